@@ -1,0 +1,85 @@
+# Everything that make installs goes into .deps/, and everything it builds into bin/ and build/.
+DEPS := $(CURDIR)/.deps
+NATIVE := $(DEPS)/native
+TOOLS := $(DEPS)/tools
+CUDA := $(NATIVE)/targets/x86_64-linux
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+TEST_DRIVER := build/test-driver
+
+export CGO_ENABLED := 1
+export PKG_CONFIG := $(NATIVE)/bin/pkg-config
+export PKG_CONFIG_PATH := $(NATIVE)/lib/pkgconfig
+export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations -I$(NATIVE)/include -I$(CUDA)/include
+export CGO_LDFLAGS := -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib
+# Last, so that the tests find ffmpeg and ptxas while the user's own tools stay first.
+export PATH := $(PATH):$(NATIVE)/bin
+export STREAMD_FFMPEG := $(NATIVE)/bin/ffmpeg
+
+# The source reaches the shell as a variable, so that any character in it stays text.
+unexport SOURCE
+run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:rate=10)
+
+ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
+
+.PHONY: run build test test-long lint bench generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
+.DELETE_ON_ERROR:
+
+build: bin/streamd bin/streamd-cuda
+
+run: build
+	@echo 'To watch the tensors arrive, run this in another terminal: go run ./examples/subscribe'
+	@exec bin/streamd run --source="$$STREAMD_SOURCE" $(ARGS)
+
+bin/streamd: $(NATIVE)/installed
+	go build -o $@ ./cmd/streamd
+
+bin/streamd-cuda: $(NATIVE)/installed
+	go build -tags cuda -o $@ ./cmd/streamd
+
+test: build test-driver $(TEST_DRIVER)/selftest
+	$(TEST_DRIVER)/selftest
+	go test -race ./...
+	go test -tags simde -run '/avx512' ./cpu
+	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
+
+test-long: build test-driver gpu-bundle $(TOOLS)/ready
+	PATH="$(TOOLS)/bin:$$PATH" go test -tags long -count 1 -timeout 30m -v -run Long ./internal/e2e
+
+lint: $(NATIVE)/installed $(TOOLS)/ready
+	go vet -tags cuda,long ./...
+	$(TOOLS)/bin/golangci-lint run
+	$(TOOLS)/bin/ruff check .
+	$(TOOLS)/bin/ruff format --check .
+	$(TOOLS)/bin/mypy --strict examples
+
+bench: $(NATIVE)/installed
+	go test -run '^$$' -bench . -benchtime 1000x ./internal/bench
+
+generate: $(NATIVE)/installed
+	PATH="$(NATIVE)/bin:$$PATH" go generate ./cuda
+
+test-driver: $(TEST_DRIVER)/libcuda.so.1
+include cuda/testdriver/build.mk
+
+gpu-bundle: build
+	go test -c -tags cuda -o build/cuda.test ./cuda
+	cuda/bundle/pack.sh $(NATIVE) build/gpu-bundle.tar.xz bin/streamd bin/streamd-cuda build/cuda.test
+
+clean:
+	rm -rf bin build
+
+need = command -v $(1) >/dev/null || { echo 'streamd needs $(2)' >&2; exit 1; }
+prerequisites:
+	@$(call need,go,Go 1.26 or later: install it from https://go.dev/dl/)
+	@$(call need,$(firstword $(CC)),a C compiler: install gcc (Debian and Ubuntu: apt install build-essential))
+	@$(call need,$(firstword $(CXX)),a C++ compiler: install g++ (Debian and Ubuntu: apt install build-essential))
+	@test -d $(NATIVE) || $(call need,$(or $(CONDA),micromamba),micromamba or mamba or conda to fetch FFmpeg: install one from https://mamba.readthedocs.io)
+
+$(DEPS)/%/installed: deps/%.txt | prerequisites
+	rm -rf $(@D)
+	$(or $(CONDA),micromamba) create --yes --prefix $(@D) --override-channels --channel conda-forge --file $<
+	@touch $@
+
+$(TOOLS)/ready: $(TOOLS)/installed
+	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py>=2.10,<3'
+	@touch $@

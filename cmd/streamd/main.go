@@ -1,0 +1,83 @@
+// Command streamd turns cameras and video files into model-ready tensors on NATS.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/streamd-io/streamd/internal/daemon"
+	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/stages"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+
+	drainLimit = 20 * time.Second
+)
+
+type commandLine struct {
+	Log logFlags `embed:"" prefix:"log-"`
+
+	Run     runCommand     `cmd:"" help:"Publish the tensors of a config's streams, or of one source."`
+	Export  exportCommand  `cmd:"" help:"Write what run would publish to files, as fast as possible and losing nothing."`
+	Check   checkCommand   `cmd:"" help:"Report every mistake in a config, or show each stream's plan."`
+	Version versionCommand `cmd:"" help:"Show versions and devices."`
+}
+
+// usageError is a mistake in the command line or the config. Its text is ready to print.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf("streamd: "+format, args...)}
+}
+
+func main() {
+	err := execute(os.Args[1:])
+	var usage usageError
+	switch {
+	case err == nil:
+		return
+	case errors.As(err, &usage):
+		fmt.Fprintln(os.Stderr, usage.error)
+		os.Exit(exitUsage)
+	case !errors.Is(err, daemon.ErrStreamFailed):
+		slog.Error("cannot run", "cause", err)
+	}
+	os.Exit(exitFailure)
+}
+
+func execute(args []string) error {
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("streamd"), kong.Vars{"presets": strings.Join(stages.Presets(), ", ")},
+		kong.Description("Turns cameras and video files into model-ready tensors on NATS."))
+	command, err := parser.Parse(args)
+	if err != nil {
+		return usagef("%s; see streamd --help", location.Redact(err.Error()))
+	}
+	line.Log.writeTo(os.Stderr)
+	command.BindTo(untilSignal(), (*context.Context)(nil))
+	return command.Run(line.Log)
+}
+
+// untilSignal returns a context that SIGTERM or Ctrl-C ends. A second signal ends the process at once.
+func untilSignal() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	context.AfterFunc(ctx, func() {
+		stop()
+		time.Sleep(drainLimit)
+		slog.Error("the streams did not drain in time", "limit", drainLimit)
+		os.Exit(exitFailure)
+	})
+	return ctx
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/streamd-io/streamd/cpu"
+	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/daemon"
+	"github.com/streamd-io/streamd/internal/device"
+	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/stages"
+)
+
+type runCommand struct {
+	Config     string `arg:"" optional:"" help:"The config file."`
+	Source     string `placeholder:"URL" help:"A video, picture or camera to publish as the stream \"default\", with no config file."`
+	Preset     string `placeholder:"NAME" help:"The pipeline for --source: ${presets}. The default is yolo."`
+	Device     string `placeholder:"DEVICE" help:"Overrides device: auto, cpu, cuda or cuda:N."`
+	NATSListen string `name:"nats-listen" placeholder:"HOST:PORT" help:"Overrides nats.listen."`
+	HTTPListen string `name:"http-listen" placeholder:"HOST:PORT" help:"Overrides http.listen."`
+}
+
+func (c *runCommand) Run(ctx context.Context) error {
+	cfg, err := c.config()
+	if err != nil {
+		return err
+	}
+	if err := c.override(cfg); err != nil {
+		return usagef("%v", err)
+	}
+	return withExecutor(cfg, func(executor plan.Executor) error { return daemon.Run(ctx, cfg, executor) })
+}
+
+func (c *runCommand) config() (*config.Config, error) {
+	preset := cmp.Or(c.Preset, "yolo")
+	switch {
+	case (c.Config == "") == (c.Source == ""):
+		return nil, usagef("run takes either a config file or --source")
+	case c.Config != "" && c.Preset != "":
+		return nil, usagef("--preset goes with --source; in a config, set the stream's pipeline")
+	case c.Config != "":
+		return loadConfig(c.Config)
+	case !slices.Contains(stages.Presets(), preset):
+		return nil, usagef("unknown preset %q; %s", preset, strict.Suggest(preset, stages.Presets()))
+	}
+	stream, err := config.SingleStream(c.Source, preset)
+	if err != nil {
+		return nil, usagef("--source: %v", err)
+	}
+	cfg := config.Defaults()
+	cfg.Streams = []config.Stream{stream}
+	return cfg, nil
+}
+
+func (c *runCommand) override(cfg *config.Config) (err error) {
+	if c.Device != "" {
+		cfg.Device, err = config.ParseDevice(c.Device)
+	}
+	cfg.NATS.Listen, cfg.HTTP.Listen = cmp.Or(c.NATSListen, cfg.NATS.Listen), cmp.Or(c.HTTPListen, cfg.HTTP.Listen)
+	_, natsErr := cfg.NATS.Check()
+	return cmp.Or(err, natsErr, cfg.HTTP.Check())
+}
+
+func loadConfig(path string) (*config.Config, error) {
+	if where, err := location.Parse(path); err != nil || where.Kind != location.File {
+		return nil, usagef("expected the path of a config file; a URL goes after --source")
+	}
+	cfg, err := config.Load(path)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cfg, nil
+}
+
+func openCPU() (plan.Executor, error) {
+	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
+	if err != nil {
+		return nil, usagef("STREAMD_CPU: %v", err)
+	}
+	return executor, nil
+}
+
+func withExecutor(cfg *config.Config, work func(plan.Executor) error) error {
+	executor, err := openCPU()
+	if err != nil {
+		return err
+	}
+	if executor, err = device.Open(cfg.Device, executor); err != nil {
+		return err
+	}
+	err = work(executor)
+	if closeErr := executor.Close(); closeErr != nil {
+		slog.Warn("closing the device", "cause", closeErr)
+	}
+	return err
+}

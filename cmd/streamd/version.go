@@ -1,0 +1,32 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/device"
+)
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	cpu, err := openCPU()
+	if err != nil {
+		return err
+	}
+	build, _ := debug.ReadBuildInfo()
+	fmt.Printf("streamd %s, %s %s/%s\n", build.Main.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	version, license := ingest.FFmpegVersion()
+	fmt.Printf("FFmpeg %s, %s\n", version, license)
+	fmt.Println(cpu.Name())
+	gpus, err := device.GPUs()
+	if err != nil {
+		fmt.Printf("no GPU: %v\n", err)
+	}
+	for i, name := range gpus {
+		fmt.Printf("cuda:%d (%s)\n", i, name)
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package cpu
+
+import (
+	"bytes"
+	"slices"
+)
+
+// picker describes how an instruction set picks scattered samples out of a row: it loads a window of
+// neighbouring bytes and shuffles them, several times faster than a gather instruction.
+type picker struct {
+	lanes   int  // 16-bit lanes in a vector
+	groups  int  // parts of a vector that each load a window of their own
+	window  int  // bytes in a window
+	byWords bool // a word permute comes before the byte shuffle
+}
+
+// pickTable tells the kernels, for each vector and each of its windows, where to load and how to shuffle.
+type pickTable struct {
+	windows  int
+	starts   []int32
+	shuffles []byte
+}
+
+// table plans the picking of samples of the given size at offsets in a row.
+// No window reaches past the row, unless the row is shorter than one window.
+func (p picker) table(offsets []int, size, rowBytes int) pickTable {
+	for len(offsets)%p.lanes != 0 {
+		offsets = append(offsets, offsets[len(offsets)-1])
+	}
+	groupLanes := p.lanes / p.groups
+	var covers [][]int
+	var table pickTable
+	for group := range slices.Chunk(offsets, groupLanes) {
+		cover := p.cover(group, size, rowBytes)
+		covers, table.windows = append(covers, cover), max(table.windows, len(cover))
+	}
+	for vector := range len(offsets) / p.lanes {
+		for w := range table.windows {
+			const zero = 0x80 // a shuffle index that gives 0
+			shuffle, permute := bytes.Repeat([]byte{zero}, 2*p.lanes), make([]byte, 2*p.lanes)
+			for group, cover := range covers[vector*p.groups:][:p.groups] {
+				start := cover[min(w, len(cover)-1)] // picking a sample twice does no harm
+				table.starts = append(table.starts, int32(start))
+				for lane := group * groupLanes; lane < (group+1)*groupLanes; lane++ {
+					at := offsets[vector*p.lanes+lane] - start
+					if at < 0 || at+size > p.window {
+						continue
+					}
+					if p.byWords {
+						permute[2*lane], at = byte(at/2), 2*lane%16+at%2
+					}
+					for b := range size {
+						shuffle[2*lane+2-size+b] = byte(at + b)
+					}
+				}
+			}
+			table.shuffles = append(table.shuffles, shuffle...)
+			if p.byWords {
+				table.shuffles = append(table.shuffles, permute...)
+			}
+		}
+	}
+	return table
+}
+
+// cover returns the starts of the fewest windows that hold all the samples.
+func (p picker) cover(offsets []int, size, rowBytes int) (starts []int) {
+	for _, offset := range slices.Sorted(slices.Values(offsets)) {
+		if len(starts) == 0 || offset+size > starts[len(starts)-1]+p.window {
+			starts = append(starts, max(min(offset, rowBytes-p.window), 0))
+		}
+	}
+	return starts
+}

@@ -1,0 +1,73 @@
+package ingest
+
+import (
+	"context"
+	"math"
+	"time"
+)
+
+// timeline turns a source's times into time played, which never steps back: not at a loop,
+// a reconnection, or a camera's clock being set.
+type timeline struct {
+	elapsed      time.Duration
+	last, length time.Duration // of the frame before; both zero at the start
+	continuous   bool
+}
+
+func (t *timeline) restart() { t.continuous = false }
+
+func (t *timeline) advance(pts, length time.Duration) time.Duration {
+	if t.continuous && pts >= t.last {
+		t.elapsed += pts - t.last
+	} else {
+		t.elapsed += t.length
+	}
+	t.last, t.length, t.continuous = pts, length, true
+	return t.elapsed
+}
+
+// limiter keeps the first frame of each 1/rate of time played.
+type limiter struct {
+	rate float64
+	next float64 // the first interval that has had no frame
+}
+
+func (l *limiter) keeps(elapsed time.Duration) bool {
+	// A third of a second, rounded to nanoseconds, falls just short of the interval that it starts.
+	interval := math.Floor((elapsed + time.Microsecond).Seconds() * l.rate)
+	if l.rate > 0 && interval < l.next {
+		return false
+	}
+	l.next = interval + 1
+	return true
+}
+
+const (
+	maxPause = 10 * time.Second // a longer step between two frames is a jump of the clock
+	maxLag   = time.Second      // further behind than this, catching up would be a flood
+)
+
+// pacer holds frames back until they are due.
+type pacer struct {
+	due     time.Time
+	elapsed time.Duration
+}
+
+// pass notes a frame of the source, wanted or not.
+func (p *pacer) pass(elapsed time.Duration) {
+	if step := elapsed - p.elapsed; step <= maxPause {
+		p.due = p.due.Add(step)
+	}
+	p.elapsed = elapsed
+}
+
+// wait returns when the last frame passed is due.
+func (p *pacer) wait(ctx context.Context) {
+	if time.Since(p.due) > maxLag {
+		p.due = time.Now()
+	}
+	select {
+	case <-time.After(time.Until(p.due)):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,106 @@
+// Package config reads and checks the config file.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/streamd-io/streamd/internal/strict"
+)
+
+const maxFileBytes = 4 << 20
+
+// Config is a checked config.
+type Config struct {
+	Device  Device
+	NATS    NATS
+	HTTP    HTTP
+	Streams []Stream
+}
+
+type fileKeys struct {
+	Device    strict.Node `key:"device"`
+	NATS      strict.Node `key:"nats"`
+	HTTP      strict.Node `key:"http"`
+	Pipelines strict.Node `key:"pipelines"`
+	Defaults  strict.Node `key:"defaults"`
+	Streams   strict.Node `key:"streams"`
+}
+
+// Defaults returns the config of a file that sets nothing.
+func Defaults() *Config {
+	return &Config{
+		Device: Device{Kind: Auto},
+		NATS:   NATS{Listen: "127.0.0.1:4222", Prefix: "streamd"},
+		HTTP:   HTTP{Listen: "127.0.0.1:9480"},
+	}
+}
+
+// Load reads a config file. The error has one line for each mistake.
+func Load(path string) (*Config, error) {
+	text, err := readFile(path)
+	var pathError *fs.PathError
+	if errors.As(err, &pathError) {
+		err = pathError.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parse(path, text)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
+	}
+	return text, err
+}
+
+func parse(path string, text []byte) (*Config, error) {
+	root, err := strict.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	var keys fileKeys
+	wellFormed := root.Decode(&keys)
+	config, folder := Defaults(), filepath.Dir(path)
+	if keys.Device.Exists() {
+		config.Device.read(keys.Device)
+	}
+	if keys.NATS.Exists() {
+		config.NATS.read(keys.NATS, folder)
+	}
+	if keys.HTTP.Exists() {
+		config.HTTP.read(keys.HTTP)
+	}
+	config.Streams = readStreams(keys, folder)
+	if wellFormed && len(config.Streams) == 0 && root.Err() == nil {
+		root.At("streams").Errorf("there are no streams; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
+	}
+	if err := root.Err(); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+// resolve makes a path in the config relative to the config's folder.
+func resolve(folder, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[1:])
+	}
+	return filepath.Join(folder, path)
+}

@@ -1,0 +1,45 @@
+package plan
+
+import (
+	"errors"
+
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// ErrDeviceLost marks an error after which an executor can do no more work in this process.
+var ErrDeviceLost = errors.New("the device is unusable until the process restarts")
+
+// Executor runs plans on one device, for any number of streams.
+type Executor interface {
+	tensor.Allocator
+	// Name says what the work runs on.
+	Name() string
+	// Chain returns one stream's links for plans with the given number of passes, and how many jobs
+	// keep them all busy. A job goes through every link in order, and each link takes one job at a time.
+	Chain(passes int) (links []Link, depth int)
+	// Close frees the device once no job is under way and all allocated memory is freed.
+	Close() error
+}
+
+// Link does one step of a job. A job for which it fails must not go on to the next link.
+type Link func(*Job) error
+
+// Job is one frame on its way to becoming a tensor. Reusing it for later frames reuses its memory.
+type Job struct {
+	Plan *Plan
+	In   [3]tensor.Plane
+	// Out is memory from the executor's Allocate, of the size of the plan's output.
+	Out []byte
+	// State belongs to the executor, which carries it from link to link.
+	State any
+}
+
+// Run takes a job through all links, one after the other.
+func Run(links []Link, job *Job) error {
+	for _, link := range links {
+		if err := link(job); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package stream
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Why a frame was dropped. The source adds "damaged".
+const (
+	dropFPS    = "fps"
+	dropBusy   = "busy"   // a newer frame came before work on it could start
+	dropNATS   = "nats"   // the server was unreachable
+	dropFailed = "failed" // it was under way when the stream failed
+)
+
+const dropSummaryInterval = 10 * time.Second
+
+// dropCounter counts a stream's dropped frames by reason, and now and then logs the totals.
+type dropCounter struct {
+	log *slog.Logger
+
+	mutex  sync.Mutex
+	counts map[string]int64
+	logged time.Time
+}
+
+func (d *dropCounter) add(reason string, frames int64) {
+	d.mutex.Lock()
+	if d.counts == nil {
+		d.counts = map[string]int64{}
+	}
+	d.counts[reason] += frames
+	due := reason != dropFPS && time.Since(d.logged) >= dropSummaryInterval
+	if due {
+		d.logged = time.Now()
+	}
+	d.mutex.Unlock()
+	if due {
+		d.log.Warn("frames are being dropped", dropAttr(d.totals()))
+	}
+}
+
+func (d *dropCounter) totals() map[string]int64 {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	totals := map[string]int64{}
+	maps.Copy(totals, d.counts)
+	return totals
+}
+
+func dropAttr(totals map[string]int64) slog.Attr {
+	var counts []slog.Attr
+	for _, reason := range slices.Sorted(maps.Keys(totals)) {
+		counts = append(counts, slog.Int64(reason, totals[reason]))
+	}
+	return slog.GroupAttrs("dropped", counts...)
+}

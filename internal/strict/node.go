@@ -1,0 +1,154 @@
+// Package strict reads YAML into structs and reports every mistake with its position.
+package strict
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Node is a place in a document. The zero Node stands for a key that was left out.
+type Node struct {
+	yaml   *yaml.Node
+	report *report
+}
+
+// Parse returns the root of the one document in text. The name prefixes its errors.
+func Parse(name string, text []byte) (Node, error) {
+	report := &report{name: name}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var documents []*yaml.Node
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			report.addSyntax(err, text)
+			return Node{}, report.err()
+		}
+		if len(document.Content) > 0 && !(Node{yaml: document.Content[0]}).IsNull() {
+			documents = append(documents, document.Content[0])
+		}
+	}
+	if len(documents) == 0 {
+		return Node{&yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}, report}, nil
+	}
+	if len(documents) > 1 {
+		Node{documents[1], report}.Errorf("a second YAML document starts here; remove the --- above it")
+	}
+	return Node{documents[0], report}, report.err()
+}
+
+// Errorf records a mistake at n.
+func (n Node) Errorf(format string, args ...any) {
+	n.report.add(n.yaml.Line, n.yaml.Column, fmt.Sprintf(format, args...))
+}
+
+// Err returns the mistakes recorded anywhere in n's document, one a line.
+func (n Node) Err() error { return n.report.err() }
+
+// Exists tells a written value from one that was left out.
+func (n Node) Exists() bool { return n.yaml != nil }
+
+// IsNull reports whether n is empty or null.
+func (n Node) IsNull() bool { return n.IsScalar() && n.yaml.ShortTag() == "!!null" }
+
+// IsScalar reports whether n is a single value.
+func (n Node) IsScalar() bool { return n.yaml.Kind == yaml.ScalarNode }
+
+// IsList reports whether n is a sequence.
+func (n Node) IsList() bool { return n.yaml.Kind == yaml.SequenceNode }
+
+// IsMap reports whether n is a mapping.
+func (n Node) IsMap() bool { return n.yaml.Kind == yaml.MappingNode }
+
+// Name returns a key as it is written.
+func (n Node) Name() string { return n.yaml.Value }
+
+// Empty returns a null value at n's position.
+func (n Node) Empty() Node {
+	return Node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: n.yaml.Line, Column: n.yaml.Column}, n.report}
+}
+
+func (n Node) child(node *yaml.Node) Node {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return Node{node, n.report}
+}
+
+// Items returns the items of a list. Anything else is a list of itself.
+func (n Node) Items() []Node {
+	if !n.IsList() {
+		return []Node{n}
+	}
+	items := make([]Node, len(n.yaml.Content))
+	for i, item := range n.yaml.Content {
+		items[i] = n.child(item)
+	}
+	return items
+}
+
+// Entries yields the keys and values of a mapping, those merged in with << last. Null has none.
+func (n Node) Entries() iter.Seq2[Node, Node] {
+	return func(yield func(key, value Node) bool) {
+		seen, merged := map[string]Node{}, map[*yaml.Node]bool{}
+		for pending := []Node{n}; n.Exists() && len(pending) > 0 && !n.report.full(); pending = pending[1:] {
+			mapping := pending[0]
+			if merged[mapping.yaml] || mapping.IsNull() {
+				continue
+			}
+			merged[mapping.yaml] = true
+			if !mapping.IsMap() {
+				mapping.Errorf("expected keys and values here, found %s", mapping.kind())
+				continue
+			}
+			for i := 0; i+1 < len(mapping.yaml.Content); i += 2 {
+				key, value := n.child(mapping.yaml.Content[i]), n.child(mapping.yaml.Content[i+1])
+				first, repeated := seen[key.Name()]
+				switch {
+				case !key.IsScalar():
+					key.Errorf("a key must be a name, found %s", key.kind())
+				case key.Name() == "<<":
+					pending = append(pending, value.Items()...)
+				case repeated && mapping == n:
+					key.Errorf("%q is already set on line %d; remove one of them", key.Name(), first.yaml.Line)
+				case !repeated:
+					seen[key.Name()] = key
+					if !yield(key, value) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// At returns the value of a key, or n if it has none: the best place to report a mistake about that key.
+func (n Node) At(name string) Node {
+	if n.IsMap() {
+		for key, value := range n.Entries() {
+			if key.Name() == name {
+				return value
+			}
+		}
+	}
+	return n
+}
+
+func (n Node) kind() string {
+	switch {
+	case n.IsList():
+		return "a list"
+	case n.IsMap():
+		return "keys and values"
+	default:
+		return "a single value"
+	}
+}

@@ -1,0 +1,99 @@
+package strict
+
+import (
+	"math"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
+
+// Text returns the single value of a key with ${VAR} and ${VAR:-default} replaced, and $${ made ${.
+func (n Node) Text(key string) (text string, ok bool) {
+	if !n.IsScalar() {
+		n.Errorf("%s takes a single value, found %s", key, n.kind())
+		return "", false
+	}
+	if n.IsNull() {
+		n.Errorf("%s needs a value", key)
+		return "", false
+	}
+	before := n.report.added
+	text = variable.ReplaceAllStringFunc(n.yaml.Value, func(reference string) string {
+		parts := variable.FindStringSubmatch(reference)
+		name, fallback := parts[1], parts[2]
+		value, set := os.LookupEnv(name)
+		switch {
+		case reference == "$${":
+			return "${"
+		case name == "":
+			n.Errorf("a variable is written ${NAME} or ${NAME:-default}; for a plain ${ write $${")
+		case value == "" && fallback != "":
+			return strings.TrimPrefix(fallback, ":-")
+		case !set:
+			n.Errorf("the environment variable %s is not set; set it, or write ${%s:-default}", name, name)
+		}
+		return value
+	})
+	return text, n.report.added == before
+}
+
+// decodeScalar goes by the field's type, not YAML's, so "640" is a number and 007 a password.
+// Its messages quote the value as written, which keeps the environment's secrets out of them.
+func (n Node) decodeScalar(key string, tag reflect.StructTag, into reflect.Value) {
+	text, ok := n.Text(key)
+	if !ok {
+		return
+	}
+	switch into.Kind() {
+	case reflect.Bool:
+		word := slices.Index([]string{"false", "true", "no", "yes", "off", "on"}, strings.ToLower(text))
+		if word < 0 {
+			n.Errorf("%s must be true or false, not %q", key, n.Name())
+		}
+		into.SetBool(word%2 == 1)
+	case reflect.Int64: // a time.Duration
+		duration, err := time.ParseDuration(text)
+		if err != nil || duration <= 0 {
+			n.Errorf("%s must be a time with its unit, such as 5s or 500ms, not %q", key, n.Name())
+		}
+		into.SetInt(int64(duration))
+	case reflect.Int:
+		if number, ok := n.number(key, tag, text); ok {
+			if number != math.Trunc(number) {
+				n.Errorf("%s must be a whole number, not %s", key, n.Name())
+			}
+			into.SetInt(int64(number))
+		}
+	case reflect.Float64:
+		number, _ := n.number(key, tag, text)
+		into.SetFloat(number)
+	default:
+		if choices := strings.Fields(tag.Get("enum")); len(choices) > 0 && !slices.Contains(choices, text) {
+			n.Errorf("%s cannot be %q; %s", key, n.Name(), Suggest(text, choices))
+		}
+		into.SetString(text)
+	}
+}
+
+func (n Node) number(key string, tag reflect.StructTag, text string) (float64, bool) {
+	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		n.Errorf("%s must be a number such as 5 or 0.5, not %q", key, n.Name())
+		return 0, false
+	}
+	if low, high, limited := strings.Cut(tag.Get("range"), " "); limited {
+		least, _ := strconv.ParseFloat(low, 64)
+		most, _ := strconv.ParseFloat(high, 64)
+		if number < least || number > most {
+			n.Errorf("%s must be from %s to %s, not %s", key, low, high, n.Name())
+			return 0, false
+		}
+	}
+	return number, true
+}
