@@ -140,21 +140,20 @@ func bindIntegers(p *C.Pass, a *arena, in *plan.Source, taps []plan.Tap, picker 
 		}
 	}
 	p.read, p.paired, p.taps, p.column_weights = C.READ_INTEGERS, flag(paired), C.int32_t(len(pixels)), put(a, weights)
-	var previous []int
 	for i, c := range in.Components {
-		offsets := make([]int, len(pixels))
-		for j, x := range pixels {
-			offsets[j] = c.Offset + (x>>c.ShiftX)*c.Step
-		}
-		bound := &p.components[i]
-		if slices.Equal(offsets, previous) && bound.row_bytes == p.components[i-1].row_bytes {
-			twin := &p.components[i-1] // U and V share a table, which then stays in the first cache
+		bound, size := &p.components[i], in.DType.Size()
+		bound.row_bytes = C.int32_t((in.Width-1)>>c.ShiftX*c.Step + size) // from its first sample to its last
+		if i > 0 && c.Step == in.Components[i-1].Step && c.ShiftX == in.Components[i-1].ShiftX {
+			twin := &p.components[i-1]
 			bound.windows, bound.starts, bound.shuffles = twin.windows, twin.starts, twin.shuffles
 			continue
 		}
-		table := picker.table(offsets, in.DType.Size(), int(bound.row_bytes))
+		offsets := make([]int, len(pixels))
+		for j, x := range pixels {
+			offsets[j] = x >> c.ShiftX * c.Step
+		}
+		table := picker.table(offsets, size, int(bound.row_bytes))
 		bound.windows, bound.starts, bound.shuffles = C.int32_t(table.windows), put(a, table.starts), put(a, table.shuffles)
-		previous = offsets
 	}
 }
 

@@ -10,7 +10,7 @@ INLINE Ints load(const void *from) { return BITS(load)((const Ints *)from); }
 INLINE void store(void *to, Ints value) { BITS(store)((Ints *)to, value); }
 
 typedef struct {
-    const uint8_t *row, *shuffles;
+    const uint8_t *row, *later_row, *shuffles;
     const int32_t *starts;
 } Gather;
 
@@ -19,6 +19,8 @@ INLINE Ints gather(Gather *g, int windows) {
     Ints samples = BITS(setzero)();
     do {
         samples = BITS(or)(samples, pick(g->row, g->starts, g->shuffles));
+        // Shrinking skips rows, which the processor's own prefetcher does not foresee.
+        for (int line = 0; line < WINDOW; line += 64) __builtin_prefetch(g->later_row + g->starts[0] + line, 0, 3);
         g->starts += WINDOW_STARTS;
         g->shuffles += WINDOW_SHUFFLE_BYTES;
     } while (--windows);
@@ -31,15 +33,16 @@ INLINE Ints to_level(Ints value) {
     return BITS(and)(V(min_epi16)(V(max_epi16)(value, BITS(setzero)()), top), top);
 }
 
-INLINE void convert_taps(const Pass *p, Gather a, Gather b, Gather c, int windows_a, int windows_b, int windows_c,
-                         int shifted, uint8_t *out) {
+INLINE void convert_taps(const Pass *p, Gather a, Gather b, Gather c, int luma_windows, int chroma_windows, int shifted,
+                         uint8_t *out) {
+    c.starts = b.starts, c.shuffles = b.shuffles; // U and V lie alike, and this tells the compiler
     const Ints luma = V(set1_epi16)(p->luma), bias = V(set1_epi16)(p->bias), neutral = V(set1_epi16)(INT16_MIN);
     const Ints first_v = V(set1_epi16)(p->first_v), middle_u = V(set1_epi16)(p->middle_u);
     const Ints middle_v = V(set1_epi16)(p->middle_v), last_u = V(set1_epi16)(p->last_u);
     const Ints justify = V(set1_epi16)(1 << p->left_shift);
     const size_t pitch = p->pitch;
     for (uint8_t *end = out + 2 * p->taps; out < end; out += sizeof(Ints)) {
-        Ints y = gather(&a, windows_a), u = gather(&b, windows_b), v = gather(&c, windows_c);
+        Ints y = gather(&a, luma_windows), u = gather(&b, chroma_windows), v = gather(&c, chroma_windows);
         if (shifted) y = V(mullo_epi16)(y, justify), u = V(mullo_epi16)(u, justify), v = V(mullo_epi16)(v, justify);
         y = V(add_epi16)(V(mulhi_epu16)(y, luma), bias);
         u = BITS(xor)(u, neutral), v = BITS(xor)(v, neutral);
@@ -50,17 +53,17 @@ INLINE void convert_taps(const Pass *p, Gather a, Gather b, Gather c, int window
     }
 }
 
-// Writes the taps of source row y.
-static TARGET void sample_integers(const Work *w, int y, uint8_t *out) {
+// Writes the taps of source row y, and starts to fetch the row later_y.
+static TARGET void sample_integers(const Work *w, int y, int later_y, uint8_t *out) {
     const Pass *p = w->pass;
     uint8_t short_rows[CHANNELS][MAX_WINDOW];
     Gather g[CHANNELS];
     for (int c = 0; c < CHANNELS; c++) {
         const Component *at = &p->components[c];
-        g[c] = (Gather){source_row(w, c, y), w->arena + at->shuffles, (const int32_t *)(w->arena + at->starts)};
+        g[c] = (Gather){source_row(w, c, y) + at->offset, source_row(w, c, later_y), w->arena + at->shuffles,
+                        (const int32_t *)(w->arena + at->starts)};
         if (at->row_bytes < WINDOW) g[c].row = memcpy(short_rows[c], g[c].row, at->row_bytes);
     }
-    const int a = p->components[0].windows, b = p->components[1].windows, c = p->components[2].windows;
     if (!p->convert_color) {
         for (int i = 0; i < CHANNELS; i++) {
             uint8_t *to = out + i * p->pitch;
@@ -71,10 +74,10 @@ static TARGET void sample_integers(const Work *w, int y, uint8_t *out) {
         return;
     }
     // Constants let the compiler unroll the cases that most cameras give.
-    const int usual = !p->left_shift && b == 1 && c == 1;
-    if (usual && a == 1) convert_taps(p, g[0], g[1], g[2], 1, 1, 1, 0, out);
-    else if (usual && a == 2) convert_taps(p, g[0], g[1], g[2], 2, 1, 1, 0, out);
-    else convert_taps(p, g[0], g[1], g[2], a, b, c, 1, out);
+    const int luma = p->components[0].windows, chroma = p->components[1].windows, usual = !p->left_shift && chroma == 1;
+    if (usual && luma == 1) convert_taps(p, g[0], g[1], g[2], 1, 1, 0, out);
+    else if (usual && luma == 2) convert_taps(p, g[0], g[1], g[2], 2, 1, 0, out);
+    else convert_taps(p, g[0], g[1], g[2], luma, chroma, 1, out);
 }
 
 // Blends two rows of one channel's taps into uint8. Halves round to even: at 2:1 there are so many

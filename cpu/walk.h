@@ -30,13 +30,14 @@ static Line planar_line(const uint8_t *first, size_t pitch, int type) {
 }
 
 // Returns source row y, sampled. Two rows are kept, since neighbouring rows of content often share them.
-static TARGET const uint8_t *sampled_row(Walk *walk, int y, int keep) {
+static TARGET const uint8_t *sampled_row(Walk *walk, int y, int keep, int later_y) {
     const Work *w = walk->work;
     int slot = walk->cached_rows[1] == y;
     if (walk->cached_rows[slot] != y) {
         slot = walk->cached_rows[0] == keep;
         walk->cached_rows[slot] = y;
-        (w->pass->read == READ_FLOATS ? sample_floats : sample_integers)(w, y, w->arena + w->pass->cached[slot]);
+        if (w->pass->read == READ_FLOATS) sample_floats(w, y, w->arena + w->pass->cached[slot]);
+        else sample_integers(w, y, later_y, w->arena + w->pass->cached[slot]);
     }
     return w->arena + w->pass->cached[slot];
 }
@@ -45,7 +46,9 @@ static TARGET Line resample_row(Walk *walk, int row, uint8_t *out, size_t pitch)
     const Work *w = walk->work;
     const Pass *p = w->pass;
     const RowTap *tap = (const RowTap *)(w->arena + p->row_taps) + row;
-    const uint8_t *upper = sampled_row(walk, tap->first, tap->second), *lower = sampled_row(walk, tap->second, tap->first);
+    const RowTap *later = row + 1 < p->rows ? tap + 1 : tap;
+    const uint8_t *upper = sampled_row(walk, tap->first, tap->second, later->first);
+    const uint8_t *lower = sampled_row(walk, tap->second, tap->first, later->second);
     for (int c = 0; c < CHANNELS; c++)
         (p->read == READ_FLOATS ? blend_floats : blend_integers)(w, upper + c * p->pitch, lower + c * p->pitch, tap->weight,
                                                                  out + c * pitch);

@@ -26,7 +26,7 @@ type Plane struct {
 type Format struct {
 	Width, Height int // as stored, before Orientation
 	Model         Model
-	// Components are Y, U, V or R, G, B. A grey format repeats its only one.
+	// Components are Y, U, V or R, G, B. U and V have the same Step and shifts. A grey format repeats its only one.
 	Components [3]Component
 	// Depth is the bits in a sample. Above 8, a sample is a little-endian word with Shift unused low bits.
 	Depth, Shift int
