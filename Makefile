@@ -11,14 +11,13 @@ export PKG_CONFIG := $(NATIVE)/bin/pkg-config
 export PKG_CONFIG_PATH := $(NATIVE)/lib/pkgconfig
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations -I$(NATIVE)/include -I$(CUDA)/include
 export CGO_LDFLAGS := -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib
-# Last, so that the tests find ffmpeg and ptxas while the user's own tools stay first.
-export PATH := $(PATH):$(NATIVE)/bin
-export STREAMD_FFMPEG := $(NATIVE)/bin/ffmpeg
 
 # The source reaches the shell as a variable, so that any character in it stays text.
 unexport SOURCE
 run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:rate=10)
 
+# The tests run the ffmpeg, ptxas and python that were installed here, not the user's.
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
 .PHONY: run build test test-long lint bench generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
@@ -38,12 +37,13 @@ bin/streamd-cuda: $(NATIVE)/installed
 
 test: build test-driver $(TEST_DRIVER)/selftest
 	$(TEST_DRIVER)/selftest
-	go test -race ./...
+	$(WITH_TOOLS) go test -race ./...
 	go test -tags simde -run '/avx512' ./cpu
 	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
+	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
 
 test-long: build test-driver gpu-bundle $(TOOLS)/ready
-	PATH="$(TOOLS)/bin:$$PATH" go test -tags long -count 1 -timeout 30m -v -run Long ./internal/e2e
+	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -v -run Long ./cmd/streamd
 
 lint: $(NATIVE)/installed $(TOOLS)/ready
 	go vet -tags cuda,long ./...
@@ -56,14 +56,14 @@ bench: $(NATIVE)/installed
 	go test -run '^$$' -bench . -benchtime 1000x ./internal/bench
 
 generate: $(NATIVE)/installed
-	PATH="$(NATIVE)/bin:$$PATH" go generate ./cuda
+	$(WITH_TOOLS) go generate ./cuda
 
 test-driver: $(TEST_DRIVER)/libcuda.so.1
 include cuda/testdriver/build.mk
 
 gpu-bundle: build
 	go test -c -tags cuda -o build/cuda.test ./cuda
-	cuda/bundle/pack.sh $(NATIVE) build/gpu-bundle.tar.xz bin/streamd bin/streamd-cuda build/cuda.test
+	$(WITH_TOOLS) cuda/bundle/pack.sh $(NATIVE) build/gpu-bundle.tar.xz bin/streamd bin/streamd-cuda build/cuda.test
 
 clean:
 	rm -rf bin build

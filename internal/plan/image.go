@@ -57,15 +57,19 @@ func (m Image) Source() Source {
 	return source
 }
 
+// Strides returns the bytes from one row to the next, and from one plane to the next if there are several.
+func (m Image) Strides() (row, plane int) {
+	if m.Planar {
+		return m.Width * m.DType.Size(), m.Bytes() / Channels
+	}
+	return m.Bytes() / m.Height, 0
+}
+
 // Planes splits the tensor's data into the planes that Source speaks of.
 func (m Image) Planes(data []byte) (planes [3]tensor.Plane) {
-	row := m.Width * m.DType.Size()
-	if !m.Planar {
-		planes[0] = tensor.Plane{Data: data, Stride: Channels * row}
-		return planes
-	}
+	row, plane := m.Strides()
 	for c := range planes {
-		planes[c] = tensor.Plane{Data: data[c*row*m.Height:][:row*m.Height], Stride: row}
+		planes[c] = tensor.Plane{Data: data[c*plane:][:row*m.Height], Stride: row}
 	}
 	return planes
 }

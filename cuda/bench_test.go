@@ -1,0 +1,125 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"gorgonia.org/cu"
+
+	"github.com/streamd-io/streamd/cpu"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/plantest"
+)
+
+func newJob(b *testing.B, e plan.Executor, pixels string, width, height int, pipeline string, fuse bool) *plan.Job {
+	format := plantest.Format(pixels, width, height)
+	bound := plantest.Bind(b, pipeline, format, fuse)
+	out, free, err := e.Allocate(bound.Output().Bytes())
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(free)
+	return &plan.Job{Plan: bound, In: plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), format), Out: out}
+}
+
+// onDevice returns the microseconds that the device takes for a step, repeated count times on a slot
+// through which the job has gone once.
+func onDevice(b *testing.B, e *executor, job *plan.Job, count int, step func(*slot) error) float64 {
+	s := <-e.idle
+	defer func() { e.idle <- s }()
+	if err := s.stage(&e.context, job); err != nil {
+		b.Fatal(err)
+	}
+	var milliseconds float64
+	err := e.do(func() error {
+		start, startErr := cu.MakeEvent(cu.BlockingSyncEvent)
+		end, endErr := cu.MakeEvent(cu.BlockingSyncEvent)
+		err := cmp.Or(startErr, endErr, s.enqueue(e.kernels, job), start.Record(s.stream))
+		for i := 0; i < count && err == nil; i++ {
+			err = step(s)
+		}
+		if err := cmp.Or(err, end.Record(s.stream), end.Synchronize()); err != nil {
+			return err
+		}
+		milliseconds, err = start.Elapsed(end)
+		return cmp.Or(err, cu.DestroyEvent(&start), cu.DestroyEvent(&end))
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return 1000 * milliseconds / float64(count)
+}
+
+// BenchmarkKernel times each kernel as it letterboxes 1080p to 640×640, or casts a tensor of that size.
+// Its data stays in the device's cache from one launch to the next.
+func BenchmarkKernel(b *testing.B) {
+	e := open(b).(*executor)
+	const letterbox = "letterbox: {width: 640, height: 640}, layout: nchw"
+	for _, in := range []string{"uint8", "uint16", "float16", "float32"} {
+		for _, out := range []string{"uint8", "float16", "float32"} {
+			b.Run(in+"_to_"+out, func(b *testing.B) {
+				pixels, pipeline, fuse := "yuv420p", fmt.Sprintf("[%s, to_dtype: %s]", letterbox, out), true
+				if in == "uint16" {
+					pixels = "yuv420p10"
+				} else if in != "uint8" {
+					pipeline, fuse = fmt.Sprintf("[%s, to_dtype: %s, to_dtype: %s]", letterbox, in, out), false
+				}
+				job := newJob(b, e, pixels, 1920, 1080, pipeline, fuse)
+				last := len(job.Plan.Passes) - 1
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error {
+					return e.kernels.launch(&job.Plan.Passes[last], s.input.address+cu.DevicePtr(last*passBytes), s.stream)
+				}), "µs/launch")
+			})
+		}
+	}
+}
+
+// BenchmarkLoop times the yolo preset from a frame in host memory to a tensor in host memory, beside
+// its three steps on their own and beside one CPU core.
+func BenchmarkLoop(b *testing.B) {
+	e := open(b).(*executor)
+	host, err := cpu.New("")
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, size := range [][2]int{{1280, 720}, {1920, 1080}, {2688, 1520}} {
+		for _, fuse := range []bool{true, false} {
+			b.Run(fmt.Sprintf("%dx%d/fuse=%t", size[0], size[1], fuse), func(b *testing.B) {
+				jobs := make([]*plan.Job, slotCount+1)
+				for i := range jobs {
+					jobs[i] = newJob(b, e, "yuv420p", size[0], size[1], "yolo", fuse)
+				}
+				job := jobs[0]
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(onDevice(b, e, job, b.N, (*slot).upload), "µs/upload")
+				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error { return s.compute(e.kernels, job) }), "µs/compute")
+				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error { return s.download(job) }), "µs/download")
+
+				start := time.Now()
+				pump(e, b.N, func(i int, next *plan.Job) {
+					next.Plan, next.In, next.Out = job.Plan, jobs[i%len(jobs)].In, jobs[i%len(jobs)].Out
+				}, func(_ int, _ *plan.Job, err error) {
+					if err != nil {
+						b.Error(err)
+					}
+				})
+				onGPU := time.Since(start)
+
+				links, _ := host.Chain(len(job.Plan.Passes))
+				next, start := &plan.Job{Plan: job.Plan, Out: job.Out}, time.Now()
+				for i := range b.N {
+					next.In = jobs[i%len(jobs)].In
+					_ = plan.Run(links, next)
+				}
+				b.ReportMetric(float64(time.Since(start))/float64(onGPU), "x-one-core")
+				b.ReportMetric(onGPU.Seconds()*1e6/float64(b.N), "µs/loop")
+			})
+		}
+	}
+}

@@ -1,0 +1,55 @@
+#!/bin/sh
+# usage: run.sh [REPORT]
+# Tests and times streamd on this host's first GPU, and writes a report (report.txt unless named).
+set -u
+here=$(cd "$(dirname "$0")" && pwd)
+report=${1:-report.txt}
+export LD_LIBRARY_PATH="$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+step() {
+    printf '\n== %s\n' "$1"
+    shift
+    "$@" || { echo "FAILED"; touch "$scratch/failed"; }
+}
+
+# Nothing in this chain rounds, so the two devices must write the same bytes.
+exports_agree() {
+    for device in cpu cuda; do
+        cat >"$scratch/config.yaml" <<END
+device: $device
+defaults:
+  source: lavfi:testsrc=size=321x241:duration=1
+  pipeline: [{to_dtype: {dtype: float32, scale: true}}, {layout: nchw}]
+streams: {fused: {}, unfused: {fuse: false}}
+END
+        "$here/bin/streamd" export "$scratch/config.yaml" --out "$scratch/$device" || return
+    done
+    diff -r "$scratch/cpu" "$scratch/cuda" && echo "the same bytes"
+}
+
+check() {
+    date -u
+    versions=$("$here/bin/streamd" version) || return
+    echo "$versions"
+    repeats=300x
+    case $versions in
+    *"no GPU"*) return 1 ;;
+    *"test driver"*)
+        repeats=1x
+        echo "THIS IS THE TEST DRIVER, NOT A GPU: the times below mean nothing."
+        ;;
+    *) nvidia-smi --query-gpu=name,driver_version,pcie.link.gen.max,pcie.link.width.max --format=csv ;;
+    esac
+    step "Tests" "$here/bin/cuda.test" -test.timeout 5m
+    step "The daemon on the GPU and on the CPU" exports_agree
+    step "Each kernel" "$here/bin/cuda.test" -test.run '^$' -test.bench Kernel -test.benchtime $repeats
+    step "Upload, compute and download" "$here/bin/cuda.test" -test.run '^$' -test.bench Loop -test.benchtime $repeats
+    [ ! -e "$scratch/failed" ]
+}
+
+{
+    if check; then printf '\nResult: passed\n'; else printf '\nResult: FAILED\n'; fi
+} 2>&1 | tee "$report"
+tail -n 1 "$report" | grep -q passed

@@ -1,0 +1,75 @@
+//go:build cuda
+
+package cuda
+
+/*
+#cgo LDFLAGS: -lcuda
+#include <cuda.h>
+*/
+import "C"
+
+import (
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"github.com/streamd-io/streamd/internal/plan"
+)
+
+// context is a device's primary context, which FFmpeg can share.
+type context struct {
+	handle cu.CUContext
+	lost   atomic.Pointer[error]
+}
+
+// do runs driver calls on a thread that has the context. If they fail it returns only once the device
+// is idle, so that the caller's buffers are safe to reuse, and says whether the context has survived.
+func (c *context) do(calls func() error) error {
+	if lost := c.lost.Load(); lost != nil {
+		return *lost
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := cu.SetCurrentContext(c.handle)
+	if err == nil {
+		defer func() { _ = cu.SetCurrentContext(cu.CUContext{}) }()
+		if err = calls(); err == nil {
+			return nil
+		}
+		// A poisoned context fails every call, which is surer than a list of error codes.
+		if cu.Synchronize() == nil {
+			return fmt.Errorf("CUDA: %w", err)
+		}
+	}
+	lost := fmt.Errorf("CUDA: %w; %w", err, plan.ErrDeviceLost)
+	c.lost.CompareAndSwap(nil, &lost)
+	return *c.lost.Load()
+}
+
+func while(doing string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+	return nil
+}
+
+// allocatePinned fills a gap in gorgonia.org/cu. Only pinned memory is copied while the device computes.
+func allocatePinned(size int) ([]byte, error) {
+	var memory unsafe.Pointer
+	if result := C.cuMemHostAlloc(&memory, C.size_t(size), 0); result != C.CUDA_SUCCESS {
+		var name *C.char
+		C.cuGetErrorName(result, &name)
+		return nil, fmt.Errorf("pinning %d bytes: %s", size, C.GoString(name))
+	}
+	return unsafe.Slice((*byte)(memory), size), nil
+}
+
+func freePinned(memory []byte) error {
+	if memory == nil {
+		return nil
+	}
+	return while("freeing pinned memory", cu.MemFreeHost(unsafe.Pointer(&memory[0])))
+}

@@ -1,0 +1,6 @@
+#!/bin/sh
+# Compiles the kernels to the PTX that is embedded. A test compares its first line with the sources.
+set -eu
+cd "$(dirname "$0")"
+ptx=$(nvcc -ptx -std=c++17 -arch=compute_70 -fmad=false -o /dev/stdout pass.cu)
+printf '// Sources: %s\n%s\n' "$(cat ../pass.h pass.cu | sha256sum | cut -d ' ' -f 1)" "$ptx" >pass.ptx

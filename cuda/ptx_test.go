@@ -1,0 +1,38 @@
+//go:build !cuda
+
+package cuda
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func read(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestPTXIsCurrent(t *testing.T) {
+	want := fmt.Sprintf("// Sources: %x\n", sha256.Sum256([]byte(read(t, "pass.h")+read(t, "kernels/pass.cu"))))
+	if !strings.HasPrefix(read(t, "kernels/pass.ptx"), want) {
+		t.Error("the kernels have changed; run `make generate`")
+	}
+}
+
+func TestKernelsAssembleWithoutSpills(t *testing.T) {
+	kernels := strings.Count(read(t, "kernels/pass.ptx"), ".entry ")
+	for _, arch := range []string{"sm_70", "sm_90"} {
+		out, err := exec.Command("ptxas", "-v", "-arch="+arch, "-o", os.DevNull, "kernels/pass.ptx").CombinedOutput()
+		clean := strings.Count(string(out), " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
+		if err != nil || kernels == 0 || clean != kernels {
+			t.Errorf("%s: %d of %d kernels are clean (%v):\n%s", arch, clean, kernels, err, out)
+		}
+	}
+}

@@ -1,0 +1,23 @@
+// What a .cu file needs to compile for the host. The compiler is told to include it first.
+#pragma once
+
+#include <cuda_fp16.h>
+#include <vector_types.h>
+
+#include <algorithm>
+#include <cmath>
+
+#undef __shared__
+#undef __launch_bounds__
+// Blocks run one at a time, so they can all use the same variable.
+#define __shared__ static
+#define __launch_bounds__(...)
+
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
+void __syncthreads();
+
+using std::max;
+using std::min;
+
+template <typename T> T __ldg(const T *at) { return *at; }

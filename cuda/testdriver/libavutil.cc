@@ -1,0 +1,29 @@
+// What libavutil needs beyond streamd's own calls. It refuses a driver that lacks any symbol on its list.
+// cuda.h is left out, since it would rename some of them.
+#include <cstdio>
+#include <cstdlib>
+
+extern "C" {
+
+int cuDevicePrimaryCtxRelease_v2(int device);
+int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags);
+int cuDevicePrimaryCtxRelease(int device) { return cuDevicePrimaryCtxRelease_v2(device); }
+int cuDevicePrimaryCtxSetFlags(int device, unsigned flags) { return cuDevicePrimaryCtxSetFlags_v2(device, flags); }
+
+#define ABSENT(call) \
+    int call() { fputs("test driver: " #call " is not modelled\n", stderr), _Exit(70); }
+
+// clang-format off
+ABSENT(cuDriverGetVersion) ABSENT(cuDeviceComputeCapability) ABSENT(cuDevicePrimaryCtxReset)
+ABSENT(cuCtxCreate_v2) ABSENT(cuCtxDestroy_v2) ABSENT(cuCtxGetCurrent) ABSENT(cuCtxGetDevice) ABSENT(cuCtxSetLimit)
+ABSENT(cuMemAllocPitch_v2) ABSENT(cuMemAllocManaged) ABSENT(cuMemsetD8Async)
+ABSENT(cuMemcpy) ABSENT(cuMemcpyAsync) ABSENT(cuMemcpy2D_v2)
+ABSENT(cuMemcpyHtoD_v2) ABSENT(cuMemcpyDtoH_v2) ABSENT(cuMemcpyDtoD_v2) ABSENT(cuMemcpyDtoDAsync_v2)
+ABSENT(cuStreamQuery) ABSENT(cuStreamAddCallback) ABSENT(cuEventQuery)
+ABSENT(cuLinkCreate) ABSENT(cuLinkAddData) ABSENT(cuLinkComplete) ABSENT(cuLinkDestroy) ABSENT(cuModuleGetGlobal)
+ABSENT(cuTexObjectCreate) ABSENT(cuTexObjectDestroy) ABSENT(cuArrayCreate_v2) ABSENT(cuArray3DCreate_v2) ABSENT(cuArrayDestroy)
+ABSENT(cuGLGetDevices_v2) ABSENT(cuGraphicsGLRegisterImage) ABSENT(cuGraphicsUnregisterResource)
+ABSENT(cuGraphicsMapResources) ABSENT(cuGraphicsUnmapResources)
+ABSENT(cuGraphicsSubResourceGetMappedArray) ABSENT(cuGraphicsResourceGetMappedPointer_v2)
+// clang-format on
+}
