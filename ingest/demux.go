@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -25,13 +24,16 @@ type demuxer struct {
 	interrupter *astiav.IOInterrupter // C points into it until the input is closed
 	unwatch     func() bool
 	stream      int
+	cutShort    bool
 }
 
 func openFFmpeg(ctx context.Context, where location.Location, options *Options) (input, track, error) {
 	d := &demuxer{format: astiav.AllocFormatContext(), interrupter: astiav.NewIOInterrupter()}
 	d.format.SetIOInterrupter(d.interrupter)
 	d.unwatch = context.AfterFunc(ctx, d.interrupter.Interrupt)
-	stream, err := d.open(where, options)
+	var stream *astiav.Stream
+	var err error
+	d.cutShort = findsCutShort(func() { stream, err = d.open(where, options) })
 	if err != nil {
 		d.close()
 		return nil, track{}, explain(err)
@@ -68,7 +70,9 @@ func (d *demuxer) open(where location.Location, options *Options) (*astiav.Strea
 		// These keep a name with : or %d in it from being read as a protocol or a numbered sequence.
 		target, err = "file:"+where.Path, cmp.Or(checkFile(where.Path), settings.Set("pattern_type", "none", 0))
 	default:
-		target, err = where.URL.String(), settings.Set("tls_verify", fmt.Sprint(!options.SkipTLSVerify), 0)
+		if target = where.URL.String(); !options.SkipTLSVerify {
+			err = settings.Set("tls_verify", "1", 0)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -154,7 +158,11 @@ func (d *demuxer) hasSize() bool {
 
 func (d *demuxer) read(packet *astiav.Packet) (int64, error) {
 	for {
-		switch err := d.format.ReadFrame(packet); {
+		var err error
+		d.cutShort = findsCutShort(func() { err = d.format.ReadFrame(packet) }) || d.cutShort
+		switch {
+		case errors.Is(err, astiav.ErrEof) && d.cutShort:
+			return 0, io.ErrUnexpectedEOF
 		case errors.Is(err, astiav.ErrEof):
 			return 0, io.EOF
 		case errors.Is(err, astiav.ErrEagain) && !d.interrupter.Interrupted():

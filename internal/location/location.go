@@ -58,9 +58,11 @@ func parseURL(source string) (Location, error) {
 		return Location{Kind: File, Path: parsed.Host + parsed.Path}, nil
 	}
 	// A password that starts with digits and holds / ? or # parses, but as a port.
-	if err != nil || parsed.Host == "" || parsed.Fragment != "" && strings.Contains(parsed.Fragment, "@") {
+	if err != nil || parsed.Host == "" || strings.Contains(parsed.Fragment, "@") {
 		return Location{}, errors.New("the source is not a valid URL; if its password holds / ? # % or a space, move it to the username and password keys")
 	}
+	// Left raw, these would end the URL in a request, and in the eyes of Redact.
+	parsed.RawQuery = strings.NewReplacer(" ", "%20", `"`, "%22").Replace(parsed.RawQuery)
 	kinds := map[string]Kind{"rtsp": RTSP, "rtsps": RTSP, "http": Web, "https": Web, "ftp": Web}
 	kind, known := kinds[parsed.Scheme]
 	if !known {

@@ -1,0 +1,16 @@
+version: "2"
+run:
+  build-tags: [cuda, long]
+linters:
+  enable: [errorlint, forbidigo, gocritic, misspell, nilerr, revive, unconvert, unparam, usetesting]
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: ^(panic|print|println|os\.Exit|fmt\.Print.*|log\.Fatal.*)$
+          msg: only a main package prints or ends the process
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {path: "^(cmd|examples)/", linters: [forbidigo]}
+formatters:
+  enable: [gofmt]

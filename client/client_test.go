@@ -1,0 +1,74 @@
+package client
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+func subscribe(t *testing.T) (*nats.Conn, *Subscription) {
+	conn := testnats.Connect(t, testnats.Start(t, &server.Options{}).ClientURL())
+	subscription, err := Subscribe(conn, "frames.*")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return conn, subscription
+}
+
+func publish(t *testing.T, conn *nats.Conn, subject string, seq uint64, header nats.Header) {
+	image := tensor.Tensor{DType: tensor.Uint8, Shape: []int{1}, Data: []byte{byte(seq)}}
+	body, err := tensor.Header(tensor.Metadata{Seq: seq}, "image", image)
+	if err = errors.Join(err, conn.PublishMsg(&nats.Msg{Subject: subject, Header: header, Data: append(body, image.Data...)})); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestASlowReaderGetsTheNewestOfEachStream(t *testing.T) {
+	conn, subscription := subscribe(t)
+	for seq := range uint64(10) {
+		publish(t, conn, "frames.a", seq, nil)
+		publish(t, conn, "frames.b", 100+seq, nil)
+	}
+	testnats.Eventually(t, "all have arrived", func() bool { return subscription.Skipped() == 18 })
+	for _, want := range []uint64{9, 109} {
+		if message, err := subscription.Next(t.Context()); err != nil || message.Seq != want || message.Image().Data[0] != byte(want) {
+			t.Errorf("got %+v, %v; want message %d", message, err, want)
+		}
+	}
+}
+
+func TestABadMessageIsAnErrorAndNoMore(t *testing.T) {
+	conn, subscription := subscribe(t)
+	publish(t, conn, "frames.a", 0, nats.Header{"Streamd-Body": {"teleport"}})
+	if err := conn.Publish("frames.b", []byte("hello")); err != nil {
+		t.Fatal(err)
+	}
+	publish(t, conn, "frames.c", 1, nil)
+	for _, want := range []string{"teleport", "frames.b: not a safetensors file"} {
+		if _, err := subscription.Next(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if message, err := subscription.Next(t.Context()); err != nil || message.Subject != "frames.c" {
+		t.Errorf("got %+v, %v", message, err)
+	}
+}
+
+func TestNextEndsWithTheSubscriptionOrTheConnection(t *testing.T) {
+	for _, end := range []func(*nats.Conn, *Subscription){
+		func(conn *nats.Conn, _ *Subscription) { conn.Close() },
+		func(_ *nats.Conn, s *Subscription) { _ = s.Close() },
+	} {
+		conn, subscription := subscribe(t)
+		go end(conn, subscription)
+		if _, err := subscription.Next(t.Context()); !errors.Is(err, ErrClosed) {
+			t.Errorf("got %v", err)
+		}
+	}
+}

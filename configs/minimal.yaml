@@ -1,0 +1,5 @@
+# One generated test picture, as YOLO takes it, on the embedded NATS server.
+streams:
+  test:
+    source: lavfi:testsrc2=size=1280x720:rate=10
+    pipeline: yolo
