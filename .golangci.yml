@@ -4,6 +4,10 @@ run:
 linters:
   enable: [errorlint, forbidigo, gocritic, misspell, nilerr, revive, unconvert, unparam, usetesting]
   settings:
+    gocritic:
+      disabled-checks: [dupSubExpr] # it trips on the pointer checks that cgo generates
+    misspell:
+      ignore-rules: [streamd]
     forbidigo:
       forbid:
         - pattern: ^(panic|print|println|os\.Exit|fmt\.Print.*|log\.Fatal.*)$

@@ -34,7 +34,8 @@ func findVideo(session *description.Session) (*description.Media, format.Format,
 				return media, offered, codec, err
 			}
 			if media.Type == description.MediaTypeVideo {
-				unsupported = fmt.Errorf("its codec is %s; set the camera to H.264, H.265 or MJPEG", offered.Codec())
+				name := cmp.Or(offered.RTPMap(), fmt.Sprint("payload type ", offered.PayloadType()))
+				unsupported = fmt.Errorf("its codec is %s; set the camera to H.264, H.265 or MJPEG", name)
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func TestCUDATestsFailWithoutTheEventWait(t *testing.T) {
 	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{source: write(t, "slot.go", mutant)}})
 	must(t, err)
 	launch(t, exec.Command("go", "test", "-tags", "cuda", "-vet", "off", "-overlay", write(t, "overlay.json", string(overlay)),
-		"-run", "TestStreamsShareTheSlots", "../../cuda")).exits(1, "has a wrong tensor")
+		"-run", "TestAgreesWithReference/arithmetic", "../../cuda")).exits(1, "off by")
 }
 
 func TestCUDATestDriverServesLibavutil(t *testing.T) {

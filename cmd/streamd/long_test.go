@@ -135,7 +135,7 @@ func TestLongTheGPUBundleRunsOnItsOwn(t *testing.T) {
 	must(t, err)
 	bare := func(env []string, args ...string) *process {
 		command := exec.Command(args[0], args[1:]...)
-		command.Dir, command.Env = folder, append(env, "PATH=/usr/bin:/bin")
+		command.Dir, command.Env = folder, append([]string{"PATH=/usr/bin:/bin"}, env...)
 		return launch(t, command)
 	}
 	onDriver := []string{"LD_LIBRARY_PATH=" + driver}

@@ -160,7 +160,7 @@ func (s *stream) send(ctx context.Context, j *job) error {
 		}
 		if j.frame.live || ctx.Err() != nil {
 			s.drops.add(dropNATS, 1)
-			return nil
+			return nil //nolint:nilerr // a counted drop is no failure
 		}
 		sleep(ctx, 50*time.Millisecond)
 	}

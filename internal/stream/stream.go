@@ -105,7 +105,7 @@ func (s *stream) supervise(ctx context.Context) error {
 		case ctx.Err() != nil && s.Export && !source.Live() && err != nil:
 			return errors.New("interrupted before its end")
 		case err == nil || ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // being told to stop is no failure
 		case source.Live() && !s.Export:
 		case !errors.As(err, &deviceError{}) || fruitless >= maxRestarts:
 			return err
