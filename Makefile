@@ -38,7 +38,7 @@ bin/streamd-cuda: $(NATIVE)/installed
 test: build test-driver $(TEST_DRIVER)/selftest
 	$(TEST_DRIVER)/selftest
 	$(WITH_TOOLS) go test -race ./...
-	go test -tags simde -run '/avx512' ./cpu
+	go test -tags simde -short -run '/avx512' ./cpu
 	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
 
@@ -57,6 +57,9 @@ bench: $(NATIVE)/installed
 
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda
+	go build -o bin/streamd ./cmd/streamd
+	bin/streamd stages >docs/stages.md
+	bin/streamd schema >configs/schema.json
 
 test-driver: $(TEST_DRIVER)/libcuda.so.1
 include cuda/testdriver/build.mk

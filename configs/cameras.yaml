@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Two cameras to a NATS server of your own. These tensors fit its default max_payload of 1 MiB.
 nats:
   url: ${NATS_URL:-nats://127.0.0.1:4222}

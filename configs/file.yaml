@@ -1,17 +1,18 @@
-# One video, played in a loop like a camera, through two pipelines.
+# yaml-language-server: $schema=schema.json
+# One video, played in a loop like a camera and decoded once for three results.
 #   VIDEO=/path/to/clip.mp4 streamd run configs/file.yaml
 pipelines:
-  classifier:
-    - resize: {width: 224, height: 224}
-    - to_dtype: {dtype: float32, scale: true}
-    - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
-    - layout: nchw
   thumbnail:
     - yuv_to_rgb: {order: bgr}
-    - resize: {short_side: 180}
-defaults:
-  source: ${VIDEO}
-  loop: true
+    - resize: {short_side: 180, filter: area}
+  small_objects:
+    - tile: {columns: 2, rows: 2, full_frame: true}
+    - yolo_uint8
 streams:
-  classify: {pipeline: classifier}
-  preview: {pipeline: thumbnail, fps: 1}
+  clip:
+    source: ${VIDEO}
+    loop: true
+    outputs:
+      classify: imagenet
+      detect: {pipeline: small_objects, fps: 5}
+      preview: {pipeline: thumbnail, fps: 1}

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # One generated test picture, as YOLO takes it, on the embedded NATS server.
 streams:
   test:

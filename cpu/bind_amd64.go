@@ -6,183 +6,165 @@ import "C"
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const vectorBytes = 64
-
-func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
-
-// arena lays out a pass's tables and scratch rows in one block, each aligned for the widest vector.
-type arena struct {
-	size   int
-	tables map[int][]byte
+// binding is everything about a pass that is the same for each frame.
+type binding struct {
+	c *C.Pass
+	layout
+	picker picker
 }
 
-func (a *arena) reserve(size int) C.size_t {
-	at := a.size
-	a.size += roundUp(size, vectorBytes)
-	return C.size_t(at)
-}
-
-func put[T any](a *arena, table []T) C.size_t {
-	data := unsafe.Slice((*byte)(unsafe.Pointer(&table[0])), len(table)*int(unsafe.Sizeof(table[0])))
-	a.tables[a.size] = data
-	return a.reserve(len(data))
-}
-
-func (a *arena) build() []byte {
-	memory := make([]byte, a.size+vectorBytes)
-	memory = memory[-uintptr(unsafe.Pointer(&memory[0]))%vectorBytes:]
-	for at, table := range a.tables {
-		copy(memory[at:], table)
+func (b *binding) bind(pass *plan.Pass) {
+	*b.c, b.tables, b.scratch = C.Pass{}, b.tables[:0], 0
+	if t := pass.Transposition; t != nil {
+		b.c.transposition = C.Transposition{C.size_t(t.Batches), C.size_t(t.Rows), C.size_t(t.Columns), C.size_t(t.Size)}
+		return
 	}
-	return memory
-}
-
-// bindVector works out everything about a pass that is the same for each frame.
-func bindVector(pass *plan.Pass, picker picker) (*C.Pass, []byte) {
-	in, content := &pass.In, pass.Content
-	p := &C.Pass{
-		in_type: C.int32_t(in.DType.Size()), out_type: C.int32_t(pass.Out.DType.Size()), out_planar: flag(pass.Out.Planar),
-		out_width: C.int32_t(pass.Out.Width), out_height: C.int32_t(pass.Out.Height),
-		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y),
-		width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
-		fill: C.float(pass.Fill), transpose: flag(in.Orientation.Transpose),
-	}
-	for i, c := range in.Components {
-		rowBytes, _ := in.Extent(c.Plane)
-		p.scale[i], p.offset[i] = C.float(pass.Scale[i]), C.float(pass.Offset[i])
-		p.components[i] = C.Component{
-			plane: C.int32_t(c.Plane), offset: C.int32_t(c.Offset), step: C.int32_t(c.Step),
-			shift_y: C.int32_t(c.ShiftY), row_bytes: C.int32_t(rowBytes),
-		}
-	}
-	a := &arena{tables: map[int][]byte{}}
-	columns, rows := content.Dx(), content.Dy()
-	if in.Orientation.Transpose {
-		columns, rows = rows, columns
-	}
-	p.columns, p.rows = C.int32_t(columns), C.int32_t(rows)
-	bindRows(p, a, axisTaps(in.Height, rows, in.Orientation.FlipY))
-	switch taps := axisTaps(in.Width, columns, in.Orientation.FlipX); {
-	case readsInPlace(pass):
-		p.read = C.READ_IN_PLACE
-	case in.IsFloat():
-		bindFloats(p, a, in, taps)
+	b.bindResult(pass)
+	p := b.c
+	// Pixels that arrive interleaved stay so if that is how they are wanted.
+	keepPixels := pass.Out.Interleaved() && len(pass.Ops) == 0 && !pass.Transpose
+	moves := pass.Columns.Count == 1 && pass.Rows.Count == 1
+	switch {
+	case pass.Warp != nil:
+		p.make = choose[C.int32_t](moves, C.MAKE_BY_WARPING, C.MAKE_BY_WARPING_AND_BLENDING)
+		b.bindWarp(pass)
+	case moves:
+		p.make = C.MAKE_BY_MOVING
+		b.bindReader(pass, pass.Columns.First, keepPixels)
+	case pass.Rounds && pass.In.ValueType() == tensor.Uint8 && isBlend(pass.Columns) && isBlend(pass.Rows):
+		p.make = C.MAKE_BY_BLENDING
+		b.bindBlendingReader(pass, keepPixels)
 	default:
-		bindIntegers(p, a, in, taps, picker)
-		bindColor(p, pass)
+		p.make = C.MAKE_BY_FILTERING
+		b.bindFilter(pass, keepPixels)
 	}
-	reserveScratch(p, a)
-	return p, a.build()
-}
-
-func flag(set bool) C.int32_t {
-	if set {
-		return 1
+	if p.make != C.MAKE_BY_FILTERING {
+		b.bindRows(pass.Rows)
 	}
-	return 0
+	b.reserveRows(pass)
 }
 
-func readsInPlace(pass *plan.Pass) bool {
-	in := &pass.In
-	dense := plan.Image{DType: in.DType}.Source().Components
-	planar := !slices.ContainsFunc(in.Components[:], func(c tensor.Component) bool { return c.Step != in.DType.Size() })
-	return in.Model == tensor.RGB && in.Orientation == tensor.Orientation{} &&
-		pass.Content.Dx() == in.Width && pass.Content.Dy() == in.Height && (planar || in.Components == dense)
-}
-
-func axisTaps(in, out int, flip bool) []plan.Tap {
-	taps := make([]plan.Tap, out)
-	for i := range taps {
-		taps[i] = plan.BilinearTap(i, in, out)
-		if flip {
-			taps[i].First, taps[i].Second = in-1-taps[i].First, in-1-taps[i].Second
-		}
+func choose[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
 	}
-	return taps
+	return no
 }
 
-func bindRows(p *C.Pass, a *arena, taps []plan.Tap) {
-	rows := make([]C.RowTap, len(taps))
-	for i, tap := range taps {
-		rows[i] = C.RowTap{first: C.int32_t(tap.First), second: C.int32_t(tap.Second), weight: C.float(tap.Weight)}
+func typeCode(dtype tensor.DType) C.int32_t { return C.int32_t(plan.TypeCode(dtype)) }
+
+func (b *binding) bindResult(pass *plan.Pass) {
+	out, content := pass.Out, pass.Content
+	step := choose(out.Interleaved(), plan.Channels, 1)
+	*b.c = C.Pass{
+		columns: C.int32_t(len(pass.Columns.First)), rows: C.int32_t(len(pass.Rows.First)), transpose: flag(pass.Transpose),
+		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y), width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
+		fill: C.float(pass.Fill), op_count: C.int32_t(len(pass.Ops)), measured: C.int32_t(pass.Measured()),
+		doubles: flag(pass.Doubles), floor: flag(pass.Floor),
+		out_type: typeCode(out.DType), out_width: C.int32_t(out.Width), out_height: C.int32_t(out.Height),
+		out_planes: C.int32_t(out.Channels / step), out_step: C.int32_t(step),
 	}
-	p.row_taps = put(a, rows)
-}
-
-func bindFloats(p *C.Pass, a *arena, in *plan.Source, taps []plan.Tap) {
-	step := in.Components[0].Step / in.DType.Size()
-	var offsets []int32
-	var weights []float32
-	for _, tap := range taps {
-		offsets, weights = append(offsets, int32(tap.First*step), int32(tap.Second*step)), append(weights, float32(tap.Weight))
+	for c := range plan.Channels {
+		b.c.scale[c], b.c.offset[c] = C.double(pass.Scale[c]), C.double(pass.Offset[c])
 	}
-	p.read, p.column_offsets, p.column_weights = C.READ_FLOATS, put(a, offsets), put(a, weights)
-	p.widened = a.reserve(in.Width * step * C.F32)
+	b.c.ops = put(&b.layout, pass.Ops)
 }
 
-func bindIntegers(p *C.Pass, a *arena, in *plan.Source, taps []plan.Tap, picker picker) {
-	// With no resizing, or at an odd whole ratio, each column is one source pixel and half the work falls away.
-	paired := slices.ContainsFunc(taps, func(tap plan.Tap) bool { return tap.Weight != 0 })
-	var pixels []int
-	var weights []int16
-	for _, tap := range taps {
+// isBlend reports whether each result lies between two samples.
+func isBlend(taps plan.Taps) bool { return taps.Count <= 2 && slices.Min(taps.Weights) >= 0 }
+
+// between returns the samples behind result i of such taps, and the weight of the second.
+// If one of them has all the weight it is both, so that the other is never fetched.
+func between(taps plan.Taps, i int) (first, second int32, weight float32) {
+	first = taps.First[i]
+	switch {
+	case taps.Count == 1 || taps.Weights[2*i+1] == 0:
+		return first, first, 0
+	case taps.Weights[2*i] == 0:
+		return first + 1, first + 1, 0
+	default:
+		return first, first + 1, taps.Weights[2*i+1]
+	}
+}
+
+func (b *binding) bindRows(taps plan.Taps) {
+	rows := make([]C.RowTap, len(taps.First))
+	for i := range rows {
+		first, second, weight := between(taps, i)
+		rows[i] = C.RowTap{first: C.int32_t(first), second: C.int32_t(second), weight: C.float(weight)}
+	}
+	b.c.row_taps = put(&b.layout, rows)
+}
+
+// bindBlend returns the columns to take taps from, for pixels of step values. At an odd whole ratio each
+// result is one source pixel, and half the work falls away.
+func (b *binding) bindBlend(blend *C.Blend, taps plan.Taps, step int) (columns []int32) {
+	if taps.Count == 1 {
+		return taps.First
+	}
+	columns = make([]int32, 0, 2*len(taps.First))
+	weights := make([]int16, 0, 2*step*len(taps.First))
+	for i := range taps.First {
 		const one = 1 << 14
-		second := int16(math.Round(tap.Weight * one))
-		pixels, weights = append(pixels, tap.First), append(weights, one-second, second)
-		if paired {
-			pixels = append(pixels, tap.Second)
+		first, second, weight := between(taps, i)
+		columns = append(columns, first, second)
+		for share := int16(math.Round(float64(weight) * one)); len(weights) < 2*step*(i+1); {
+			weights = append(weights, one-share, share)
 		}
 	}
-	p.read, p.paired, p.taps, p.column_weights = C.READ_INTEGERS, flag(paired), C.int32_t(len(pixels)), put(a, weights)
-	for i, c := range in.Components {
-		bound, size := &p.components[i], in.DType.Size()
-		bound.row_bytes = C.int32_t((in.Width-1)>>c.ShiftX*c.Step + size) // from its first sample to its last
-		if i > 0 && c.Step == in.Components[i-1].Step && c.ShiftX == in.Components[i-1].ShiftX {
-			twin := &p.components[i-1]
-			bound.windows, bound.starts, bound.shuffles = twin.windows, twin.starts, twin.shuffles
-			continue
-		}
-		offsets := make([]int, len(pixels))
-		for j, x := range pixels {
-			offsets[j] = x >> c.ShiftX * c.Step
-		}
-		table := picker.table(offsets, size, int(bound.row_bytes))
-		bound.windows, bound.starts, bound.shuffles = C.int32_t(table.windows), put(a, table.starts), put(a, table.shuffles)
-	}
+	blend.paired, blend.weights = 1, put(&b.layout, weights)
+	return columns
 }
 
-// bindColor scales the coefficients for samples that fill 16 bits and results of 64 times a level.
-func bindColor(p *C.Pass, pass *plan.Pass) {
-	in, color := &pass.In, pass.Color
-	p.convert_color = flag(in.Model != tensor.RGB)
-	if in.Depth > 8 {
-		p.left_shift = C.int32_t(16 - in.Depth - in.Shift)
+func run(first, count int) []int32 {
+	columns := make([]int32, count)
+	for i := range columns {
+		columns[i] = int32(first + i)
 	}
-	fixed := func(value float64, bits int) C.int16_t { return C.int16_t(math.Round(math.Ldexp(value, bits))) }
-	const level = 6
-	p.luma = fixed(color.Luma, level+in.Depth)
-	p.bias = fixed(color.Bias+0.5, level)
-	p.first_v, p.last_u = fixed(color.FirstV, level+in.Depth-1), fixed(color.LastU, level+in.Depth-1)
-	p.middle_u, p.middle_v = fixed(color.MiddleU, level+in.Depth-1), fixed(color.MiddleV, level+in.Depth-1)
+	return columns
 }
 
-func reserveScratch(p *C.Pass, a *arena) {
-	// Four bytes a column hold a float or two taps. The spare vector keeps rows off each other's cache sets.
-	pitch := roundUp(4*int(max(p.out_width, p.columns)), 2*vectorBytes) + vectorBytes
+func (b *binding) bindFilter(pass *plan.Pass, keepPixels bool) {
+	f, reader := &b.c.filter, &b.c.reader
+	left := slices.Min(pass.Columns.First)
+	width := int(slices.Max(pass.Columns.First)-left) + pass.Columns.Count
+	b.bindReader(pass, run(int(left), width), false)
+	first := make([]int32, len(pass.Columns.First))
+	for i, column := range pass.Columns.First {
+		first[i] = column - left
+	}
+	f.across = C.Taps{C.int32_t(pass.Columns.Count), put(&b.layout, first), put(&b.layout, pass.Columns.Weights)}
+	f.down = C.Taps{C.int32_t(pass.Rows.Count), put(&b.layout, pass.Rows.First), put(&b.layout, pass.Rows.Weights)}
+	f.rounds, f.step = flag(pass.Rounds), choose[C.int32_t](keepPixels && reader.planes*reader.step > 1, plan.Channels, 1)
+
+	const float, lanes, stretch = 4, vectorBytes / 4, vectorBytes // the kernels sum a stretch of four vectors at a time
+	inSpan, outSpan := roundUp(width*int(reader.step), stretch), roundUp(len(first), lanes)
+	inValues, outValues := inSpan*int(reader.planes), outSpan*plan.Channels
+	ringPitch, bandPitch := pitchFor(inSpan*float), pitchFor(max(inValues, outValues)*float)
+	f.in_span, f.out_span, f.ring_pitch, f.band_pitch = C.int32_t(inSpan), C.int32_t(outSpan), C.size_t(ringPitch), C.size_t(bandPitch)
+	f.ring = b.reserve(min(pass.Rows.Count, C.RING_ROWS) * int(reader.planes) * ringPitch)
+	f.band, f.lanes, f.results = b.reserve(lanes*bandPitch), b.reserve(inValues*vectorBytes), b.reserve(outValues*vectorBytes)
+}
+
+func (b *binding) reserveRows(pass *plan.Pass) {
+	p := b.c
+	// Four bytes hold a float32, a place or two taps.
+	size := max(4, pass.In.DType.Size(), pass.Out.DType.Size())
+	pitch := pitchFor(size * roundUp(int(max(p.out_width, p.columns, p.reader.columns+p.reader.skip, p.warp.blend.taps)), vectorBytes))
 	p.pitch = C.size_t(pitch)
-	for _, rows := range []*C.size_t{&p.cached[0], &p.cached[1], &p.blended, &p.shuffled, &p.padding} {
-		*rows = a.reserve(plan.Channels * pitch)
+	for _, rows := range []*C.size_t{&p.cached[0], &p.cached[1], &p.read, &p.made, &p.separated, &p.computed, &p.shuffled, &p.padding, &p.warp.places} {
+		*rows = b.reserve((plan.Channels + 1) * pitch)
 	}
-	if p.transpose != 0 {
-		turnedPitch := roundUp(int(p.columns), vectorBytes)
+	if pass.Transpose {
+		size = choose(p.make == C.MAKE_BY_FILTERING, 4, 1) // only frames lie on their side
+		turnedPitch := pitchFor(size * roundUp(int(p.columns), C.BAND_ROWS))
 		p.turned_pitch = C.size_t(turnedPitch)
-		p.turned = a.reserve(roundUp(int(p.rows), C.BAND_ROWS) * plan.Channels * turnedPitch)
-		p.band = a.reserve(C.BAND_ROWS * plan.Channels * pitch)
+		p.turned = b.reserve(roundUp(int(p.rows), vectorBytes) * plan.Channels * turnedPitch)
+		p.band = b.reserve(C.BAND_ROWS * plan.Channels * pitch)
 	}
 }

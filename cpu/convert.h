@@ -1,82 +1,103 @@
-// Row kernels that scale, cast and reorder values on their way into the tensor.
+// Row kernels that scale values and cast them from one type to another.
 
 // Affine is a scale and an offset for each lane of three vectors, which interleaved channels repeat after.
 typedef struct {
     float scale[CHANNELS * LANES_32], offset[CHANNELS * LANES_32];
+    double wide_scale[CHANNELS * LANES_64], wide_offset[CHANNELS * LANES_64];
+    int doubles, floor;
 } Affine;
 
+INLINE Ints with_sign(Ints values, int bits) { return V(srai_epi32)(V(slli_epi32)(values, 32 - bits), 32 - bits); }
+
+// The type may not be a wide one, here or in store_as.
 INLINE Floats load_as_floats(const uint8_t *from, int type) {
-    if (type == U8) return V(cvtepi32_ps)(load_bytes_32(from));
-    return type == F16 ? load_halves(from) : V(loadu_ps)((const float *)from);
+    switch (type) {
+    case U8: return V(cvtepi32_ps)(load_bytes_32(from));
+    case I8: return V(cvtepi32_ps)(with_sign(load_bytes_32(from), 8));
+    case U16: return V(cvtepi32_ps)(load_words_32(from));
+    case I16: return V(cvtepi32_ps)(with_sign(load_words_32(from), 16));
+    case F16: return load_halves(from);
+    case BF16: return (Floats)V(slli_epi32)(load_words_32(from), 16);
+    default: return load_floats(from);
+    }
 }
 
-INLINE Floats clamp(Floats values, float low, float high) {
-    return V(min_ps)(V(max_ps)(values, V(set1_ps)(low)), V(set1_ps)(high));
-}
-
-INLINE void store_as(uint8_t *to, int type, Floats values) {
-    if (type == U8) store_bytes_32(to, V(cvttps_epi32)(clamp(values, 0, 255)));
-    else if (type == F16) store_halves(to, clamp(values, -65504, 65504));
-    else V(storeu_ps)((float *)to, values);
+INLINE void store_as(uint8_t *to, int type, Floats values, float low, float high) {
+    if (type != F32) values = clamp(values, low, high);
+    if (type == U8 || type == I8) store_bytes_32(to, V(cvttps_epi32)(values));
+    else if (type == U16 || type == I16) store_words_32(to, V(cvttps_epi32)(values));
+    else if (type == F16) store_halves(to, values);
+    else if (type == BF16) store_words_32(to, (Ints)(((Mask)values + 0x7fff + ((Mask)values >> 16 & 1)) >> 16));
+    else store_floats(to, values);
 }
 
 INLINE void convert_as(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+    const int to_size = SIZES[to_type], from_size = SIZES[from_type];
+    const float low = LOWEST[to_type], high = HIGHEST[to_type];
     Floats scale[CHANNELS], offset[CHANNELS];
     for (int i = 0; i < CHANNELS; i++) {
-        scale[i] = V(loadu_ps)(affine->scale + i * LANES_32);
-        offset[i] = V(loadu_ps)(affine->offset + i * LANES_32);
+        scale[i] = affine ? load_floats(affine->scale + i * LANES_32) : all(1);
+        offset[i] = affine ? load_floats(affine->offset + i * LANES_32) : all(0);
     }
     for (; count >= CHANNELS * LANES_32; count -= CHANNELS * LANES_32)
-        for (int i = 0; i < CHANNELS; i++, from += LANES_32 * from_type, to += LANES_32 * to_type)
-            store_as(to, to_type, V(fmadd_ps)(load_as_floats(from, from_type), scale[i], offset[i]));
-    for (int i = 0; i < CHANNELS && count > 0; i++, count -= LANES_32, from += LANES_32 * from_type, to += LANES_32 * to_type) {
+        for (int i = 0; i < CHANNELS; i++, from += LANES_32 * from_size, to += LANES_32 * to_size)
+            store_as(to, to_type, V(fmadd_ps)(load_as_floats(from, from_type), scale[i], offset[i]), low, high);
+    for (int i = 0; i < CHANNELS && count > 0; i++, count -= LANES_32, from += LANES_32 * from_size, to += LANES_32 * to_size) {
         // The end of a row must touch nothing beyond it, on either side.
-        uint8_t partial[sizeof(Floats)] __attribute__((aligned(64))) = {0};
+        uint8_t partial[sizeof(Floats)] ALIGNED = {0};
         const int whole = count >= LANES_32;
-        Floats values = load_as_floats(whole ? from : memcpy(partial, from, count * from_type), from_type);
-        store_as(whole ? to : partial, to_type, V(fmadd_ps)(values, scale[i], offset[i]));
-        if (!whole) memcpy(to, partial, count * to_type);
+        Floats values = load_as_floats(whole ? from : memcpy(partial, from, count * from_size), from_type);
+        store_as(whole ? to : partial, to_type, V(fmadd_ps)(values, scale[i], offset[i]), low, high);
+        if (!whole) memcpy(to, partial, count * to_size);
     }
 }
 
-static TARGET void convert(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
-#define CASE(TO, FROM) \
-    if (to_type == TO && from_type == FROM) convert_as(to, TO, from, FROM, count, affine);
-    if (to_type == U8 && from_type == U8) memcpy(to, from, count); // no stage scales uint8 to uint8
-    CASE(F32, U8) CASE(F16, U8)
-    CASE(F32, F32) CASE(F16, F32) CASE(U8, F32)
-    CASE(F32, F16) CASE(F16, F16) CASE(U8, F16)
+// Casts from uint8 and float32 get a loop each. The others branch on their types as they go.
+static TARGET void convert_floats(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+#define CASE(TO, FROM) if (to_type == TO && from_type == FROM) convert_as(to, TO, from, FROM, count, affine); else
+    CASE(F32, U8) CASE(F16, U8) CASE(BF16, U8) CASE(F32, F32) CASE(F16, F32) CASE(BF16, F32) CASE(U8, F32) CASE(F32, F16)
+    convert_as(to, to_type, from, from_type, count, affine);
 #undef CASE
 }
 
-// The compiler vectorises these with the shuffles of the target.
-#define REORDER(T)                                                                                           \
-    static TARGET void interleave_##T(T *restrict to, const T *restrict a, const T *restrict b,              \
-                                      const T *restrict c, size_t count) {                                   \
-        for (size_t i = 0; i < count; i++) to[3 * i] = a[i], to[3 * i + 1] = b[i], to[3 * i + 2] = c[i];     \
-    }                                                                                                        \
-    static TARGET void separate_##T(const T *restrict from, T *restrict a, T *restrict b, T *restrict c,     \
-                                    size_t count) {                                                          \
-        for (size_t i = 0; i < count; i++) a[i] = from[3 * i], b[i] = from[3 * i + 1], c[i] = from[3 * i + 2]; \
-    }
-REORDER(uint8_t)
-REORDER(uint16_t)
-REORDER(uint32_t)
-#undef REORDER
-
-#define BY_SIZE(kernel, size, ...) \
-    (size == U8 ? kernel##_uint8_t(__VA_ARGS__) : size == F16 ? kernel##_uint16_t(__VA_ARGS__) : kernel##_uint32_t(__VA_ARGS__))
-
-// Transposes a block of 16 by 16 bytes. Four rounds of interleaving row i with row i+8 do that.
-INLINE void transpose_block(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch) {
-    __m128i rows[16], mixed[16];
-    for (int i = 0; i < 16; i++) rows[i] = _mm_loadu_si128((const __m128i *)(from + i * from_pitch));
-    for (int round = 0; round < 4; round++) {
-        for (int i = 0; i < 8; i++) {
-            mixed[2 * i] = _mm_unpacklo_epi8(rows[i], rows[i + 8]);
-            mixed[2 * i + 1] = _mm_unpackhi_epi8(rows[i], rows[i + 8]);
+// The compiler vectorises the casts, as far as the target has them.
+static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+    enum { CHUNK = 8 * CHANNELS * LANES_64 };
+    const Doubles low = V(set1_pd)(LOWEST[to_type]), high = V(set1_pd)(HIGHEST[to_type]);
+    double values[CHUNK] ALIGNED = {0};
+    float narrow[CHUNK] ALIGNED;
+    for (; count > 0; count -= CHUNK, from += CHUNK * SIZES[from_type], to += CHUNK * SIZES[to_type]) {
+        const int n = LEAST(count, CHUNK);
+#define EACH(assignment) for (int i = 0; i < n; i++) assignment
+        if (from_type == I32) EACH(values[i] = ((const int32_t *)from)[i]);
+        else if (from_type == I64) EACH(values[i] = ((const int64_t *)from)[i]);
+        else if (from_type == F64) EACH(values[i] = ((const double *)from)[i]);
+        else {
+            convert_floats((uint8_t *)narrow, F32, from, from_type, n, NULL);
+            EACH(values[i] = narrow[i]);
         }
-        for (int i = 0; i < 16; i++) rows[i] = mixed[i];
+        for (int i = 0; i < CHUNK; i += LANES_64) {
+            const int lane = i % (CHANNELS * LANES_64);
+            Doubles v = V(load_pd)(values + i);
+            if (affine) v = V(fmadd_pd)(v, V(loadu_pd)(affine->wide_scale + lane), V(loadu_pd)(affine->wide_offset + lane));
+            if (affine && affine->floor) v = round_doubles_down(v);
+            V(store_pd)(values + i, V(min_pd)(V(max_pd)(v, low), high));
+        }
+        if (to_type == I32) EACH(((int32_t *)to)[i] = values[i]);
+        else if (to_type == I64) EACH(((int64_t *)to)[i] = (int64_t)LEAST(values[i], 0x1p63 - 1024) + (values[i] == 0x1p63) * 1023);
+        else if (to_type == F64) EACH(((double *)to)[i] = values[i]);
+        else {
+            if (is_integer(to_type)) EACH(narrow[i] = (int32_t)values[i]);
+            else EACH(narrow[i] = values[i]);
+            convert_floats(to, to_type, (const uint8_t *)narrow, F32, n, NULL);
+        }
+#undef EACH
     }
-    for (int i = 0; i < 16; i++) _mm_storeu_si128((__m128i *)(to + i * to_pitch), rows[i]);
+}
+
+// With no affine, values only change their type.
+static TARGET void convert(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+    if (to_type == from_type && !affine) memcpy(to, from, (size_t)count * SIZES[to_type]);
+    else if (is_wide(to_type) || is_wide(from_type) || (affine && affine->doubles)) convert_doubles(to, to_type, from, from_type, count, affine);
+    else convert_floats(to, to_type, from, from_type, count, affine);
 }

@@ -12,20 +12,27 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// kernel runs one bound pass. It has scratch memory of its own, so it serves one caller at a time.
-type kernel func(in *[3]tensor.Plane, out []byte)
+// kernels run the passes of one step at a time. They have scratch memory of their own, so they serve one caller.
+type kernels interface {
+	bind(plan.Step)
+	run(pass int, in [3]tensor.Plane, out []byte)
+}
 
 type level struct {
 	name      string
 	supported bool
-	bind      func(*plan.Pass) kernel
+	kernels   func() kernels
 }
 
 // levels runs from the slowest to the fastest.
-var levels = append([]level{{"reference", true, bindReference}}, vectorLevels()...)
+var levels = append([]level{{"reference", true, func() kernels { return &reference{} }}}, vectorLevels()...)
 
-func bindReference(pass *plan.Pass) kernel {
-	return func(in *[3]tensor.Plane, out []byte) { pass.Out.Store(out, pass.Reference(in)) }
+type reference struct{ step plan.Step }
+
+func (r *reference) bind(step plan.Step) { r.step = step }
+
+func (r *reference) run(pass int, in [3]tensor.Plane, out []byte) {
+	r.step[pass].Out.Store(out, r.step[pass].Reference(&in))
 }
 
 // New returns an executor at the best level that this processor supports, and no higher than limit
@@ -51,6 +58,8 @@ type executor struct{ level level }
 
 func (e executor) Name() string { return "cpu (" + e.level.name + ")" }
 
+func (executor) GPU() (int, bool) { return 0, false }
+
 func (executor) Close() error { return nil }
 
 // Allocate maps memory outside Go's heap, where it would count double towards the next collection.
@@ -62,37 +71,39 @@ func (executor) Allocate(size int) ([]byte, func(), error) {
 	return memory, func() { _ = unix.Munmap(memory) }, nil
 }
 
-// between holds a job's tensors from one pass to the next. Passes write the two in turn.
-type between [2][]byte
+// results holds a job's tensors from one step to the next. Steps write the two in turn.
+type results [2][]byte
 
-func (e executor) Chain(passes int) ([]plan.Link, int) {
-	links := make([]plan.Link, passes)
+func (e executor) Chain(steps int) ([]plan.Link, int) {
+	links := make([]plan.Link, steps)
 	for i := range links {
 		links[i] = e.link(i)
 	}
 	const maxDepth = 4 // each job has its own buffers, and a deeper queue only ages live frames
-	return links, min(passes+1, maxDepth)
+	return links, min(steps+1, maxDepth)
 }
 
 func (e executor) link(i int) plan.Link {
-	var bound *plan.Pass
-	var run kernel
+	var bound *plan.Plan
+	kernels := e.level.kernels()
 	return func(job *plan.Job) error {
-		passes := job.Plan.Passes
-		if bound != &passes[i] {
-			bound, run = &passes[i], e.level.bind(&passes[i])
+		step := job.Plan.Steps[i]
+		if bound != job.Plan {
+			bound = job.Plan
+			kernels.bind(step)
 		}
 		if job.State == nil {
-			job.State = &between{}
+			job.State = &results{}
 		}
-		buffers, out := job.State.(*between), job.Out
-		if i < len(passes)-1 {
-			size := bound.Out.Bytes()
-			buffers[i%2] = slices.Grow(buffers[i%2][:0], size)[:size]
+		buffers, out := job.State.(*results), job.Out
+		if i < len(bound.Steps)-1 {
+			buffers[i%2] = slices.Grow(buffers[i%2][:0], step.Bytes())[:step.Bytes()]
 			out = buffers[i%2]
 		}
-		run(&job.In, out)
-		job.In = bound.Out.Planes(out)
+		for n := range step {
+			pass := &step[n]
+			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), out[pass.Start:][:pass.Out.Bytes()])
+		}
 		return nil
 	}
 }

@@ -29,14 +29,22 @@ func TestAgreesWithReference(t *testing.T) {
 	})
 }
 
+func TestLayoutsOfEveryRank(t *testing.T) {
+	eachLevel(t, func(t *testing.T, e plan.Executor) {
+		if !strings.Contains(e.Name(), "reference") { // which knows only pictures
+			plantest.CheckLayouts(t, e)
+		}
+	})
+}
+
 func TestFramesAllocateNothing(t *testing.T) {
 	format := plantest.Format("yuv420p", 320, 180)
 	in := plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format)
 	eachLevel(t, func(t *testing.T, e plan.Executor) {
 		for _, fuse := range []bool{true, false} {
 			bound := plantest.Bind(t, "[letterbox: {width: 64, height: 64}, to_dtype: float32, layout: nchw]", format, fuse)
-			links, _ := e.Chain(len(bound.Passes))
-			job := &plan.Job{Plan: bound, Out: make([]byte, bound.Output().Bytes())}
+			links, _ := e.Chain(len(bound.Steps))
+			job := &plan.Job{Plan: bound, Out: make([]byte, bound.Bytes())}
 			allocations := testing.AllocsPerRun(3, func() {
 				job.In = in
 				_ = plan.Run(links, job)
@@ -56,7 +64,7 @@ func TestLinksFollowAChangeOfFormat(t *testing.T) {
 			format := plantest.Format("nv12", width, width/2)
 			in := plantest.Noise(t, r, format)
 			job.Plan = plantest.Bind(t, "[resize: {short_side: 30}, to_dtype: float16]", format, false)
-			job.In, job.Out = in, make([]byte, job.Plan.Output().Bytes())
+			job.In, job.Out = in, make([]byte, job.Plan.Bytes())
 			if err := plan.Run(links, job); err != nil || !bytes.Equal(job.Out, plantest.Execute(t, e, job.Plan, in)) {
 				t.Errorf("at width %d, used links and new ones disagree (%v)", width, err)
 			}

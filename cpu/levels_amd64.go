@@ -1,7 +1,7 @@
 package cpu
 
 /*
-#cgo CFLAGS: -O3
+#cgo CFLAGS: -O3 -std=c11 -fno-strict-aliasing
 #cgo simde CFLAGS: -DSTREAMD_EMULATE_AVX512 -Wno-psabi
 #cgo LDFLAGS: -lm
 #include "pass.h"
@@ -13,9 +13,9 @@ enum { EMULATED = 0 };
 #endif
 
 // The Work is put together here because Go may not store its pointers in memory that it passes to C.
-static void run_pass(int avx512, const Pass *pass, uint8_t *arena, uint8_t *out,
+static void run_pass(int avx512, const Pass *pass, uint8_t *tables, uint8_t *scratch, uint8_t *out,
 		uint8_t *a, uint8_t *b, uint8_t *c, ptrdiff_t stride_a, ptrdiff_t stride_b, ptrdiff_t stride_c) {
-	Work work = {pass, arena, {a, b, c}, {stride_a, stride_b, stride_c}, out};
+	Work work = {pass, tables, scratch, {a, b, c}, {stride_a, stride_b, stride_c}, out};
 	(avx512 ? streamd_pass_avx512 : streamd_pass_avx2)(&work);
 }
 */
@@ -32,21 +32,39 @@ import (
 
 func vectorLevels() []level {
 	avx2 := cpu.X86.HasAVX2 && cpu.X86.HasFMA // every such processor has F16C
-	avx512 := avx2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW
+	avx512 := avx2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL
 	return []level{
 		{"avx2", avx2, vectorKernels(0, picker{lanes: 16, groups: 2, window: 16})},
 		{"avx512", avx512 || C.EMULATED == 1, vectorKernels(1, picker{lanes: 32, groups: 1, window: 128, byWords: true})},
 	}
 }
 
-func vectorKernels(avx512 C.int, picker picker) func(*plan.Pass) kernel {
-	return func(pass *plan.Pass) kernel {
-		bound, arena := bindVector(pass, picker)
-		first := func(data []byte) *C.uint8_t { return (*C.uint8_t)(unsafe.SliceData(data)) }
-		return func(in *[3]tensor.Plane, out []byte) {
-			C.run_pass(avx512, bound, first(arena), first(out[:pass.Out.Bytes()]),
-				first(in[0].Data), first(in[1].Data), first(in[2].Data),
-				C.ptrdiff_t(in[0].Stride), C.ptrdiff_t(in[1].Stride), C.ptrdiff_t(in[2].Stride))
+func vectorKernels(avx512 C.int, picker picker) func() kernels {
+	return func() kernels { return &vector{avx512: avx512, picker: picker} }
+}
+
+type vector struct {
+	avx512   C.int
+	picker   picker
+	bindings []*binding
+	scratch  block
+}
+
+func (v *vector) bind(step plan.Step) {
+	for i := range step {
+		if i == len(v.bindings) {
+			v.bindings = append(v.bindings, &binding{c: new(C.Pass), picker: v.picker})
 		}
+		v.bindings[i].bind(&step[i])
+		v.scratch = v.scratch[:0]
+		v.scratch.resize(v.bindings[i].scratch)
 	}
+}
+
+func (v *vector) run(pass int, in [3]tensor.Plane, out []byte) {
+	first := func(data []byte) *C.uint8_t { return (*C.uint8_t)(unsafe.SliceData(data)) }
+	b := v.bindings[pass]
+	C.run_pass(v.avx512, b.c, first(b.tables), first(v.scratch), first(out),
+		first(in[0].Data), first(in[1].Data), first(in[2].Data),
+		C.ptrdiff_t(in[0].Stride), C.ptrdiff_t(in[1].Stride), C.ptrdiff_t(in[2].Stride))
 }

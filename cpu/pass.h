@@ -1,28 +1,33 @@
-// What Go hands to the vector kernels. A bound pass holds no pointers: tables and scratch rows are
-// offsets into one arena, so Go can own all of the memory.
+// What Go hands to the vector kernels. A bound pass holds no pointers: its tables and its scratch rows are
+// offsets into two blocks, so Go can own all of the memory.
 #ifndef STREAMD_PASS_H
 #define STREAMD_PASS_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CHANNELS = 3, BAND_ROWS = 16, MAX_WINDOW = 128 };
+enum { CHANNELS = 3, BAND_ROWS = 16, RING_ROWS = 32, MAX_WINDOW = 128, MAX_VECTOR = 64 };
 
-// An element type is its size in bytes.
-enum { U8 = 1, F16 = 2, F32 = 4 };
+// plan.DTypes and plan.OpKind.
+enum { U8, I8, U16, I16, I32, I64, F16, BF16, F32, F64 };
+enum { MIX, ROUND, TO_HSV, FROM_HSV, BLEND_WITH_BLACK, BLEND_WITH_GRAY, BLEND_WITH_MEAN };
 
-// Where the rows of a pass's content come from.
+// How a Reader gets the pixels that it wants from a row of the source.
 enum {
-    READ_IN_PLACE, // the source's own rows, when it is RGB and nothing moves
-    READ_INTEGERS, // gathered, converted to RGB and blended in 16-bit lanes
-    READ_FLOATS,   // blended in float32
+    READ_IN_PLACE,   // they are a run of RGB pixels already
+    READ_NEIGHBOURS, // they are a run of 8-bit pixels that share their chroma in pairs
+    READ_SAMPLES,    // they are picked as integers of up to 16 bits, and converted to uint8
+    READ_WORDS,      // they are picked two bytes at a time, and left as they are
 };
 
-// RowTap names the two source rows behind a row of content.
-typedef struct {
-    int32_t first, second;
-    float weight;
-} RowTap;
+// How a row of content is made from what the Reader gives.
+enum {
+    MAKE_BY_MOVING,    // it is one such row
+    MAKE_BY_BLENDING,  // from two taps each way, in 16-bit lanes
+    MAKE_BY_FILTERING, // from any number of taps, in float32
+    MAKE_BY_WARPING,
+    MAKE_BY_WARPING_AND_BLENDING,
+};
 
 typedef struct {
     int32_t plane, offset, step, shift_y, row_bytes;
@@ -31,31 +36,90 @@ typedef struct {
     size_t starts, shuffles;
 } Component;
 
+// Blend describes a row of taps: two for each value if paired, else one.
 typedef struct {
-    int32_t read, in_type, out_type, out_planar;
-    int32_t out_width, out_height;
-    int32_t left, top, width, height; // the content
-    float fill, scale[CHANNELS], offset[CHANNELS];
+    int32_t taps, paired;
+    size_t weights;
+} Blend;
 
+typedef struct {
+    int32_t how, type, columns;
+    // It gives 3 planes with a step of 1, or 1 plane with a step of 3, or 1 and 1 for a single channel.
+    int32_t planes, step, reversed;
+    int32_t skip; // pixels that it makes before the first that is wanted
     Component components[CHANNELS];
-    // Content is made in the source's orientation: rows of columns values, which transpose then swaps.
-    int32_t rows, columns, transpose;
-    size_t row_taps;
-    int32_t taps;   // in a row: two for each column if paired, else one
-    int32_t paired; // false when no column blends
-    size_t column_weights, column_offsets;
-
+    Blend blend;
     int32_t convert_color, left_shift;
     int16_t luma, bias, first_v, middle_u, middle_v, last_u;
+} Reader;
 
-    // Scratch. Each holds three channels, a pitch apart.
-    size_t pitch, cached[2], blended, shuffled, padding, widened, band;
-    size_t turned, turned_pitch;
+// RowTap names the two rows behind a row of content.
+typedef struct {
+    int32_t first, second;
+    float weight;
+} RowTap;
+
+// Taps is plan.Taps.
+typedef struct {
+    int32_t count;
+    size_t first, weights;
+} Taps;
+
+typedef struct {
+    Taps across, down;
+    int32_t rounds, step; // step is that of its results
+    // Scratch. A band has a row of floats for each lane, each with its planes a span apart.
+    size_t ring, ring_pitch, band, band_pitch, lanes, results;
+    int32_t in_span, out_span;
+} Filter;
+
+typedef struct {
+    double matrix[6]; // to the canvas, which is the source in a border of fill
+    float fill;
+    int32_t nearest, type, top, width, height;
+    int32_t near; // every place fits 16.16 bits
+    Blend blend;
+    size_t columns, column_x, column_y;
+    size_t canvas, canvas_pitch, places; // scratch
+} Warp;
+
+// Op is plan.Op.
+typedef struct {
+    int32_t kind;
+    float matrix[CHANNELS][CHANNELS + 1], factor, top;
+    uint8_t whole;
+} Op;
+
+typedef struct {
+    size_t batches, rows, columns, size; // no batches means that there is none
+} Transposition;
+
+typedef struct {
+    Transposition transposition;
+    Reader reader;
+    Filter filter;
+    Warp warp;
+    // Content is made in the source's orientation: rows of columns pixels, which transpose then swaps.
+    int32_t make, rows, columns, transpose;
+    size_t row_taps;
+    int32_t left, top, width, height; // the content
+    float fill;
+
+    int32_t op_count, measured;
+    size_t ops;
+    double scale[CHANNELS], offset[CHANNELS];
+    int32_t doubles, floor;
+    int32_t out_type, out_width, out_height, out_planes, out_step;
+
+    // Scratch. Each holds four rows of any type, a pitch apart.
+    size_t pitch, cached[2], read, made, separated, computed, shuffled, padding;
+    size_t turned, turned_pitch, band;
 } Pass;
 
 typedef struct {
     const Pass *pass;
-    uint8_t *arena;
+    const uint8_t *tables;
+    uint8_t *scratch;
     const uint8_t *planes[CHANNELS];
     ptrdiff_t strides[CHANNELS];
     uint8_t *out;

@@ -34,10 +34,13 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 		cover := p.cover(group, size, rowBytes)
 		covers, table.windows = append(covers, cover), max(table.windows, len(cover))
 	}
-	for vector := range len(offsets) / p.lanes {
+	const zero = 0x80 // a shuffle index that gives 0
+	vectors, each := len(offsets)/p.lanes, choose(p.byWords, 4, 2)*p.lanes
+	table.shuffles = bytes.Repeat([]byte{zero}, vectors*table.windows*each)
+	for vector := range vectors {
 		for w := range table.windows {
-			const zero = 0x80 // a shuffle index that gives 0
-			shuffle, permute := bytes.Repeat([]byte{zero}, 2*p.lanes), make([]byte, 2*p.lanes)
+			shuffle := table.shuffles[(vector*table.windows+w)*each:]
+			permute := shuffle[2*p.lanes:]
 			for group, cover := range covers[vector*p.groups:][:p.groups] {
 				start := cover[min(w, len(cover)-1)] // picking a sample twice does no harm
 				table.starts = append(table.starts, int32(start))
@@ -54,10 +57,6 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 					}
 				}
 			}
-			table.shuffles = append(table.shuffles, shuffle...)
-			if p.byWords {
-				table.shuffles = append(table.shuffles, permute...)
-			}
 		}
 	}
 	return table
@@ -65,7 +64,10 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 
 // cover returns the starts of the fewest windows that hold all the samples.
 func (p picker) cover(offsets []int, size, rowBytes int) (starts []int) {
-	for _, offset := range slices.Sorted(slices.Values(offsets)) {
+	if !slices.IsSorted(offsets) {
+		offsets = slices.Sorted(slices.Values(offsets))
+	}
+	for _, offset := range offsets {
 		if len(starts) == 0 || offset+size > starts[len(starts)-1]+p.window {
 			starts = append(starts, max(min(offset, rowBytes-p.window), 0))
 		}

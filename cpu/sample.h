@@ -4,10 +4,7 @@
 // to RGB second, so the cost follows the size of the result, not of the frame. They are clamped and
 // rounded before they are blended, as the unfused stages do, and are kept as 64 times their value.
 
-enum { LANES_16 = sizeof(Ints) / 2, LANES_32 = sizeof(Ints) / 4, TAP_SHIFT = 6 };
-
-INLINE Ints load(const void *from) { return BITS(load)((const Ints *)from); }
-INLINE void store(void *to, Ints value) { BITS(store)((Ints *)to, value); }
+enum { TAP_SHIFT = 6 };
 
 typedef struct {
     const uint8_t *row, *later_row, *shuffles;
@@ -33,79 +30,98 @@ INLINE Ints to_level(Ints value) {
     return BITS(and)(V(min_epi16)(V(max_epi16)(value, BITS(setzero)()), top), top);
 }
 
+// Color is plan.Color in every lane.
+typedef struct {
+    Ints luma, bias, first_v, middle_u, middle_v, last_u;
+} Color;
+
+INLINE Color color_of(const Reader *r) {
+    return (Color){V(set1_epi16)(r->luma),     V(set1_epi16)(r->bias),     V(set1_epi16)(r->first_v),
+                   V(set1_epi16)(r->middle_u), V(set1_epi16)(r->middle_v), V(set1_epi16)(r->last_u)};
+}
+
+// These take samples that fill their lanes. A channel is the sum of the luma and its share of the chroma.
+INLINE Ints luma_of(const Color *k, Ints y) { return V(add_epi16)(V(mulhi_epu16)(y, k->luma), k->bias); }
+
+INLINE void chroma_of(const Color *k, Ints u, Ints v, Ints shares[CHANNELS]) {
+    const Ints neutral = V(set1_epi16)(INT16_MIN);
+    u ^= neutral, v ^= neutral;
+    shares[0] = V(mulhrs_epi16)(v, k->first_v), shares[2] = V(mulhrs_epi16)(u, k->last_u);
+    shares[1] = V(add_epi16)(V(mulhrs_epi16)(u, k->middle_u), V(mulhrs_epi16)(v, k->middle_v));
+}
+
 INLINE void convert_taps(const Pass *p, Gather a, Gather b, Gather c, int luma_windows, int chroma_windows, int shifted,
                          uint8_t *out) {
     c.starts = b.starts, c.shuffles = b.shuffles; // U and V lie alike, and this tells the compiler
-    const Ints luma = V(set1_epi16)(p->luma), bias = V(set1_epi16)(p->bias), neutral = V(set1_epi16)(INT16_MIN);
-    const Ints first_v = V(set1_epi16)(p->first_v), middle_u = V(set1_epi16)(p->middle_u);
-    const Ints middle_v = V(set1_epi16)(p->middle_v), last_u = V(set1_epi16)(p->last_u);
-    const Ints justify = V(set1_epi16)(1 << p->left_shift);
+    const Color color = color_of(&p->reader);
+    const Ints justify = V(set1_epi16)(1 << p->reader.left_shift);
     const size_t pitch = p->pitch;
-    for (uint8_t *end = out + 2 * p->taps; out < end; out += sizeof(Ints)) {
-        Ints y = gather(&a, luma_windows), u = gather(&b, chroma_windows), v = gather(&c, chroma_windows);
+    for (uint8_t *end = out + 2 * p->reader.blend.taps; out < end; out += sizeof(Ints)) {
+        Ints y = gather(&a, luma_windows), u = gather(&b, chroma_windows), v = gather(&c, chroma_windows), shares[CHANNELS];
         if (shifted) y = V(mullo_epi16)(y, justify), u = V(mullo_epi16)(u, justify), v = V(mullo_epi16)(v, justify);
-        y = V(add_epi16)(V(mulhi_epu16)(y, luma), bias);
-        u = BITS(xor)(u, neutral), v = BITS(xor)(v, neutral);
-        Ints middle = V(add_epi16)(V(mulhrs_epi16)(u, middle_u), V(mulhrs_epi16)(v, middle_v));
-        store(out, to_level(V(adds_epi16)(y, V(mulhrs_epi16)(v, first_v))));
-        store(out + pitch, to_level(V(adds_epi16)(y, middle)));
-        store(out + 2 * pitch, to_level(V(adds_epi16)(y, V(mulhrs_epi16)(u, last_u))));
+        y = luma_of(&color, y);
+        chroma_of(&color, u, v, shares);
+        for (int i = 0; i < CHANNELS; i++) store(out + i * pitch, to_level(V(adds_epi16)(y, shares[i])));
     }
 }
 
-// Writes the taps of source row y, and starts to fetch the row later_y.
-static TARGET void sample_integers(const Work *w, int y, int later_y, uint8_t *out) {
-    const Pass *p = w->pass;
+// What is picked is kept as taps, or as the bytes or words that it was.
+enum { AS_TAPS, AS_BYTES, AS_WORDS };
+
+INLINE void copy_picks(uint8_t *to, Gather g, int windows, int count, int form) {
+    for (int i = 0; i < count; i += LANES_16) {
+        const Ints picks = gather(&g, windows);
+        if (form == AS_BYTES) store_bytes_16(to + i, V(srli_epi16)(picks, 8));
+        else store(to + 2 * i, form == AS_TAPS ? V(srli_epi16)(picks, 8 - TAP_SHIFT) : picks);
+    }
+}
+
+// Picks from source row y, and starts to fetch the row later_y. Converted colours are always taps.
+static TARGET void pick_row(const Work *w, int y, int later_y, int form, uint8_t *out, size_t pitch) {
+    const Reader *r = &w->pass->reader;
     uint8_t short_rows[CHANNELS][MAX_WINDOW];
     Gather g[CHANNELS];
-    for (int c = 0; c < CHANNELS; c++) {
-        const Component *at = &p->components[c];
-        g[c] = (Gather){source_row(w, c, y) + at->offset, source_row(w, c, later_y), w->arena + at->shuffles,
-                        (const int32_t *)(w->arena + at->starts)};
+    for (int c = 0; c < r->planes; c++) {
+        const Component *at = &r->components[c];
+        g[c] = (Gather){source_row(w, c, y), source_row(w, c, later_y), w->tables + at->shuffles, (const int32_t *)(w->tables + at->starts)};
         if (at->row_bytes < WINDOW) g[c].row = memcpy(short_rows[c], g[c].row, at->row_bytes);
+        if (r->convert_color) continue;
+        if (form == AS_BYTES && at->windows == 1) copy_picks(out + c * pitch, g[c], 1, r->blend.taps, AS_BYTES);
+        else copy_picks(out + c * pitch, g[c], at->windows, r->blend.taps, form);
     }
-    if (!p->convert_color) {
-        for (int i = 0; i < CHANNELS; i++) {
-            uint8_t *to = out + i * p->pitch;
-            const int windows = p->components[i].windows;
-            for (uint8_t *end = to + 2 * p->taps; to < end; to += sizeof(Ints))
-                store(to, V(srli_epi16)(gather(&g[i], windows), 8 - TAP_SHIFT));
-        }
-        return;
-    }
+    if (!r->convert_color) return;
     // Constants let the compiler unroll the cases that most cameras give.
-    const int luma = p->components[0].windows, chroma = p->components[1].windows, usual = !p->left_shift && chroma == 1;
-    if (usual && luma == 1) convert_taps(p, g[0], g[1], g[2], 1, 1, 0, out);
-    else if (usual && luma == 2) convert_taps(p, g[0], g[1], g[2], 2, 1, 0, out);
-    else convert_taps(p, g[0], g[1], g[2], luma, chroma, 1, out);
+    const int luma = r->components[0].windows, chroma = r->components[1].windows, usual = !r->left_shift && chroma == 1;
+    if (usual && luma == 1) convert_taps(w->pass, g[0], g[1], g[2], 1, 1, 0, out);
+    else if (usual && luma == 2) convert_taps(w->pass, g[0], g[1], g[2], 2, 1, 0, out);
+    else convert_taps(w->pass, g[0], g[1], g[2], luma, chroma, 1, out);
 }
 
-// Blends two rows of one channel's taps into uint8. Halves round to even: at 2:1 there are so many
-// that rounding them up would brighten the picture.
-static TARGET void blend_integers(const Work *w, const uint8_t *upper, const uint8_t *lower, float weight, uint8_t *out) {
-    const Pass *p = w->pass;
-    const Ints down = V(set1_epi16)((int16_t)(weight * 32768 + 0.5f));
-    const uint8_t *across = w->arena + p->column_weights;
-    const int bytes = 2 * p->taps;
-    if (p->paired) {
+// The weight is of b, in 32768ths.
+INLINE Ints mix_taps(Ints a, Ints b, Ints weight) { return V(add_epi16)(a, V(mulhrs_epi16)(V(sub_epi16)(b, a), weight)); }
+
+// Halves round to even: at 2:1 there are so many that rounding them up would brighten the picture.
+INLINE Ints round_taps(Ints taps) {
+    const Ints odd = V(srli_epi16)(taps, TAP_SHIFT) & V(set1_epi16)(1), under_half = V(set1_epi16)((1 << (TAP_SHIFT - 1)) - 1);
+    return V(srli_epi16)(V(add_epi16)(V(add_epi16)(taps, under_half), odd), TAP_SHIFT);
+}
+
+// Blends two rows of one plane's taps into uint8.
+static TARGET void blend_taps(const Work *w, const Blend *b, const uint8_t *upper, const uint8_t *lower, float weight, uint8_t *out) {
+    const Ints down = V(set1_epi16)((int16_t)LEAST(weight * 32768 + 0.5f, INT16_MAX));
+    const uint8_t *across = w->tables + b->weights;
+    const int bytes = 2 * b->taps;
+    if (b->paired) {
         // Adding 2^23 rounds, and leaves the integer in the low bits.
-        const Floats unit = V(set1_ps)(1.0f / (1 << (TAP_SHIFT + 14))), rounder = V(set1_ps)(1 << 23);
+        const Floats unit = all(1.0f / (1 << (TAP_SHIFT + 14))), rounder = all(1 << 23);
         for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_32) {
-            Ints top = load(upper + i);
-            Ints taps = V(add_epi16)(top, V(mulhrs_epi16)(V(sub_epi16)(load(lower + i), top), down));
-            Floats sum = V(cvtepi32_ps)(V(madd_epi16)(taps, load(across + i)));
-            store_bytes_32(out, BITS(castps)(V(fmadd_ps)(sum, unit, rounder)));
+            const Floats sum = V(cvtepi32_ps)(V(madd_epi16)(mix_taps(load(upper + i), load(lower + i), down), load(across + i)));
+            store_bytes_32(out, (Ints)V(fmadd_ps)(sum, unit, rounder));
         }
     } else if (upper == lower) {
-        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16)
-            store_bytes_16(out, V(srli_epi16)(load(upper + i), TAP_SHIFT));
+        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16) store_bytes_16(out, V(srli_epi16)(load(upper + i), TAP_SHIFT));
     } else {
-        const Ints one = V(set1_epi16)(1), under_half = V(set1_epi16)((1 << (TAP_SHIFT - 1)) - 1);
-        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16) {
-            Ints top = load(upper + i);
-            Ints taps = V(add_epi16)(top, V(mulhrs_epi16)(V(sub_epi16)(load(lower + i), top), down));
-            Ints odd = BITS(and)(V(srli_epi16)(taps, TAP_SHIFT), one);
-            store_bytes_16(out, V(srli_epi16)(V(add_epi16)(V(add_epi16)(taps, under_half), odd), TAP_SHIFT));
-        }
+        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16)
+            store_bytes_16(out, round_taps(mix_taps(load(upper + i), load(lower + i), down)));
     }
 }

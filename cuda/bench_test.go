@@ -19,7 +19,7 @@ import (
 func newJob(b *testing.B, e plan.Executor, pixels string, width, height int, pipeline string, fuse bool) *plan.Job {
 	format := plantest.Format(pixels, width, height)
 	bound := plantest.Bind(b, pipeline, format, fuse)
-	out, free, err := e.Allocate(bound.Output().Bytes())
+	out, free, err := e.Allocate(bound.Bytes())
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func newJob(b *testing.B, e plan.Executor, pixels string, width, height int, pip
 func onDevice(b *testing.B, e *executor, job *plan.Job, count int, step func(*slot) error) float64 {
 	s := <-e.idle
 	defer func() { e.idle <- s }()
-	if err := s.stage(&e.context, job); err != nil {
+	if err := s.stage(&e.primary, job); err != nil {
 		b.Fatal(err)
 	}
 	var milliseconds float64
@@ -55,28 +55,35 @@ func onDevice(b *testing.B, e *executor, job *plan.Job, count int, step func(*sl
 	return 1000 * milliseconds / float64(count)
 }
 
-// BenchmarkKernel times each kernel as it letterboxes 1080p to 640×640, or casts a tensor of that size.
+// BenchmarkKernel times the last step of pipelines that between them use every kernel, on a 1080p frame.
 // Its data stays in the device's cache from one launch to the next.
 func BenchmarkKernel(b *testing.B) {
 	e := open(b).(*executor)
-	const letterbox = "letterbox: {width: 640, height: 640}, layout: nchw"
-	for _, in := range []string{"uint8", "uint16", "float16", "float32"} {
-		for _, out := range []string{"uint8", "float16", "float32"} {
-			b.Run(in+"_to_"+out, func(b *testing.B) {
-				pixels, pipeline, fuse := "yuv420p", fmt.Sprintf("[%s, to_dtype: %s]", letterbox, out), true
-				if in == "uint16" {
-					pixels = "yuv420p10"
-				} else if in != "uint8" {
-					pipeline, fuse = fmt.Sprintf("[%s, to_dtype: %s, to_dtype: %s]", letterbox, in, out), false
-				}
-				job := newJob(b, e, pixels, 1920, 1080, pipeline, fuse)
-				last := len(job.Plan.Passes) - 1
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error {
-					return e.kernels.launch(&job.Plan.Passes[last], s.input.address+cu.DevicePtr(last*passBytes), s.stream)
-				}), "µs/launch")
-			})
-		}
+	for _, c := range []struct {
+		name, pixels, pipeline string
+		fuse                   bool
+	}{
+		{"yolo", "nv12", "yolo", true},
+		{"yolo_p010", "p010", "yolo", true},
+		{"imagenet", "nv12", "imagenet", true},
+		{"openai_clip", "nv12", "openai_clip", true},
+		{"affine_yolo", "nv12", "[affine: {angle: 10}, yolo]", true},
+		{"color_jitter", "nv12", "color_jitter: {brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.1}", true},
+		{"hsv", "nv12", "[yolo, convert_color: hsv]", false},
+		{"to_float64", "nv12", "[yolo, to_dtype: float64]", false},
+		{"layout_uint8", "nv12", "layout: nchw", false},
+		{"layout_float16", "nv12", "[to_dtype: float16, layout: nchw]", false},
+		{"layout_float32", "nv12", "[to_dtype: float32, layout: nchw]", false},
+		{"layout_float64", "nv12", "[to_dtype: float64, layout: nchw]", false},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			job := newJob(b, e, c.pixels, 1920, 1080, c.pipeline, c.fuse)
+			last := len(job.Plan.Steps) - 1
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error {
+				return e.kernels.launch(job.Plan.Steps[last], s.steps[last], s.stream)
+			}), "µs/launch")
+		})
 	}
 }
 
@@ -111,7 +118,7 @@ func BenchmarkLoop(b *testing.B) {
 				})
 				onGPU := time.Since(start)
 
-				links, _ := host.Chain(len(job.Plan.Passes))
+				links, _ := host.Chain(len(job.Plan.Steps))
 				next, start := &plan.Job{Plan: job.Plan, Out: job.Out}, time.Now()
 				for i := range b.N {
 					next.In = jobs[i%len(jobs)].In

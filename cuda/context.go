@@ -19,15 +19,15 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
-// context is a device's primary context, which FFmpeg can share.
-type context struct {
+// primary is a device's primary context, which FFmpeg can share.
+type primary struct {
 	handle cu.CUContext
 	lost   atomic.Pointer[error]
 }
 
 // do runs driver calls on a thread that has the context. If they fail it returns only once the device
 // is idle, so that the caller's buffers are safe to reuse, and says whether the context has survived.
-func (c *context) do(calls func() error) error {
+func (c *primary) do(calls func() error) error {
 	if lost := c.lost.Load(); lost != nil {
 		return *lost
 	}

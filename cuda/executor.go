@@ -25,8 +25,9 @@ const (
 // The ends run on each stream's goroutines. A slot comes free in retire, so a stream that is held up
 // further down holds up no other.
 type executor struct {
-	context
+	primary
 	name    string
+	ordinal int
 	device  cu.Device
 	module  cu.Module
 	kernels kernels
@@ -72,7 +73,7 @@ func (e *executor) retain(ordinal int) (err error) {
 	if major < minMajor {
 		return fmt.Errorf("%s has compute capability %d.%d, and the kernels need %d.0", name, major, minor, minMajor)
 	}
-	e.name = fmt.Sprintf("cuda:%d (%s)", ordinal, name)
+	e.name, e.ordinal = fmt.Sprintf("cuda:%d (%s)", ordinal, name), ordinal
 	// FFmpeg shares a primary context only if it has exactly this flag.
 	if err := e.device.SetPrimaryCtxFlags(cu.SchedBlockingSync); err != nil {
 		return while("setting up the context", err)
@@ -99,6 +100,8 @@ func (e *executor) load() (err error) {
 
 func (e *executor) Name() string { return e.name }
 
+func (e *executor) GPU() (int, bool) { return e.ordinal, true }
+
 func (e *executor) Allocate(size int) (memory []byte, free func(), err error) {
 	err = e.do(func() (err error) {
 		memory, err = allocatePinned(size)
@@ -111,14 +114,14 @@ func (e *executor) Allocate(size int) (memory []byte, free func(), err error) {
 	}, err
 }
 
-// Chain has the same two links for any plan: its passes are kernels, one after another on a slot's stream.
+// Chain has the same two links for any plan: its steps are kernels, one after another on a slot's stream.
 func (e *executor) Chain(int) ([]plan.Link, int) {
 	return []plan.Link{e.stage, await}, slotCount + 1
 }
 
 func (e *executor) stage(job *plan.Job) error {
 	slot := <-e.idle
-	if err := slot.stage(&e.context, job); err != nil {
+	if err := slot.stage(&e.primary, job); err != nil {
 		e.idle <- slot
 		return err
 	}

@@ -43,6 +43,8 @@ func open(t testing.TB) plan.Executor {
 
 func TestAgreesWithReference(t *testing.T) { plantest.Check(t, open(t), 400) }
 
+func TestLayoutsOfEveryRank(t *testing.T) { plantest.CheckLayouts(t, open(t)) }
+
 // pump keeps a stream's jobs in flight, as the daemon does. next prepares job i, and landed takes it back.
 func pump(e plan.Executor, count int, next func(i int, job *plan.Job), landed func(i int, job *plan.Job, err error)) {
 	type started struct {
@@ -80,7 +82,7 @@ func outcomes(t *testing.T, e plan.Executor, seed uint64, count int) (errs []err
 	for i := range count {
 		format := plantest.Format("rgb24", 30+i/4*50, 20)
 		plans[i], inputs[i] = plantest.Bind(t, "[to_dtype: float32, layout: nchw]", format, i%2 == 0), plantest.Noise(t, r, format)
-		out, free, err := e.Allocate(plans[i].Output().Bytes())
+		out, free, err := e.Allocate(plans[i].Bytes())
 		if err != nil {
 			return append(errs, err)
 		}
@@ -121,7 +123,7 @@ func TestAStalledStreamHoldsNoSlot(t *testing.T) {
 	bound, in := plantest.Bind(t, "[]", format, true), plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format)
 	links, _ := e.Chain(1)
 	for range slotCount + 1 {
-		out, free, err := e.Allocate(bound.Output().Bytes())
+		out, free, err := e.Allocate(bound.Bytes())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -19,68 +19,70 @@ import (
 //go:embed kernels/pass.ptx
 var ptx string
 
-const passBytes = C.sizeof_Pass
+// kernels holds each kernel by its name.
+type kernels map[string]cu.Function
 
-// kernels holds the kernel for each type of sample and of result.
-type kernels map[[2]tensor.DType]cu.Function
+var kernelNames = []string{
+	"pass_uint8", "pass_uint16", "pass_floats", "pass_doubles", "sum_grays", "transpose_1", "transpose_2", "transpose_4", "transpose_8",
+}
 
-func findKernels(module cu.Module) (kernels, error) {
-	found := kernels{}
-	for _, in := range []tensor.DType{tensor.Uint8, tensor.Uint16, tensor.Float16, tensor.Float32} {
-		for _, out := range []tensor.DType{tensor.Uint8, tensor.Float16, tensor.Float32} {
-			kernel, err := module.Function(fmt.Sprintf("pass_%s_to_%s", in, out))
-			if err != nil {
-				return nil, while("finding a kernel", err)
-			}
-			found[[2]tensor.DType{in, out}] = kernel
+func findKernels(module cu.Module) (found kernels, err error) {
+	found = kernels{}
+	for _, name := range kernelNames {
+		if found[name], err = module.Function(name); err != nil {
+			return nil, while("finding a kernel", err)
 		}
 	}
 	return found, nil
 }
 
-// launch queues a pass whose description is on the device.
-func (k kernels) launch(pass *plan.Pass, description cu.DevicePtr, stream cu.Stream) error {
-	columns := (pass.Out.Width + C.BLOCK_WIDTH - 1) / C.BLOCK_WIDTH
-	rows := (pass.Out.Height + C.BLOCK_HEIGHT - 1) / C.BLOCK_HEIGHT
-	kernel := k[[2]tensor.DType{pass.In.DType, pass.Out.DType}]
-	return while("launching a kernel",
-		kernel.Launch(columns, rows, 1, C.BLOCK_WIDTH, C.BLOCK_HEIGHT, 1, 0, stream, []unsafe.Pointer{unsafe.Pointer(&description)}))
-}
-
-// devicePlane is a tensor.Plane in device memory.
-type devicePlane struct {
-	first  cu.DevicePtr
-	stride int
-}
-
-// describe writes a pass in the form that the kernels read.
-func describe(into []byte, pass *plan.Pass, planes [3]devicePlane, out cu.DevicePtr) {
-	in, color, content := &pass.In, &pass.Color, pass.Content
-	p := (*C.Pass)(unsafe.Pointer(&into[:passBytes][0]))
-	*p = C.Pass{
-		in_width: C.int32_t(in.Width), in_height: C.int32_t(in.Height),
-		flip_x: flag(in.Orientation.FlipX), flip_y: flag(in.Orientation.FlipY), transpose: flag(in.Orientation.Transpose),
-		sample_shift: C.int32_t(in.Shift), sample_mask: C.int32_t(1<<min(in.Depth, 16) - 1),
-		convert_color: flag(in.Model != tensor.RGB),
-		luma:          C.float(color.Luma), bias: C.float(color.Bias), neutral: C.float(int(1) << (in.Depth - 1)),
-		first_v: C.float(color.FirstV), middle_u: C.float(color.MiddleU), middle_v: C.float(color.MiddleV), last_u: C.float(color.LastU),
-		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y), width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
-		fill:      C.float(pass.Fill),
-		out_width: C.int32_t(pass.Out.Width), out_height: C.int32_t(pass.Out.Height), out_planar: flag(pass.Out.Planar),
-		out: C.uint64_t(out),
+// kernelFor gives one answer for all the passes of a step, which differ only in their geometry and their draws.
+func kernelFor(pass *plan.Pass) string {
+	switch {
+	case pass.Transposition != nil:
+		return fmt.Sprint("transpose_", pass.Transposition.Size)
+	case pass.Doubles || plan.IsWide(pass.Out.DType):
+		return "pass_doubles"
+	case pass.In.DType == tensor.Uint8:
+		return "pass_uint8"
+	case pass.In.DType == tensor.Uint16:
+		return "pass_uint16"
+	default:
+		return "pass_floats"
 	}
-	for i, c := range in.Components {
-		p.scale[i], p.offset[i] = C.float(pass.Scale[i]), C.float(pass.Offset[i])
-		p.in[i] = C.Component{
-			first: C.uint64_t(planes[c.Plane].first) + C.uint64_t(c.Offset), stride: C.int32_t(planes[c.Plane].stride),
-			step: C.int32_t(c.Step), shift_x: C.int32_t(c.ShiftX), shift_y: C.int32_t(c.ShiftY),
+}
+
+func divideUp(n, by int) int { return (n + by - 1) / by }
+
+// tileFor returns a square of about TILE_ELEMENTS, or a strip of as many if the array is narrower than that.
+func tileFor(t *plan.Transposition) (rows, columns int) {
+	const side = 32
+	rows = min(t.Rows, max(C.TILE_ELEMENTS/t.Columns, side))
+	return rows, min(t.Columns, C.TILE_ELEMENTS/rows)
+}
+
+// launch queues a step whose passes are described on the device, one after the other.
+func (k kernels) launch(step plan.Step, passes cu.DevicePtr, stream cu.Stream) error {
+	run := func(name string, columns, rows, width int) error {
+		return while("launching a kernel",
+			k[name].Launch(columns, rows, len(step), width, C.THREADS/width, 1, 0, stream, []unsafe.Pointer{unsafe.Pointer(&passes)}))
+	}
+	var width, height, tiles int
+	for i := range step {
+		width, height = max(width, step[i].Out.Width), max(height, step[i].Out.Height)
+		if t := step[i].Transposition; t != nil {
+			rows, columns := tileFor(t)
+			tiles = max(tiles, t.Batches*divideUp(t.Rows, rows)*divideUp(t.Columns, columns))
 		}
 	}
-}
-
-func flag(set bool) C.int32_t {
-	if set {
-		return 1
+	if tiles > 0 {
+		return run(kernelFor(&step[0]), tiles, 1, C.THREADS)
 	}
-	return 0
+	if step[0].Measured() >= 0 {
+		const pixelsEach = 32 // for each addition to the one sum
+		if err := run("sum_grays", divideUp(width*height, pixelsEach*C.THREADS), 1, C.THREADS); err != nil {
+			return err
+		}
+	}
+	return run(kernelFor(&step[0]), divideUp(width, C.BLOCK_WIDTH), divideUp(height, C.BLOCK_HEIGHT), C.BLOCK_WIDTH)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -20,7 +21,12 @@ func read(t *testing.T, path string) string {
 }
 
 func TestPTXIsCurrent(t *testing.T) {
-	want := fmt.Sprintf("// Sources: %x\n", sha256.Sum256([]byte(read(t, "pass.h")+read(t, "kernels/pass.cu"))))
+	sources := read(t, "pass.h") + read(t, "kernels/pass.cu")
+	headers, _ := filepath.Glob("kernels/*.cuh")
+	for _, header := range headers {
+		sources += read(t, header)
+	}
+	want := fmt.Sprintf("// Sources: %x\n", sha256.Sum256([]byte(sources)))
 	if !strings.HasPrefix(read(t, "kernels/pass.ptx"), want) {
 		t.Error("the kernels have changed; run `make generate`")
 	}

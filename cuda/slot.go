@@ -16,13 +16,14 @@ import (
 // slot has all that one frame needs on its way through the device. Slots have streams of their own,
 // so one frame uploads while another computes and a third downloads.
 type slot struct {
-	stream cu.Stream
-	done   cu.Event
-	// staged holds the descriptions of the passes and then the frame, so that one copy uploads both.
+	stream        cu.Stream
+	decoded, done cu.Event
+	// staged holds the frame and the descriptions of the passes, so that one copy uploads both.
 	staged  []byte
 	used    int
+	steps   []cu.DevicePtr // where in input each step is described
 	input   deviceBuffer
-	results [2]deviceBuffer // passes write them in turn
+	results [2]deviceBuffer // steps write them in turn
 }
 
 // deviceBuffer only grows, because freeing device memory stops the whole device.
@@ -58,14 +59,20 @@ func (s *slot) open() (err error) {
 	if s.stream, err = cu.MakeStream(cu.NonBlocking); err != nil {
 		return while("creating a stream", err)
 	}
-	s.done, err = cu.MakeEvent(cu.BlockingSyncEvent | cu.DisableTiming) // otherwise the wait spins
-	return while("creating an event", err)
+	for _, event := range []*cu.Event{&s.decoded, &s.done} {
+		if *event, err = cu.MakeEvent(cu.BlockingSyncEvent | cu.DisableTiming); err != nil { // otherwise a wait spins
+			return while("creating an event", err)
+		}
+	}
+	return nil
 }
 
 func (s *slot) close() error {
 	err := errors.Join(freePinned(s.staged), s.input.free(), s.results[0].free(), s.results[1].free())
-	if s.done != (cu.Event{}) {
-		err = errors.Join(err, cu.DestroyEvent(&s.done))
+	for _, event := range []*cu.Event{&s.decoded, &s.done} {
+		if *event != (cu.Event{}) {
+			err = errors.Join(err, cu.DestroyEvent(event))
+		}
 	}
 	if s.stream != (cu.Stream{}) {
 		err = errors.Join(err, s.stream.Destroy())
@@ -73,62 +80,47 @@ func (s *slot) close() error {
 	return err
 }
 
-// stage copies a job's frame and passes into pinned memory.
-func (s *slot) stage(c *context, job *plan.Job) error {
-	const alignment = 256
-	passes := job.Plan.Passes
-	var offsets [3]int
-	s.used = len(passes) * passBytes
-	for i, plane := range job.In {
-		if len(plane.Data) > 0 {
-			offsets[i] = (s.used + alignment - 1) / alignment * alignment
-			s.used = offsets[i] + len(plane.Data)
-		}
-	}
+// stage copies a job's passes into pinned memory, and its frame unless that is on the device.
+func (s *slot) stage(c *primary, job *plan.Job) error {
+	s.used = parcelBytes(job)
 	var results [2]int
-	for i := range passes {
-		results[i%2] = max(results[i%2], passes[i].Out.Bytes())
+	for i, step := range job.Plan.Steps {
+		results[i%2] = max(results[i%2], step.Bytes())
 	}
 	if s.used > min(len(s.staged), s.input.size) || results[0] > s.results[0].size || results[1] > s.results[1].size {
 		if err := c.do(func() error { return s.grow(results) }); err != nil {
 			return err
 		}
 	}
-
-	var planes [3]devicePlane
-	for i, plane := range job.In {
-		copy(s.staged[offsets[i]:], plane.Data)
-		planes[i] = devicePlane{s.input.address + cu.DevicePtr(offsets[i]), plane.Stride}
-	}
-	for i := range passes {
-		out := s.results[i%2].address
-		describe(s.staged[i*passBytes:], &passes[i], planes, out)
-		stride, planeBytes := passes[i].Out.Strides()
-		for p := range planes {
-			planes[p] = devicePlane{out + cu.DevicePtr(p*planeBytes), stride}
-		}
-	}
+	p := parcel{memory: s.staged, address: s.input.address}
+	s.steps = p.packJob(job, [2]cu.DevicePtr{s.results[0].address, s.results[1].address}, s.steps[:0])
 	return nil
 }
 
 func (s *slot) grow(results [2]int) (err error) {
 	if s.used > len(s.staged) {
+		const spare = 64 << 10 // the tables of a random pipeline change in size from frame to frame
 		outgrown := s.staged
 		s.staged = nil
 		if err := freePinned(outgrown); err != nil {
 			return err
 		}
-		if s.staged, err = allocatePinned(s.used); err != nil {
+		if s.staged, err = allocatePinned(s.used + spare); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(s.input.reserve(s.used), s.results[0].reserve(results[0]), s.results[1].reserve(results[1]))
+	return cmp.Or(s.input.reserve(len(s.staged)), s.results[0].reserve(results[0]), s.results[1].reserve(results[1]))
 }
 
 // enqueue queues all of a staged job's work, and waits for none of it.
 func (s *slot) enqueue(k kernels, job *plan.Job) error {
 	if err := s.upload(); err != nil {
 		return err
+	}
+	if job.In[0].Device != 0 {
+		if err := s.awaitDecoder(); err != nil {
+			return err
+		}
 	}
 	if err := s.compute(k, job); err != nil {
 		return err
@@ -143,9 +135,17 @@ func (s *slot) upload() error {
 	return while("uploading a frame", cu.MemcpyHtoDAsync(s.input.address, unsafe.Pointer(&s.staged[0]), int64(s.used), s.stream))
 }
 
+// awaitDecoder holds the stream back until the frame is there: FFmpeg copies it on the NULL stream, and does not wait.
+func (s *slot) awaitDecoder() error {
+	if err := s.decoded.Record(cu.Stream{}); err != nil {
+		return while("recording an event", err)
+	}
+	return while("waiting for the decoder", s.stream.Wait(s.decoded, 0))
+}
+
 func (s *slot) compute(k kernels, job *plan.Job) error {
-	for i := range job.Plan.Passes {
-		if err := k.launch(&job.Plan.Passes[i], s.input.address+cu.DevicePtr(i*passBytes), s.stream); err != nil {
+	for i, step := range job.Plan.Steps {
+		if err := k.launch(step, s.steps[i], s.stream); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (s *slot) compute(k kernels, job *plan.Job) error {
 }
 
 func (s *slot) download(job *plan.Job) error {
-	result := s.results[(len(job.Plan.Passes)-1)%2].address
+	result := s.results[(len(job.Plan.Steps)-1)%2].address
 	return while("downloading a tensor", cu.MemcpyDtoHAsync(unsafe.Pointer(&job.Out[0]), result, int64(len(job.Out)), s.stream))
 }
 

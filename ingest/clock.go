@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"math"
 	"time"
 )
 
@@ -24,22 +23,6 @@ func (t *timeline) advance(pts, length time.Duration) time.Duration {
 	}
 	t.last, t.length, t.continuous = pts, length, true
 	return t.elapsed
-}
-
-// limiter keeps the first frame of each 1/rate of time played.
-type limiter struct {
-	rate float64
-	next float64 // the first interval that has had no frame
-}
-
-func (l *limiter) keeps(elapsed time.Duration) bool {
-	// A third of a second, rounded to nanoseconds, falls just short of the interval that it starts.
-	interval := math.Floor((elapsed + time.Microsecond).Seconds() * l.rate)
-	if l.rate > 0 && interval < l.next {
-		return false
-	}
-	l.next = interval + 1
-	return true
 }
 
 const (

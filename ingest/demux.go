@@ -33,7 +33,7 @@ func openFFmpeg(ctx context.Context, where location.Location, options *Options) 
 	d.unwatch = context.AfterFunc(ctx, d.interrupter.Interrupt)
 	var stream *astiav.Stream
 	var err error
-	d.cutShort = findsCutShort(func() { stream, err = d.open(where, options) })
+	d.cutShort = listen(func() { stream, err = d.open(where, options) }).cutShort
 	if err != nil {
 		d.close()
 		return nil, track{}, explain(err)
@@ -159,7 +159,7 @@ func (d *demuxer) hasSize() bool {
 func (d *demuxer) read(packet *astiav.Packet) (int64, error) {
 	for {
 		var err error
-		d.cutShort = findsCutShort(func() { err = d.format.ReadFrame(packet) }) || d.cutShort
+		d.cutShort = listen(func() { err = d.format.ReadFrame(packet) }).cutShort || d.cutShort
 		switch {
 		case errors.Is(err, astiav.ErrEof) && d.cutShort:
 			return 0, io.ErrUnexpectedEOF

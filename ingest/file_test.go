@@ -14,7 +14,6 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
@@ -25,14 +24,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // seen is what a test keeps of a frame.
 type seen struct {
 	tensor.Frame
-	rgb   []byte
-	image plan.Image
+	rgb []byte
 }
 
 func look(t *testing.T, frame *tensor.Frame) seen {
 	defer frame.Release()
 	bound := plantest.Bind(t, "[]", frame.Format, true)
-	return seen{*frame, plantest.Reference(bound, frame.Planes), bound.Output()}
+	return seen{*frame, plantest.Reference(bound, frame.Planes)}
 }
 
 func (s seen) number() int { return testmedia.Number(float64(s.rgb[0])) }
@@ -113,20 +111,9 @@ func TestVariableRateKeepsItsTimes(t *testing.T) {
 	}
 }
 
-func TestFPSKeepsTheFirstOfEachInterval(t *testing.T) {
-	clip := testmedia.Clip(t, "n.mp4", 31, 30)
-	for fps, want := range map[float64][]int{3: {0, 10, 20, 30}, 4: {0, 8, 15, 23, 30}, 0.5: {0}, 30: span(0, 30), 100: span(0, 30)} {
-		var dropped int64
-		frames := readAll(t, Options{Source: clip, FPS: fps, OnDrop: func(_ string, n int64) { dropped += n }})
-		wantNumbers(t, frames, want)
-		if last := frames[len(frames)-1]; last.Index != int64(last.number()) || int(dropped) != 31-len(want) {
-			t.Errorf("fps %g: the last index is %d, with %d dropped", fps, last.Index, dropped)
-		}
-	}
-}
-
 func TestLoopDrainsAndStartsAgain(t *testing.T) {
-	frames, err := read(t, Options{Source: testmedia.Clip(t, "n.mp4", 12, 10), Loop: true, Resume: 9, Threads: 3}, 17)
+	wanted := func(_ int64, elapsed time.Duration) bool { return elapsed >= 900*time.Millisecond }
+	frames, err := read(t, Options{Source: testmedia.Clip(t, "n.mp4", 12, 10), Loop: true, Wanted: wanted, Threads: 3}, 17)
 	wantNumbers(t, frames, span(9, 11), span(0, 11), span(0, 1))
 	if err != nil || frames[3].Index != 0 || frames[3].PTS != 0 {
 		t.Errorf("a lap should start at index and time 0, got %d and %s (%v)", frames[3].Index, frames[3].PTS, err)
@@ -159,7 +146,7 @@ func compare(t *testing.T, path string, limit float64) {
 	if err != nil || len(want) != len(got.rgb) {
 		t.Fatalf("ffmpeg gives %d bytes and we %d (%v)", len(want), len(got.rgb), err)
 	}
-	if worst, bias := plantest.Difference(got.image, got.rgb, want); worst > limit || math.Abs(bias) > 0.6 {
+	if worst, bias := plantest.Difference(tensor.Uint8, got.rgb, want); worst > limit || math.Abs(bias) > 0.6 {
 		t.Errorf("off by %g levels, on average %.2f", worst, bias)
 	}
 }

@@ -37,12 +37,15 @@ func (c *converter) frame(decoded *astiav.Frame) (*tensor.Frame, error) {
 	if max(f.width, f.height) > tensor.MaxSide {
 		return nil, fmt.Errorf("%dx%d is over the limit of %d pixels a side", f.width, f.height, tensor.MaxSide)
 	}
-	format, readable := describe(f)
+	if f.format == C.AV_PIX_FMT_CUDA {
+		return deviceFrame(decoded), nil
+	}
+	format, readable := describe(f, C.enum_AVPixelFormat(f.format))
 	if !readable {
 		if err := c.convert(f, format.Model); err != nil {
 			return nil, err
 		}
-		converted, _ := describe(f)
+		converted, _ := describe(f, repacked[format.Model])
 		format.Components, format.Depth, format.Shift = converted.Components, converted.Depth, converted.Shift
 	}
 	frame, source := &tensor.Frame{Format: format, Release: decoded.Free}, plan.FrameSource(format)
@@ -62,8 +65,8 @@ var matrices = map[C.enum_AVColorSpace]tensor.Matrix{
 }
 
 // describe reads a frame's tags and layout, and reports whether the kernels can read that layout.
-func describe(f *C.AVFrame) (format tensor.Format, readable bool) {
-	layout := C.av_pix_fmt_desc_get(C.enum_AVPixelFormat(f.format))
+func describe(f *C.AVFrame, pixels C.enum_AVPixelFormat) (format tensor.Format, readable bool) {
+	layout := C.av_pix_fmt_desc_get(pixels)
 	format = tensor.Format{
 		Width: int(f.width), Height: int(f.height), Depth: int(layout.comp[0].depth), Shift: int(layout.comp[0].shift),
 		Orientation: orientation(f),
@@ -82,7 +85,7 @@ func describe(f *C.AVFrame) (format tensor.Format, readable bool) {
 		C.AV_PIX_FMT_FLAG_BAYER | C.AV_PIX_FMT_FLAG_FLOAT | C.AV_PIX_FMT_FLAG_HWACCEL
 	bytes := format.Depth == 8 && format.Shift == 0
 	words := format.Depth > 8 && format.Depth+format.Shift <= 16 && format.Model != tensor.RGB
-	readable = (bytes || words) && layout.flags&foreign == 0 && f.format != C.AV_PIX_FMT_UYYVYY411
+	readable = (bytes || words) && layout.flags&foreign == 0 && pixels != C.AV_PIX_FMT_UYYVYY411
 	for i := range format.Components {
 		c := layout.comp[i]
 		if format.Model == tensor.Gray {

@@ -2,8 +2,12 @@ package ingest
 
 /*
 #include <libavutil/avutil.h>
+typedef struct {
+	int cut_short;
+	char first_error[256];
+} Heard;
 void streamd_capture_ffmpeg_log(void);
-int streamd_take_cut_short(void);
+Heard *streamd_start_listening(void);
 */
 import "C"
 
@@ -33,13 +37,19 @@ func streamdLogFFmpeg(line *C.char) {
 	}
 }
 
-// findsCutShort reports whether a Matroska file ended too soon during a call. FFmpeg says so only in its log.
-func findsCutShort(call func()) bool {
+// hearing has what FFmpeg says only in its log.
+type hearing struct {
+	cutShort   bool // a Matroska file ended too soon
+	firstError string
+}
+
+// listen returns what FFmpeg logs on this thread during a call.
+func listen(call func()) hearing {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	C.streamd_take_cut_short()
+	heard := C.streamd_start_listening()
 	call()
-	return C.streamd_take_cut_short() != 0
+	return hearing{heard.cut_short != 0, strings.TrimRight(C.GoString(&heard.first_error[0]), ".\n")}
 }
 
 // FFmpegVersion returns the version and the licence of the FFmpeg in use.

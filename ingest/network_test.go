@@ -33,7 +33,7 @@ type viewing struct {
 
 func view(t *testing.T, options Options) *viewing {
 	v := &viewing{frames: make(chan seen, 2*testmedia.CameraFrames), ended: make(chan error, 1)}
-	options.OnDrop = func(_ string, frames int64) { v.damaged.Add(frames) }
+	options.OnDamage = func(frames int64) { v.damaged.Add(frames) }
 	source, err := New(options)
 	if err != nil {
 		t.Fatal(err)

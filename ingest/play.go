@@ -48,6 +48,7 @@ type playback struct {
 	*Source
 	track     track
 	deliver   func(*tensor.Frame, float64)
+	decoder   *astiav.CodecContext
 	converter converter
 	watchdog  *time.Timer // nil for a local source
 
@@ -87,11 +88,10 @@ func (p *playback) run(ctx context.Context) error {
 	defer in.close()
 	p.track, p.live = track, track.live
 	p.timeline.restart()
-	decoder, err := openDecoder(track, p.options.Threads)
-	if err != nil {
+	if err := p.openDecoder(); err != nil {
 		return err
 	}
-	defer decoder.Free()
+	defer p.closeDecoder()
 
 	packet := astiav.AllocPacket()
 	defer packet.Free()
@@ -99,16 +99,16 @@ func (p *playback) run(ctx context.Context) error {
 		lost, readErr := in.read(packet)
 		if readErr != nil {
 			// B-frames and decoder threads hold the last frames back.
-			return cmp.Or(p.decode(ctx, decoder, nil), p.ending(readErr))
+			return cmp.Or(p.decode(ctx, nil), p.ending(readErr))
 		}
 		if lost > 0 {
 			p.index += lost
-			p.options.OnDrop("damaged", lost)
+			p.options.OnDamage(lost)
 		}
 		if packet.Flags().Has(astiav.PacketFlagCorrupt) {
 			p.fault(errors.New("a packet is incomplete"))
 		}
-		err := p.decode(ctx, decoder, packet)
+		err := p.decode(ctx, packet)
 		packet.Unref()
 		if err != nil {
 			return err
@@ -142,32 +142,6 @@ func (p *playback) ending(readErr error) error {
 	}
 }
 
-// decode sends one packet, or nil to drain, and handles the frames that come out.
-func (p *playback) decode(ctx context.Context, decoder *astiav.CodecContext, packet *astiav.Packet) error {
-	arrival := time.Now()
-	if err := decoder.SendPacket(packet); err != nil {
-		p.fault(err)
-	}
-	// Each thread may report a bad packet of its own before the next good frame.
-	for failures := 0; failures <= maxThreads && ctx.Err() == nil; {
-		frame := astiav.AllocFrame()
-		err := decoder.ReceiveFrame(frame)
-		if err == nil {
-			if err := p.handle(ctx, frame, arrival); err != nil {
-				return err
-			}
-			continue
-		}
-		frame.Free()
-		if errors.Is(err, astiav.ErrEagain) || errors.Is(err, astiav.ErrEof) {
-			break
-		}
-		p.fault(err)
-		failures++
-	}
-	return nil
-}
-
 // handle takes over a decoded frame. It decides on the frame before it touches any pixel.
 func (p *playback) handle(ctx context.Context, decoded *astiav.Frame, arrival time.Time) error {
 	if p.watchdog != nil { // waiting for the consumer is no stall
@@ -183,15 +157,12 @@ func (p *playback) handle(ctx context.Context, decoded *astiav.Frame, arrival ti
 	if isDamaged(decoded) {
 		p.fault(fmt.Errorf("frame %d has errors", index))
 		if p.live {
-			p.options.OnDrop("damaged", 1)
+			p.options.OnDamage(1)
 			decoded.Free()
 			return nil
 		}
 	}
-	if keep, seen := p.limiter.keeps(elapsed), index < p.options.Resume; !keep || seen {
-		if !seen {
-			p.options.OnDrop("fps", 1)
-		}
+	if !p.options.Wanted(index, elapsed) {
 		decoded.Free()
 		return nil
 	}

@@ -35,17 +35,19 @@ type Options struct {
 	SkipTLSVerify      bool
 	StallTimeout       time.Duration // 10 s if zero
 
-	FPS  float64 // keep the first frame of each 1/FPS of source time; zero keeps all
-	Pace bool    // play a file at its own speed
+	Pace bool // play a file at its own speed
 	Loop bool
 	// Lossless makes an RTSP source wait for the decoder, where it would drop to stay current.
 	Lossless bool
-	// Resume is the index of the first frame wanted from a file.
-	Resume int64
-	// Threads is how many cores decoding may use; one if zero.
+	// Threads is how many cores software decoding may use; one if zero.
 	Threads int
-	// OnDrop hears of frames that are not delivered. The reason is "fps" or "damaged".
-	OnDrop func(reason string, frames int64)
+	// NVDEC, if set, decodes on a GPU.
+	NVDEC *NVDEC
+	// Wanted, if set, decides on each frame before any pixel of it is touched. It is given the frame's index
+	// and the time played, which never steps back: not at a loop, a reconnection or a jump of the clock.
+	Wanted func(index int64, elapsed time.Duration) bool
+	// OnDamage, if set, hears of live frames that are not delivered because they are damaged.
+	OnDamage func(frames int64)
 }
 
 // Source reads one file or camera. Its methods are for one goroutine.
@@ -55,7 +57,6 @@ type Source struct {
 	live     bool
 	index    int64
 	timeline timeline
-	limiter  limiter
 	pacer    pacer
 }
 
@@ -70,11 +71,14 @@ func New(options Options) (*Source, error) {
 		where.URL.User = url.UserPassword(cmp.Or(options.Username, where.URL.User.Username()), cmp.Or(options.Password, password))
 	}
 	options.StallTimeout = cmp.Or(options.StallTimeout, defaultStallTimeout)
-	if options.OnDrop == nil {
-		options.OnDrop = func(string, int64) {}
+	if options.Wanted == nil {
+		options.Wanted = func(int64, time.Duration) bool { return true }
+	}
+	if options.OnDamage == nil {
+		options.OnDamage = func(int64) {}
 	}
 	setUpFFmpeg()
-	return &Source{options: options, location: where, live: where.SeemsLive(), limiter: limiter{rate: options.FPS}}, nil
+	return &Source{options: options, location: where, live: where.SeemsLive()}, nil
 }
 
 // Live reports whether the source is a live one. For HTTP that is a guess until it has been opened.
@@ -99,6 +103,6 @@ func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, prog
 		if !s.options.Loop || err != nil && !errors.As(err, &damage) {
 			return err
 		}
-		s.index, s.options.Resume = 0, 0
+		s.index = 0
 	}
 }

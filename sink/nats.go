@@ -65,9 +65,9 @@ func isOutage(err error) bool {
 // Connected reports whether messages can be sent.
 func (n *NATS) Connected() bool { return n.conn.IsConnected() }
 
-// Send publishes a stream's message.
-func (n *NATS) Send(stream string, meta tensor.Metadata, body []byte) error {
-	message := &nats.Msg{Subject: n.prefix + ".frames." + stream, Data: body, Header: nats.Header{
+// Send publishes a message. A topic is "stream" or "stream.output".
+func (n *NATS) Send(topic string, meta tensor.Metadata, body []byte) error {
+	message := &nats.Msg{Subject: n.prefix + ".frames." + topic, Data: body, Header: nats.Header{
 		"Streamd-Run":     {meta.Run},
 		"Streamd-Seq":     {strconv.FormatUint(meta.Seq, 10)},
 		"Streamd-Arrival": {strconv.FormatInt(meta.Samples[0].Arrival, 10)},

@@ -1,9 +1,11 @@
 package stages
 
 import (
+	"crypto/sha256"
 	"fmt"
-	"image"
-	"math"
+	"maps"
+	"math/rand/v2"
+	"slices"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
@@ -11,114 +13,170 @@ import (
 
 const (
 	maxTensorBytes = 1 << 30
-	maxGain        = 1e12
+	maxRows        = 256
 )
 
-// pass is a plan.Pass under construction.
-type pass struct {
-	plan.Pass
-	whole         *plan.Plan
-	scale, offset [plan.Channels]float64
-	resampled     bool
-	mapped        bool // its values have been scaled or cast
-	sealed        bool // its last cast can clamp or truncate, so no arithmetic may follow
+// Binding is what a plan depends on beside its pipeline.
+type Binding struct {
+	Format tensor.Format
+	// Fuse merges stages into passes. Without it, each stage is a pass of its own.
+	Fuse bool
+	// Seed, Stream and Index are all that random stages draw from.
+	Seed   int64
+	Stream string
+	Index  int64
 }
 
-type stageError struct {
-	step  step
-	cause error
+// source returns the generator for the nth random stage, so that other stages can change and leave its draws alone.
+func (b *Binding) source(nth int, region string) *rand.Rand {
+	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendf(nil, "%d %q %d %d %q", b.Seed, b.Stream, b.Index, nth, region))))
 }
 
-func (e *stageError) Error() string { return e.step.name + ": " + e.cause.Error() }
-
-// Passes returns how many passes every plan of the pipeline has.
-func (p *Pipeline) Passes(fuse bool) int {
-	bound, _ := p.Bind(smallestFrame, fuse) // Parse has shown that this works
-	return len(bound.Passes)
+// IsRandom reports whether the pipeline must be bound again for each frame.
+func (p *Pipeline) IsRandom() bool {
+	return slices.ContainsFunc(p.items, func(i item) bool { _, is := i.stage.(random); return is })
 }
 
-// smallestFrame is refused only by pipelines that are wrong whatever the frame.
-var smallestFrame = tensor.Format{Width: 1, Height: 1, Depth: 8}
+// Steps returns how many steps every plan of the pipeline has.
+func (p *Pipeline) Steps(fuse bool) int {
+	c, _ := p.try(fuse) // Parse has shown that this works
+	return len(c.steps)
+}
 
-// Bind compiles the pipeline for frames of one format. Without fuse, each stage is a pass of its own.
-func (p *Pipeline) Bind(format tensor.Format, fuse bool) (*plan.Plan, error) {
-	whole := &plan.Plan{Format: format, ToSource: [6]float64{1, 0, 0, 0, 1, 0}}
-	current := newPass(whole, plan.FrameSource(format))
-	for i, step := range p.steps {
-		if i > 0 && (!fuse || !step.fuses(current)) {
-			current.finish()
-			next := newPass(whole, current.Out.Source())
-			next.Out = current.Out
-			current = next
-		}
-		if err := current.add(step); err != nil {
-			return nil, &stageError{step, err}
-		}
+// Bind compiles the pipeline. An error starts with the place of the stage that cannot work.
+func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
+	c := &compiler{Binding: binding}
+	if refusal := c.compile(p.items); refusal != nil {
+		return nil, fmt.Errorf("%s: %s: %w", refusal.node.Place(), refusal.name, refusal.cause)
 	}
-	current.finish()
+	whole := &plan.Plan{Format: binding.Format, Color: c.rows[0].color}
+	for _, passes := range c.steps {
+		step, start := make(plan.Step, len(passes)), 0
+		for i, pass := range passes {
+			step[i] = pass.finish(start)
+			start += pass.Out.Bytes()
+		}
+		whole.Steps = append(whole.Steps, step)
+	}
+	for _, pass := range c.rows {
+		whole.Rows = append(whole.Rows, pass.row)
+	}
 	return whole, nil
 }
 
-func newPass(whole *plan.Plan, in plan.Source) *pass {
-	width, height := in.Upright()
-	return &pass{
-		Pass: plan.Pass{
-			In:        in,
-			Content:   image.Rect(0, 0, width, height),
-			Out:       plan.Image{Width: width, Height: height, DType: tensor.Uint8},
-			Reference: in.Picture,
-		},
-		whole: whole,
-		scale: [plan.Channels]float64{1, 1, 1},
-	}
+// try refuses only pipelines that are wrong whatever the frame.
+func (p *Pipeline) try(fuse bool) (*compiler, *refusal) {
+	c := &compiler{Binding: Binding{Format: tensor.Format{Width: 1, Height: 1, Depth: 8}, Fuse: fuse}, trial: true}
+	return c, c.compile(p.items)
 }
 
-func (p *pass) add(step step) error {
-	in, before := p.Out, p.Reference
-	if err := step.lower(p); err != nil {
-		return err
-	}
-	if max(p.Out.Width, p.Out.Height) > tensor.MaxSide || p.Out.Bytes() > maxTensorBytes {
-		return fmt.Errorf("its result, %s, is over the limit of %d pixels a side or %d bytes; resize to less",
-			p.Out, tensor.MaxSide, maxTensorBytes)
-	}
-	for c := range p.scale {
-		if max(math.Abs(p.scale[c]), math.Abs(p.offset[c])) > maxGain {
-			return fmt.Errorf("it scales or shifts values by more than %g", maxGain)
+type refusal struct {
+	item
+	cause error
+}
+
+type compiler struct {
+	Binding
+	trial   bool // the frame's size is made up
+	steps   [][]*pass
+	rows    []*pass // of the step under construction
+	randoms int     // stages met so far
+}
+
+func (c *compiler) compile(items []item) *refusal {
+	c.rows = []*pass{firstPass(c.Format, c.trial)}
+	var split item
+	for i, item := range items {
+		if i > 0 && (!c.Fuse || !item.fuses(c.rows[0])) {
+			c.steps = append(c.steps, slices.Clone(c.rows))
+			for parent, pass := range c.rows {
+				c.rows[parent] = pass.next(parent)
+			}
+		}
+		if err := c.add(item); err != nil {
+			return &refusal{item, err}
+		}
+		if _, splits := item.stage.(splitter); splits {
+			split = item
 		}
 	}
-	formula := step.reference
-	if first, readsFrame := step.stage.(*yuvToRGB); readsFrame {
-		formula = first.withFormat(p.whole.Format).reference
+	c.steps = append(c.steps, c.rows)
+	for _, row := range c.rows {
+		if first := c.rows[0]; row.Out != first.Out && !row.sizeIsMadeUp {
+			return &refusal{split, fmt.Errorf("the rows of a batch must end in one size, but %s is %dx%d and %s is %dx%d; "+
+				"add a letterbox, or a resize with width and height", first.row.Region, first.Out.Width, first.Out.Height,
+				row.row.Region, row.Out.Width, row.Out.Height)}
+		}
 	}
-	p.Stages = append(p.Stages, step.name)
-	p.Reference = func(planes *[3]tensor.Plane) plan.Picture { return formula(in, before(planes)) }
 	return nil
 }
 
-func (p *pass) finish() {
-	for c := range p.scale {
-		p.Scale[c], p.Offset[c] = float32(p.scale[c]), float32(p.offset[c])
+func (c *compiler) add(item item) (err error) {
+	for _, row := range c.rows {
+		row.Stages = append(row.Stages, item.name)
 	}
-	p.whole.Passes = append(p.whole.Passes, p.Pass)
-}
-
-// canResample is false after arithmetic: an integer image is rounded once resampled, and a float one is not.
-func (p *pass) canResample() bool { return !p.resampled && !p.mapped }
-
-// resample stretches the image over content, in a result of the given size.
-func (p *pass) resample(content image.Rectangle, size image.Point) {
-	stretchX := float64(p.Out.Width) / float64(content.Dx())
-	stretchY := float64(p.Out.Height) / float64(content.Dy())
-	for row := 0; row < len(p.whole.ToSource); row += 3 {
-		m := p.whole.ToSource[row:]
-		m[0], m[1] = m[0]*stretchX, m[1]*stretchY
-		m[2] -= float64(m[0]*float64(content.Min.X)) + float64(m[1]*float64(content.Min.Y))
+	switch stage := item.stage.(type) {
+	case splitter:
+		err = c.split(stage)
+	case random:
+		err = c.draw(item.name, stage)
+	case formula:
+		for i := 0; i < len(c.rows) && err == nil; i++ {
+			err = c.rows[i].apply(stage)
+		}
 	}
-	p.Content, p.Out.Width, p.Out.Height, p.resampled = content, size.X, size.Y, true
+	if err != nil {
+		return err
+	}
+	total := 0
+	for _, row := range c.rows {
+		total += row.Out.Bytes()
+		if out := row.Out; max(out.Width, out.Height) > tensor.MaxSide || total > maxTensorBytes {
+			return fmt.Errorf("its result, %s, is over the limit of %d pixels a side or %d bytes; resize to less",
+				out.Describe(len(c.rows)), tensor.MaxSide, maxTensorBytes)
+		}
+	}
+	return nil
 }
 
-// mapChannel makes each value of a channel value·scale + offset.
-func (p *pass) mapChannel(c int, scale, offset float64) {
-	p.scale[c], p.offset[c], p.mapped = p.scale[c]*scale, p.offset[c]*scale+offset, true
+func (c *compiler) draw(name string, stage random) error {
+	c.randoms++
+	for _, row := range c.rows {
+		formulas, values, err := stage.draw(c.source(c.randoms, row.row.Region), row)
+		for i := 0; i < len(formulas) && err == nil; i++ {
+			err = row.apply(formulas[i])
+		}
+		if err != nil {
+			return err
+		}
+		drawn := map[string]any{"stage": name}
+		maps.Copy(drawn, values)
+		row.row.Drawn = append(row.row.Drawn, drawn)
+	}
+	return nil
 }
+
+func (c *compiler) split(stage splitter) error {
+	var rows []*pass
+	for _, whole := range c.rows {
+		regions, err := stage.split(whole.Out)
+		if err != nil {
+			return err
+		}
+		if len(rows)+len(regions) > maxRows {
+			return errTooManyRows
+		}
+		for _, region := range regions {
+			part := whole.fork(region.name)
+			if err := part.apply(&region.crop); err != nil {
+				return fmt.Errorf("%s: %w", region.name, err)
+			}
+			part.sizeIsMadeUp = whole.sizeIsMadeUp && region.followsFrame
+			rows = append(rows, part)
+		}
+	}
+	c.rows = rows
+	return nil
+}
+
+var errTooManyRows = fmt.Errorf("it makes more than the limit of %d rows; use fewer or larger ones", maxRows)

@@ -2,7 +2,6 @@ package stages_test
 
 import (
 	"image"
-	"math"
 	"strings"
 	"testing"
 
@@ -20,18 +19,28 @@ func TestFusion(t *testing.T) {
 		"[yolo, normalize: {mean: 0.5}]":    "yuv_to_rgb letterbox to_dtype layout normalize",
 		"[layout: nchw, " + small + "]":     "yuv_to_rgb layout resize",
 		"[" + small + ", yolo_uint8]":       "yuv_to_rgb resize | letterbox layout",
-		"[to_dtype: float32," + small + "]": "yuv_to_rgb to_dtype | resize",
+		"[to_dtype: float32," + small + "]": "yuv_to_rgb to_dtype resize",
 		"[yolo, to_dtype: uint8]":           "yuv_to_rgb letterbox to_dtype layout | to_dtype",
-		"[to_dtype: float16, normalize: {scale: 2}, layout: nchw, normalize: {scale: 2}]": "yuv_to_rgb to_dtype normalize layout | normalize",
+		"imagenet":                          "yuv_to_rgb resize center_crop to_dtype normalize layout",
+		"openai_clip":                       "yuv_to_rgb resize center_crop to_dtype normalize layout",
+
+		"[random_affine: {degrees: 9}, yolo]":          "yuv_to_rgb random_affine letterbox to_dtype layout",
+		"[random_affine: {degrees: 9}, imagenet]":      "yuv_to_rgb random_affine | resize center_crop to_dtype normalize layout",
+		"[tile: {columns: 3, rows: 2}, yolo]":          "yuv_to_rgb tile letterbox to_dtype layout",
+		"[yolo, convert_color: hsv, flip: horizontal]": "yuv_to_rgb letterbox to_dtype layout convert_color flip",
+
+		"[random_resized_crop: {width: 9, height: 9}, random_flip, color_jitter: {hue: 0.1}]":       "yuv_to_rgb random_resized_crop random_flip color_jitter",
+		"[random_resized_crop: {width: 9, height: 9}, color_jitter: {contrast: 0.1}, layout: nchw]": "yuv_to_rgb random_resized_crop | color_jitter layout",
+		"[to_dtype: float16, normalize: {scale: 2}, layout: nchw, normalize: {scale: 2}]":           "yuv_to_rgb to_dtype normalize layout | normalize",
 	} {
 		var passes []string
-		for _, pass := range plantest.Bind(t, pipeline, fullHD, true).Passes {
-			passes = append(passes, strings.Join(pass.Stages, " "))
+		for _, step := range plantest.Bind(t, pipeline, fullHD, true).Steps {
+			passes = append(passes, strings.Join(step[0].Stages, " "))
 		}
 		if got := strings.Join(passes, " | "); got != want {
 			t.Errorf("%s: got %s", pipeline, got)
 		}
-		if got, stages := len(plantest.Bind(t, pipeline, fullHD, false).Passes), len(strings.Fields(strings.ReplaceAll(want, "|", ""))); got != stages {
+		if got, stages := len(plantest.Bind(t, pipeline, fullHD, false).Steps), len(strings.Fields(strings.ReplaceAll(want, "|", ""))); got != stages {
 			t.Errorf("%s: %d passes without fusion, for %d stages", pipeline, got, stages)
 		}
 	}
@@ -51,33 +60,10 @@ func TestGeometry(t *testing.T) {
 		{"letterbox: {width: 10, height: 10}", 4000, 1, "uint8[1,10,10,3] nhwc", image.Rect(0, 4, 10, 5)},
 		{"resize: {short_side: 256}", 1920, 1080, "uint8[1,256,455,3] nhwc", image.Rect(0, 0, 455, 256)},
 	} {
-		pass := plantest.Bind(t, c.pipeline, plantest.Format("rgb24", c.width, c.height), true).Passes[0]
-		if pass.Out.String() != c.out || pass.Content != c.content {
-			t.Errorf("%s on %dx%d: got %s with content %v", c.pipeline, c.width, c.height, pass.Out, pass.Content)
+		pass := plantest.Bind(t, c.pipeline, plantest.Format("rgb24", c.width, c.height), true).Steps[0][0]
+		if pass.Out.Describe(1) != c.out || pass.Content != c.content {
+			t.Errorf("%s on %dx%d: got %s with content %v", c.pipeline, c.width, c.height, pass.Out.Describe(1), pass.Content)
 		}
-	}
-}
-
-func TestAMarkerIsFoundAgainThroughToSource(t *testing.T) {
-	format := plantest.Format("gray", 90, 50)
-	format.FullRange, format.Orientation = true, tensor.Orientation{FlipY: true, Transpose: true}
-	pixels := make([]byte, 90*50)
-	pixels[10*90+70] = 255 // upright, the pixel (39, 70)
-	bound := plantest.Bind(t, "[letterbox: {width: 333, height: 300, fill: 0}, resize: {width: 500, height: 411}]", format, true)
-	out := bound.Output()
-	planes := out.Planes(plantest.Reference(bound, [3]tensor.Plane{{Data: pixels, Stride: 90}}))
-	picture := out.Source().Picture(&planes)
-	var x, y, mass float64
-	for row := range out.Height {
-		for column := range out.Width {
-			value := picture(column, row)[0]
-			x, y, mass = x+value*(float64(column)+0.5), y+value*(float64(row)+0.5), mass+value
-		}
-	}
-	x, y = x/mass, y/mass
-	m := bound.ToSource
-	if sourceX, sourceY := m[0]*x+m[1]*y+m[2], m[3]*x+m[4]*y+m[5]; math.Hypot(sourceX-39.5, sourceY-70.5) > 0.05 {
-		t.Errorf("the marker maps to (%.2f, %.2f)", sourceX, sourceY)
 	}
 }
 

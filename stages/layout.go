@@ -1,17 +1,23 @@
 package stages
 
-import "github.com/streamd-io/streamd/internal/plan"
+import (
+	"strings"
+
+	"github.com/streamd-io/streamd/internal/plan"
+)
 
 type layout struct {
-	Layout string `key:"layout,required,bare" enum:"nchw nhwc"`
+	Layout string `key:"layout,required,bare" enum:"nchw nhwc ncthw nthwc ntchw" doc:"A single frame has no t axis, so those with one mean nchw or nhwc."`
 }
+
+func (*layout) meaning() string { return "Puts the channels first or last. Without it they are last." }
 
 func (*layout) fuses(*pass) bool { return true }
 
-func (s *layout) lower(p *pass) error {
-	p.Out.Planar = s.Layout == "nchw"
+func (s *layout) lower(p *pass) error { //nolint:unparam // it is a formula
+	p.Out.Planar = !strings.HasSuffix(s.Layout, "c")
 	return nil
 }
 
 // reference has nothing to do, because a picture is addressed by pixel. plan.Image.Store orders the values.
-func (*layout) reference(_ plan.Image, picture plan.Picture) plan.Picture { return picture }
+func (*layout) reference(_ input, picture plan.Picture) plan.Picture { return picture }

@@ -1,21 +1,23 @@
 package stages
 
 import (
-	"fmt"
 	"image"
 	"math"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/tensor"
 )
 
 type letterbox struct {
-	Width   int     `key:"width,required" range:"1 16384"`
-	Height  int     `key:"height,required" range:"1 16384"`
-	Fill    float64 `key:"fill" range:"-65504 65504"`
-	Center  bool    `key:"center"`
-	ScaleUp bool    `key:"scale_up"`
-	Stride  *int    `key:"stride" range:"1 16384"`
+	Width   int     `key:"width,required" range:"1 16384" doc:"The width of the result."`
+	Height  int     `key:"height,required" range:"1 16384" doc:"The height of the result."`
+	Fill    float64 `key:"fill" range:"-65535 65535" doc:"The value of the padding, in the image's own units."`
+	Center  bool    `key:"center" doc:"Pads both sides evenly. Otherwise all padding is on the right and below."`
+	ScaleUp bool    `key:"scale_up" doc:"Enlarges a smaller image."`
+	Stride  *int    `key:"stride" range:"1 16384" doc:"Keeps only the padding modulo this, so the result may be smaller."`
+}
+
+func (*letterbox) meaning() string {
+	return "Fits the image into a rectangle without changing its shape, and pads the rest, by Ultralytics' rule. The filter is bilinear."
 }
 
 // place follows Ultralytics, rounding included.
@@ -37,23 +39,23 @@ func (s *letterbox) place(in plan.Image) (content image.Rectangle, size image.Po
 	return content, size
 }
 
-func (*letterbox) fuses(p *pass) bool { return p.canResample() }
+// The fill goes through the pass's arithmetic, so there may be none yet.
+func (*letterbox) fuses(p *pass) bool { return !p.mapped && p.canResample(bilinearKernel) }
 
-func (s *letterbox) lower(p *pass) error {
-	if p.Out.DType == tensor.Uint8 && cast(s.Fill, tensor.Uint8) != s.Fill {
-		return fmt.Errorf("the image is uint8 here, so fill must be a whole number from 0 to 255, not %g", s.Fill)
-	}
-	p.resample(s.place(p.Out))
-	p.Fill = float32(cast(s.Fill, p.Out.DType))
-	return nil
+func (s *letterbox) lower(p *pass) (err error) {
+	content, size := s.place(p.Out)
+	p.resample(bilinearKernel, content, size)
+	p.padded, p.sizeIsMadeUp = true, p.sizeIsMadeUp && s.Stride != nil
+	p.Fill, err = fillValue(s.Fill, p.Out.DType)
+	return err
 }
 
-func (s *letterbox) reference(in plan.Image, picture plan.Picture) plan.Picture {
-	content, _ := s.place(in)
-	resized, fill := bilinear(in, content.Size(), picture), cast(s.Fill, in.DType)
-	return func(x, y int) [plan.Channels]float64 {
+func (s *letterbox) reference(in input, picture plan.Picture) plan.Picture {
+	content, _ := s.place(in.Image)
+	resized, fill := bilinearKernel.resize(in.Image, content.Size(), picture), plan.Cast(s.Fill, in.DType)
+	return func(x, y int) pixel {
 		if !image.Pt(x, y).In(content) {
-			return [...]float64{fill, fill, fill}
+			return pixel{fill, fill, fill}
 		}
 		return resized(x-content.Min.X, y-content.Min.Y)
 	}

@@ -10,10 +10,14 @@ import (
 )
 
 type normalize struct {
-	Mean   []float64 `key:"mean"`
-	Std    []float64 `key:"std"`
-	Scale  []float64 `key:"scale"`
-	Offset []float64 `key:"offset"`
+	Mean   []float64 `key:"mean" count:"1 3" doc:"Subtracted first."`
+	Std    []float64 `key:"std" count:"1 3" doc:"Divided by."`
+	Scale  []float64 `key:"scale" count:"1 3" doc:"Instead of mean and std: multiplied by."`
+	Offset []float64 `key:"offset" count:"1 3" doc:"Added after scale."`
+}
+
+func (*normalize) meaning() string {
+	return "`(x − mean) / std` or `x·scale + offset`, with one value or one for each channel. It needs floats."
 }
 
 // channel returns one channel's parameters, with those left out doing nothing.
@@ -27,40 +31,42 @@ func (s *normalize) channel(c int) (mean, std, scale, offset float64) {
 	return pick(s.Mean, 0), pick(s.Std, 1), pick(s.Scale, 1), pick(s.Offset, 0)
 }
 
-func (s *normalize) check(dtype tensor.DType) error {
-	for _, values := range [][]float64{s.Mean, s.Std, s.Scale, s.Offset} {
-		if values != nil && len(values) != 1 && len(values) != plan.Channels {
-			return fmt.Errorf("give one value, or one for each of the %d channels, not %d", plan.Channels, len(values))
-		}
-	}
+func (s *normalize) check(in plan.Image) error {
 	switch {
 	case (s.Mean != nil || s.Std != nil) == (s.Scale != nil || s.Offset != nil):
 		return errors.New("give either mean and std, or scale and offset")
 	case slices.Contains(s.Std, 0):
 		return errors.New("std cannot be 0")
-	case dtype == tensor.Uint8:
-		return errors.New("it needs floats, and the image is uint8 here; put `to_dtype: {dtype: float32, scale: true}` before it")
+	case max(len(s.Mean), len(s.Std), len(s.Scale), len(s.Offset)) > in.Channels:
+		return errors.New("the image has one channel here, so give one value")
 	}
-	return nil
+	return needFloats(in.DType)
+}
+
+func needFloats(dtype tensor.DType) error {
+	if plan.IsFloat(dtype) {
+		return nil
+	}
+	return fmt.Errorf("it needs floats, and the image is %s here; put `to_dtype: {dtype: float32, scale: true}` before it", dtype)
 }
 
 func (*normalize) fuses(p *pass) bool { return !p.sealed }
 
 func (s *normalize) lower(p *pass) error {
-	if err := s.check(p.Out.DType); err != nil {
+	if err := s.check(p.Out); err != nil {
 		return err
 	}
 	for c := range plan.Channels {
 		mean, std, scale, offset := s.channel(c)
 		p.mapChannel(c, scale/std, offset-mean/std)
 	}
-	p.sealed = p.Out.DType == tensor.Float16
+	p.sealIfHalf()
 	return nil
 }
 
-func (s *normalize) reference(in plan.Image, picture plan.Picture) plan.Picture {
+func (s *normalize) reference(in input, picture plan.Picture) plan.Picture {
 	return mapValues(picture, func(c int, value float64) float64 {
 		mean, std, scale, offset := s.channel(c)
-		return cast((value-mean)/std*scale+offset, in.DType)
+		return plan.Cast((value-mean)/std*scale+offset, in.DType)
 	})
 }

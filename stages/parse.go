@@ -1,9 +1,9 @@
 package stages
 
 import (
-	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/streamd-io/streamd/internal/strict"
 )
@@ -11,9 +11,9 @@ import (
 const maxStages = 64
 
 // Pipeline is a checked list of stages.
-type Pipeline struct{ steps []step }
+type Pipeline struct{ items []item }
 
-type step struct {
+type item struct {
 	stage
 	name string
 	node strict.Node // where the user asked for it
@@ -22,76 +22,88 @@ type step struct {
 // Presets returns the names of the built-in pipelines.
 func Presets() []string { return slices.Sorted(maps.Keys(presets)) }
 
+func names() (all []string) {
+	for _, declared := range table {
+		all = append(all, declared.name)
+	}
+	return all
+}
+
+func presetText(name string) string { return "[" + strings.Join(presets[name], ", ") + "]" }
+
 // Parse reads a list of stages and presets, or a single one. The zero Node is a list of none.
 // Mistakes are recorded in the node's document, and then the result is nil.
 // The suggestions are other names that the user may have meant.
 func Parse(list strict.Node, suggestions ...string) *Pipeline {
-	var steps []step
+	var items []item
 	if list.Exists() {
 		var ok bool
-		if steps, ok = parseList(list, suggestions); !ok {
+		if items, ok = parseList(list, suggestions); !ok {
 			return nil
 		}
 	}
-	if len(steps) == 0 || steps[0].name != colorStage {
-		steps = slices.Insert(steps, 0, step{stage: table[colorStage](), name: colorStage, node: list})
+	if len(items) == 0 || items[0].name != colorStage {
+		items = slices.Insert(items, 0, item{stage: table[0].create(), name: colorStage, node: list})
 	}
-	pipeline := &Pipeline{steps}
-	var refusal *stageError
-	if _, err := pipeline.Bind(smallestFrame, true); errors.As(err, &refusal) {
-		refusal.step.node.Errorf("%v", err)
+	pipeline := &Pipeline{items}
+	if _, refusal := pipeline.try(true); refusal != nil {
+		refusal.node.Errorf("%s: %v", refusal.name, refusal.cause)
 		return nil
 	}
 	return pipeline
 }
 
-func parseList(list strict.Node, suggestions []string) (steps []step, ok bool) {
-	items := list.Items()
-	if len(items) > maxStages {
-		list.Errorf("a pipeline has at most %d stages, this one has %d", maxStages, len(items))
+func parseList(list strict.Node, suggestions []string) (items []item, ok bool) {
+	nodes := list.Items()
+	if len(nodes) > maxStages {
+		list.Errorf("a pipeline has at most %d stages, this one has %d", maxStages, len(nodes))
 		return nil, false
 	}
 	ok = true
-	for _, item := range items {
-		parsed := parseItem(item, suggestions)
-		steps, ok = append(steps, parsed...), ok && parsed != nil
+	for _, node := range nodes {
+		parsed := parseItem(node, suggestions)
+		items, ok = append(items, parsed...), ok && parsed != nil
 	}
-	return steps, ok
+	return items, ok
 }
 
-func parseItem(item strict.Node, suggestions []string) []step {
-	name, at, parameters, ok := splitItem(item)
+func parseItem(node strict.Node, suggestions []string) []item {
+	name, at, parameters, ok := splitItem(node)
 	if !ok {
 		return nil
 	}
-	if text, isPreset := presets[name]; isPreset {
+	if _, isPreset := presets[name]; isPreset {
 		if !parameters.IsNull() {
-			parameters.Errorf("the preset %s takes no parameters; write out its stages to change them: %s", name, text)
+			parameters.Errorf("the preset %s takes no parameters; write out its stages to change them: %s", name, presetText(name))
 			return nil
 		}
-		return expand(text, at)
+		return expand(presetText(name), at)
 	}
-	create, known := table[name]
-	if !known {
-		names := slices.Concat(suggestions, slices.Sorted(maps.Keys(table)), Presets())
-		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, names))
+	i := slices.Index(names(), name)
+	if i < 0 {
+		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, slices.Concat(suggestions, names(), Presets())))
 		return nil
 	}
-	stage := create()
-	if !parameters.Decode(stage) {
+	stage := table[i].create()
+	if named, isNamed := stage.(*regions); isNamed {
+		ok = named.read(parameters)
+	} else {
+		ok = parameters.Decode(stage)
+	}
+	if !ok {
 		return nil
 	}
-	return []step{{stage, name, at}}
+	return []item{{stage, name, at}}
 }
 
 // splitItem takes apart `name` or `name: parameters`.
-func splitItem(item strict.Node) (name string, at, parameters strict.Node, ok bool) {
-	if item.IsScalar() && !item.IsNull() {
-		name, ok = item.Text("a stage")
-		return name, item, item.Empty(), ok
+func splitItem(node strict.Node) (name string, at, parameters strict.Node, ok bool) {
+	if node.IsScalar() && !node.IsNull() {
+		name, ok = node.Text("a stage")
+		return name, node, node.Empty(), ok
 	}
-	if item.IsMap() {
-		for key, value := range item.Entries() {
+	if node.IsMap() {
+		for key, value := range node.Entries() {
 			if at.Exists() {
 				key.Errorf("%q stands beside the stage %s; indent it further if it is a parameter, or start a new list item with -", key.Name(), name)
 				return "", at, parameters, false
@@ -100,20 +112,20 @@ func splitItem(item strict.Node) (name string, at, parameters strict.Node, ok bo
 		}
 	}
 	if !at.Exists() {
-		item.Errorf("expected a stage, such as `yolo` or `resize: {width: 640, height: 360}`")
+		node.Errorf("expected a stage, such as `yolo` or `resize: {width: 640, height: 360}`")
 	}
 	return name, at, parameters, at.Exists()
 }
 
-func expand(preset string, at strict.Node) []step {
+func expand(preset string, at strict.Node) []item {
 	list, err := strict.Parse("preset", []byte(preset))
 	if err != nil {
 		at.Errorf("%v", err)
 		return nil
 	}
-	steps, _ := parseList(list, nil)
-	for i := range steps {
-		steps[i].node = at
+	items, _ := parseList(list, nil)
+	for i := range items {
+		items[i].node = at
 	}
-	return steps
+	return items
 }

@@ -1,71 +1,111 @@
 // Package stages says what each stage of a pipeline means, and compiles pipelines into plans.
 //
-// A stage is one file and one line in the table below. Its struct declares its parameters.
+// A stage is one file and one line in the table below. Its struct declares its parameters, which
+// yields their validation, the JSON Schema and the reference page.
 package stages
 
 import (
 	"math"
-
-	"github.com/x448/float16"
+	"math/rand/v2"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
 
+// stage is a formula, a random or a splitter.
 type stage interface {
-	// fuses reports whether the stage can join a pass without changing the result.
-	// The answer may not depend on the frame's format, because links are made before the first frame.
+	// meaning is the stage's paragraph in the reference.
+	meaning() string
+	// fuses reports whether the stage can join a pass without changing the result. The answer may
+	// depend on neither the frame's format nor a draw, because links are made before the first frame.
 	fuses(*pass) bool
-	// lower adds the stage to a pass, or says why it cannot take that pass's output.
+}
+
+type formula interface {
+	// lower adds the formula to a pass, or says why it cannot take that pass's result.
 	lower(*pass) error
-	// reference applies the stage's formula to a picture.
-	reference(in plan.Image, picture plan.Picture) plan.Picture
+	// reference applies the formula to a picture.
+	reference(in input, picture plan.Picture) plan.Picture
+}
+
+type random interface {
+	// draw returns what to do to one sample, and what to record of it.
+	draw(r *rand.Rand, p *pass) (formulas []formula, drawn map[string]any, err error)
+}
+
+type splitter interface {
+	// split returns the parts of an image that become rows of the batch.
+	split(in plan.Image) ([]region, error)
+}
+
+// input describes the picture that a formula is applied to.
+type input struct {
+	plan.Image
+	color string
+	frame tensor.Format
+}
+
+type declaration struct {
+	name   string
+	create func() stage // with its defaults
 }
 
 const colorStage = "yuv_to_rgb"
 
-// table gives each stage with its defaults.
-var table = map[string]func() stage{
-	colorStage:  func() stage { return &yuvToRGB{Matrix: "auto", Range: "auto", Order: "rgb"} },
-	"resize":    func() stage { return &resize{} },
-	"letterbox": func() stage { return &letterbox{Fill: 114, Center: true, ScaleUp: true} },
-	"to_dtype":  func() stage { return &toDType{} },
-	"normalize": func() stage { return &normalize{} },
-	"layout":    func() stage { return &layout{} },
+var table = []declaration{
+	{colorStage, func() stage { return &yuvToRGB{Matrix: "auto", Range: "auto", Order: rgb} }},
+	{"resize", func() stage { return &resize{Filter: bilinear} }},
+	{"letterbox", func() stage { return &letterbox{Fill: 114, Center: true, ScaleUp: true} }},
+	{"crop", func() stage { return &crop{} }},
+	{"center_crop", func() stage { return &centerCrop{} }},
+	{"flip", func() stage { return &flip{} }},
+	{"affine", func() stage { return &affine{warping: warping{Filter: bilinear}} }},
+	{"regions", func() stage { return &regions{} }},
+	{"tile", func() stage { return &tile{Overlap: 0.2} }},
+	{"convert_color", func() stage { return &convertColor{} }},
+	{"to_dtype", func() stage { return &toDType{} }},
+	{"normalize", func() stage { return &normalize{} }},
+	{"layout", func() stage { return &layout{} }},
+	{"random_resized_crop", newRandomResizedCrop},
+	{"random_flip", func() stage { return &randomFlip{Direction: horizontal, P: 0.5} }},
+	{"random_affine", func() stage { return &randomAffine{warping: warping{Filter: bilinear}} }},
+	{"color_jitter", func() stage { return &colorJitter{} }},
 }
 
-var presets = map[string]string{
-	"yolo":       "[letterbox: {width: 640, height: 640}, to_dtype: {dtype: float32, scale: true}, layout: nchw]",
-	"yolo_uint8": "[letterbox: {width: 640, height: 640}, layout: nchw]",
+var presets = map[string][]string{
+	"yolo":       {"letterbox: {width: 640, height: 640}", "to_dtype: {dtype: float32, scale: true}", "layout: nchw"},
+	"yolo_uint8": {"letterbox: {width: 640, height: 640}", "layout: nchw"},
+	"imagenet": {
+		"resize: {short_side: 256, antialias: true}", "center_crop: {width: 224, height: 224}", "to_dtype: {dtype: float32, scale: true}",
+		"normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}", "layout: nchw",
+	},
+	"openai_clip": {
+		"resize: {short_side: 224, filter: bicubic, antialias: true}", "center_crop: {width: 224, height: 224}", "to_dtype: {dtype: float32, scale: true}",
+		"normalize: {mean: [0.48145466, 0.4578275, 0.40821073], std: [0.26862954, 0.26130258, 0.27577711]}", "layout: nchw",
+	},
 }
 
-// cast stores a value in a type and reads it back.
-func cast(value float64, dtype tensor.DType) float64 {
-	switch dtype {
-	case tensor.Uint8:
-		return float64(uint8(min(max(value, 0), 255)))
-	case tensor.Float16:
-		return float64(float16.Fromfloat32(float32(min(max(value, -plan.MaxFloat16), plan.MaxFloat16))).Float32())
-	default:
-		return float64(float32(value))
+type pixel = [plan.Channels]float64
+
+// round is plan.Cast for a whole pixel, except that it takes the nearest integer.
+func round(values pixel, dtype tensor.DType) pixel {
+	whole := !plan.IsFloat(dtype)
+	for c, value := range values {
+		if whole {
+			value = math.RoundToEven(value)
+		}
+		values[c] = plan.Cast(value, dtype)
 	}
-}
-
-// round is cast, except that it takes the nearest integer.
-func round(value float64, dtype tensor.DType) float64 {
-	if dtype == tensor.Uint8 {
-		value = math.RoundToEven(value)
-	}
-	return cast(value, dtype)
+	return values
 }
 
 // mapValues applies a function to each value of a picture.
 func mapValues(picture plan.Picture, apply func(channel int, value float64) float64) plan.Picture {
-	return func(x, y int) [plan.Channels]float64 {
-		pixel := picture(x, y)
-		for c, value := range pixel {
-			pixel[c] = apply(c, value)
+	return func(x, y int) pixel {
+		values := picture(x, y)
+		for c, value := range values {
+			values[c] = apply(c, value)
 		}
-		return pixel
+		return values
 	}
 }

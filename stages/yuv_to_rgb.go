@@ -9,11 +9,16 @@ import (
 )
 
 type yuvToRGB struct {
-	Matrix string `key:"matrix" enum:"auto bt601 bt709 bt2020"`
-	Range  string `key:"range" enum:"auto limited full"`
-	Order  string `key:"order" enum:"rgb bgr"`
+	Matrix string `key:"matrix" enum:"auto bt601 bt709 bt2020" doc:"auto follows each frame's tags, and is bt601 if there are none."`
+	Range  string `key:"range" enum:"auto limited full" doc:"auto follows the tags. Untagged colour is limited, and untagged grey is full."`
+	Order  string `key:"order" enum:"rgb bgr" doc:"The order of the channels."`
 
 	format tensor.Format
+}
+
+func (*yuvToRGB) meaning() string {
+	return "Converts the frame to uint8. Chroma is replicated, RGB sources pass through, and the transfer curve is left alone. " +
+		"It comes first, and is implied if it is left out."
 }
 
 var matrices = map[string]tensor.Matrix{"bt601": tensor.BT601, "bt709": tensor.BT709, "bt2020": tensor.BT2020}
@@ -40,46 +45,40 @@ func (s *yuvToRGB) levels() (black, lumaSpan, chromaSpan float64) {
 func (*yuvToRGB) fuses(*pass) bool { return false }
 
 func (s *yuvToRGB) lower(p *pass) error {
-	if len(p.whole.Passes) > 0 {
+	if p.color != "" {
 		return errors.New("it must be the first stage, and come only once")
 	}
-	s = s.withFormat(p.In.Format)
-	p.whole.Color = s.Order
+	s = s.withFormat(p.frame)
 	black, lumaSpan, chromaSpan := s.levels()
 	p.Color = plan.Color{Luma: 255 / lumaSpan, Bias: -255 * black / lumaSpan}
-	first, last := s.format.Matrix.Kr, s.format.Matrix.Kb
-	// BGR needs no kernel of its own: the formulas are symmetric in red and blue.
-	if c := &p.In.Components; s.Order == "bgr" && s.format.Model == tensor.RGB {
-		c[0], c[2] = c[2], c[0]
-	} else if s.Order == "bgr" {
-		c[1], c[2], first, last = c[2], c[1], last, first
+	if kr, kb := s.format.Matrix.Kr, s.format.Matrix.Kb; s.format.Model == tensor.YUV {
+		p.Color.FirstV, p.Color.LastU = 2*(1-kr)*255/chromaSpan, 2*(1-kb)*255/chromaSpan
+		p.Color.MiddleV, p.Color.MiddleU = -p.Color.FirstV*kr/(1-kr-kb), -p.Color.LastU*kb/(1-kr-kb)
 	}
-	if s.format.Model == tensor.YUV {
-		p.Color.FirstV, p.Color.LastU = 2*(1-first)*255/chromaSpan, 2*(1-last)*255/chromaSpan
-		p.Color.MiddleV, p.Color.MiddleU = -p.Color.FirstV*first/(1-first-last), -p.Color.LastU*last/(1-first-last)
+	if p.color = s.Order; s.Order == bgr {
+		p.swapChannels()
 	}
 	return nil
 }
 
-func (s *yuvToRGB) reference(_ plan.Image, samples plan.Picture) plan.Picture {
+func (s *yuvToRGB) reference(in input, samples plan.Picture) plan.Picture {
+	s = s.withFormat(in.frame)
 	black, lumaSpan, chromaSpan := s.levels()
 	neutral := float64(int(1) << (s.format.Depth - 1))
 	kr, kb := s.format.Matrix.Kr, s.format.Matrix.Kb
-	return func(x, y int) [plan.Channels]float64 {
-		pixel := samples(x, y)
+	return func(x, y int) pixel {
+		values := samples(x, y)
 		if s.format.Model != tensor.RGB {
-			luma, cb, cr := (pixel[0]-black)/lumaSpan, 0.0, 0.0
+			luma, cb, cr := (values[0]-black)/lumaSpan, 0.0, 0.0
 			if s.format.Model == tensor.YUV {
-				cb, cr = (pixel[1]-neutral)/chromaSpan, (pixel[2]-neutral)/chromaSpan
+				cb, cr = (values[1]-neutral)/chromaSpan, (values[2]-neutral)/chromaSpan
 			}
 			r, b := luma+2*(1-kr)*cr, luma+2*(1-kb)*cb
-			for c, value := range [...]float64{r, (luma - kr*r - kb*b) / (1 - kr - kb), b} {
-				pixel[c] = round(255*value, tensor.Uint8)
-			}
+			values = round(pixel{255 * r, 255 * (luma - kr*r - kb*b) / (1 - kr - kb), 255 * b}, tensor.Uint8)
 		}
-		if s.Order == "bgr" {
-			pixel[0], pixel[2] = pixel[2], pixel[0]
+		if s.Order == bgr {
+			values[0], values[2] = values[2], values[0]
 		}
-		return pixel
+		return values
 	}
 }

@@ -20,6 +20,8 @@ type Frame struct {
 type Plane struct {
 	Data   []byte
 	Stride int
+	// Device is the block's address if it is in a GPU's memory, and then there is no Data.
+	Device uintptr
 }
 
 // Format says where a frame's samples lie and what they mean. Formats compare with ==.

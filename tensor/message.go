@@ -31,7 +31,7 @@ type Metadata struct {
 	// Run names one life of a stream in one daemon. Exports have none.
 	Run     string   `json:"run,omitempty"`
 	Layout  string   `json:"layout"` // nchw or nhwc
-	Color   string   `json:"color"`  // rgb or bgr
+	Color   string   `json:"color"`  // rgb, bgr, gray, yuv, hsv or yiq
 	Samples []Sample `json:"samples"`
 }
 
@@ -49,6 +49,10 @@ type Sample struct {
 	Height int `json:"height"`
 	// ToSource is [a b c d e f]: the tensor's point (x, y) lies at (ax+by+c, dx+ey+f) in that frame.
 	ToSource [6]float64 `json:"to_source"`
+	// Region names the region or tile that the row shows.
+	Region string `json:"region,omitempty"`
+	// Drawn has an entry for each random stage: its name under "stage", and the values that it drew.
+	Drawn []map[string]any `json:"drawn,omitempty"`
 }
 
 type headerEntry struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,44 +11,70 @@ import (
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/daemon"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
 
 type checkCommand struct {
 	Config string `arg:"" help:"The config file."`
+	Frame  string `placeholder:"WxH" help:"The size of the sources' frames. A stage that cannot work on it is then a mistake, not a warning."`
 }
 
-// example stands in for the sources, which check does not open.
-var example = tensor.Format{Width: 1920, Height: 1080, Model: tensor.YUV, Depth: 8}
+// format stands in for the sources, which check does not open.
+func (c *checkCommand) format() (tensor.Format, error) {
+	format, size := tensor.Format{Model: tensor.YUV, Depth: 8}, cmp.Or(c.Frame, "1920x1080")
+	_, err := fmt.Sscanf(strings.ToLower(size)+"\n", "%dx%d\n", &format.Width, &format.Height)
+	if err != nil || min(format.Width, format.Height) < 1 || max(format.Width, format.Height) > tensor.MaxSide {
+		return format, usagef("--frame must be like 1920x1080, with sides up to %d, not %q", tensor.MaxSide, size)
+	}
+	return format, nil
+}
 
 func (c *checkCommand) Run() error {
+	format, err := c.format()
+	if err != nil {
+		return err
+	}
 	cfg, err := loadConfig(c.Config)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("The config is valid. Shapes are for a %dx%d frame.\n", example.Width, example.Height)
+	var report strings.Builder
+	var refusals []error
+	refused := map[string]bool{} // streams share pipelines
 	for _, stream := range cfg.Streams {
-		fmt.Printf("\n%s: %s -> %s.frames.%s\n", stream.Name, stream.Location, cfg.NATS.Prefix, stream.Name)
-		printPlan(stream, cfg.NATS.URL == "")
-	}
-	return nil
-}
-
-func printPlan(stream config.Stream, embedded bool) {
-	bound, err := stream.Pipeline.Bind(example, stream.Fuse)
-	if err != nil {
-		fmt.Printf("  warning: %v\n", err)
-		return
-	}
-	for i, pass := range bound.Passes {
-		fmt.Printf("  pass %d: %s -> %s\n", i+1, strings.Join(pass.Stages, " + "), pass.Out)
-	}
-	if size := bound.Output().Bytes(); embedded && size >= daemon.EmbeddedMaxPayload {
-		fmt.Printf("  warning: %d bytes are too many for the embedded server's max_payload of %d\n", size, daemon.EmbeddedMaxPayload)
-	}
-	if stream.Location.Kind == location.File {
-		if _, err := os.Stat(stream.Location.Path); errors.Is(err, fs.ErrNotExist) {
-			fmt.Println("  warning: there is no such file")
+		for _, output := range stream.Outputs {
+			fmt.Fprintf(&report, "\n%s: %s -> %s.frames.%[1]s\n", stream.Topic(output), stream.Location, cfg.NATS.Prefix)
+			lines, err := describePlan(output, format, cfg.NATS.URL == "")
+			if report.WriteString(lines); err != nil && c.Frame != "" && !refused[err.Error()] {
+				refusals, refused[err.Error()] = append(refusals, err), true
+			}
+		}
+		if _, err := os.Stat(stream.Location.Path); stream.Location.Kind == location.File && errors.Is(err, fs.ErrNotExist) {
+			report.WriteString("  warning: there is no such file\n")
 		}
 	}
+	if refusals != nil {
+		return usageError{errors.Join(refusals...)}
+	}
+	_, err = fmt.Printf("The config is valid. Shapes are for a %dx%d frame.\n%s", format.Width, format.Height, &report)
+	return err
+}
+
+func describePlan(output config.Output, format tensor.Format, embedded bool) (lines string, err error) {
+	bound, err := output.Pipeline.Bind(stages.Binding{Format: format, Fuse: output.Fuse})
+	if err != nil {
+		return fmt.Sprintf("  warning: %v\n", err), err
+	}
+	for i, step := range bound.Steps {
+		lines += fmt.Sprintf("  pass %d: %s -> %s", i+1, strings.Join(step[0].Stages, " + "), step)
+		if step[0].Measured() >= 0 {
+			lines += ", after a first reading for the mean"
+		}
+		lines += "\n"
+	}
+	if size := bound.Bytes(); embedded && size >= daemon.EmbeddedMaxPayload {
+		lines += fmt.Sprintf("  warning: %d bytes are too many for the embedded server's max_payload of %d\n", size, daemon.EmbeddedMaxPayload)
+	}
+	return lines, nil
 }

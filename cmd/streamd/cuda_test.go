@@ -62,19 +62,24 @@ func TestCUDAHandOver(t *testing.T) {
 	run(binary, "auto").exits(0, "running on the CPU", "driver 535")
 }
 
-// The test driver is only worth having if it notices this.
-func TestCUDATestsFailWithoutTheEventWait(t *testing.T) {
+// without returns a build overlay in which a call of the CUDA executor does nothing.
+func without(t *testing.T, call string) string {
 	source, err := filepath.Abs("../../cuda/slot.go")
 	must(t, err)
 	text, err := os.ReadFile(source)
 	must(t, err)
-	mutant := strings.Replace(string(text), "s.done.Synchronize()", "nil", 1)
+	mutant := strings.Replace(string(text), call, "nil", 1)
 	if mutant == string(text) {
-		t.Fatal("the event wait has moved; follow it")
+		t.Fatalf("%s has moved; follow it", call)
 	}
 	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{source: write(t, "slot.go", mutant)}})
 	must(t, err)
-	launch(t, exec.Command("go", "test", "-tags", "cuda", "-vet", "off", "-overlay", write(t, "overlay.json", string(overlay)),
+	return write(t, "overlay.json", string(overlay))
+}
+
+// The test driver is only worth having if it notices this.
+func TestCUDATestsFailWithoutTheEventWait(t *testing.T) {
+	launch(t, exec.Command("go", "test", "-tags", "cuda", "-vet", "off", "-overlay", without(t, "s.done.Synchronize()"),
 		"-run", "TestAgreesWithReference/arithmetic", "../../cuda")).exits(1, "off by")
 }
 

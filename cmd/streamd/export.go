@@ -17,8 +17,8 @@ import (
 
 type exportCommand struct {
 	Config string `arg:"" help:"The config file."`
-	Out    string `required:"" placeholder:"DIR" help:"The folder for the files, which are named DIR/<stream>/<number>.safetensors."`
-	Frames *int64 `placeholder:"N" help:"Stop each stream after this many messages."`
+	Out    string `required:"" placeholder:"DIR" help:"The folder for the files, which are named DIR/<stream>[/<output>]/<number>.safetensors."`
+	Frames *int64 `placeholder:"N" help:"Stop each stream, or each of its outputs, after this many messages."`
 }
 
 func (c *exportCommand) Run(ctx context.Context, log logFlags) error {

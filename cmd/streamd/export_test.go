@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/tensor"
@@ -66,15 +67,10 @@ func (c vector) compare(message *tensor.Message, want []float32) string {
 	if c.ToSource != nil && !slices.EqualFunc(toSource[:], c.ToSource, func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
 		return fmt.Sprint("to_source is ", toSource)
 	}
-	got, err := image.Float32s()
-	if err != nil {
-		for _, value := range image.Data {
-			got = append(got, float32(value))
-		}
-	}
 	var worst, sum float64
 	for i := range want {
-		worst, sum = max(worst, math.Abs(float64(got[i]-want[i]))), sum+float64(got[i]-want[i])
+		difference := plan.Load(image.Data[i*image.DType.Size():], image.DType) - float64(want[i])
+		worst, sum = max(worst, math.Abs(difference)), sum+difference
 	}
 	if bias := sum / float64(len(want)); !(worst <= c.Atol && math.Abs(bias) <= c.Bias) {
 		return fmt.Sprintf("off by %g, on average %g", worst, bias)
@@ -104,6 +100,28 @@ func TestExportRepeatsByteForByte(t *testing.T) {
 	start(t, "export", config, "--out", out, "--frames", "7").exits(0, "an earlier, longer export", "00000007.safetensors")
 	if again := exported(t, export(t, config, "--frames", "7"), "all"); !slices.EqualFunc(again, all[:7], bytes.Equal) {
 		t.Error("a second export differs")
+	}
+}
+
+func TestOutputsHaveFoldersAndRowsHaveSamples(t *testing.T) {
+	const jitter = "random_affine: {degrees: 9, translate: 0.1, scale: [0.9, 1.1], shear: [1, 2, 3, 4]}, color_jitter: {brightness: 0.1, hue: 0.1}, "
+	config := configFile(t, fmt.Sprintf("streams: {s: {source: %q, outputs: {plain: {fps: 5}, tiles: [tile: {columns: 16, rows: 16}, %s]}}}",
+		testmedia.Clip(t, "n.mp4", 6, 10), strings.Repeat(jitter, 2)))
+	out := export(t, config, "--frames", "3")
+	plain, tiles := exported(t, out, "s/plain"), exported(t, out, "s/tiles")
+	if len(plain) != 3 || len(tiles) != 3 || decode(t, plain[2]).Samples[0].Index != 4 {
+		t.Fatalf("got %d and %d files", len(plain), len(tiles))
+	}
+	message := decode(t, tiles[2])
+	last := message.Samples[len(message.Samples)-1]
+	if message.Tensors["image"].Shape[0] != 256 || len(message.Samples) != 256 || last.Region != "r15c15" || last.Index != 2 || len(last.Drawn) != 4 {
+		t.Errorf("the shape is %v, and the last of %d samples is %+v", message.Tensors["image"].Shape, len(message.Samples), last)
+	}
+	if first := decode(t, tiles[0]).Samples[255]; first.Drawn[0]["angle"] == last.Drawn[0]["angle"] {
+		t.Error("two frames have the same draw")
+	}
+	if again := exported(t, export(t, config), "s/tiles"); !slices.EqualFunc(again[:3], tiles, bytes.Equal) {
+		t.Error("a second export draws differently")
 	}
 }
 

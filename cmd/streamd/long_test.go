@@ -138,11 +138,12 @@ func TestLongTheGPUBundleRunsOnItsOwn(t *testing.T) {
 		command.Dir, command.Env = folder, append([]string{"PATH=/usr/bin:/bin"}, env...)
 		return launch(t, command)
 	}
-	onDriver := []string{"LD_LIBRARY_PATH=" + driver}
+	onDriver := []string{"LD_LIBRARY_PATH=" + driver + ":" + driver + "/nvdec"}
 	bare(onDriver, "gpu-bundle/run.sh").exits(0)
 	report, err := os.ReadFile(filepath.Join(folder, "report.txt"))
 	must(t, err)
-	if text := string(report); !strings.Contains(text, "NOT A GPU") || strings.Count(text, "µs/launch") != 12 || strings.Count(text, "µs/loop") != 6 {
+	if text := string(report); !strings.Contains(text, "NOT A GPU") || strings.Count(text, "µs/launch") != 12 || strings.Count(text, "µs/loop") != 6 ||
+		strings.Count(text, "mp4: the same bytes") != 4 || strings.Count(text, "x-software") != 2 {
 		t.Errorf("the report is incomplete:\n%s", text)
 	}
 	bare(append(onDriver, "STREAMD_REQUIRE_GPU=1"), "gpu-bundle/run.sh").exits(1, "Result: FAILED")

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -64,7 +65,7 @@ func TestRunPublishesWhatExportWrites(t *testing.T) {
 			got.Samples[0].Arrival, got.Run, seq) || got.Run == "" || got.Samples[0].Arrival == 0 {
 			t.Errorf("message %d has the headers %s", seq, headers)
 		}
-		if got.Samples[0].Arrival = 0; got.Samples[0] != want.Samples[0] || !bytes.Equal(got.Tensors["image"].Data, want.Tensors["image"].Data) {
+		if got.Samples[0].Arrival = 0; !reflect.DeepEqual(got.Samples, want.Samples) || !bytes.Equal(got.Tensors["image"].Data, want.Tensors["image"].Data) {
 			t.Errorf("message %d differs: %+v", seq, got.Metadata)
 		}
 		if seq++; seq == 1 && fromJSON[stream.Event](t, next().Data).Event != "connected" {
@@ -143,6 +144,12 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{2, "missing.yaml: no such file", []string{"check", "missing.yaml"}},
 		{2, `config.yaml:1:15: unknown key "sorce"`, []string{"check", configFile(t, "streams: {s: {sorce: a}}")}},
 		{2, "--frames must be", []string{"export", "c.yaml", "--out", "x", "--frames", "0"}},
+		{1, "config.yaml:1:55: crop: 99x9 at (0, 0) reaches outside the image, which is 64x48 here; move it", []string{
+			"export", configFile(t, "streams: {s: {source: lavfi:color=s=64x48, pipeline: {crop: {width: 99, height: 9}}}}"), "--out", t.TempDir(),
+		}},
+		{1, "decoder nvdec needs a GPU", []string{"export", configFile(t, "streams: {s: {source: a, decoder: nvdec}}"), "--out", t.TempDir()}},
+		{2, "--frame must be like", []string{"check", "c.yaml", "--frame", "1920x1080p"}},
+		{2, `did you mean "letterbox"?`, []string{"stages", "leterbox"}},
 		{2, "unknown flag", []string{"version", "--loud"}},
 	} {
 		p := start(t, append(c.args, "--log-level", "warn")...)
@@ -152,10 +159,7 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 	}
 }
 
-func TestCheckAndVersion(t *testing.T) {
-	start(t, "check", configFile(t, "streams: {gate: {source: 'rtsp://a:b@gate.example/', pipeline: yolo}, big: {source: a, pipeline: {to_dtype: float32}}}")).exits(0,
-		"gate: rtsp://***@gate.example/ -> streamd.frames.gate\n  pass 1: yuv_to_rgb + letterbox + to_dtype + layout -> float32[1,3,640,640] nchw\n",
-		"warning: 24883200 bytes", "warning: there is no such file")
+func TestVersion(t *testing.T) {
 	t.Setenv("STREAMD_CPU", "reference")
 	start(t, "version").exits(0, "FFmpeg ", "cpu (reference)")
 	t.Setenv("STREAMD_CPU", "mmx")
@@ -184,13 +188,19 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 			cfg, err := loadConfig(path)
 			must(t, err)
 			p := start(t, "run", path, "--nats-listen", "127.0.0.1:0", "--http-listen", "off")
-			next := listen(t, p.natsURL(), "streamd.frames.*")
+			next := listen(t, p.natsURL(), "streamd.frames.>")
 			for _, camera := range cameras {
 				camera.Viewer()
 				camera.Send(0, 0)
 			}
-			for heard := map[string]bool{}; len(heard) < len(cfg.Streams); {
-				heard[decode(t, next().Data).Samples[0].Stream] = true
+			silent := map[string]bool{}
+			for _, s := range cfg.Streams {
+				for _, output := range s.Outputs {
+					silent["streamd.frames."+s.Topic(output)] = true
+				}
+			}
+			for len(silent) > 0 {
+				delete(silent, next().Subject)
 			}
 			p.terminate()
 		})

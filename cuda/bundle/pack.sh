@@ -16,6 +16,13 @@ ldd "$@" | awk -v prefix="$prefix/" 'index($3, prefix) == 1 && !seen[$1]++ { pri
     while read -r name path; do cp -L "$path" "$bundle/lib/$name"; done
 chmod u+w "$bundle"/lib/*
 strip --strip-unneeded "$bundle"/bin/* "$bundle"/lib/*
+mkdir "$bundle/clips"
+"$here/clips.sh" "$bundle/clips"
+for codec in libx264:yuv420p libx265:yuv420p10le; do
+    ffmpeg -nostdin -v error -f lavfi -i testsrc2=s=1920x1080:r=30:d=1 -c:v "${codec%:*}" -pix_fmt "${codec#*:}" -preset veryfast -crf 36 \
+        -x265-params log-level=none -y "$stage/second.mp4"
+    ffmpeg -nostdin -v error -stream_loop 10 -i "$stage/second.mp4" -c copy "$bundle/clips/lossy-${codec%:*}.mp4" # repeats cost xz nothing
+done
 cp "$here/run.sh" "$here/../../LICENSE" "$bundle"
 {
     echo "The libraries in lib/ are from these conda-forge packages. FFmpeg's build is under the GPL,"

@@ -29,21 +29,38 @@ END
     diff -r "$scratch/cpu" "$scratch/cuda" && echo "the same bytes"
 }
 
+# NVDEC must give the very tensors that software decoding does.
+decoders_agree() {
+    for clip in "$here"/clips/$1.mp4; do
+        for decoder in cpu nvdec; do
+            CLIP=$clip DECODER=$decoder "$here/bin/streamd" --log-level warn export "$scratch/decode.yaml" --frames 30 --out "$scratch/$decoder-decoded" || return
+        done
+        diff -r "$scratch/cpu-decoded" "$scratch/nvdec-decoded" && echo "${clip##*/}: the same bytes" || return
+        rm -r "$scratch"/*-decoded
+    done
+}
+cat >"$scratch/decode.yaml" <<'END'
+device: cuda
+streams: {s: {source: "${CLIP}", decoder: "${DECODER}", outputs: {whole: {}, small: [resize: {short_side: 64, antialias: true}]}}}
+END
+
 check() {
     date -u
     versions=$("$here/bin/streamd" version) || return
     echo "$versions"
-    repeats=300x
+    repeats=300x clips=*
     case $versions in
     *"no GPU"*) return 1 ;;
     *"test driver"*)
-        repeats=1x
+        repeats=1x clips=pattern-* # its NVDEC knows no others
         echo "THIS IS THE TEST DRIVER, NOT A GPU: the times below mean nothing."
         ;;
     *) nvidia-smi --query-gpu=name,driver_version,pcie.link.gen.max,pcie.link.width.max --format=csv ;;
     esac
     step "Tests" "$here/bin/cuda.test" -test.timeout 5m
     step "The daemon on the GPU and on the CPU" exports_agree
+    step "NVDEC and software decoding" decoders_agree "$clips"
+    step "Time to decode 1080p" env STREAMD_CLIPS="$here/clips" "$here/bin/cuda.test" -test.run '^$' -test.bench Decode -test.benchtime $repeats
     step "Each kernel" "$here/bin/cuda.test" -test.run '^$' -test.bench Kernel -test.benchtime $repeats
     step "Upload, compute and download" "$here/bin/cuda.test" -test.run '^$' -test.bench Loop -test.benchtime $repeats
     [ ! -e "$scratch/failed" ]

@@ -17,7 +17,10 @@ extern uint3 threadIdx, blockIdx;
 extern dim3 blockDim, gridDim;
 void __syncthreads();
 
-using std::max;
-using std::min;
+using std::floor, std::fma, std::fmax, std::fmin, std::max, std::min, std::rint;
+
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline void atomicAdd(unsigned long long *at, unsigned long long value) { *at += value; }
 
 template <typename T> T __ldg(const T *at) { return *at; }

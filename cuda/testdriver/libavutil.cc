@@ -1,4 +1,4 @@
-// What libavutil needs beyond streamd's own calls. It refuses a driver that lacks any symbol on its list.
+// What FFmpeg needs beyond streamd's own calls. It refuses a driver that lacks any symbol on its list.
 // cuda.h is left out, since it would rename some of them.
 #include <cstdio>
 #include <cstdlib>
@@ -25,5 +25,10 @@ ABSENT(cuTexObjectCreate) ABSENT(cuTexObjectDestroy) ABSENT(cuArrayCreate_v2) AB
 ABSENT(cuGLGetDevices_v2) ABSENT(cuGraphicsGLRegisterImage) ABSENT(cuGraphicsUnregisterResource)
 ABSENT(cuGraphicsMapResources) ABSENT(cuGraphicsUnmapResources)
 ABSENT(cuGraphicsSubResourceGetMappedArray) ABSENT(cuGraphicsResourceGetMappedPointer_v2)
+ABSENT(cuvidGetDecodeStatus) ABSENT(cuvidReconfigureDecoder)
+ABSENT(cuvidCtxLockCreate) ABSENT(cuvidCtxLockDestroy) ABSENT(cuvidCtxLock) ABSENT(cuvidCtxUnlock)
+ABSENT(cuvidCreateVideoSource) ABSENT(cuvidCreateVideoSourceW) ABSENT(cuvidDestroyVideoSource)
+ABSENT(cuvidSetVideoSourceState) ABSENT(cuvidGetVideoSourceState) ABSENT(cuvidGetSourceVideoFormat) ABSENT(cuvidGetSourceAudioFormat)
+ABSENT(cuvidCreateVideoParser) ABSENT(cuvidParseVideoData) ABSENT(cuvidDestroyVideoParser)
 // clang-format on
 }

@@ -44,9 +44,9 @@ func BenchmarkYOLO(b *testing.B) {
 
 func race(b *testing.B, executor plan.Executor, inputs []*tensor.Frame) {
 	bound := plantest.Bind(b, "yolo", inputs[0].Format, true)
-	peers, free := Swscale(bound.Format, bound.Output().Width, bound.Passes[0].Content)
+	peers, free := Swscale(bound.Format, bound.Output().Width, bound.Steps[0][0].Content)
 	defer free()
-	out, release, err := executor.Allocate(bound.Output().Bytes())
+	out, release, err := executor.Allocate(bound.Bytes())
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -75,7 +75,7 @@ func race(b *testing.B, executor plan.Executor, inputs []*tensor.Frame) {
 		slices.Sort(times[i])
 		medians = append(medians, times[i][len(times[i])/2].Seconds()*1000)
 		contestant.Run(&inputs[0].Planes, out)
-		worst, bias := plantest.Difference(bound.Output(), out, want)
+		worst, bias := plantest.Difference(tensor.Float32, out, want)
 		table += fmt.Sprintf("\n%-20s %6.3f ms, off by at most %3.0f levels, on average %+.3f", contestant.Name, medians[i], 255*worst, 255*bias)
 	}
 	b.Log(table)

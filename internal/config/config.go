@@ -24,12 +24,12 @@ type Config struct {
 }
 
 type fileKeys struct {
-	Device    strict.Node `key:"device"`
-	NATS      strict.Node `key:"nats"`
-	HTTP      strict.Node `key:"http"`
-	Pipelines strict.Node `key:"pipelines"`
-	Defaults  strict.Node `key:"defaults"`
-	Streams   strict.Node `key:"streams"`
+	Device    strict.Node `key:"device" doc:"Where the stages run: auto, cpu, cuda or cuda:N."`
+	NATS      strict.Node `key:"nats" doc:"The server to publish to."`
+	HTTP      strict.Node `key:"http" doc:"The health endpoint."`
+	Pipelines strict.Node `key:"pipelines" doc:"Lists of stages, by name."`
+	Defaults  strict.Node `key:"defaults" doc:"Any key of a stream, for all streams."`
+	Streams   strict.Node `key:"streams" doc:"The sources and what to make of them, by name."`
 }
 
 // Defaults returns the config of a file that sets nothing.
@@ -84,7 +84,7 @@ func parse(path string, text []byte) (*Config, error) {
 	if keys.HTTP.Exists() {
 		config.HTTP.read(keys.HTTP)
 	}
-	config.Streams = readStreams(keys, folder)
+	config.Streams = readStreams(keys, config.Device, folder)
 	if wellFormed && len(config.Streams) == 0 && root.Err() == nil {
 		root.At("streams").Errorf("there are no streams; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
 	}

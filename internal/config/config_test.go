@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 	"unicode/utf16"
+
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 // mistakes returns the expected error of each bad config.
@@ -51,11 +54,11 @@ func summary(t *testing.T, text string) string {
 	}
 	lines := fmt.Sprintln(config.Device, config.NATS.URL, config.NATS.Prefix, config.NATS.Credentials, config.HTTP.Listen)
 	for _, s := range config.Streams {
-		fps := 0.0
-		if s.FPS != nil {
-			fps = *s.FPS
+		fps, o := 0.0, s.Outputs[0]
+		if o.FPS != nil {
+			fps = *o.FPS
 		}
-		lines += fmt.Sprintf("%s %s %q %g %s %t %t %d\n", s.Name, s.Source, s.Password, fps, s.StallTimeout, s.Pace, s.Loop, s.Pipeline.Passes(s.Fuse))
+		lines += fmt.Sprintf("%s %s %q %g %s %t %t %d\n", s.Name, s.Source, s.Password, fps, s.StallTimeout, s.Pace, s.Loop, o.Pipeline.Steps(o.Fuse))
 	}
 	return lines
 }
@@ -87,6 +90,30 @@ b rtsp://cam.example/main "" 0 500ms true false 4
 	}
 }
 
+func TestOutputsStartFromTheirStreamsKeys(t *testing.T) {
+	config, err := parse("c.yaml", []byte(`
+pipelines: {small: [resize: {short_side: 9}]}
+defaults: {source: a.mp4, fps: 5, fuse: false, outputs: {one: small, two: yolo}}
+streams:
+  a: {seed: 3}
+  b: {pipeline: yolo_uint8}
+  c: {outputs: null}
+  d: {outputs: {x: {fps: 1, seed: 7, fuse: true}, y: [flip: vertical, yolo]}}
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, s := range config.Streams {
+		for _, o := range s.Outputs {
+			got = append(got, fmt.Sprint(s.Topic(o), " ", *o.FPS, o.Seed, o.Pipeline.Steps(o.Fuse)))
+		}
+	}
+	if want := "a.one 5 3 2, a.two 5 3 4, b 5 0 3, c 5 0 1, d.x 1 7 1, d.y 5 0 5"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	var many, laughs strings.Builder
 	for i := range maxStreams + 1 {
@@ -99,6 +126,7 @@ func TestLimits(t *testing.T) {
 	for want, text := range map[string]string{
 		"limit of 4 MiB":       strings.Repeat("#\n", maxFileBytes),
 		"at most 4096 streams": "streams:\n" + many.String(),
+		"at most 16 outputs":   "defaults:\n outputs:\n" + strings.ReplaceAll(many.String(), "a.mp4", ""),
 		"at most 64 stages":    "streams: {a: {source: a, pipeline: [" + strings.Repeat("yolo,", 65) + "]}}",
 		"depth":                "streams: " + strings.Repeat("[", 100000),
 		"stopped after 50":     "nats:\n" + many.String(),
@@ -130,8 +158,14 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, s := range config.Streams {
-			if s.Pipeline.Passes(s.Fuse) < 1 || s.StallTimeout < time.Nanosecond || s.Source == "" {
-				t.Errorf("accepted %+v", s)
+			for _, o := range s.Outputs {
+				if o.Pipeline.Steps(o.Fuse) < 1 || s.StallTimeout < time.Nanosecond || s.Source == "" {
+					t.Errorf("accepted %+v", s)
+				}
+				bound, err := o.Pipeline.Bind(stages.Binding{Format: tensor.Format{Width: 70, Height: 41, Depth: 8}, Fuse: o.Fuse})
+				if err == nil && len(bound.Steps) != o.Pipeline.Steps(o.Fuse) || err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {
+					t.Errorf("binding gives %v, %v", bound, err)
+				}
 			}
 		}
 	})

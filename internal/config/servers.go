@@ -15,28 +15,28 @@ import (
 
 // NATS names the server to publish to, or sets up the embedded one if URL is empty.
 type NATS struct {
-	URL            string `key:"url"`
-	Listen         string `key:"listen"`
-	Prefix         string `key:"prefix"`
-	Username       string `key:"username"`
-	Password       string `key:"password"`
-	Token          string `key:"token"`
-	Credentials    string `key:"credentials"`
-	NKey           string `key:"nkey"`
-	TLS            TLS    `key:"tls"`
-	AllowAnonymous bool   `key:"allow_anonymous"`
+	URL            string `key:"url" doc:"The servers to use, with commas between them. Without it, the embedded server runs."`
+	Listen         string `key:"listen" doc:"The embedded server's address."`
+	Prefix         string `key:"prefix" doc:"The start of every subject."`
+	Username       string `key:"username" doc:"The login for url, or the one that the embedded server demands."`
+	Password       string `key:"password" doc:"Its password."`
+	Token          string `key:"token" doc:"Instead of username and password."`
+	Credentials    string `key:"credentials" doc:"The path of a .creds file."`
+	NKey           string `key:"nkey" doc:"The path of an NKey seed."`
+	TLS            TLS    `key:"tls" doc:"Paths of PEM files, for url."`
+	AllowAnonymous bool   `key:"allow_anonymous" doc:"Lets the embedded server listen beyond loopback with no login."`
 }
 
 // TLS holds the paths of PEM files.
 type TLS struct {
-	CA   string `key:"ca"`
-	Cert string `key:"cert"`
-	Key  string `key:"key"`
+	CA   string `key:"ca" doc:"The authority that signed the server."`
+	Cert string `key:"cert" doc:"Our certificate."`
+	Key  string `key:"key" doc:"Its private key."`
 }
 
 // HTTP sets up the health endpoint.
 type HTTP struct {
-	Listen string `key:"listen,bare"`
+	Listen string `key:"listen,bare" doc:"A host and a port, or off."`
 }
 
 // Off is the value of HTTP.Listen that serves nothing.

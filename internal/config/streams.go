@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -14,66 +13,74 @@ import (
 
 const maxStreams = 4096
 
+// NVDEC is the Decoder that insists on the GPU. The others are Auto and CPU.
+const NVDEC = "nvdec"
+
 // Stream is one source and what to make of it.
 type Stream struct {
 	Settings
 	Name     string
 	Source   string // may hold secrets; show Location instead
 	Location location.Location
-	Pipeline *stages.Pipeline
+	Outputs  []Output
 }
 
-// Settings are the keys of a stream that need no more than their own check.
+// Settings are the keys of a source that need no more than their own check.
 type Settings struct {
-	Username      string        `key:"username"`
-	Password      string        `key:"password"`
-	FPS           *float64      `key:"fps" range:"0.00001 10000"`
-	Seed          int           `key:"seed" range:"0 9007199254740991"`
-	Pace          bool          `key:"pace"`
-	Loop          bool          `key:"loop"`
-	Fuse          bool          `key:"fuse"`
-	RTSPTransport string        `key:"rtsp_transport" enum:"auto tcp udp"`
-	TLSVerify     bool          `key:"tls_verify"`
-	StallTimeout  time.Duration `key:"stall_timeout"`
-	Transport     string        `key:"transport" enum:"inline"`
-	Decoder       string        `key:"decoder" enum:"auto cpu"`
-}
-
-var defaultSettings = Settings{
-	Pace: true, Fuse: true, RTSPTransport: "auto", TLSVerify: true, StallTimeout: 10 * time.Second, Transport: "inline", Decoder: "auto",
+	Username      string        `key:"username" doc:"The login for the source."`
+	Password      string        `key:"password" doc:"Its password."`
+	Pace          bool          `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
+	Loop          bool          `key:"loop" doc:"Starts a file again at its end."`
+	RTSPTransport string        `key:"rtsp_transport" enum:"auto tcp udp" doc:"auto tries TCP, then UDP."`
+	TLSVerify     bool          `key:"tls_verify" doc:"Checks the source's certificate."`
+	StallTimeout  time.Duration `key:"stall_timeout" doc:"How long a remote source may send no video."`
+	Decoder       string        `key:"decoder" enum:"auto cpu nvdec" doc:"auto uses NVDEC where the stages run on a GPU that can decode the video."`
 }
 
 type streamKeys struct {
-	Source   strict.Node `key:"source,bare"`
-	Pipeline strict.Node `key:"pipeline"`
+	Source strict.Node `key:"source,bare" doc:"A path, a URL, or lavfi: and an FFmpeg filter graph."`
+	outputKeys
+	Outputs strict.Node `key:"outputs" doc:"Instead of pipeline: several named results from one decode."`
 	Settings
 }
 
-// A name becomes a token of a subject and a folder of an export.
-var validName = regexp.MustCompile(`^[\w-]{1,128}$`)
-
-func checkName(name strict.Node) {
-	if !validName.MatchString(name.Name()) {
-		name.Errorf("the name %.140q must be at most 128 letters (a to z), digits, - and _", name.Name())
-	}
+var defaultStream = streamKeys{
+	outputKeys: defaultOutput,
+	Settings:   Settings{Pace: true, RTSPTransport: Auto, TLSVerify: true, StallTimeout: 10 * time.Second, Decoder: Auto},
 }
 
-func readStreams(file fileKeys, folder string) (streams []Stream) {
+// decode lets a pipeline take the place of the outputs that were the default.
+func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
+	defaults := *k
+	wellFormed = node.Decode(k)
+	switch ownPipeline, ownOutputs := k.Pipeline != defaults.Pipeline, k.Outputs != defaults.Outputs; {
+	case ownPipeline && ownOutputs && !k.Outputs.IsNull():
+		k.Pipeline.Errorf("give either pipeline or outputs; move this pipeline into an output of its own")
+	case ownPipeline:
+		k.Outputs = strict.Node{}
+	}
+	if k.Decoder == NVDEC && defaults.Decoder != NVDEC && device.Kind == CPU {
+		node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them to auto")
+	}
+	return wellFormed
+}
+
+func readStreams(file fileKeys, device Device, folder string) (streams []Stream) {
 	pipelines := readPipelines(file.Pipelines)
-	defaults := streamKeys{Settings: defaultSettings}
+	defaults := defaultStream
 	if file.Defaults.Exists() {
-		file.Defaults.Decode(&defaults)
-		pipelines.get(defaults.Pipeline)
+		defaults.decode(file.Defaults, device)
+		readOutputs(&defaults, pipelines)
 	}
 	for name, node := range file.Streams.Entries() {
 		if len(streams) == maxStreams {
 			name.Errorf("a config has at most %d streams", maxStreams)
 			break
 		}
-		checkName(name)
+		name.CheckName()
 		keys := defaults
-		wellFormed := node.Decode(&keys)
-		stream := Stream{Settings: keys.Settings, Name: name.Name(), Pipeline: pipelines.get(keys.Pipeline)}
+		wellFormed := keys.decode(node, device)
+		stream := Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines)}
 		if keys.Source.Exists() {
 			stream.readSource(keys.Source, folder)
 		} else if wellFormed {
@@ -108,7 +115,7 @@ type pipelines struct {
 func readPipelines(node strict.Node) *pipelines {
 	p := &pipelines{named: map[string]strict.Node{}, parsed: map[strict.Node]*stages.Pipeline{}}
 	for name, list := range node.Entries() {
-		checkName(name)
+		name.CheckName()
 		p.named[name.Name()], p.parsed[list] = list, stages.Parse(list)
 	}
 	p.names = slices.Sorted(maps.Keys(p.named))
@@ -143,6 +150,6 @@ func SingleStream(source, preset string) (Stream, error) {
 	if err != nil {
 		return Stream{}, err
 	}
-	pipeline := stages.Parse(node)
-	return Stream{Settings: defaultSettings, Name: "default", Source: source, Location: where, Pipeline: pipeline}, node.Err()
+	outputs := []Output{{OutputSettings: defaultOutput.OutputSettings, Pipeline: stages.Parse(node)}}
+	return Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where, Outputs: outputs}, node.Err()
 }

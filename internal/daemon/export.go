@@ -20,7 +20,7 @@ type Progress interface {
 	Finish(succeeded bool)
 }
 
-// Export writes each stream's messages, at most limit unless that is 0, as files in a folder.
+// Export writes each output's messages, at most limit unless that is 0, as files in a folder.
 func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64, show func(stream string) Progress) error {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return fmt.Errorf("cannot export there: %w", err)
@@ -32,20 +32,35 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 			turns <- struct{}{}
 			defer func() { <-turns }()
 		}
-		progress, written := show(s.Name), uint64(0)
+		progress := show(s.Name)
 		err := stream.Run(ctx, s, stream.Options{
 			Executor: executor, Sink: folder, Threads: threadsEach(cfg), Export: true, Limit: limit,
 			OnSent: func(count uint64, share float64) {
-				if written = count; limit > 0 {
-					share = max(share, float64(count)/float64(limit))
+				if limit > 0 {
+					share = max(share, float64(count)/float64(limit)/float64(len(s.Outputs)))
 				}
 				progress.Update(count, share)
 			},
+			OnEvent: func(event stream.Event) {
+				if event.Event == "ended" {
+					warnOfLeftovers(folder, s, event)
+				}
+			},
 		})
 		progress.Finish(err == nil)
-		if _, missing := os.Stat(folder.Path(s.Name, written)); missing == nil {
-			slog.Warn("files of an earlier, longer export remain", "stream", s.Name, "from", folder.Path(s.Name, written))
-		}
 		return err
 	})
+}
+
+func warnOfLeftovers(folder sink.Folder, s config.Stream, end stream.Event) {
+	for _, output := range s.Outputs {
+		counts, named := end.Outputs[output.Name]
+		if !named {
+			counts = end.Counts
+		}
+		next := folder.Path(s.Topic(output), counts.Published)
+		if _, missing := os.Stat(next); missing == nil {
+			slog.Warn("files of an earlier, longer export remain", "stream", s.Name, "from", next)
+		}
+	}
 }

@@ -14,21 +14,24 @@ type Executor interface {
 	tensor.Allocator
 	// Name says what the work runs on.
 	Name() string
-	// Chain returns one stream's links for plans with the given number of passes, and how many jobs
+	// GPU returns the number of the GPU whose memory a frame may be in, if there is one.
+	GPU() (ordinal int, ok bool)
+	// Chain returns one stream's links for plans with the given number of steps, and how many jobs
 	// keep them all busy. A job goes through every link in order, and each link takes one job at a time.
-	Chain(passes int) (links []Link, depth int)
+	Chain(steps int) (links []Link, depth int)
 	// Close frees the device once no job is under way and all allocated memory is freed.
 	Close() error
 }
 
-// Link does one step of a job. A job for which it fails must not go on to the next link.
+// Link does one part of a job. A job for which it fails must not go on to the next link.
 type Link func(*Job) error
 
 // Job is one frame on its way to becoming a tensor. Reusing it for later frames reuses its memory.
 type Job struct {
 	Plan *Plan
-	In   [3]tensor.Plane
-	// Out is memory from the executor's Allocate, of the size of the plan's output.
+	// In is read by the first link if it is on the host, and until the last if it is on the GPU.
+	In [3]tensor.Plane
+	// Out is memory from the executor's Allocate, of the size of the plan's result.
 	Out []byte
 	// State belongs to the executor, which carries it from link to link.
 	State any

@@ -1,13 +1,6 @@
 package plan
 
-import (
-	"encoding/binary"
-	"math"
-
-	"github.com/x448/float16"
-
-	"github.com/streamd-io/streamd/tensor"
-)
+import "github.com/streamd-io/streamd/tensor"
 
 // Source describes what a pass reads: a frame, or the tensor from the pass before.
 type Source struct {
@@ -23,8 +16,13 @@ func FrameSource(format tensor.Format) Source {
 	return Source{format, tensor.Uint8}
 }
 
-// IsFloat reports whether the samples are floating-point numbers.
-func (s *Source) IsFloat() bool { return s.DType == tensor.Float16 || s.DType == tensor.Float32 }
+// ValueType returns the type of a pixel's values once its colour is converted.
+func (s *Source) ValueType() tensor.DType {
+	if s.Model != tensor.RGB {
+		return tensor.Uint8
+	}
+	return s.DType
+}
 
 // Extent returns the part of a plane that holds samples, which is nothing for an unused plane.
 func (s *Source) Extent(plane int) (rowBytes, rows int) {
@@ -50,15 +48,8 @@ func (s Source) Picture(planes *[3]tensor.Plane) Picture {
 			y = s.Height - 1 - y
 		}
 		for c := range pixel {
-			switch at := s.sample(planes, c, x, y); s.DType {
-			case tensor.Uint8:
-				pixel[c] = float64(at[0])
-			case tensor.Uint16:
-				pixel[c] = float64(int(binary.LittleEndian.Uint16(at)>>s.Shift) & (1<<s.Depth - 1))
-			case tensor.Float16:
-				pixel[c] = float64(float16.Frombits(binary.LittleEndian.Uint16(at)).Float32())
-			default:
-				pixel[c] = float64(math.Float32frombits(binary.LittleEndian.Uint32(at)))
+			if pixel[c] = Load(s.sample(planes, c, x, y), s.DType); s.DType == tensor.Uint16 {
+				pixel[c] = float64(int(pixel[c]) >> s.Shift & (1<<s.Depth - 1))
 			}
 		}
 		return pixel

@@ -2,6 +2,7 @@ package plantest
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -12,8 +13,8 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// Bind compiles a pipeline written in YAML.
-func Bind(t testing.TB, pipeline string, format tensor.Format, fuse bool) *plan.Plan {
+// Parse reads a pipeline written in YAML.
+func Parse(t testing.TB, pipeline string) *stages.Pipeline {
 	t.Helper()
 	node, err := strict.Parse("pipeline", []byte(pipeline))
 	if err != nil {
@@ -21,83 +22,241 @@ func Bind(t testing.TB, pipeline string, format tensor.Format, fuse bool) *plan.
 	}
 	parsed := stages.Parse(node)
 	if parsed == nil {
-		t.Fatal(node.Err())
+		t.Fatal(pipeline, "\n", node.Err())
 	}
-	bound, err := parsed.Bind(format, fuse)
+	return parsed
+}
+
+// Bind compiles a pipeline written in YAML.
+func Bind(t testing.TB, pipeline string, format tensor.Format, fuse bool) *plan.Plan {
+	t.Helper()
+	parsed := Parse(t, pipeline)
+	bound, err := parsed.Bind(stages.Binding{Format: format, Fuse: fuse, Index: int64(format.Width)})
 	if err != nil {
-		t.Fatal(err)
+		t.Fatal(pipeline, "\n", err)
+	}
+	if steps := parsed.Steps(fuse); steps != len(bound.Steps) {
+		t.Fatalf("%s has %d steps for this frame, and %d in general", pipeline, len(bound.Steps), steps)
 	}
 	return bound
 }
 
-// chain is a random pipeline, and what one level of 255 has become at its end.
+// chain is a random pipeline, with what the contract allows its result to be off by.
 type chain struct {
+	t      testing.TB
+	r      *rand.Rand
+	format tensor.Format
 	stages []string
-	dtype  tensor.DType
-	level  float64
-	// inexact counts the stages that may each be a level off.
-	inexact int
-	// halves is the greatest value that was stored as float16, in levels.
-	halves float64
-	reach  float64 // the greatest value, in levels
+	out    plan.Image
+	color  string
+	rows   int
+
+	level   float64 // what one level of 255 has become
+	reach   float64 // the greatest value
+	unit    bool    // its floats run from 0 to 1
+	inexact int     // stages that may each be a level off
+	slack   float64 // what rounding to floats may have added
 }
 
 func (c *chain) String() string { return "[" + strings.Join(c.stages, ", ") + "]" }
 
+// limit allows one stage a level and a chain two. Both grow with the gain of later stages.
+func (c *chain) limit() float64 { return float64(min(c.inexact, 2))*c.level + c.slack }
+
 func (c *chain) add(format string, args ...any) {
 	c.stages = append(c.stages, fmt.Sprintf(format, args...))
-	if c.dtype == tensor.Float16 {
-		c.halves += c.reach
+	bound := Bind(c.t, c.String(), c.format, true)
+	c.out, c.color, c.rows = bound.Output(), bound.Color, len(bound.Rows)
+}
+
+func (c *chain) amplify(gain float64) {
+	c.level, c.reach, c.slack = c.level*gain, c.reach*gain, c.slack*gain
+}
+
+// rounds notes arithmetic, which may end half an ulp away on each side.
+func (c *chain) rounds() {
+	switch c.out.DType {
+	case tensor.Float16:
+		c.slack += c.reach/1024 + 0x1p-24
+	case tensor.BFloat16:
+		c.slack += c.reach / 128
+	default:
+		c.slack += c.reach * 1e-6
 	}
 }
 
-func randomChain(r *rand.Rand, format tensor.Format) *chain {
-	c := &chain{dtype: tensor.Uint8, level: 1, reach: 255}
+// blends notes a stage that may be a level off. An integer is off by 1 if at all.
+func (c *chain) blends() {
+	if c.inexact++; !plan.IsFloat(c.out.DType) {
+		c.level = max(c.level, 1)
+	}
+	c.rounds()
+}
+
+// isExact reports whether a stage whose gain is unbounded would have identical input.
+func (c *chain) isExact() bool { return c.limit() == 0 }
+
+func randomChain(t testing.TB, r *rand.Rand, format tensor.Format) *chain {
+	c := &chain{t: t, r: r, format: format, level: 1, reach: 255}
 	if format.Model != tensor.RGB {
 		c.inexact++
 	}
 	c.add("yuv_to_rgb: {order: %s, matrix: %s, range: %s}",
 		pick(r, "rgb", "bgr"), pick(r, "auto", "auto", "bt709", "bt2020"), pick(r, "auto", "auto", "limited", "full"))
-	width, height := format.Upright()
-	side := func(from int) int {
-		return max(1, pick(r, 1+r.IntN(100), 1+r.IntN(100), from, from/2, from/3, min(2*from, 200)))
-	}
-	for range r.IntN(6) {
-		switch r.IntN(6) {
-		case 0:
-			c.add("resize: {width: %d, height: %d}", side(width), side(height))
-			c.inexact++
-		case 1:
-			c.add("letterbox: {width: %d, height: %d, fill: %g, center: %t, scale_up: %t, stride: %s}", side(width), side(height),
-				c.level*pick(r, 0., 114, 255), pick(r, false, true), pick(r, false, true), pick(r, "null", "null", "8"))
-			c.inexact++
-		case 2:
-			c.add("layout: %s", pick(r, "nchw", "nhwc"))
-		default:
-			c.addArithmetic(r)
-		}
+	for range r.IntN(7) {
+		pick(r, c.addResize, c.addResize, c.addLetterbox, c.addMove, c.addMove, c.addWarp, c.addSplit,
+			c.addCast, c.addCast, c.addCast, c.addNormalize, c.addColor, c.addColor, c.addJitter)()
 	}
 	return c
 }
 
-// addArithmetic leaves out casts back to uint8, whose gain is unbounded. They have a test of their own.
-func (c *chain) addArithmetic(r *rand.Rand) {
-	if c.dtype == tensor.Uint8 || r.IntN(3) == 0 {
-		scale := pick(r, false, true)
-		if scale && c.dtype == tensor.Uint8 {
-			c.level /= 255
-		}
-		c.dtype = pick(r, tensor.Float16, tensor.Float32)
-		c.add("to_dtype: {dtype: %s, scale: %t}", c.dtype, scale)
+func (c *chain) side(from int) int {
+	return max(1, pick(c.r, 1+c.r.IntN(100), 1+c.r.IntN(100), from, from/2, from/3, min(2*from, 200)))
+}
+
+func (c *chain) size() string {
+	return fmt.Sprintf("width: %d, height: %d", c.side(c.out.Width), c.side(c.out.Height))
+}
+
+func (c *chain) fill() float64 {
+	return plan.Cast(min(pick(c.r, 0, c.reach/2, c.reach), 100), c.out.DType)
+}
+
+func (c *chain) addResize() {
+	filter := pick(c.r, "nearest", "bilinear", "bilinear", "bicubic", "area")
+	c.add("%s: {%s, filter: %s, antialias: %t}", pick(c.r, "resize", "resize", "random_resized_crop"), c.size(), filter, pick(c.r, false, true))
+	if filter == "bicubic" && (!c.isExact() || plan.IsFloat(c.out.DType)) {
+		c.amplify(1.9) // the sum of its weights' sizes
+	}
+	if filter != "nearest" {
+		c.blends()
+	}
+}
+
+func (c *chain) addLetterbox() {
+	c.add("letterbox: {%s, fill: %g, center: %t, scale_up: %t, stride: %s}",
+		c.size(), c.fill(), pick(c.r, false, true), pick(c.r, false, true), pick(c.r, "null", "null", "8"))
+	c.blends()
+}
+
+func (c *chain) rectangle(width, height int) string {
+	return fmt.Sprintf("{x: %d, y: %d, width: %d, height: %d}", c.r.IntN(c.out.Width-width+1), c.r.IntN(c.out.Height-height+1), width, height)
+}
+
+func (c *chain) part() (width, height int) {
+	return c.out.Width - c.r.IntN(c.out.Width)/pick(c.r, 1, 8), c.out.Height - c.r.IntN(c.out.Height)/pick(c.r, 1, 8)
+}
+
+func (c *chain) addMove() {
+	switch width, height := c.part(); c.r.IntN(5) {
+	case 0:
+		c.add("crop: %s", c.rectangle(width, height))
+	case 1:
+		c.add("center_crop: {width: %d, height: %d}", width, height)
+	case 2:
+		c.add("%s: %s", pick(c.r, "flip", "random_flip"), pick(c.r, "horizontal", "vertical"))
+	default:
+		c.add("layout: %s", pick(c.r, "nchw", "nchw", "nhwc"))
+	}
+}
+
+func (c *chain) addWarp() {
+	filter := pick(c.r, "nearest", "bilinear", "bilinear")
+	some := func() float64 { return pick(c.r, 0, 0.5, -1, 2, c.r.NormFloat64()/4) }
+	c.add("%s, filter: %s, fill: %g}", pick(c.r,
+		"random_affine: {degrees: 30, translate: [0.1, 0.2], scale: [0.5, 2], shear: [-10, 10, -20, 20]",
+		fmt.Sprintf("affine: {angle: %d, translate: [%g, %g], scale: %g", 45*c.r.IntN(8), some(), some(), pick(c.r, 1, 1, 2, 0.5, 0.002)),
+		fmt.Sprintf("affine: {matrix: [1.25, %g, %g, 0.0625, %g, %g], %s", some(), pick(c.r, 0, 3.3, -1e5), pick(c.r, 1, -0.7), 9*some(), c.size()),
+	), filter, c.fill())
+	if filter != "nearest" {
+		c.blends()
+	}
+}
+
+func (c *chain) addSplit() {
+	switch width, height := c.part(); {
+	case c.rows > 4:
+	case c.r.IntN(2) == 0:
+		c.add("regions: {a: %s, b: %s}", c.rectangle(width, height), c.rectangle(width, height))
+	case pick(c.r, false, true):
+		c.add("tile: {width: %d, height: %d}", c.out.Width/2+1, c.out.Height/2+1)
+	default:
+		c.stages = append(c.stages, "tile: {columns: 2, rows: 1, full_frame: true}")
+		c.stages = append(c.stages, pick(c.r, "layout: nhwc", "flip: vertical"))
+		c.add("resize: {%s, filter: nearest}", c.size())
+	}
+}
+
+func (c *chain) addCast() {
+	from, to := c.out.DType, pick(c.r, pick(c.r, plan.DTypes...), pick(c.r, plan.DTypes...), tensor.Float32, tensor.Float16)
+	have, want, scale := plan.ValueBits(from), plan.ValueBits(to), pick(c.r, false, true, true)
+	if have == 0 && want > 0 && (!c.isExact() || scale && want > 16) {
 		return
 	}
-	l := c.level
-	c.reach += 200
-	if pick(r, false, true) {
-		c.add("normalize: {mean: [%g, %g, %g], std: [0.5, 0.6, 0.7]}", 124*l, 10*l, 200*l)
-		c.level *= 2
+	c.add("to_dtype: {dtype: %s, scale: %t}", to, scale)
+	if scale && have+want > 0 {
+		c.unit = from == tensor.Uint8 && want == 0 && c.level <= 1 && c.reach == 255 && !strings.Contains(strings.Join(c.stages[:len(c.stages)-1], ""), "to_dtype")
+		c.amplify(math.Ldexp(1, want) / max(math.Ldexp(1, have)-float64(1-min(want, 1)), 1))
+	}
+	if want > 0 {
+		if c.unit = false; c.slack > 0 {
+			c.slack++
+		}
+		c.level = max(c.level, 1)
+	} else if from != to && (from != tensor.Uint8 || scale) {
+		c.rounds()
+	}
+}
+
+func (c *chain) addNormalize() {
+	if !plan.IsFloat(c.out.DType) {
+		return
+	}
+	each := func(a, b, d float64) string {
+		return fmt.Sprintf("[%s]", strings.Join(strings.Fields(fmt.Sprint(a, b, d))[:c.out.Channels], ", "))
+	}
+	if most := c.reach; pick(c.r, false, true) {
+		c.add("normalize: {mean: %s, std: %s}", each(0.5*most, 0.1*most, 0.8*most), each(0.5, 0.6, 0.7))
+		c.amplify(2)
 	} else {
-		c.add("normalize: {scale: -0.75, offset: [%g, %g, 0]}", 20*l, -100*l)
-		c.level *= 0.75
+		c.add("normalize: {scale: -0.75, offset: %s}", each(0.1*most, -0.4*most, 0))
+		c.amplify(0.75)
+	}
+	c.reach, c.unit = 2*c.reach, false
+	c.rounds()
+}
+
+// addColor leaves out HSV, which has cases of its own.
+func (c *chain) addColor() {
+	from, to := c.color, pick(c.r, "rgb", "bgr", "gray", "yuv", "yiq")
+	isAnalogue := func(space string) bool { return space[0] == 'y' }
+	if from == to || (isAnalogue(from) || isAnalogue(to)) && !plan.IsFloat(c.out.DType) {
+		return
+	}
+	c.add("convert_color: %s", to)
+	if isAnalogue(from) {
+		c.amplify(3.9)
+	}
+	switch c.unit = c.unit && !isAnalogue(to); {
+	case isAnalogue(from) || isAnalogue(to):
+		c.amplify(1.25)
+		c.rounds()
+	case to == "gray" && plan.IsFloat(c.out.DType):
+		c.rounds()
+	case to == "gray":
+		c.blends()
+	}
+}
+
+func (c *chain) addJitter() {
+	switch {
+	case c.out.DType == tensor.Uint8 && c.isExact() && c.color[0] != 'y':
+		c.add("color_jitter: {brightness: 0.4, contrast: %g, saturation: 0.4, hue: 0.2}", pick(c.r, 0, 0.4))
+	case c.unit:
+		c.add("color_jitter: {brightness: 0.2, contrast: %g, saturation: 0.2}", pick(c.r, 0, 0.2))
+		reach := c.reach
+		c.amplify(1.2 * 1.4 * 1.4)
+		c.reach = reach
+		c.rounds()
 	}
 }

@@ -63,12 +63,17 @@ func randomFormat(r *rand.Rand) tensor.Format {
 	if r.IntN(4) == 0 {
 		width, height = height, width
 	}
-	format := Format(pick(r, slices.Sorted(maps.Keys(formats))...), width, height)
+	names := slices.Sorted(maps.Keys(formats))
+	format := Format(pick(r, "rgb24", pick(r, names...), pick(r, names...), pick(r, names...)), width, height)
 	format.Matrix, format.FullRange = pick(r, tensor.Matrix{}, tensor.BT601, tensor.BT709, tensor.BT2020), pick(r, false, true)
 	if pick(r, false, true) {
-		format.Orientation = tensor.Orientation{FlipX: pick(r, false, true), FlipY: pick(r, false, true), Transpose: pick(r, false, true)}
+		format.Orientation = randomOrientation(r)
 	}
 	return format
+}
+
+func randomOrientation(r *rand.Rand) tensor.Orientation {
+	return tensor.Orientation{FlipX: pick(r, false, true), FlipY: pick(r, false, true), Transpose: pick(r, false, true)}
 }
 
 // Noise returns planes of random samples, many of them extreme. Each plane ends, or starts,

@@ -1,98 +1,84 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
-	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// decoded is a frame as the source hands it over.
-type decoded struct {
-	*tensor.Frame
-	progress float64
-	live     bool // it may be dropped
+// chain takes an output's frames through a row of goroutines:
+//
+//	admit ─▶ link ─▶ … ─▶ link ─▶ send
+type chain struct {
+	*output
+	attempt *attempt
+	resume  position
+	frames  chan decoded
 }
 
-// job carries a frame down the chain. A stream has a fixed number, which bounds its memory and its lag.
+// job carries a frame down the chain. A chain has a fixed number, which bounds its memory and its lag.
 type job struct {
 	plan.Job
-	frame  decoded
-	buffer sink.Buffer
-	err    error // a failed job skips the remaining links
+	frame   decoded
+	samples []tensor.Sample
+	buffer  sink.Buffer
+	err     error // a failed job skips the remaining links
 }
 
-// attempt runs the source once, through a chain of goroutines:
-//
-//	decode ─▶ admit ─▶ link ─▶ … ─▶ link ─▶ send
-//
-// Whatever ends it, the source stops first and each goroutine then drains its channel.
-func (s *stream) attempt(ctx context.Context, source *ingest.Source) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	links, depth := s.Executor.Chain(s.config.Pipeline.Passes(s.config.Fuse))
+// run returns once frames is closed and drained. It calls stop if the stream cannot go on, or need not.
+func (c *chain) run(ctx context.Context, stop func()) error {
+	links, depth := c.attempt.Executor.Chain(c.Pipeline.Steps(c.Fuse))
 	jobs, idle := make([]job, depth), make(chan *job, depth)
 	for i := range jobs {
 		idle <- &jobs[i]
 		defer jobs[i].buffer.Free()
 	}
-
-	var running sync.WaitGroup
-	var sourceErr error
-	frames, admitted := make(chan decoded, 1), make(chan *job, depth)
-	running.Go(func() {
-		defer close(frames)
-		sourceErr = source.Run(ctx, func(frame *tensor.Frame, progress float64) {
-			s.offer(frames, decoded{frame, progress, source.Live() && !s.Export})
-		})
-	})
-	running.Go(func() { s.admit(frames, idle, admitted) })
-	last := admitted
+	last := make(chan *job, depth)
+	go c.admit(idle, last)
 	for i, link := range links {
-		in, out := last, make(chan *job, depth)
-		running.Go(func() { runLink(link, i == 0, in, out) })
-		last = out
+		in := last
+		last = make(chan *job, depth)
+		go runLink(link, i == 0, i == len(links)-1, in, last)
 	}
-	err := s.sendAll(ctx, stop, last, idle)
-	running.Wait()
-	return cmp.Or(err, sourceErr)
+	return c.sendAll(ctx, stop, last, idle)
 }
 
 // offer waits with a file's frame. A live one takes the place of the frame that is still waiting.
-func (s *stream) offer(frames chan decoded, frame decoded) {
+func (c *chain) offer(frame decoded) {
 	if frame.live {
 		select {
-		case stale := <-frames:
+		case stale := <-c.frames:
 			stale.Release()
-			s.drops.add(dropBusy, 1)
+			c.drops.add(dropBusy, 1)
 		default:
 		}
 	}
-	frames <- frame
+	c.frames <- frame
 }
 
 // admit gives each frame a job. It takes the job first, so that the frame is the newest when work starts.
-func (s *stream) admit(frames <-chan decoded, idle <-chan *job, out chan<- *job) {
+func (c *chain) admit(idle <-chan *job, out chan<- *job) {
 	defer close(out)
 	var bound *plan.Plan
 	for j := range idle {
 		var more bool
-		if j.frame, more = <-frames; !more {
+		if j.frame, more = <-c.frames; !more {
 			return
 		}
 		j.err = nil
-		if bound == nil || bound.Format != j.frame.Format {
-			bound, j.err = s.config.Pipeline.Bind(j.frame.Format, s.config.Fuse)
+		if bound == nil || bound.Format != j.frame.Format || c.Pipeline.IsRandom() {
+			bound, j.err = c.Pipeline.Bind(stages.Binding{
+				Format: j.frame.Format, Fuse: c.Fuse, Seed: int64(c.Seed), Stream: c.attempt.config.Name, Index: j.frame.Index,
+			})
 		}
 		if j.err == nil {
-			j.Plan, j.In = bound, j.frame.Planes
-			if j.Out, j.err = j.buffer.Lend(s.Executor, bound.Output().Bytes()); j.err != nil {
+			j.Plan, j.In, j.samples = bound, j.frame.Planes, c.describe(j.samples[:0], j.frame.Frame, bound)
+			if j.Out, j.err = j.buffer.Lend(c.attempt.Executor, bound.Bytes(), j.samples); j.err != nil {
 				j.err = deviceError{j.err}
 			}
 		}
@@ -100,7 +86,20 @@ func (s *stream) admit(frames <-chan decoded, idle <-chan *job, out chan<- *job)
 	}
 }
 
-func runLink(link plan.Link, readsFrame bool, in <-chan *job, out chan<- *job) {
+func (c *chain) describe(samples []tensor.Sample, frame *tensor.Frame, bound *plan.Plan) []tensor.Sample {
+	sample := tensor.Sample{Stream: c.attempt.config.Name, Index: frame.Index, PTS: int64(frame.PTS)}
+	sample.Width, sample.Height = frame.Format.Upright()
+	if !c.attempt.Export {
+		sample.Arrival = frame.Arrival.UnixNano()
+	}
+	for _, row := range bound.Rows {
+		sample.ToSource, sample.Region, sample.Drawn = row.ToSource, row.Region, row.Drawn
+		samples = append(samples, sample)
+	}
+	return samples
+}
+
+func runLink(link plan.Link, first, last bool, in <-chan *job, out chan<- *job) {
 	defer close(out)
 	for j := range in {
 		if j.err == nil {
@@ -108,7 +107,7 @@ func runLink(link plan.Link, readsFrame bool, in <-chan *job, out chan<- *job) {
 				j.err = deviceError{err}
 			}
 		}
-		if readsFrame {
+		if onGPU := j.frame.Planes[0].Device != 0; onGPU && last || !onGPU && first {
 			j.frame.Release()
 		}
 		out <- j
@@ -116,24 +115,24 @@ func runLink(link plan.Link, readsFrame bool, in <-chan *job, out chan<- *job) {
 }
 
 // sendAll sends results until the first failure. Those behind it are discarded, which keeps a file in order.
-func (s *stream) sendAll(ctx context.Context, stop func(), results <-chan *job, idle chan<- *job) (failure error) {
-	var reported *plan.Plan
+func (c *chain) sendAll(ctx context.Context, stop func(), results <-chan *job, idle chan<- *job) (failure error) {
+	reported := 0
 	for j := range results {
-		if failure == nil && !s.complete() {
+		if failure == nil && !c.attempt.isComplete(c.output) {
 			if failure = j.err; failure == nil {
-				failure = s.send(ctx, j)
+				failure = c.send(ctx, j)
 			}
-			if failure == nil && j.Plan != reported {
-				s.reportFormat(j.Plan, reported == nil)
-				reported = j.Plan
+			if failure == nil && j.frame.epoch != reported {
+				c.reportFormat(j, reported == 0)
+				reported = j.frame.epoch
 			}
 		} else if errors.Is(j.err, plan.ErrDeviceLost) {
 			failure = j.err
 		}
 		if failure != nil && j.frame.live {
-			s.drops.add(dropFailed, 1)
+			c.drops.add(dropFailed, 1)
 		}
-		if failure != nil || s.complete() {
+		if failure != nil || c.attempt.complete() {
 			stop()
 		}
 		idle <- j
@@ -141,25 +140,20 @@ func (s *stream) sendAll(ctx context.Context, stop func(), results <-chan *job, 
 	return failure
 }
 
-func (s *stream) send(ctx context.Context, j *job) error {
-	image := j.Plan.Output()
-	sample := tensor.Sample{Stream: s.config.Name, Index: j.frame.Index, PTS: int64(j.frame.PTS), ToSource: j.Plan.ToSource}
-	sample.Width, sample.Height = j.frame.Format.Upright()
-	if !s.Export {
-		sample.Arrival = j.frame.Arrival.UnixNano()
-	}
-	meta := tensor.Metadata{Seq: s.sent, Run: s.run, Layout: image.Layout(), Color: j.Plan.Color, Samples: []tensor.Sample{sample}}
-	body, err := j.buffer.Seal(meta, image.DType, image.Shape())
+func (c *chain) send(ctx context.Context, j *job) error {
+	s, image := c.attempt.stream, j.Plan.Output()
+	meta := tensor.Metadata{Seq: c.sent.Load(), Run: s.run, Layout: image.Layout(), Color: j.Plan.Color, Samples: j.samples}
+	body, err := j.buffer.Seal(meta, image.DType, j.Plan.Shape())
 	if err != nil {
 		return err
 	}
 	for {
-		err = s.Sink.Send(s.config.Name, meta, body)
+		err = s.Sink.Send(s.config.Topic(c.Output), meta, body)
 		if !errors.Is(err, sink.ErrUnavailable) {
 			break
 		}
 		if j.frame.live || ctx.Err() != nil {
-			s.drops.add(dropNATS, 1)
+			c.drops.add(dropNATS, 1)
 			return nil //nolint:nilerr // a counted drop is no failure
 		}
 		sleep(ctx, 50*time.Millisecond)
@@ -167,9 +161,9 @@ func (s *stream) send(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	s.sent, s.nextIndex = s.sent+1, j.frame.Index+1
-	if s.OnSent != nil {
-		s.OnSent(s.sent, j.frame.progress)
+	c.sent.Add(1)
+	if c.next = (position{j.frame.lap, j.frame.Index + 1}); s.OnSent != nil {
+		s.OnSent(s.published(), j.frame.progress)
 	}
 	return nil
 }

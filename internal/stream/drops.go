@@ -8,17 +8,18 @@ import (
 	"time"
 )
 
-// Why a frame was dropped. The source adds "damaged".
+// Why a frame was dropped.
 const (
-	dropFPS    = "fps"
-	dropBusy   = "busy"   // a newer frame came before work on it could start
-	dropNATS   = "nats"   // the server was unreachable
-	dropFailed = "failed" // it was under way when the stream failed
+	dropFPS     = "fps"
+	dropDamaged = "damaged"
+	dropBusy    = "busy"   // a newer frame came before work on it could start
+	dropNATS    = "nats"   // the server was unreachable
+	dropFailed  = "failed" // it was under way when the stream failed
 )
 
 const dropSummaryInterval = 10 * time.Second
 
-// dropCounter counts a stream's dropped frames by reason, and now and then logs the totals.
+// dropCounter counts an output's dropped frames by reason, and now and then logs the totals.
 type dropCounter struct {
 	log *slog.Logger
 

@@ -8,40 +8,73 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
-	"github.com/streamd-io/streamd/internal/plan"
 )
 
 // Event is a change in a stream's state, in the form in which it is published.
 type Event struct {
-	Event     string           `json:"event"`
-	Stream    string           `json:"stream"`
-	Run       string           `json:"run"`
-	Time      int64            `json:"time_ns"`
+	Event  string `json:"event"`
+	Stream string `json:"stream"`
+	Run    string `json:"run"`
+	Time   int64  `json:"time_ns"`
+	Counts
+	Outputs map[string]Counts `json:"outputs,omitempty"`
+	Cause   string            `json:"cause,omitempty"`
+}
+
+// Counts says what became of an output's frames, or adds that up for a stream.
+type Counts struct {
 	Published uint64           `json:"published"`
 	Dropped   map[string]int64 `json:"dropped"`
-	Cause     string           `json:"cause,omitempty"`
+}
+
+func (s *stream) counts() (total Counts, named map[string]Counts) {
+	total.Dropped, named = map[string]int64{}, map[string]Counts{}
+	for _, o := range s.outputs {
+		counts := Counts{o.sent.Load(), o.drops.totals()}
+		total.Published += counts.Published
+		for reason, frames := range counts.Dropped {
+			total.Dropped[reason] += frames
+		}
+		if o.Name != "" {
+			named[o.Name] = counts
+		}
+	}
+	return total, named
 }
 
 func (s *stream) announce(name string, cause error) {
 	if s.OnEvent == nil {
 		return
 	}
-	event := Event{Event: name, Stream: s.config.Name, Run: s.run, Time: time.Now().UnixNano(), Published: s.sent, Dropped: s.drops.totals()}
+	event := Event{Event: name, Stream: s.config.Name, Run: s.run, Time: time.Now().UnixNano()}
+	event.Counts, event.Outputs = s.counts()
 	if cause != nil {
 		event.Cause = location.Redact(cause.Error())
 	}
 	s.OnEvent(event)
 }
 
-func (s *stream) reportFormat(bound *plan.Plan, first bool) {
-	event, message := "format_changed", "the format changed"
+// reportFormat logs for each output, and makes an event of the first to get there.
+func (c *chain) reportFormat(j *job, first bool) {
+	message, decoder := "the format changed", "software"
 	if first {
-		event, message = "connected", "playing"
+		message = "playing"
 	}
-	width, height := bound.Format.Upright()
-	s.log.Info(message, "source", s.config.Location.String(), "frame", fmt.Sprintf("%dx%d", width, height), "tensor", bound.Output().String())
-	s.announce(event, nil)
-	s.lastCause = ""
+	if j.In[0].Device != 0 {
+		decoder = "nvdec"
+	}
+	a := c.attempt
+	width, height := j.Plan.Format.Upright()
+	c.log.Info(message, "source", a.config.Location.String(), "decoder", decoder, "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
+
+	a.announcing.Lock()
+	defer a.announcing.Unlock()
+	if a.announced == 0 {
+		a.announce("connected", nil)
+	} else if j.frame.epoch > a.announced {
+		a.announce("format_changed", nil)
+	}
+	a.announced = max(a.announced, j.frame.epoch)
 }
 
 // reportRetry keeps quiet about a cause that only repeats.
@@ -64,10 +97,11 @@ func (s *stream) reportRetry(cause error, wait time.Duration) {
 }
 
 func (s *stream) reportEnd(cause error) {
+	total, _ := s.counts()
 	if cause != nil {
-		s.log.Error("stream failed", "source", s.config.Location.String(), "cause", cause, "messages", s.sent, dropAttr(s.drops.totals()))
+		s.log.Error("stream failed", "source", s.config.Location.String(), "cause", cause, "messages", total.Published, dropAttr(total.Dropped))
 	} else {
-		s.log.Info("stream ended", "messages", s.sent, dropAttr(s.drops.totals()))
+		s.log.Info("stream ended", "messages", total.Published, dropAttr(total.Dropped))
 	}
 	s.announce("ended", cause)
 }

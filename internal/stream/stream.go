@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -19,7 +20,7 @@ import (
 
 // Sink takes the finished messages of any number of streams. It may not keep a body.
 type Sink interface {
-	Send(stream string, meta tensor.Metadata, body []byte) error
+	Send(topic string, meta tensor.Metadata, body []byte) error
 }
 
 // Options is what a stream needs beside its config.
@@ -30,11 +31,11 @@ type Options struct {
 	Threads int
 	// Export makes the run repeatable: unpaced, lossless, one lap or connection, and no wall clock in messages.
 	Export bool
-	// Limit ends the stream after this many messages, unless it is 0.
+	// Limit ends each output after this many messages, unless it is 0.
 	Limit uint64
 	// OnEvent, if set, hears of each change of state.
 	OnEvent func(Event)
-	// OnSent, if set, hears how many messages have been sent and what share of a file that is.
+	// OnSent, if set, hears how many messages have been sent and what share of a file that is. Outputs call it at once.
 	OnSent func(count uint64, progress float64)
 }
 
@@ -50,13 +51,13 @@ const (
 // stream is one life of a configured stream.
 type stream struct {
 	Options
-	config config.Stream
-	log    *slog.Logger
-	run    string
-	drops  dropCounter
+	config  config.Stream
+	log     *slog.Logger
+	run     string
+	outputs []*output
+	nvdec   *ingest.NVDEC
+	wants   func(index int64, elapsed time.Duration) bool // of the attempt under way
 
-	sent      uint64
-	nextIndex int64  // of the frame after the last one sent
 	lastCause string // of the trouble that was last reported
 }
 
@@ -69,15 +70,52 @@ func (e deviceError) Unwrap() error { return e.error }
 // It logs its own failure.
 func Run(ctx context.Context, cfg config.Stream, options Options) error {
 	s := &stream{Options: options, config: cfg, log: slog.With("stream", cfg.Name)}
-	s.drops.log = s.log
+	for _, settings := range cfg.Outputs {
+		o := &output{Output: settings, log: s.log}
+		if o.Name != "" {
+			o.log = s.log.With("output", o.Name)
+		}
+		o.drops.log, s.outputs = o.log, append(s.outputs, o)
+	}
 	if !s.Export {
 		id := make([]byte, 8)
 		rand.Read(id)
 		s.run = hex.EncodeToString(id)
 	}
-	err := s.supervise(ctx)
+	err := s.chooseDecoder()
+	if err == nil {
+		err = s.supervise(ctx)
+	}
 	s.reportEnd(err)
 	return err
+}
+
+func (s *stream) chooseDecoder() error {
+	switch gpu, onGPU := s.Executor.GPU(); {
+	case s.config.Decoder == config.NVDEC && !onGPU:
+		return errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to auto")
+	case s.config.Decoder == config.NVDEC:
+		s.nvdec = &ingest.NVDEC{GPU: gpu}
+	case s.config.Decoder == config.Auto && onGPU:
+		s.nvdec = &ingest.NVDEC{GPU: gpu, OnFallback: func(cause error) { s.log.Info("decoding in software, not with NVDEC", "because", cause) }}
+	}
+	return nil
+}
+
+// blameDevice finds out whether the decoder failed because the device is lost, which FFmpeg does not say.
+func (s *stream) blameDevice(cause error) error {
+	_, free, err := s.Executor.Allocate(1)
+	if err == nil {
+		free()
+	}
+	switch {
+	case errors.Is(err, plan.ErrDeviceLost):
+		return err
+	case errors.Is(cause, ingest.ErrNVDEC):
+		return deviceError{cause}
+	default:
+		return cause
+	}
 }
 
 func (s *stream) supervise(ctx context.Context) error {
@@ -87,13 +125,16 @@ func (s *stream) supervise(ctx context.Context) error {
 	for fruitless := 1; ; fruitless++ {
 		var err error
 		if source == nil || !source.Live() { // a live one carries its indexes on
-			if source, err = ingest.New(s.sourceOptions()); err != nil {
+			if source, err = s.newSource(); err != nil {
 				return err
 			}
 		}
-		before := s.sent
-		err = s.attempt(ctx, source)
-		if s.sent > before {
+		before := s.published()
+		if err = s.attempt(ctx, source); err != nil && s.nvdec != nil {
+			err = s.blameDevice(err)
+		}
+		if s.published() > before {
+			s.lastCause = ""
 			retry.Reset()
 			fruitless = 0
 		}
@@ -119,20 +160,35 @@ func (s *stream) supervise(ctx context.Context) error {
 	}
 }
 
-func (s *stream) complete() bool { return s.Limit > 0 && s.sent >= s.Limit }
+func (s *stream) published() (total uint64) {
+	for _, o := range s.outputs {
+		total += o.sent.Load()
+	}
+	return total
+}
 
-func (s *stream) sourceOptions() ingest.Options {
+func (s *stream) isComplete(o *output) bool { return s.Limit > 0 && o.sent.Load() >= s.Limit }
+
+func (s *stream) complete() bool {
+	return !slices.ContainsFunc(s.outputs, func(o *output) bool { return !s.isComplete(o) })
+}
+
+func (s *stream) newSource() (*ingest.Source, error) {
+	for _, o := range s.outputs {
+		o.limiter = limiter{rate: o.FPS}
+	}
 	c := &s.config
-	options := ingest.Options{
+	return ingest.New(ingest.Options{
 		Source: c.Source, Username: c.Username, Password: c.Password,
 		RTSPTransport: c.RTSPTransport, SkipTLSVerify: !c.TLSVerify, StallTimeout: c.StallTimeout,
-		Pace: c.Pace && !s.Export, Loop: c.Loop && !s.Export, Lossless: s.Export,
-		Resume: s.nextIndex, Threads: s.Threads, OnDrop: s.drops.add,
-	}
-	if c.FPS != nil {
-		options.FPS = *c.FPS
-	}
-	return options
+		Pace: c.Pace && !s.Export, Loop: c.Loop && !s.Export, Lossless: s.Export, Threads: s.Threads, NVDEC: s.nvdec,
+		Wanted: func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) },
+		OnDamage: func(frames int64) {
+			for _, o := range s.outputs {
+				o.drops.add(dropDamaged, frames)
+			}
+		},
+	})
 }
 
 func sleep(ctx context.Context, duration time.Duration) {

@@ -65,8 +65,8 @@ func (r *rig) start(source string, change func(*config.Stream)) *rig {
 	return r
 }
 
-func (r *rig) Chain(passes int) ([]plan.Link, int) {
-	links, depth := r.Executor.Chain(passes)
+func (r *rig) Chain(steps int) ([]plan.Link, int) {
+	links, depth := r.Executor.Chain(steps)
 	return append(links, func(*plan.Job) error {
 		if n := r.jobs.Add(1); r.failing != nil {
 			return r.failing(n)
@@ -117,7 +117,7 @@ func TestAFileWaitsForNATS(t *testing.T) {
 	for _, fuse := range []bool{true, false} {
 		r := newRig(t)
 		r.offline.Store(true)
-		r.start(testmedia.Clip(t, "n.mp4", 30, 10), func(c *config.Stream) { c.Fuse = fuse })
+		r.start(testmedia.Clip(t, "n.mp4", 30, 10), func(c *config.Stream) { c.Outputs[0].Fuse = fuse })
 		testnats.Eventually(t, "the first frame is tried again", func() bool { return r.refused.Load() > 1 })
 		r.offline.Store(false)
 		r.wantAll(30)
@@ -158,12 +158,12 @@ func TestTheNewestLiveFrameWins(t *testing.T) {
 		t.Errorf("sent %v, and counted %+v", got, event)
 	}
 
-	s, frames, released := &stream{drops: dropCounter{log: slog.Default()}}, make(chan decoded, 1), 0
+	c, released := &chain{output: &output{drops: dropCounter{log: slog.Default()}}, frames: make(chan decoded, 1)}, 0
 	for index := range int64(5) { // with nothing taking frames at all
-		s.offer(frames, decoded{Frame: &tensor.Frame{Index: index, Release: func() { released++ }}, live: true})
+		c.offer(decoded{Frame: &tensor.Frame{Index: index, Release: func() { released++ }}, live: true})
 	}
-	if kept := (<-frames).Index; kept != 4 || released != 4 || s.drops.totals()[dropBusy] != 4 {
-		t.Errorf("frame %d was kept, %d were released and %v counted", kept, released, s.drops.totals())
+	if kept := (<-c.frames).Index; kept != 4 || released != 4 || c.drops.totals()[dropBusy] != 4 {
+		t.Errorf("frame %d was kept, %d were released and %v counted", kept, released, c.drops.totals())
 	}
 }
 

@@ -7,11 +7,7 @@ import (
 )
 
 // Decode sets the fields that n names in the struct that into points to, and reports whether it
-// found no mistake. Fields are declared with these tags:
-//
-//	key:"name"       the YAML key; add ",required", and ",bare" if a lone value may stand for the mapping
-//	enum:"a b"       the strings allowed
-//	range:"1 10"     the least and greatest number allowed
+// found no mistake. Fields are declared with the tags of a Key.
 //
 // A Node field keeps its value unread, a slice takes a lone value too, and null clears a pointer.
 // Keys that start with x- are left for the user's anchors.
@@ -21,47 +17,31 @@ func (n Node) Decode(into any) bool {
 	return n.report.added == before
 }
 
-type field struct {
-	key            string
-	required, bare bool
-	tag            reflect.StructTag
-	value          reflect.Value
-}
-
-func fieldsOf(value reflect.Value) (fields []field, keys []string) {
-	for _, declared := range reflect.VisibleFields(value.Type()) {
-		if options := strings.Split(declared.Tag.Get("key"), ","); options[0] != "" {
-			keys = append(keys, options[0])
-			fields = append(fields, field{
-				key: options[0], required: slices.Contains(options, "required"), bare: slices.Contains(options, "bare"),
-				tag: declared.Tag, value: value.FieldByIndex(declared.Index),
-			})
-		}
-	}
-	return fields, keys
-}
-
 func (n Node) decodeStruct(into reflect.Value) {
-	fields, keys := fieldsOf(into)
-	if bare := slices.IndexFunc(fields, func(f field) bool { return f.bare }); bare >= 0 && n.IsScalar() && !n.IsNull() {
-		n.decodeValue(keys[bare], fields[bare].tag, fields[bare].value)
+	keys := keysOf(into)
+	if bare := slices.IndexFunc(keys, func(key Key) bool { return key.Bare }); bare >= 0 && n.IsScalar() && !n.IsNull() {
+		n.decodeValue(&keys[bare], keys[bare].value)
 		return
 	}
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.Name
+	}
 	before := n.report.added
-	for key, value := range n.Entries() {
-		if i := slices.Index(keys, key.Name()); i >= 0 {
-			value.decodeValue(keys[i], fields[i].tag, fields[i].value)
-			fields[i].required = false
-		} else if !strings.HasPrefix(key.Name(), "x-") {
-			key.unknownKey(value, keys)
+	for name, value := range n.Entries() {
+		if i := slices.Index(names, name.Name()); i >= 0 {
+			value.decodeValue(&keys[i], keys[i].value)
+			keys[i].Required = false
+		} else if !strings.HasPrefix(name.Name(), "x-") {
+			name.unknownKey(value, names)
 		}
 	}
 	if n.report.added > before {
 		return // a missing key is most likely the misspelt one
 	}
-	for _, f := range fields {
-		if f.required {
-			n.Errorf("%s is missing", f.key)
+	for _, key := range keys {
+		if key.Required {
+			n.Errorf("%s is missing", key.Name)
 		}
 	}
 }
@@ -79,7 +59,7 @@ func (n Node) unknownKey(value Node, keys []string) {
 	}
 }
 
-func (n Node) decodeValue(key string, tag reflect.StructTag, into reflect.Value) {
+func (n Node) decodeValue(key *Key, into reflect.Value) {
 	switch {
 	case into.Type() == reflect.TypeFor[Node]():
 		into.Set(reflect.ValueOf(n))
@@ -89,14 +69,18 @@ func (n Node) decodeValue(key string, tag reflect.StructTag, into reflect.Value)
 		into.SetZero()
 	case into.Kind() == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
-		n.decodeValue(key, tag, into.Elem())
+		n.decodeValue(key, into.Elem())
 	case into.Kind() == reflect.Slice:
 		items := n.Items()
+		if key.counts != nil && !slices.Contains(key.counts, float64(len(items))) {
+			n.Errorf("%s takes %s values, not %d", key.Name, key.countsText(), len(items))
+			return
+		}
 		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 		for i, item := range items {
-			item.decodeValue(key, tag, into.Index(i))
+			item.decodeValue(key, into.Index(i))
 		}
 	default:
-		n.decodeScalar(key, tag, into)
+		n.decodeScalar(key, into)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -50,6 +51,11 @@ func (n Node) Errorf(format string, args ...any) {
 	n.report.add(n.yaml.Line, n.yaml.Column, fmt.Sprintf(format, args...))
 }
 
+// Place returns n's position as file:line:col.
+func (n Node) Place() string {
+	return fmt.Sprintf("%s:%d:%d", n.report.name, n.yaml.Line, n.yaml.Column)
+}
+
 // Err returns the mistakes recorded anywhere in n's document, one a line.
 func (n Node) Err() error { return n.report.err() }
 
@@ -70,6 +76,18 @@ func (n Node) IsMap() bool { return n.yaml.Kind == yaml.MappingNode }
 
 // Name returns a key as it is written.
 func (n Node) Name() string { return n.yaml.Value }
+
+// A name may become a token of a subject, or a folder.
+var validName = regexp.MustCompile(`^[\w-]{1,128}$`)
+
+// CheckName reports whether a key that the user chose is fit to be a name, and records it if not.
+func (n Node) CheckName() bool {
+	valid := validName.MatchString(n.Name())
+	if !valid {
+		n.Errorf("the name %.140q must be at most 128 letters (a to z), digits, - and _", n.Name())
+	}
+	return valid
+}
 
 // Empty returns a null value at n's position.
 func (n Node) Empty() Node {

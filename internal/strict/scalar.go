@@ -45,8 +45,8 @@ func (n Node) Text(key string) (text string, ok bool) {
 
 // decodeScalar goes by the field's type, not YAML's, so "640" is a number and 007 a password.
 // Its messages quote the value as written, which keeps the environment's secrets out of them.
-func (n Node) decodeScalar(key string, tag reflect.StructTag, into reflect.Value) {
-	text, ok := n.Text(key)
+func (n Node) decodeScalar(key *Key, into reflect.Value) {
+	text, ok := n.Text(key.Name)
 	if !ok {
 		return
 	}
@@ -54,46 +54,42 @@ func (n Node) decodeScalar(key string, tag reflect.StructTag, into reflect.Value
 	case reflect.Bool:
 		word := slices.Index([]string{"false", "true", "no", "yes", "off", "on"}, strings.ToLower(text))
 		if word < 0 {
-			n.Errorf("%s must be true or false, not %q", key, n.Name())
+			n.Errorf("%s must be true or false, not %q", key.Name, n.Name())
 		}
 		into.SetBool(word%2 == 1)
 	case reflect.Int64: // a time.Duration
 		duration, err := time.ParseDuration(text)
 		if err != nil || duration <= 0 {
-			n.Errorf("%s must be a time with its unit, such as 5s or 500ms, not %q", key, n.Name())
+			n.Errorf("%s must be a time with its unit, such as 5s or 500ms, not %q", key.Name, n.Name())
 		}
 		into.SetInt(int64(duration))
 	case reflect.Int:
-		if number, ok := n.number(key, tag, text); ok {
+		if number, ok := n.number(key, text); ok {
 			if number != math.Trunc(number) {
-				n.Errorf("%s must be a whole number, not %s", key, n.Name())
+				n.Errorf("%s must be a whole number, not %s", key.Name, n.Name())
 			}
 			into.SetInt(int64(number))
 		}
 	case reflect.Float64:
-		number, _ := n.number(key, tag, text)
+		number, _ := n.number(key, text)
 		into.SetFloat(number)
 	default:
-		if choices := strings.Fields(tag.Get("enum")); len(choices) > 0 && !slices.Contains(choices, text) {
-			n.Errorf("%s cannot be %q; %s", key, n.Name(), Suggest(text, choices))
+		if len(key.choices) > 0 && !slices.Contains(key.choices, text) {
+			n.Errorf("%s cannot be %q; %s", key.Name, n.Name(), Suggest(text, key.choices))
 		}
 		into.SetString(text)
 	}
 }
 
-func (n Node) number(key string, tag reflect.StructTag, text string) (float64, bool) {
+func (n Node) number(key *Key, text string) (float64, bool) {
 	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-		n.Errorf("%s must be a number such as 5 or 0.5, not %q", key, n.Name())
+		n.Errorf("%s must be a number such as 5 or 0.5, not %q", key.Name, n.Name())
 		return 0, false
 	}
-	if low, high, limited := strings.Cut(tag.Get("range"), " "); limited {
-		least, _ := strconv.ParseFloat(low, 64)
-		most, _ := strconv.ParseFloat(high, 64)
-		if number < least || number > most {
-			n.Errorf("%s must be from %s to %s, not %s", key, low, high, n.Name())
-			return 0, false
-		}
+	if key.limits != nil && (number < key.limits[0] || number > key.limits[1]) {
+		n.Errorf("%s must be from %s, not %s", key.Name, key.limitsText(), n.Name())
+		return 0, false
 	}
 	return number, true
 }

@@ -1,0 +1,106 @@
+package cpu
+
+// #include "pass.h"
+import "C"
+
+import (
+	"math"
+	"slices"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// startReader describes whole rows of the source. With keepPixels, interleaved channels are read as one plane.
+func (b *binding) startReader(pass *plan.Pass, keepPixels bool) {
+	in, r := &pass.In, &b.c.reader
+	*r = C.Reader{_type: typeCode(in.ValueType()), planes: plan.Channels, step: 1, convert_color: flag(in.Model != tensor.RGB)}
+	for i, c := range in.Components {
+		r.components[i] = C.Component{
+			plane: C.int32_t(c.Plane), offset: C.int32_t(c.Offset), step: C.int32_t(c.Step), shift_y: C.int32_t(c.ShiftY),
+			row_bytes: C.int32_t((in.Width-1)>>c.ShiftX*c.Step + in.DType.Size()), // from its first sample to its last
+		}
+	}
+	switch c := &in.Components; {
+	case in.Model != tensor.RGB:
+		b.bindColor(pass)
+	case c[0] == c[1]:
+		r.planes = 1
+	case keepPixels && c[0].Plane == c[1].Plane:
+		rowBytes, _ := in.Extent(c[0].Plane)
+		r.planes, r.step, r.components[0].offset, r.components[0].row_bytes = 1, plan.Channels, 0, C.int32_t(rowBytes)
+	}
+}
+
+// bindReader chooses the cheapest way to get some columns of each row.
+func (b *binding) bindReader(pass *plan.Pass, columns []int32, keepPixels bool) {
+	in, r, c := &pass.In, &b.c.reader, pass.In.Components
+	left, size := int(columns[0]), in.DType.Size()
+	isRun := slices.Equal(columns, run(left, len(columns)))
+	dense := plan.Image{Channels: plan.Channels, DType: in.DType}.Source().Components
+	reversed := c == [...]tensor.Component{dense[2], dense[1], dense[0]}
+	inPlace := isRun && in.Model == tensor.RGB && (c[0].Step == size || c == dense || reversed)
+	b.startReader(pass, keepPixels || inPlace)
+	switch {
+	case inPlace:
+		r.how, r.reversed = C.READ_IN_PLACE, flag(reversed)
+	case isRun && in.Model == tensor.YUV && size == 1 && c[0].Step == 1 && c[1].ShiftX == 1 && c[1].Step <= 2:
+		r.how, r.skip = C.READ_NEIGHBOURS, C.int32_t(left%2)
+	default:
+		b.bindPicks(in, columns, 1)
+		left = 0
+	}
+	r.columns = C.int32_t(len(columns))
+	for i := range r.components {
+		r.components[i].offset += C.int32_t((left - int(r.skip)) >> c[i].ShiftX * c[i].Step)
+	}
+}
+
+func (b *binding) bindBlendingReader(pass *plan.Pass, keepPixels bool) {
+	r := &b.c.reader
+	b.startReader(pass, keepPixels)
+	b.bindPicks(&pass.In, b.bindBlend(&r.blend, pass.Columns, int(r.step)), pass.Columns.Count)
+}
+
+// bindPicks has the reader pick columns, of which each value of the result needs a group of neighbours.
+func (b *binding) bindPicks(in *plan.Source, columns []int32, group int) {
+	r, size := &b.c.reader, in.DType.Size()
+	r.how = choose[C.int32_t](in.ValueType().Size() == 1, C.READ_SAMPLES, C.READ_WORDS)
+	pick := min(size, 2)
+	offsets := make([]int, 0, roundUp(len(columns)*int(r.step)*size/pick, vectorBytes))
+	for i := range int(r.planes) {
+		bound, c := &r.components[i], in.Components[i]
+		if i > 0 && c.Step == in.Components[i-1].Step && c.ShiftX == in.Components[i-1].ShiftX {
+			twin := &r.components[i-1]
+			bound.windows, bound.starts, bound.shuffles = twin.windows, twin.starts, twin.shuffles
+			continue
+		}
+		offsets = offsets[:0]
+		for neighbours := range slices.Chunk(columns, group) {
+			for _, channel := range in.Components[i:][:r.step] {
+				for _, x := range neighbours {
+					for part := 0; part < size; part += pick {
+						offsets = append(offsets, int(x)>>c.ShiftX*c.Step+channel.Offset-int(bound.offset)+part)
+					}
+				}
+			}
+		}
+		r.blend.taps = C.int32_t(len(offsets))
+		table := b.picker.table(offsets, pick, int(bound.row_bytes))
+		bound.windows, bound.starts, bound.shuffles = C.int32_t(table.windows), put(&b.layout, table.starts), put(&b.layout, table.shuffles)
+	}
+}
+
+// bindColor scales the coefficients for samples that fill 16 bits and results of 64 times a level.
+func (b *binding) bindColor(pass *plan.Pass) {
+	in, color, r := &pass.In, pass.Color, &b.c.reader
+	if in.Depth > 8 {
+		r.left_shift = C.int32_t(16 - in.Depth - in.Shift)
+	}
+	fixed := func(value float64, bits int) C.int16_t { return C.int16_t(math.Round(math.Ldexp(value, bits))) }
+	const level = 6
+	r.luma = fixed(color.Luma, level+in.Depth)
+	r.bias = fixed(color.Bias+0.5, level)
+	r.first_v, r.last_u = fixed(color.FirstV, level+in.Depth-1), fixed(color.LastU, level+in.Depth-1)
+	r.middle_u, r.middle_v = fixed(color.MiddleU, level+in.Depth-1), fixed(color.MiddleV, level+in.Depth-1)
+}

@@ -1,0 +1,48 @@
+// What all the kernels share, over the operations that an instruction set has defined.
+#include <string.h>
+
+// Exact results need each fused multiply-add to be asked for. GCC has that from -std=c11.
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#endif
+
+// A lane of 16 bytes is as far as a byte shuffle reaches.
+enum { LANES_8 = sizeof(Ints), LANES_16 = LANES_8 / 2, LANES_32 = LANES_8 / 4, LANES_64 = LANES_8 / 8, LANES_128 = LANES_8 / 16 };
+
+#define ALIGNED __attribute__((aligned(MAX_VECTOR)))
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+
+typedef int32_t Mask __attribute__((vector_size(sizeof(Ints))));
+
+INLINE Ints load(const void *from) { return BITS(loadu)((const Ints *)from); }
+INLINE void store(void *to, Ints value) { BITS(storeu)((Ints *)to, value); }
+INLINE Floats load_floats(const void *from) { return V(loadu_ps)((const float *)from); }
+INLINE void store_floats(void *to, Floats values) { V(storeu_ps)((float *)to, values); }
+INLINE Floats all(float value) { return V(set1_ps)(value); }
+INLINE Floats choose(Mask mask, Floats yes, Floats no) { return (Floats)((mask & (Mask)yes) | (~mask & (Mask)no)); }
+INLINE Floats clamp(Floats values, float low, float high) { return V(min_ps)(V(max_ps)(values, all(low)), all(high)); }
+
+static const uint8_t SIZES[] = {1, 1, 2, 2, 4, 8, 2, 2, 4, 8};
+
+// Where a cast saturates.
+static const double LOWEST[] = {0, INT8_MIN, 0, INT16_MIN, INT32_MIN, -0x1p63, -65504, -0x1.fep127, -0x1.fffffep127, -0x1.fffffffffffffp1023};
+static const double HIGHEST[] = {UINT8_MAX, INT8_MAX, UINT16_MAX, INT16_MAX, INT32_MAX, 0x1p63, 65504, 0x1.fep127, 0x1.fffffep127, 0x1.fffffffffffffp1023};
+
+static inline int is_integer(int type) { return type <= I64; }
+static inline int is_wide(int type) { return type == I32 || SIZES[type] == 8; }
+
+// Line is one row of pixels. With a step over 1 it is all in the first channel, and may have blue first.
+typedef struct {
+    const uint8_t *channels[CHANNELS];
+    int type, step, reversed;
+} Line;
+
+// A pitch of 0 makes a line whose channels are equal.
+static inline Line line_at(const uint8_t *first, size_t pitch, int type, int step) {
+    return (Line){{first, first + pitch, first + 2 * pitch}, type, step, 0};
+}
+
+static inline const uint8_t *source_row(const Work *w, int component, int y) {
+    const Component *at = &w->pass->reader.components[component];
+    return w->planes[at->plane] + (y >> at->shift_y) * w->strides[at->plane] + at->offset;
+}

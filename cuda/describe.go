@@ -1,0 +1,166 @@
+//go:build cuda
+
+package cuda
+
+// #include "pass.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+const (
+	passBytes = C.sizeof_Pass
+	alignment = 256
+)
+
+// parcel is pinned memory that is being filled, and the address that one copy will take it to.
+type parcel struct {
+	memory  []byte
+	address cu.DevicePtr
+	used    int
+}
+
+func room[T any](table []T) int {
+	var element T
+	return divideUp(len(table)*int(unsafe.Sizeof(element)), alignment) * alignment
+}
+
+// pack adds a table, and returns where it will be.
+func pack[T any](p *parcel, table []T) cu.DevicePtr {
+	at := p.used
+	if p.used += room(table); len(table) > 0 {
+		copy(unsafe.Slice((*T)(unsafe.Pointer(&p.memory[at:p.used][0])), len(table)), table)
+	}
+	return p.address + cu.DevicePtr(at)
+}
+
+// parcelBytes returns the size of a job's frame, if that is on the host, with its passes and their tables.
+func parcelBytes(job *plan.Job) (size int) {
+	for _, plane := range job.In {
+		size += room(plane.Data)
+	}
+	for _, step := range job.Plan.Steps {
+		size += divideUp(len(step)*passBytes, alignment) * alignment
+		for i := range step {
+			p := &step[i]
+			size += room(p.Columns.First) + room(p.Columns.Weights) + room(p.Rows.First) + room(p.Rows.Weights) + room(p.Ops)
+		}
+	}
+	return size
+}
+
+// devicePlane is a tensor.Plane in device memory.
+type devicePlane struct {
+	first  cu.DevicePtr
+	stride int
+}
+
+func (p *parcel) packFrame(in *[3]tensor.Plane) (planes [3]devicePlane) {
+	for i, plane := range in {
+		if planes[i] = (devicePlane{cu.DevicePtr(plane.Device), plane.Stride}); plane.Device == 0 {
+			planes[i].first = pack(p, plane.Data)
+		}
+	}
+	return planes
+}
+
+func planesOf(image plan.Image, first cu.DevicePtr) (planes [3]devicePlane) {
+	stride, planeBytes := image.Strides()
+	for i := range planes {
+		planes[i] = devicePlane{first + cu.DevicePtr(i*planeBytes), stride}
+	}
+	return planes
+}
+
+// describe returns a pass in the form that the kernels read, having packed its tables.
+func (p *parcel) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DevicePtr) C.Pass {
+	if t := pass.Transposition; t != nil {
+		rows, columns := tileFor(t)
+		return C.Pass{
+			in: [plan.Channels]C.Component{{first: C.uint64_t(planes[0].first)}}, out: C.uint64_t(out),
+			transposition: C.Transposition{C.uint32_t(t.Batches), C.uint32_t(t.Rows), C.uint32_t(t.Columns), C.uint32_t(rows), C.uint32_t(columns)},
+		}
+	}
+	in, content := &pass.In, pass.Content
+	d := C.Pass{
+		in_type: C.int32_t(plan.TypeCode(in.DType)), sample_shift: C.int32_t(in.Shift), sample_mask: C.int32_t(1<<min(in.Depth, 16) - 1),
+		color: describeColor(pass), warp: describeWarp(pass), columns: p.describeTaps(pass.Columns), rows: p.describeTaps(pass.Rows),
+		transpose: flag(pass.Transpose), rounds: flag(pass.Rounds), in_range: rangeOf(in.ValueType()),
+		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y), width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
+		fill: C.float(pass.Fill), ops: C.uint64_t(pack(p, pass.Ops)), op_count: C.int32_t(len(pass.Ops)), measured: C.int32_t(pass.Measured()),
+		floor: flag(pass.Floor), out_range: rangeOf(pass.Out.DType), out_type: C.int32_t(plan.TypeCode(pass.Out.DType)),
+		out_width: C.int32_t(pass.Out.Width), out_height: C.int32_t(pass.Out.Height), out_channels: C.int32_t(pass.Out.Channels),
+		out_planar: flag(pass.Out.Planar), out: C.uint64_t(out),
+	}
+	for i, c := range in.Components {
+		d.scale[i], d.offset[i] = C.double(pass.Scale[i]), C.double(pass.Offset[i])
+		d.narrow_scale[i], d.narrow_offset[i] = C.float(pass.Scale[i]), C.float(pass.Offset[i])
+		d.in[i] = C.Component{
+			first: C.uint64_t(planes[c.Plane].first) + C.uint64_t(c.Offset), stride: C.int32_t(planes[c.Plane].stride),
+			step: C.int32_t(c.Step), shift_x: C.int32_t(c.ShiftX), shift_y: C.int32_t(c.ShiftY),
+		}
+	}
+	return d
+}
+
+func (p *parcel) describeTaps(taps plan.Taps) C.Taps {
+	return C.Taps{first: C.uint64_t(pack(p, taps.First)), weights: C.uint64_t(pack(p, taps.Weights)), count: C.int32_t(taps.Count)}
+}
+
+func describeColor(pass *plan.Pass) C.Color {
+	c := &pass.Color
+	return C.Color{
+		converts: flag(pass.In.Model != tensor.RGB), luma: C.float(c.Luma), bias: C.float(c.Bias), neutral: C.float(int(1) << (pass.In.Depth - 1)),
+		first_v: C.float(c.FirstV), middle_u: C.float(c.MiddleU), middle_v: C.float(c.MiddleV), last_u: C.float(c.LastU),
+	}
+}
+
+func describeWarp(pass *plan.Pass) (d C.Warp) {
+	if w := pass.Warp; w != nil {
+		d = C.Warp{
+			used: 1, nearest: flag(w.Nearest), rounds: flag(!plan.IsFloat(pass.In.ValueType())), fill: C.float(w.Fill),
+			left: C.int32_t(w.Bounds.Min.X), top: C.int32_t(w.Bounds.Min.Y), right: C.int32_t(w.Bounds.Max.X), bottom: C.int32_t(w.Bounds.Max.Y),
+		}
+		for i, value := range w.Matrix {
+			d.matrix[i] = C.double(value)
+		}
+	}
+	return d
+}
+
+func rangeOf(dtype tensor.DType) C.Range {
+	low, high := plan.Limits(dtype)
+	return C.Range{C.double(low), C.double(high), C.float(low), C.float(high)}
+}
+
+func flag(set bool) C.int32_t {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// packJob adds all that a job's kernels read, given the buffers that its steps write in turn.
+// It appends where each step's passes will be.
+func (p *parcel) packJob(job *plan.Job, results [2]cu.DevicePtr, steps []cu.DevicePtr) []cu.DevicePtr {
+	frame := p.packFrame(&job.In)
+	for i, step := range job.Plan.Steps {
+		passes := make([]C.Pass, len(step))
+		for n := range step {
+			pass, in := &step[n], frame
+			if i > 0 {
+				parent := &job.Plan.Steps[i-1][pass.Parent]
+				in = planesOf(parent.Out, results[1-i%2]+cu.DevicePtr(parent.Start))
+			}
+			passes[n] = p.describe(pass, in, results[i%2]+cu.DevicePtr(pass.Start))
+		}
+		steps = append(steps, pack(p, passes))
+	}
+	return steps
+}

@@ -1,0 +1,60 @@
+package config
+
+import (
+	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/stages"
+)
+
+const maxOutputs = 16
+
+// Output is one result of a stream. A stream without the key outputs has one, with no name.
+type Output struct {
+	OutputSettings
+	Name     string
+	Pipeline *stages.Pipeline
+}
+
+// OutputSettings are the keys that each output may set for itself.
+type OutputSettings struct {
+	FPS       *float64 `key:"fps" range:"0.00001 10000" doc:"Keeps the first frame of each 1/fps of source time. null undoes a default."`
+	Seed      int      `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
+	Fuse      bool     `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
+	Transport string   `key:"transport" enum:"inline" doc:"How tensors travel."`
+}
+
+type outputKeys struct {
+	Pipeline strict.Node `key:"pipeline,bare" doc:"A name from pipelines, a preset, or a list of stages."`
+	OutputSettings
+}
+
+var defaultOutput = outputKeys{OutputSettings: OutputSettings{Fuse: true, Transport: "inline"}}
+
+// Topic is what follows "frames." in an output's subject.
+func (s *Stream) Topic(output Output) string {
+	if output.Name == "" {
+		return s.Name
+	}
+	return s.Name + "." + output.Name
+}
+
+// readOutputs starts each output from the stream's own keys.
+func readOutputs(stream *streamKeys, pipelines *pipelines) (outputs []Output) {
+	for name, node := range stream.Outputs.Entries() {
+		if len(outputs) == maxOutputs {
+			name.Errorf("a stream has at most %d outputs", maxOutputs)
+			break
+		}
+		name.CheckName()
+		keys := stream.outputKeys
+		if node.IsList() {
+			keys.Pipeline = node
+		} else {
+			node.Decode(&keys)
+		}
+		outputs = append(outputs, Output{keys.OutputSettings, name.Name(), pipelines.get(keys.Pipeline)})
+	}
+	if outputs == nil {
+		return []Output{{OutputSettings: stream.OutputSettings, Pipeline: pipelines.get(stream.Pipeline)}}
+	}
+	return outputs
+}

@@ -1,0 +1,38 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/stages"
+)
+
+// Schema returns the config's JSON Schema, for editors. It cannot say everything that Load checks.
+func Schema() ([]byte, error) {
+	type object = map[string]any
+	ref := func(name string) object { return object{"$ref": "#/$defs/" + name} }
+	anyOf := func(schemas ...any) object { return object{"anyOf": schemas} }
+	named := func(each any) object { return anyOf(strict.NamedSchema(each), object{"type": "null"}) }
+	list, defaults := object{"type": "array", "items": ref("stage")}, Defaults()
+
+	schema := object{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "streamd config", "$defs": object{
+		"variable": strict.Variable,
+		"stage":    stages.Schema(),
+		"pipeline": anyOf(list, ref("stage"), object{"type": "string"}),
+		"output":   anyOf(strict.Schema(new(defaultOutput), object{"pipeline": ref("pipeline")}), list),
+		"stream": strict.Schema(new(defaultStream), object{
+			"source": object{"type": "string"}, "pipeline": ref("pipeline"), "outputs": named(ref("output")),
+		}),
+	}}
+	maps.Copy(schema, strict.Schema(&fileKeys{}, object{
+		"device":    anyOf(object{"enum": []string{Auto, CPU, CUDA}}, object{"type": "string", "pattern": `^cuda:\d+$`}, ref("variable")),
+		"nats":      strict.Schema(&defaults.NATS, nil),
+		"http":      anyOf(strict.Schema(&defaults.HTTP, nil), object{"const": false}), // off, to a YAML 1.1 tool
+		"pipelines": named(anyOf(list, ref("stage"))),
+		"defaults":  ref("stream"),
+		"streams":   strict.NamedSchema(ref("stream")),
+	}))
+	text, err := json.MarshalIndent(schema, "", " ")
+	return append(text, '\n'), err
+}

@@ -1,0 +1,101 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// decoded is a frame as the source hands it over. Each output that is offered it releases it once.
+type decoded struct {
+	*tensor.Frame
+	lap      int64
+	epoch    int // how many formats this attempt has met
+	progress float64
+	live     bool // it may be dropped
+}
+
+// attempt is one run of the source, which feeds a chain for each output.
+type attempt struct {
+	*stream
+	chains []*chain
+
+	// These belong to the goroutine that decodes.
+	at     position
+	takers []*chain // of the frame at that position
+	format tensor.Format
+	epoch  int
+
+	announcing sync.Mutex
+	announced  int // the last epoch that had its event
+}
+
+// attempt runs the source once. Whatever ends it, the source stops first and each chain then drains.
+func (s *stream) attempt(ctx context.Context, source *ingest.Source) error {
+	playing, stop := context.WithCancel(ctx)
+	defer stop()
+	a := &attempt{stream: s, at: slices.MinFunc(s.outputs, func(a, b *output) int { return a.next.compare(b.next) }).next}
+	a.at.index = -1
+	for _, o := range s.outputs {
+		a.chains = append(a.chains, &chain{attempt: a, output: o, resume: o.next, frames: make(chan decoded, 1)})
+	}
+	var running sync.WaitGroup
+	errs := make([]error, len(a.chains)+1)
+	for i, c := range a.chains {
+		running.Go(func() { errs[i] = c.run(ctx, stop) })
+	}
+	s.wants = a.wants
+	errs[len(a.chains)] = source.Run(playing, func(frame *tensor.Frame, progress float64) { a.share(frame, progress, source.Live() && !s.Export) })
+	for _, c := range a.chains {
+		close(c.frames)
+	}
+	running.Wait()
+	if lost := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, plan.ErrDeviceLost) }); lost >= 0 {
+		return errs[lost]
+	}
+	return cmp.Or(errs...)
+}
+
+// wants finds the outputs that a frame is due for. A file that is read again skips what each has sent.
+func (a *attempt) wants(index int64, elapsed time.Duration) bool {
+	if index <= a.at.index {
+		a.at.lap++
+	}
+	a.at.index, a.takers = index, a.takers[:0]
+	for _, c := range a.chains {
+		switch due := c.limiter.keeps(elapsed); {
+		case a.at.compare(c.resume) < 0 || a.isComplete(c.output):
+		case due:
+			a.takers = append(a.takers, c)
+		case a.at.compare(c.skipped) >= 0:
+			c.skipped = position{a.at.lap, index + 1}
+			c.drops.add(dropFPS, 1)
+		}
+	}
+	return len(a.takers) > 0
+}
+
+func (a *attempt) share(frame *tensor.Frame, progress float64, live bool) {
+	if frame.Format != a.format {
+		a.format, a.epoch = frame.Format, a.epoch+1
+	}
+	var holders atomic.Int64
+	holders.Store(int64(len(a.takers)))
+	release := frame.Release
+	frame.Release = func() {
+		if holders.Add(-1) == 0 {
+			release()
+		}
+	}
+	for _, c := range a.takers {
+		c.offer(decoded{frame, a.at.lap, a.epoch, progress, live})
+	}
+}

@@ -1,0 +1,125 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// recorder is a sink that keeps the indexes sent on each topic, and holds up the topic s.slow until it is freed.
+type recorder struct {
+	t       *testing.T
+	free    chan struct{}
+	mutex   sync.Mutex
+	indexes map[string][]int64
+}
+
+func (r *recorder) Send(topic string, meta tensor.Metadata, body []byte) error {
+	if topic == "s.slow" {
+		<-r.free
+	}
+	message, err := tensor.Decode(body)
+	if err != nil {
+		return err
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	index := meta.Samples[0].Index
+	if shown := testmedia.Number(float64(message.Tensors["image"].Data[0])); int64(shown) != index || int(meta.Seq) != len(r.indexes[topic]) {
+		r.t.Errorf("on %s, frame %d came as %+v", topic, shown, meta)
+	}
+	r.indexes[topic] = append(r.indexes[topic], index)
+	return nil
+}
+
+func (r *recorder) got(topic string) []int64 {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Clone(r.indexes[topic])
+}
+
+func (r *rig) record(ctx context.Context, source, keys string, limit uint64) *recorder {
+	path := filepath.Join(r.t.TempDir(), "c.yaml")
+	err := os.WriteFile(path, fmt.Appendf(nil, "streams: {s: {source: %q, pace: false, %s}}", source, keys), 0o600)
+	cfg, loadErr := config.Load(path)
+	if err := errors.Join(err, loadErr); err != nil {
+		r.t.Fatal(err)
+	}
+	sink := &recorder{t: r.t, free: make(chan struct{}), indexes: map[string][]int64{}}
+	go func() {
+		r.ended <- Run(ctx, cfg.Streams[0], Options{Executor: r, Sink: sink, Limit: limit, OnEvent: func(event Event) { r.events <- event }})
+	}()
+	return sink
+}
+
+func every(step, below int64) (indexes []int64) {
+	for i := int64(0); i < below; i += step {
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+func TestEachOutputKeepsTheFirstFrameOfItsOwnIntervals(t *testing.T) {
+	r := newRig(t)
+	sink := r.record(t.Context(), testmedia.Clip(t, "n.mp4", 31, 30), "fps: 3, outputs: {a: , b: {fps: 4}, c: {fps: 0.5}, d: {fps: 30}, e: {fps: 100}, f: {fps: null}}", 0)
+	if err := <-r.ended; err != nil {
+		t.Fatal(err)
+	}
+	connected, end := <-r.events, <-r.events
+	for name, want := range map[string][]int64{"a": every(10, 31), "b": {0, 8, 15, 23, 30}, "c": {0}, "d": every(1, 31), "e": every(1, 31), "f": every(1, 31)} {
+		counts := end.Outputs[name]
+		if got := sink.got("s." + name); !slices.Equal(got, want) || int(counts.Published) != len(want) || int(counts.Dropped[dropFPS]) != 31-len(want) {
+			t.Errorf("%s sent %v and counted %+v", name, got, counts)
+		}
+	}
+	if connected.Event != "connected" || end.Event != "ended" || int64(end.Published)+end.Dropped[dropFPS] != 6*31 {
+		t.Errorf("the events are %+v and %+v", connected, end)
+	}
+}
+
+func TestEachOutputResumesWhereItWasAndHasItsOwnLimit(t *testing.T) {
+	r := newRig(t)
+	r.failing = func(job int64) error {
+		if job%17 == 0 {
+			return errors.New("a passing fault")
+		}
+		return nil
+	}
+	const limit = 24
+	sink := r.record(t.Context(), testmedia.Clip(t, "n.mp4", 10, 10), "loop: true, outputs: {all: {fuse: false, pipeline: {layout: nchw}}, half: {fps: 5}}", limit)
+	if err := <-r.ended; err != nil {
+		t.Fatal(err)
+	}
+	for topic, step := range map[string]int64{"s.all": 1, "s.half": 2} {
+		if got := sink.got(topic); !slices.Equal(got, slices.Repeat(every(step, 10), limit)[:limit]) {
+			t.Errorf("%s sent %v", topic, got)
+		}
+	}
+}
+
+func TestASlowOutputHoldsUpNoOtherOfACamera(t *testing.T) {
+	camera, r := (&testmedia.Camera{}).Start(t), newRig(t)
+	ctx, stop := context.WithCancel(t.Context())
+	sink := r.record(ctx, camera.URL, "outputs: {slow: , quick: }", 0)
+	camera.Viewer()
+	for n := range 12 {
+		camera.Send(n, n)
+		testnats.Eventually(t, "the quick output has the frame", func() bool { return len(sink.got("s.quick")) > n })
+	}
+	close(sink.free)
+	testnats.Eventually(t, "the slow output has the newest frame", func() bool { return slices.Contains(sink.got("s.slow"), 11) })
+	stop()
+	if slow := r.event("ended").Outputs["slow"]; slow.Dropped[dropBusy] == 0 || int64(slow.Published)+slow.Dropped[dropBusy] != 12 {
+		t.Errorf("it counted %+v", slow)
+	}
+}

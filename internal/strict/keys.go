@@ -1,0 +1,105 @@
+package strict
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Key is a field of a struct as its tags declare it:
+//
+//	key:"name"       the YAML key; add ",required", and ",bare" if a lone value may stand for the mapping
+//	enum:"a b"       the strings allowed
+//	range:"1 10"     the least and greatest number allowed
+//	count:"1 3"      the lengths that a list may have
+//	doc:"Meaning."   for the reference and the schema
+type Key struct {
+	Name, Doc      string
+	Required, Bare bool
+
+	choices        []string
+	limits, counts []float64
+	value          reflect.Value
+}
+
+// Keys returns those of the struct that defaults points to.
+func Keys(defaults any) []Key { return keysOf(reflect.ValueOf(defaults).Elem()) }
+
+func keysOf(value reflect.Value) (keys []Key) {
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if options := strings.Split(field.Tag.Get("key"), ","); options[0] != "" {
+			keys = append(keys, Key{
+				Name: options[0], Doc: field.Tag.Get("doc"), Required: slices.Contains(options, "required"), Bare: slices.Contains(options, "bare"),
+				choices: strings.Fields(field.Tag.Get("enum")), limits: numbers(field.Tag.Get("range")), counts: numbers(field.Tag.Get("count")),
+				value: value.FieldByIndex(field.Index),
+			})
+		}
+	}
+	return keys
+}
+
+func numbers(tag string) (all []float64) {
+	for word := range strings.FieldsSeq(tag) {
+		number, _ := strconv.ParseFloat(word, 64)
+		all = append(all, number)
+	}
+	return all
+}
+
+func plain(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
+
+func (k *Key) limitsText() string { return plain(k.limits[0]) + " to " + plain(k.limits[1]) }
+
+func (k *Key) countsText() string {
+	var words []string
+	for _, count := range k.counts {
+		words = append(words, plain(count))
+	}
+	last := len(words) - 1
+	return strings.TrimPrefix(strings.Join(words[:last], ", ")+" or "+words[last], " or ")
+}
+
+// Values says in Markdown what a key of a stage takes.
+func (k *Key) Values() string {
+	switch {
+	case len(k.choices) > 0:
+		return "`" + strings.Join(k.choices, "`, `") + "`"
+	case k.counts != nil && k.limits != nil:
+		return k.countsText() + " of " + k.limitsText()
+	case k.counts != nil:
+		return k.countsText() + " numbers"
+	case k.limits != nil:
+		return k.limitsText()
+	default:
+		return "`true`, `false`"
+	}
+}
+
+// fallback returns the default, or nil if the zero value only marks the key as left out.
+func (k *Key) fallback() any {
+	zeroIsValid := k.value.Kind() == reflect.Bool || (k.value.CanInt() || k.value.CanFloat()) && k.limits != nil && k.limits[0] <= 0
+	if k.Required || k.value.Kind() == reflect.Struct || k.value.IsZero() && !zeroIsValid {
+		return nil
+	}
+	if duration, is := k.value.Interface().(time.Duration); is {
+		return duration.String()
+	}
+	return k.value.Interface()
+}
+
+// DefaultText says in Markdown what leaving the key out means.
+func (k *Key) DefaultText() string {
+	switch value := k.fallback(); {
+	case k.Required:
+		return "required"
+	case value == nil:
+		return ""
+	case k.counts != nil:
+		return "`" + strings.ReplaceAll(fmt.Sprintf("%.4g", value), " ", ", ") + "`"
+	default:
+		return fmt.Sprintf("`%v`", value)
+	}
+}

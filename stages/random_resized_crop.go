@@ -1,0 +1,55 @@
+package stages
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+
+	"github.com/streamd-io/streamd/internal/plan"
+)
+
+type randomResizedCrop struct {
+	Width     int       `key:"width,required" range:"1 16384" doc:"The width of the result."`
+	Height    int       `key:"height,required" range:"1 16384" doc:"The height of the result."`
+	Scale     []float64 `key:"scale" count:"2" range:"0 1" doc:"The crop's least and greatest share of the image's area."`
+	Ratio     []float64 `key:"ratio" count:"2" range:"0.001 1000" doc:"The crop's least and greatest width over height."`
+	Filter    string    `key:"filter" enum:"nearest bilinear bicubic area" doc:"As in resize."`
+	Antialias bool      `key:"antialias" doc:"As in resize."`
+}
+
+func newRandomResizedCrop() stage {
+	return &randomResizedCrop{Scale: []float64{0.08, 1}, Ratio: []float64{3. / 4, 4. / 3}, Filter: bilinear, Antialias: true}
+}
+
+func (*randomResizedCrop) meaning() string {
+	return "Crops at random and resizes, as torchvision's `RandomResizedCrop`. It records the crop's `x`, `y`, `width` and `height`."
+}
+
+func (s *randomResizedCrop) resize() *resize {
+	return &resize{Width: s.Width, Height: s.Height, Filter: s.Filter, Antialias: s.Antialias}
+}
+
+func (s *randomResizedCrop) fuses(p *pass) bool { return s.resize().fuses(p) }
+
+func (s *randomResizedCrop) draw(r *rand.Rand, p *pass) ([]formula, map[string]any, error) {
+	scale, scaleErr := readInterval("scale", s.Scale, 1)
+	ratio, ratioErr := readInterval("ratio", s.Ratio, 1)
+	c := drawCrop(r, p.Out, scale, ratio)
+	return []formula{c, s.resize()}, map[string]any{"x": c.X, "y": c.Y, "width": c.Width, "height": c.Height}, cmp.Or(scaleErr, ratioErr)
+}
+
+// drawCrop tries ten times for a crop that fits, and then takes the largest middle one whose shape is allowed.
+func drawCrop(r *rand.Rand, in plan.Image, scale, ratio interval) *crop {
+	whole := func(side float64) int { return int(math.RoundToEven(side)) }
+	for range 10 {
+		area := float64(in.Width*in.Height) * scale.draw(r)
+		shape := math.Exp(interval{math.Log(ratio.low), math.Log(ratio.high)}.draw(r))
+		width, height := whole(math.Sqrt(area*shape)), whole(math.Sqrt(area/shape))
+		if min(width, height) > 0 && width <= in.Width && height <= in.Height {
+			return &crop{r.IntN(in.Width - width + 1), r.IntN(in.Height - height + 1), width, height}
+		}
+	}
+	width := min(in.Width, max(whole(float64(in.Height)*ratio.high), 1))
+	height := min(in.Height, max(whole(float64(in.Width)/ratio.low), 1))
+	return &crop{(in.Width - width) / 2, (in.Height - height) / 2, width, height}
+}
