@@ -2,6 +2,7 @@
 DEPS := $(CURDIR)/.deps
 NATIVE := $(DEPS)/native
 TOOLS := $(DEPS)/tools
+PEERS := $(DEPS)/peers
 CUDA := $(NATIVE)/targets/x86_64-linux
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 TEST_DRIVER := build/test-driver
@@ -52,8 +53,9 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/mypy --strict examples
 
-bench: $(NATIVE)/installed
-	go test -run '^$$' -bench . -benchtime 1000x ./internal/bench
+bench: $(NATIVE)/installed $(PEERS)/installed
+	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
+	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench Stages -benchtime 10x -timeout 30m ./internal/bench
 
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda

@@ -24,9 +24,7 @@ func frames(b *testing.B, size string) (all []*tensor.Frame) {
 			b.Cleanup(frame.Release)
 		})
 	}
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	return all
 }
 
@@ -34,9 +32,7 @@ func frames(b *testing.B, size string) (all []*tensor.Frame) {
 // frame, and each is judged by its median.
 func BenchmarkYOLO(b *testing.B) {
 	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	for _, size := range []string{"1280x720", "1920x1080", "2688x1520"} {
 		b.Run(size, func(b *testing.B) { race(b, executor, frames(b, size)) })
 	}
@@ -47,9 +43,7 @@ func race(b *testing.B, executor plan.Executor, inputs []*tensor.Frame) {
 	peers, free := Swscale(bound.Format, bound.Output().Width, bound.Steps[0][0].Content)
 	defer free()
 	out, release, err := executor.Allocate(bound.Bytes())
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	defer release()
 	links, _ := executor.Chain(1)
 	job := &plan.Job{Plan: bound}
@@ -72,14 +66,29 @@ func race(b *testing.B, executor plan.Executor, inputs []*tensor.Frame) {
 	var medians []float64
 	var table string
 	for i, contestant := range contestants {
-		slices.Sort(times[i])
-		medians = append(medians, times[i][len(times[i])/2].Seconds()*1000)
+		medians = append(medians, median(times[i]))
 		contestant.Run(&inputs[0].Planes, out)
 		worst, bias := plantest.Difference(tensor.Float32, out, want)
 		table += fmt.Sprintf("\n%-20s %6.3f ms, off by at most %3.0f levels, on average %+.3f", contestant.Name, medians[i], 255*worst, 255*bias)
 	}
 	b.Log(table)
+	report(b, medians[0], medians[1:])
+}
+
+func must(b *testing.B, err error) {
+	if err != nil {
+		b.Helper()
+		b.Fatal(err)
+	}
+}
+
+// median is in milliseconds.
+func median(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
+}
+
+func report(b *testing.B, ours float64, peers []float64) {
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(medians[0], "ms/frame")
-	b.ReportMetric(slices.Min(medians[1:])/medians[0], "x-fastest-peer")
+	b.ReportMetric(ours, "ms/frame")
+	b.ReportMetric(slices.Min(peers)/ours, "x-fastest-peer")
 }

@@ -1,4 +1,4 @@
-// Package bench times the CPU executor beside the fastest way to do the same with swscale.
+// Package bench times the CPU executor beside the fastest ways to do the same with swscale, OpenCV and torchvision.
 package bench
 
 /*
