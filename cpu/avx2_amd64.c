@@ -48,15 +48,19 @@ INLINE void store_words_32(uint8_t *to, Ints lanes) {
     _mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(_mm256_permute4x64_epi64(halves, 0x08)));
 }
 
+// Packing takes each lane's halves from two vectors in turn. This puts all of the first before the second.
+INLINE Ints sort_packed(Ints packed) { return _mm256_permute4x64_epi64(packed, 0xd8); }
+
 INLINE Doubles load_as_doubles(const int32_t *from) { return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from)); }
 INLINE void store_truncated(int32_t *to, Doubles values) { _mm_storeu_si128((__m128i *)to, _mm256_cvttpd_epi32(values)); }
 
 INLINE Floats round_down(Floats values) { return _mm256_floor_ps(values); }
 INLINE Floats round_to_even(Floats values) { return _mm256_round_ps(values, _MM_FROUND_TO_NEAREST_INT); }
 INLINE Doubles round_doubles_down(Doubles values) { return _mm256_floor_pd(values); }
+INLINE Doubles truncate_doubles(Doubles values) { return _mm256_round_pd(values, _MM_FROUND_TO_ZERO); }
 
 INLINE Ints in_each_lane(const uint8_t *from) { return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)from)); }
-INLINE Ints load_lanes(const uint8_t *from, size_t pitch) { return _mm256_loadu2_m128i((const __m128i *)(from + pitch), (const __m128i *)from); }
+INLINE Ints load_lanes(const uint8_t *from, ptrdiff_t pitch) { return _mm256_loadu2_m128i((const __m128i *)(from + pitch), (const __m128i *)from); }
 
 // Stores the first lane of each of 3 or 4 parts, and then the second of each.
 INLINE void store_woven(uint8_t *to, const Ints *parts, int count) {

@@ -47,17 +47,21 @@ INLINE Ints load_bytes_16(const uint8_t *from) { return _mm512_cvtepu8_epi16(_mm
 // Stores the low word of each 32-bit lane.
 INLINE void store_words_32(uint8_t *to, Ints lanes) { _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi32_epi16(lanes)); }
 
+// Packing takes each lane's halves from two vectors in turn. This puts all of the first before the second.
+INLINE Ints sort_packed(Ints packed) { return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), packed); }
+
 INLINE Doubles load_as_doubles(const int32_t *from) { return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)from)); }
 INLINE void store_truncated(int32_t *to, Doubles values) { _mm256_storeu_si256((__m256i *)to, _mm512_cvttpd_epi32(values)); }
 
 INLINE Floats round_down(Floats values) { return _mm512_roundscale_ps(values, _MM_FROUND_TO_NEG_INF); }
 INLINE Floats round_to_even(Floats values) { return _mm512_roundscale_ps(values, _MM_FROUND_TO_NEAREST_INT); }
 INLINE Doubles round_doubles_down(Doubles values) { return _mm512_roundscale_pd(values, _MM_FROUND_TO_NEG_INF); }
+INLINE Doubles truncate_doubles(Doubles values) { return _mm512_roundscale_pd(values, _MM_FROUND_TO_ZERO); }
 
 INLINE __m128i load_lane(const uint8_t *from) { return _mm_loadu_si128((const __m128i *)from); }
 INLINE Ints in_each_lane(const uint8_t *from) { return _mm512_broadcast_i32x4(load_lane(from)); }
 
-INLINE Ints load_lanes(const uint8_t *from, size_t pitch) {
+INLINE Ints load_lanes(const uint8_t *from, ptrdiff_t pitch) {
     const Ints two = _mm512_inserti32x4(_mm512_castsi128_si512(load_lane(from)), load_lane(from + pitch), 1);
     return _mm512_inserti32x4(_mm512_inserti32x4(two, load_lane(from + 2 * pitch), 2), load_lane(from + 3 * pitch), 3);
 }

@@ -46,7 +46,20 @@ func (b *binding) bind(pass *plan.Pass) {
 	if p.make != C.MAKE_BY_FILTERING {
 		b.bindRows(pass.Rows)
 	}
+	if b.makesTheResult(pass) {
+		rowBytes, _ := pass.Out.Strides()
+		below := roundUp(2*vectorBytes, rowBytes) / rowBytes
+		p.direct_rows = C.int32_t(pass.Out.Height - below - pass.Content.Min.Y)
+	}
 	b.reserveRows(pass)
+}
+
+// makesTheResult reports whether rows of content are made just as the tensor holds them.
+func (b *binding) makesTheResult(pass *plan.Pass) bool {
+	p, r := b.c, &b.c.reader
+	unchanged := len(pass.Ops) == 0 && pass.Scale == [...]float64{1, 1, 1} && pass.Offset == [plan.Channels]float64{}
+	return unchanged && p.make <= C.MAKE_BY_BLENDING && !pass.Transpose && r.skip == 0 &&
+		r._type == p.out_type && r.planes == p.out_planes && r.step == p.out_step
 }
 
 func choose[T any](condition bool, yes, no T) T {
@@ -134,16 +147,23 @@ func (b *binding) bindFilter(pass *plan.Pass, keepPixels bool) {
 	left := slices.Min(pass.Columns.First)
 	width := int(slices.Max(pass.Columns.First)-left) + pass.Columns.Count
 	b.bindReader(pass, run(int(left), width), false)
-	first := make([]int32, len(pass.Columns.First))
+	// The kernels make four columns at once, so their weights lie side by side.
+	const unroll = 4
+	count := pass.Columns.Count
+	first := make([]int32, roundUp(len(pass.Columns.First), unroll))
+	weights := make([]float32, len(first)*count)
 	for i, column := range pass.Columns.First {
-		first[i] = column - left
+		first[i] = (column - left) * int32(reader.step)
+		for t, weight := range pass.Columns.Weights[i*count:][:count] {
+			weights[(i/unroll*count+t)*unroll+i%unroll] = weight
+		}
 	}
-	f.across = C.Taps{C.int32_t(pass.Columns.Count), put(&b.layout, first), put(&b.layout, pass.Columns.Weights)}
+	f.across = C.Taps{C.int32_t(count), put(&b.layout, first), put(&b.layout, weights)}
 	f.down = C.Taps{C.int32_t(pass.Rows.Count), put(&b.layout, pass.Rows.First), put(&b.layout, pass.Rows.Weights)}
 	f.rounds, f.step = flag(pass.Rounds), choose[C.int32_t](keepPixels && reader.planes*reader.step > 1, plan.Channels, 1)
 
 	const float, lanes, stretch = 4, vectorBytes / 4, vectorBytes // the kernels sum a stretch of four vectors at a time
-	inSpan, outSpan := roundUp(width*int(reader.step), stretch), roundUp(len(first), lanes)
+	inSpan, outSpan := roundUp(width*int(reader.step), stretch), roundUp(len(first), unroll*lanes)
 	inValues, outValues := inSpan*int(reader.planes), outSpan*plan.Channels
 	ringPitch, bandPitch := pitchFor(inSpan*float), pitchFor(max(inValues, outValues)*float)
 	f.in_span, f.out_span, f.ring_pitch, f.band_pitch = C.int32_t(inSpan), C.int32_t(outSpan), C.size_t(ringPitch), C.size_t(bandPitch)
@@ -157,7 +177,7 @@ func (b *binding) reserveRows(pass *plan.Pass) {
 	size := max(4, pass.In.DType.Size(), pass.Out.DType.Size())
 	pitch := pitchFor(size * roundUp(int(max(p.out_width, p.columns, p.reader.columns+p.reader.skip, p.warp.blend.taps)), vectorBytes))
 	p.pitch = C.size_t(pitch)
-	for _, rows := range []*C.size_t{&p.cached[0], &p.cached[1], &p.read, &p.made, &p.separated, &p.computed, &p.shuffled, &p.padding, &p.warp.places} {
+	for _, rows := range []*C.size_t{&p.cached[0], &p.cached[1], &p.read, &p.made, &p.separated, &p.computed[0], &p.computed[1], &p.shuffled, &p.padding, &p.warp.places} {
 		*rows = b.reserve((plan.Channels + 1) * pitch)
 	}
 	if pass.Transpose {

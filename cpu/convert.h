@@ -56,36 +56,55 @@ INLINE void convert_as(uint8_t *to, int to_type, const uint8_t *from, int from_t
 static TARGET void convert_floats(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
 #define CASE(TO, FROM) if (to_type == TO && from_type == FROM) convert_as(to, TO, from, FROM, count, affine); else
     CASE(F32, U8) CASE(F16, U8) CASE(BF16, U8) CASE(F32, F32) CASE(F16, F32) CASE(BF16, F32) CASE(U8, F32) CASE(F32, F16)
+    CASE(I16, U8) CASE(U16, U8)
     convert_as(to, to_type, from, from_type, count, affine);
 #undef CASE
+}
+
+// AVX2 has no such cast. Adding 1.5·2^52 leaves each half of the integer in a double's low bits.
+INLINE Ints to_longs(Doubles values) {
+    typedef uint64_t Longs __attribute__((vector_size(sizeof(Ints))));
+    const Doubles whole = truncate_doubles(values), high = round_doubles_down(whole * 0x1p-32), low = whole - high * 0x1p32;
+    return (Ints)(((Longs)(high + 0x1.8p52) << 32) + ((Longs)(low + 0x1.8p52) & UINT32_MAX) + (Longs)(whole == 0x1p63));
+}
+
+// Scales and clamps groups of three vectors, and stores them as doubles or as int64.
+INLINE void scale_doubles(void *to, const double *from, int count, int to_type, const Affine *affine) {
+    const Doubles low = V(set1_pd)(LOWEST[to_type]), high = V(set1_pd)(HIGHEST[to_type]);
+    const int floors = affine && affine->floor;
+    Doubles scale[CHANNELS], offset[CHANNELS];
+    for (int i = 0; i < CHANNELS; i++) {
+        scale[i] = affine ? V(loadu_pd)(affine->wide_scale + i * LANES_64) : V(set1_pd)(1);
+        offset[i] = affine ? V(loadu_pd)(affine->wide_offset + i * LANES_64) : V(set1_pd)(-0.0);
+    }
+    for (int at = 0; at < count;)
+        for (int i = 0; i < CHANNELS; i++, at += LANES_64) {
+            Doubles v = V(fmadd_pd)(V(load_pd)(from + at), scale[i], offset[i]);
+            v = V(min_pd)(V(max_pd)(floors ? round_doubles_down(v) : v, low), high);
+            store((double *)to + at, to_type == I64 ? to_longs(v) : (Ints)v);
+        }
 }
 
 // The compiler vectorises the casts, as far as the target has them.
 static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
     enum { CHUNK = 8 * CHANNELS * LANES_64 };
-    const Doubles low = V(set1_pd)(LOWEST[to_type]), high = V(set1_pd)(HIGHEST[to_type]);
     double values[CHUNK] ALIGNED = {0};
     float narrow[CHUNK] ALIGNED;
     for (; count > 0; count -= CHUNK, from += CHUNK * SIZES[from_type], to += CHUNK * SIZES[to_type]) {
-        const int n = LEAST(count, CHUNK);
+        const int n = LEAST(count, CHUNK), direct = n == CHUNK && SIZES[to_type] == sizeof(double);
 #define EACH(assignment) for (int i = 0; i < n; i++) assignment
-        if (from_type == I32) EACH(values[i] = ((const int32_t *)from)[i]);
+        if (from_type == U8) EACH(values[i] = from[i]);
+        else if (from_type == I32) EACH(values[i] = ((const int32_t *)from)[i]);
         else if (from_type == I64) EACH(values[i] = ((const int64_t *)from)[i]);
         else if (from_type == F64) EACH(values[i] = ((const double *)from)[i]);
         else {
             convert_floats((uint8_t *)narrow, F32, from, from_type, n, NULL);
             EACH(values[i] = narrow[i]);
         }
-        for (int i = 0; i < CHUNK; i += LANES_64) {
-            const int lane = i % (CHANNELS * LANES_64);
-            Doubles v = V(load_pd)(values + i);
-            if (affine) v = V(fmadd_pd)(v, V(loadu_pd)(affine->wide_scale + lane), V(loadu_pd)(affine->wide_offset + lane));
-            if (affine && affine->floor) v = round_doubles_down(v);
-            V(store_pd)(values + i, V(min_pd)(V(max_pd)(v, low), high));
-        }
+        scale_doubles(direct ? (void *)to : values, values, CHUNK, to_type, affine);
+        if (direct) continue;
         if (to_type == I32) EACH(((int32_t *)to)[i] = values[i]);
-        else if (to_type == I64) EACH(((int64_t *)to)[i] = (int64_t)LEAST(values[i], 0x1p63 - 1024) + (values[i] == 0x1p63) * 1023);
-        else if (to_type == F64) EACH(((double *)to)[i] = values[i]);
+        else if (SIZES[to_type] == sizeof(double)) memcpy(to, values, n * sizeof(double));
         else {
             if (is_integer(to_type)) EACH(narrow[i] = (int32_t)values[i]);
             else EACH(narrow[i] = values[i]);
@@ -97,6 +116,7 @@ static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from
 
 // With no affine, values only change their type.
 static TARGET void convert(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+    if (to == from) return; // it was made in place
     if (to_type == from_type && !affine) memcpy(to, from, (size_t)count * SIZES[to_type]);
     else if (is_wide(to_type) || is_wide(from_type) || (affine && affine->doubles)) convert_doubles(to, to_type, from, from_type, count, affine);
     else convert_floats(to, to_type, from, from_type, count, affine);

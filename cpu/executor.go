@@ -68,6 +68,7 @@ func (executor) Allocate(size int) ([]byte, func(), error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only a hint, which saves misses of the TLB
 	return memory, func() { _ = unix.Munmap(memory) }, nil
 }
 

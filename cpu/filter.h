@@ -30,13 +30,35 @@ static TARGET const Line *ring_row(const Work *w, Ring *ring, int y) {
 }
 
 INLINE void sum_rows(float *out, const uint8_t *const *rows, const float *weights, int count, int values, int type) {
-    for (int next = 0; next < values; next += STRETCH) {
-        const int x = values < STRETCH ? 0 : LEAST(next, values - STRETCH); // the last stretch overlaps, and stays inside
+    EACH_STRIDE(x, values, STRETCH) {
         Floats sums[UNROLL] = {0};
         for (int t = 0; t < count; t++)
             for (int i = 0; i < UNROLL; i++)
                 sums[i] = V(fmadd_ps)(load_as_floats(rows[t] + (x + i * LANES_32) * SIZES[type], type), all(weights[t]), sums[i]);
         for (int i = 0; i < UNROLL; i++) store_floats(out + x + i * LANES_32, sums[i]);
+    }
+}
+
+// For results that will be rounded, weights of 16 bits are enough, and one multiplication serves two rows.
+static TARGET void sum_byte_rows(float *out, const uint8_t *const *rows, const float *weights, int count, int values) {
+    float greatest = 0, scale = 1 << 22;
+    for (int t = 0; t < count; t++) greatest = __builtin_fabsf(weights[t]) > greatest ? __builtin_fabsf(weights[t]) : greatest;
+    while (greatest * scale > INT16_MAX) scale /= 2;
+    int16_t fixed[RING_ROWS] ALIGNED = {0};
+    for (int t = 0; t < count; t++) fixed[t] = __builtin_rintf(weights[t] * scale);
+    const Ints zero = BITS(setzero)();
+    EACH_STRIDE(x, values, STRETCH) {
+        Ints sums[UNROLL] = {0};
+        for (int t = 0; t < count; t += 2) {
+            const Ints a = load(rows[t] + x), b = load(rows[t + 1] + x), pair = V(set1_epi32)(*(const int32_t *)(fixed + t));
+            const Ints halves[] = {V(unpacklo_epi8)(a, b), V(unpackhi_epi8)(a, b)};
+            for (int i = 0; i < 2; i++) {
+                sums[2 * i] = V(add_epi32)(sums[2 * i], V(madd_epi16)(V(unpacklo_epi8)(halves[i], zero), pair));
+                sums[2 * i + 1] = V(add_epi32)(sums[2 * i + 1], V(madd_epi16)(V(unpackhi_epi8)(halves[i], zero), pair));
+            }
+        }
+        for (int i = 0; i < UNROLL; i++) sums[i] = (Ints)(V(cvtepi32_ps)(sums[i]) * (1 / scale));
+        store_woven((uint8_t *)(out + x), sums, UNROLL);
     }
 }
 
@@ -49,38 +71,51 @@ static TARGET void filter_down(const Work *w, Ring *ring, int row, float *out) {
     while (taps > 1 && weights[taps - 1] == 0) taps--;
     for (int done = 0; done < taps; done += RING_ROWS) {
         const int count = LEAST(taps - done, RING_ROWS);
-        const uint8_t *rows[CHANNELS][RING_ROWS];
+        const uint8_t *rows[CHANNELS][RING_ROWS + 1];
         int type = U8;
         for (int t = 0; t < count; t++) {
             const Line *line = ring_row(w, ring, first + done + t);
-            for (int c = 0; c < CHANNELS; c++) rows[c][t] = line->channels[c];
+            for (int c = 0; c < CHANNELS; c++) rows[c][t] = rows[c][t + 1] = line->channels[c]; // an odd row out pairs with itself
             type = line->type;
         }
         for (int c = 0; c < p->reader.planes; c++) {
             float *sum = out + c * f->in_span, *part = done ? (float *)(w->scratch + f->lanes) : sum;
-            if (type == U8) sum_rows(part, rows[c], weights + done, count, values, U8);
-            else sum_rows(part, rows[c], weights + done, count, values, F32);
+            const int span = values < STRETCH ? STRETCH : values;
+            if (type == U8 && f->rounds) sum_byte_rows(part, rows[c], weights + done, count, span);
+            else if (type == U8) sum_rows(part, rows[c], weights + done, count, span, U8);
+            else sum_rows(part, rows[c], weights + done, count, span, F32);
             for (int i = 0; done && i < values; i++) sum[i] += part[i];
         }
     }
 }
 
-INLINE void filter_across(const Work *w, const Floats *in, Floats *out, int channels) {
+// Makes UNROLL columns at a time. As uint8, each four neighbouring values share a lane, which leaves a quarter to turn back.
+INLINE void filter_across(const Work *w, const Floats *in, Floats *out, int channels, int step, int type) {
+    static const uint8_t by_row[16] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
     const Filter *f = &p->filter;
     const int32_t *first = (const int32_t *)(w->tables + f->across.first);
     const float *weights = (const float *)(w->tables + f->across.weights);
-    const int in_step = r->step, out_step = f->step, out_channel = out_step == 1 ? f->out_span : 1, count = f->across.count, rounds = f->rounds;
-    const int in_channel = in_step == 1 ? f->in_span : r->reversed ? -1 : 1;
+    const ptrdiff_t in_step = r->step, in_channel = in_step == 1 ? f->in_span : r->reversed ? -1 : 1;
+    const int count = f->across.count, rounds = f->rounds, each = type == U8 ? 1 : UNROLL;
+    const ptrdiff_t out_group = step == 1 ? f->out_span / UNROLL * each : each;
     const float low = LOWEST[r->type], high = HIGHEST[r->type];
     in += 2 * r->reversed;
-    for (int x = 0, columns = p->columns; x < columns; x++, weights += count, out += out_step) {
-        const Floats *tap = in + first[x] * in_step;
-        Floats sums[CHANNELS] = {0};
-        for (int t = 0; t < count; t++, tap += in_step)
-            for (int c = 0; c < channels; c++) sums[c] = V(fmadd_ps)(tap[c * in_channel], all(weights[t]), sums[c]);
-        for (int c = 0; c < channels; c++) out[c * out_channel] = rounds ? round_to_even(clamp(sums[c], low, high)) : sums[c];
+    for (int x = 0, columns = p->columns; x < columns; x += UNROLL, out += step * each) {
+        Floats sums[CHANNELS * UNROLL] = {0};
+        const Floats *tap = in;
+        for (int t = 0; t < count; t++, tap += in_step, weights += UNROLL)
+            for (int i = 0; i < UNROLL; i++)
+                for (int c = 0; c < channels; c++) {
+                    Floats *sum = &sums[step == 1 ? c * UNROLL + i : i * CHANNELS + c];
+                    *sum = V(fmadd_ps)((tap + c * in_channel)[first[x + i]], all(weights[i]), *sum);
+                }
+        for (int g = 0; g < channels; g++) {
+            const Floats *group = sums + g * UNROLL;
+            if (type == U8) out[g * out_group] = (Floats)shuffle(round_to_bytes(group), by_row);
+            else for (int i = 0; i < UNROLL; i++) out[g * out_group + i] = rounds ? round_to_even(clamp(group[i], low, high)) : group[i];
+        }
     }
 }
 
@@ -88,14 +123,17 @@ INLINE void filter_across(const Work *w, const Floats *in, Floats *out, int chan
 static TARGET Line filter_row(const Work *w, Ring *ring, int row) {
     const Pass *p = w->pass;
     const Filter *f = &p->filter;
-    const int channels = p->reader.planes * p->reader.step;
+    const int channels = p->reader.planes * p->reader.step, type = f->rounds && p->reader.type == U8 ? U8 : F32;
+    const size_t span = f->out_span * SIZES[type];
     uint8_t *band = w->scratch + f->band, *lanes = w->scratch + f->lanes, *results = w->scratch + f->results;
     if (row % LANES_32 == 0) {
         for (int i = 0; i < LEAST(LANES_32, p->rows - row); i++) filter_down(w, ring, row + i, (float *)(band + i * f->band_pitch));
         transpose(lanes, sizeof(Floats), band, f->band_pitch, LANES_32, p->reader.planes * f->in_span, sizeof(float));
-        if (channels == 1) filter_across(w, (const Floats *)lanes, (Floats *)results, 1);
-        else filter_across(w, (const Floats *)lanes, (Floats *)results, CHANNELS);
-        transpose(band, f->band_pitch, results, sizeof(Floats), channels * f->out_span, LANES_32, sizeof(float));
+#define CASE(COUNT, STEP, TYPE) \
+    if (channels == COUNT && f->step == STEP && type == TYPE) filter_across(w, (const Floats *)lanes, (Floats *)results, COUNT, STEP, TYPE);
+        CASE(1, 1, U8) CASE(CHANNELS, 1, U8) CASE(CHANNELS, CHANNELS, U8) CASE(1, 1, F32) CASE(CHANNELS, 1, F32) CASE(CHANNELS, CHANNELS, F32)
+#undef CASE
+        transpose(band, f->band_pitch, results, sizeof(Floats), channels * span / sizeof(float), LANES_32, sizeof(float));
     }
-    return line_at(band + row % LANES_32 * f->band_pitch, channels == 1 ? 0 : f->out_span * sizeof(float), F32, f->step);
+    return line_at(band + row % LANES_32 * f->band_pitch, channels == 1 ? 0 : span, type, f->step);
 }

@@ -42,7 +42,7 @@ func (l *layout) reserve(size int) C.size_t {
 func put[T any](l *layout, table []T) C.size_t {
 	var element T
 	at, size := len(l.tables), len(table)*int(unsafe.Sizeof(element))
-	l.tables.resize(at + roundUp(size, vectorBytes))
+	l.tables.resize(at + roundUp(size, 2*vectorBytes)) // a kernel may take two vectors at a time
 	copy(l.tables[at:], unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(table))), size))
 	return C.size_t(at)
 }

@@ -37,13 +37,33 @@ INLINE Pixels from_hsv(Pixels v) {
 
 INLINE Pixels load_pixels(const uint8_t *from, size_t pitch) { return (Pixels){load_floats(from), load_floats(from + pitch), load_floats(from + 2 * pitch)}; }
 
-// Changes three planes in place.
-static TARGET void apply_op(Op op, float mean, uint8_t *planes, size_t pitch, int count) {
-#define EACH(...)                                                                                            \
-    for (uint8_t *at = planes; at < planes + count * sizeof(float); at += sizeof(Floats)) {                  \
-        const Pixels v = load_pixels(at, pitch), result = __VA_ARGS__;                                       \
-        store_floats(at, result.r), store_floats(at + pitch, result.g), store_floats(at + 2 * pitch, result.b); \
-    }                                                                                                        \
+#define PICK(low, i, j, high, k, l) V(shuffle_ps)(low, high, i | j << 2 | k << 4 | l << 6)
+
+// Three lanes hold r g b r, g b r g, b r g b.
+INLINE Pixels load_interleaved(const uint8_t *from) {
+    const Floats a = (Floats)load_lanes(from, 48), b = (Floats)load_lanes(from + 16, 48), c = (Floats)load_lanes(from + 32, 48);
+    const Floats early_gb = PICK(a, 1, 2, b, 0, 1), late_rg = PICK(b, 2, 3, c, 1, 2);
+    return (Pixels){PICK(a, 0, 3, late_rg, 0, 2), PICK(early_gb, 0, 2, late_rg, 1, 3), PICK(early_gb, 1, 3, c, 0, 3)};
+}
+
+INLINE void store_interleaved(uint8_t *to, Pixels v) {
+    const Floats rg = PICK(v.r, 0, 2, v.g, 0, 2), gb = PICK(v.g, 1, 3, v.b, 1, 3), br = PICK(v.b, 0, 2, v.r, 1, 3);
+    store_woven(to, (Ints[]){(Ints)PICK(rg, 0, 2, br, 0, 2), (Ints)PICK(gb, 0, 2, rg, 1, 3), (Ints)PICK(br, 1, 3, gb, 1, 3)}, CHANNELS);
+}
+
+#undef PICK
+
+// Takes at least a vector of pixels to another place, as out_planes planes of pixels of out_step values.
+static TARGET void apply_op(Op op, float mean, Line in, int count, uint8_t *out, size_t pitch, int out_planes, int out_step) {
+#define EACH(...)                                                                                                          \
+    EACH_STRIDE(at, count * sizeof(float), LANES_8) {                                                                      \
+        const Pixels v = in.step == CHANNELS ? load_interleaved(in.channels[0] + CHANNELS * at)                            \
+            : (Pixels){load_floats(in.channels[0] + at), load_floats(in.channels[1] + at), load_floats(in.channels[2] + at)}; \
+        const Pixels result = __VA_ARGS__;                                                                                 \
+        if (out_step == CHANNELS) store_interleaved(out + CHANNELS * at, result);                                          \
+        else store_floats(out + at, result.r);                                                                             \
+        if (out_planes == CHANNELS) store_floats(out + pitch + at, result.g), store_floats(out + 2 * pitch + at, result.b); \
+    }                                                                                                                      \
     break
     switch (op.kind) {
     case MIX: EACH({mix_row(op.matrix[0], v), mix_row(op.matrix[1], v), mix_row(op.matrix[2], v)});
@@ -55,6 +75,18 @@ static TARGET void apply_op(Op op, float mean, uint8_t *planes, size_t pitch, in
     case BLEND_WITH_MEAN: EACH(blend_with(&op, v, all(mean)));
     }
 #undef EACH
+}
+
+// A MIX to grey and its ROUND, from three planes of at least a vector of uint8 to one.
+static TARGET void gray_bytes(Op mix, Line in, int count, uint8_t *out) {
+    EACH_STRIDE(at, count, LANES_8) {
+        Ints planes[CHANNELS][4];
+        Floats grays[4];
+        for (int c = 0; c < CHANNELS; c++) widen_bytes(load(in.channels[c] + at), planes[c]);
+        for (int i = 0; i < 4; i++)
+            grays[i] = mix_row(mix.matrix[0], (Pixels){V(cvtepi32_ps)(planes[0][i]), V(cvtepi32_ps)(planes[1][i]), V(cvtepi32_ps)(planes[2][i])});
+        store(out + at, round_to_bytes(grays));
+    }
 }
 
 static TARGET double sum_of_grays(const Op *op, const uint8_t *planes, size_t pitch, int count) {

@@ -36,16 +36,16 @@ typedef struct {
     size_t starts, shuffles;
 } Component;
 
-// Blend describes a row of taps: two for each value if paired, else one.
+// Blend describes a row of taps: two for each value if paired, else one. With fractions, that is a pair blended already.
 typedef struct {
-    int32_t taps, paired;
+    int32_t taps, paired, fractions;
     size_t weights;
 } Blend;
 
 typedef struct {
     int32_t how, type, columns;
     // It gives 3 planes with a step of 1, or 1 plane with a step of 3, or 1 and 1 for a single channel.
-    int32_t planes, step, reversed;
+    int32_t planes, step, reversed, mirrored;
     int32_t skip; // pixels that it makes before the first that is wanted
     Component components[CHANNELS];
     Blend blend;
@@ -67,7 +67,7 @@ typedef struct {
 
 typedef struct {
     Taps across, down;
-    int32_t rounds, step; // step is that of its results
+    int32_t rounds, step; // step is that of its results, which are uint8 if it rounds those
     // Scratch. A band has a row of floats for each lane, each with its planes a span apart.
     size_t ring, ring_pitch, band, band_pitch, lanes, results;
     int32_t in_span, out_span;
@@ -101,6 +101,7 @@ typedef struct {
     Warp warp;
     // Content is made in the source's orientation: rows of columns pixels, which transpose then swaps.
     int32_t make, rows, columns, transpose;
+    int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the rows below
     size_t row_taps;
     int32_t left, top, width, height; // the content
     float fill;
@@ -112,7 +113,7 @@ typedef struct {
     int32_t out_type, out_width, out_height, out_planes, out_step;
 
     // Scratch. Each holds four rows of any type, a pitch apart.
-    size_t pitch, cached[2], read, made, separated, computed, shuffled, padding;
+    size_t pitch, cached[2], read, made, separated, computed[2], shuffled, padding;
     size_t turned, turned_pitch, band;
 } Pass;
 

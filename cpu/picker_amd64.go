@@ -24,7 +24,7 @@ type pickTable struct {
 // table plans the picking of samples of the given size at offsets in a row.
 // No window reaches past the row, unless the row is shorter than one window.
 func (p picker) table(offsets []int, size, rowBytes int) pickTable {
-	for len(offsets)%p.lanes != 0 {
+	for len(offsets)%(2*p.lanes) != 0 { // a kernel may take two vectors at a time
 		offsets = append(offsets, offsets[len(offsets)-1])
 	}
 	groupLanes := p.lanes / p.groups

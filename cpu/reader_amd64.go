@@ -35,15 +35,18 @@ func (b *binding) startReader(pass *plan.Pass, keepPixels bool) {
 // bindReader chooses the cheapest way to get some columns of each row.
 func (b *binding) bindReader(pass *plan.Pass, columns []int32, keepPixels bool) {
 	in, r, c := &pass.In, &b.c.reader, pass.In.Components
-	left, size := int(columns[0]), in.DType.Size()
-	isRun := slices.Equal(columns, run(left, len(columns)))
+	left, size := int(min(columns[0], columns[len(columns)-1])), in.DType.Size()
+	neighbours := run(left, len(columns))
+	isRun := slices.Equal(columns, neighbours)
+	slices.Reverse(neighbours)
+	mirrored := !isRun && !pass.Transpose && slices.Equal(columns, neighbours)
 	dense := plan.Image{Channels: plan.Channels, DType: in.DType}.Source().Components
 	reversed := c == [...]tensor.Component{dense[2], dense[1], dense[0]}
-	inPlace := isRun && in.Model == tensor.RGB && (c[0].Step == size || c == dense || reversed)
+	inPlace := (isRun || mirrored) && in.Model == tensor.RGB && (c[0].Step == size || c == dense || reversed)
 	b.startReader(pass, keepPixels || inPlace)
 	switch {
 	case inPlace:
-		r.how, r.reversed = C.READ_IN_PLACE, flag(reversed)
+		r.how, r.reversed, r.mirrored = C.READ_IN_PLACE, flag(reversed), flag(mirrored)
 	case isRun && in.Model == tensor.YUV && size == 1 && c[0].Step == 1 && c[1].ShiftX == 1 && c[1].Step <= 2:
 		r.how, r.skip = C.READ_NEIGHBOURS, C.int32_t(left%2)
 	default:
@@ -59,7 +62,14 @@ func (b *binding) bindReader(pass *plan.Pass, columns []int32, keepPixels bool) 
 func (b *binding) bindBlendingReader(pass *plan.Pass, keepPixels bool) {
 	r := &b.c.reader
 	b.startReader(pass, keepPixels)
-	b.bindPicks(&pass.In, b.bindBlend(&r.blend, pass.Columns, int(r.step)), pass.Columns.Count)
+	columns := b.bindBlend(&r.blend, pass.Columns, int(r.step))
+	if r.blend.paired == 0 || r.convert_color == 1 {
+		b.bindPicks(&pass.In, columns, pass.Columns.Count)
+		return
+	}
+	// With no colour to convert, pairs are blended as they are picked, two vectors at a time.
+	b.bindPicks(&pass.In, columns, 2)
+	r.blend.taps, r.blend.paired, r.blend.fractions = r.blend.taps/2, 0, 1
 }
 
 // bindPicks has the reader pick columns, of which each value of the result needs a group of neighbours.

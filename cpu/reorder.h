@@ -64,6 +64,46 @@ static TARGET void separate(uint8_t *to, size_t pitch, const uint8_t *from, size
     for (int c = 0; c < CHANNELS; c++) memcpy(to + c * pitch + bytes, planes + c * LANES_8, rest);
 }
 
+// Swap has the byte shuffles that mirror three lanes of pixels, or exchange their red and blue, or both.
+typedef struct {
+    int ready;
+    uint8_t orders[CHANNELS][CHANNELS][16];
+} Swap;
+
+enum { SWAP_GROUP = CHANNELS * 16, SWAP_BYTES = CHANNELS * LANES_8 };
+
+static const Swap *swap_for(Swap *s, const Line *line) {
+    if (s->ready) return s;
+    memset(s, 0x80, sizeof *s);
+    const int size = SIZES[line->type], pixel = size * line->step;
+    for (int to = 0; to < SWAP_GROUP; to++) {
+        const int x = line->mirrored ? (SWAP_GROUP - 1 - to) / pixel : to / pixel, c = to % pixel / size;
+        const int from = x * pixel + (line->reversed ? 2 - c : c) * size + to % size;
+        s->orders[to / 16][from / 16][to % 16] = from % 16;
+    }
+    return s;
+}
+
+static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, const Swap *restrict s) {
+    if (bytes < SWAP_BYTES) {
+        uint8_t in[SWAP_BYTES] ALIGNED, out[SWAP_BYTES] ALIGNED;
+        memcpy(in + (mirrored ? SWAP_BYTES - bytes : 0), from, bytes);
+        swap_pixels(out, in, SWAP_BYTES, mirrored, s);
+        memcpy(to, out, bytes);
+        return;
+    }
+    const ptrdiff_t next = mirrored ? -SWAP_GROUP : SWAP_GROUP;
+    EACH_STRIDE(at, bytes, SWAP_BYTES) {
+        const uint8_t *group = from + (mirrored ? bytes - SWAP_GROUP - at : at);
+        // Rows that are read backwards defeat the processor's own prefetcher. In a tensor, the next row follows this one.
+        for (int line = 0; line < SWAP_BYTES; line += 64) __builtin_prefetch(from + bytes + at + line);
+        const Ints a = load_lanes(group, next), b = load_lanes(group + 16, next), c = load_lanes(group + 32, next);
+        Ints parts[CHANNELS];
+        for (int j = 0; j < CHANNELS; j++) parts[j] = shuffle(a, s->orders[j][0]) | shuffle(b, s->orders[j][1]) | shuffle(c, s->orders[j][2]);
+        store_woven(to + at, parts, CHANNELS);
+    }
+}
+
 #define UNPACK(half, a, b, size) \
     (size == 1 ? V(unpack##half##_epi8)(a, b) : size == 2 ? V(unpack##half##_epi16)(a, b) : size == 4 ? V(unpack##half##_epi32)(a, b) : V(unpack##half##_epi64)(a, b))
 

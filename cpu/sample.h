@@ -76,6 +76,17 @@ INLINE void copy_picks(uint8_t *to, Gather g, int windows, int count, int form) 
     }
 }
 
+INLINE void blend_picks(uint8_t *to, Gather g, int windows, int count, const uint8_t *weights) {
+    for (int i = 0; i < 4 * count; i += 2 * LANES_8) {
+        Ints sums[2];
+        for (int j = 0; j < 2; j++) {
+            const Ints sum = V(madd_epi16)(V(srli_epi16)(gather(&g, windows), 8), load(weights + i + j * LANES_8));
+            sums[j] = V(srli_epi32)(V(add_epi32)(sum, V(set1_epi32)(1 << (13 - TAP_SHIFT))), 14 - TAP_SHIFT);
+        }
+        store(to + i / 2, sort_packed(V(packs_epi32)(sums[0], sums[1])));
+    }
+}
+
 // Picks from source row y, and starts to fetch the row later_y. Converted colours are always taps.
 static TARGET void pick_row(const Work *w, int y, int later_y, int form, uint8_t *out, size_t pitch) {
     const Reader *r = &w->pass->reader;
@@ -86,7 +97,9 @@ static TARGET void pick_row(const Work *w, int y, int later_y, int form, uint8_t
         g[c] = (Gather){source_row(w, c, y), source_row(w, c, later_y), w->tables + at->shuffles, (const int32_t *)(w->tables + at->starts)};
         if (at->row_bytes < WINDOW) g[c].row = memcpy(short_rows[c], g[c].row, at->row_bytes);
         if (r->convert_color) continue;
-        if (form == AS_BYTES && at->windows == 1) copy_picks(out + c * pitch, g[c], 1, r->blend.taps, AS_BYTES);
+        if (r->blend.fractions && at->windows == 1) blend_picks(out + c * pitch, g[c], 1, r->blend.taps, w->tables + r->blend.weights);
+        else if (r->blend.fractions) blend_picks(out + c * pitch, g[c], at->windows, r->blend.taps, w->tables + r->blend.weights);
+        else if (form == AS_BYTES && at->windows == 1) copy_picks(out + c * pitch, g[c], 1, r->blend.taps, AS_BYTES);
         else copy_picks(out + c * pitch, g[c], at->windows, r->blend.taps, form);
     }
     if (!r->convert_color) return;
@@ -118,10 +131,12 @@ static TARGET void blend_taps(const Work *w, const Blend *b, const uint8_t *uppe
             const Floats sum = V(cvtepi32_ps)(V(madd_epi16)(mix_taps(load(upper + i), load(lower + i), down), load(across + i)));
             store_bytes_32(out, (Ints)V(fmadd_ps)(sum, unit, rounder));
         }
-    } else if (upper == lower) {
+    } else if (upper == lower && !b->fractions) {
         for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16) store_bytes_16(out, V(srli_epi16)(load(upper + i), TAP_SHIFT));
     } else {
-        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16)
-            store_bytes_16(out, round_taps(mix_taps(load(upper + i), load(lower + i), down)));
+        for (int i = 0; i < bytes; i += 2 * LANES_8, out += LANES_8) {
+            const Ints first = mix_taps(load(upper + i), load(lower + i), down), second = mix_taps(load(upper + i + LANES_8), load(lower + i + LANES_8), down);
+            store(out, sort_packed(V(packus_epi16)(round_taps(first), round_taps(second))));
+        }
     }
 }

@@ -22,6 +22,22 @@ INLINE Floats all(float value) { return V(set1_ps)(value); }
 INLINE Floats choose(Mask mask, Floats yes, Floats no) { return (Floats)((mask & (Mask)yes) | (~mask & (Mask)no)); }
 INLINE Floats clamp(Floats values, float low, float high) { return V(min_ps)(V(max_ps)(values, all(low)), all(high)); }
 
+// Widens bytes to four vectors, and narrows them back with saturation. Each works within the lanes of 16 bytes.
+INLINE void widen_bytes(Ints bytes, Ints parts[4]) {
+    const Ints zero = BITS(setzero)(), low = V(unpacklo_epi8)(bytes, zero), high = V(unpackhi_epi8)(bytes, zero);
+    parts[0] = V(unpacklo_epi16)(low, zero), parts[1] = V(unpackhi_epi16)(low, zero);
+    parts[2] = V(unpacklo_epi16)(high, zero), parts[3] = V(unpackhi_epi16)(high, zero);
+}
+
+INLINE Ints round_to_bytes(const Floats parts[4]) {
+    return V(packus_epi16)(V(packs_epi32)(V(cvtps_epi32)(parts[0]), V(cvtps_epi32)(parts[1])),
+                           V(packs_epi32)(V(cvtps_epi32)(parts[2]), V(cvtps_epi32)(parts[3])));
+}
+
+// Steps through count values, at least a stride of them. The last stride overlaps the one before, and so stays inside.
+#define EACH_STRIDE(at, count, stride) \
+    for (ptrdiff_t at = 0, last_ = (count) - (stride); at <= last_; at = at == last_ ? at + 1 : LEAST(at + (stride), last_))
+
 static const uint8_t SIZES[] = {1, 1, 2, 2, 4, 8, 2, 2, 4, 8};
 
 // Where a cast saturates.
@@ -32,14 +48,15 @@ static inline int is_integer(int type) { return type <= I64; }
 static inline int is_wide(int type) { return type == I32 || SIZES[type] == 8; }
 
 // Line is one row of pixels. With a step over 1 it is all in the first channel, and may have blue first.
+// Only a line on its way to the writer may be mirrored, and then its pixels are wanted from the last to the first.
 typedef struct {
     const uint8_t *channels[CHANNELS];
-    int type, step, reversed;
+    int type, step, reversed, mirrored;
 } Line;
 
 // A pitch of 0 makes a line whose channels are equal.
 static inline Line line_at(const uint8_t *first, size_t pitch, int type, int step) {
-    return (Line){{first, first + pitch, first + 2 * pitch}, type, step, 0};
+    return (Line){{first, first + pitch, first + 2 * pitch}, type, step, 0, 0};
 }
 
 static inline const uint8_t *source_row(const Work *w, int component, int y) {

@@ -40,18 +40,20 @@ static TARGET Line make_row(Walk *walk, int row) {
     const Pass *p = w->pass;
     if (p->make == MAKE_BY_FILTERING) return filter_row(w, &walk->ring, row);
     const RowTap *tap = (const RowTap *)(w->tables + p->row_taps) + row, *later = row + 1 < p->rows ? tap + 1 : tap;
-    uint8_t *out = w->scratch + p->made;
+    const int direct = row < p->direct_rows;
+    uint8_t *out = direct ? tensor_pixel(w, p->left, p->top + row) : w->scratch + p->made;
+    const size_t pitch = direct ? plane_bytes(p) : p->pitch;
     if (p->make == MAKE_BY_MOVING || p->make == MAKE_BY_WARPING) {
         if (row == 0 || tap->first != tap[-1].first)
-            walk->moved = p->make == MAKE_BY_MOVING ? read_row(w, tap->first, later->first, out, p->pitch) : warp_row(w, tap->first, out);
+            walk->moved = p->make == MAKE_BY_MOVING ? read_row(w, tap->first, later->first, out, pitch) : warp_row(w, tap->first, out);
         return walk->moved;
     }
     const int warped = p->make == MAKE_BY_WARPING_AND_BLENDING, planes = warped ? CHANNELS : p->reader.planes;
     const uint8_t *upper = taps_of_row(walk, tap->first, tap->second, later->first);
     const uint8_t *lower = taps_of_row(walk, tap->second, tap->first, later->second);
     for (int c = 0; c < planes; c++)
-        blend_taps(w, warped ? &p->warp.blend : &p->reader.blend, upper + c * p->pitch, lower + c * p->pitch, tap->weight, out + c * p->pitch);
-    return line_at(out, planes == 1 ? 0 : p->pitch, U8, warped ? 1 : p->reader.step);
+        blend_taps(w, warped ? &p->warp.blend : &p->reader.blend, upper + c * p->pitch, lower + c * p->pitch, tap->weight, out + c * pitch);
+    return line_at(out, planes == 1 ? 0 : pitch, U8, warped ? 1 : p->reader.step);
 }
 
 // A picture that is stored on its side is made whole, and then transposed a band at a time.
@@ -84,7 +86,7 @@ static TARGET float mean_gray(Walk *walk) {
     const Pass *p = w->pass;
     double sum = 0;
     for (int row = 0; row < p->height; row++) {
-        const Line line = apply_ops(w, &walk->writer, content_row(walk, row), p->width, p->measured);
+        const Line line = apply_ops(w, &walk->writer, content_row(walk, row), p->width, p->measured, NULL, 0);
         sum += sum_of_grays((const Op *)(w->tables + p->ops) + p->measured, line.channels[0], p->pitch, p->width);
     }
     return sum / ((double)p->width * p->height);

@@ -6,6 +6,7 @@ typedef struct {
 
 typedef struct {
     Weaves weaves;
+    Swap swap;
     Affine affines[CHANNELS];
     int scales;
     float mean;
@@ -21,7 +22,7 @@ static TARGET Line planar(const Work *w, Weaves *weaves, Line line, int count) {
 
 // Returns a copy in planes of the given type, which the caller may change.
 static TARGET Line planar_copy(const Work *w, Weaves *weaves, Line line, int type, int count) {
-    uint8_t *planes = w->scratch + w->pass->computed;
+    uint8_t *planes = w->scratch + w->pass->computed[0];
     const size_t pitch = w->pass->pitch;
     line = planar(w, weaves, line, count);
     for (int c = 0; c < CHANNELS; c++) convert(planes + c * pitch, type, line.channels[c], line.type, count, NULL);
@@ -32,18 +33,48 @@ static TARGET Line planar_as(const Work *w, Weaves *weaves, Line line, int type,
     return line.type == type ? planar(w, weaves, line, count) : planar_copy(w, weaves, line, type, count);
 }
 
-static TARGET Line apply_ops(const Work *w, Writer *writer, Line line, int count, int op_count) {
+// Returns planes of float32, unless the last op can write to the tensor, which it does if that is given.
+static TARGET Line apply_ops(const Work *w, Writer *writer, Line line, int count, int op_count, uint8_t *tensor, size_t plane) {
     const Pass *p = w->pass;
-    line = planar_copy(w, &writer->weaves, line, F32, count);
-    for (int i = 0; i < op_count; i++) apply_op(((const Op *)(w->tables + p->ops))[i], writer->mean, w->scratch + p->computed, p->pitch, count);
+    if (line.type != F32 || line.step > CHANNELS || line.reversed || count < LANES_32 || !op_count)
+        line = planar_copy(w, &writer->weaves, line, F32, count);
+    for (int i = 0; i < op_count; i++) {
+        const int direct = tensor && i == op_count - 1 && count >= LANES_32, step = direct ? p->out_step : 1;
+        uint8_t *out = direct ? tensor : w->scratch + p->computed[1 - i % 2];
+        const size_t pitch = direct ? plane : p->pitch;
+        const Op *op = (const Op *)(w->tables + p->ops) + i;
+        apply_op(*op, writer->mean, line, count < LANES_32 ? LANES_32 : count, out, pitch, direct ? p->out_planes : CHANNELS, step);
+        line = line_at(out, pitch, F32, step);
+    }
     return line;
 }
 
-// Writes count pixels to the tensor's planes, which are a pitch apart.
+// Returns the line with its pixels and channels in order, in the tensor if that is given.
+static TARGET Line swapped(const Work *w, Writer *writer, Line line, int count, uint8_t *tensor, size_t plane) {
+    const Pass *p = w->pass;
+    uint8_t *out = tensor ? tensor : w->scratch + p->read;
+    const size_t pitch = tensor ? plane : p->pitch;
+    for (int c = 0; c < (tensor ? p->out_planes : CHANNELS / line.step); c++)
+        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored, swap_for(&writer->swap, &line));
+    return line_at(out, pitch, line.type, line.step);
+}
+
+// Writes count pixels to the tensor's planes, which are a pitch apart. The last kernel to have work writes there itself.
 static TARGET void write_line(const Work *w, Writer *writer, Line line, int count, uint8_t *out, size_t pitch) {
     const Pass *p = w->pass;
-    if (p->op_count) line = apply_ops(w, writer, line, count, p->op_count);
-    if (line.step != p->out_step || line.reversed) line = planar(w, &writer->weaves, line, count);
+    const Op *ops = (const Op *)(w->tables + p->ops);
+    if (line.mirrored || (line.reversed && line.step == p->out_step)) {
+        const int last = !p->op_count && !writer->scales && line.type == p->out_type && line.step == p->out_step;
+        line = swapped(w, writer, line, count, last ? out : NULL, pitch);
+    }
+    if (p->op_count == 2 && ops[0].kind == MIX && ops[1].kind == ROUND && line.type == U8 && count >= LANES_8) {
+        uint8_t *gray = w->scratch + p->computed[0];
+        gray_bytes(ops[0], planar(w, &writer->weaves, line, count), count, gray);
+        line = line_at(gray, 0, U8, 1);
+    } else if (p->op_count) {
+        line = apply_ops(w, writer, line, count, p->op_count, !writer->scales && p->out_type == F32 ? out : NULL, pitch);
+    }
+    if (line.step != p->out_step) line = planar(w, &writer->weaves, line, count);
     if (line.step != p->out_step) {
         const int done = !writer->scales && line.type == p->out_type;
         uint8_t *pixels = done ? out : w->scratch + p->shuffled;
@@ -75,12 +106,16 @@ static TARGET void prepare_writer(const Work *w, Writer *writer) {
     write_line(w, writer, line_at((const uint8_t *)fill, 0, F32, 1), p->out_width, w->scratch + p->padding, p->pitch);
 }
 
+static size_t pixel_bytes(const Pass *p) { return p->out_step * SIZES[p->out_type]; }
+static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height; }
+static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) { return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass); }
+
 // Writes row y of the tensor: the line between its padding, or only padding.
 static TARGET void write_row(const Work *w, Writer *writer, int y, const Line *content) {
     const Pass *p = w->pass;
-    const size_t pixel = p->out_step * SIZES[p->out_type], row = p->out_width * pixel, plane = p->out_height * row;
+    const size_t pixel = pixel_bytes(p), row = p->out_width * pixel, plane = plane_bytes(p);
     const size_t left = content ? p->left * pixel : row, right = content ? (p->left + p->width) * pixel : row;
-    uint8_t *out = w->out + y * row;
+    uint8_t *out = tensor_pixel(w, 0, y);
     if (content) write_line(w, writer, *content, p->width, out + left, plane);
     for (int c = 0; c < p->out_planes; c++) {
         const uint8_t *padding = w->scratch + p->padding + c * p->pitch;

@@ -120,7 +120,11 @@ func saved(b *testing.B, data []byte, dtype tensor.DType, shape ...int) map[stri
 func (c stageCase) input(b *testing.B, executor plan.Executor, frame *tensor.Frame) ([3]tensor.Plane, map[string]any) {
 	if c.before != fromFrame {
 		bound := plantest.Bind(b, "["+c.before+"]", frame.Format, true)
-		data, image := plantest.Execute(b, executor, bound, frame.Planes), bound.Output()
+		data, free, err := executor.Allocate(bound.Bytes()) // in huge pages, as NumPy's arrays are
+		must(b, err)
+		b.Cleanup(free)
+		copy(data, plantest.Execute(b, executor, bound, frame.Planes))
+		image := bound.Output()
 		return image.Planes(data), saved(b, data, image.DType, image.Shape(1)[1:]...)
 	}
 	var i420 []byte
