@@ -39,9 +39,11 @@ INLINE void convert_as(uint8_t *to, int to_type, const uint8_t *from, int from_t
         scale[i] = affine ? load_floats(affine->scale + i * LANES_32) : all(1);
         offset[i] = affine ? load_floats(affine->offset + i * LANES_32) : all(0);
     }
-    for (; count >= CHANNELS * LANES_32; count -= CHANNELS * LANES_32)
+    for (; count >= CHANNELS * LANES_32; count -= CHANNELS * LANES_32) {
+        fetch_ahead(from, CHANNELS * LANES_32 * from_size), fetch_ahead(to, CHANNELS * LANES_32 * to_size);
         for (int i = 0; i < CHANNELS; i++, from += LANES_32 * from_size, to += LANES_32 * to_size)
             store_as(to, to_type, V(fmadd_ps)(load_as_floats(from, from_type), scale[i], offset[i]), low, high);
+    }
     for (int i = 0; i < CHANNELS && count > 0; i++, count -= LANES_32, from += LANES_32 * from_size, to += LANES_32 * to_size) {
         // The end of a row must touch nothing beyond it, on either side.
         uint8_t partial[sizeof(Floats)] ALIGNED = {0};
@@ -81,6 +83,7 @@ INLINE void scale_doubles(void *to, const double *from, int count, int to_type, 
         for (int i = 0; i < CHANNELS; i++, at += LANES_64) {
             Doubles v = V(fmadd_pd)(V(load_pd)(from + at), scale[i], offset[i]);
             v = V(min_pd)(V(max_pd)(floors ? round_doubles_down(v) : v, low), high);
+            fetch_ahead((double *)to + at, 1);
             store((double *)to + at, to_type == I64 ? to_longs(v) : (Ints)v);
         }
 }
@@ -116,8 +119,7 @@ static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from
 
 // With no affine, values only change their type.
 static TARGET void convert(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
-    if (to == from) return; // it was made in place
-    if (to_type == from_type && !affine) memcpy(to, from, (size_t)count * SIZES[to_type]);
+    if (to_type == from_type && !affine) copy(to, from, (size_t)count * SIZES[to_type], 0);
     else if (is_wide(to_type) || is_wide(from_type) || (affine && affine->doubles)) convert_doubles(to, to_type, from, from_type, count, affine);
     else convert_floats(to, to_type, from, from_type, count, affine);
 }

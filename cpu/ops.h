@@ -41,12 +41,14 @@ INLINE Pixels load_pixels(const uint8_t *from, size_t pitch) { return (Pixels){l
 
 // Three lanes hold r g b r, g b r g, b r g b.
 INLINE Pixels load_interleaved(const uint8_t *from) {
+    fetch_ahead(from, CHANNELS * LANES_8);
     const Floats a = (Floats)load_lanes(from, 48), b = (Floats)load_lanes(from + 16, 48), c = (Floats)load_lanes(from + 32, 48);
     const Floats early_gb = PICK(a, 1, 2, b, 0, 1), late_rg = PICK(b, 2, 3, c, 1, 2);
     return (Pixels){PICK(a, 0, 3, late_rg, 0, 2), PICK(early_gb, 0, 2, late_rg, 1, 3), PICK(early_gb, 1, 3, c, 0, 3)};
 }
 
 INLINE void store_interleaved(uint8_t *to, Pixels v) {
+    fetch_ahead(to, CHANNELS * LANES_8);
     const Floats rg = PICK(v.r, 0, 2, v.g, 0, 2), gb = PICK(v.g, 1, 3, v.b, 1, 3), br = PICK(v.b, 0, 2, v.r, 1, 3);
     store_woven(to, (Ints[]){(Ints)PICK(rg, 0, 2, br, 0, 2), (Ints)PICK(gb, 0, 2, rg, 1, 3), (Ints)PICK(br, 1, 3, gb, 1, 3)}, CHANNELS);
 }
@@ -77,8 +79,8 @@ static TARGET void apply_op(Op op, float mean, Line in, int count, uint8_t *out,
 #undef EACH
 }
 
-// A MIX to grey and its ROUND, from three planes of at least a vector of uint8 to one.
-static TARGET void gray_bytes(Op mix, Line in, int count, uint8_t *out) {
+// A MIX to grey and its ROUND, from three planes of at least a vector of uint8 to one. It starts to fetch later pixels.
+static TARGET void gray_bytes(Op mix, Line in, int count, uint8_t *out, const uint8_t *later) {
     EACH_STRIDE(at, count, LANES_8) {
         Ints planes[CHANNELS][4];
         Floats grays[4];
@@ -86,6 +88,7 @@ static TARGET void gray_bytes(Op mix, Line in, int count, uint8_t *out) {
         for (int i = 0; i < 4; i++)
             grays[i] = mix_row(mix.matrix[0], (Pixels){V(cvtepi32_ps)(planes[0][i]), V(cvtepi32_ps)(planes[1][i]), V(cvtepi32_ps)(planes[2][i])});
         store(out + at, round_to_bytes(grays));
+        for (int line = 0; line < CHANNELS * LANES_8; line += 64) __builtin_prefetch(later + CHANNELS * at + line);
     }
 }
 

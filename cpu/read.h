@@ -36,7 +36,10 @@ INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, 
 static TARGET Line read_row(const Work *w, int y, int later_y, uint8_t *out, size_t pitch) {
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
-    if (r->how == READ_IN_PLACE) return (Line){{source_row(w, 0, y), source_row(w, 1, y), source_row(w, 2, y)}, r->type, r->step, r->reversed, r->mirrored};
+    if (r->how == READ_IN_PLACE) {
+        const uint8_t *first = source_row(w, 0, y);
+        return (Line){{first, source_row(w, 1, y), source_row(w, 2, y)}, r->type, r->step, r->reversed, r->mirrored, source_row(w, 0, later_y) - first};
+    }
     if (r->how == READ_NEIGHBOURS && r->components[1].step == 1) {
         read_neighbours(w, y, later_y, 1, out, pitch);
     } else if (r->how == READ_NEIGHBOURS) {

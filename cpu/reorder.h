@@ -27,6 +27,7 @@ INLINE void interleave_by(uint8_t *restrict to, const uint8_t *a, const uint8_t 
         for (int j = 0; j < step; j++)
             parts[j] = shuffle(first, w->to_pixels[j][0]) | shuffle(second, w->to_pixels[j][1]) | shuffle(third, w->to_pixels[j][2]);
         store_woven(to + step * i, parts, step);
+        fetch_ahead(to + step * i, step * LANES_8);
     }
 }
 
@@ -45,11 +46,12 @@ static TARGET void interleave(uint8_t *to, const uint8_t *const from[CHANNELS], 
 INLINE void separate_by(uint8_t *restrict to, size_t pitch, const uint8_t *from, size_t bytes, const Weave *restrict w, int step) {
     for (size_t i = 0; i < bytes; i += LANES_8) {
         Ints planes[CHANNELS] = {0};
+        fetch_ahead(from + step * i, step * LANES_8);
         for (int j = 0; j < step; j++) {
             const Ints part = load_lanes(from + step * i + 16 * j, 16 * step);
             for (int c = 0; c < CHANNELS; c++) planes[c] |= shuffle(part, w->to_planes[j][c]);
         }
-        for (int c = 0; c < CHANNELS; c++) store(to + c * pitch + i, planes[c]);
+        for (int c = 0; c < CHANNELS; c++) store(to + c * pitch + i, planes[c]), fetch_ahead(to + c * pitch + i, LANES_8);
     }
 }
 
@@ -74,7 +76,8 @@ enum { SWAP_GROUP = CHANNELS * 16, SWAP_BYTES = CHANNELS * LANES_8 };
 
 static const Swap *swap_for(Swap *s, const Line *line) {
     if (s->ready) return s;
-    memset(s, 0x80, sizeof *s);
+    memset(s->orders, 0x80, sizeof s->orders);
+    s->ready = 1;
     const int size = SIZES[line->type], pixel = size * line->step;
     for (int to = 0; to < SWAP_GROUP; to++) {
         const int x = line->mirrored ? (SWAP_GROUP - 1 - to) / pixel : to / pixel, c = to % pixel / size;
@@ -84,23 +87,23 @@ static const Swap *swap_for(Swap *s, const Line *line) {
     return s;
 }
 
-static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, const Swap *restrict s) {
+static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, ptrdiff_t later, const Swap *restrict s) {
     if (bytes < SWAP_BYTES) {
         uint8_t in[SWAP_BYTES] ALIGNED, out[SWAP_BYTES] ALIGNED;
         memcpy(in + (mirrored ? SWAP_BYTES - bytes : 0), from, bytes);
-        swap_pixels(out, in, SWAP_BYTES, mirrored, s);
+        swap_pixels(out, in, SWAP_BYTES, mirrored, 0, s);
         memcpy(to, out, bytes);
         return;
     }
     const ptrdiff_t next = mirrored ? -SWAP_GROUP : SWAP_GROUP;
     EACH_STRIDE(at, bytes, SWAP_BYTES) {
         const uint8_t *group = from + (mirrored ? bytes - SWAP_GROUP - at : at);
-        // Rows that are read backwards defeat the processor's own prefetcher. In a tensor, the next row follows this one.
-        for (int line = 0; line < SWAP_BYTES; line += 64) __builtin_prefetch(from + bytes + at + line);
+        for (int line = 0; line < SWAP_BYTES; line += 64) __builtin_prefetch(from + later + at + line);
         const Ints a = load_lanes(group, next), b = load_lanes(group + 16, next), c = load_lanes(group + 32, next);
         Ints parts[CHANNELS];
         for (int j = 0; j < CHANNELS; j++) parts[j] = shuffle(a, s->orders[j][0]) | shuffle(b, s->orders[j][1]) | shuffle(c, s->orders[j][2]);
         store_woven(to + at, parts, CHANNELS);
+        fetch_ahead(to + at, SWAP_BYTES);
     }
 }
 

@@ -38,6 +38,29 @@ INLINE Ints round_to_bytes(const Floats parts[4]) {
 #define EACH_STRIDE(at, count, stride) \
     for (ptrdiff_t at = 0, last_ = (count) - (stride); at <= last_; at = at == last_ ? at + 1 : LEAST(at + (stride), last_))
 
+// For a loop that takes so many bytes at a time from a row. The processor's own prefetcher stays too close to cover memory's delay.
+INLINE void fetch_ahead(const void *at, int bytes) {
+    enum { AHEAD = 2048 };
+    for (int line = 0; line < bytes; line += 64) __builtin_prefetch((const uint8_t *)at + AHEAD + line);
+}
+
+// On some processors memcpy takes far longer for a row. This starts to fetch the row that lies later bytes on.
+static TARGET void copy(uint8_t *to, const uint8_t *from, size_t bytes, ptrdiff_t later) {
+    enum { STRIDE = 64 };
+    if (bytes < 2 * STRIDE) {
+        memcpy(to, from, bytes);
+        return;
+    }
+#define MOVE(at) for (int i = 0; i < STRIDE; i += LANES_8) store(to + (at) + i, load(from + (at) + i))
+    MOVE(0);
+    for (size_t at = -(uintptr_t)to % STRIDE; at < bytes - STRIDE; at += STRIDE) {
+        __builtin_prefetch(from + later + at), fetch_ahead(to + at, STRIDE);
+        MOVE(at);
+    }
+    MOVE(bytes - STRIDE);
+#undef MOVE
+}
+
 static const uint8_t SIZES[] = {1, 1, 2, 2, 4, 8, 2, 2, 4, 8};
 
 // Where a cast saturates.
@@ -52,11 +75,12 @@ static inline int is_wide(int type) { return type == I32 || SIZES[type] == 8; }
 typedef struct {
     const uint8_t *channels[CHANNELS];
     int type, step, reversed, mirrored;
+    ptrdiff_t later; // how far on the next line lies, if this one is in the source
 } Line;
 
 // A pitch of 0 makes a line whose channels are equal.
 static inline Line line_at(const uint8_t *first, size_t pitch, int type, int step) {
-    return (Line){{first, first + pitch, first + 2 * pitch}, type, step, 0, 0};
+    return (Line){{first, first + pitch, first + 2 * pitch}, type, step, 0, 0, 0};
 }
 
 static inline const uint8_t *source_row(const Work *w, int component, int y) {

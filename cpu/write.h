@@ -55,7 +55,7 @@ static TARGET Line swapped(const Work *w, Writer *writer, Line line, int count, 
     uint8_t *out = tensor ? tensor : w->scratch + p->read;
     const size_t pitch = tensor ? plane : p->pitch;
     for (int c = 0; c < (tensor ? p->out_planes : CHANNELS / line.step); c++)
-        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored, swap_for(&writer->swap, &line));
+        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored, line.later, swap_for(&writer->swap, &line));
     return line_at(out, pitch, line.type, line.step);
 }
 
@@ -68,22 +68,23 @@ static TARGET void write_line(const Work *w, Writer *writer, Line line, int coun
         line = swapped(w, writer, line, count, last ? out : NULL, pitch);
     }
     if (p->op_count == 2 && ops[0].kind == MIX && ops[1].kind == ROUND && line.type == U8 && count >= LANES_8) {
-        uint8_t *gray = w->scratch + p->computed[0];
-        gray_bytes(ops[0], planar(w, &writer->weaves, line, count), count, gray);
+        uint8_t *gray = !writer->scales && p->out_type == U8 && p->out_planes * p->out_step == 1 ? out : w->scratch + p->computed[0];
+        gray_bytes(ops[0], planar(w, &writer->weaves, line, count), count, gray, line.channels[0] + line.later);
         line = line_at(gray, 0, U8, 1);
     } else if (p->op_count) {
         line = apply_ops(w, writer, line, count, p->op_count, !writer->scales && p->out_type == F32 ? out : NULL, pitch);
     }
     if (line.step != p->out_step) line = planar(w, &writer->weaves, line, count);
+    const int unchanged = !writer->scales && line.type == p->out_type, values = count * p->out_step;
     if (line.step != p->out_step) {
-        const int done = !writer->scales && line.type == p->out_type;
-        uint8_t *pixels = done ? out : w->scratch + p->shuffled;
+        uint8_t *pixels = unchanged ? out : w->scratch + p->shuffled;
         interleave(pixels, line.channels, count, weave_for(&writer->weaves.joining, SIZES[line.type], CHANNELS));
-        if (done) return;
         line.channels[0] = pixels;
     }
-    for (int c = 0; c < p->out_planes; c++)
-        convert(out + c * pitch, p->out_type, line.channels[c], line.type, count * p->out_step, writer->scales ? &writer->affines[c] : NULL);
+    for (int c = 0; c < p->out_planes && line.channels[0] != out; c++) {
+        if (unchanged) copy(out + c * pitch, line.channels[c], (size_t)values * SIZES[line.type], line.later);
+        else convert(out + c * pitch, p->out_type, line.channels[c], line.type, values, writer->scales ? &writer->affines[c] : NULL);
+    }
 }
 
 static int is_padded(const Pass *p) { return p->width < p->out_width || p->height < p->out_height; }
@@ -119,7 +120,7 @@ static TARGET void write_row(const Work *w, Writer *writer, int y, const Line *c
     if (content) write_line(w, writer, *content, p->width, out + left, plane);
     for (int c = 0; c < p->out_planes; c++) {
         const uint8_t *padding = w->scratch + p->padding + c * p->pitch;
-        if (left) memcpy(out + c * plane, padding, left);
-        if (right < row) memcpy(out + c * plane + right, padding, row - right);
+        if (left) copy(out + c * plane, padding, left, 0);
+        if (right < row) copy(out + c * plane + right, padding, row - right, 0);
     }
 }

@@ -8,10 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -91,7 +94,21 @@ type peers struct {
 	answers  *json.Decoder
 }
 
+// pin keeps this goroutine, and any process that it starts, on the first core that it may use. Cores of a shared host differ.
+func pin(b *testing.B) {
+	runtime.LockOSThread()
+	var allowed, first unix.CPUSet
+	must(b, unix.SchedGetaffinity(0, &allowed))
+	for core := 0; first.Count() == 0; core++ {
+		if allowed.IsSet(core) {
+			first.Set(core)
+		}
+	}
+	must(b, unix.SchedSetaffinity(0, &first))
+}
+
 func startPeers(b *testing.B) peers {
+	pin(b)
 	command := exec.Command("python", "testdata/peers.py")
 	// The peers allocate their results. This keeps that from costing them page faults, as ours cost none.
 	command.Env, command.Stderr = append(os.Environ(), "MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=2000000000"), os.Stderr
@@ -139,7 +156,8 @@ func (c stageCase) input(b *testing.B, executor plan.Executor, frame *tensor.Fra
 }
 
 // BenchmarkStages times stages beside OpenCV and torchvision on one core. The contestants take turns of
-// a few frames, and each is judged by its median. A random stage's time includes drawing and binding.
+// a few frames. Each is judged by its median, without the frames that fill the caches at the start of a turn.
+// A random stage's time includes drawing and binding.
 func BenchmarkStages(b *testing.B) {
 	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
 	must(b, err)
@@ -150,7 +168,8 @@ func BenchmarkStages(b *testing.B) {
 }
 
 func (c stageCase) race(b *testing.B, executor plan.Executor, others peers, frames []*tensor.Frame) {
-	const turn, draws = 8, 16
+	const turn, draws = 12, 16
+	pin(b)
 	pipeline := plantest.Parse(b, "["+strings.TrimPrefix(c.before+", "+c.work, ", ")+"]")
 	bind := func(index int) *plan.Plan {
 		bound, err := pipeline.Bind(stages.Binding{Format: frames[0].Format, Fuse: c.before == fromFrame, Index: int64(index % draws)})
@@ -179,18 +198,20 @@ func (c stageCase) race(b *testing.B, executor plan.Executor, others peers, fram
 	must(b, err)
 	defer free()
 	links, _ := executor.Chain(1)
-	ours, theirs := []time.Duration{}, map[string][]time.Duration{}
+	done, ours, theirs := 0, []time.Duration{}, map[string][]time.Duration{}
 	for job.Out = out; b.Loop(); {
-		for range turn {
+		for i := range turn {
 			start := time.Now()
-			if job.In = inputs[len(ours)%len(inputs)]; pipeline.IsRandom() {
-				job.Plan = bind(len(ours))
+			if job.In = inputs[done%len(inputs)]; pipeline.IsRandom() {
+				job.Plan = bind(done)
 			}
 			must(b, plan.Run(links, job))
-			ours = append(ours, time.Since(start))
+			if done++; i >= len(inputs) {
+				ours = append(ours, time.Since(start))
+			}
 		}
 		for name, times := range ask[[]time.Duration](b, others, map[string]any{"turn": turn}) {
-			theirs[name] = append(theirs[name], times...)
+			theirs[name] = append(theirs[name], times[len(inputs):]...)
 		}
 	}
 	var medians []float64
