@@ -5,6 +5,7 @@ typedef struct {
     float scale[CHANNELS * LANES_32], offset[CHANNELS * LANES_32];
     double wide_scale[CHANNELS * LANES_64], wide_offset[CHANNELS * LANES_64];
     int doubles, floor;
+    int factor; // if it only multiplies, by a whole number that takes no uint8 out of the result's range
 } Affine;
 
 INLINE Ints with_sign(Ints values, int bits) { return V(srai_epi32)(V(slli_epi32)(values, 32 - bits), 32 - bits); }
@@ -54,11 +55,18 @@ INLINE void convert_as(uint8_t *to, int to_type, const uint8_t *from, int from_t
     }
 }
 
+// From uint8 to a 16-bit integer, which needs no floats.
+static TARGET void multiply_bytes(uint8_t *to, const uint8_t *from, int count, int16_t factor) {
+    EACH_STRIDE(at, count, LANES_16) {
+        fetch_ahead(from + at, 1), fetch_ahead(to + 2 * at, 1);
+        store(to + 2 * at, V(mullo_epi16)(load_bytes_16(from + at), V(set1_epi16)(factor)));
+    }
+}
+
 // Casts from uint8 and float32 get a loop each. The others branch on their types as they go.
 static TARGET void convert_floats(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
 #define CASE(TO, FROM) if (to_type == TO && from_type == FROM) convert_as(to, TO, from, FROM, count, affine); else
     CASE(F32, U8) CASE(F16, U8) CASE(BF16, U8) CASE(F32, F32) CASE(F16, F32) CASE(BF16, F32) CASE(U8, F32) CASE(F32, F16)
-    CASE(I16, U8) CASE(U16, U8)
     convert_as(to, to_type, from, from_type, count, affine);
 #undef CASE
 }
@@ -120,6 +128,8 @@ static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from
 // With no affine, values only change their type.
 static TARGET void convert(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
     if (to_type == from_type && !affine) copy(to, from, (size_t)count * SIZES[to_type], 0);
+    else if (from_type == U8 && (to_type == U16 || to_type == I16) && count >= LANES_16 && (!affine || affine->factor))
+        multiply_bytes(to, from, count, affine ? affine->factor : 1);
     else if (is_wide(to_type) || is_wide(from_type) || (affine && affine->doubles)) convert_doubles(to, to_type, from, from_type, count, affine);
     else convert_floats(to, to_type, from, from_type, count, affine);
 }

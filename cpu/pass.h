@@ -66,7 +66,7 @@ typedef struct {
 } Taps;
 
 typedef struct {
-    Taps across, down;
+    Taps across, down; // across counts values, not pixels, and has the weights of four columns side by side
     int32_t rounds, step; // step is that of its results, which are uint8 if it rounds those
     // Scratch. A band has a row of floats for each lane, each with its planes a span apart.
     size_t ring, ring_pitch, band, band_pitch, lanes, results;

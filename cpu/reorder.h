@@ -27,7 +27,7 @@ INLINE void interleave_by(uint8_t *restrict to, const uint8_t *a, const uint8_t 
         for (int j = 0; j < step; j++)
             parts[j] = shuffle(first, w->to_pixels[j][0]) | shuffle(second, w->to_pixels[j][1]) | shuffle(third, w->to_pixels[j][2]);
         store_woven(to + step * i, parts, step);
-        fetch_ahead(to + step * i, step * LANES_8);
+        fetch_ahead(a + i, 1), fetch_ahead(b + i, 1), fetch_ahead(c + i, 1);
     }
 }
 

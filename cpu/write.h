@@ -94,10 +94,12 @@ static TARGET void prepare_writer(const Work *w, Writer *writer) {
     for (int c = 0; c < p->out_planes; c++) {
         Affine *affine = &writer->affines[c];
         affine->doubles = p->doubles, affine->floor = p->floor;
+        affine->factor = p->scale[0] >= 1 && p->scale[0] * UINT8_MAX <= LEAST(HIGHEST[p->out_type], UINT16_MAX) ? p->scale[0] : 0;
         for (int i = 0; i < CHANNELS * LANES_32; i++) {
             const int channel = p->out_step == 1 ? c : i % CHANNELS;
             affine->scale[i] = p->scale[channel], affine->offset[i] = p->offset[channel];
             if (i < CHANNELS * LANES_64) affine->wide_scale[i] = p->scale[channel], affine->wide_offset[i] = p->offset[channel];
+            if (p->scale[channel] != affine->factor || p->offset[channel] != 0) affine->factor = 0;
             writer->scales |= p->scale[channel] != 1 || p->offset[channel] != 0;
         }
     }
