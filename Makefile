@@ -43,7 +43,7 @@ test: build test-driver $(TEST_DRIVER)/selftest
 	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
 
-test-long: build test-driver gpu-bundle $(TOOLS)/ready
+test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/installed
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -v -run Long ./cmd/streamd
 
 lint: $(NATIVE)/installed $(TOOLS)/ready

@@ -37,7 +37,7 @@ type Subscription struct {
 	skipped uint64
 }
 
-// Subscribe listens on a subject, such as streamd.frames.gate or streamd.frames.*.
+// Subscribe listens on a subject, such as streamd.frames.gate or streamd.frames.>.
 // When it returns, the server knows of the subscription.
 func Subscribe(conn *nats.Conn, subject string) (*Subscription, error) {
 	s := &Subscription{wake: make(chan struct{}, 1), closed: make(chan struct{})}

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 async def watch(url: str) -> None:
     connection = await nats.connect(url)
-    frames = await connection.subscribe("streamd.frames.*")
+    frames = await connection.subscribe("streamd.frames.>")
     async for message in frames.messages:
         image = safetensors.numpy.load(message.data)["image"]
         length = int.from_bytes(message.data[:8], "little")

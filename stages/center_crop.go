@@ -8,16 +8,21 @@ import (
 )
 
 type centerCrop struct {
-	Width  int `key:"width,required" range:"1 16384" doc:"The width."`
-	Height int `key:"height,required" range:"1 16384" doc:"The height."`
+	Width  int    `key:"width,required" range:"1 16384" doc:"The width."`
+	Height int    `key:"height,required" range:"1 16384" doc:"The height."`
+	Round  string `key:"round" enum:"even down" doc:"Where an offset that ends in a half goes: even as in torchvision, down as in Hugging Face's processors."`
 }
 
 func (*centerCrop) meaning() string {
-	return "Keeps the middle of the image. An offset that ends in a half rounds to even, as in torchvision."
+	return "Keeps the middle of the image."
 }
 
 func (s *centerCrop) crop(in plan.Image) *crop {
-	offset := func(spare int) int { return int(math.RoundToEven(float64(spare) / 2)) }
+	round := math.RoundToEven
+	if s.Round == "down" {
+		round = math.Floor
+	}
+	offset := func(spare int) int { return int(round(float64(spare) / 2)) }
 	return &crop{offset(in.Width - s.Width), offset(in.Height - s.Height), s.Width, s.Height}
 }
 

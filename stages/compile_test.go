@@ -83,3 +83,12 @@ func TestCastsFollowTorchvision(t *testing.T) {
 		}
 	}
 }
+
+func TestCenterCropRounding(t *testing.T) {
+	for round, want := range map[string]float64{"even": 116, "down": 115} {
+		bound := plantest.Bind(t, "center_crop: {width: 224, height: 224, round: "+round+"}", plantest.Format("rgb24", 455, 256), true)
+		if left := bound.Rows[0].ToSource[2]; left != want {
+			t.Errorf("%s starts at %g, want %g", round, left, want)
+		}
+	}
+}

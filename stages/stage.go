@@ -57,7 +57,7 @@ var table = []declaration{
 	{"resize", func() stage { return &resize{Filter: bilinear} }},
 	{"letterbox", func() stage { return &letterbox{Fill: 114, Center: true, ScaleUp: true} }},
 	{"crop", func() stage { return &crop{} }},
-	{"center_crop", func() stage { return &centerCrop{} }},
+	{"center_crop", func() stage { return &centerCrop{Round: "even"} }},
 	{"flip", func() stage { return &flip{} }},
 	{"affine", func() stage { return &affine{warping: warping{Filter: bilinear}} }},
 	{"regions", func() stage { return &regions{} }},

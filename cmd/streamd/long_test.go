@@ -101,6 +101,12 @@ func buildExample(t *testing.T) string {
 	return program
 }
 
+func TestLongRecipesMatchTheirLibraries(t *testing.T) {
+	python := launch(t, exec.Command("../../.deps/peers/bin/python", "testdata/recipes.py", "../../bin/streamd", video(t)))
+	python.exits(0, "the same class")
+	t.Log(python.text())
+}
+
 func megabytes(t *testing.T, p *process, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
 	must(t, err)

@@ -15,7 +15,7 @@ import (
 
 func main() {
 	url := flag.String("url", nats.DefaultURL, "the NATS server")
-	subject := flag.String("subject", "streamd.frames.*", "what to listen to")
+	subject := flag.String("subject", "streamd.frames.>", "what to listen to")
 	flag.Parse()
 	log.Fatal(watch(*url, *subject))
 }

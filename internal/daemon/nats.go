@@ -30,7 +30,7 @@ func connectNATS(cfg config.NATS) (publisher *sink.NATS, disconnect func(), err 
 		stopServer()
 		return nil, nil, fmt.Errorf("cannot connect to NATS at %s: %w", location.Redact(url), err)
 	}
-	subjects := cfg.Prefix + ".frames.*"
+	subjects := cfg.Prefix + ".frames.>"
 	slog.Info("publishing", "url", url, "subjects", subjects,
 		"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s'", url, subjects))
 	return publisher, func() {
