@@ -115,9 +115,10 @@ func megabytes(t *testing.T, p *process, field string) float64 {
 	return kibibytes * 1024 / 1e6
 }
 
+// The clip is paced so that the subscriber keeps up. Its backlog would be held by the embedded server.
 func TestLongMemoryIsSmallAndFlat(t *testing.T) {
-	clip := testmedia.FFmpeg(t, "clip.mp4", "-f lavfi -i testsrc2=s=1920x1080:r=30:d=10 -pix_fmt yuv420p -preset veryfast -g 30")
-	p := built(t, "run", configFile(t, freePorts+fmt.Sprintf("device: cpu\nstreams: {s: {source: %q, pipeline: yolo, loop: true, pace: false}}", clip)))
+	clip := testmedia.FFmpeg(t, "clip.mp4", "-f lavfi -i testsrc2=s=1920x1080:r=60:d=5 -pix_fmt yuv420p -preset veryfast -g 30")
+	p := built(t, "run", configFile(t, freePorts+fmt.Sprintf("device: cpu\nstreams: {s: {source: %q, pipeline: yolo, loop: true}}", clip)))
 	next := listen(t, p.natsURL(), "streamd.frames.s")
 	var resident []float64
 	for seq := 0; seq < 10000; {
