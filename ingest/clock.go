@@ -36,9 +36,9 @@ type pacer struct {
 	elapsed time.Duration
 }
 
-// pass notes a frame of the source, wanted or not.
-func (p *pacer) pass(elapsed time.Duration) {
-	if step := elapsed - p.elapsed; step <= maxPause {
+// pass notes a frame of the source, wanted or not. In a time lapse, long steps are the rule.
+func (p *pacer) pass(elapsed time.Duration, frameRate float64) {
+	if step := elapsed - p.elapsed; step <= maxPause || frameRate > 0 && step.Seconds()*frameRate < 2 {
 		p.due = p.due.Add(step)
 	}
 	p.elapsed = elapsed

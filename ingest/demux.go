@@ -43,12 +43,14 @@ func openFFmpeg(ctx context.Context, where location.Location, options *Options) 
 	t := track{
 		codec: stream.CodecParameters(), timeBase: stream.TimeBase(), frameRate: d.format.GuessFrameRate(stream, nil).Float64(),
 		duration:  time.Duration(max(d.format.Duration(), 0)) * time.Microsecond,
-		live:      where.SeemsLive(),
+		live:      options.isLive(where.SeemsLive()),
 		clockless: name == "mpjpeg" || d.format.InputFormat().Flags().Has(astiav.IOFormatFlagNotimestamps),
 		bursty:    name == "hls" || name == "dash",
 	}
 	if where.Kind == location.Web {
-		t.live = t.duration == 0 && (t.bursty || !d.hasSize())
+		// A fragmented MP4 lists no frames, and seems as long as its first fragment.
+		endless := t.duration == 0 || strings.Contains(name, "mp4") && stream.NbFrames() == 0
+		t.live = options.isLive(endless && (t.bursty || !d.hasSize()))
 	}
 	// Many JPEG cameras are opened as a sequence of pictures, to which FFmpeg gives 25 frames a second.
 	t.clockless = t.clockless || t.live && strings.HasSuffix(name, "_pipe")
@@ -97,6 +99,8 @@ func checkFile(path string) error {
 	file, err := os.Stat(path)
 	var pathError *fs.PathError
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "@"):
+		return errors.New("no such file or directory; a URL starts like rtsp://")
 	case errors.As(err, &pathError):
 		return pathError.Err // the caller names the source
 	case file.IsDir():

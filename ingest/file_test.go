@@ -133,6 +133,13 @@ func TestPacingHoldsFramesBackAcrossLaps(t *testing.T) {
 	}
 }
 
+func TestATimeLapseIsPaced(t *testing.T) {
+	var p pacer
+	if p.pass(15*time.Second, 1.0/15); p.due.Sub(time.Time{}) != 15*time.Second {
+		t.Errorf("the second frame is due at %v", p.due)
+	}
+}
+
 func TestAJumpOfTheClockIsNotSleptThrough(t *testing.T) {
 	clip := testmedia.FFmpeg(t, "jump.mkv", "-f lavfi -i "+testmedia.Numbered(4, 50)+",setpts=N+trunc(N/2)*180000 -fps_mode passthrough"+testmedia.H264)
 	wantNumbers(t, readAll(t, Options{Source: clip, Pace: true}), span(0, 3))

@@ -196,6 +196,25 @@ func TestMJPEGOverHTTPIsLiveAndTimedByArrival(t *testing.T) {
 	}
 }
 
+func TestFragmentedMP4WithNoLengthIsLive(t *testing.T) {
+	clip, err := os.ReadFile(testmedia.FFmpeg(t, "n.mp4", "-f lavfi -i "+testmedia.Numbered(30, 10)+testmedia.H264+" -movflags frag_keyframe+empty_moov"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.(http.Flusher).Flush()
+		_, _ = w.Write(clip)
+	}))
+	defer server.Close()
+	for said, want := range map[*bool]bool{nil: true, new(false): false} {
+		source, _ := New(Options{Source: server.URL + "/live.mp4", Live: said})
+		_ = source.Run(t.Context(), func(frame *tensor.Frame, _ float64) { frame.Release() })
+		if source.Live() != want {
+			t.Errorf("live is %t", !want)
+		}
+	}
+}
+
 func TestHLS(t *testing.T) {
 	playlist := testmedia.FFmpeg(t, "n.m3u8", "-f lavfi -i "+testmedia.Numbered(30, 10)+testmedia.H264+" -hls_time 1 -hls_playlist_type vod")
 	server := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(playlist))))

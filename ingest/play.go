@@ -153,7 +153,7 @@ func (p *playback) handle(ctx context.Context, decoded *astiav.Frame, arrival ti
 	p.index++
 	p.damage.frames++
 	elapsed := p.timeline.advance(pts, length)
-	p.pacer.pass(elapsed)
+	p.pacer.pass(elapsed, p.track.frameRate)
 	if isDamaged(decoded) {
 		p.fault(fmt.Errorf("frame %d has errors", index))
 		if p.live {

@@ -35,6 +35,8 @@ type Options struct {
 	SkipTLSVerify      bool
 	StallTimeout       time.Duration // 10 s if zero
 
+	// Live, if set, says whether a source other than RTSP is a camera, in place of a guess.
+	Live *bool
 	Pace bool // play a file at its own speed
 	Loop bool
 	// Lossless makes an RTSP source wait for the decoder, where it would drop to stay current.
@@ -49,6 +51,8 @@ type Options struct {
 	// OnDamage, if set, hears of live frames that are not delivered because they are damaged.
 	OnDamage func(frames int64)
 }
+
+func (o *Options) isLive(guess bool) bool { return *cmp.Or(o.Live, &guess) }
 
 // Source reads one file or camera. Its methods are for one goroutine.
 type Source struct {
@@ -78,7 +82,7 @@ func New(options Options) (*Source, error) {
 		options.OnDamage = func(int64) {}
 	}
 	setUpFFmpeg()
-	return &Source{options: options, location: where, live: where.SeemsLive()}, nil
+	return &Source{options: options, location: where, live: where.Kind == location.RTSP || options.isLive(where.SeemsLive())}, nil
 }
 
 // Live reports whether the source is a live one. For HTTP that is a guess until it has been opened.

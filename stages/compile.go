@@ -49,7 +49,7 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	if refusal := c.compile(p.items); refusal != nil {
 		return nil, fmt.Errorf("%s: %s: %w", refusal.node.Place(), refusal.name, refusal.cause)
 	}
-	whole := &plan.Plan{Format: binding.Format, Color: c.rows[0].color}
+	whole := &plan.Plan{Format: binding.Format, Color: c.rows[0].color, Advice: c.rows[0].advice}
 	for _, passes := range c.steps {
 		step, start := make(plan.Step, len(passes)), 0
 		for i, pass := range passes {

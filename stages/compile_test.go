@@ -92,3 +92,19 @@ func TestCenterCropRounding(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceOnValuesOutOfRange(t *testing.T) {
+	const unit, box = "to_dtype: {dtype: float32, scale: true}, ", "letterbox: {width: 9, height: 9"
+	for pipeline, want := range map[string]string{
+		unit + box + "}":                        "pads with 114",
+		"to_dtype: float32, convert_color: hsv": "not 0 to 255",
+		unit + box + ", fill: 0.447}":           "",
+		unit + "convert_color: hsv":             "",
+		"yolo":                                  "",
+	} {
+		got := strings.Join(plantest.Bind(t, "["+pipeline+"]", fullHD, true).Advice, "")
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q", pipeline, got)
+		}
+	}
+}

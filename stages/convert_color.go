@@ -1,6 +1,10 @@
 package stages
 
-import "github.com/streamd-io/streamd/internal/plan"
+import (
+	"math"
+
+	"github.com/streamd-io/streamd/internal/plan"
+)
 
 const (
 	rgb  = "rgb"
@@ -69,6 +73,9 @@ func (s *convertColor) lower(p *pass) error {
 	if !isVisible(s.To) || !isVisible(p.color) {
 		if err := needFloats(p.Out.DType); err != nil {
 			return err
+		}
+		if isVisible(p.color) && math.Abs(p.black)+math.Abs(p.white-1) > 0.01 {
+			p.advise("convert_color expects RGB from 0 to 1, not %.3g to %.3g; use to_dtype with scale: true, and normalize afterwards", p.black, p.white)
 		}
 	}
 	switch p.color {

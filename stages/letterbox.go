@@ -46,6 +46,9 @@ func (s *letterbox) lower(p *pass) (err error) {
 	content, size := s.place(p.Out)
 	p.resample(bilinearKernel, content, size)
 	p.padded, p.sizeIsMadeUp = true, p.sizeIsMadeUp && s.Stride != nil
+	if spread := math.Abs(p.white - p.black); math.Abs(s.Fill-p.black) > 4*spread {
+		p.advise("letterbox pads with %g, where the image runs from %.3g to %.3g; put it before to_dtype, or set fill", s.Fill, p.black, p.white)
+	}
 	p.Fill, err = fillValue(s.Fill, p.Out.DType)
 	return err
 }

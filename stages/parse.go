@@ -11,7 +11,10 @@ import (
 const maxStages = 64
 
 // Pipeline is a checked list of stages.
-type Pipeline struct{ items []item }
+type Pipeline struct {
+	written []item
+	items   []item // with the stage that is implied
+}
 
 type item struct {
 	stage
@@ -33,19 +36,19 @@ func presetText(name string) string { return "[" + strings.Join(presets[name], "
 
 // Parse reads a list of stages and presets, or a single one. The zero Node is a list of none.
 // Mistakes are recorded in the node's document, and then the result is nil.
-// The suggestions are other names that the user may have meant.
-func Parse(list strict.Node, suggestions ...string) *Pipeline {
+// The list may use the named pipelines.
+func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	var items []item
 	if list.Exists() {
 		var ok bool
-		if items, ok = parseList(list, suggestions); !ok {
+		if items, ok = parseList(list, named); !ok {
 			return nil
 		}
 	}
+	pipeline := &Pipeline{written: items, items: items}
 	if len(items) == 0 || items[0].name != colorStage {
-		items = slices.Insert(items, 0, item{stage: table[0].create(), name: colorStage, node: list})
+		pipeline.items = slices.Concat([]item{{stage: table[0].create(), name: colorStage, node: list}}, items)
 	}
-	pipeline := &Pipeline{items}
 	if _, refusal := pipeline.try(true); refusal != nil {
 		refusal.node.Errorf("%s: %v", refusal.name, refusal.cause)
 		return nil
@@ -53,47 +56,48 @@ func Parse(list strict.Node, suggestions ...string) *Pipeline {
 	return pipeline
 }
 
-func parseList(list strict.Node, suggestions []string) (items []item, ok bool) {
-	nodes := list.Items()
-	if len(nodes) > maxStages {
-		list.Errorf("a pipeline has at most %d stages, this one has %d", maxStages, len(nodes))
-		return nil, false
-	}
+func parseList(list strict.Node, named map[string]*Pipeline) (items []item, ok bool) {
 	ok = true
-	for _, node := range nodes {
-		parsed := parseItem(node, suggestions)
-		items, ok = append(items, parsed...), ok && parsed != nil
+	for _, node := range list.Items() {
+		parsed, fine := parseItem(node, named)
+		if items, ok = append(items, parsed...), ok && fine; len(items) > maxStages {
+			list.Errorf("a pipeline has at most %d stages", maxStages)
+			return nil, false
+		}
 	}
 	return items, ok
 }
 
-func parseItem(node strict.Node, suggestions []string) []item {
+func parseItem(node strict.Node, named map[string]*Pipeline) ([]item, bool) {
 	name, at, parameters, ok := splitItem(node)
 	if !ok {
-		return nil
+		return nil, false
+	}
+	if pipeline, isNamed := named[name]; isNamed && node.IsScalar() {
+		if pipeline == nil { // its mistakes are recorded
+			return nil, false
+		}
+		return pipeline.written, true
 	}
 	if _, isPreset := presets[name]; isPreset {
 		if !parameters.IsNull() {
 			parameters.Errorf("the preset %s takes no parameters; write out its stages to change them: %s", name, presetText(name))
-			return nil
+			return nil, false
 		}
-		return expand(presetText(name), at)
+		return expand(presetText(name), at), true
 	}
 	i := slices.Index(names(), name)
 	if i < 0 {
-		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, slices.Concat(suggestions, names(), Presets())))
-		return nil
+		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(named)), names(), Presets())))
+		return nil, false
 	}
 	stage := table[i].create()
-	if named, isNamed := stage.(*regions); isNamed {
-		ok = named.read(parameters)
+	if own, isRegions := stage.(*regions); isRegions {
+		ok = own.read(parameters)
 	} else {
 		ok = parameters.Decode(stage)
 	}
-	if !ok {
-		return nil
-	}
-	return []item{{stage, name, at}}
+	return []item{{stage, name, at}}, ok
 }
 
 // splitItem takes apart `name` or `name: parameters`.

@@ -31,9 +31,10 @@ type pass struct {
 type history struct {
 	row          plan.Row
 	frame        tensor.Format
-	color        string  // empty until the frame is converted
-	black, white float64 // what the frame's 0 and 255 have become in the first channel
-	sizeIsMadeUp bool    // it follows from the frame of a trial, so a stage may not refuse it
+	color        string   // empty until the frame is converted
+	black, white float64  // what the frame's 0 and 255 have become in the first channel
+	advice       []string // on what works, but is seldom meant
+	sizeIsMadeUp bool     // it follows from the frame of a trial, so a stage may not refuse it
 }
 
 func firstPass(frame tensor.Format, trial bool) *pass {
@@ -82,6 +83,10 @@ func (p *pass) apply(f formula) error {
 	}
 	p.Reference = func(planes *[3]tensor.Plane) plan.Picture { return f.reference(in, before(planes)) }
 	return nil
+}
+
+func (p *pass) advise(format string, args ...any) {
+	p.advice = append(slices.Clip(p.advice), fmt.Sprintf(format, args...))
 }
 
 // finish returns the pass for a result that lies at start.

@@ -73,6 +73,9 @@ func describePlan(output config.Output, format tensor.Format, embedded bool) (li
 		}
 		lines += "\n"
 	}
+	for _, advice := range bound.Advice {
+		lines += "  warning: " + advice + "\n"
+	}
 	if size := bound.Bytes(); embedded && size >= daemon.EmbeddedMaxPayload {
 		lines += fmt.Sprintf("  warning: %d bytes are too many for the embedded server's max_payload of %d\n", size, daemon.EmbeddedMaxPayload)
 	}

@@ -82,6 +82,8 @@ b rtsp://cam.example/main "" 0 500ms true false 4
 		"document marks":  "---\n" + clean + "---\n",
 		"other spellings": edit(`"007"`, "007", "64", `"64"`, "48", "48.0", "true", "Yes", `{listen: "off"}`, "off", "500ms", "0.5s"),
 		"variables":       edit(`"007"`, `"${PIN}"`, "fps: 5", `fps: "${UNSET_RATE:-5}"`, "clips/", `"${EMPTY:-clips}/`, "a.mp4", `a.mp4"`),
+		"a schema's name": "$schema: schema.json\n" + clean,
+		"named in a list": edit("small: [", "part: [", "defaults:", "  small: [part]\ndefaults:", "pipeline: small", "pipeline: [small]"),
 		"anchors":         "x-common: &common {loop: true, password: other}\n" + edit("loop: true", "<<: *common"),
 	} {
 		if got := summary(t, text); got != want {

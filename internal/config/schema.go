@@ -14,7 +14,7 @@ func Schema() ([]byte, error) {
 	ref := func(name string) object { return object{"$ref": "#/$defs/" + name} }
 	anyOf := func(schemas ...any) object { return object{"anyOf": schemas} }
 	named := func(each any) object { return anyOf(strict.NamedSchema(each), object{"type": "null"}) }
-	list, defaults := object{"type": "array", "items": ref("stage")}, Defaults()
+	list, defaults := object{"type": "array", "items": anyOf(ref("stage"), object{"type": "string"})}, Defaults()
 
 	schema := object{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "streamd config", "$defs": object{
 		"variable": strict.Variable,

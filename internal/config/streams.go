@@ -1,8 +1,6 @@
 package config
 
 import (
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -29,6 +27,7 @@ type Stream struct {
 type Settings struct {
 	Username      string        `key:"username" doc:"The login for the source."`
 	Password      string        `key:"password" doc:"Its password."`
+	Live          *bool         `key:"live" doc:"Whether the source is a camera, where the guess from its URL and its answer is wrong."`
 	Pace          bool          `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
 	Loop          bool          `key:"loop" doc:"Starts a file again at its end."`
 	RTSPTransport string        `key:"rtsp_transport" enum:"auto tcp udp" doc:"auto tries TCP, then UDP."`
@@ -107,35 +106,22 @@ func (s *Stream) readSource(node strict.Node, folder string) {
 
 // pipelines parses each list of stages once, however many streams share it.
 type pipelines struct {
-	named  map[string]strict.Node
-	names  []string
+	named  map[string]*stages.Pipeline
 	parsed map[strict.Node]*stages.Pipeline
 }
 
 func readPipelines(node strict.Node) *pipelines {
-	p := &pipelines{named: map[string]strict.Node{}, parsed: map[strict.Node]*stages.Pipeline{}}
+	p := &pipelines{named: map[string]*stages.Pipeline{}, parsed: map[strict.Node]*stages.Pipeline{}}
 	for name, list := range node.Entries() {
 		name.CheckName()
-		p.named[name.Name()], p.parsed[list] = list, stages.Parse(list)
+		p.named[name.Name()] = p.get(list)
 	}
-	p.names = slices.Sorted(maps.Keys(p.named))
 	return p
 }
 
 func (p *pipelines) get(node strict.Node) *stages.Pipeline {
-	var suggestions []string
-	if node.Exists() && node.IsScalar() {
-		name, ok := node.Text("pipeline")
-		if !ok {
-			return nil
-		}
-		if list, named := p.named[name]; named {
-			return p.parsed[list]
-		}
-		suggestions = p.names
-	}
 	if _, done := p.parsed[node]; !done {
-		p.parsed[node] = stages.Parse(node, suggestions...)
+		p.parsed[node] = stages.Parse(node, p.named)
 	}
 	return p.parsed[node]
 }
@@ -150,6 +136,6 @@ func SingleStream(source, preset string) (Stream, error) {
 	if err != nil {
 		return Stream{}, err
 	}
-	outputs := []Output{{OutputSettings: defaultOutput.OutputSettings, Pipeline: stages.Parse(node)}}
+	outputs := []Output{{OutputSettings: defaultOutput.OutputSettings, Pipeline: stages.Parse(node, nil)}}
 	return Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where, Outputs: outputs}, node.Err()
 }

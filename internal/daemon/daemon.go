@@ -20,6 +20,7 @@ var ErrStreamFailed = errors.New("a stream failed")
 
 // Run publishes the streams until all have ended, or until ctx ends and they have drained.
 func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error {
+	returnFrames()
 	listener, err := listenHTTP(cfg.HTTP)
 	if err != nil {
 		return err

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -18,18 +16,6 @@ import (
 
 // EmbeddedMaxPayload is the largest message that the embedded NATS server takes.
 const EmbeddedMaxPayload = 8 << 20
-
-// ballast is never touched, so it takes no memory. It only raises the heap size that collections are paced by.
-var ballast []byte //nolint:unused // see above
-
-// limitGarbage keeps the server's garbage, a copy of every message, to 16 MiB and a quarter of the live heap.
-// By default it would double the memory that a slow subscriber's backlog takes.
-func limitGarbage() {
-	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 64<<20)
-		debug.SetGCPercent(25)
-	}
-}
 
 func startEmbedded(cfg config.NATS) (*server.Server, error) {
 	limitGarbage()

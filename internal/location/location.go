@@ -33,6 +33,8 @@ type Location struct {
 var (
 	scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
 	camera = regexp.MustCompile(`^/dev/(video\d+$|v4l/)`)
+	// A URL that lacks its scheme or a slash reads as a path.
+	mistypedLogin = regexp.MustCompile(`(?s):.*@`)
 )
 
 // Parse reads a source as the user wrote it. Its errors never repeat the text, which may hold a password.
@@ -86,7 +88,7 @@ func (l Location) String() string {
 	case l.Kind == Generated:
 		return "lavfi:" + l.Path
 	case l.URL == nil:
-		return l.Path
+		return mistypedLogin.ReplaceAllString(l.Path, ":"+hidden+"@")
 	case strings.HasPrefix(l.URL.Scheme, "rtmp"): // whose path is the stream key
 		return l.URL.Scheme + "://" + l.URL.Host + "/" + hidden
 	default:

@@ -36,7 +36,8 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "hunter2"
 		password := before + after + secret + after
-		for _, source := range []string{"rtsp://admin:" + password + "@cam.example/a", "http://cam.example/a?token=" + password, "rtmp://cdn.example/live/" + password} {
+		for _, source := range []string{"rtsp://admin:" + password + "@cam.example/a", "http://cam.example/a?token=" + password, "rtmp://cdn.example/live/" + password,
+			"rtsp:/admin:" + password + "@cam.example/a"} {
 			parsed, err := Parse(source)
 			shown := parsed.String()
 			if err != nil {

@@ -13,6 +13,7 @@ type Plan struct {
 	Steps  []Step
 	Color  string // what the result's channels are
 	Rows   []Row
+	Advice []string // on stages that work, but are seldom meant so
 }
 
 // Row says how one row of the resulting batch was made.

@@ -20,7 +20,7 @@ func Parse(t testing.TB, pipeline string) *stages.Pipeline {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed := stages.Parse(node)
+	parsed := stages.Parse(node, nil)
 	if parsed == nil {
 		t.Fatal(pipeline, "\n", node.Err())
 	}

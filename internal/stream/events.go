@@ -66,6 +66,9 @@ func (c *chain) reportFormat(j *job, first bool) {
 	a := c.attempt
 	width, height := j.Plan.Format.Upright()
 	c.log.Info(message, "source", a.config.Location.String(), "decoder", decoder, "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
+	for _, advice := range j.Plan.Advice {
+		c.log.Warn(advice)
+	}
 
 	a.announcing.Lock()
 	defer a.announcing.Unlock()

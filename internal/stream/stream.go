@@ -181,7 +181,7 @@ func (s *stream) newSource() (*ingest.Source, error) {
 	return ingest.New(ingest.Options{
 		Source: c.Source, Username: c.Username, Password: c.Password,
 		RTSPTransport: c.RTSPTransport, SkipTLSVerify: !c.TLSVerify, StallTimeout: c.StallTimeout,
-		Pace: c.Pace && !s.Export, Loop: c.Loop && !s.Export, Lossless: s.Export, Threads: s.Threads, NVDEC: s.nvdec,
+		Live: c.Live, Pace: c.Pace && !s.Export, Loop: c.Loop && !s.Export, Lossless: s.Export, Threads: s.Threads, NVDEC: s.nvdec,
 		Wanted: func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) },
 		OnDamage: func(frames int64) {
 			for _, o := range s.outputs {

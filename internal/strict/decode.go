@@ -10,7 +10,7 @@ import (
 // found no mistake. Fields are declared with the tags of a Key.
 //
 // A Node field keeps its value unread, a slice takes a lone value too, and null clears a pointer.
-// Keys that start with x- are left for the user's anchors.
+// Keys that start with x- are left for the user's anchors, and $schema for their editor.
 func (n Node) Decode(into any) bool {
 	before := n.report.added
 	n.decodeStruct(reflect.ValueOf(into).Elem())
@@ -27,12 +27,16 @@ func (n Node) decodeStruct(into reflect.Value) {
 	for i, key := range keys {
 		names[i] = key.Name
 	}
+	if !n.IsMap() && !n.IsNull() {
+		n.Errorf("expected keys and values here, found %s; the keys are %s", n.kind(), strings.Join(names, ", "))
+		return
+	}
 	before := n.report.added
 	for name, value := range n.Entries() {
 		if i := slices.Index(names, name.Name()); i >= 0 {
 			value.decodeValue(&keys[i], keys[i].value)
 			keys[i].Required = false
-		} else if !strings.HasPrefix(name.Name(), "x-") {
+		} else if !strings.HasPrefix(name.Name(), "x-") && name.Name() != "$schema" {
 			name.unknownKey(value, names)
 		}
 	}

@@ -33,6 +33,8 @@ func (n Node) Text(key string) (text string, ok bool) {
 			return "${"
 		case name == "":
 			n.Errorf("a variable is written ${NAME} or ${NAME:-default}; for a plain ${ write $${")
+		case strings.Contains(fallback, "${"):
+			n.Errorf("the default of a variable cannot be another variable")
 		case value == "" && fallback != "":
 			return strings.TrimPrefix(fallback, ":-")
 		case !set:

@@ -29,7 +29,7 @@ func structSchema(defaults reflect.Value, nodes object) object {
 	properties := object{}
 	schema := object{
 		"type": []string{"object", "null"}, "properties": properties,
-		"patternProperties": object{"^x-": true}, "additionalProperties": false,
+		"patternProperties": object{`^(x-|\$schema$)`: true}, "additionalProperties": false,
 	}
 	var required []string
 	var bare any

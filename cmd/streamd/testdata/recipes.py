@@ -63,22 +63,30 @@ def libraries(model):
     }
 
 
+def accurately(video):
+    """Yields the frames as swscale converts them when told to round properly, which by default it does not."""
+    with av.open(video) as container:
+        graph = av.filter.Graph()
+        scale = graph.add("scale", "flags=neighbor+accurate_rnd+full_chroma_int")
+        source, sink = graph.add_buffer(template=container.streams.video[0]), graph.add("buffersink")
+        graph.link_nodes(source, scale, graph.add("format", "rgb24"), sink).configure()
+        for frame in container.decode(video=0):
+            graph.push(frame)
+            yield graph.pull().to_ndarray(), frame.to_ndarray(format="rgb24")
+
+
 def exported(streamd, video, pipelines, fps=None):
-    """Yields each exported frame's index, its picture as PyAV decodes it, and its tensor from each pipeline."""
-    with tempfile.TemporaryDirectory() as out, av.open(video) as container:
+    """Yields each frame's accurate and default pictures from PyAV, and its tensor from each pipeline."""
+    with tempfile.TemporaryDirectory() as out:
         stream = {"source": str(Path(video).resolve()), "fps": fps, "outputs": pipelines}
-        Path(out, "config.json").write_text(json.dumps({"streams": {"s": stream}}))
-        subprocess.run(
-            [streamd, "--log-level=warn", "export", f"{out}/config.json", "--out", out], check=True
-        )
-        decoded = enumerate(container.decode(video=0))
+        config = Path(out, "config.json")
+        config.write_text(json.dumps({"streams": {"s": stream}}))
+        subprocess.run([streamd, "--log-level=warn", "export", config, "--out", out], check=True)
+        decoded = enumerate(accurately(video))
         for path in sorted(Path(out, "s", next(iter(pipelines))).iterdir()):
             wanted = int(re.search(rb'index\\":(\d+)', path.read_bytes())[1])
-            picture = next(frame for index, frame in decoded if index == wanted).to_ndarray(format="rgb24")
-            yield (
-                picture,
-                {name: load_file(Path(out, "s", name, path.name))["image"][0] for name in pipelines},
-            )
+            tensors = {name: load_file(Path(out, "s", name, path.name))["image"][0] for name in pipelines}
+            yield next(pictures for index, pictures in decoded if index == wanted), tensors
 
 
 def one_level(library):
@@ -95,15 +103,13 @@ def compare_recipes(streamd, videos, peers):
     levels = {name: one_level(library) for name, library in peers.items()}
     errors = {name: [] for name in peers}
     for video in videos:
-        for decoded, ours in exported(streamd, video, recipes | {"rgb": ["yuv_to_rgb"]}, fps=1):
+        for pictures, ours in exported(streamd, video, recipes, fps=1):
             for name, library in peers.items():
-                same, own = (
-                    np.abs(ours[name] - library(rgb)) / levels[name] for rgb in (ours["rgb"], decoded)
-                )
-                errors[name].append([same.mean(), same.max(), own.mean(), own.max()])
+                accurate, default = (np.abs(ours[name] - library(rgb)) / levels[name] for rgb in pictures)
+                errors[name].append([accurate.mean(), accurate.max(), default.mean(), default.max()])
     for name, rows in errors.items():
-        (mean, _, own_mean, _), (_, worst, _, own_worst) = np.mean(rows, 0), np.max(rows, 0)
-        print(f"| `{name}` | {mean:.2f} | {worst:.0f} | {own_mean:.2f} | {own_worst:.0f} |")
+        mean, worst = np.mean(rows, 0), np.max(rows, 0)
+        print(f"| `{name}` | {mean[0]:.2f} | {worst[1]:.0f} | {mean[2]:.2f} | {worst[3]:.0f} |")
     print(len(rows), "frames")
     assert all(np.mean(rows, 0)[0] < 0.25 for rows in errors.values())
 
@@ -111,16 +117,19 @@ def compare_recipes(streamd, videos, peers):
 def compare_classes(streamd, videos, model, torchvision):
     same, clear = [], []
     for video in videos:
-        for decoded, ours in exported(streamd, video, {"imagenet": ["imagenet"]}):
+        for pictures, ours in exported(streamd, video, {"imagenet": ["imagenet"]}):
             with torch.inference_mode():
-                best = model(torch.from_numpy(np.stack([torchvision(decoded), ours["imagenet"]]))).topk(2)
-            same.append(bool(best.indices[0, 0] == best.indices[1, 0]))
-            clear.append(bool(best.values[0, 0] - best.values[0, 1] >= NEAR_TIE))
-    agreed = np.array(same)[clear]
-    print(
-        f"the same class on {agreed.sum()} of {len(agreed)} clear frames, and {sum(same)} of all {len(same)}"
-    )
-    assert agreed.mean() >= 0.99
+                best = model(
+                    torch.from_numpy(np.stack([ours["imagenet"], *map(torchvision, pictures)]))
+                ).topk(2)
+            same.append(best.indices[1:, 0] == best.indices[0, 0])
+            clear.append(best.values[1:, 0] - best.values[1:, 1] >= NEAR_TIE)
+    same, clear = torch.stack(same), torch.stack(clear)
+    agreed, counted = (same & clear).sum(0), clear.sum(0)
+    for i, conversion in enumerate(["accurate", "default"]):
+        print(f"{conversion}: the same class on {agreed[i]} of {counted[i]} clear frames,", end=" ")
+        print(f"and on {same[:, i].sum()} of all {len(same)}")
+    assert agreed[0] >= 0.99 * counted[0]
 
 
 def main(streamd, *videos):
