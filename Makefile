@@ -55,7 +55,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 
 bench: $(NATIVE)/installed $(PEERS)/installed
 	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
-	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench Stages -benchtime 10x -timeout 30m ./internal/bench
+	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench
 
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda

@@ -5,7 +5,7 @@
 
 #define TARGET __attribute__((target("avx2,fma,f16c")))
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define ENTRY streamd_pass_avx2
+#define ENTRY(name) streamd_##name##_avx2
 
 typedef __m256i Ints;
 typedef __m256 Floats;
@@ -79,4 +79,8 @@ INLINE void store_woven(uint8_t *to, const Ints *parts, int count) {
 
 INLINE Floats load_pairs(const uint32_t *pixels, const uint32_t *at) { return load_four_pairs(pixels, at); }
 
+INLINE int any(Ints mask) { return _mm256_movemask_ps(_mm256_castsi256_ps(mask)); }
+
 #include "walk.h"
+
+#include "suppress.h"

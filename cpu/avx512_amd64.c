@@ -10,7 +10,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define ENTRY streamd_pass_avx512
+#define ENTRY(name) streamd_##name##_avx512
 
 typedef __m512i Ints;
 typedef __m512 Floats;
@@ -91,4 +91,8 @@ INLINE Floats load_pairs(const uint32_t *pixels, const uint32_t *at) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(load_four_pairs(pixels, at)), load_four_pairs(pixels, at + 8), 1);
 }
 
+INLINE int any(Ints mask) { return _mm512_test_epi32_mask(mask, mask); }
+
 #include "walk.h"
+
+#include "suppress.h"

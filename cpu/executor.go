@@ -22,10 +22,11 @@ type level struct {
 	name      string
 	supported bool
 	kernels   func() kernels
+	suppress  func(*plan.Suppression) [][]plan.Box
 }
 
 // levels runs from the slowest to the fastest.
-var levels = append([]level{{"reference", true, func() kernels { return &reference{} }}}, vectorLevels()...)
+var levels = append([]level{{"reference", true, func() kernels { return &reference{} }, (*plan.Suppression).Reference}}, vectorLevels()...)
 
 type reference struct{ step plan.Step }
 
@@ -70,6 +71,12 @@ func (executor) Allocate(size int) ([]byte, func(), error) {
 	}
 	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only a hint, which saves misses of the TLB
 	return memory, func() { _ = unix.Munmap(memory) }, nil
+}
+
+func (executor) Adopt([]byte) (func(), error) { return func() {}, nil }
+
+func (e executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
+	return e.level.suppress(s), nil
 }
 
 // results holds a job's tensors from one step to the next. Steps write the two in turn.

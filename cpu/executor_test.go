@@ -29,6 +29,10 @@ func TestAgreesWithReference(t *testing.T) {
 	})
 }
 
+func TestSuppression(t *testing.T) {
+	eachLevel(t, func(t *testing.T, e plan.Executor) { plantest.CheckSuppression(t, e, 300) })
+}
+
 func TestLayoutsOfEveryRank(t *testing.T) {
 	eachLevel(t, func(t *testing.T, e plan.Executor) {
 		if !strings.Contains(e.Name(), "reference") { // which knows only pictures

@@ -34,8 +34,8 @@ func vectorLevels() []level {
 	avx2 := cpu.X86.HasAVX2 && cpu.X86.HasFMA // every such processor has F16C
 	avx512 := avx2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL
 	return []level{
-		{"avx2", avx2, vectorKernels(0, picker{lanes: 16, groups: 2, window: 16})},
-		{"avx512", avx512 || C.EMULATED == 1, vectorKernels(1, picker{lanes: 32, groups: 1, window: 128, byWords: true})},
+		{"avx2", avx2, vectorKernels(0, picker{lanes: 16, groups: 2, window: 16}), vectorSuppress(0)},
+		{"avx512", avx512 || C.EMULATED == 1, vectorKernels(1, picker{lanes: 32, groups: 1, window: 128, byWords: true}), vectorSuppress(1)},
 	}
 }
 

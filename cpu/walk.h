@@ -92,7 +92,7 @@ static TARGET float mean_gray(Walk *walk) {
     return sum / ((double)p->width * p->height);
 }
 
-TARGET void ENTRY(const Work *w) {
+TARGET void ENTRY(pass)(const Work *w) {
     const Pass *p = w->pass;
     if (p->transposition.batches) {
         run_transposition(w->out, w->planes[0], &p->transposition);

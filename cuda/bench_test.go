@@ -87,6 +87,33 @@ func BenchmarkKernel(b *testing.B) {
 	}
 }
 
+// BenchmarkLoopOfNMS times a YOLOv8 reply from host memory to boxes in host memory, beside one CPU core.
+func BenchmarkLoopOfNMS(b *testing.B) {
+	host, err := cpu.New("")
+	if err != nil {
+		b.Fatal(err)
+	}
+	e := open(b)
+	for _, passing := range []int{100, 8400} {
+		b.Run(fmt.Sprint(passing), func(b *testing.B) {
+			s := plantest.YOLOv8(passing)
+			var times [2]time.Duration
+			for i, executor := range []plan.Executor{e, host} {
+				start := time.Now()
+				for range b.N {
+					if _, err := executor.Suppress(s); err != nil {
+						b.Fatal(err)
+					}
+				}
+				times[i] = time.Since(start)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(times[1])/float64(times[0]), "x-one-core")
+			b.ReportMetric(times[0].Seconds()*1e6/float64(b.N), "µs/reply")
+		})
+	}
+}
+
 // BenchmarkLoop times the yolo preset from a frame in host memory to a tensor in host memory, beside
 // its three steps on their own and beside one CPU core.
 func BenchmarkLoop(b *testing.B) {
@@ -106,7 +133,7 @@ func BenchmarkLoop(b *testing.B) {
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(onDevice(b, e, job, b.N, (*slot).upload), "µs/upload")
 				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error { return s.compute(e.kernels, job) }), "µs/compute")
-				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error { return s.download(job) }), "µs/download")
+				b.ReportMetric(onDevice(b, e, job, b.N, func(s *slot) error { return s.download(job.Out, s.resultOf(job)) }), "µs/download")
 
 				start := time.Now()
 				pump(e, b.N, func(i int, next *plan.Job) {

@@ -9,6 +9,7 @@ package cuda
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync/atomic"
@@ -56,15 +57,31 @@ func while(doing string, err error) error {
 	return nil
 }
 
-// allocatePinned fills a gap in gorgonia.org/cu. Only pinned memory is copied while the device computes.
+// check is for the calls that gorgonia.org/cu lacks.
+func check(result C.CUresult) error {
+	if result == C.CUDA_SUCCESS {
+		return nil
+	}
+	var name *C.char
+	C.cuGetErrorName(result, &name)
+	return errors.New(C.GoString(name))
+}
+
+// Only pinned memory is copied while the device computes.
 func allocatePinned(size int) ([]byte, error) {
 	var memory unsafe.Pointer
-	if result := C.cuMemHostAlloc(&memory, C.size_t(size), 0); result != C.CUDA_SUCCESS {
-		var name *C.char
-		C.cuGetErrorName(result, &name)
-		return nil, fmt.Errorf("pinning %d bytes: %s", size, C.GoString(name))
+	if err := check(C.cuMemHostAlloc(&memory, C.size_t(size), 0)); err != nil {
+		return nil, fmt.Errorf("pinning %d bytes: %w", size, err)
 	}
 	return unsafe.Slice((*byte)(memory), size), nil
+}
+
+func pin(memory []byte) error {
+	return while("pinning shared memory", check(C.cuMemHostRegister(unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0)))
+}
+
+func unpin(memory []byte) error {
+	return while("unpinning shared memory", check(C.cuMemHostUnregister(unsafe.Pointer(&memory[0]))))
 }
 
 func freePinned(memory []byte) error {

@@ -26,9 +26,11 @@ type parcel struct {
 	used    int
 }
 
+func roundUp(size int) int { return divideUp(size, alignment) * alignment }
+
 func room[T any](table []T) int {
 	var element T
-	return divideUp(len(table)*int(unsafe.Sizeof(element)), alignment) * alignment
+	return roundUp(len(table) * int(unsafe.Sizeof(element)))
 }
 
 // pack adds a table, and returns where it will be.
@@ -46,7 +48,7 @@ func parcelBytes(job *plan.Job) (size int) {
 		size += room(plane.Data)
 	}
 	for _, step := range job.Plan.Steps {
-		size += divideUp(len(step)*passBytes, alignment) * alignment
+		size += roundUp(len(step) * passBytes)
 		for i := range step {
 			p := &step[i]
 			size += room(p.Columns.First) + room(p.Columns.Weights) + room(p.Rows.First) + room(p.Rows.Weights) + room(p.Ops)

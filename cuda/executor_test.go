@@ -43,6 +43,8 @@ func open(t testing.TB) plan.Executor {
 
 func TestAgreesWithReference(t *testing.T) { plantest.Check(t, open(t), 400) }
 
+func TestSuppression(t *testing.T) { plantest.CheckSuppression(t, open(t), 60) }
+
 func TestLayoutsOfEveryRank(t *testing.T) { plantest.CheckLayouts(t, open(t)) }
 
 // pump keeps a stream's jobs in flight, as the daemon does. next prepares job i, and landed takes it back.

@@ -24,6 +24,7 @@ type kernels map[string]cu.Function
 
 var kernelNames = []string{
 	"pass_uint8", "pass_uint16", "pass_floats", "pass_doubles", "sum_grays", "transpose_1", "transpose_2", "transpose_4", "transpose_8",
+	"nms_decode", "nms_rank", "nms_suppress",
 }
 
 func findKernels(module cu.Module) (found kernels, err error) {
@@ -61,11 +62,16 @@ func tileFor(t *plan.Transposition) (rows, columns int) {
 	return rows, min(t.Columns, C.TILE_ELEMENTS/rows)
 }
 
+// run queues a kernel whose blocks are width threads wide.
+func (k kernels) run(name string, grid [3]int, width int, description cu.DevicePtr, stream cu.Stream) error {
+	return while("launching a kernel",
+		k[name].Launch(grid[0], grid[1], grid[2], width, C.THREADS/width, 1, 0, stream, []unsafe.Pointer{unsafe.Pointer(&description)}))
+}
+
 // launch queues a step whose passes are described on the device, one after the other.
 func (k kernels) launch(step plan.Step, passes cu.DevicePtr, stream cu.Stream) error {
 	run := func(name string, columns, rows, width int) error {
-		return while("launching a kernel",
-			k[name].Launch(columns, rows, len(step), width, C.THREADS/width, 1, 0, stream, []unsafe.Pointer{unsafe.Pointer(&passes)}))
+		return k.run(name, [3]int{columns, rows, len(step)}, width, passes, stream)
 	}
 	var width, height, tiles int
 	for i := range step {

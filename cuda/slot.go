@@ -87,13 +87,19 @@ func (s *slot) stage(c *primary, job *plan.Job) error {
 	for i, step := range job.Plan.Steps {
 		results[i%2] = max(results[i%2], step.Bytes())
 	}
-	if s.used > min(len(s.staged), s.input.size) || results[0] > s.results[0].size || results[1] > s.results[1].size {
-		if err := c.do(func() error { return s.grow(results) }); err != nil {
-			return err
-		}
+	if err := s.reserve(c, results); err != nil {
+		return err
 	}
 	p := parcel{memory: s.staged, address: s.input.address}
 	s.steps = p.packJob(job, [2]cu.DevicePtr{s.results[0].address, s.results[1].address}, s.steps[:0])
+	return nil
+}
+
+// reserve makes room for the bytes used, and for results of the given sizes.
+func (s *slot) reserve(c *primary, results [2]int) error {
+	if s.used > min(len(s.staged), s.input.size) || results[0] > s.results[0].size || results[1] > s.results[1].size {
+		return c.do(func() error { return s.grow(results) })
+	}
 	return nil
 }
 
@@ -125,7 +131,12 @@ func (s *slot) enqueue(k kernels, job *plan.Job) error {
 	if err := s.compute(k, job); err != nil {
 		return err
 	}
-	if err := s.download(job); err != nil {
+	return s.finish(job.Out, s.resultOf(job))
+}
+
+// finish queues the download of a result, and the event that wait waits for.
+func (s *slot) finish(to []byte, result cu.DevicePtr) error {
+	if err := s.download(to, result); err != nil {
 		return err
 	}
 	return while("recording an event", s.done.Record(s.stream))
@@ -152,9 +163,12 @@ func (s *slot) compute(k kernels, job *plan.Job) error {
 	return nil
 }
 
-func (s *slot) download(job *plan.Job) error {
-	result := s.results[(len(job.Plan.Steps)-1)%2].address
-	return while("downloading a tensor", cu.MemcpyDtoHAsync(unsafe.Pointer(&job.Out[0]), result, int64(len(job.Out)), s.stream))
+func (s *slot) resultOf(job *plan.Job) cu.DevicePtr {
+	return s.results[(len(job.Plan.Steps)-1)%2].address
+}
+
+func (s *slot) download(to []byte, result cu.DevicePtr) error {
+	return while("downloading a result", cu.MemcpyDtoHAsync(unsafe.Pointer(&to[0]), result, int64(len(to)), s.stream))
 }
 
 func (s *slot) wait() error { return while("processing a frame", s.done.Synchronize()) }

@@ -5,4 +5,6 @@ package tensor
 type Allocator interface {
 	// Allocate returns size bytes that are aligned to 64, and the function that frees them.
 	Allocate(size int) (memory []byte, free func(), err error)
+	// Adopt makes other memory fit for results until release is called, if it can.
+	Adopt(memory []byte) (release func(), err error)
 }

@@ -1,21 +1,13 @@
 package tensor
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 )
 
-const (
-	version       = 1
-	lengthBytes   = 8
-	dataAlignment = 64
-	maxHeader     = 16 << 20
-	metadataEntry = "__metadata__"
-	metadataKey   = "streamd"
-)
+// Version is that of the message format.
+const Version = 1
 
 // Message is the content of a safetensors body.
 type Message struct {
@@ -33,6 +25,8 @@ type Metadata struct {
 	Layout  string   `json:"layout"` // nchw or nhwc
 	Color   string   `json:"color"`  // rgb, bgr, gray, yuv, hsv or yiq
 	Samples []Sample `json:"samples"`
+	// Names has the name of each detection's class, if the nms stage knows them.
+	Names []string `json:"names,omitempty"`
 }
 
 // Sample describes the frame behind one row of a batch.
@@ -53,99 +47,41 @@ type Sample struct {
 	Region string `json:"region,omitempty"`
 	// Drawn has an entry for each random stage: its name under "stage", and the values that it drew.
 	Drawn []map[string]any `json:"drawn,omitempty"`
-}
-
-type headerEntry struct {
-	DType   string `json:"dtype"`
-	Shape   []int  `json:"shape"`
-	Offsets [2]int `json:"data_offsets"`
+	// Padding marks a row of zeros that only fills a batch up.
+	Padding bool `json:"padding,omitempty"`
 }
 
 // Header returns the bytes that, followed by t.Data, make a message with the one tensor t.
 // It fills in meta.Version. Its length is a multiple of 64.
 func Header(meta Metadata, name string, t Tensor) ([]byte, error) {
-	meta.Version = version
-	described, err := json.Marshal(meta)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := json.Marshal(map[string]any{
-		metadataEntry: map[string]string{metadataKey: string(described)},
-		name:          headerEntry{DType: dtypes[t.DType].wire, Shape: t.Shape, Offsets: [2]int{0, len(t.Data)}},
-	})
-	if err != nil {
-		return nil, err
-	}
-	header := bytes.Repeat([]byte{' '}, (lengthBytes+len(entries)+dataAlignment-1)/dataAlignment*dataAlignment)
-	binary.LittleEndian.PutUint64(header, uint64(len(header)-lengthBytes))
-	copy(header[lengthBytes:], entries)
-	return header, nil
+	header, _, err := encodeHeader(&meta, map[string]Tensor{name: t})
+	return header, err
 }
 
 // Decode reads a message body or an exported file. The tensors share body's memory.
 func Decode(body []byte) (*Message, error) {
-	if len(body) < lengthBytes {
-		return nil, fmt.Errorf("not a safetensors file: it has only %d bytes", len(body))
-	}
-	length, rest := binary.LittleEndian.Uint64(body), body[lengthBytes:]
-	if limit := min(len(rest), maxHeader); length > uint64(limit) {
-		return nil, fmt.Errorf("not a safetensors file: its header claims %d bytes of at most %d", length, limit)
-	}
-	var entries map[string]json.RawMessage
-	if err := json.Unmarshal(rest[:length], &entries); err != nil {
-		return nil, fmt.Errorf("safetensors header: %w", err)
-	}
-	meta, err := decodeMetadata(entries[metadataEntry])
+	tensors, described, err := parse(body)
 	if err != nil {
 		return nil, err
 	}
-	delete(entries, metadataEntry)
-	message := &Message{Metadata: meta, Tensors: make(map[string]Tensor, len(entries))}
-	for name, entry := range entries {
-		if message.Tensors[name], err = decodeTensor(entry, rest[length:]); err != nil {
-			return nil, fmt.Errorf("tensor %q: %w", name, err)
-		}
+	meta, err := decodeMetadata(described)
+	if err != nil {
+		return nil, err
 	}
-	return message, nil
+	return &Message{meta, tensors}, nil
 }
 
 func decodeMetadata(entry json.RawMessage) (Metadata, error) {
-	var fields map[string]string
-	if json.Unmarshal(entry, &fields) != nil || fields[metadataKey] == "" {
+	var fields struct{ Streamd string }
+	if json.Unmarshal(entry, &fields) != nil || fields.Streamd == "" {
 		return Metadata{}, errors.New("the safetensors header has no streamd metadata")
 	}
 	var meta Metadata
-	if err := json.Unmarshal([]byte(fields[metadataKey]), &meta); err != nil {
+	if err := json.Unmarshal([]byte(fields.Streamd), &meta); err != nil {
 		return Metadata{}, fmt.Errorf("streamd metadata: %w", err)
 	}
-	if meta.Version != version {
-		return Metadata{}, fmt.Errorf("the message has format version %d; this program reads version %d", meta.Version, version)
+	if meta.Version != Version {
+		return Metadata{}, fmt.Errorf("the message has format version %d; this program reads version %d", meta.Version, Version)
 	}
 	return meta, nil
-}
-
-func decodeTensor(raw json.RawMessage, data []byte) (Tensor, error) {
-	var entry headerEntry
-	if err := json.Unmarshal(raw, &entry); err != nil {
-		return Tensor{}, err
-	}
-	dtype, known := dtypeOnWire(entry.DType)
-	if !known {
-		return Tensor{}, fmt.Errorf("unknown dtype %q", entry.DType)
-	}
-	begin, end := entry.Offsets[0], entry.Offsets[1]
-	if begin < 0 || end < begin || end > len(data) {
-		return Tensor{}, fmt.Errorf("bytes %d to %d lie outside the %d bytes of data", begin, end, len(data))
-	}
-	size := float64(dtype.Size()) // a float cannot wrap round to a size that fits
-	for _, extent := range entry.Shape {
-		if extent < 0 {
-			return Tensor{}, fmt.Errorf("shape %v has a negative extent", entry.Shape)
-		}
-		size *= float64(extent)
-	}
-	if size != float64(end-begin) {
-		return Tensor{}, fmt.Errorf("%s of shape %v does not make %d bytes", dtype, entry.Shape, end-begin)
-	}
-	return Tensor{DType: dtype, Shape: entry.Shape, Data: data[begin:end:end]}, nil
 }

@@ -34,6 +34,17 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
+func TestEncodeAlignsEveryTensor(t *testing.T) {
+	want := map[string]Tensor{"a": Of([]uint8{1, 2, 3}, 3), "b": Of([]int64{4}, []int{}...), "c": Of([]float32{5}, 1, 1)}
+	file, err := Encode(nil, want)
+	if got, _ := Load(file); err != nil || !reflect.DeepEqual(got, want) || len(file)%64 != 15 || file[len(file)-15] != 4 {
+		t.Errorf("got %v from %q (%v)", got, file, err)
+	}
+	if _, err := Encode(nil, map[string]Tensor{"a": Of([]uint8{1}, 2)}); err == nil {
+		t.Error("a shape that does not match its data was taken")
+	}
+}
+
 // Stored exports must open in every later version.
 func TestVersion1IsStable(t *testing.T) {
 	const stored = `{"__metadata__":{"streamd":"{\"version\":1,\"seq\":2,\"layout\":\"nhwc\",\"color\":\"bgr\",\"samples\":[{\"stream\":\"s\",` +
@@ -69,6 +80,9 @@ var malformed = map[string][]byte{
 	"unknown dtype":       body(`{` + described + `,"a":{"dtype":"F8","shape":[],"data_offsets":[0,0]}}`),
 	"outside":             body(`{`+described+`,"a":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}`, 1),
 	"negative":            body(`{`+described+`,"a":{"dtype":"U8","shape":[-1,-1],"data_offsets":[0,1]}}`, 1),
+	"33 axes":             body(`{"a":{"dtype":"U8","shape":[1`+strings.Repeat(",1", 32)+`],"data_offsets":[0,1]}}`, 1),
+	"description has":     body(`{"a":{"dtype":"U8","shape":[1`+strings.Repeat(",1", maxEntry)+`],"data_offsets":[0,1]}}`, 1),
+	"more than 1024":      body(`{` + strings.Repeat(`"a":{"dtype":"U8","shape":[0],"data_offsets":[0,0]},`, maxTensors+1) + described + `}`),
 	"does not make":       body(`{` + described + `,"a":{"dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`),
 }
 

@@ -20,6 +20,12 @@ type Element interface {
 	uint8 | int8 | uint16 | int16 | int32 | int64 | float32 | float64
 }
 
+// Of returns a tensor that shares the memory of values.
+func Of[T Element](values []T, shape ...int) Tensor {
+	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
+	return Tensor{DType: DType(reflect.TypeFor[T]().Name()), Shape: shape, Data: data}
+}
+
 // Values returns the elements of t, whose DType must be T. They share t.Data where its alignment allows.
 func Values[T Element](t Tensor) ([]T, error) {
 	if want := DType(reflect.TypeFor[T]().Name()); t.DType != want {

@@ -1,7 +1,9 @@
-// The kernels. Each runs all the passes of a step, with blockIdx.z saying which. A tensor has at most 2^30 values.
+// The kernels. Each runs all the passes of a step, or all the rows of a reply, with blockIdx.z saying which.
+// A tensor has at most 2^30 values.
 #include <cuda_fp16.h>
 
 #include "../pass.h"
+#include "../suppression.h"
 
 namespace {
 
@@ -10,6 +12,7 @@ namespace {
 #include "sample.cuh"
 #include "ops.cuh"
 #include "transpose.cuh"
+#include "suppress.cuh"
 // clang-format on
 
 // A thread makes one pixel. A warp covers 32 neighbours in a row, so its stores coalesce.
@@ -54,3 +57,10 @@ KERNEL(transpose_1, const Pass, transpose<uint8_t>)
 KERNEL(transpose_2, const Pass, transpose<uint16_t>)
 KERNEL(transpose_4, const Pass, transpose<uint32_t>)
 KERNEL(transpose_8, const Pass, transpose<uint64_t>)
+
+#define NMS_KERNEL(step) \
+    extern "C" __global__ void __launch_bounds__(THREADS, 3) nms_##step(const Suppression *__restrict__ s) { step(*s); }
+
+NMS_KERNEL(decode)
+NMS_KERNEL(rank)
+NMS_KERNEL(suppress)

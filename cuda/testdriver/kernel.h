@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #undef __shared__
 #undef __launch_bounds__
@@ -21,6 +22,6 @@ using std::floor, std::fma, std::fmax, std::fmin, std::max, std::min, std::rint;
 
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
-inline void atomicAdd(unsigned long long *at, unsigned long long value) { *at += value; }
+template <typename T> T atomicAdd(T *at, T value) { return std::exchange(*at, *at + value); }
 
 template <typename T> T __ldg(const T *at) { return *at; }

@@ -22,7 +22,7 @@ struct Block {
     size_t pages_size;
 };
 using Blocks = std::map<const char *, Block>;
-Blocks device_blocks, pinned_blocks;
+Blocks device_blocks, pinned_blocks, registered_blocks;
 
 // The block ends as near to the guard page as its alignment allows.
 char *allocate(Blocks &blocks, size_t size, size_t alignment) {
@@ -65,7 +65,8 @@ void require_device(CUdeviceptr start, size_t size) {
 }
 
 void require_pinned(const void *start, size_t size) {
-    if (!holds(pinned_blocks, start, size)) driver::violation("an asynchronous copy uses host memory that is not pinned");
+    if (!holds(pinned_blocks, start, size) && !holds(registered_blocks, start, size))
+        driver::violation("an asynchronous copy uses host memory that is not pinned");
 }
 
 void protect_device_memory(int protection) {
@@ -83,7 +84,8 @@ void with_device_memory(const std::function<void()> &work) {
 }
 
 size_t drop_memory() {
-    const size_t count = device_blocks.size() + pinned_blocks.size();
+    const size_t count = device_blocks.size() + pinned_blocks.size() + registered_blocks.size();
+    registered_blocks.clear();
     for (Blocks *blocks : {&device_blocks, &pinned_blocks}) {
         for (auto &[start, block] : *blocks) unmap(block);
         blocks->clear();
@@ -113,6 +115,19 @@ CUresult cuMemHostAlloc(void **memory, size_t size, unsigned) {
 CUresult cuMemFreeHost(void *memory) {
     ENTER();
     return release(pinned_blocks, (const char *)memory);
+}
+
+CUresult cuMemHostRegister(void *memory, size_t size, unsigned) {
+    ENTER();
+    if (!size || (uintptr_t)memory % page) return CUDA_ERROR_INVALID_VALUE;
+    return registered_blocks.insert({(const char *)memory, {size, nullptr, 0}}).second ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+}
+
+CUresult cuMemHostUnregister(void *memory) {
+    ENTER();
+    driver::finish_all();
+    if (!registered_blocks.erase((const char *)memory)) driver::violation("memory was unregistered that is not registered");
+    return driver::poisoned();
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {

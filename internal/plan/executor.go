@@ -19,6 +19,8 @@ type Executor interface {
 	// Chain returns one stream's links for plans with the given number of steps, and how many jobs
 	// keep them all busy. A job goes through every link in order, and each link takes one job at a time.
 	Chain(steps int) (links []Link, depth int)
+	// Suppress returns the boxes that each row keeps. Any goroutine may call it.
+	Suppress(*Suppression) ([][]Box, error)
 	// Close frees the device once no job is under way and all allocated memory is freed.
 	Close() error
 }

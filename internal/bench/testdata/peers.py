@@ -2,6 +2,7 @@
 
 It reads a JSON request from each line of its input, and answers with a line:
   {"load": NAME, ...}  prepares a case, and returns how far each peer's result is from the reference
+  {"boxes": …}         prepares nms, and returns the boxes that each peer keeps
   {"turn": N}          returns each peer's nanoseconds for N frames
 """
 
@@ -12,6 +13,7 @@ import time
 import cv2
 import numpy as np
 import torch
+from torchvision import ops
 from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms.v2 import functional as tv
 
@@ -190,6 +192,15 @@ CASES = {
 }
 
 
+def suppress(request):
+    boxes, scores, classes = (
+        torch.tensor([box[key] for box in request["boxes"]]) for key in ("Corners", "Score", "Class")
+    )
+    if classes.any():
+        return {"batched_nms": lambda *_: ops.batched_nms(boxes, scores, classes, request["iou"])}
+    return {"nms": lambda *_: ops.nms(boxes, scores, request["iou"])}
+
+
 def read(tensor):
     return np.fromfile(tensor["path"], tensor["dtype"]).reshape(tensor["shape"])
 
@@ -206,6 +217,9 @@ def main():
             peers, draws = CASES[request["load"]], request["draws"]
             inputs, want = [read(tensor) for tensor in request["inputs"]], read(request["want"])
             answer = {name: mean_error(peer(inputs[0], draws[0]), want) for name, peer in peers.items()}
+        elif "boxes" in request:
+            peers, inputs, draws = suppress(request), [None], [None]
+            answer = {name: peer().tolist() for name, peer in peers.items()}
         else:
             answer = {name: [] for name in peers}
             for name, peer in peers.items():

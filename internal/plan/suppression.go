@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// Field is where some values of each candidate lie in a tensor of float32 or float16. Its numbers count elements.
+type Field struct {
+	Data                      []byte
+	DType                     tensor.DType
+	Offset, Row, Step, Stride int // Step is to the next candidate, and Stride to its next value
+}
+
+func (f *Field) at(row, candidate, value int) float32 {
+	return float32(Load(f.Data[(f.Offset+row*f.Row+candidate*f.Step+value*f.Stride)*f.DType.Size():], f.DType))
+}
+
+// Suppression is the work of nms on one reply: for each of its rows, to decode candidates, rank them and suppress.
+type Suppression struct {
+	Rows, Count int // Count is of candidates in a row, and at least 1
+	Boxes       Field
+	Centered    bool // a box is cx, cy, w, h, not its corners
+	Scores      Field
+	ScoreCount  int     // the best counts, and its place is the class
+	Objectness  bool    // the value before the scores multiplies them
+	Classes     []int32 // of each candidate, if there is one score; a negative one drops it
+
+	// Thresholds has one for each class, and its last serves all later classes too.
+	Thresholds                   []float32
+	IoU                          float32
+	Agnostic                     bool
+	MaxCandidates, MaxDetections int
+}
+
+// Box is a detection.
+type Box struct {
+	Corners [4]float32 // x1, y1, x2, y2
+	Score   float32
+	Class   int32
+}
+
+// Area is torchvision's. The conversions, here and below, keep a compiler from fusing a product with a sum.
+func (b *Box) Area() float32 {
+	return float32((b.Corners[2] - b.Corners[0]) * (b.Corners[3] - b.Corners[1]))
+}
+
+// Overlap returns the area that two boxes share.
+func (b *Box) Overlap(other *Box) float32 {
+	side := func(axis int) float32 {
+		return max(min(b.Corners[2+axis], other.Corners[2+axis])-max(b.Corners[axis], other.Corners[axis]), 0)
+	}
+	return float32(side(0) * side(1))
+}
+
+// IoU returns the overlap's share of the union.
+func (b *Box) IoU(other *Box) float32 {
+	overlap := b.Overlap(other)
+	return overlap / (b.Area() + other.Area() - overlap)
+}
+
+// RoundDown gives the float32 that other ones exceed exactly when they exceed a threshold of float64, as torchvision's is.
+func RoundDown(threshold float64) float32 {
+	rounded := float32(threshold)
+	if float64(rounded) > threshold {
+		return math.Nextafter32(rounded, -1)
+	}
+	return rounded
+}
+
+// ByScore orders boxes from the best to the worst.
+func ByScore(a, b Box) int { return cmp.Compare(b.Score, a.Score) }
+
+// Reference defines the result.
+func (s *Suppression) Reference() [][]Box {
+	rows := make([][]Box, s.Rows)
+	for row := range rows {
+		var candidates []Box
+		for i := range s.Count {
+			if box, ok := s.candidate(row, i); ok {
+				candidates = append(candidates, box)
+			}
+		}
+		slices.SortStableFunc(candidates, ByScore)
+		for _, box := range candidates[:min(len(candidates), s.MaxCandidates)] {
+			suppresses := func(kept Box) bool { return (s.Agnostic || kept.Class == box.Class) && kept.IoU(&box) > s.IoU }
+			if len(rows[row]) < s.MaxDetections && !slices.ContainsFunc(rows[row], suppresses) {
+				rows[row] = append(rows[row], box)
+			}
+		}
+	}
+	return rows
+}
+
+func isFinite(value float32) bool { return math.Abs(float64(value)) <= math.MaxFloat32 }
+
+func (s *Suppression) candidate(row, i int) (box Box, ok bool) {
+	for class := range s.ScoreCount {
+		score := s.Scores.at(row, i, class)
+		if !isFinite(score) {
+			return box, false
+		}
+		if class == 0 || score > box.Score {
+			box.Score, box.Class = score, int32(class)
+		}
+	}
+	if s.Objectness {
+		box.Score *= s.Scores.at(row, i, -1)
+	}
+	if s.Classes != nil {
+		box.Class = s.Classes[row*s.Count+i]
+	}
+	for axis := range 2 {
+		first, second := s.Boxes.at(row, i, axis), s.Boxes.at(row, i, 2+axis)
+		if half := float32(second / 2); s.Centered {
+			first, second = first-half, first+half
+		}
+		if box.Corners[axis], box.Corners[2+axis] = first, second; !isFinite(first) || !isFinite(second) {
+			return box, false
+		}
+	}
+	return box, isFinite(box.Score) && box.Class >= 0 && box.Score > s.Thresholds[min(int(box.Class), len(s.Thresholds)-1)]
+}
