@@ -36,14 +36,15 @@ bin/streamd: $(NATIVE)/installed
 bin/streamd-cuda: $(NATIVE)/installed
 	go build -tags cuda -o $@ ./cmd/streamd
 
-test: build test-driver $(TEST_DRIVER)/selftest
+test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	$(TEST_DRIVER)/selftest
 	$(WITH_TOOLS) go test -race ./...
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
+	$(TOOLS)/bin/python -m pytest -q python
 
-test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/installed
+test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/ready
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -v -run Long ./cmd/streamd
 
 lint: $(NATIVE)/installed $(TOOLS)/ready
@@ -51,7 +52,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
-	$(TOOLS)/bin/mypy --strict examples
+	$(TOOLS)/bin/mypy --strict python/streamd_client examples
 
 bench: $(NATIVE)/installed $(PEERS)/installed
 	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
@@ -85,6 +86,6 @@ $(DEPS)/%/installed: deps/%.txt | prerequisites
 	$(or $(CONDA),micromamba) create --yes --prefix $(@D) --override-channels --channel conda-forge --file $<
 	@touch $@
 
-$(TOOLS)/ready: $(TOOLS)/installed
+$(TOOLS)/ready $(PEERS)/ready: %/ready: %/installed
 	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py>=2.10,<3'
 	@touch $@

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -40,6 +41,23 @@ func TestASlowReaderGetsTheNewestOfEachStream(t *testing.T) {
 		if message, err := subscription.Next(t.Context()); err != nil || message.Seq != want || message.Image().Data[0] != byte(want) {
 			t.Errorf("got %+v, %v; want message %d", message, err, want)
 		}
+	}
+}
+
+func TestABurstOfDetectionsIsKeptUntilItIsStale(t *testing.T) {
+	s := &Subscription{waiting: map[string][]arrival{}}
+	for seq := range byte(5) {
+		s.receive(&nats.Msg{Subject: "streamd.detections.a", Data: []byte{seq}})
+		s.waiting["streamd.detections.a"][seq].at = time.Now().Add(time.Hour)
+	}
+	if first, second := s.take().Data[0], s.take().Data[0]; first != 0 || second != 1 {
+		t.Errorf("got %d and %d", first, second)
+	}
+	for i := range s.waiting["streamd.detections.a"] {
+		s.waiting["streamd.detections.a"][i].at = time.Time{}
+	}
+	if last := s.take().Data[0]; last != 4 || s.Skipped() != 2 || s.take() != nil || s.count+s.bytes != 0 {
+		t.Errorf("got %d, with %d skipped", last, s.Skipped())
 	}
 }
 

@@ -1,64 +1,101 @@
-// Package sink sends messages out, to NATS or to files.
+// Package sink sends messages out: to NATS, through shared memory, or to files.
 package sink
 
 import (
 	"fmt"
+	"sync/atomic"
 
+	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// Buffer is the memory of one message at a time. An executor writes the tensor into it and the header
-// is put in front, so the pixels are never copied to make a body. The zero Buffer is ready for use.
-type Buffer struct {
-	memory   []byte
-	headroom int
-	free     func()
+// Route is where messages go: a subject without its prefix, and a folder within an export.
+type Route struct{ Subject, Folder string }
+
+// Message is a body and what it says of itself.
+type Message struct {
+	tensor.Metadata
+	Body wire.Body
+	JSON bool // the body is that, not safetensors
 }
 
-// headroomFor bounds the header, whose length is known only once the message has its number.
-func headroomFor(samples []tensor.Sample) int {
-	const page, perSample, perDraw = 4096, 1024, 512
-	size := 0
+// Extent is the room that a message needs.
+type Extent struct{ header, data int }
+
+// ExtentOf bounds the header, whose length is known only once the message has its number.
+// The tensor has so many rows, of which the samples are typical.
+func ExtentOf(rows, rowBytes int, samples []tensor.Sample) Extent {
+	const perSample, perDraw = 1024, 512
+	largest := 0
 	for _, sample := range samples {
-		size += perSample + len(sample.Region) + perDraw*len(sample.Drawn)
+		largest = max(largest, len(sample.Region)+perDraw*len(sample.Drawn))
 	}
-	return (size + perSample + page - 1) / page * page
+	return Extent{wholePages(rows*(perSample+largest) + perSample), rows * rowBytes}
 }
 
-// Lend returns the place for a tensor of the given size and rows. It allocates only when those change.
-func (b *Buffer) Lend(allocator tensor.Allocator, size int, samples []tensor.Sample) ([]byte, error) {
-	headroom := headroomFor(samples)
-	if len(b.memory) != headroom+size {
-		b.Free()
-		memory, free, err := allocator.Allocate(headroom + size)
-		if err != nil {
-			return nil, err
+func wholePages(size int) int {
+	const page = 4096
+	return (size + page - 1) / page * page
+}
+
+func (e Extent) bytes() int { return e.header + wholePages(e.data) }
+
+// Buffer is the memory of one message. An executor writes the tensor into it and the header is put in
+// front, so the pixels are never copied to make a body. It goes back to its pool when the last user releases it.
+type Buffer struct {
+	Extent
+	memory  []byte
+	pool    *Pool
+	users   atomic.Int32
+	recycle func()
+	slot    *slot   // that the memory is, if it is shared
+	copy    *Buffer // in shared memory, if the executor cannot write there
+}
+
+// Data returns the place for the tensor.
+func (b *Buffer) Data() []byte { return b.memory[b.header:][:b.data] }
+
+// Hold adds a user.
+func (b *Buffer) Hold() { b.users.Add(1) }
+
+// Release removes a user.
+func (b *Buffer) Release() {
+	if b.users.Add(-1) > 0 {
+		return
+	}
+	if b.copy != nil {
+		b.copy.Release()
+	}
+	b.recycle()
+}
+
+// Seal returns the message whose image is the start of Data. A buffer is sealed once.
+func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (Message, error) {
+	size := dtype.Size()
+	for _, extent := range shape {
+		size *= extent
+	}
+	if b.slot == nil && b.copy == nil {
+		if b.copy = b.pool.lendForCopy(b.Extent); b.copy != nil {
+			copy(b.copy.Data(), b.Data()[:size])
+			return b.copy.Seal(meta, dtype, shape)
 		}
-		b.memory, b.free = memory, free
 	}
-	b.headroom = headroom
-	return b.memory[headroom:], nil
-}
-
-// Seal returns the body of a message whose image is what was written to the place last lent.
-func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) ([]byte, error) {
-	headroom := b.headroom
-	header, err := tensor.Header(meta, "image", tensor.Tensor{DType: dtype, Shape: shape, Data: b.memory[headroom:]})
+	header, err := tensor.Header(meta, "image", tensor.Tensor{DType: dtype, Shape: shape, Data: b.Data()[:size]})
 	if err != nil {
-		return nil, err
+		return Message{}, err
 	}
-	if len(header) > headroom {
-		return nil, fmt.Errorf("the message's header has %d bytes, over the limit of %d", len(header), headroom)
+	start := b.header - len(header)
+	if start < wire.GenerationBytes {
+		return Message{}, fmt.Errorf("the message's header has %d bytes, over the limit of %d", len(header), b.header)
 	}
-	body := b.memory[headroom-len(header):]
-	copy(body, header)
-	return body, nil
-}
-
-// Free gives the memory back.
-func (b *Buffer) Free() {
-	if b.free != nil {
-		b.free()
+	copy(b.memory[start:], header)
+	body := wire.Body{Data: b.memory[start : b.header+size], Refer: b.pool.shared != nil, Hold: func(func()) func() {
+		b.Hold()
+		return b.Release
+	}}
+	if b.slot != nil {
+		body.Place, body.Hold = b.slot.stamp(start), b.slot.keep
 	}
-	*b = Buffer{}
+	return Message{Metadata: meta, Body: body}, nil
 }

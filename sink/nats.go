@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,23 +14,31 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
-	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/internal/wire"
 )
 
 // ErrUnavailable means that a message was not sent because NATS cannot be reached just now.
 var ErrUnavailable = errors.New("NATS is unreachable")
 
-// patience is how long a server may keep us waiting before it counts as gone.
-const patience = 5 * time.Second
+// ErrNoAnswer means that no detector replied to a request.
+var ErrNoAnswer = errors.New("no answer")
+
+const (
+	// patience is how long a server may keep us waiting before it counts as gone.
+	patience = 5 * time.Second
+	maxReply = 256 << 20
+)
 
 // NATS publishes messages. It reconnects for ever, and holds nothing back for later, when it would be stale.
 type NATS struct {
 	conn   *nats.Conn
 	prefix string
+	keeper *wire.Keeper
 }
 
 // Connect starts to connect. A server that is not up yet is no error; one that refuses us is.
-func Connect(url, prefix string, options ...nats.Option) (*NATS, error) {
+// The budget is for the bodies that wait to be fetched.
+func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, error) {
 	complaints := rate.Sometimes{Interval: time.Minute}
 	complain := func(_ *nats.Conn, err error) {
 		complaints.Do(func() { slog.Warn("NATS reports an error", "cause", err) })
@@ -50,7 +59,8 @@ func Connect(url, prefix string, options ...nats.Option) (*NATS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &NATS{conn, prefix}, nil
+	keeper, err := wire.NewKeeper(conn, prefix+".bodies", budget)
+	return &NATS{conn, prefix, keeper}, err
 }
 
 func isOutage(err error) bool {
@@ -65,26 +75,82 @@ func isOutage(err error) bool {
 // Connected reports whether messages can be sent.
 func (n *NATS) Connected() bool { return n.conn.IsConnected() }
 
-// Send publishes a message. A topic is "stream" or "stream.output".
-func (n *NATS) Send(topic string, meta tensor.Metadata, body []byte) error {
-	message := &nats.Msg{Subject: n.prefix + ".frames." + topic, Data: body, Header: nats.Header{
-		"Streamd-Run":     {meta.Run},
-		"Streamd-Seq":     {strconv.FormatUint(meta.Seq, 10)},
-		"Streamd-Arrival": {strconv.FormatInt(meta.Samples[0].Arrival, 10)},
+// wrap returns the NATS message for one of ours, and the end of the keeping of its body.
+func (n *NATS) wrap(subject string, m Message, tenure wire.Tenure) (*nats.Msg, func()) {
+	message := &nats.Msg{Subject: subject, Header: nats.Header{
+		wire.HeaderRun:     {m.Run},
+		wire.HeaderSeq:     {strconv.FormatUint(m.Seq, 10)},
+		wire.HeaderArrival: {strconv.FormatInt(m.Samples[0].Arrival, 10)},
 	}}
+	if m.JSON {
+		message.Header.Set(wire.HeaderEncoding, "json")
+	}
+	return message, n.keeper.Attach(message, m.Body, tenure)
+}
+
+// Send publishes a message.
+func (n *NATS) Send(route Route, m Message) error {
+	return n.publish(n.prefix+"."+route.Subject, m, wire.Published)
+}
+
+func (n *NATS) publish(subject string, m Message, tenure wire.Tenure) error {
 	if !n.Connected() {
 		return ErrUnavailable
 	}
-	switch err := n.conn.PublishMsg(message); {
-	case errors.Is(err, nats.ErrMaxPayload):
-		return fmt.Errorf("a message of %d bytes and its headers do not fit the NATS server's max_payload of %d bytes; "+
-			"make the tensor smaller (uint8, float16 or fewer pixels), or set nats.url to a server with a larger max_payload",
-			len(body), n.conn.MaxPayload())
-	case err != nil:
+	message, drop := n.wrap(subject, m, tenure)
+	if err := n.conn.PublishMsg(message); err != nil {
+		drop()
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	default:
-		return nil
 	}
+	return nil
+}
+
+// Ask sends a message as a request, and returns the body of the reply.
+func (n *NATS) Ask(ctx context.Context, subject string, m Message, timeout time.Duration) ([]byte, error) {
+	if !n.Connected() {
+		return nil, ErrUnavailable
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, drop := n.wrap(subject, m, wire.Request)
+	defer drop()
+	request.Header.Set(wire.HeaderTimeout, strconv.FormatInt(timeout.Milliseconds(), 10))
+	reply, err := n.conn.RequestMsgWithContext(ctx, request)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, fmt.Errorf("%w: no detector listens on %s", ErrNoAnswer, subject)
+	case err == nil && wire.Refusal(reply) != nil:
+		return nil, fmt.Errorf("the detector reports an error: %w", wire.Refusal(reply))
+	case err != nil && ctx.Err() == nil:
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	var body []byte
+	if err == nil {
+		body, _, err = wire.Reader{Conn: n.conn, Limit: maxReply}.Read(ctx, reply)
+	}
+	if err != nil && ctx.Err() != nil || errors.Is(err, wire.ErrExpired) {
+		return nil, fmt.Errorf("%w on %s within %s; start more detectors, or raise the timeout", ErrNoAnswer, subject, timeout)
+	}
+	return body, err
+}
+
+// Answer replies to requests on a subject with what get returns, until the function that it returns is called.
+func (n *NATS) Answer(subject string, get func() (Message, error)) (stop func(), err error) {
+	subscription, err := n.conn.Subscribe(n.prefix+"."+subject, func(request *nats.Msg) {
+		if request.Reply == "" {
+			return
+		}
+		if m, err := get(); err != nil {
+			_ = wire.Refuse(request, err)
+		} else {
+			_ = n.publish(request.Reply, m, wire.Answer) // the asker has a timeout
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	const waiting = 16
+	return func() { _ = subscription.Unsubscribe() }, subscription.SetPendingLimits(waiting, 1<<20)
 }
 
 // Announce publishes an event of a stream, if NATS is there to take it.
@@ -92,8 +158,12 @@ func (n *NATS) Announce(stream string, event []byte) error {
 	return n.conn.Publish(n.prefix+".events."+stream, event)
 }
 
+// Linger gives consumers time to read the last references.
+func (n *NATS) Linger() { n.keeper.Linger(2 * time.Second) }
+
 // Close waits until the server has what was sent, and disconnects.
 func (n *NATS) Close() {
+	defer n.keeper.Close()
 	if n.Connected() {
 		if err := n.conn.FlushTimeout(patience); err != nil {
 			slog.Warn("NATS may not have received the last messages", "cause", err)

@@ -11,9 +11,10 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
+// The limits of one message.
 const (
-	maxTensorBytes = 1 << 30
-	maxRows        = 256
+	MaxTensorBytes = 1 << 30
+	MaxRows        = 256
 )
 
 // Binding is what a plan depends on beside its pipeline.
@@ -49,7 +50,32 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	if refusal := c.compile(p.items); refusal != nil {
 		return nil, fmt.Errorf("%s: %s: %w", refusal.node.Place(), refusal.name, refusal.cause)
 	}
-	whole := &plan.Plan{Format: binding.Format, Color: c.rows[0].color, Advice: c.rows[0].advice}
+	return c.plan(), nil
+}
+
+// Fixed returns a plan of the size that every frame's has, or nil if that follows from the frame.
+func (p *Pipeline) Fixed() *plan.Plan {
+	c, _ := p.try(true)
+	if slices.ContainsFunc(c.rows, func(row *pass) bool { return row.sizeIsMadeUp }) {
+		return nil
+	}
+	return c.plan()
+}
+
+// Levels returns what the frame's 0 and 255 become in each channel, leaving changes of colour aside.
+func (p *Pipeline) Levels() (black, white [plan.Channels]float64) {
+	c, _ := p.try(false)
+	white = pixel{255, 255, 255}
+	for _, step := range c.steps {
+		for i, scale := range step[0].Scale {
+			black[i], white[i] = black[i]*scale+step[0].Offset[i], white[i]*scale+step[0].Offset[i]
+		}
+	}
+	return black, white
+}
+
+func (c *compiler) plan() *plan.Plan {
+	whole := &plan.Plan{Format: c.Format, Color: c.rows[0].color, Advice: c.rows[0].advice}
 	for _, passes := range c.steps {
 		step, start := make(plan.Step, len(passes)), 0
 		for i, pass := range passes {
@@ -61,7 +87,7 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	for _, pass := range c.rows {
 		whole.Rows = append(whole.Rows, pass.row)
 	}
-	return whole, nil
+	return whole
 }
 
 // try refuses only pipelines that are wrong whatever the frame.
@@ -131,9 +157,9 @@ func (c *compiler) add(item item) (err error) {
 	total := 0
 	for _, row := range c.rows {
 		total += row.Out.Bytes()
-		if out := row.Out; max(out.Width, out.Height) > tensor.MaxSide || total > maxTensorBytes {
+		if out := row.Out; max(out.Width, out.Height) > tensor.MaxSide || total > MaxTensorBytes {
 			return fmt.Errorf("its result, %s, is over the limit of %d pixels a side or %d bytes; resize to less",
-				out.Describe(len(c.rows)), tensor.MaxSide, maxTensorBytes)
+				out.Describe(len(c.rows)), tensor.MaxSide, MaxTensorBytes)
 		}
 	}
 	return nil
@@ -163,7 +189,7 @@ func (c *compiler) split(stage splitter) error {
 		if err != nil {
 			return err
 		}
-		if len(rows)+len(regions) > maxRows {
+		if len(rows)+len(regions) > MaxRows {
 			return errTooManyRows
 		}
 		for _, region := range regions {
@@ -179,4 +205,4 @@ func (c *compiler) split(stage splitter) error {
 	return nil
 }
 
-var errTooManyRows = fmt.Errorf("it makes more than the limit of %d rows; use fewer or larger ones", maxRows)
+var errTooManyRows = fmt.Errorf("it makes more than the limit of %d rows; use fewer or larger ones", MaxRows)

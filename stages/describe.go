@@ -50,14 +50,14 @@ func presetReference(name string) string {
 
 // Reference returns the manual, in Markdown, of one stage or preset, or of all if the name is empty.
 func Reference(name string) (string, error) {
-	if i := slices.Index(names(), name); i >= 0 {
+	if i := slices.Index(Names(), name); i >= 0 {
 		return table[i].reference(), nil
 	}
 	if _, isPreset := presets[name]; isPreset {
 		return presetReference(name), nil
 	}
 	if name != "" {
-		return "", fmt.Errorf("unknown stage or preset %q; %s", name, strict.Suggest(name, slices.Concat(names(), Presets())))
+		return "", fmt.Errorf("unknown stage or preset %q; %s", name, strict.Suggest(name, slices.Concat(Names(), Presets())))
 	}
 	parts := []string{introduction}
 	for _, declared := range table {

@@ -13,7 +13,9 @@ const maxStages = 64
 // Pipeline is a checked list of stages.
 type Pipeline struct {
 	written []item
-	items   []item // with the stage that is implied
+	items   []item // that make the image, with the stage that is implied
+	// Detect is set if the image goes to a model.
+	Detect *Detect
 }
 
 type item struct {
@@ -25,7 +27,8 @@ type item struct {
 // Presets returns the names of the built-in pipelines.
 func Presets() []string { return slices.Sorted(maps.Keys(presets)) }
 
-func names() (all []string) {
+// Names returns those of the stages.
+func Names() (all []string) {
 	for _, declared := range table {
 		all = append(all, declared.name)
 	}
@@ -38,16 +41,18 @@ func presetText(name string) string { return "[" + strings.Join(presets[name], "
 // Mistakes are recorded in the node's document, and then the result is nil.
 // The list may use the named pipelines.
 func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
-	var items []item
+	pipeline, ok := &Pipeline{}, true
 	if list.Exists() {
-		var ok bool
-		if items, ok = parseList(list, named); !ok {
-			return nil
-		}
+		pipeline.written, ok = parseList(list, named)
 	}
-	pipeline := &Pipeline{written: items, items: items}
-	if len(items) == 0 || items[0].name != colorStage {
-		pipeline.items = slices.Concat([]item{{stage: table[0].create(), name: colorStage, node: list}}, items)
+	if ok {
+		pipeline.items, pipeline.Detect, ok = splitOffDetect(pipeline.written)
+	}
+	if !ok {
+		return nil
+	}
+	if len(pipeline.items) == 0 || pipeline.items[0].name != colorStage {
+		pipeline.items = slices.Insert(pipeline.items, 0, item{stage: table[0].create(), name: colorStage, node: list})
 	}
 	if _, refusal := pipeline.try(true); refusal != nil {
 		refusal.node.Errorf("%s: %v", refusal.name, refusal.cause)
@@ -86,9 +91,9 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]item, bool) {
 		}
 		return expand(presetText(name), at), true
 	}
-	i := slices.Index(names(), name)
+	i := slices.Index(Names(), name)
 	if i < 0 {
-		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(named)), names(), Presets())))
+		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(named)), Names(), Presets())))
 		return nil, false
 	}
 	stage := table[i].create()
@@ -96,6 +101,9 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]item, bool) {
 		ok = own.read(parameters)
 	} else {
 		ok = parameters.Decode(stage)
+	}
+	if checked, has := stage.(interface{ check(strict.Node) bool }); has && ok {
+		ok = checked.check(parameters)
 	}
 	return []item{{stage, name, at}}, ok
 }

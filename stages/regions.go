@@ -22,7 +22,7 @@ func (*regions) meaning() string {
 func (s *regions) read(node strict.Node) bool {
 	ok := true
 	for name, rectangle := range node.Entries() {
-		if len(s.list) == maxRows {
+		if len(s.list) == MaxRows {
 			name.Errorf("regions: %v", errTooManyRows)
 			return false
 		}

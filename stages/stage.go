@@ -7,12 +7,13 @@ package stages
 import (
 	"math"
 	"math/rand/v2"
+	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// stage is a formula, a random or a splitter.
+// stage is a formula, a random or a splitter, or else detect or nms.
 type stage interface {
 	// meaning is the stage's paragraph in the reference.
 	meaning() string
@@ -70,6 +71,8 @@ var table = []declaration{
 	{"random_flip", func() stage { return &randomFlip{Direction: horizontal, P: 0.5} }},
 	{"random_affine", func() stage { return &randomAffine{warping: warping{Filter: bilinear}} }},
 	{"color_jitter", func() stage { return &colorJitter{} }},
+	{"detect", func() stage { return &Detect{Timeout: 2 * time.Second, InFlight: 2} }},
+	{"nms", newNMS},
 }
 
 var presets = map[string][]string{

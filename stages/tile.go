@@ -48,7 +48,7 @@ func (s *tile) split(in plan.Image) (tiles []region, err error) {
 	}
 	width, lefts := s.grid(in.Width, s.Columns, s.Width)
 	height, tops := s.grid(in.Height, s.Rows, s.Height)
-	if len(lefts)*len(tops) > maxRows {
+	if len(lefts)*len(tops) > MaxRows {
 		return nil, errTooManyRows
 	}
 	for row, y := range tops {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/config"
-	"github.com/streamd-io/streamd/internal/daemon"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
@@ -44,8 +43,8 @@ func (c *checkCommand) Run() error {
 	refused := map[string]bool{} // streams share pipelines
 	for _, stream := range cfg.Streams {
 		for _, output := range stream.Outputs {
-			fmt.Fprintf(&report, "\n%s: %s -> %s.frames.%[1]s\n", stream.Topic(output), stream.Location, cfg.NATS.Prefix)
-			lines, err := describePlan(output, format, cfg.NATS.URL == "")
+			fmt.Fprintf(&report, "\n%s: %s -> %s.%s\n", stream.Topic(output), stream.Location, cfg.NATS.Prefix, stream.Route(output).Subject)
+			lines, err := describePlan(output, format)
 			if report.WriteString(lines); err != nil && c.Frame != "" && !refused[err.Error()] {
 				refusals, refused[err.Error()] = append(refusals, err), true
 			}
@@ -61,7 +60,7 @@ func (c *checkCommand) Run() error {
 	return err
 }
 
-func describePlan(output config.Output, format tensor.Format, embedded bool) (lines string, err error) {
+func describePlan(output config.Output, format tensor.Format) (lines string, err error) {
 	bound, err := output.Pipeline.Bind(stages.Binding{Format: format, Fuse: output.Fuse})
 	if err != nil {
 		return fmt.Sprintf("  warning: %v\n", err), err
@@ -76,8 +75,13 @@ func describePlan(output config.Output, format tensor.Format, embedded bool) (li
 	for _, advice := range bound.Advice {
 		lines += "  warning: " + advice + "\n"
 	}
-	if size := bound.Bytes(); embedded && size >= daemon.EmbeddedMaxPayload {
-		lines += fmt.Sprintf("  warning: %d bytes are too many for the embedded server's max_payload of %d\n", size, daemon.EmbeddedMaxPayload)
+	if batch := output.Batch; batch != nil {
+		lines += fmt.Sprintf("  batch %s: up to %s, within %s\n", batch.Name, bound.Output().Describe(batch.Size), batch.Wait)
+	}
+	if detect := output.Pipeline.Detect; detect != nil {
+		if lines += "  detect: " + detect.Subject + "\n"; detect.NMS != nil {
+			lines += "  nms: " + detect.NMS.Format + "\n"
+		}
 	}
 	return lines, nil
 }

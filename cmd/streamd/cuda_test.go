@@ -40,6 +40,16 @@ func TestCUDAExitsWhenTheContextIsPoisoned(t *testing.T) {
 	start(t, "run", config).exits(1, "IllegalAddress", "messages=4")
 }
 
+func TestCUDADetectsThroughSharedMemory(t *testing.T) {
+	for fault, logged := range map[string]string{"cuMemHostRegister:9:801": "running on the GPU", "cuMemHostRegister:1:801": "tensors are copied there"} {
+		t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
+		url, out := stockServer(t), t.TempDir()
+		serve(t, url, "m", numberOf)
+		start(t, "export", detecting(t, url, 12, "device: cuda\nshm: "+t.TempDir(), "transport: shm, pipeline: [detect: m, nms: boxes]"), "--out", out).exits(0, logged)
+		wantEachFrame(t, exported(t, out, "s"), 12)
+	}
+}
+
 func TestCUDAHandOver(t *testing.T) {
 	binary, err := filepath.Abs("../../bin/streamd")
 	must(t, err)

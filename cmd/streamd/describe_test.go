@@ -22,10 +22,13 @@ func TestCheckPrintsThePasses(t *testing.T) {
     outputs:
       tiles: [tile: {width: 640, height: 640}, color_jitter: {contrast: 0.1}, imagenet]
       corner: [crop: {x: 3000, width: 9, height: 9}]
+batches:
+  yard: {streams: [gate, big], pipeline: [yolo, detect: models.yolo, nms: yolov8]}
 `)
 	start(t, "check", path).exits(0,
 		"gate: rtsp://***@gate.example/ -> streamd.frames.gate\n  pass 1: yuv_to_rgb + letterbox + to_dtype + layout -> float32[1,3,640,640] nchw\n",
-		"warning: 24883200 bytes", "warning: there is no such file",
+		"warning: there is no such file",
+		"streamd.detections.gate\n", "batch yard: up to float32[2,3,640,640] nchw, within 20ms\n  detect: models.yolo\n  nms: yolov8\n",
 		"streamd.frames.two.tiles\n  pass 1: yuv_to_rgb + tile + color_jitter -> uint8[8,640,640,3] nhwc, after a first reading for the mean\n  pass 2: resize",
 		"warning: "+path+":8:16: crop: 9x9 at (3000, 0) reaches outside")
 	start(t, "check", path, "--frame", "1280x720").exits(2, path+":8:16: crop: 9x9 at (3000, 0) reaches outside the image, which is 1280x720 here; move it")
@@ -86,7 +89,7 @@ func TestTheSchemaAgreesWithCheck(t *testing.T) {
 		judge(text, true)
 	}
 	for _, keys := range []string{
-		"sorce: a", "fps: 0", "decoder: gpu", "outputs: {a.b: yolo}", "outputs: {a: {loop: true}}", "pipeline: [resise]", "pipeline: [letterbox]",
+		"sorce: a", "fps: 0", "decoder: gpu", "outputs: {a.b: yolo}", "outputs: {a: {loop: true}}", "pipeline: [resise: {}]", "pipeline: [detect]", "pipeline: [detect: a, nms: {format: boxes, class_scores: [1]}]", "pipeline: [letterbox]",
 		"pipeline: [layout: chw]", "pipeline: [letterbox: {width: 9}]", "pipeline: [crop: {width: 9, height: 0}]", "pipeline: [affine: {matrix: [1, 2]}]",
 		"pipeline: [regions: {a: {widht: 9, height: 9}}]", "pipeline: [{flip: vertical, layout: nchw}]",
 	} {

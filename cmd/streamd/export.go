@@ -33,6 +33,9 @@ func (c *exportCommand) Run(ctx context.Context, log logFlags) error {
 	if err != nil {
 		return err
 	}
+	if cfg.Detects() && cfg.NATS.URL == "" {
+		return usagef("export starts no NATS server, so detect needs nats.url to name the one that the detectors use")
+	}
 	return withExecutor(cfg, func(executor plan.Executor) error {
 		terminal := term.IsTerminal(int(os.Stderr.Fd()))
 		screen := io.Discard

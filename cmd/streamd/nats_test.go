@@ -119,11 +119,3 @@ func TestNATSMayComeLateAndGoAway(t *testing.T) {
 	}
 	p.terminate()
 }
-
-func TestATensorOverAStockServersLimit(t *testing.T) {
-	url := testnats.Start(t, &server.Options{}).ClientURL()
-	config := configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\nstreams: {s: {source: 'lavfi:color', pipeline: yolo_uint8}}", url))
-	p := start(t, "run", config)
-	p.exits(1, "max_payload of 1048576 bytes", "a larger max_payload")
-	p.await(`message of 1229\d{3} bytes`)
-}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +24,12 @@ import (
 func TestMain(m *testing.M) {
 	if os.Getenv("STREAMD_TEST_AS_MAIN") != "" {
 		main()
+		return
+	}
+	if url := os.Getenv("STREAMD_TEST_HOARD"); url != "" {
+		if err := hoard(url); err != nil {
+			log.Fatal(err)
+		}
 		return
 	}
 	os.Exit(m.Run())

@@ -21,6 +21,7 @@ import (
 	"github.com/streamd-io/streamd/internal/stream"
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 func health(t *testing.T, p *process) string {
@@ -102,14 +103,14 @@ func TestFailingStreamsLeaveTheOthersRunning(t *testing.T) {
   dead: rtsp://admin:hunter1@127.0.0.1:%d/main?key=hunter2
   locked: {source: %q, username: viewer, password: hunter3}
   web: {source: "%s/video?token=hunter4", username: admin, password: hunter5}
-  huge: {source: "lavfi:color=s=1920x1080", pipeline: [to_dtype: float32]}
+  unfit: {source: "lavfi:color=s=64x48", live: true, pipeline: [crop: {width: 99, height: 9}]}
   good: lavfi:testsrc2=s=64x48
 `, testnats.FreePort(t), camera.URL, web.URL)))
 	p.await(`stream=missing .*no such file`)
 	p.await(`stream=dead .*connection refused`)
 	p.await(`stream=locked .*refused the username or password" in=1m0s`)
 	p.await(`stream=web .*404`)
-	p.await(`stream=huge .*message of 2488\d+ bytes .* max_payload of 8388608 bytes; make the tensor smaller`)
+	p.await(`"stream failed" stream=unfit .*reaches outside`)
 	listen(t, p.natsURL(), "streamd.frames.good")()
 	if p.terminate(); strings.Contains(p.text(), "hunter") {
 		t.Error("a secret was logged")
@@ -150,6 +151,12 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{1, "decoder nvdec needs a GPU", []string{"export", configFile(t, "streams: {s: {source: a, decoder: nvdec}}"), "--out", t.TempDir()}},
 		{2, "--frame must be like", []string{"check", "c.yaml", "--frame", "1920x1080p"}},
 		{2, `did you mean "letterbox"?`, []string{"stages", "leterbox"}},
+		{2, "detect needs nats.url", []string{"export", configFile(t, "streams: {s: {source: a, pipeline: {detect: m}}}"), "--out", t.TempDir()}},
+		{1, "shared memory needs 983045 MiB in /dev/shm, which has", []string{"run", configFile(t, freePorts+"shm: {slots: 1024}\n"+
+			"streams: {s: {source: a, transport: shm, pipeline: [resize: {width: 16384, height: 10240}, to_dtype: float16]}}")}},
+		{1, "shm.folder: open", []string{"run", configFile(t, freePorts+"shm: nowhere\nstreams: {s: {source: a, transport: shm}}")}},
+		{1, "is the daemon running", []string{"tap", "--url", fmt.Sprint("nats://127.0.0.1:", testnats.FreePort(t))}},
+		{2, ".png or .jpg", []string{"tap", "s", "--save", "a.gif"}},
 		{2, "unknown flag", []string{"version", "--loud"}},
 	} {
 		p := start(t, append(c.args, "--log-level", "warn")...)
@@ -188,7 +195,10 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 			cfg, err := loadConfig(path)
 			must(t, err)
 			p := start(t, "run", path, "--nats-listen", "127.0.0.1:0", "--http-listen", "off")
-			next := listen(t, p.natsURL(), "streamd.frames.>")
+			next := listen(t, p.natsURL(), "streamd.>")
+			serve(t, p.natsURL(), "models.yolo", func(request *client.Message) (outputs, error) {
+				return outputs{"0": tensor.Of([]float32{}, len(request.Samples), 84, 0)}, nil
+			})
 			for _, camera := range cameras {
 				camera.Viewer()
 				camera.Send(0, 0)
@@ -196,7 +206,7 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 			silent := map[string]bool{}
 			for _, s := range cfg.Streams {
 				for _, output := range s.Outputs {
-					silent["streamd.frames."+s.Topic(output)] = true
+					silent["streamd."+s.Route(output).Subject] = true
 				}
 			}
 			for len(silent) > 0 {

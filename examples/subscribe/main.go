@@ -38,5 +38,6 @@ func watch(url, subject string) error {
 		image, frame := message.Image(), message.Samples[0]
 		fmt.Printf("%s: frame %d at %s, %s %v, %s old\n", frame.Stream, frame.Index, time.Duration(frame.PTS),
 			image.DType, image.Shape, time.Since(time.Unix(0, frame.Arrival)).Round(time.Millisecond))
+		message.Release()
 	}
 }

@@ -7,8 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/streamd-io/streamd/internal/strict"
 )
@@ -17,28 +16,40 @@ const maxFileBytes = 4 << 20
 
 // Config is a checked config.
 type Config struct {
-	Device  Device
-	NATS    NATS
-	HTTP    HTTP
-	Streams []Stream
+	Device       Device
+	NATS         NATS
+	HTTP         HTTP
+	SharedMemory SharedMemory
+	Streams      []Stream
+	Batches      []*Batch
 }
 
 type fileKeys struct {
-	Device    strict.Node `key:"device" doc:"Where the stages run: auto, cpu, cuda or cuda:N."`
-	NATS      strict.Node `key:"nats" doc:"The server to publish to."`
-	HTTP      strict.Node `key:"http" doc:"The health endpoint."`
-	Pipelines strict.Node `key:"pipelines" doc:"Lists of stages, by name."`
-	Defaults  strict.Node `key:"defaults" doc:"Any key of a stream, for all streams."`
-	Streams   strict.Node `key:"streams" doc:"The sources and what to make of them, by name."`
+	Device       strict.Node `key:"device" doc:"Where the stages run: auto, cpu, cuda or cuda:N."`
+	NATS         strict.Node `key:"nats" doc:"The server to publish to."`
+	HTTP         strict.Node `key:"http" doc:"The health endpoint."`
+	SharedMemory strict.Node `key:"shm" doc:"Where tensors lie that travel by shared memory."`
+	Pipelines    strict.Node `key:"pipelines" doc:"Lists of stages, by name."`
+	Defaults     strict.Node `key:"defaults" doc:"Any key of a stream, for all streams."`
+	Streams      strict.Node `key:"streams" doc:"The sources and what to make of them, by name."`
+	Batches      strict.Node `key:"batches" doc:"Frames of several streams in one tensor, by name."`
 }
 
 // Defaults returns the config of a file that sets nothing.
 func Defaults() *Config {
 	return &Config{
-		Device: Device{Kind: Auto},
-		NATS:   NATS{Listen: "127.0.0.1:4222", Prefix: "streamd"},
-		HTTP:   HTTP{Listen: "127.0.0.1:9480"},
+		Device:       Device{Kind: Auto},
+		NATS:         NATS{Listen: "127.0.0.1:4222", Prefix: "streamd", KeepMiB: 256},
+		SharedMemory: SharedMemory{Folder: "/dev/shm", Mode: "0600", Slots: 8, Permissions: 0o600, GroupID: -1},
+		HTTP:         HTTP{Listen: "127.0.0.1:9480"},
 	}
+}
+
+// Detects reports whether any pipeline asks a detector.
+func (c *Config) Detects() bool {
+	return slices.ContainsFunc(c.Streams, func(s Stream) bool {
+		return slices.ContainsFunc(s.Outputs, func(o Output) bool { return o.Pipeline.Detect != nil })
+	})
 }
 
 // Load reads a config file. The error has one line for each mistake.
@@ -74,17 +85,20 @@ func parse(path string, text []byte) (*Config, error) {
 	}
 	var keys fileKeys
 	wellFormed := root.Decode(&keys)
-	config, folder := Defaults(), filepath.Dir(path)
+	config := Defaults()
 	if keys.Device.Exists() {
 		config.Device.read(keys.Device)
 	}
 	if keys.NATS.Exists() {
-		config.NATS.read(keys.NATS, folder)
+		config.NATS.read(keys.NATS)
 	}
 	if keys.HTTP.Exists() {
 		config.HTTP.read(keys.HTTP)
 	}
-	config.Streams = readStreams(keys, config.Device, folder)
+	if keys.SharedMemory.Exists() {
+		config.SharedMemory.read(keys.SharedMemory)
+	}
+	config.readStreams(keys)
 	if wellFormed && len(config.Streams) == 0 && root.Err() == nil {
 		root.At("streams").Errorf("there are no streams; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
 	}
@@ -92,15 +106,4 @@ func parse(path string, text []byte) (*Config, error) {
 		return nil, err
 	}
 	return config, nil
-}
-
-// resolve makes a path in the config relative to the config's folder.
-func resolve(folder, path string) string {
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		return filepath.Join(home, path[1:])
-	}
-	return filepath.Join(folder, path)
 }

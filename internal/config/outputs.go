@@ -1,7 +1,10 @@
 package config
 
 import (
+	"path/filepath"
+
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -12,14 +15,18 @@ type Output struct {
 	OutputSettings
 	Name     string
 	Pipeline *stages.Pipeline
+	Batch    *Batch // that its tensors join, if any
 }
+
+// Shared is the Transport by shared memory.
+const Shared = "shm"
 
 // OutputSettings are the keys that each output may set for itself.
 type OutputSettings struct {
 	FPS       *float64 `key:"fps" range:"0.00001 10000" doc:"Keeps the first frame of each 1/fps of source time. null undoes a default."`
 	Seed      int      `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
 	Fuse      bool     `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
-	Transport string   `key:"transport" enum:"inline" doc:"How tensors travel."`
+	Transport string   `key:"transport" enum:"inline shm" doc:"How tensors travel: in the NATS message, or in shared memory."`
 }
 
 type outputKeys struct {
@@ -29,12 +36,35 @@ type outputKeys struct {
 
 var defaultOutput = outputKeys{OutputSettings: OutputSettings{Fuse: true, Transport: "inline"}}
 
-// Topic is what follows "frames." in an output's subject.
+// Topic is what follows "frames." or "detections." in an output's subject.
 func (s *Stream) Topic(output Output) string {
 	if output.Name == "" {
 		return s.Name
 	}
 	return s.Name + "." + output.Name
+}
+
+// Route returns where an output's messages go.
+func (s *Stream) Route(output Output) sink.Route {
+	route := sink.Route{Subject: "frames." + s.Topic(output), Folder: filepath.Join(s.Name, output.Name)}
+	switch {
+	case output.Pipeline.Detect != nil:
+		route.Subject = "detections." + s.Topic(output)
+		if output.Batch != nil && s.hasPipeline { // whose files are in the stream's folder
+			route.Folder = filepath.Join(output.Batch.Name, s.Name)
+		}
+	case output.Batch != nil:
+		return output.Batch.Route()
+	}
+	return route
+}
+
+// Label tells an output from its stream's others.
+func (o *Output) Label() string {
+	if o.Batch != nil {
+		return "batches." + o.Batch.Name
+	}
+	return o.Name
 }
 
 // readOutputs starts each output from the stream's own keys.
@@ -51,7 +81,7 @@ func readOutputs(stream *streamKeys, pipelines *pipelines) (outputs []Output) {
 		} else {
 			node.Decode(&keys)
 		}
-		outputs = append(outputs, Output{keys.OutputSettings, name.Name(), pipelines.get(keys.Pipeline)})
+		outputs = append(outputs, Output{OutputSettings: keys.OutputSettings, Name: name.Name(), Pipeline: pipelines.get(keys.Pipeline)})
 	}
 	if outputs == nil {
 		return []Output{{OutputSettings: stream.OutputSettings, Pipeline: pipelines.get(stream.Pipeline)}}

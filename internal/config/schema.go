@@ -14,7 +14,7 @@ func Schema() ([]byte, error) {
 	ref := func(name string) object { return object{"$ref": "#/$defs/" + name} }
 	anyOf := func(schemas ...any) object { return object{"anyOf": schemas} }
 	named := func(each any) object { return anyOf(strict.NamedSchema(each), object{"type": "null"}) }
-	list, defaults := object{"type": "array", "items": anyOf(ref("stage"), object{"type": "string"})}, Defaults()
+	list, defaults := object{"type": "array", "items": anyOf(ref("stage"), object{"type": "string", "not": object{"enum": stages.Names()}})}, Defaults()
 
 	schema := object{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "streamd config", "$defs": object{
 		"variable": strict.Variable,
@@ -29,6 +29,8 @@ func Schema() ([]byte, error) {
 		"device":    anyOf(object{"enum": []string{Auto, CPU, CUDA}}, object{"type": "string", "pattern": `^cuda:\d+$`}, ref("variable")),
 		"nats":      strict.Schema(&defaults.NATS, nil),
 		"http":      anyOf(strict.Schema(&defaults.HTTP, nil), object{"const": false}), // off, to a YAML 1.1 tool
+		"shm":       strict.Schema(&defaults.SharedMemory, nil),
+		"batches":   named(strict.Schema(new(defaultBatch), object{"pipeline": ref("pipeline")})),
 		"pipelines": named(anyOf(list, ref("stage"))),
 		"defaults":  ref("stream"),
 		"streams":   strict.NamedSchema(ref("stream")),

@@ -25,6 +25,7 @@ type NATS struct {
 	NKey           string `key:"nkey" doc:"The path of an NKey seed."`
 	TLS            TLS    `key:"tls" doc:"Paths of PEM files, for url."`
 	AllowAnonymous bool   `key:"allow_anonymous" doc:"Lets the embedded server listen beyond loopback with no login."`
+	KeepMiB        int    `key:"keep_mib" range:"1 1048576" doc:"The memory for bodies that wait to be fetched."`
 }
 
 // TLS holds the paths of PEM files.
@@ -44,12 +45,12 @@ const Off = "off"
 
 var prefix = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
-func (n *NATS) read(node strict.Node, folder string) {
+func (n *NATS) read(node strict.Node) {
 	if !node.Decode(n) {
 		return
 	}
 	for _, path := range []*string{&n.Credentials, &n.NKey, &n.TLS.CA, &n.TLS.Cert, &n.TLS.Key} {
-		*path = resolve(folder, *path)
+		*path = node.Resolve(*path)
 	}
 	if n.URL != "" && node.At("listen") != node {
 		node.At("listen").Errorf("listen is for the embedded server, which does not run when url is set; remove one of them")

@@ -20,7 +20,10 @@ type Stream struct {
 	Name     string
 	Source   string // may hold secrets; show Location instead
 	Location location.Location
-	Outputs  []Output
+	Outputs  []Output // its own, and one for each batch that it feeds
+
+	own         OutputSettings
+	hasPipeline bool
 }
 
 // Settings are the keys of a source that need no more than their own check.
@@ -64,33 +67,34 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 	return wellFormed
 }
 
-func readStreams(file fileKeys, device Device, folder string) (streams []Stream) {
+func (c *Config) readStreams(file fileKeys) {
 	pipelines := readPipelines(file.Pipelines)
 	defaults := defaultStream
 	if file.Defaults.Exists() {
-		defaults.decode(file.Defaults, device)
+		defaults.decode(file.Defaults, c.Device)
 		readOutputs(&defaults, pipelines)
 	}
 	for name, node := range file.Streams.Entries() {
-		if len(streams) == maxStreams {
+		if len(c.Streams) == maxStreams {
 			name.Errorf("a config has at most %d streams", maxStreams)
 			break
 		}
 		name.CheckName()
 		keys := defaults
-		wellFormed := keys.decode(node, device)
+		wellFormed := keys.decode(node, c.Device)
 		stream := Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines)}
+		stream.own, stream.hasPipeline = keys.OutputSettings, keys.Pipeline.Exists() || keys.Outputs.Exists()
 		if keys.Source.Exists() {
-			stream.readSource(keys.Source, folder)
+			stream.readSource(keys.Source)
 		} else if wellFormed {
 			name.Errorf("the stream %q has no source; add `source:` with a path or a URL", name.Name())
 		}
-		streams = append(streams, stream)
+		c.Streams = append(c.Streams, stream)
 	}
-	return streams
+	c.readBatches(file.Batches, defaults.Transport, pipelines)
 }
 
-func (s *Stream) readSource(node strict.Node, folder string) {
+func (s *Stream) readSource(node strict.Node) {
 	var ok bool
 	if s.Source, ok = node.Text("source"); !ok {
 		return
@@ -99,7 +103,7 @@ func (s *Stream) readSource(node strict.Node, folder string) {
 	if s.Location, err = location.Parse(s.Source); err != nil {
 		node.Errorf("%v", err)
 	} else if s.Location.Kind == location.File {
-		s.Source = resolve(folder, s.Location.Path)
+		s.Source = node.Resolve(s.Location.Path)
 		s.Location.Path = s.Source
 	}
 }

@@ -37,14 +37,27 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error 
 		defer serveHealth(listener, publisher.Connected)()
 	}
 
-	options := stream.Options{Executor: executor, Sink: publisher, Threads: threadsEach(cfg), OnEvent: func(event stream.Event) {
+	options := stream.Options{Executor: executor, Sink: publisher, Detectors: publisher, Threads: threadsEach(cfg), OnEvent: func(event stream.Event) {
 		body, _ := json.Marshal(event) // strings and integers always encode
 		if err := publisher.Announce(event.Stream, body); err != nil {
 			slog.Debug("an event was not published", "stream", event.Stream, "event", event.Event, "cause", err)
 		}
 	}}
-	err = runStreams(ctx, cfg.Streams, func(ctx context.Context, s config.Stream) error { return stream.Run(ctx, s, options) })
-	if ctx.Err() != nil && !errors.Is(err, plan.ErrDeviceLost) {
+	err = runStreams(ctx, cfg, options, func(ctx context.Context, s *stream.Stream) error {
+		for topic, snapshot := range s.Snapshots() {
+			stop, err := publisher.Answer("snapshot."+topic, snapshot)
+			if err != nil {
+				slog.Warn("snapshots cannot be served", "stream", topic, "cause", err)
+				continue
+			}
+			defer stop()
+		}
+		return s.Run(ctx)
+	})
+	if ctx.Err() == nil {
+		publisher.Linger()
+	}
+	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
 		return nil // being told to stop is no failure, whatever became of a stream before
 	}
 	return err
@@ -54,12 +67,17 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error 
 func threadsEach(cfg *config.Config) int { return runtime.GOMAXPROCS(0) / len(cfg.Streams) }
 
 // runStreams lets one stream's failure stop the others only when the device is lost to all.
-func runStreams(ctx context.Context, streams []config.Stream, run func(context.Context, config.Stream) error) error {
+func runStreams(ctx context.Context, cfg *config.Config, options stream.Options, run func(context.Context, *stream.Stream) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	group, err := stream.Start(ctx, cfg, options)
+	if err != nil {
+		return err
+	}
+	defer group.Wait()
 	var running sync.WaitGroup
 	var failed, lost atomic.Bool
-	for _, s := range streams {
+	for _, s := range group.Streams {
 		running.Go(func() {
 			err := run(ctx, s)
 			if err != nil {

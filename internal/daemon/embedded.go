@@ -14,8 +14,7 @@ import (
 	"github.com/streamd-io/streamd/internal/config"
 )
 
-// EmbeddedMaxPayload is the largest message that the embedded NATS server takes.
-const EmbeddedMaxPayload = 8 << 20
+const embeddedMaxPayload = 8 << 20
 
 func startEmbedded(cfg config.NATS) (*server.Server, error) {
 	limitGarbage()
@@ -28,7 +27,7 @@ func startEmbedded(cfg config.NATS) (*server.Server, error) {
 		return fail(err)
 	}
 	options := &server.Options{
-		Port: address.Port, MaxPayload: EmbeddedMaxPayload, NoSigs: true,
+		Port: address.Port, MaxPayload: embeddedMaxPayload, NoSigs: true,
 		Username: cfg.Username, Password: cfg.Password, Authorization: cfg.Token,
 	}
 	if address.IP != nil {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/location"
@@ -25,40 +26,55 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return fmt.Errorf("cannot export there: %w", err)
 	}
-	folder := sink.Folder(path)
+	folder, streams := sink.Folder(path), map[string]*config.Stream{}
+	for i := range cfg.Streams {
+		streams[cfg.Streams[i].Name] = &cfg.Streams[i]
+	}
+	options := stream.Options{Executor: executor, Sink: folder, Threads: threadsEach(cfg), Export: true, Limit: limit, OnEvent: func(event stream.Event) {
+		if event.Event == "ended" {
+			warnOfLeftovers(folder, streams[event.Stream], event)
+		}
+	}}
+	if cfg.Detects() {
+		detectors, err := connectTo(cfg.NATS.URL, cfg.NATS)
+		if err != nil {
+			return err
+		}
+		defer detectors.Close()
+		options.Detectors = detectors
+	}
 	turns := make(chan struct{}, runtime.GOMAXPROCS(0)) // more files at once would only cost memory
-	return runStreams(ctx, cfg.Streams, func(ctx context.Context, s config.Stream) error {
-		if s.Location.Kind == location.File {
+	return runStreams(ctx, cfg, options, func(ctx context.Context, s *stream.Stream) error {
+		settings := s.Config()
+		waitsForOthers := slices.ContainsFunc(settings.Outputs, func(o config.Output) bool { return o.Batch != nil })
+		if settings.Location.Kind == location.File && !waitsForOthers {
 			turns <- struct{}{}
 			defer func() { <-turns }()
 		}
-		progress := show(s.Name)
-		err := stream.Run(ctx, s, stream.Options{
-			Executor: executor, Sink: folder, Threads: threadsEach(cfg), Export: true, Limit: limit,
-			OnSent: func(count uint64, share float64) {
-				if limit > 0 {
-					share = max(share, float64(count)/float64(limit)/float64(len(s.Outputs)))
-				}
-				progress.Update(count, share)
-			},
-			OnEvent: func(event stream.Event) {
-				if event.Event == "ended" {
-					warnOfLeftovers(folder, s, event)
-				}
-			},
-		})
+		progress := show(settings.Name)
+		s.OnSent = func(count uint64, share float64) {
+			if limit > 0 {
+				share = max(share, float64(count)/float64(limit)/float64(len(settings.Outputs)))
+			}
+			progress.Update(count, share)
+		}
+		err := s.Run(ctx)
 		progress.Finish(err == nil)
 		return err
 	})
 }
 
-func warnOfLeftovers(folder sink.Folder, s config.Stream, end stream.Event) {
+func warnOfLeftovers(folder sink.Folder, s *config.Stream, end stream.Event) {
 	for _, output := range s.Outputs {
-		counts, named := end.Outputs[output.Name]
+		counts, named := end.Outputs[output.Label()]
 		if !named {
 			counts = end.Counts
 		}
-		next := folder.Path(s.Topic(output), counts.Published)
+		detect := output.Pipeline.Detect
+		if output.Batch != nil && detect == nil {
+			continue // it has no files of its own
+		}
+		next := folder.Path(s.Route(output), counts.Published, detect != nil && detect.NMS != nil && detect.NMS.Encoding == "json")
 		if _, missing := os.Stat(next); missing == nil {
 			slog.Warn("files of an earlier, longer export remain", "stream", s.Name, "from", next)
 		}

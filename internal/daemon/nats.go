@@ -13,33 +13,40 @@ import (
 
 // connectNATS connects to the configured server, or starts the embedded one and connects to that.
 func connectNATS(cfg config.NATS) (publisher *sink.NATS, disconnect func(), err error) {
-	options, err := clientOptions(cfg)
-	if err != nil {
-		return nil, nil, err
-	}
-	url, stopServer := cfg.URL, func() {}
+	url, stopServer, options := cfg.URL, func() {}, []nats.Option(nil)
 	if url == "" {
 		server, err := startEmbedded(cfg)
 		if err != nil {
 			return nil, nil, err
 		}
-		url, stopServer = "nats://"+server.Addr().String(), func() { stopEmbedded(server) }
-		options = append(options, nats.InProcessServer(server))
+		url, stopServer, options = "nats://"+server.Addr().String(), func() { stopEmbedded(server) }, []nats.Option{nats.InProcessServer(server)}
 	}
-	if publisher, err = sink.Connect(url, cfg.Prefix, options...); err != nil {
+	if publisher, err = connectTo(url, cfg, options...); err != nil {
 		stopServer()
-		return nil, nil, fmt.Errorf("cannot connect to NATS at %s: %w", location.Redact(url), err)
+		return nil, nil, err
 	}
-	subjects := cfg.Prefix + ".frames.>"
-	slog.Info("publishing", "url", url, "subjects", subjects,
-		"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s'", url, subjects))
+	slog.Info("publishing", "url", url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", url, cfg.Prefix),
+		"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", url, cfg.Prefix))
 	return publisher, func() {
 		publisher.Close()
 		stopServer()
 	}, nil
 }
 
-func clientOptions(cfg config.NATS) (options []nats.Option, err error) {
+func connectTo(url string, cfg config.NATS, more ...nats.Option) (*sink.NATS, error) {
+	options, err := ClientOptions(cfg)
+	if err != nil {
+		return nil, err
+	}
+	publisher, err := sink.Connect(url, cfg.Prefix, cfg.KeepMiB<<20, append(options, more...)...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", location.Redact(url), err)
+	}
+	return publisher, nil
+}
+
+// ClientOptions returns the login and the certificates of a config.
+func ClientOptions(cfg config.NATS) (options []nats.Option, err error) {
 	switch {
 	case cfg.Username != "":
 		options = append(options, nats.UserInfo(cfg.Username, cfg.Password))

@@ -62,6 +62,17 @@ func (b *Box) IoU(other *Box) float32 {
 	return overlap / (b.Area() + other.Area() - overlap)
 }
 
+// Mapped returns the upright box around b's corners, once (x, y) has become (ax+by+c, dx+ey+f).
+func (b Box) Mapped(m [6]float64) Box {
+	x1, y1, x2, y2 := float64(b.Corners[0]), float64(b.Corners[1]), float64(b.Corners[2]), float64(b.Corners[3])
+	for axis := range 2 {
+		byX, byY, offset := m[3*axis], m[3*axis+1], m[3*axis+2]
+		b.Corners[axis] = float32(min(byX*x1, byX*x2) + min(byY*y1, byY*y2) + offset)
+		b.Corners[2+axis] = float32(max(byX*x1, byX*x2) + max(byY*y1, byY*y2) + offset)
+	}
+	return b
+}
+
 // RoundDown gives the float32 that other ones exceed exactly when they exceed a threshold of float64, as torchvision's is.
 func RoundDown(threshold float64) float32 {
 	rounded := float32(threshold)

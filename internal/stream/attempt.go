@@ -25,8 +25,9 @@ type decoded struct {
 
 // attempt is one run of the source, which feeds a chain for each output.
 type attempt struct {
-	*stream
+	*Stream
 	chains []*chain
+	stop   func()
 
 	// These belong to the goroutine that decodes.
 	at     position
@@ -39,10 +40,10 @@ type attempt struct {
 }
 
 // attempt runs the source once. Whatever ends it, the source stops first and each chain then drains.
-func (s *stream) attempt(ctx context.Context, source *ingest.Source) error {
+func (s *Stream) attempt(ctx context.Context, source *ingest.Source) error {
 	playing, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &attempt{stream: s, at: slices.MinFunc(s.outputs, func(a, b *output) int { return a.next.compare(b.next) }).next}
+	a := &attempt{Stream: s, stop: stop, at: slices.MinFunc(s.outputs, func(a, b *output) int { return a.next.compare(b.next) }).next}
 	a.at.index = -1
 	for _, o := range s.outputs {
 		a.chains = append(a.chains, &chain{attempt: a, output: o, resume: o.next, frames: make(chan decoded, 1)})
@@ -69,10 +70,13 @@ func (a *attempt) wants(index int64, elapsed time.Duration) bool {
 	if index <= a.at.index {
 		a.at.lap++
 	}
+	if a.complete() { // a batch can end while none of its frames is in a chain
+		a.stop()
+	}
 	a.at.index, a.takers = index, a.takers[:0]
 	for _, c := range a.chains {
 		switch due := c.limiter.keeps(elapsed); {
-		case a.at.compare(c.resume) < 0 || a.isComplete(c.output):
+		case a.at.compare(c.resume) < 0 || c.isComplete():
 		case due:
 			a.takers = append(a.takers, c)
 		case a.at.compare(c.skipped) >= 0:

@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
@@ -13,39 +12,61 @@ import (
 
 // chain takes an output's frames through a row of goroutines:
 //
-//	admit ─▶ link ─▶ … ─▶ link ─▶ send
+//	admit ─▶ link ─▶ … ─▶ link ─▶ [ask ─▶] send
 type chain struct {
 	*output
 	attempt *attempt
 	resume  position
 	frames  chan decoded
+	bound   *plan.Plan
+	misfit  int // the last epoch whose frames did not fit the pipeline
 }
 
 // job carries a frame down the chain. A chain has a fixed number, which bounds its memory and its lag.
 type job struct {
 	plan.Job
 	frame   decoded
-	samples []tensor.Sample
-	buffer  sink.Buffer
-	err     error // a failed job skips the remaining links
+	picture *picture
+	parcel  *parcel // once it has gone to a detector
+	err     error   // a failed job skips the remaining links
 }
 
 // run returns once frames is closed and drained. It calls stop if the stream cannot go on, or need not.
 func (c *chain) run(ctx context.Context, stop func()) error {
 	links, depth := c.attempt.Executor.Chain(c.Pipeline.Steps(c.Fuse))
-	jobs, idle := make([]job, depth), make(chan *job, depth)
-	for i := range jobs {
-		idle <- &jobs[i]
-		defer jobs[i].buffer.Free()
+	// With no job to spare, no frame grows stale while it waits for its batch or its detector.
+	if c.batcher != nil {
+		depth = 1
+	} else if c.Pipeline.Detect != nil {
+		depth = c.Pipeline.Detect.InFlight
 	}
-	last := make(chan *job, depth)
+	idle, last := make(chan *job, depth), make(chan *job, depth)
+	for range depth {
+		idle <- &job{}
+	}
 	go c.admit(idle, last)
 	for i, link := range links {
 		in := last
 		last = make(chan *job, depth)
 		go runLink(link, i == 0, i == len(links)-1, in, last)
 	}
-	return c.sendAll(ctx, stop, last, idle)
+	asking, abandon := context.WithCancel(ctx)
+	defer abandon()
+	if c.batcher == nil && c.Pipeline.Detect != nil {
+		in := last
+		last = make(chan *job, depth)
+		go c.ask(asking, in, last)
+	}
+	before := c.passed.Load()
+	err := c.sendAll(ctx, func(failed bool) {
+		if abandon(); failed || c.attempt.complete() {
+			stop()
+		}
+	}, last, idle)
+	if err != nil && c.passed.Load() == before {
+		c.attempt.stuck.Store(true)
+	}
+	return err
 }
 
 // offer waits with a file's frame. A live one takes the place of the frame that is still waiting.
@@ -64,34 +85,69 @@ func (c *chain) offer(frame decoded) {
 // admit gives each frame a job. It takes the job first, so that the frame is the newest when work starts.
 func (c *chain) admit(idle <-chan *job, out chan<- *job) {
 	defer close(out)
-	var bound *plan.Plan
 	for j := range idle {
-		var more bool
-		if j.frame, more = <-c.frames; !more {
-			return
-		}
-		j.err = nil
-		if bound == nil || bound.Format != j.frame.Format || c.Pipeline.IsRandom() {
-			bound, j.err = c.Pipeline.Bind(stages.Binding{
-				Format: j.frame.Format, Fuse: c.Fuse, Seed: int64(c.Seed), Stream: c.attempt.config.Name, Index: j.frame.Index,
-			})
+		for fits := false; !fits; {
+			var more bool
+			if j.frame, more = <-c.frames; !more {
+				return
+			}
+			j.picture, j.parcel = nil, nil
+			j.err = c.bind(j.frame.Frame)
+			fits = j.err == nil || !c.dropsMisfit(j)
 		}
 		if j.err == nil {
-			j.Plan, j.In, j.samples = bound, j.frame.Planes, c.describe(j.samples[:0], j.frame.Frame, bound)
-			if j.Out, j.err = j.buffer.Lend(c.attempt.Executor, bound.Bytes(), j.samples); j.err != nil {
-				j.err = deviceError{j.err}
-			}
+			j.err = c.prepare(j)
 		}
 		out <- j
 	}
 }
 
-func (c *chain) describe(samples []tensor.Sample, frame *tensor.Frame, bound *plan.Plan) []tensor.Sample {
+func (c *chain) bind(frame *tensor.Frame) (err error) {
+	if c.bound == nil || c.bound.Format != frame.Format || c.Pipeline.IsRandom() {
+		c.bound, err = c.Pipeline.Bind(stages.Binding{
+			Format: frame.Format, Fuse: c.Fuse, Seed: int64(c.Seed), Stream: c.attempt.config.Name, Index: frame.Index,
+		})
+	}
+	if err != nil {
+		return lastingError{err}
+	}
+	c.hasFitted = true
+	return nil
+}
+
+// dropsMisfit waits for a camera to go back to a size that the pipeline has worked with.
+func (c *chain) dropsMisfit(j *job) bool {
+	if !j.frame.live || !c.hasFitted {
+		return false
+	}
+	if c.misfit != j.frame.epoch {
+		c.log.Error("the pipeline does not fit the camera's new frames", "cause", j.err)
+	}
+	c.misfit = j.frame.epoch
+	c.drops.add(dropFailed, 1)
+	j.frame.Release()
+	return true
+}
+
+func (c *chain) prepare(j *job) error {
+	frame := j.frame
 	sample := tensor.Sample{Stream: c.attempt.config.Name, Index: frame.Index, PTS: int64(frame.PTS)}
 	sample.Width, sample.Height = frame.Format.Upright()
 	if !c.attempt.Export {
 		sample.Arrival = frame.Arrival.UnixNano()
 	}
+	samples := describe(sample, c.bound)
+	buffer, err := c.pool.Lend(sink.ExtentOf(len(samples), c.bound.Output().Bytes(), samples))
+	if err != nil {
+		return deviceError{err}
+	}
+	j.Plan, j.In, j.Out = c.bound, frame.Planes, buffer.Data()
+	j.picture = &picture{from: c.output, plan: c.bound, buffer: buffer, samples: samples, live: frame.live, progress: frame.progress}
+	return nil
+}
+
+// describe returns a frame's sample for each row.
+func describe(sample tensor.Sample, bound *plan.Plan) (samples []tensor.Sample) {
 	for _, row := range bound.Rows {
 		sample.ToSource, sample.Region, sample.Drawn = row.ToSource, row.Region, row.Drawn
 		samples = append(samples, sample)
@@ -114,11 +170,22 @@ func runLink(link plan.Link, first, last bool, in <-chan *job, out chan<- *job) 
 	}
 }
 
+func (c *chain) ask(ctx context.Context, in <-chan *job, out chan<- *job) {
+	defer close(out)
+	for j := range in {
+		if j.err == nil {
+			j.parcel = parcelOf(j.picture)
+			c.outlet.start(ctx, j.parcel)
+		}
+		out <- j
+	}
+}
+
 // sendAll sends results until the first failure. Those behind it are discarded, which keeps a file in order.
-func (c *chain) sendAll(ctx context.Context, stop func(), results <-chan *job, idle chan<- *job) (failure error) {
+func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-chan *job, idle chan<- *job) (failure error) {
 	reported := 0
 	for j := range results {
-		if failure == nil && !c.attempt.isComplete(c.output) {
+		if failure == nil && !c.isComplete() {
 			if failure = j.err; failure == nil {
 				failure = c.send(ctx, j)
 			}
@@ -132,38 +199,34 @@ func (c *chain) sendAll(ctx context.Context, stop func(), results <-chan *job, i
 		if failure != nil && j.frame.live {
 			c.drops.add(dropFailed, 1)
 		}
-		if failure != nil || c.attempt.complete() {
-			stop()
+		if failure != nil || c.isComplete() {
+			done(failure != nil)
+		}
+		if j.parcel != nil {
+			j.parcel.release()
+		}
+		if j.picture != nil {
+			j.picture.buffer.Release()
 		}
 		idle <- j
 	}
 	return failure
 }
 
-func (c *chain) send(ctx context.Context, j *job) error {
-	s, image := c.attempt.stream, j.Plan.Output()
-	meta := tensor.Metadata{Seq: c.sent.Load(), Run: s.run, Layout: image.Layout(), Color: j.Plan.Color, Samples: j.samples}
-	body, err := j.buffer.Seal(meta, image.DType, j.Plan.Shape())
-	if err != nil {
-		return err
-	}
-	for {
-		err = s.Sink.Send(s.config.Topic(c.Output), meta, body)
-		if !errors.Is(err, sink.ErrUnavailable) {
-			break
+func (c *chain) send(ctx context.Context, j *job) (err error) {
+	if c.batcher == nil {
+		if j.parcel == nil {
+			j.parcel = parcelOf(j.picture)
 		}
-		if j.frame.live || ctx.Err() != nil {
-			c.drops.add(dropNATS, 1)
-			return nil //nolint:nilerr // a counted drop is no failure
-		}
-		sleep(ctx, 50*time.Millisecond)
+		err = c.outlet.finish(ctx, j.parcel)
+	} else if err = c.err(); err == nil {
+		j.picture.buffer.Hold()
+		c.inBatch.Add(1)
+		c.queue <- j.picture
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		c.passed.Add(1)
+		c.next = position{j.frame.lap, j.frame.Index + 1}
 	}
-	c.sent.Add(1)
-	if c.next = (position{j.frame.lap, j.frame.Index + 1}); s.OnSent != nil {
-		s.OnSent(s.published(), j.frame.progress)
-	}
-	return nil
+	return err
 }

@@ -10,11 +10,13 @@ import (
 
 // Why a frame was dropped.
 const (
-	dropFPS     = "fps"
-	dropDamaged = "damaged"
-	dropBusy    = "busy"   // a newer frame came before work on it could start
-	dropNATS    = "nats"   // the server was unreachable
-	dropFailed  = "failed" // it was under way when the stream failed
+	dropFPS      = "fps"
+	dropDamaged  = "damaged"
+	dropBusy     = "busy"     // a newer frame came before work on it could start
+	dropNATS     = "nats"     // the server was unreachable
+	dropDetector = "detector" // none answered
+	dropReply    = "reply"    // its answer could not be used
+	dropFailed   = "failed"   // it was under way when the stream failed
 )
 
 const dropSummaryInterval = 10 * time.Second
@@ -28,13 +30,15 @@ type dropCounter struct {
 	logged time.Time
 }
 
-func (d *dropCounter) add(reason string, frames int64) {
+func (d *dropCounter) add(reason string, frames int64) { d.count(reason, frames, reason != dropFPS) }
+
+func (d *dropCounter) count(reason string, frames int64, isNews bool) {
 	d.mutex.Lock()
 	if d.counts == nil {
 		d.counts = map[string]int64{}
 	}
 	d.counts[reason] += frames
-	due := reason != dropFPS && time.Since(d.logged) >= dropSummaryInterval
+	due := isNews && time.Since(d.logged) >= dropSummaryInterval
 	if due {
 		d.logged = time.Now()
 	}

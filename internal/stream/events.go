@@ -25,24 +25,27 @@ type Event struct {
 type Counts struct {
 	Published uint64           `json:"published"`
 	Dropped   map[string]int64 `json:"dropped"`
+	// BadReplies counts the answers of detectors that could not be used, those to a frame that was sent again too.
+	BadReplies int64 `json:"bad_replies,omitempty"`
 }
 
-func (s *stream) counts() (total Counts, named map[string]Counts) {
+func (s *Stream) counts() (total Counts, named map[string]Counts) {
 	total.Dropped, named = map[string]int64{}, map[string]Counts{}
 	for _, o := range s.outputs {
-		counts := Counts{o.sent.Load(), o.drops.totals()}
+		counts := Counts{o.sent.Load(), o.drops.totals(), o.badReplies.Load()}
 		total.Published += counts.Published
+		total.BadReplies += counts.BadReplies
 		for reason, frames := range counts.Dropped {
 			total.Dropped[reason] += frames
 		}
-		if o.Name != "" {
-			named[o.Name] = counts
+		if o.Label() != "" {
+			named[o.Label()] = counts
 		}
 	}
 	return total, named
 }
 
-func (s *stream) announce(name string, cause error) {
+func (s *Stream) announce(name string, cause error) {
 	if s.OnEvent == nil {
 		return
 	}
@@ -81,7 +84,7 @@ func (c *chain) reportFormat(j *job, first bool) {
 }
 
 // reportRetry keeps quiet about a cause that only repeats.
-func (s *stream) reportRetry(cause error, wait time.Duration) {
+func (s *Stream) reportRetry(cause error, wait time.Duration) {
 	// Each connection fails from another local port.
 	var network *net.OpError
 	summary := cause.Error()
@@ -99,7 +102,7 @@ func (s *stream) reportRetry(cause error, wait time.Duration) {
 	s.announce("reconnecting", cause)
 }
 
-func (s *stream) reportEnd(cause error) {
+func (s *Stream) reportEnd(cause error) {
 	total, _ := s.counts()
 	if cause != nil {
 		s.log.Error("stream failed", "source", s.config.Location.String(), "cause", cause, "messages", total.Published, dropAttr(total.Dropped))

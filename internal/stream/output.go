@@ -4,22 +4,69 @@ import (
 	"cmp"
 	"log/slog"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/sink"
 )
 
 // output is one of the results that a stream makes of its frames.
 type output struct {
 	config.Output
-	log   *slog.Logger
-	drops dropCounter
-	sent  atomic.Uint64
+	stream *Stream
+	log    *slog.Logger
+	route  sink.Route
+	pool   *sink.Pool
+	outlet *outlet // unless it feeds a batch
+	membership
 
-	limiter limiter
-	next    position // of the frame after the last one sent
-	skipped position // and of the one after the last that was not due, which a restart must not count again
+	drops      dropCounter
+	passed     atomic.Uint64 // pictures that have left its chain
+	sent       atomic.Uint64
+	badReplies atomic.Int64
+	latest     latest
+
+	hasFitted bool // its pipeline has been bound to a frame
+	limiter   limiter
+	next      position // of the frame after the last one passed
+	skipped   position // and of the one after the last that was not due, which a restart must not count again
+}
+
+// membership is an output's part in a batch.
+type membership struct {
+	batcher *batcher
+	queue   chan<- *picture
+	leave   func()
+	inBatch sync.WaitGroup
+	failure atomic.Pointer[error]
+}
+
+func (m *membership) err() error { return *cmp.Or(m.failure.Load(), new(error)) }
+
+func (o *output) published(p *picture) {
+	seq := o.sent.Add(1) - 1
+	if s := o.stream; !s.Export {
+		o.latest.set(p, seq)
+	} else if s.OnSent != nil {
+		s.OnSent(s.total(func(o *output) uint64 { return o.sent.Load() }), p.progress)
+	}
+}
+
+func (o *output) isComplete() bool {
+	if o.batcher != nil && o.Pipeline.Detect == nil {
+		return o.batcher.isComplete()
+	}
+	return o.stream.Limit > 0 && o.passed.Load() >= o.stream.Limit
+}
+
+// close waits for its pictures that are in a batch.
+func (o *output) close() error {
+	o.inBatch.Wait()
+	o.latest.set(nil, 0)
+	o.pool.Close()
+	return o.err()
 }
 
 // position is a frame's place in a file that may loop.

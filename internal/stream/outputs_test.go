@@ -7,12 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -24,7 +26,8 @@ type recorder struct {
 	indexes map[string][]int64
 }
 
-func (r *recorder) Send(topic string, meta tensor.Metadata, body []byte) error {
+func (r *recorder) Send(route sink.Route, m sink.Message) error {
+	topic, meta, body := strings.TrimPrefix(route.Subject, "frames."), m.Metadata, m.Body.Data
 	if topic == "s.slow" {
 		<-r.free
 	}
@@ -48,17 +51,19 @@ func (r *recorder) got(topic string) []int64 {
 	return slices.Clone(r.indexes[topic])
 }
 
-func (r *rig) record(ctx context.Context, source, keys string, limit uint64) *recorder {
-	path := filepath.Join(r.t.TempDir(), "c.yaml")
-	err := os.WriteFile(path, fmt.Appendf(nil, "streams: {s: {source: %q, pace: false, %s}}", source, keys), 0o600)
+func load(t *testing.T, text string) *config.Config {
+	path := filepath.Join(t.TempDir(), "c.yaml")
+	err := os.WriteFile(path, []byte(text), 0o600)
 	cfg, loadErr := config.Load(path)
 	if err := errors.Join(err, loadErr); err != nil {
-		r.t.Fatal(err)
+		t.Fatal(err)
 	}
+	return cfg
+}
+
+func (r *rig) record(ctx context.Context, source, keys string, limit uint64) *recorder {
 	sink := &recorder{t: r.t, free: make(chan struct{}), indexes: map[string][]int64{}}
-	go func() {
-		r.ended <- Run(ctx, cfg.Streams[0], Options{Executor: r, Sink: sink, Limit: limit, OnEvent: func(event Event) { r.events <- event }})
-	}()
+	go r.run(ctx, load(r.t, fmt.Sprintf("streams: {s: {source: %q, pace: false, %s}}", source, keys)), Options{Sink: sink, Limit: limit})
 	return sink
 }
 

@@ -2,12 +2,12 @@
 package stream
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -15,29 +15,7 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/tensor"
 )
-
-// Sink takes the finished messages of any number of streams. It may not keep a body.
-type Sink interface {
-	Send(topic string, meta tensor.Metadata, body []byte) error
-}
-
-// Options is what a stream needs beside its config.
-type Options struct {
-	Executor plan.Executor
-	Sink     Sink
-	// Threads is how many cores the decoder may use.
-	Threads int
-	// Export makes the run repeatable: unpaced, lossless, one lap or connection, and no wall clock in messages.
-	Export bool
-	// Limit ends each output after this many messages, unless it is 0.
-	Limit uint64
-	// OnEvent, if set, hears of each change of state.
-	OnEvent func(Event)
-	// OnSent, if set, hears how many messages have been sent and what share of a file that is. Outputs call it at once.
-	OnSent func(count uint64, progress float64)
-}
 
 const (
 	firstRetry = 250 * time.Millisecond
@@ -48,9 +26,12 @@ const (
 	maxRestarts = 5
 )
 
-// stream is one life of a configured stream.
-type stream struct {
-	Options
+// Stream is one life of a configured stream.
+type Stream struct {
+	*Options
+	// OnSent, if set, hears how many messages an export has sent and what share of a file that is. Outputs call it at once.
+	OnSent func(count uint64, progress float64)
+
 	config  config.Stream
 	log     *slog.Logger
 	run     string
@@ -58,7 +39,8 @@ type stream struct {
 	nvdec   *ingest.NVDEC
 	wants   func(index int64, elapsed time.Duration) bool // of the attempt under way
 
-	lastCause string // of the trouble that was last reported
+	stuck     atomic.Bool // an output has failed before it passed a single frame of the attempt
+	lastCause string      // of the trouble that was last reported
 }
 
 // deviceError marks a failure of the executor, which starting again may cure.
@@ -66,31 +48,32 @@ type deviceError struct{ error }
 
 func (e deviceError) Unwrap() error { return e.error }
 
-// Run plays a stream until it ends or fails for good, or until ctx ends and its last frames have drained.
+// lastingError marks a failure that starting again would not cure, even for a camera.
+type lastingError struct{ error }
+
+// Config returns the stream's settings.
+func (s *Stream) Config() *config.Stream { return &s.config }
+
+// Run plays the stream until it ends or fails for good, or until ctx ends and its last frames have drained.
 // It logs its own failure.
-func Run(ctx context.Context, cfg config.Stream, options Options) error {
-	s := &stream{Options: options, config: cfg, log: slog.With("stream", cfg.Name)}
-	for _, settings := range cfg.Outputs {
-		o := &output{Output: settings, log: s.log}
-		if o.Name != "" {
-			o.log = s.log.With("output", o.Name)
-		}
-		o.drops.log, s.outputs = o.log, append(s.outputs, o)
-	}
-	if !s.Export {
-		id := make([]byte, 8)
-		rand.Read(id)
-		s.run = hex.EncodeToString(id)
-	}
+func (s *Stream) Run(ctx context.Context) error {
 	err := s.chooseDecoder()
 	if err == nil {
 		err = s.supervise(ctx)
+	}
+	for _, o := range s.outputs {
+		if o.leave != nil {
+			o.leave()
+		}
+	}
+	for _, o := range s.outputs {
+		err = cmp.Or(err, o.close())
 	}
 	s.reportEnd(err)
 	return err
 }
 
-func (s *stream) chooseDecoder() error {
+func (s *Stream) chooseDecoder() error {
 	switch gpu, onGPU := s.Executor.GPU(); {
 	case s.config.Decoder == config.NVDEC && !onGPU:
 		return errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to auto")
@@ -103,7 +86,7 @@ func (s *stream) chooseDecoder() error {
 }
 
 // blameDevice finds out whether the decoder failed because the device is lost, which FFmpeg does not say.
-func (s *stream) blameDevice(cause error) error {
+func (s *Stream) blameDevice(cause error) error {
 	_, free, err := s.Executor.Allocate(1)
 	if err == nil {
 		free()
@@ -118,7 +101,7 @@ func (s *stream) blameDevice(cause error) error {
 	}
 }
 
-func (s *stream) supervise(ctx context.Context) error {
+func (s *Stream) supervise(ctx context.Context) error {
 	retry := backoff.NewExponentialBackOff()
 	retry.InitialInterval, retry.MaxInterval, retry.Multiplier = firstRetry, lastRetry, 2
 	var source *ingest.Source
@@ -129,11 +112,12 @@ func (s *stream) supervise(ctx context.Context) error {
 				return err
 			}
 		}
-		before := s.published()
+		passed := func(o *output) uint64 { return o.passed.Load() }
+		before := s.total(passed)
 		if err = s.attempt(ctx, source); err != nil && s.nvdec != nil {
 			err = s.blameDevice(err)
 		}
-		if s.published() > before {
+		if !s.stuck.Swap(false) && s.total(passed) > before {
 			s.lastCause = ""
 			retry.Reset()
 			fruitless = 0
@@ -144,9 +128,11 @@ func (s *stream) supervise(ctx context.Context) error {
 		case s.complete():
 			return nil
 		case ctx.Err() != nil && s.Export && !source.Live() && err != nil:
-			return errors.New("interrupted before its end")
+			return errInterrupted
 		case err == nil || ctx.Err() != nil:
 			return nil //nolint:nilerr // being told to stop is no failure
+		case errors.As(err, &lastingError{}):
+			return err
 		case source.Live() && !s.Export:
 		case !errors.As(err, &deviceError{}) || fruitless >= maxRestarts:
 			return err
@@ -160,20 +146,18 @@ func (s *stream) supervise(ctx context.Context) error {
 	}
 }
 
-func (s *stream) published() (total uint64) {
+func (s *Stream) total(of func(*output) uint64) (total uint64) {
 	for _, o := range s.outputs {
-		total += o.sent.Load()
+		total += of(o)
 	}
 	return total
 }
 
-func (s *stream) isComplete(o *output) bool { return s.Limit > 0 && o.sent.Load() >= s.Limit }
-
-func (s *stream) complete() bool {
-	return !slices.ContainsFunc(s.outputs, func(o *output) bool { return !s.isComplete(o) })
+func (s *Stream) complete() bool {
+	return !slices.ContainsFunc(s.outputs, func(o *output) bool { return !o.isComplete() })
 }
 
-func (s *stream) newSource() (*ingest.Source, error) {
+func (s *Stream) newSource() (*ingest.Source, error) {
 	for _, o := range s.outputs {
 		o.limiter = limiter{rate: o.FPS}
 	}
@@ -185,7 +169,7 @@ func (s *stream) newSource() (*ingest.Source, error) {
 		Wanted: func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) },
 		OnDamage: func(frames int64) {
 			for _, o := range s.outputs {
-				o.drops.add(dropDamaged, frames)
+				o.drops.count(dropDamaged, frames, o.passed.Load() > 0) // every camera is joined between keyframes
 			}
 		},
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -59,10 +60,27 @@ func (r *rig) start(source string, change func(*config.Stream)) *rig {
 	r.stop = stop
 	go func() {
 		defer close(r.messages)
-		r.ended <- Run(ctx, cfg, Options{Executor: r, Sink: r, OnEvent: func(event Event) { r.events <- event }})
+		r.run(ctx, &config.Config{Streams: []config.Stream{cfg}}, Options{Sink: r})
 	}()
 	r.t.Cleanup(func() { r.until(-1) })
 	return r
+}
+
+func (r *rig) run(ctx context.Context, cfg *config.Config, options Options) {
+	options.Executor, options.OnEvent = r, func(event Event) { r.events <- event }
+	group, err := Start(ctx, cfg, options)
+	if err != nil {
+		r.ended <- err
+		return
+	}
+	var running sync.WaitGroup
+	errs := make([]error, len(group.Streams))
+	for i, s := range group.Streams {
+		running.Go(func() { errs[i] = s.Run(ctx) })
+	}
+	running.Wait()
+	group.Wait()
+	r.ended <- errors.Join(errs...)
 }
 
 func (r *rig) Chain(steps int) ([]plan.Link, int) {
@@ -75,12 +93,12 @@ func (r *rig) Chain(steps int) ([]plan.Link, int) {
 	}), depth
 }
 
-func (r *rig) Send(_ string, _ tensor.Metadata, body []byte) error {
+func (r *rig) Send(_ sink.Route, m sink.Message) error {
 	if r.offline.Load() {
 		r.refused.Add(1)
 		return sink.ErrUnavailable
 	}
-	message, err := tensor.Decode(slices.Clone(body))
+	message, err := tensor.Decode(slices.Clone(m.Body.Data))
 	r.messages <- message
 	return err
 }

@@ -84,6 +84,13 @@ func (n Node) decodeValue(key *Key, into reflect.Value) {
 		for i, item := range items {
 			item.decodeValue(key, into.Index(i))
 		}
+	case into.Kind() == reflect.Map:
+		into.Set(reflect.MakeMap(into.Type()))
+		for name, node := range n.Entries() {
+			value := reflect.New(into.Type().Elem()).Elem()
+			node.decodeValue(key, value)
+			into.SetMapIndex(reflect.ValueOf(name.Name()), value)
+		}
 	default:
 		n.decodeScalar(key, into)
 	}

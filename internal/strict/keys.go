@@ -71,8 +71,16 @@ func (k *Key) Values() string {
 		return k.countsText() + " of " + k.limitsText()
 	case k.counts != nil:
 		return k.countsText() + " numbers"
+	case k.value.Kind() == reflect.Map:
+		return "keys and values"
 	case k.limits != nil:
 		return k.limitsText()
+	case k.value.Kind() == reflect.Slice:
+		return "a list"
+	case k.value.Kind() == reflect.String:
+		return "text"
+	case k.value.Kind() == reflect.Int64:
+		return "a time"
 	default:
 		return "`true`, `false`"
 	}

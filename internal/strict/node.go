@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
+	"path/filepath"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -54,6 +57,17 @@ func (n Node) Errorf(format string, args ...any) {
 // Place returns n's position as file:line:col.
 func (n Node) Place() string {
 	return fmt.Sprintf("%s:%d:%d", n.report.name, n.yaml.Line, n.yaml.Column)
+}
+
+// Resolve makes a path that stands in n's document relative to the document's folder.
+func (n Node) Resolve(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[1:])
+	}
+	return filepath.Join(filepath.Dir(n.report.name), path)
 }
 
 // Err returns the mistakes recorded anywhere in n's document, one a line.

@@ -70,10 +70,15 @@ func (k *Key) schema(value reflect.Value) object {
 		for _, count := range k.counts {
 			forms = append(forms, object{"type": "array", "items": item, "minItems": count, "maxItems": count})
 		}
-		if slices.Contains(k.counts, 1) {
+		if k.counts == nil {
+			forms = append(forms, object{"type": "array", "items": item})
+		}
+		if k.counts == nil || slices.Contains(k.counts, 1) {
 			forms = append(forms, item)
 		}
 		return anyOf(forms...)
+	case reflect.Map:
+		return object{"type": "object", "additionalProperties": k.schema(reflect.Zero(value.Type().Elem()))}
 	case reflect.Bool:
 		schema = object{"type": "boolean"}
 	case reflect.Int64: // a time.Duration

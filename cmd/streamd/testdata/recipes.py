@@ -119,9 +119,7 @@ def compare_classes(streamd, videos, model, torchvision):
     for video in videos:
         for pictures, ours in exported(streamd, video, {"imagenet": ["imagenet"]}):
             with torch.inference_mode():
-                best = model(
-                    torch.from_numpy(np.stack([ours["imagenet"], *map(torchvision, pictures)]))
-                ).topk(2)
+                best = model(torch.from_numpy(np.stack([ours["imagenet"], *map(torchvision, pictures)]))).topk(2)
             same.append(best.indices[1:, 0] == best.indices[0, 0])
             clear.append(best.values[1:, 0] - best.values[1:, 1] >= NEAR_TIE)
     same, clear = torch.stack(same), torch.stack(clear)

@@ -75,9 +75,7 @@ def resize(width, height, flag=None, mode=None, antialias=False):
     if flag is not None:
         peers["opencv"] = lambda x, _: cv2.resize(x, (width, height), interpolation=flag)
     if mode:
-        peers["torchvision"] = on_pixels(
-            lambda x, _: tv.resize(x, [height, width], mode, antialias=antialias)
-        )
+        peers["torchvision"] = on_pixels(lambda x, _: tv.resize(x, [height, width], mode, antialias=antialias))
     return peers
 
 

@@ -1,0 +1,83 @@
+// Package client receives streamd's tensors and serves models to it. It needs neither cgo nor FFmpeg.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// Message is a received message. Its tensors may be in shared memory, so they are only to be read.
+type Message struct {
+	tensor.Message
+	Subject string
+
+	release func()
+}
+
+// Release lets the daemon use the message's memory again, after which its tensors may not be touched. Until then
+// they never change. Messages that are never released are safe, but once they fill the shared memory, the rest are slower.
+func (m *Message) Release() {
+	if m.release != nil {
+		m.release()
+	}
+}
+
+// Image returns the tensor of a frame or batch.
+func (m *Message) Image() tensor.Tensor { return m.Tensors["image"] }
+
+// Detection is an object in a frame.
+type Detection struct {
+	Box   [4]float32 // x1, y1, x2, y2 in the frame's own pixels
+	Score float32
+	Class int
+	Name  string // if the nms stage has names
+}
+
+// Detections returns those of a message that nms has made, the best first.
+func (m *Message) Detections() ([]Detection, error) {
+	boxes, boxesErr := tensor.Values[float32](m.Tensors["boxes"])
+	scores, scoresErr := tensor.Values[float32](m.Tensors["scores"])
+	classes, classesErr := tensor.Values[int32](m.Tensors["classes"])
+	if errors.Join(boxesErr, scoresErr, classesErr) != nil || len(boxes) != 4*len(scores) || len(classes) != len(scores) {
+		return nil, fmt.Errorf("%s: the message holds no detections", m.Subject)
+	}
+	found := make([]Detection, len(scores))
+	for i := range found {
+		if found[i] = (Detection{Box: [4]float32(boxes[4*i:]), Score: scores[i], Class: int(classes[i])}); i < len(m.Names) {
+			found[i].Name = m.Names[i]
+		}
+	}
+	return found, nil
+}
+
+// Snapshot asks the daemon for a stream's latest tensor, with its detections if it has any.
+// The subject is like streamd.snapshot.gate.
+func Snapshot(ctx context.Context, conn *nats.Conn, subject string) (*Message, error) {
+	reply, err := conn.RequestWithContext(ctx, subject, nil)
+	if err == nil {
+		reply.Subject, err = subject, wire.Refusal(reply)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", subject, err)
+	}
+	return read(ctx, conn, nil, reply)
+}
+
+func read(ctx context.Context, conn *nats.Conn, rings *wire.Rings, message *nats.Msg) (*Message, error) {
+	body, release, err := wire.Reader{Conn: conn, Limit: wire.MaxBody, Rings: rings}.Read(ctx, message)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", message.Subject, err)
+	}
+	content, err := wire.Decode(message, body)
+	if err != nil {
+		release()
+		return nil, fmt.Errorf("%s: %w", message.Subject, err)
+	}
+	return &Message{*content, message.Subject, release}, nil
+}

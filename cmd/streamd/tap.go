@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image/jpeg"
+	"image/png"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/daemon"
+	"github.com/streamd-io/streamd/internal/preview"
+	"github.com/streamd-io/streamd/internal/tap"
+)
+
+type tapCommand struct {
+	Stream string `arg:"" optional:"" help:"A stream, stream.output or batch. Without it, all are watched."`
+	Save   string `placeholder:"FILE" help:"Write the stream's latest tensor, with its boxes, as a .png or .jpg, and end."`
+	Count  uint   `placeholder:"N" help:"End after this many reports, which come once a second."`
+	Config string `placeholder:"FILE" help:"A config to take the server, its login and the prefix from."`
+	URL    string `placeholder:"URL" env:"NATS_URL" help:"The NATS server. The default is nats://127.0.0.1:4222."`
+	Prefix string `placeholder:"PREFIX" help:"The start of every subject. The default is streamd."`
+}
+
+var topic = regexp.MustCompile(`^([\w-]+(\.[\w-]+)?)?$`)
+
+func (c *tapCommand) Run(ctx context.Context) (err error) {
+	cfg := config.Defaults()
+	if c.Config != "" {
+		if cfg, err = loadConfig(c.Config); err != nil {
+			return err
+		}
+		if c.Stream == "" && c.Save != "" && len(cfg.Streams) == 1 {
+			c.Stream = cfg.Streams[0].Name
+		}
+	}
+	server := cfg.NATS
+	server.URL, server.Prefix = cmp.Or(c.URL, server.URL, "nats://"+server.Listen), cmp.Or(c.Prefix, server.Prefix)
+	switch _, err := server.Check(); {
+	case err != nil:
+		return usagef("%v", err)
+	case !topic.MatchString(c.Stream):
+		return usagef("a stream is named like gate or gate.thumb")
+	case c.Save != "" && !slices.Contains([]string{".png", ".jpg", ".jpeg"}, strings.ToLower(filepath.Ext(c.Save))):
+		return usagef("--save takes a file that ends in .png or .jpg")
+	}
+	options, err := daemon.ClientOptions(server)
+	if err != nil {
+		return err
+	}
+	conn, err := nats.Connect(server.URL, append(options, nats.MaxReconnects(-1))...)
+	if err != nil {
+		return fmt.Errorf("cannot connect to NATS at %s: %w; is the daemon running, or does it use another --url", server.URL, err)
+	}
+	defer conn.Close()
+	if c.Save != "" {
+		return c.save(ctx, conn, server.Prefix+".snapshot."+cmp.Or(c.Stream, "default"))
+	}
+	return c.watch(ctx, conn, server.Prefix)
+}
+
+func (c *tapCommand) watch(ctx context.Context, conn *nats.Conn, prefix string) error {
+	watcher, err := tap.Listen(conn, prefix, c.Stream)
+	if err != nil {
+		return err
+	}
+	ticks := time.Tick(time.Second)
+	for done := uint(0); done < c.Count || c.Count == 0; done++ {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+		switch heard, err := watcher.Report(ctx, os.Stdout); {
+		case err != nil:
+			return err
+		case heard:
+			fmt.Println()
+		case done == 0:
+			slog.Info("nothing has been published yet", "prefix", prefix, "stream", cmp.Or(c.Stream, "any"))
+		}
+	}
+	return nil
+}
+
+func (c *tapCommand) save(ctx context.Context, conn *nats.Conn, subject string) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	snapshot, err := client.Snapshot(ctx, conn, subject)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return fmt.Errorf("no daemon answers on %s; name a stream that is running, as in `streamd tap gate --save gate.png`", subject)
+	}
+	if err != nil {
+		return err
+	}
+	picture, err := preview.Draw(snapshot)
+	if err != nil {
+		return err
+	}
+	var file bytes.Buffer
+	if strings.EqualFold(filepath.Ext(c.Save), ".png") {
+		err = png.Encode(&file, picture)
+	} else {
+		err = jpeg.Encode(&file, picture, &jpeg.Options{Quality: 90})
+	}
+	if err == nil {
+		err = os.WriteFile(c.Save, file.Bytes(), 0o666)
+	}
+	if found, _ := snapshot.Detections(); err == nil {
+		fmt.Printf("%s: frame %d, %d boxes\n", c.Save, snapshot.Samples[0].Index, len(found))
+	}
+	return err
+}

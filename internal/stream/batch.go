@@ -1,0 +1,160 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// batcher gathers its members' pictures into parcels.
+type batcher struct {
+	*config.Batch
+	*outlet
+	pool *sink.Pool
+	// Members share one queue, so that a silent one holds up no other. In an export each has its own, and they
+	// take turns, which makes the batches the same every time.
+	queues  []chan *picture
+	turn    int
+	members atomic.Int32
+	sent    atomic.Uint64
+}
+
+// join returns the queue for a new member's pictures, and what it calls when it has no more.
+func (b *batcher) join() (queue chan *picture, leave func()) {
+	if b.Export || b.queues == nil {
+		b.queues = append(b.queues, make(chan *picture))
+	}
+	queue = b.queues[len(b.queues)-1]
+	b.members.Add(1)
+	return queue, func() {
+		if b.members.Add(-1) == 0 || b.Export {
+			close(queue)
+		}
+	}
+}
+
+// next returns nil at the deadline, or once every member has left.
+func (b *batcher) next(deadline <-chan time.Time) *picture {
+	for len(b.queues) > 0 {
+		b.turn %= len(b.queues)
+		select {
+		case p := <-b.queues[b.turn]:
+			switch {
+			case p == nil:
+				b.queues = slices.Delete(b.queues, b.turn, b.turn+1)
+			case p.hasFailed():
+				b.settle(&parcel{pictures: []*picture{p}}, nil)
+			default:
+				b.turn++
+				return p
+			}
+		case <-deadline:
+			return nil
+		}
+	}
+	return nil
+}
+
+// batch returns once every member has left. A batch is begun only when it can be sent at once, so its frames are fresh.
+func (b *batcher) batch(ctx context.Context) {
+	defer b.pool.Close()
+	depth := 2
+	if b.detect != nil {
+		depth = b.detect.InFlight
+	}
+	room, closed := make(chan struct{}, depth), make(chan *parcel, depth)
+	go func() {
+		defer close(closed)
+		for first := (*picture)(nil); ; {
+			if room <- struct{}{}; first == nil {
+				first = b.next(nil)
+			}
+			if first == nil {
+				return
+			}
+			p, left, err := b.gather(first)
+			if first = left; err != nil {
+				b.settle(p, err)
+				<-room
+				continue
+			}
+			b.start(ctx, p)
+			closed <- p
+		}
+	}()
+	for p := range closed {
+		var err error
+		if !b.isComplete() {
+			err = b.finish(ctx, p)
+			b.sent.Add(1)
+		}
+		p.release()
+		b.settle(p, err)
+		<-room
+	}
+}
+
+func (b *batcher) isComplete() bool {
+	return b.detect == nil && b.Limit > 0 && b.sent.Load() >= b.Limit
+}
+
+// gather returns a batch that starts with a picture, and the first one that did not fit, if any.
+func (b *batcher) gather(first *picture) (p *parcel, left *picture, err error) {
+	var deadline <-chan time.Time
+	if !b.Export {
+		deadline = time.After(b.Wait)
+	}
+	p = &parcel{pictures: []*picture{first}}
+	image := p.image()
+	switch rows := len(first.samples); {
+	case rows > b.Size:
+		return p, nil, fmt.Errorf("a frame makes %d rows, and the size of the batch %s is %d; raise it", rows, b.Name, b.Size)
+	case b.Size*image.Bytes() > stages.MaxTensorBytes:
+		return p, nil, fmt.Errorf("the batch %s would be %s, over the limit of %d bytes; lower its size", b.Name, image.Describe(b.Size), stages.MaxTensorBytes)
+	}
+	if p.buffer, err = b.pool.Lend(sink.ExtentOf(b.Size, image.Bytes(), first.samples)); err != nil {
+		return p, nil, err
+	}
+	for left = first; ; p.pictures = append(p.pictures, left) {
+		copy(p.buffer.Data()[len(p.samples)*image.Bytes():], left.buffer.Data())
+		if p.samples, left = append(p.samples, left.samples...), nil; len(p.samples)+len(first.samples) <= b.Size {
+			left = b.next(deadline)
+		}
+		if left == nil || left.plan.Output() != image || len(p.samples)+len(left.samples) > b.Size {
+			break
+		}
+	}
+	if b.Pad {
+		clear(p.buffer.Data()[len(p.samples)*image.Bytes():])
+		p.samples = append(p.samples, slices.Repeat([]tensor.Sample{{Index: -1, Padding: true}}, b.Size-len(p.samples))...)
+	}
+	return p, left, nil
+}
+
+// settle tells each member what became of its picture. A file has moved on since, so a failure ends it.
+func (b *batcher) settle(p *parcel, err error) {
+	if err != nil && !errors.Is(err, plan.ErrDeviceLost) {
+		err = lastingError{errors.New(err.Error())}
+		b.failures.Do(func() { b.log.Error("a batch failed", "cause", err) })
+	}
+	for _, picture := range p.pictures {
+		switch member := picture.from; {
+		case err == nil:
+		case picture.live && !errors.Is(err, plan.ErrDeviceLost):
+			member.drops.add(dropFailed, 1)
+		default:
+			member.failure.CompareAndSwap(nil, &err)
+		}
+		picture.buffer.Release()
+		picture.from.inBatch.Done()
+	}
+}

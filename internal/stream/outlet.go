@@ -1,0 +1,126 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/stages"
+)
+
+// outlet takes the parcels of one output or batch out of the daemon, by way of a detector if it has one.
+// One goroutine starts them, and one finishes them in the same order.
+type outlet struct {
+	*Options
+	log     *slog.Logger
+	run     string
+	route   sink.Route
+	detect  *stages.Detect
+	seq     uint64 // of the next parcel that is sealed
+	isBatch bool
+	// Each kind of trouble is logged once a minute.
+	badReplies, silences, failures rate.Sometimes
+}
+
+var errInterrupted = errors.New("interrupted before its end")
+
+// start sends a parcel to the detector, if there is one. Once ctx has ended nothing is tried twice.
+func (o *outlet) start(ctx context.Context, p *parcel) {
+	if o.detect == nil {
+		return
+	}
+	p.answered = make(chan error, 1)
+	request, err := p.seal(o.run, o.seq)
+	o.seq++
+	go func() {
+		defer close(p.answered)
+		if err == nil {
+			err = o.consult(ctx, p, request)
+		}
+		p.answered <- err
+	}()
+}
+
+// finish publishes what there is to publish of a parcel, or counts its frames as dropped.
+func (o *outlet) finish(ctx context.Context, p *parcel) error {
+	if o.detect == nil {
+		return o.publishImage(ctx, p)
+	}
+	if err := <-p.answered; err != nil {
+		return o.giveUp(ctx, p, err)
+	}
+	for _, each := range p.pictures {
+		if err := o.publishFindings(ctx, each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *outlet) publishFindings(ctx context.Context, p *picture) error {
+	if p.hasFailed() {
+		return nil
+	}
+	message, err := o.findings(p)
+	if err == nil {
+		err = o.publish(ctx, p.from.route, message, p.live)
+	}
+	if err != nil {
+		return o.giveUp(ctx, &parcel{pictures: []*picture{p}}, err)
+	}
+	p.from.published(p)
+	return nil
+}
+
+func (o *outlet) publishImage(ctx context.Context, p *parcel) error {
+	message, err := p.seal(o.run, o.seq)
+	if err == nil {
+		err = o.publish(ctx, o.route, message, p.mayDrop())
+	}
+	if err != nil {
+		return o.giveUp(ctx, p, err)
+	}
+	o.seq++
+	for _, picture := range p.pictures {
+		picture.from.published(picture)
+	}
+	return nil
+}
+
+func (o *outlet) publish(ctx context.Context, route sink.Route, message sink.Message, mayDrop bool) error {
+	for {
+		err := o.Sink.Send(route, message)
+		if !errors.Is(err, sink.ErrUnavailable) || mayDrop || ctx.Err() != nil {
+			return err
+		}
+		sleep(ctx, 50*time.Millisecond)
+	}
+}
+
+// giveUp counts a parcel as dropped if the trouble is outside the daemon, and its frames are live or the daemon is stopping.
+func (o *outlet) giveUp(ctx context.Context, p *parcel, cause error) error {
+	reason := dropReply
+	switch {
+	case errors.Is(cause, plan.ErrDeviceLost):
+		return cause
+	case errors.Is(cause, sink.ErrUnavailable):
+		reason = dropNATS
+	case errors.Is(cause, sink.ErrNoAnswer):
+		reason = dropDetector
+	case !errors.As(cause, &badReply{}):
+		return cause
+	}
+	switch {
+	case ctx.Err() != nil && o.Export:
+		return errInterrupted
+	case ctx.Err() == nil && !p.mayDrop():
+		return cause
+	}
+	p.drop(reason)
+	return nil
+}

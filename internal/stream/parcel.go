@@ -1,0 +1,71 @@
+package stream
+
+import (
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// picture is one frame's finished tensor.
+type picture struct {
+	from     *output
+	plan     *plan.Plan
+	buffer   *sink.Buffer
+	samples  []tensor.Sample
+	live     bool // it may be dropped
+	progress float64
+
+	// These come from the detector.
+	boxes   []plan.Box
+	outputs map[string]tensor.Tensor // if there is no nms
+}
+
+// hasFailed reports whether a batch has lost an earlier frame of its file, which none may follow.
+func (p *picture) hasFailed() bool { return p.from.err() != nil }
+
+// parcel is the tensor of one message: a picture, or several that have been copied into a batch.
+type parcel struct {
+	pictures []*picture
+	buffer   *sink.Buffer
+	samples  []tensor.Sample // of its rows
+	answered chan error      // if it has gone to a detector
+}
+
+func parcelOf(p *picture) *parcel {
+	p.buffer.Hold()
+	return &parcel{pictures: []*picture{p}, buffer: p.buffer, samples: p.samples}
+}
+
+func (p *parcel) image() plan.Image { return p.pictures[0].plan.Output() }
+
+func (p *picture) metadata(run string, seq uint64, samples []tensor.Sample) tensor.Metadata {
+	return tensor.Metadata{Seq: seq, Run: run, Layout: p.plan.Output().Layout(), Color: p.plan.Color, Samples: samples}
+}
+
+func (p *parcel) seal(run string, seq uint64) (sink.Message, error) {
+	return p.buffer.Seal(p.pictures[0].metadata(run, seq, p.samples), p.image().DType, p.image().Shape(len(p.samples)))
+}
+
+// mayDrop reports whether all its frames are live.
+func (p *parcel) mayDrop() bool {
+	for _, picture := range p.pictures {
+		if !picture.live {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *parcel) drop(reason string) {
+	for _, picture := range p.pictures {
+		picture.from.drops.add(reason, 1)
+	}
+}
+
+// release waits for a request that is under way, since the detector may be reading the buffer.
+func (p *parcel) release() {
+	if p.answered != nil {
+		<-p.answered
+	}
+	p.buffer.Release()
+}

@@ -1,0 +1,135 @@
+// Package tap watches what a daemon publishes.
+package tap
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/wire"
+)
+
+const maxSubjects = 1 << 16
+
+// Tap counts every message by its headers, and reads only one body of each subject for each report.
+type Tap struct {
+	reader wire.Reader
+
+	mutex    sync.Mutex
+	subjects map[string]*tally
+	since    time.Time
+}
+
+type tally struct {
+	run       string
+	seq, gaps uint64
+	count     int
+	age       time.Duration // of the messages counted, together
+	last      time.Time
+	unread    *nats.Msg
+	content   string
+	travels   string
+}
+
+// Listen watches the frames, detections and batches of one name, or of all if it is empty.
+func Listen(conn *nats.Conn, prefix, name string) (*Tap, error) {
+	t := &Tap{reader: wire.Reader{Conn: conn, Limit: wire.MaxBody, Rings: &wire.Rings{}}, subjects: map[string]*tally{}, since: time.Now()}
+	topics := []string{name, name + ".>"}
+	if name == "" {
+		topics = []string{">"}
+	}
+	for _, kind := range []string{"frames", "detections", "batches"} {
+		for _, topic := range topics {
+			if _, err := conn.Subscribe(prefix+"."+kind+"."+topic, t.count); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return t, conn.Flush()
+}
+
+func (t *Tap) count(message *nats.Msg) {
+	seq, _ := strconv.ParseUint(message.Header.Get(wire.HeaderSeq), 10, 64)
+	arrival, _ := strconv.ParseInt(message.Header.Get(wire.HeaderArrival), 10, 64)
+	run := message.Header.Get(wire.HeaderRun)
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	s := t.subjects[message.Subject]
+	switch {
+	case s == nil && len(t.subjects) == maxSubjects:
+		return
+	case s == nil:
+		s = &tally{}
+		t.subjects[message.Subject] = s
+	case s.run == run && seq > s.seq:
+		s.gaps += seq - s.seq - 1
+	}
+	s.run, s.seq, s.last, s.unread = run, seq, time.Now(), message
+	s.count, s.age = s.count+1, s.age+time.Since(time.Unix(0, arrival))
+}
+
+// Report writes a table of what has come since the last one. It reports whether anything ever has.
+func (t *Tap) Report(ctx context.Context, out io.Writer) (bool, error) {
+	t.mutex.Lock()
+	seconds, tallies, live := time.Since(t.since).Seconds(), map[string]tally{}, maps.Clone(t.subjects)
+	for subject, s := range t.subjects {
+		tallies[subject] = *s
+		s.count, s.age, s.unread = 0, 0, nil
+	}
+	t.since = time.Now()
+	t.mutex.Unlock()
+	if len(tallies) == 0 {
+		return false, nil
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SUBJECT\tRATE\tAGE\tGAPS\tBODY\tCONTENT")
+	for _, subject := range slices.Sorted(maps.Keys(tallies)) {
+		s := tallies[subject]
+		age := fmt.Sprint("silent for ", time.Since(s.last).Round(time.Second))
+		if s.count > 0 {
+			age = fmt.Sprintf("%.1f ms", s.age.Seconds()*1000/float64(s.count))
+			live[subject].travels, live[subject].content = cmp.Or(s.unread.Header.Get(wire.HeaderBody), "inline"), t.describe(ctx, s.unread)
+		}
+		fmt.Fprintf(table, "%s\t%.1f/s\t%s\t%d\t%s\t%s\n", plain(subject), float64(s.count)/seconds, age, s.gaps, plain(live[subject].travels), plain(live[subject].content))
+	}
+	return true, table.Flush()
+}
+
+// plain keeps a publisher's text from steering the terminal.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return '?'
+	}, text)
+}
+
+func (t *Tap) describe(ctx context.Context, message *nats.Msg) string {
+	body, release, err := t.reader.Read(ctx, message)
+	if err != nil {
+		return err.Error()
+	}
+	defer release()
+	content, err := wire.Decode(message, body)
+	if err != nil {
+		return err.Error()
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(content.Tensors)) {
+		each := content.Tensors[name]
+		parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, strings.ReplaceAll(fmt.Sprint(each.Shape), " ", ",")))
+	}
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,94 @@
+// Package wire carries message bodies of any size over NATS: inline, fetched in pieces, or in shared memory.
+// The daemon and the Go client share it, so it needs no cgo.
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/nats-io/nats.go"
+)
+
+// The headers of a message.
+const (
+	HeaderBody     = "Streamd-Body"
+	HeaderEncoding = "Streamd-Encoding"
+	HeaderError    = "Streamd-Error"
+	HeaderRun      = "Streamd-Run"
+	HeaderSeq      = "Streamd-Seq"
+	HeaderArrival  = "Streamd-Arrival"
+	HeaderTimeout  = "Streamd-Timeout" // milliseconds for which a request's sender waits
+)
+
+// The values of HeaderBody.
+const (
+	Fetched = "fetch"
+	Shared  = "shm"
+)
+
+const (
+	// MaxBody is a tensor and a header, each of the greatest size.
+	MaxBody      = 1<<30 + 16<<20
+	maxReference = 8192
+	// GenerationBytes lie just before a body in shared memory, and hold its generation.
+	GenerationBytes = 8
+	// RingMagic starts each file of shared memory.
+	RingMagic = "streamd ring 1\n"
+)
+
+// ErrExpired means that a body is gone, which a consumer sees as a gap.
+var ErrExpired = errors.New("the body has expired")
+
+// Reference stands for a body that is not in its message.
+type Reference struct {
+	Length int    `json:"length"`
+	Fetch  string `json:"fetch"`
+	Place
+}
+
+// Place is where a body lies in shared memory.
+type Place struct {
+	Path       string `json:"path,omitempty"`
+	Offset     int64  `json:"offset,omitempty"`
+	Generation uint64 `json:"generation,omitempty"`
+}
+
+// A subject that starts with $ would give orders to the server.
+var fetchSubject = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+
+func parseReference(kind string, text []byte, limit int) (ref Reference, err error) {
+	if kind != Fetched && kind != Shared {
+		return ref, fmt.Errorf("the body travels by %.40q, which this program cannot read; update it", kind)
+	}
+	if len(text) > maxReference {
+		return ref, fmt.Errorf("a reference has at most %d bytes, and this one %d", maxReference, len(text))
+	}
+	switch err := json.Unmarshal(text, &ref); {
+	case err != nil:
+		return ref, fmt.Errorf("the reference is malformed: %w", err)
+	case ref.Length < 1 || ref.Length > limit:
+		return ref, fmt.Errorf("the reference claims a body of %d bytes, and the limit is %d", ref.Length, limit)
+	case !fetchSubject.MatchString(ref.Fetch):
+		return ref, errors.New("the reference names no valid subject to fetch from")
+	case kind == Shared && (ref.Path == "" || ref.Offset < GenerationBytes || ref.Offset > 1<<50 || ref.Generation == 0):
+		return ref, errors.New("the reference names no valid place in shared memory")
+	case kind == Fetched:
+		ref.Place = Place{}
+	}
+	return ref, nil
+}
+
+// Refuse answers a request with an error.
+func Refuse(request *nats.Msg, cause error) error {
+	return request.RespondMsg(&nats.Msg{Header: nats.Header{HeaderError: {fmt.Sprintf("%.1000s", cause)}}})
+}
+
+// Refusal returns the error that a reply holds, if it does.
+func Refusal(reply *nats.Msg) error {
+	if text := reply.Header.Get(HeaderError); text != "" {
+		return fmt.Errorf("%.1000s", text)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+"""The blocking forms. A thread of their own keeps receiving while the caller works."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+from . import aio
+from ._connection import Connection
+from ._message import Message
+from ._serve import Outputs, Worker, encode_outputs
+
+T = TypeVar("T")
+
+
+class Background:
+    """An event loop in a thread, which awaits close before it ends."""
+
+    def __init__(self, close: Callable[[], Awaitable[None]]) -> None:
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+        self._thread = threading.Thread(target=self._run, args=[close], name="streamd_client", daemon=True)
+        self._thread.start()
+
+    def _run(self, close: Callable[[], Awaitable[None]]) -> None:
+        self._loop.run_until_complete(self._stopping.wait())
+        self._loop.run_until_complete(self._finish(close))
+        self._loop.close()
+
+    async def _finish(self, close: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await close()
+        finally:
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+    def wait(self, work: Awaitable[T]) -> T:
+        async def run() -> T:
+            return await work
+
+        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._stopping.set)
+        if threading.current_thread() is not self._thread:  # where a collection may end a subscription
+            self._thread.join()
+
+
+class Subscription:
+    """An iterator over messages. It ends when it is closed, and is closed when it is dropped."""
+
+    def __init__(self, inner: aio.Subscription) -> None:
+        self._inner, self._background = inner, Background(inner.close)
+        self._stop = weakref.finalize(self, self._background.stop)
+        self._background.wait(inner.__aenter__())
+
+    @property
+    def skipped(self) -> int:
+        """How many messages were passed over, or had expired, because they were not asked for in time."""
+        return self._inner.skipped
+
+    def __iter__(self) -> "Subscription":
+        return self
+
+    def __next__(self) -> Message:
+        try:
+            if self._stop.alive:
+                return self._background.wait(anext(self._inner))
+        except (StopAsyncIteration, CancelledError):
+            pass
+        raise StopIteration
+
+    def __enter__(self) -> "Subscription":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._stop()
+
+
+def subscribe(
+    subject: str,
+    *,
+    url: str | None = None,
+    prefix: str = "streamd",
+    queue: str = "",
+    timeout: float | None = None,
+    **options: Any,
+) -> Subscription:
+    """Returns the messages of a subject such as "detections.gate" or "frames.>". A slow reader gets the newest.
+
+    url is $NATS_URL or the local server unless given, and is waited for. Subscribers with the same queue share
+    the messages. A wait of timeout seconds raises TimeoutError, and a malformed message MessageError; the
+    subscription is still good after either. Other options go to nats.connect.
+    """
+    return Subscription(aio.subscribe(subject, url=url, prefix=prefix, queue=queue, timeout=timeout, **options))
+
+
+def serve(subject: str, model: Callable[[Message], Outputs], *, url: str | None = None, **options: Any) -> None:
+    """Answers the requests of a detect stage until it is interrupted. Start more processes to scale out.
+
+    The model runs on the calling thread, and returns an array, or a list or a dict of them. Its exceptions are
+    logged here and by the daemon. url and the options are those of subscribe.
+    """
+    connection = Connection(url, options)
+    worker, background = Worker(connection), Background(connection.close)
+
+    def run(request: Message) -> bytes | Exception:
+        try:
+            return encode_outputs(model(request))
+        except Exception as error:
+            return error
+
+    try:
+        background.wait(worker.open(subject))
+        while True:
+            background.wait(worker.answer(run(background.wait(worker.next()))))
+    finally:
+        background.stop()

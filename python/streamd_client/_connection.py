@@ -1,0 +1,132 @@
+"""A connection to NATS, and the bodies of its messages however they travel."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import re
+import time
+from typing import Any
+
+import nats.errors
+import numpy as np
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from numpy.typing import NDArray
+
+from ._message import Message, parse
+from ._safetensors import MAX_HEADER, MessageError, are_counts, parse_object
+from ._shared import GENERATION_BYTES, ExpiredError, Rings
+
+BODY, ERROR = "Streamd-Body", "Streamd-Error"
+EXPIRED = "the body has expired"
+LIFETIME = 5.0
+MAX_BODY = (1 << 30) + MAX_HEADER
+MAX_REFERENCE = 8192
+STOCK_PAYLOAD = 1 << 20
+PULSE = 0.05
+
+log = logging.getLogger("streamd_client")
+
+
+def header(message: Msg, name: str) -> str:
+    return (message.headers or {}).get(name, "")
+
+
+def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
+    if kind not in ("fetch", "shm"):
+        raise MessageError(f"the body travels by {kind[:40]!r}, which this client cannot read; update it")
+    if len(text) > MAX_REFERENCE:
+        raise MessageError(f"a reference has at most {MAX_REFERENCE} bytes, and this one {len(text)}")
+    reference = parse_object(text, "the reference")
+    length, subject, path = reference.get("length"), reference.get("fetch"), reference.get("path")
+    if not are_counts([length]) or not 0 < reference["length"] <= MAX_BODY:
+        raise MessageError(f"the reference claims a body of {length} bytes, and the limit is {MAX_BODY}")
+    if not isinstance(subject, str) or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", subject, re.ASCII):
+        raise MessageError("the reference names no valid subject to fetch from")
+    has_place = isinstance(path, str) and are_counts([reference.get("offset"), reference.get("generation")])
+    if kind == "shm" and not (has_place and reference["offset"] >= GENERATION_BYTES and reference["generation"]):
+        raise MessageError("the reference names no valid place in shared memory")
+    return reference
+
+
+class Connection:
+    def __init__(self, url: str | None, options: dict[str, Any]) -> None:
+        self.nats = Client()
+        self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
+        self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
+        self._options |= options
+        self._rings = Rings()
+        self._pulse: asyncio.TimerHandle | None = None
+        self._warned: dict[str, float] = {}
+
+    async def open(self) -> None:
+        """Waits for a server that is not up yet, since the daemon's own may start later."""
+        options: dict[str, Any] = self._options
+        await self.nats.connect([server.strip() for server in self._servers], **options)
+        self._beat()
+
+    async def confirm(self) -> None:
+        """Returns once the server has seen all that was sent. A first ping can overtake what is still queued."""
+        await self.nats.flush()
+        await self.nats.flush()
+
+    async def catch_up(self) -> None:
+        """Reads what has piled up in the socket, if the caller has been blocking the event loop."""
+        if self._pulse and self.nats.is_connected and asyncio.get_running_loop().time() > self._pulse.when() + PULSE:
+            with contextlib.suppress(nats.errors.Error):
+                await self.nats.flush()
+
+    def _beat(self) -> None:
+        self._pulse = asyncio.get_running_loop().call_later(PULSE, self._beat)
+
+    async def close(self) -> None:
+        if self._pulse:
+            self._pulse.cancel()
+        if self.nats.is_connected or self.nats.is_reconnecting:
+            await self.nats.close()
+
+    def warn(self, text: str, *args: object, exc_info: BaseException | None = None) -> None:
+        """Logs each kind of trouble once a minute."""
+        if time.monotonic() >= self._warned.get(text, 0):
+            self._warned[text] = time.monotonic() + 60
+            log.warning(text, *args, exc_info=exc_info)
+
+    async def _report(self, error: Exception) -> None:
+        self.warn("trouble with NATS, so trying again: %r", error)
+
+    async def read(self, message: Msg) -> Message:
+        """Returns a whole message, or raises ExpiredError or MessageError."""
+        try:
+            body = await self._body(message)
+            return parse(message.subject, body, header(message, "Streamd-Encoding") == "json")
+        except MessageError as error:
+            raise MessageError(f"{message.subject}: {error}") from None
+
+    async def _body(self, message: Msg) -> NDArray[np.uint8]:
+        if not (kind := header(message, BODY)):
+            return np.frombuffer(message.data, np.uint8)
+        reference = parse_reference(kind, message.data)
+        if kind == "shm":
+            try:
+                return self._rings.hold(*(reference[key] for key in ("path", "offset", "length", "generation")))
+            except OSError as error:
+                if os.path.exists(reference["path"]):
+                    self.warn("shared memory cannot be read, so tensors are fetched, which is slower: %s", error)
+        return await self._fetch(reference["fetch"], reference["length"])
+
+    async def _fetch(self, subject: str, length: int) -> NDArray[np.uint8]:
+        body, most = bytearray(), min(self.nats.max_payload, STOCK_PAYLOAD)
+        while want := min(length - len(body), most):
+            request = json.dumps({"offset": len(body), "length": want}).encode()
+            try:
+                reply = await self.nats.request(subject, request, timeout=LIFETIME + 1)
+            except nats.errors.Error:  # its keeper is gone, or cannot be reached in its lifetime
+                raise ExpiredError from None
+            if header(reply, ERROR) == EXPIRED:
+                raise ExpiredError
+            if len(reply.data) != want:
+                raise MessageError(f"fetching the body: {header(reply, ERROR) or 'a piece has the wrong size'}")
+            body += reply.data
+        return np.frombuffer(memoryview(body).toreadonly(), np.uint8)

@@ -1,0 +1,140 @@
+"""Answers the requests of a detect stage."""
+
+import asyncio
+import contextlib
+import inspect
+import json
+import math
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+import nats.errors
+from nats.aio.msg import Msg
+from numpy.typing import ArrayLike
+
+from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
+from ._message import Message
+from ._safetensors import MessageError, are_counts, encode, parse_object
+from ._shared import ExpiredError
+
+Outputs = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+
+QUEUE_GROUP = "streamd"
+MAX_REQUESTS = 256
+REPLY_BUDGET = 256 << 20
+
+
+def encode_outputs(outputs: Outputs) -> bytes:
+    """Names the arrays of a list by their place."""
+    if isinstance(outputs, Mapping):
+        return encode(outputs)
+    arrays: Sequence[Any] = outputs if isinstance(outputs, list | tuple) else [outputs]
+    return encode({str(place): array for place, array in enumerate(arrays)})
+
+
+class Worker:
+    """Hands out one request at a time, and sends its answer."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._requests: asyncio.Queue[tuple[float, Msg]] = asyncio.Queue(MAX_REQUESTS)
+        self._inbox = f"_INBOX.{uuid.uuid4().hex}"
+        self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
+        self._reply_to = ""
+        self._started = self._took = 0.0
+
+    async def open(self, subject: str) -> None:
+        await self._connection.open()
+        await self._connection.nats.subscribe(self._inbox + ".*", cb=self._send_piece)
+        await self._connection.nats.subscribe(subject, QUEUE_GROUP, self._receive)
+
+    def _skip(self) -> None:
+        self._connection.warn("the model cannot keep up, so requests are skipped")
+
+    async def _receive(self, request: Msg) -> None:
+        timeout = header(request, "Streamd-Timeout")
+        if self._requests.full():
+            self._skip()
+        elif request.reply:
+            patience = int(timeout) / 1000 if timeout.isdecimal() and len(timeout) < 12 else math.inf
+            self._requests.put_nowait((time.monotonic() + patience, request))
+
+    async def next(self) -> Message:
+        while True:
+            deadline, request = await self._requests.get()
+            self._started, self._reply_to = time.monotonic(), request.reply
+            # Work on what would come too late would make every later reply too late as well.
+            if deadline - self._started < (0 if self._requests.empty() else 2 * self._took):
+                self._skip()
+                continue
+            try:
+                return await self._connection.read(request)
+            except ExpiredError:
+                self._skip()
+            except MessageError as error:
+                await self.answer(error)
+
+    async def answer(self, body: bytes | Exception) -> None:
+        self._took = time.monotonic() - self._started
+        if isinstance(body, Exception):
+            self._connection.warn("a request failed", exc_info=body)
+            await self._refuse(self._reply_to, repr(body))
+        elif len(body) <= self._connection.nats.max_payload:
+            await self._send(self._reply_to, body)
+        else:
+            reference = {"length": len(body), "fetch": self._keep(body)}
+            await self._send(self._reply_to, json.dumps(reference).encode(), {BODY: "fetch"})
+
+    def _keep(self, body: bytes) -> str:
+        while self._kept and sum(map(len, self._kept.values())) + len(body) > REPLY_BUDGET:
+            del self._kept[next(iter(self._kept))]
+        subject = f"{self._inbox}.{uuid.uuid4().hex}"
+        self._kept[subject] = body
+        asyncio.get_running_loop().call_later(LIFETIME, self._kept.pop, subject, None)
+        return subject
+
+    async def _send_piece(self, request: Msg) -> None:
+        if (body := self._kept.get(request.subject)) is None:
+            return await self._refuse(request.reply, EXPIRED)
+        piece = parse_object(request.data, "the request")
+        if not are_counts([piece.get("offset"), piece.get("length")]):
+            return await self._refuse(request.reply, 'ask for {"offset": …, "length": …}')
+        end = piece["offset"] + piece["length"]
+        if end >= len(body):
+            del self._kept[request.subject]
+        await self._send(request.reply, body[piece["offset"] : end])
+
+    async def _refuse(self, subject: str, cause: str) -> None:
+        await self._send(subject, b"", {ERROR: " ".join(cause.split())[:1000]})
+
+    async def _send(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> None:
+        with contextlib.suppress(nats.errors.Error):  # the daemon has a timeout
+            await self._connection.nats.publish(subject, data, headers=headers)
+
+
+async def serve(
+    subject: str,
+    model: Callable[[Message], Outputs | Awaitable[Outputs]],
+    *,
+    url: str | None = None,
+    **options: Any,
+) -> None:
+    """As streamd_client.serve, until it is cancelled. A model that is no coroutine function runs in a thread."""
+    connection = Connection(url, options)
+    worker = Worker(connection)
+
+    async def run(request: Message) -> bytes | Exception:
+        try:
+            outputs: Any = await asyncio.to_thread(model, request)
+            return encode_outputs(await outputs if inspect.isawaitable(outputs) else outputs)
+        except Exception as error:
+            return error
+
+    try:
+        await worker.open(subject)
+        while True:
+            await worker.answer(await run(await worker.next()))
+    finally:
+        await connection.close()

@@ -1,0 +1,58 @@
+"""Reads bodies where they lie in the daemon's shared memory."""
+
+import mmap
+import os
+import struct
+import sys
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAGIC = b"streamd ring 1\n"
+GENERATION_BYTES = 8
+
+
+class ExpiredError(Exception):
+    """A body is gone, which a consumer sees as a gap."""
+
+
+class Rings:
+    """Maps each file once."""
+
+    def __init__(self) -> None:
+        self._mapped: dict[str, mmap.mmap] = {}
+
+    def hold(self, path: str, offset: int, length: int, generation: int) -> NDArray[np.uint8]:
+        """Returns a body that stays locked against the writer until its last view is gone.
+
+        An OSError means that the memory is not ours to see, as on another host.
+        """
+        if sys.platform != "linux":
+            raise OSError("the daemon runs on Linux, so on another host")
+        import fcntl
+
+        memory = self._mapped.get(path) or self._map(path)
+        if offset + length > len(memory):
+            raise OSError("the body lies outside the file")
+        body = np.frombuffer(memory, np.uint8, length, offset)
+        file = os.open(path, os.O_RDONLY)  # locks do not count, so each needs a description of its own
+        weakref.finalize(body, os.close, file).atexit = False  # type: ignore[misc]  # its stub has empty slots
+        try:
+            fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi0q", fcntl.F_RDLCK, 0, offset, length, 0))
+        except BlockingIOError:
+            raise ExpiredError from None
+        if int.from_bytes(memory[offset - GENERATION_BYTES : offset], "little") != generation:
+            raise ExpiredError
+        return body
+
+    def _map(self, path: str) -> mmap.mmap:
+        if not os.path.isfile(path):
+            raise OSError("there is no such file here")
+        with open(path, "rb") as file:
+            if file.read(len(MAGIC)) != MAGIC:
+                raise OSError("it is no ring of streamd's")
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # A new ring often replaces one. Arrays keep their own mapping alive.
+        self._mapped = {name: each for name, each in self._mapped.items() if os.path.exists(name)} | {path: memory}
+        return memory

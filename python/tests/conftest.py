@@ -1,0 +1,86 @@
+import json
+import re
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+STREAMD = Path(__file__).parents[2] / "bin/streamd"
+# Every value of frame n is n modulo 256.
+COUNTER = "lavfi:nullsrc=s=16x16:r={rate},format=gray,geq=lum='mod(N,256)'"
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return result
+
+
+def enlarged(side, *more):
+    return [{"resize": {"width": side, "height": side}}, *more]
+
+
+def assert_whole(message):
+    assert message.image.min() == message.image.max() == message.samples[0].index % 256
+
+
+class Daemon:
+    def __init__(self, folder, rate, stream, more):
+        stream = {"source": COUNTER.format(rate=rate)} | stream
+        config = {"device": "cpu", "http": "off", "nats": {"listen": "127.0.0.1:0"}, "streams": {"s": stream}}
+        (folder / "config.json").write_text(json.dumps(config | {"shm": {"folder": "."}} | more))
+        self.config, self.log = folder / "config.json", folder / "log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen([STREAMD, "run", self.config], stderr=log)
+
+    def logged(self, pattern):
+        return eventually(lambda: re.search(pattern, self.log.read_text()))
+
+    @property
+    def url(self):
+        return self.logged(r"msg=publishing url=(\S+)")[1]
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """Starts the real daemon, with the keys of its one stream."""
+    started = []
+
+    def start(rate=50, more=None, **stream):
+        started.append(Daemon(tmp_path, rate, stream, more or {}))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.process.terminate()
+        assert each.process.wait() == 0, each.log.read_text()
+
+
+@pytest.fixture
+def serving(daemon):
+    """Serves a model in a thread, until the test ends."""
+    from streamd_client import serve
+
+    ending, threads = threading.Event(), []
+
+    def start(subject, model, url):
+        def until_the_end(request):
+            if ending.is_set():
+                raise SystemExit
+            return model(request)
+
+        def run():
+            with pytest.raises(SystemExit):
+                serve(subject, until_the_end, url=url)
+
+        threads.append(threading.Thread(target=run, daemon=True))
+        threads[-1].start()
+
+    yield start
+    ending.set()
+    for thread in threads:
+        thread.join()

@@ -1,0 +1,91 @@
+import asyncio
+import time
+
+import numpy as np
+import pytest
+import streamd_client as streamd
+from conftest import assert_whole, enlarged
+
+DETECT = {"detect": {"subject": "models.test", "timeout": "30s"}}
+
+
+def one_box(request):
+    """Finds the middle of a 32×32 tensor, with the frame's number as its class."""
+    assert_whole(request)
+    return {"boxes": [[[8, 8, 24, 24]]], "scores": [[0.5]], "classes": request.image[:, 0, 0, :1]}
+
+
+def assert_found(found):
+    assert found.boxes.tolist() == [[4, 4, 12, 12]] and found.scores.tolist() == [0.5]
+    assert found.classes.tolist() == [found.samples[0].index % 256]
+
+
+@pytest.mark.parametrize("transport, encoding", [("inline", "tensors"), ("shm", "json")])
+def test_boxes_come_back_in_the_frames_pixels(daemon, serving, transport, encoding):
+    nms = {"nms": {"format": "boxes", "names": "coco", "encoding": encoding}}
+    url = daemon(transport=transport, pipeline=enlarged(32, DETECT, nms)).url
+    with streamd.subscribe("detections.s", url=url, timeout=60) as detections:
+        serving("models.test", one_box, url)
+        first = next(detections)
+        assert first.seq > 0 or first.names == ["person"]
+        for _, found in zip(range(20), detections, strict=False):
+            assert_found(found)
+
+
+def test_a_large_reply_is_fetched_and_a_list_is_named_by_place(daemon, serving):
+    url = daemon(rate=5, pipeline=[DETECT]).url
+    large = np.arange(3 << 20, dtype=np.float32).reshape(1, 3, -1)[:, ::-1]
+    with streamd.subscribe("detections.s", url=url, timeout=60) as replies:
+        serving("models.test", lambda _: [np.array([True]), large, np.float16(2), np.zeros((1, 0, 4))], url)
+        tensors = next(replies).tensors
+    assert np.array_equal(tensors["1"], large)
+    assert (tensors["0"].tolist(), tensors["2"].shape, tensors["3"].shape) == ([1], (), (1, 0, 4))
+
+
+def test_an_exception_reaches_the_daemons_log_and_serving_goes_on(daemon, serving):
+    running, failures = daemon(pipeline=enlarged(32, DETECT, {"nms": "boxes"})), [ValueError("no\r\nluck")]
+
+    def model(request):
+        if failures:
+            raise failures.pop()
+        return one_box(request)
+
+    with streamd.subscribe("detections.s", url=running.url, timeout=60) as detections:
+        serving("models.test", model, running.url)
+        assert_found(next(detections))
+    running.logged("the detector reports an error: ValueError.*luck")
+
+
+def test_requests_that_have_timed_out_are_not_worked_on(daemon, serving):
+    detect = {"detect": {"subject": "models.test", "timeout": "300ms", "in_flight": 1}}
+    url, asked = daemon(pipeline=enlarged(32, detect, {"nms": "boxes"})).url, []
+
+    def model(request):
+        asked.append(request.seq)
+        if len(asked) == 1:
+            time.sleep(2)  # in which the daemon sends this frame several times more
+        return one_box(request)
+
+    with streamd.subscribe("detections.s", url=url, timeout=60) as detections:
+        serving("models.test", model, url)
+        assert_found(next(detections))
+    assert asked.count(asked[0]) <= 3
+
+
+@pytest.mark.parametrize("is_coroutine", [True, False])
+def test_asyncio_serves(daemon, is_coroutine):
+    url = daemon(transport="shm", pipeline=enlarged(32, DETECT, {"nms": "boxes"})).url
+
+    async def coroutine(request):
+        return one_box(request)
+
+    async def main():
+        model = coroutine if is_coroutine else one_box
+        server = asyncio.create_task(streamd.aio.serve("models.test", model, url=url))
+        async with streamd.aio.subscribe("detections.s", url=url, timeout=60) as detections:
+            assert_found(await anext(detections))
+        server.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await server
+
+    asyncio.run(main())

@@ -1,0 +1,90 @@
+import asyncio
+import mmap
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+import streamd_client as streamd
+from conftest import STREAMD, assert_whole, enlarged, eventually
+
+OVER_MAX_PAYLOAD = enlarged(900, {"to_dtype": "float32"})
+
+
+def is_shared(array):
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(getattr(array, "obj", array), mmap.mmap)
+
+
+@pytest.mark.parametrize(
+    "transport, pipeline", [("inline", enlarged(32)), ("inline", OVER_MAX_PAYLOAD), ("shm", enlarged(32))]
+)
+def test_every_way_to_travel_gives_the_same(daemon, transport, pipeline):
+    url = daemon(rate=20, transport=transport, pipeline=pipeline).url
+    with streamd.subscribe("frames.s", url=url, timeout=60) as frames:
+        for _, message in zip(range(20), frames, strict=False):
+            assert_whole(message)
+            assert (message.stream, message.layout, message.samples[0].width) == ("s", "nhwc", 16)
+            assert is_shared(message.image) == (transport == "shm") and not message.image.flags.writeable
+    assert list(frames) == []
+
+
+def test_kept_arrays_never_change_and_never_stall_the_daemon(daemon):
+    running = daemon(transport="shm", pipeline=enlarged(64), more={"shm": {"folder": ".", "slots": 3}})
+    frames = streamd.subscribe("frames.s", url=running.url, timeout=60)
+    kept = [(m.samples[0].index, m.image[0, 3:].T) for _, m in zip(range(20), frames, strict=False)]
+    assert [is_shared(view) for _, view in kept].count(True) == 3
+    assert all((view == index % 256).all() for index, view in kept)
+    running.logged("every slot")
+    kept.clear()
+    eventually(lambda: is_shared(next(frames).image))
+
+
+def test_memory_that_cannot_be_seen_is_fetched(daemon, tmp_path):
+    url = daemon(rate=10, transport="shm").url
+    (ring,) = eventually(lambda: list(tmp_path.glob("*.ring")))
+    ring.unlink()
+    message = next(streamd.subscribe("frames.s", url=url, timeout=60))
+    assert_whole(message)
+    assert not is_shared(message.image)
+
+
+def test_a_slow_reader_gets_the_newest(daemon):
+    with streamd.subscribe("streamd.frames.>", url=daemon().url, timeout=60) as frames:
+        first = next(frames)
+        eventually(lambda: frames.skipped >= 10)
+        assert next(frames).seq > first.seq + 10
+
+
+def test_asyncio_catches_up_after_its_loop_was_blocked(daemon):
+    url = daemon().url
+
+    async def read():
+        async with streamd.aio.subscribe("frames.s", url=url, timeout=60) as frames:
+            assert_whole(await anext(frames))
+            with streamd.subscribe("frames.s", url=url, timeout=60) as witness:
+                eventually(lambda: witness.skipped >= 20)
+                passed = next(witness).seq
+            async for message in frames:
+                return message.seq >= passed
+
+    assert asyncio.run(read())
+
+
+def test_timeouts_say_what_was_waited_for(daemon):
+    with streamd.subscribe("frames.other", url=daemon().url, timeout=1) as frames:
+        with pytest.raises(TimeoutError, match="streamd.frames.other"):
+            next(frames)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(TimeoutError, match="NATS"):
+            streamd.subscribe("frames.s", url=f"nats://127.0.0.1:{unused.getsockname()[1]}", timeout=0.1)
+
+
+def test_an_export_is_loaded_with_bfloat16_widened(daemon, tmp_path):
+    config = daemon(pipeline=[{"to_dtype": "bfloat16"}, {"random_flip": {"p": 1}}]).config
+    subprocess.run([STREAMD, "export", config, "--out", tmp_path, "--frames", "4"], check=True)
+    message = streamd.load(tmp_path / "s/00000003.safetensors")
+    assert_whole(message)
+    assert message.image.dtype == np.float32 and message.run is None and message.samples[0].drawn[0]["flipped"]

@@ -1,0 +1,113 @@
+package sink
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/streamd-io/streamd/internal/wire"
+)
+
+const (
+	ringPrefix, ringSuffix = "streamd-", ".ring"
+	// ringHeader holds the magic. Its first byte is locked for as long as the ring's daemon lives.
+	ringHeader = 4096
+)
+
+// SharedMemory is a folder in which rings are made.
+type SharedMemory struct {
+	Folder string
+	Mode   fs.FileMode
+	Group  int // -1 leaves it alone
+	Slots  int
+}
+
+// Prepare removes the rings of daemons that have died, and checks that there is room for one of each extent.
+func (s *SharedMemory) Prepare(extents []Extent) (err error) {
+	if s.Folder, err = filepath.Abs(s.Folder); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(s.Folder)
+	if err != nil {
+		return fmt.Errorf("shm.folder: %w", err)
+	}
+	for _, entry := range entries {
+		path := filepath.Join(s.Folder, entry.Name())
+		isRing := entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), ringPrefix) && strings.HasSuffix(path, ringSuffix)
+		if isRing && isAbandoned(path) && os.Remove(path) == nil {
+			slog.Info("removed the shared memory of a daemon that has died", "path", path)
+		}
+	}
+	needed := 0
+	for _, extent := range extents {
+		needed += s.ringBytes(extent.bytes())
+	}
+	if free := s.free(); free >= 0 && free < needed {
+		return s.tooSmall(needed)
+	}
+	return nil
+}
+
+// A ring is locked before it has a size, so an empty one may be new.
+func isAbandoned(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	status, err := file.Stat()
+	lock := unix.Flock_t{Type: unix.F_RDLCK, Len: 1}
+	return err == nil && status.Size() > 0 && unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK
+}
+
+func (s *SharedMemory) ringBytes(slotBytes int) int { return ringHeader + s.Slots*slotBytes }
+
+// free returns -1 if the folder states no limit.
+func (s *SharedMemory) free() int {
+	var status unix.Statfs_t
+	if unix.Statfs(s.Folder, &status) != nil || status.Blocks == 0 {
+		return -1
+	}
+	return int(status.Bavail) * int(status.Bsize)
+}
+
+func (s *SharedMemory) tooSmall(needed int) error {
+	const mebibyte = 1 << 20
+	return fmt.Errorf("shared memory needs %d MiB in %s, which has %d MiB free; enlarge it (Docker: --shm-size), lower shm.slots, or set shm.folder",
+		(needed+mebibyte-1)/mebibyte, s.Folder, max(s.free(), 0)/mebibyte)
+}
+
+// create returns a file that has all its memory, so that writing to it can never raise SIGBUS.
+func (s *SharedMemory) create(size int) (*os.File, []byte, error) {
+	file, err := os.OpenFile(filepath.Join(s.Folder, ringPrefix+rand.Text()+ringSuffix), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, nil, fmt.Errorf("shm.folder: %w", err)
+	}
+	var memory []byte
+	descriptor := int(file.Fd())
+	if err = cmp.Or(wire.Lock(descriptor, unix.F_WRLCK, 0, 1), file.Chown(-1, s.Group), file.Chmod(s.Mode)); err == nil {
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+			err = unix.Fallocate(descriptor, 0, 0, int64(size))
+		}
+	}
+	if err == nil {
+		memory, err = unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	if err == nil {
+		copy(memory, wire.RingMagic)
+		return file, memory, nil
+	}
+	_, _ = os.Remove(file.Name()), file.Close()
+	if errors.Is(err, unix.ENOSPC) {
+		return nil, nil, s.tooSmall(size)
+	}
+	return nil, nil, fmt.Errorf("making %d bytes of shared memory in %s: %w", size, s.Folder, err)
+}

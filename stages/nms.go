@@ -1,0 +1,104 @@
+package stages
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/strict"
+)
+
+// NMS is the stage that turns a model's reply into boxes.
+type NMS struct {
+	afterImage
+	Format        string             `key:"format,required,bare" enum:"boxes yolov8 yolov5 detr end_to_end" doc:"What the [reply](detection.md#formats) holds."`
+	Score         float64            `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
+	IoU           *float64           `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for yolov8, and otherwise 0.45."`
+	MaxDetections int                `key:"max_detections" range:"1 30000" doc:"The most boxes for one frame."`
+	MaxCandidates int                `key:"max_candidates" range:"1 1048576" doc:"Only this many of a row's best candidates are looked at."`
+	Agnostic      bool               `key:"agnostic" doc:"Lets boxes of different classes suppress each other."`
+	Normalized    bool               `key:"normalized" doc:"The reply's boxes are fractions of the tensor's size, as those of detr always are."`
+	Names         []string           `key:"names" doc:"The names of the classes, in order, or coco for its 80."`
+	NamesFile     string             `key:"names_file" doc:"Instead of names: the path of a file with one name a line."`
+	Classes       []string           `key:"classes" doc:"Keeps only boxes whose best class is one of these, by name or number."`
+	ClassScores   map[string]float64 `key:"class_scores" range:"-1000000 1000000" doc:"In place of score for some classes, as in {person: 0.5}."`
+	MergeWithin   *float64           `key:"merge_within" range:"0 1" doc:"Joins boxes from different tiles or regions if more than this share of the smaller lies in the other, which mends objects that an edge has cut."`
+	Encoding      string             `key:"encoding" enum:"tensors json" doc:"The form of the [message](messages.md#detections)."`
+
+	thresholds []float32
+}
+
+func newNMS() stage {
+	return &NMS{Score: 0.25, MaxDetections: 300, MaxCandidates: 30000, Encoding: "tensors"}
+}
+
+func (*NMS) meaning() string {
+	return "Picks boxes from a detector's reply, exactly as torchvision's non-maximum suppression does, and maps them to the frame's " +
+		"own pixels. Boxes from the rows of `tile` and `regions` are then suppressed among each other."
+}
+
+func (s *NMS) iou() float32 {
+	if s.Format == "yolov8" {
+		return plan.RoundDown(*cmp.Or(s.IoU, new(0.7)))
+	}
+	return plan.RoundDown(*cmp.Or(s.IoU, new(0.45)))
+}
+
+func (s *NMS) check(node strict.Node) bool {
+	if !s.readNames(node) {
+		return false
+	}
+	ok, usual, others := true, float32(s.Score), float32(s.Score)
+	if s.Classes != nil {
+		others = float32(math.Inf(1))
+	}
+	s.thresholds = []float32{others}
+	set := func(key, class string, threshold float32) {
+		numbers := s.numbersOf(node.At(key), class)
+		for _, number := range numbers {
+			for len(s.thresholds) < number+2 {
+				s.thresholds = append(s.thresholds, others)
+			}
+			if key == "classes" || s.thresholds[number] == usual {
+				s.thresholds[number] = threshold
+			}
+		}
+		ok = ok && numbers != nil
+	}
+	for _, class := range s.Classes {
+		set("classes", class, usual)
+	}
+	for _, class := range slices.Sorted(maps.Keys(s.ClassScores)) {
+		set("class_scores", class, float32(s.ClassScores[class]))
+	}
+	if s.Classes != nil && len(s.Classes) == 0 {
+		node.At("classes").Errorf("with no classes nothing would be found; list some, or leave the key out")
+		return false
+	}
+	return ok
+}
+
+// numbersOf returns the classes of a name or number, or records that there are none.
+func (s *NMS) numbersOf(at strict.Node, class string) (numbers []int) {
+	for number, name := range s.Names {
+		if name == class {
+			numbers = append(numbers, number)
+		}
+	}
+	limit := cmp.Or(len(s.Names), maxClasses)
+	switch number, err := strconv.Atoi(class); {
+	case numbers != nil:
+	case err == nil && number >= 0 && number < limit:
+		return []int{number}
+	case err == nil:
+		at.Errorf("a class's number must be from 0 to %d, not %d", limit-1, number)
+	case s.Names == nil:
+		at.Errorf("the class %q needs names or names_file; or give its number", class)
+	default:
+		at.Errorf("unknown class %q; %.300s", class, strict.Suggest(class, s.Names))
+	}
+	return numbers
+}

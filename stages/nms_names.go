@@ -1,0 +1,80 @@
+package stages
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/streamd-io/streamd/internal/strict"
+)
+
+const (
+	maxClasses   = 8192
+	maxNameBytes = 128
+)
+
+var coco = strings.Split("person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,"+
+	"parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,suitcase,frisbee,"+
+	"skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,surfboard,tennis racket,bottle,wine glass,cup,fork,"+
+	"knife,spoon,bowl,banana,apple,sandwich,orange,broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,potted plant,bed,"+
+	"dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,"+
+	"scissors,teddy bear,hair drier,toothbrush", ",")
+
+func (s *NMS) readNames(node strict.Node) bool {
+	at := node.At("names")
+	switch {
+	case s.NamesFile != "" && s.Names != nil:
+		at.Errorf("give either names or names_file")
+		return false
+	case s.NamesFile != "":
+		var err error
+		at = node.At("names_file")
+		if s.Names, err = readLines(at.Resolve(s.NamesFile)); err != nil {
+			at.Errorf("names_file: %v", err)
+			return false
+		}
+	case slices.Equal(s.Names, []string{"coco"}):
+		s.Names = coco
+	}
+	if len(s.Names) > maxClasses {
+		at.Errorf("there may be at most %d names", maxClasses)
+		return false
+	}
+	bad := slices.IndexFunc(s.Names, func(name string) bool {
+		return name == "" || len(name) > maxNameBytes || strings.ContainsRune(name, utf8.RuneError)
+	})
+	if bad >= 0 {
+		at.Errorf("name %d must be 1 to %d bytes of UTF-8 text; a class is known by its place in the list, so none may be empty", bad+1, maxNameBytes)
+	}
+	return bad < 0
+}
+
+func readLines(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	const tooMuch = 2 * maxClasses * (maxNameBytes + 2) // whatever is cut off here breaks a limit
+	decoder := encoding.Decoder{Transformer: unicode.BOMOverride(unicode.UTF8.NewDecoder())}
+	text, err := io.ReadAll(decoder.Reader(io.LimitReader(file, tooMuch)))
+	lines := strings.Split(strings.TrimRight(string(text), " \t\r\n"), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimSpace(lines[i])
+	}
+	return lines, err
+}
+
+// Name returns a class's name, or its number if it has none.
+func (s *NMS) Name(class int32) string {
+	if int(class) < len(s.Names) {
+		return s.Names[class]
+	}
+	return strconv.Itoa(int(class))
+}

@@ -1,0 +1,156 @@
+package stages_test
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+type reply = map[string]tensor.Tensor
+
+func floats(shape []int, values ...float32) tensor.Tensor { return tensor.Of(values, shape...) }
+
+// find returns the boxes of a reply about a 200×100 frame.
+func find(t *testing.T, before, keys string, outputs reply) (string, error) {
+	pipeline := plantest.Parse(t, "["+before+", detect: m, nms: {"+keys+"}]")
+	bound, err := pipeline.Bind(stages.Binding{Format: plantest.Format("rgb24", 200, 100), Fuse: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var samples []tensor.Sample
+	for _, row := range bound.Rows {
+		samples = append(samples, tensor.Sample{Width: 200, Height: 100, ToSource: row.ToSource})
+	}
+	work, err := pipeline.Detect.NMS.Read(outputs, len(samples))
+	if work == nil {
+		return "", err
+	}
+	var found []string
+	for _, box := range pipeline.Detect.NMS.Locate(work.Reference(), bound.Output(), samples) {
+		found = append(found, fmt.Sprintf("%s %.2g %.4g", pipeline.Detect.NMS.Name(box.Class), box.Score, box.Corners))
+	}
+	return strings.Join(found, ", "), nil
+}
+
+const square = "letterbox: {width: 100, height: 100}"
+
+func TestEveryFormatSaysTheSame(t *testing.T) {
+	corners := floats([]int{1, 2, 4}, 10, 30, 30, 50, 10, 30, 30, 51)
+	logit := float32(math.Log(8))
+	const one, both = "1 0.8 [20 10 60 50]", "1 0.8 [20 10 60 50], 1 0.4 [20 10 60 52]"
+	for _, c := range []struct {
+		keys, want string
+		reply
+	}{
+		{"format: boxes", one, reply{"boxes": corners, "scores": floats([]int{1, 2, 2}, 0.1, 0.8, 0, 0.4)}},
+		{"format: boxes", one, reply{"0": corners, "1": tensor.Of([]float64{0.8, 0.4}, 1, 2), "2": tensor.Of([]int64{1, 1}, 1, 2)}},
+		{"format: boxes, normalized: true", "0 0.8 [20 0 200 50]", reply{"boxes": floats([]int{1, 1, 4}, 1.5, 0.5, 0.1, 0), "scores": floats([]int{1, 1}, 0.8)}},
+		{"format: boxes", "", reply{"boxes": floats([]int{1, 0, 4}), "scores": floats([]int{1, 0})}},
+		{"format: yolov8", one, reply{"a": floats([]int{1, 6, 2}, 20, 20, 40, 40.5, 20, 20, 20, 21, 0.1, 0, 0.8, 0.4)}},
+		{"format: yolov8, iou: 0.96", both, reply{"a": floats([]int{1, 6, 2}, 20, 20, 40, 40.5, 20, 20, 20, 21, 0.1, 0, 0.8, 0.4)}},
+		{"format: yolov5", one, reply{"a": floats([]int{1, 2, 7}, 20, 40, 20, 20, 0.8, 0.1, 1, 70, 40, 20, 20, 0.2, 0, 1)}},
+		{"format: end_to_end", both, reply{"a": floats([]int{1, 3, 6}, 10, 30, 30, 51, 0.4, 1, 10, 30, 30, 50, 0.8, 1, 0, 0, 0, 0, 0, 0)}},
+		{"format: detr", one, reply{
+			"logits": floats([]int{1, 2, 3}, 0, logit, 0, 0, 0, logit), "pred_boxes": floats([]int{1, 2, 4}, 0.2, 0.4, 0.2, 0.2, 0.7, 0.4, 0.2, 0.2),
+		}},
+	} {
+		if got, err := find(t, square, c.keys, c.reply); err != nil || got != c.want {
+			t.Errorf("%s: got %s (%v)", c.keys, got, err)
+		}
+	}
+}
+
+func TestAReplyOfTheWrongShapeIsToldWhatIsExpected(t *testing.T) {
+	for keys, want := range map[string]string{
+		"format: yolov8, names: coco": `expects one tensor [1,4+C,K] with C=80, the number of names, and the reply has "a" [1,6,2]`,
+		"format: yolov5":              "one tensor [1,K,5+C]",
+		"format: end_to_end":          "one tensor [1,K,6]",
+		"format: boxes":               "boxes [1,K,4]",
+		"format: detr":                "logits [1,K,C+1] and pred_boxes [1,K,4]",
+	} {
+		if _, err := find(t, square, keys, reply{"a": tensor.Of(make([]float32, 12), 1, 6, 2)}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", keys, err)
+		}
+	}
+}
+
+func TestClassesAreFilteredAndNamed(t *testing.T) {
+	outputs := reply{"a": floats([]int{1, 4, 6}, 0, 0, 1, 1, 0.9, 0, 0, 0, 1, 1, 0.5, 1, 0, 0, 1, 1, 0.2, 2, 0, 0, 1, 1, 0.3, 7)}
+	saved := func(text string) string {
+		path := filepath.Join(t.TempDir(), "names")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return "names_file: " + path
+	}
+	for keys, want := range map[string]string{
+		"names: coco":                     "person bicycle truck",
+		"classes: [1, 2, 7]":              "1 7",
+		"max_detections: 1":               "0",
+		"score: 0.5":                      "0",
+		"class_scores: {0: 0.95, 2: 0.1}": "1 7 2",
+		"names: coco, classes: [car, person], class_scores: {car: 0.1, truck: 0.1}": "person car",
+		saved("\ufeffcat \r\ndog\r\n\r\n"):                                          "cat dog 7",
+		saved("\xff\xfea\x00\n\x00b\x00"):                                           "a b 7",
+	} {
+		found, err := find(t, "layout: nchw", "format: end_to_end, "+keys, outputs)
+		var names []string
+		for box := range strings.SplitSeq(found, ", ") {
+			names = append(names, strings.Fields(box)[0])
+		}
+		if got := strings.Join(names, " "); err != nil || got != want {
+			t.Errorf("%s: got %s (%v)", keys, got, err)
+		}
+	}
+}
+
+func TestRowsAreMergedInTheFramesPixels(t *testing.T) {
+	const halves = "regions: {left: {width: 120, height: 100}, right: {x: 80, width: 120, height: 100}}, flip: vertical"
+	// Both see the first object. The second is whole only on the right.
+	outputs := reply{"a": floats([]int{2, 2, 6}, 90, 0, 110, 20, 0.5, 0, 110, 50, 120, 70, 0.9, 0, 10, 0, 31, 20, 0.6, 0, 30, 50, 80, 70, 0.7, 0)}
+	for keys, want := range map[string]string{
+		"":                  "0 0.9 [110 30 120 50], 0 0.7 [110 30 160 50], 0 0.6 [90 80 111 100]",
+		"merge_within: 0.8": "0 0.9 [110 30 160 50], 0 0.6 [90 80 111 100]",
+	} {
+		if got, err := find(t, halves, "format: end_to_end, "+keys, outputs); err != nil || got != want {
+			t.Errorf("%s: got %s (%v)", keys, got, err)
+		}
+	}
+}
+
+// The kernels trust a Suppression, so whatever Read takes must lie within its tensors. The reference checks each index.
+func FuzzRead(f *testing.F) {
+	f.Add([]byte{1, 6, 2}, []byte{}, []byte{})
+	f.Add([]byte{1, 2, 4}, []byte{1, 2}, []byte{1, 2})
+	f.Add([]byte{1, 2, 3}, []byte{1, 2, 4}, []byte{})
+	var formats []*stages.NMS
+	for _, format := range []string{"boxes", "yolov8", "yolov5", "detr", "end_to_end"} {
+		formats = append(formats, plantest.Parse(f, "[detect: m, nms: {score: -1, format: "+format+"}]").Detect.NMS)
+	}
+	f.Fuzz(func(t *testing.T, first, second, third []byte) {
+		outputs := reply{}
+		for place, extents := range [][]byte{first, second, third} {
+			dtype, shape, count := plan.DTypes[len(first)*(1+place)%len(plan.DTypes)], []int{}, 1
+			for _, extent := range extents[:min(len(extents), 4)] {
+				shape, count = append(shape, int(extent%10)), count*int(extent%10)
+			}
+			if len(extents) > 0 {
+				outputs[fmt.Sprint(place)] = tensor.Tensor{DType: dtype, Shape: shape, Data: slices.Clip(make([]byte, count*dtype.Size()))}
+			}
+		}
+		for _, nms := range formats {
+			if work, _ := nms.Read(outputs, 1); work != nil && len(work.Reference()[0]) == 0 {
+				t.Errorf("%s kept nothing of %v", nms.Format, outputs)
+			}
+		}
+	})
+}
