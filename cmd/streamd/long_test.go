@@ -138,8 +138,7 @@ func TestLongMemoryIsSmallAndFlat(t *testing.T) {
 func TestLongTheGPUBundleRunsOnItsOwn(t *testing.T) {
 	folder := t.TempDir()
 	launch(t, exec.Command("tar", "-C", folder, "-xf", "../../build/gpu-bundle.tar.xz")).exits(0)
-	driver, err := filepath.Abs("../../build/test-driver")
-	must(t, err)
+	driver := absolute(t, "../../build/test-driver")
 	bare := func(env []string, args ...string) *process {
 		command := exec.Command(args[0], args[1:]...)
 		command.Dir, command.Env = folder, append([]string{"PATH=/usr/bin:/bin"}, env...)

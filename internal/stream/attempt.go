@@ -81,7 +81,7 @@ func (a *attempt) wants(index int64, elapsed time.Duration) bool {
 			a.takers = append(a.takers, c)
 		case a.at.compare(c.skipped) >= 0:
 			c.skipped = position{a.at.lap, index + 1}
-			c.drops.add(dropFPS, 1)
+			c.drops.add(dropFPS)
 		}
 	}
 	return len(a.takers) > 0

@@ -150,7 +150,7 @@ func (b *batcher) settle(p *parcel, err error) {
 		switch member := picture.from; {
 		case err == nil:
 		case picture.live && !errors.Is(err, plan.ErrDeviceLost):
-			member.drops.add(dropFailed, 1)
+			member.drops.add(dropFailed)
 		default:
 			member.failure.CompareAndSwap(nil, &err)
 		}

@@ -75,7 +75,7 @@ func (c *chain) offer(frame decoded) {
 		select {
 		case stale := <-c.frames:
 			stale.Release()
-			c.drops.add(dropBusy, 1)
+			c.drops.add(dropBusy)
 		default:
 		}
 	}
@@ -124,7 +124,7 @@ func (c *chain) dropsMisfit(j *job) bool {
 		c.log.Error("the pipeline does not fit the camera's new frames", "cause", j.err)
 	}
 	c.misfit = j.frame.epoch
-	c.drops.add(dropFailed, 1)
+	c.drops.add(dropFailed)
 	j.frame.Release()
 	return true
 }
@@ -197,7 +197,7 @@ func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-c
 			failure = j.err
 		}
 		if failure != nil && j.frame.live {
-			c.drops.add(dropFailed, 1)
+			c.drops.add(dropFailed)
 		}
 		if failure != nil || c.isComplete() {
 			done(failure != nil)

@@ -30,7 +30,7 @@ type dropCounter struct {
 	logged time.Time
 }
 
-func (d *dropCounter) add(reason string, frames int64) { d.count(reason, frames, reason != dropFPS) }
+func (d *dropCounter) add(reason string) { d.count(reason, 1, reason != dropFPS) }
 
 func (d *dropCounter) count(reason string, frames int64, isNews bool) {
 	d.mutex.Lock()

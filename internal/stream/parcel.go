@@ -58,7 +58,7 @@ func (p *parcel) mayDrop() bool {
 
 func (p *parcel) drop(reason string) {
 	for _, picture := range p.pictures {
-		picture.from.drops.add(reason, 1)
+		picture.from.drops.add(reason)
 	}
 }
 

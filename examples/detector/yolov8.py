@@ -1,0 +1,10 @@
+"""Serve a model that Ultralytics has exported to ONNX: python yolov8.py yolov8n.onnx"""
+
+import sys
+
+import onnxruntime
+
+import streamd_client as streamd
+
+session = onnxruntime.InferenceSession(sys.argv[1])
+streamd.serve("models.yolo", lambda batch: session.run(None, {"images": batch.image}))

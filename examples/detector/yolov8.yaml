@@ -1,0 +1,10 @@
+# yaml-language-server: $schema=../../configs/schema.json
+streams:
+  video:
+    source: ${VIDEO}
+    loop: true
+    transport: shm
+    pipeline:
+      - yolo
+      - detect: models.yolo
+      - nms: {format: yolov8, names: coco}
