@@ -56,6 +56,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 
 bench: $(NATIVE)/installed $(PEERS)/installed
 	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
+	go test -run '^$$' -bench Delivery -benchtime 10x ./internal/bench
 	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench
 
 generate: $(NATIVE)/installed

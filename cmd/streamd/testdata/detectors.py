@@ -16,6 +16,7 @@ import torch
 import torchvision
 import transformers
 import ultralytics
+from recipes import accurately
 
 import streamd_client as streamd
 
@@ -45,18 +46,18 @@ def serve_detr():
 def pairs(video, folder):
     """Yields each exported message with its frame in BGR."""
     exported = {each.samples[0].index: each for each in map(streamd.load, Path(folder).iterdir())}
-    capture = cv2.VideoCapture(video)
+    # With threads, closing it can deadlock on the log callback of PyAV, which torchvision imports.
+    capture = cv2.VideoCapture(video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     for index in range(max(exported) + 1):
         _, frame = capture.read()
         if index in exported:
             yield exported[index], frame
 
 
-def distance(found, boxes, classes, frame):
-    """Is how far our boxes are from these, in pixels."""
-    assert found.classes.tolist() == classes.tolist(), (found, boxes, classes)
+def distance(ours, theirs, frame):
+    assert len(ours) == len(theirs) > 0, (ours, theirs)
     height, width, _ = frame.shape
-    return np.abs(found.boxes - np.clip(np.asarray(boxes), 0, [width, height] * 2)).max()
+    return np.abs(ours - np.clip(theirs.numpy(), 0, [width, height] * 2)).max()
 
 
 def detr(video, folder):
@@ -71,28 +72,35 @@ def detr(video, folder):
         [want] = processor.post_process_object_detection(outputs, 0.001, [frame.shape[:2]])
         order = want["scores"].argsort(descending=True)
         assert np.allclose(found.scores, want["scores"][order], atol=1e-6)
-        worst = max(worst, distance(found, want["boxes"][order], want["labels"][order], frame))
+        assert found.classes.tolist() == want["labels"][order].tolist()
+        worst = max(worst, distance(found.boxes, want["boxes"][order], frame))
         count += len(order)
     assert count > 0 and worst < 0.01
     print(f"the same {count} boxes, within {worst:.5f} pixels")
 
 
+def people(session, frame):
+    image = cv2.resize(frame, (352, 352), interpolation=cv2.INTER_AREA).transpose(2, 0, 1) / np.float32(255)
+    grid = torch.tensor(session.run(None, {"input.1": image[None]})[0][0])
+    best, classes = grid[5:].max(0)
+    scores = grid[0] ** 0.6 * best**0.4
+    y, x = torch.where((scores > 0.65) & (classes == 0))
+    cells = [(grid[1, y, x].tanh() + x) / 22, (grid[2, y, x].tanh() + y) / 22, *grid[3:5, y, x].sigmoid()]
+    boxes = torchvision.ops.box_convert(torch.stack(cells, 1), "cxcywh", "xyxy")
+    boxes *= torch.tensor([frame.shape[1], frame.shape[0]] * 2)
+    return boxes[torchvision.ops.nms(boxes, scores[y, x], 0.45)]
+
+
 def fastestdet(video, folder, path):
+    """VideoCapture's frames are a level too dark, which can tip a tie between two cells. So they are only reported."""
     session, distances = onnxruntime.InferenceSession(path), []
-    for found, frame in pairs(video, folder):
-        image = cv2.resize(frame, (352, 352), interpolation=cv2.INTER_AREA).transpose(2, 0, 1) / np.float32(255)
-        grid = torch.tensor(session.run(None, {"input.1": image[None]})[0][0])
-        best, classes = grid[5:].max(0)
-        scores = grid[0] ** 0.6 * best**0.4
-        y, x = torch.where(scores > 0.65)
-        cells = [(grid[1, y, x].tanh() + x) / 22, (grid[2, y, x].tanh() + y) / 22, *grid[3:5, y, x].sigmoid()]
-        boxes = torchvision.ops.box_convert(torch.stack(cells, 1), "cxcywh", "xyxy")
-        boxes *= torch.tensor([frame.shape[1], frame.shape[0]] * 2)
-        keep = torchvision.ops.batched_nms(boxes, scores[y, x], classes[y, x], 0.45)
-        assert "person" in found.names, found
-        distances.append(distance(found, boxes[keep], classes[y, x][keep], frame))
-    print(f"a person in all {len(distances)} frames, within {max(distances):.2f} pixels", np.round(distances, 1))
-    assert max(distances) <= 2
+    for (found, captured), (rgb, _) in zip(pairs(video, folder), accurately(video), strict=True):
+        ours = found.boxes[found.classes == 0]
+        distances.append([distance(ours, people(session, bgr), bgr) for bgr in (rgb[..., ::-1].copy(), captured)])
+    accurate, captured = np.transpose(distances)
+    print(f"a person in all {len(accurate)} frames, within {accurate.max():.2f} pixels;", end=" ")
+    print(f"from VideoCapture, {(captured <= 2).sum()} within 2 and all within {captured.max():.2f}")
+    assert accurate.max() <= 2
 
 
 {"yolov8": yolov8, "serve-detr": serve_detr, "detr": detr, "fastestdet": fastestdet}[sys.argv[1]](*sys.argv[2:])

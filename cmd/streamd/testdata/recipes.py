@@ -137,4 +137,5 @@ def main(streamd, *videos):
     compare_classes(streamd, videos, model, peers["torchvision_v1"])
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])
