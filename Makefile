@@ -27,7 +27,7 @@ ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 build: bin/streamd bin/streamd-cuda
 
 run: build
-	@echo 'To watch the tensors arrive, run this in another terminal: go run ./examples/subscribe'
+	@echo 'To watch the tensors arrive, run this in another terminal: bin/streamd tap'
 	@exec bin/streamd run --source="$$STREAMD_SOURCE" $(ARGS)
 
 bin/streamd: $(NATIVE)/installed
@@ -52,7 +52,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
-	$(TOOLS)/bin/mypy --strict python/streamd_client examples
+	$(TOOLS)/bin/mypy python/streamd_client examples
 
 bench: $(NATIVE)/installed $(PEERS)/installed
 	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench

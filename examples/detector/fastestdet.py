@@ -4,9 +4,8 @@ import sys
 
 import numpy as np
 import onnxruntime
-from numpy.typing import ArrayLike
-
 import streamd_client as streamd
+from numpy.typing import ArrayLike
 
 session = onnxruntime.InferenceSession(sys.argv[1])
 

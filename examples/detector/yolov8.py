@@ -3,7 +3,6 @@
 import sys
 
 import onnxruntime
-
 import streamd_client as streamd
 
 session = onnxruntime.InferenceSession(sys.argv[1])

@@ -12,13 +12,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnxruntime
+import streamd_client as streamd
 import torch
 import torchvision
 import transformers
 import ultralytics
 from recipes import accurately
-
-import streamd_client as streamd
 
 DETR = "facebook/detr-resnet-50"
 
