@@ -25,8 +25,6 @@ import "C"
 import (
 	"fmt"
 
-	"github.com/asticode/go-astiav"
-
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -47,15 +45,15 @@ func (c *converter) convert(f *C.AVFrame, model tensor.Model) error {
 	const flags = C.SWS_POINT | C.SWS_ACCURATE_RND | C.SWS_FULL_CHR_H_INT | C.SWS_FULL_CHR_H_INP | C.SWS_BITEXACT
 	c.scaler = C.sws_getCachedContext(c.scaler, f.width, f.height, from, f.width, f.height, to, flags, nil, nil, nil)
 	if c.scaler == nil {
-		return fmt.Errorf("FFmpeg cannot convert its pixel format, %s", astiav.PixelFormat(from))
+		return fmt.Errorf("FFmpeg cannot convert its pixel format, %s", pixelsName(from))
 	}
 	const overrun = 64 // swscale may write a vector past the end
 	if size := C.av_image_get_buffer_size(to, f.width, f.height, 64) + overrun; size != c.size {
 		c.freePool()
 		c.pool, c.size = C.av_buffer_pool_init(C.size_t(size), nil), size
 	}
-	if result := C.convert_frame(c.scaler, c.pool, f, C.int(to)); result < 0 {
-		return fmt.Errorf("converting from %s: %w", astiav.PixelFormat(from), astiav.Error(result))
+	if err := errorOf(C.convert_frame(c.scaler, c.pool, f, C.int(to))); err != nil {
+		return fmt.Errorf("converting from %s: %w", pixelsName(from), err)
 	}
 	return nil
 }

@@ -1,30 +1,31 @@
 package ingest
 
+// #include <libavcodec/avcodec.h>
+import "C"
+
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/asticode/go-astiav"
 )
 
 const maxThreads = 4 // each one holds frames of its own
 
 // newDecoder lets the caller configure the decoder before it opens.
-func newDecoder(codec *astiav.Codec, t track, configure func(*astiav.CodecContext)) (*astiav.CodecContext, error) {
+func newDecoder(codec *C.AVCodec, t track, configure func(*C.AVCodecContext)) (*C.AVCodecContext, error) {
 	if codec == nil {
-		return nil, fmt.Errorf("this FFmpeg has no decoder for its codec, %s", t.codec.CodecID().Name())
+		return nil, fmt.Errorf("this FFmpeg has no decoder for its codec, %s", codecName(t.codec))
 	}
-	decoder := astiav.AllocCodecContext(codec)
-	err := t.codec.ToCodecContext(decoder)
+	decoder := C.avcodec_alloc_context3(codec)
+	err := errorOf(C.avcodec_parameters_to_context(decoder, t.codec))
 	// Otherwise FFmpeg leaves a crop on the left undone to keep rows aligned.
-	decoder.SetFlags(decoder.Flags().Add(astiav.CodecContextFlagUnaligned))
+	decoder.flags |= C.AV_CODEC_FLAG_UNALIGNED
 	configure(decoder)
-	if err := cmp.Or(err, decoder.Open(codec, nil)); err != nil {
-		decoder.Free()
-		return nil, fmt.Errorf("opening the %s decoder: %w", codec.Name(), err)
+	if err := cmp.Or(err, errorOf(C.avcodec_open2(decoder, codec, nil))); err != nil {
+		C.avcodec_free_context(&decoder)
+		return nil, fmt.Errorf("opening the %s decoder: %w", C.GoString(codec.name), err)
 	}
 	return decoder, nil
 }
@@ -39,27 +40,22 @@ func (p *playback) openDecoder() (err error) {
 			return err
 		}
 	}
-	p.decoder, err = newDecoder(astiav.FindDecoder(p.track.codec.CodecID()), p.track, func(decoder *astiav.CodecContext) {
-		decoder.SetThreadCount(min(max(p.options.Threads, 1), maxThreads))
+	p.decoder, err = newDecoder(C.avcodec_find_decoder(p.track.codec.codec_id), p.track, func(decoder *C.AVCodecContext) {
+		decoder.thread_count = C.int(min(max(p.options.Threads, 1), maxThreads))
 		if p.track.live {
-			decoder.SetThreadType(astiav.ThreadTypeSlice) // a frame thread would hold each frame back
+			decoder.thread_type = C.FF_THREAD_SLICE // a frame thread would hold each frame back
 		}
 	})
 	return err
 }
 
-func (p *playback) closeDecoder() {
-	if p.decoder != nil {
-		p.decoder.Free()
-	}
-	p.decoder = nil
-}
+func (p *playback) closeDecoder() { C.avcodec_free_context(&p.decoder) }
 
 // decode sends one packet, or nil to drain, and handles the frames that come out.
-func (p *playback) decode(ctx context.Context, packet *astiav.Packet) error {
+func (p *playback) decode(ctx context.Context, packet *C.AVPacket) error {
 	arrival := time.Now()
 	var err error
-	heard := listen(func() { err = p.decoder.SendPacket(packet) })
+	heard := listen(func() { err = errorOf(C.avcodec_send_packet(p.decoder, packet)) })
 	if refusal := refusalOf(p.decoder, heard.firstError); refusal != nil && packet != nil {
 		// NVDEC learns the size and the depth only from a packet, which software must then start with.
 		if err := cmp.Or(p.decode(ctx, nil), p.options.NVDEC.giveUp(refusal)); err != nil {
@@ -82,17 +78,17 @@ func (p *playback) decode(ctx context.Context, packet *astiav.Packet) error {
 func (p *playback) receive(ctx context.Context, arrival time.Time) error {
 	// Each thread may report a bad packet of its own before the next good frame.
 	for failures := 0; failures <= maxThreads && ctx.Err() == nil; {
-		frame := astiav.AllocFrame()
+		frame := C.av_frame_alloc()
 		var err error
-		heard := listen(func() { err = p.decoder.ReceiveFrame(frame) })
+		heard := listen(func() { err = errorOf(C.avcodec_receive_frame(p.decoder, frame)) })
 		if err == nil {
 			if err := p.handle(ctx, frame, arrival); err != nil {
 				return err
 			}
 			continue
 		}
-		frame.Free()
-		if errors.Is(err, astiav.ErrEagain) || errors.Is(err, astiav.ErrEof) {
+		freeFrame(frame)
+		if errors.Is(err, errAgain) || errors.Is(err, errEnd) {
 			break
 		}
 		if err := p.decoderFault(err, heard.firstError); err != nil {

@@ -1,5 +1,16 @@
 package ingest
 
+/*
+#include <libavformat/avformat.h>
+
+int streamdInterrupted(uintptr_t ctx);
+static int interrupted(void *ctx) { return streamdInterrupted((uintptr_t)ctx); }
+static void interrupt_with(AVFormatContext *format, uintptr_t ctx) {
+	format->interrupt_callback = (AVIOInterruptCB){interrupted, (void *)ctx};
+}
+*/
+import "C"
+
 import (
 	"cmp"
 	"context"
@@ -7,11 +18,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime/cgo"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/asticode/go-astiav"
+	"unsafe"
 
 	"github.com/streamd-io/streamd/internal/location"
 )
@@ -20,36 +31,37 @@ var errNotVideo = errors.New("it is not a video or picture that FFmpeg can read"
 
 // demuxer is an input that FFmpeg reads.
 type demuxer struct {
-	format      *astiav.FormatContext
-	interrupter *astiav.IOInterrupter // C points into it until the input is closed
-	unwatch     func() bool
-	stream      int
-	cutShort    bool
+	format   *C.AVFormatContext
+	ctx      cgo.Handle // FFmpeg gives up waiting once this context has ended
+	stream   C.int
+	cutShort bool
 }
 
 func openFFmpeg(ctx context.Context, where location.Location, options *Options) (input, track, error) {
-	d := &demuxer{format: astiav.AllocFormatContext(), interrupter: astiav.NewIOInterrupter()}
-	d.format.SetIOInterrupter(d.interrupter)
-	d.unwatch = context.AfterFunc(ctx, d.interrupter.Interrupt)
-	var stream *astiav.Stream
+	d := &demuxer{format: C.avformat_alloc_context(), ctx: cgo.NewHandle(ctx)}
+	C.interrupt_with(d.format, C.uintptr_t(d.ctx))
+	var stream *C.AVStream
 	var err error
 	d.cutShort = listen(func() { stream, err = d.open(where, options) }).cutShort
 	if err != nil {
 		d.close()
 		return nil, track{}, explain(err)
 	}
-	d.stream = stream.Index()
-	name := d.format.InputFormat().Name()
+	d.stream = stream.index
+	name := C.GoString(d.format.iformat.name)
 	t := track{
-		codec: stream.CodecParameters(), timeBase: stream.TimeBase(), frameRate: d.format.GuessFrameRate(stream, nil).Float64(),
-		duration:  time.Duration(max(d.format.Duration(), 0)) * time.Microsecond,
+		codec: stream.codecpar, timeBase: stream.time_base,
+		duration:  time.Duration(max(d.format.duration, 0)) * time.Microsecond,
 		live:      options.isLive(where.SeemsLive()),
-		clockless: name == "mpjpeg" || d.format.InputFormat().Flags().Has(astiav.IOFormatFlagNotimestamps),
+		clockless: name == "mpjpeg" || d.format.iformat.flags&C.AVFMT_NOTIMESTAMPS != 0,
 		bursty:    name == "hls" || name == "dash",
+	}
+	if rate := C.av_guess_frame_rate(d.format, stream, nil); rate.den != 0 {
+		t.frameRate = float64(rate.num) / float64(rate.den)
 	}
 	if where.Kind == location.Web {
 		// A fragmented MP4 lists no frames, and seems as long as its first fragment.
-		endless := t.duration == 0 || strings.Contains(name, "mp4") && stream.NbFrames() == 0
+		endless := t.duration == 0 || strings.Contains(name, "mp4") && stream.nb_frames == 0
 		t.live = options.isLive(endless && (t.bursty || !d.hasSize()))
 	}
 	// Many JPEG cameras are opened as a sequence of pictures, to which FFmpeg gives 25 frames a second.
@@ -57,42 +69,45 @@ func openFFmpeg(ctx context.Context, where location.Location, options *Options) 
 	return d, t, nil
 }
 
-func (d *demuxer) open(where location.Location, options *Options) (*astiav.Stream, error) {
-	settings := astiav.NewDictionary()
-	defer settings.Free()
-	var format *astiav.InputFormat
+func (d *demuxer) open(where location.Location, options *Options) (*C.AVStream, error) {
+	var settings *C.AVDictionary
+	defer C.av_dict_free(&settings)
+	set := func(key, value string) error {
+		return errorOf(C.av_dict_set(&settings, cString(key), cString(value), 0))
+	}
+	var format *C.AVInputFormat
 	var err error
 	target := where.Path
 	switch where.Kind {
 	case location.Generated:
-		format = astiav.FindInputFormat("lavfi")
+		format = C.av_find_input_format(cString("lavfi"))
 	case location.Camera:
-		format = astiav.FindInputFormat("v4l2")
+		format = C.av_find_input_format(cString("v4l2"))
 	case location.File:
 		// These keep a name with : or %d in it from being read as a protocol or a numbered sequence.
-		target, err = "file:"+where.Path, cmp.Or(checkFile(where.Path), settings.Set("pattern_type", "none", 0))
+		target, err = "file:"+where.Path, cmp.Or(checkFile(where.Path), set("pattern_type", "none"))
 	default:
 		if target = where.URL.String(); !options.SkipTLSVerify {
-			err = settings.Set("tls_verify", "1", 0)
+			err = set("tls_verify", "1")
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := d.format.OpenInput(target, format, settings); err != nil {
+	if err := errorOf(C.avformat_open_input(&d.format, cString(target), format, &settings)); err != nil {
 		if where.Kind == location.Generated {
 			return nil, errors.New("FFmpeg refuses this filter graph; try it with `ffplay -f lavfi`")
 		}
 		return nil, err
 	}
 	// FFmpeg would film a text file as a terminal.
-	if slices.Contains([]string{"tty", "bin"}, d.format.InputFormat().Name()) {
+	if slices.Contains([]string{"tty", "bin"}, C.GoString(d.format.iformat.name)) {
 		return nil, errNotVideo
 	}
-	if err := d.format.FindStreamInfo(nil); err != nil {
+	if err := errorOf(C.avformat_find_stream_info(d.format, nil)); err != nil {
 		return nil, err
 	}
-	return mainVideo(d.format.Streams())
+	return mainVideo(unsafe.Slice(d.format.streams, d.format.nb_streams))
 }
 
 func checkFile(path string) error {
@@ -114,9 +129,9 @@ func checkFile(path string) error {
 
 func explain(err error) error {
 	switch {
-	case errors.Is(err, astiav.ErrInvaliddata), errors.Is(err, astiav.ErrEof):
+	case errors.Is(err, errInvalidData), errors.Is(err, errEnd):
 		return errNotVideo
-	case errors.Is(err, astiav.ErrHttpUnauthorized):
+	case errors.Is(err, errHTTPUnauthorized):
 		return ErrUnauthorized
 	default:
 		return err
@@ -124,20 +139,20 @@ func explain(err error) error {
 }
 
 // mainVideo picks what a player would show, and has FFmpeg skip the rest.
-func mainVideo(streams []*astiav.Stream) (*astiav.Stream, error) {
-	var best *astiav.Stream
+func mainVideo(streams []*C.AVStream) (*C.AVStream, error) {
+	var best *C.AVStream
 	var bestRank []int
 	for _, stream := range streams {
-		stream.SetDiscard(astiav.DiscardAll)
-		codec, flags := stream.CodecParameters(), stream.DispositionFlags()
-		if codec.MediaType() != astiav.MediaTypeVideo || flags.Has(astiav.DispositionFlagAttachedPic) {
+		stream.discard = C.AVDISCARD_ALL
+		codec := stream.codecpar
+		if codec.codec_type != C.AVMEDIA_TYPE_VIDEO || stream.disposition&C.AV_DISPOSITION_ATTACHED_PIC != 0 {
 			continue
 		}
-		rank := []int{1, 0, codec.Width() * codec.Height()}
-		if stream.NbFrames() == 1 {
+		rank := []int{1, 0, int(codec.width) * int(codec.height)}
+		if stream.nb_frames == 1 {
 			rank[0] = 0
 		}
-		if flags.Has(astiav.DispositionFlagDefault) {
+		if stream.disposition&C.AV_DISPOSITION_DEFAULT != 0 {
 			rank[1] = 1
 		}
 		if slices.Compare(rank, bestRank) > 0 {
@@ -147,42 +162,36 @@ func mainVideo(streams []*astiav.Stream) (*astiav.Stream, error) {
 	if best == nil {
 		return nil, errors.New("it has no video track")
 	}
-	best.SetDiscard(astiav.DiscardDefault)
+	best.discard = C.AVDISCARD_DEFAULT
 	return best, nil
 }
 
 func (d *demuxer) hasSize() bool {
-	const askSize = 0x10000 // AVSEEK_SIZE
-	if d.format.Pb() == nil {
-		return false
-	}
-	size, err := d.format.Pb().Seek(0, askSize)
-	return err == nil && size > 0
+	return d.format.pb != nil && C.avio_seek(d.format.pb, 0, C.AVSEEK_SIZE) > 0
 }
 
-func (d *demuxer) read(packet *astiav.Packet) (int64, error) {
+func (d *demuxer) read(packet *C.AVPacket) (int64, error) {
 	for {
 		var err error
-		d.cutShort = listen(func() { err = d.format.ReadFrame(packet) }).cutShort || d.cutShort
+		d.cutShort = listen(func() { err = errorOf(C.av_read_frame(d.format, packet)) }).cutShort || d.cutShort
 		switch {
-		case errors.Is(err, astiav.ErrEof) && d.cutShort:
+		case errors.Is(err, errEnd) && d.cutShort:
 			return 0, io.ErrUnexpectedEOF
-		case errors.Is(err, astiav.ErrEof):
+		case errors.Is(err, errEnd):
 			return 0, io.EOF
-		case errors.Is(err, astiav.ErrEagain) && !d.interrupter.Interrupted():
+		case errors.Is(err, errAgain) && streamdInterrupted(C.uintptr_t(d.ctx)) == 0:
 			time.Sleep(10 * time.Millisecond)
 		case err != nil:
 			return 0, err
-		case packet.StreamIndex() == d.stream:
+		case packet.stream_index == d.stream:
 			return 0, nil
 		default:
-			packet.Unref()
+			C.av_packet_unref(packet)
 		}
 	}
 }
 
 func (d *demuxer) close() {
-	d.unwatch()
-	d.format.CloseInput()
-	d.interrupter.Free()
+	C.avformat_close_input(&d.format)
+	d.ctx.Delete()
 }

@@ -1,7 +1,6 @@
 package ingest
 
 /*
-#cgo pkg-config: libavutil libswscale
 #include <libavutil/frame.h>
 #include <libavutil/pixdesc.h>
 */
@@ -13,32 +12,27 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/asticode/go-astiav"
-
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// raw reaches the fields that go-astiav leaves out. Its own access to the planes copies them.
-func raw(frame *astiav.Frame) *C.AVFrame { return (*C.AVFrame)(frame.UnsafePointer()) }
+func freeFrame(f *C.AVFrame) { C.av_frame_free(&f) }
 
-func timestamp(frame *astiav.Frame) (ticks, length int64, stamped bool) {
-	ticks = int64(raw(frame).best_effort_timestamp)
-	return ticks, int64(raw(frame).duration), ticks != astiav.NoPtsValue
+func timestamp(f *C.AVFrame) (ticks, length int64, stamped bool) {
+	return int64(f.best_effort_timestamp), int64(f.duration), f.best_effort_timestamp != C.AV_NOPTS_VALUE
 }
 
-func isDamaged(frame *astiav.Frame) bool {
-	return raw(frame).decode_error_flags != 0 || raw(frame).flags&C.AV_FRAME_FLAG_CORRUPT != 0
+func isDamaged(f *C.AVFrame) bool {
+	return f.decode_error_flags != 0 || f.flags&C.AV_FRAME_FLAG_CORRUPT != 0
 }
 
 // frame wraps a decoded frame, which releasing the result frees.
-func (c *converter) frame(decoded *astiav.Frame) (*tensor.Frame, error) {
-	f := raw(decoded)
+func (c *converter) frame(f *C.AVFrame) (*tensor.Frame, error) {
 	if max(f.width, f.height) > tensor.MaxSide {
 		return nil, fmt.Errorf("%dx%d is over the limit of %d pixels a side", f.width, f.height, tensor.MaxSide)
 	}
 	if f.format == C.AV_PIX_FMT_CUDA {
-		return deviceFrame(decoded), nil
+		return deviceFrame(f), nil
 	}
 	format, readable := describe(f, C.enum_AVPixelFormat(f.format))
 	if !readable {
@@ -48,7 +42,7 @@ func (c *converter) frame(decoded *astiav.Frame) (*tensor.Frame, error) {
 		converted, _ := describe(f, repacked[format.Model])
 		format.Components, format.Depth, format.Shift = converted.Components, converted.Depth, converted.Shift
 	}
-	frame, source := &tensor.Frame{Format: format, Release: decoded.Free}, plan.FrameSource(format)
+	frame, source := &tensor.Frame{Format: format, Release: func() { freeFrame(f) }}, plan.FrameSource(format)
 	for i := range frame.Planes {
 		if rowBytes, rows := source.Extent(i); rows > 0 {
 			stride := int(f.linesize[i])

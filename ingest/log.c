@@ -1,4 +1,4 @@
-// go-astiav's own log callback leaks every message, which a noisy camera would turn into all our memory.
+// Takes FFmpeg's log, which has causes that its error codes leave out.
 #include <libavutil/log.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 package ingest
 
 /*
+#include <libavdevice/avdevice.h>
 #include <libavutil/avutil.h>
 typedef struct {
 	int cut_short;
@@ -17,7 +18,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/asticode/go-astiav"
 	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/location"
@@ -25,7 +25,7 @@ import (
 
 var setUpFFmpeg = sync.OnceFunc(func() {
 	C.streamd_capture_ffmpeg_log()
-	astiav.RegisterAllDevices()
+	C.avdevice_register_all()
 })
 
 var logBudget = rate.NewLimiter(5, 50)

@@ -1,8 +1,6 @@
 package ingest
 
 /*
-#cgo pkg-config: libavcodec
-#include <errno.h>
 #include <libavcodec/avcodec.h>
 #include <libavutil/hwcontext.h>
 
@@ -33,8 +31,6 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/asticode/go-astiav"
-
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -55,26 +51,26 @@ type NVDEC struct {
 // The standards of these codecs fix every bit of a picture, so the choice of decoder changes no tensor.
 var exactCodecs = []string{"h264", "hevc", "vp8", "vp9", "av1"}
 
-func (n *NVDEC) open(t track) (*astiav.CodecContext, error) {
-	name := t.codec.CodecID().Name()
+func (n *NVDEC) open(t track) (*C.AVCodecContext, error) {
+	name := codecName(t.codec)
 	if !slices.Contains(exactCodecs, name) {
 		return nil, fmt.Errorf("it is used for H.264, H.265, VP8, VP9 and AV1, and this is %s", name)
 	}
 	const usePrimaryContext = 1
-	var device *astiav.HardwareDeviceContext
+	var device *C.AVBufferRef
 	var err error
 	heard := listen(func() {
-		device, err = astiav.CreateHardwareDeviceContext(astiav.HardwareDeviceTypeCUDA, strconv.Itoa(n.GPU), nil, usePrimaryContext)
+		err = errorOf(C.av_hwdevice_ctx_create(&device, C.AV_HWDEVICE_TYPE_CUDA, cString(strconv.Itoa(n.GPU)), nil, usePrimaryContext))
 	})
 	if err != nil {
 		return nil, errors.New(cmp.Or(heard.firstError, err.Error()))
 	}
-	defer device.Free()
+	defer C.av_buffer_unref(&device)
 	// By name, because the first choice for AV1 is dav1d, which knows no hardware.
-	return newDecoder(astiav.FindDecoderByName(name), t, func(decoder *astiav.CodecContext) {
-		decoder.SetThreadCount(1) // each would take one of about 32 surfaces
-		decoder.SetHardwareDeviceContext(device)
-		C.insist_on_cuda(rawDecoder(decoder))
+	return newDecoder(C.avcodec_find_decoder_by_name(cString(name)), t, func(decoder *C.AVCodecContext) {
+		decoder.thread_count = 1 // each would take one of about 32 surfaces
+		decoder.hw_device_ctx = C.av_buffer_ref(device)
+		C.insist_on_cuda(decoder)
 	})
 }
 
@@ -88,33 +84,28 @@ func (n *NVDEC) giveUp(cause error) error {
 	return nil
 }
 
-func rawDecoder(decoder *astiav.CodecContext) *C.AVCodecContext {
-	return (*C.AVCodecContext)(decoder.UnsafePointer())
-}
-
 // refusalOf returns why NVDEC has turned down the video that a decoder was sent, if it has.
-func refusalOf(decoder *astiav.CodecContext, logged string) error {
-	switch c := rawDecoder(decoder); {
+func refusalOf(c *C.AVCodecContext, logged string) error {
+	switch {
 	case c.opaque == nil:
 		return nil
 	case C.is_served(c) == 0:
-		return fmt.Errorf("it is used for 4:2:0 at 8 or 10 bits and of even size, and this is %s at %dx%d", astiav.PixelFormat(c.sw_pix_fmt), c.width, c.height)
+		return fmt.Errorf("it is used for 4:2:0 at 8 or 10 bits and of even size, and this is %s at %dx%d", pixelsName(c.sw_pix_fmt), c.width, c.height)
 	default:
 		return errors.New(cmp.Or(logged, "this FFmpeg was built without it"))
 	}
 }
 
-func isGPUFault(decoder *astiav.CodecContext, err error) bool {
-	return rawDecoder(decoder).hw_device_ctx != nil && (errors.Is(err, astiav.ErrExternal) || errors.Is(err, astiav.Error(-C.ENOMEM)))
+func isGPUFault(decoder *C.AVCodecContext, err error) bool {
+	return decoder.hw_device_ctx != nil && (errors.Is(err, errExternal) || errors.Is(err, errNoMemory))
 }
 
 // deviceFrame wraps a frame whose planes are on the GPU. FFmpeg leaves its crop on the left and at the top to us.
-func deviceFrame(decoded *astiav.Frame) *tensor.Frame {
-	f := raw(decoded)
+func deviceFrame(f *C.AVFrame) *tensor.Frame {
 	format, _ := describe(f, (*C.AVHWFramesContext)(unsafe.Pointer(f.hw_frames_ctx.data)).sw_format)
 	left, top := int(f.crop_left), int(f.crop_top)
 	format.Width, format.Height = format.Width-left, format.Height-top
-	frame := &tensor.Frame{Format: format, Release: decoded.Free}
+	frame := &tensor.Frame{Format: format, Release: func() { freeFrame(f) }}
 	for _, c := range format.Components {
 		stride := int(f.linesize[c.Plane])
 		corner := top>>c.ShiftY*stride + left>>c.ShiftX*c.Step

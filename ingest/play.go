@@ -1,5 +1,8 @@
 package ingest
 
+// #include <libavcodec/avcodec.h>
+import "C"
+
 import (
 	"cmp"
 	"context"
@@ -9,8 +12,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/asticode/go-astiav"
-
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -18,14 +19,14 @@ import (
 // input is an open source of video packets.
 type input interface {
 	// read fills packet, or returns io.EOF. It also says how many frames were lost just before.
-	read(packet *astiav.Packet) (lost int64, err error)
+	read(packet *C.AVPacket) (lost int64, err error)
 	close()
 }
 
 // track describes the video of an input.
 type track struct {
-	codec     *astiav.CodecParameters
-	timeBase  astiav.Rational
+	codec     *C.AVCodecParameters
+	timeBase  C.AVRational
 	frameRate float64       // 0 if unknown
 	duration  time.Duration // 0 if unknown
 	live      bool
@@ -48,7 +49,7 @@ type playback struct {
 	*Source
 	track     track
 	deliver   func(*tensor.Frame, float64)
-	decoder   *astiav.CodecContext
+	decoder   *C.AVCodecContext
 	converter converter
 	watchdog  *time.Timer // nil for a local source
 
@@ -93,8 +94,8 @@ func (p *playback) run(ctx context.Context) error {
 	}
 	defer p.closeDecoder()
 
-	packet := astiav.AllocPacket()
-	defer packet.Free()
+	packet := C.av_packet_alloc()
+	defer C.av_packet_free(&packet)
 	for ctx.Err() == nil {
 		lost, readErr := in.read(packet)
 		if readErr != nil {
@@ -105,11 +106,11 @@ func (p *playback) run(ctx context.Context) error {
 			p.index += lost
 			p.options.OnDamage(lost)
 		}
-		if packet.Flags().Has(astiav.PacketFlagCorrupt) {
+		if packet.flags&C.AV_PKT_FLAG_CORRUPT != 0 {
 			p.fault(errors.New("a packet is incomplete"))
 		}
 		err := p.decode(ctx, packet)
-		packet.Unref()
+		C.av_packet_unref(packet)
 		if err != nil {
 			return err
 		}
@@ -143,7 +144,7 @@ func (p *playback) ending(readErr error) error {
 }
 
 // handle takes over a decoded frame. It decides on the frame before it touches any pixel.
-func (p *playback) handle(ctx context.Context, decoded *astiav.Frame, arrival time.Time) error {
+func (p *playback) handle(ctx context.Context, decoded *C.AVFrame, arrival time.Time) error {
 	if p.watchdog != nil { // waiting for the consumer is no stall
 		p.watchdog.Stop()
 		defer p.watchdog.Reset(p.options.StallTimeout)
@@ -158,17 +159,17 @@ func (p *playback) handle(ctx context.Context, decoded *astiav.Frame, arrival ti
 		p.fault(fmt.Errorf("frame %d has errors", index))
 		if p.live {
 			p.options.OnDamage(1)
-			decoded.Free()
+			freeFrame(decoded)
 			return nil
 		}
 	}
 	if !p.options.Wanted(index, elapsed) {
-		decoded.Free()
+		freeFrame(decoded)
 		return nil
 	}
 	frame, err := p.converter.frame(decoded)
 	if err != nil {
-		decoded.Free()
+		freeFrame(decoded)
 		return fmt.Errorf("frame %d: %w", index, err)
 	}
 	if p.options.Pace && (!p.live || p.track.bursty) {
@@ -185,9 +186,9 @@ func (p *playback) handle(ctx context.Context, decoded *astiav.Frame, arrival ti
 }
 
 // timeOf returns when a frame is shown, and for how long.
-func (p *playback) timeOf(frame *astiav.Frame, arrival time.Time) (pts, length time.Duration) {
+func (p *playback) timeOf(frame *C.AVFrame, arrival time.Time) (pts, length time.Duration) {
 	nanoseconds := func(ticks int64) time.Duration {
-		return time.Duration(astiav.RescaleQ(ticks, p.track.timeBase, astiav.NewRational(1, int(time.Second))))
+		return time.Duration(C.av_rescale_q(C.int64_t(ticks), p.track.timeBase, C.AVRational{1, C.int(time.Second)}))
 	}
 	const usualRate = 25 // what FFmpeg assumes
 	period := float64(time.Second) / cmp.Or(p.track.frameRate, usualRate)

@@ -1,12 +1,14 @@
 package ingest
 
+// #include <libavcodec/avcodec.h>
+import "C"
+
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/asticode/go-astiav"
 	"github.com/bluenviron/gortsplib/v5/pkg/description"
 	"github.com/bluenviron/gortsplib/v5/pkg/format"
 	"github.com/bluenviron/gortsplib/v5/pkg/format/rtph264"
@@ -20,7 +22,7 @@ type depacketizer func(*rtp.Packet) (data []byte, startsClean bool, err error)
 
 // rtpCodec is what differs between the codecs that RTSP carries.
 type rtpCodec struct {
-	id              astiav.CodecID
+	id              C.enum_AVCodecID
 	parameterSets   []byte
 	newDepacketizer func() (depacketizer, error)
 }
@@ -45,17 +47,17 @@ func findVideo(session *description.Session) (*description.Media, format.Format,
 func codecOf(offered format.Format) (codec rtpCodec, known bool) {
 	switch f := offered.(type) {
 	case *format.H264:
-		return rtpCodec{astiav.CodecIDH264, annexB([][]byte{f.SPS, f.PPS}), func() (depacketizer, error) {
+		return rtpCodec{C.AV_CODEC_ID_H264, annexB([][]byte{f.SPS, f.PPS}), func() (depacketizer, error) {
 			decoder, err := f.CreateDecoder()
 			return joinNALUs(decoder.Decode, rtph264.ErrMorePacketsNeeded, startsH264), err
 		}}, true
 	case *format.H265:
-		return rtpCodec{astiav.CodecIDHevc, annexB([][]byte{f.VPS, f.SPS, f.PPS}), func() (depacketizer, error) {
+		return rtpCodec{C.AV_CODEC_ID_HEVC, annexB([][]byte{f.VPS, f.SPS, f.PPS}), func() (depacketizer, error) {
 			decoder, err := f.CreateDecoder()
 			return joinNALUs(decoder.Decode, rtph265.ErrMorePacketsNeeded, startsH265), err
 		}}, true
 	case *format.MJPEG:
-		return rtpCodec{astiav.CodecIDMjpeg, nil, func() (depacketizer, error) {
+		return rtpCodec{C.AV_CODEC_ID_MJPEG, nil, func() (depacketizer, error) {
 			decoder, err := f.CreateDecoder()
 			return func(packet *rtp.Packet) ([]byte, bool, error) {
 				picture, err := decoder.Decode(packet)

@@ -1,5 +1,8 @@
 package ingest
 
+// #include <libavcodec/avcodec.h>
+import "C"
+
 import (
 	"cmp"
 	"context"
@@ -9,8 +12,8 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"unsafe"
 
-	"github.com/asticode/go-astiav"
 	"github.com/bluenviron/gortsplib/v5"
 	"github.com/bluenviron/gortsplib/v5/pkg/base"
 	"github.com/bluenviron/gortsplib/v5/pkg/liberrors"
@@ -26,7 +29,7 @@ const queuedUnits = 64
 type rtspInput struct {
 	cancel  context.CancelFunc
 	stopped sync.WaitGroup
-	codec   *astiav.CodecParameters
+	codec   *C.AVCodecParameters
 	units   chan accessUnit // closed after err is set
 	err     error
 }
@@ -44,10 +47,10 @@ func openRTSP(ctx context.Context, where location.Location, options *Options) (i
 	}
 	var err error
 	for _, protocol := range protocols {
-		in := &rtspInput{codec: astiav.AllocCodecParameters(), units: make(chan accessUnit, queuedUnits)}
+		in := &rtspInput{codec: C.avcodec_parameters_alloc(), units: make(chan accessUnit, queuedUnits)}
 		var clockRate int
 		if clockRate, err = in.connect(ctx, (*base.URL)(where.URL), protocol, options); err == nil {
-			return in, track{codec: in.codec, timeBase: astiav.NewRational(1, clockRate), live: true}, nil
+			return in, track{codec: in.codec, timeBase: C.AVRational{1, C.int(clockRate)}, live: true}, nil
 		}
 		in.close()
 		if err = explainRTSP(err); !errors.Is(err, errTransport) {
@@ -92,12 +95,11 @@ func (in *rtspInput) connect(ctx context.Context, url *base.URL, protocol gortsp
 	if err != nil {
 		return 0, err
 	}
-	in.codec.SetMediaType(astiav.MediaTypeVideo)
-	in.codec.SetCodecID(codec.id)
-	if len(codec.parameterSets) > 0 {
-		if err := in.codec.SetExtraData(codec.parameterSets); err != nil {
-			return 0, err
-		}
+	in.codec.codec_type, in.codec.codec_id = C.AVMEDIA_TYPE_VIDEO, codec.id
+	if size := len(codec.parameterSets); size > 0 {
+		// Decoders read past the end.
+		in.codec.extradata, in.codec.extradata_size = (*C.uint8_t)(C.av_mallocz(C.size_t(size+C.AV_INPUT_BUFFER_PADDING_SIZE))), C.int(size)
+		copy(unsafe.Slice((*byte)(in.codec.extradata), size), codec.parameterSets)
 	}
 	if _, err := client.Setup(session.BaseURL, media, 0, 0); err != nil {
 		return 0, err
@@ -140,23 +142,21 @@ func explainRTSP(err error) error {
 	return cmp.Or(explanations[status.Code], err)
 }
 
-func (in *rtspInput) read(packet *astiav.Packet) (int64, error) {
+func (in *rtspInput) read(packet *C.AVPacket) (int64, error) {
 	unit, open := <-in.units
 	if !open {
 		return 0, fmt.Errorf("the connection ended: %s", in.err.Error()) // an EOF here is no clean end
 	}
-	// Decoders read past the end of a packet, and FromData leaves no room for that.
-	const padding = 64
-	if err := packet.FromData(append(unit.data, make([]byte, padding)...)); err != nil {
+	if err := errorOf(C.av_new_packet(packet, C.int(len(unit.data)))); err != nil {
 		return 0, err
 	}
-	packet.SetSize(len(unit.data))
-	packet.SetPts(unit.timestamp)
+	copy(unsafe.Slice((*byte)(packet.data), packet.size), unit.data)
+	packet.pts = C.int64_t(unit.timestamp)
 	return unit.lostBefore, nil
 }
 
 func (in *rtspInput) close() {
 	in.cancel()
 	in.stopped.Wait()
-	in.codec.Free()
+	C.avcodec_parameters_free(&in.codec)
 }

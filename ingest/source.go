@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/asticode/go-astiav"
-
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -96,7 +94,7 @@ func (s *Source) Live() bool { return s.live }
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
 	for {
 		err := s.play(ctx, deliver)
-		if s.location.Kind == location.Network && errors.Is(err, astiav.ErrProtocolNotFound) {
+		if s.location.Kind == location.Network && errors.Is(err, errUnknownProtocol) {
 			s.live = false // no retry can help
 			return fmt.Errorf("this FFmpeg cannot read %s:// sources", s.location.URL.Scheme)
 		}

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/asticode/go-astiav"
 	"github.com/bluenviron/gortsplib/v5"
 	"github.com/bluenviron/gortsplib/v5/pkg/base"
 	"github.com/bluenviron/gortsplib/v5/pkg/description"
@@ -111,13 +114,16 @@ func (c *Camera) prepare() format.Format {
 	}
 }
 
+// load cuts a raw stream into its frames.
 func (c *Camera) load(path string) {
-	file, packet := astiav.AllocFormatContext(), astiav.AllocPacket()
-	defer packet.Free()
-	c.check(file.OpenInput(path, nil, nil))
-	defer file.CloseInput()
-	for ; file.ReadFrame(packet) == nil; packet.Unref() {
-		c.frames = append(c.frames, packet.Data())
+	data, err := os.ReadFile(path)
+	c.check(err)
+	sizes, err := exec.Command("ffprobe", "-v", "error", "-show_entries", "packet=size", "-of", "csv=p=0", path).Output()
+	c.check(err)
+	for field := range strings.FieldsSeq(string(sizes)) {
+		size, err := strconv.Atoi(field)
+		c.check(err)
+		c.frames, data = append(c.frames, data[:size]), data[size:]
 	}
 }
 
