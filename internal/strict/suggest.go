@@ -7,6 +7,9 @@ import (
 
 // Suggest says what to write instead of a name that is not among the valid ones.
 func Suggest(wrong string, valid []string) string {
+	if len(valid) == 0 {
+		return "none is defined"
+	}
 	wrong = strings.ToLower(wrong)
 	const longestName = 64
 	best, bestDistance := "", max(2, len(wrong)/3)+1
