@@ -38,6 +38,7 @@ func (s *SharedMemory) newRing(slotBytes int) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
+	binary.LittleEndian.PutUint64(memory[slotBytesAt:], uint64(slotBytes))
 	r := &ring{file: file, memory: memory, slotBytes: slotBytes, slots: make([]slot, s.Slots)}
 	for i := range r.slots {
 		offset := ringHeader + i*slotBytes
@@ -107,7 +108,7 @@ func (s *slot) keep(drop func()) (release func()) {
 	}
 }
 
-// release removes the file with its last user. Readers keep what they have mapped.
+// release removes the file with its last user. Readers keep the bodies that they hold.
 func (r *ring) release() {
 	if r.users.Add(-1) > 0 {
 		return
@@ -115,5 +116,5 @@ func (r *ring) release() {
 	if r.disown != nil {
 		r.disown()
 	}
-	_, _, _ = os.Remove(r.file.Name()), unix.Munmap(r.memory), r.file.Close()
+	_, _, _ = unix.Munmap(r.memory), removeRing(r.file.Name()), r.file.Close()
 }

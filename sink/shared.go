@@ -3,8 +3,10 @@ package sink
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -18,8 +20,9 @@ import (
 
 const (
 	ringPrefix, ringSuffix = "streamd-", ".ring"
-	// ringHeader holds the magic. Its first byte is locked for as long as the ring's daemon lives.
-	ringHeader = 4096
+	// ringHeader holds the magic and the size of a slot. Its first byte is locked for as long as the ring's daemon lives.
+	ringHeader  = 4096
+	slotBytesAt = 16
 )
 
 // SharedMemory is a folder in which rings are made.
@@ -42,7 +45,7 @@ func (s *SharedMemory) Prepare(extents []Extent) (err error) {
 	for _, entry := range entries {
 		path := filepath.Join(s.Folder, entry.Name())
 		isRing := entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), ringPrefix) && strings.HasSuffix(path, ringSuffix)
-		if isRing && isAbandoned(path) && os.Remove(path) == nil {
+		if isRing && isAbandoned(path) && removeRing(path) == nil {
 			slog.Info("removed the shared memory of a daemon that has died", "path", path)
 		}
 	}
@@ -66,6 +69,26 @@ func isAbandoned(path string) bool {
 	status, err := file.Stat()
 	lock := unix.Flock_t{Type: unix.F_RDLCK, Len: 1}
 	return err == nil && status.Size() > 0 && unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK
+}
+
+// removeRing also frees each slot that no reader holds. Otherwise one idle reader's mapping would keep all the
+// memory, and leave none for the next daemon. A freed slot's generation reads as zero, which is no body's.
+func removeRing(path string) error {
+	file, openErr := os.OpenFile(path, os.O_RDWR, 0)
+	if openErr != nil {
+		return os.Remove(path)
+	}
+	defer file.Close()
+	var field [8]byte
+	_, _ = file.ReadAt(field[:], slotBytesAt)
+	size, _ := file.Seek(0, io.SeekEnd)
+	slotBytes, descriptor := int64(binary.LittleEndian.Uint64(field[:])), int(file.Fd())
+	for offset := int64(ringHeader); slotBytes > 0 && slotBytes <= size-offset; offset += slotBytes {
+		if wire.Lock(descriptor, unix.F_WRLCK, offset, slotBytes) == nil {
+			_ = unix.Fallocate(descriptor, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, slotBytes)
+		}
+	}
+	return os.Remove(path)
 }
 
 func (s *SharedMemory) ringBytes(slotBytes int) int { return ringHeader + s.Slots*slotBytes }

@@ -134,3 +134,30 @@ func TestTheLastReferenceOfAFileCanStillBeRead(t *testing.T) {
 		p.exits(0)
 	}
 }
+
+func TestARunningReaderKeepsOnlyWhatItHoldsOfAnEndedDaemon(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		folder := t.TempDir()
+		config := counting(t, folder)
+		p := start(t, "run", config)
+		frames, err := client.Subscribe(testnats.Connect(t, p.natsURL()), "streamd.frames.s")
+		must(t, err)
+		held, err := frames.Next(t.Context())
+		must(t, err)
+		paths, _ := filepath.Glob(folder + "/streamd-*")
+		ring, err := os.Open(paths[0])
+		must(t, err)
+		if crash {
+			must(t, p.Process.Kill())
+			p.exits(-1)
+			p = start(t, "run", config)
+			p.await("removed the shared memory")
+		}
+		p.terminate()
+		var status syscall.Stat_t
+		must(t, errors.Join(syscall.Fstat(int(ring.Fd()), &status), ring.Close()))
+		if taken := status.Blocks * 512; taken > status.Size/2 || !isWhole(held) {
+			t.Errorf("crash %t: one slot of three keeps %d bytes of %d, or has changed", crash, taken, status.Size)
+		}
+	}
+}
