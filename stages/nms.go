@@ -21,7 +21,7 @@ type NMS struct {
 	MaxCandidates int                `key:"max_candidates" range:"1 1048576" doc:"Only this many of a row's best candidates are looked at."`
 	Agnostic      bool               `key:"agnostic" doc:"Lets boxes of different classes suppress each other."`
 	Normalized    bool               `key:"normalized" doc:"The reply's boxes are fractions of the tensor's size, as those of detr always are."`
-	Names         []string           `key:"names" doc:"The names of the classes, in order, or coco for its 80."`
+	Names         []string           `key:"names" doc:"The names of the classes, in order. coco stands for its 80, and coco91 for the same as DETR and torchvision number them."`
 	NamesFile     string             `key:"names_file" doc:"Instead of names: the path of a file with one name a line."`
 	Classes       []string           `key:"classes" doc:"Keeps only boxes whose best class is one of these, by name or number."`
 	ClassScores   map[string]float64 `key:"class_scores" range:"-1000000 1000000" doc:"In place of score for some classes, as in {person: 0.5}."`

@@ -45,14 +45,27 @@ func (s *NMS) Read(tensors map[string]tensor.Tensor, rows int) (*plan.Suppressio
 	case !format.read(r, work) || work.ScoreCount < 1:
 	case work.ScoreCount > maxClasses || work.Count > maxCandidates:
 		expected += fmt.Sprintf(" with C up to %d and K up to %d", maxClasses, maxCandidates)
-	case s.Names != nil && (work.ScoreCount > 1 || work.Centered && work.Classes == nil) && work.ScoreCount != len(s.Names):
+	case s.Names != nil && !s.namesFit(r, work):
 		expected += fmt.Sprintf(" with C=%d, the number of names", len(s.Names))
+		if s.Format == "detr" && slices.Equal(s.Names, coco) {
+			expected += " (for C=91, write names: coco91)"
+		}
 	case work.Count == 0:
 		return nil, nil
 	default:
 		return work, nil
 	}
 	return nil, fmt.Errorf("nms format %s expects %s, and the reply has %s", s.Format, expected, r)
+}
+
+// namesFit compares the number of classes, where the reply shows it.
+func (s *NMS) namesFit(r reply, work *plan.Suppression) bool {
+	if s.Format == "detr" {
+		logits, _ := r.get("logits", 0)
+		return logits.Shape[2]-1 == len(s.Names)
+	}
+	oneScoreForAll := work.ScoreCount == 1 && !work.Centered
+	return oneScoreForAll || work.ScoreCount == len(s.Names)
 }
 
 func (r reply) String() string {

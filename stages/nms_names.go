@@ -26,6 +26,15 @@ var coco = strings.Split("person,bicycle,car,motorcycle,airplane,bus,train,truck
 	"dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,"+
 	"scissors,teddy bear,hair drier,toothbrush", ",")
 
+// coco91 has each class at the dataset's own number, of which some are unused.
+func coco91() []string {
+	names := slices.Clone(coco)
+	for _, unused := range []int{0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83} {
+		names = slices.Insert(names, unused, strconv.Itoa(unused))
+	}
+	return names
+}
+
 func (s *NMS) readNames(node strict.Node) bool {
 	at := node.At("names")
 	switch {
@@ -41,6 +50,8 @@ func (s *NMS) readNames(node strict.Node) bool {
 		}
 	case slices.Equal(s.Names, []string{"coco"}):
 		s.Names = coco
+	case slices.Equal(s.Names, []string{"coco91"}):
+		s.Names = coco91()
 	}
 	if len(s.Names) > maxClasses {
 		at.Errorf("there may be at most %d names", maxClasses)

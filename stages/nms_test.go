@@ -83,6 +83,20 @@ func TestAReplyOfTheWrongShapeIsToldWhatIsExpected(t *testing.T) {
 	}
 }
 
+func TestDETRsClassesMustMatchTheNames(t *testing.T) {
+	for class, name := range map[int]string{1: "person", 13: "stop sign", 44: "bottle", 67: "dining table", 90: "toothbrush"} {
+		logits := make([]float32, 92)
+		logits[class] = 99
+		outputs := reply{"logits": tensor.Of(logits, 1, 1, 92), "pred_boxes": floats([]int{1, 1, 4}, 0.5, 0.5, 0.5, 0.5)}
+		if found, err := find(t, square, "format: detr, names: coco91", outputs); err != nil || !strings.HasPrefix(found, name+" ") {
+			t.Errorf("class %d is %s (%v)", class, found, err)
+		}
+		if _, err := find(t, square, "format: detr, names: coco", outputs); err == nil || !strings.Contains(err.Error(), "write names: coco91") {
+			t.Errorf("with 80 names: %v", err)
+		}
+	}
+}
+
 func TestClassesAreFilteredAndNamed(t *testing.T) {
 	outputs := reply{"a": floats([]int{1, 4, 6}, 0, 0, 1, 1, 0.9, 0, 0, 0, 1, 1, 0.5, 1, 0, 0, 1, 1, 0.2, 2, 0, 0, 1, 1, 0.3, 7)}
 	saved := func(text string) string {
