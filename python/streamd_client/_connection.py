@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 import nats.errors
@@ -54,6 +55,7 @@ def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
 class Connection:
     def __init__(self, url: str | None, options: dict[str, Any]) -> None:
         self.nats = Client()
+        self.on_closed: Callable[[], None] = lambda: None
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
         self._options |= options
@@ -79,7 +81,14 @@ class Connection:
                 await self.nats.flush()
 
     def _beat(self) -> None:
-        self._pulse = asyncio.get_running_loop().call_later(PULSE, self._beat)
+        if self.nats.is_closed:  # closed_cb is the user's to set
+            self.on_closed()
+        else:
+            self._pulse = asyncio.get_running_loop().call_later(PULSE, self._beat)
+
+    def check(self) -> None:
+        if self.nats.is_closed:
+            raise ConnectionError(f"the connection to NATS has ended for good: {self.nats.last_error}")
 
     async def close(self) -> None:
         if self._pulse:

@@ -7,6 +7,7 @@ import json
 import math
 import time
 import uuid
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
@@ -39,7 +40,9 @@ class Worker:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._requests: asyncio.Queue[tuple[float, Msg]] = asyncio.Queue(MAX_REQUESTS)
+        self._requests: deque[tuple[float, Msg]] = deque()
+        self._changed = asyncio.Event()
+        connection.on_closed = self._changed.set
         self._inbox = f"_INBOX.{uuid.uuid4().hex}"
         self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
         self._reply_to = ""
@@ -55,18 +58,23 @@ class Worker:
 
     async def _receive(self, request: Msg) -> None:
         timeout = header(request, "Streamd-Timeout")
-        if self._requests.full():
+        if len(self._requests) >= MAX_REQUESTS:
             self._skip()
         elif request.reply:
             patience = int(timeout) / 1000 if timeout.isdecimal() and len(timeout) < 12 else math.inf
-            self._requests.put_nowait((time.monotonic() + patience, request))
+            self._requests.append((time.monotonic() + patience, request))
+            self._changed.set()
 
     async def next(self) -> Message:
         while True:
-            deadline, request = await self._requests.get()
+            while not self._requests:
+                self._connection.check()
+                self._changed.clear()
+                await self._changed.wait()
+            deadline, request = self._requests.popleft()
             self._started, self._reply_to = time.monotonic(), request.reply
             # Work on what would come too late would make every later reply too late as well.
-            if deadline - self._started < (0 if self._requests.empty() else 2 * self._took):
+            if deadline - self._started < (2 * self._took if self._requests else 0):
                 self._skip()
                 continue
             try:

@@ -27,16 +27,16 @@ class Subscription:
         self._waiting: dict[str, deque[tuple[float, Msg]]] = {}  # subjects take turns in this order
         self._count = self._bytes = 0
         self._changed = asyncio.Event()
-        self._opened = self._closed = False
+        connection.on_closed = self._changed.set
+        self._opening: asyncio.Task[None] | None = None
+        self._closed = False
 
     async def __aenter__(self) -> "Subscription":
-        if not self._opened:
-            self._opened = True
-            try:
-                await asyncio.wait_for(self._open(), self._timeout)
-            except asyncio.TimeoutError:
-                await self.close()
-                raise TimeoutError(f"NATS could not be reached within {self._timeout} s") from None
+        try:
+            await self._connect()
+        except BaseException:
+            await self.close()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -46,7 +46,7 @@ class Subscription:
         return self
 
     async def __anext__(self) -> Message:
-        await self.__aenter__()
+        await self._connect()
         await self._connection.catch_up()
         try:
             return await asyncio.wait_for(self._next(), self._timeout)
@@ -56,7 +56,21 @@ class Subscription:
     async def close(self) -> None:
         self._closed = True
         self._changed.set()
+        if self._opening:
+            self._opening.cancel()
         await self._connection.close()
+
+    async def _connect(self) -> None:
+        """Connecting goes on when one wait for it is given up."""
+        if self._closed:
+            return
+        self._opening = self._opening or asyncio.create_task(self._open())
+        if not self._opening.done():
+            await asyncio.wait([self._opening], timeout=self._timeout)
+        if not self._opening.done():
+            raise TimeoutError(f"NATS could not be reached within {self._timeout} s")
+        if not self._closed:
+            self._opening.result()
 
     async def _open(self) -> None:
         await self._connection.open()
@@ -89,6 +103,7 @@ class Subscription:
     async def _next(self) -> Message:
         while not self._closed:
             if not self._waiting:
+                self._connection.check()
                 self._changed.clear()
                 await self._changed.wait()
                 continue

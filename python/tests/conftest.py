@@ -56,6 +56,7 @@ def daemon(tmp_path):
 
     yield start
     for each in started:
+        each.logged("msg=publishing")  # before that, it may not be handling signals yet
         each.process.terminate()
         assert each.process.wait() == 0, each.log.read_text()
 

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import mmap
 import socket
 import subprocess
@@ -80,6 +81,37 @@ def test_timeouts_say_what_was_waited_for(daemon):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(TimeoutError, match="NATS"):
             streamd.subscribe("frames.s", url=f"nats://127.0.0.1:{unused.getsockname()[1]}", timeout=0.1)
+
+
+def test_a_wait_for_the_server_can_be_given_up_and_repeated(daemon):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+
+    async def read():
+        frames = streamd.aio.subscribe("frames.s", url="nats://" + address, timeout=60)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(anext(frames), 0.01)
+        daemon(more={"nats": {"listen": address}})
+        assert_whole(await anext(frames))
+        await frames.close()
+
+    asyncio.run(read())
+
+
+def test_a_connection_that_ends_for_good_raises(daemon):
+    running = daemon()
+    frames = streamd.subscribe("frames.s", url=running.url, timeout=60, allow_reconnect=False)
+    running.process.terminate()
+    with pytest.raises(ConnectionError):
+        list(frames)
+    running.process.wait()
+
+    running = daemon(pipeline=[{"detect": "m"}])
+    stop = functools.cache(running.process.terminate)
+    with pytest.raises(ConnectionError):
+        streamd.serve("m", lambda request: stop() or request.image, url=running.url, allow_reconnect=False)
+    running.process.wait()
 
 
 def test_an_export_is_loaded_with_bfloat16_widened(daemon, tmp_path):
