@@ -53,10 +53,19 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	return c.plan(), nil
 }
 
+// Rows returns how many rows each frame makes, or 0 if that follows from the frame.
+func (p *Pipeline) Rows() int {
+	if slices.ContainsFunc(p.items, func(i item) bool { t, is := i.stage.(*tile); return is && t.Width > 0 }) {
+		return 0
+	}
+	c, _ := p.try(true)
+	return len(c.rows)
+}
+
 // Fixed returns a plan of the size that every frame's has, or nil if that follows from the frame.
 func (p *Pipeline) Fixed() *plan.Plan {
 	c, _ := p.try(true)
-	if slices.ContainsFunc(c.rows, func(row *pass) bool { return row.sizeIsMadeUp }) {
+	if p.Rows() == 0 || slices.ContainsFunc(c.rows, func(row *pass) bool { return row.sizeIsMadeUp }) {
 		return nil
 	}
 	return c.plan()

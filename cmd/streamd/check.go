@@ -62,6 +62,9 @@ func (c *checkCommand) Run() error {
 
 func describePlan(output config.Output, format tensor.Format) (lines string, err error) {
 	bound, err := output.Pipeline.Bind(stages.Binding{Format: format, Fuse: output.Fuse})
+	if err == nil && output.Batch != nil {
+		err = output.Batch.Holds(len(bound.Rows))
+	}
 	if err != nil {
 		return fmt.Sprintf("  warning: %v\n", err), err
 	}

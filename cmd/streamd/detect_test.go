@@ -209,7 +209,7 @@ func TestTapShowsRatesAndSavesWhatTheModelSees(t *testing.T) {
              detect: m, nms: {format: boxes, encoding: json}]
 `))
 	url, path := p.natsURL(), filepath.Join(t.TempDir(), "s.png")
-	start(t, "tap", "--url", url, "s.find", "--save", path).exits(1, "no frame has come")
+	start(t, "tap", "--url", url, "s.find", "--save", path).exits(1, "no frame has come back from a detector on m")
 	start(t, "tap", "--url", url, "other", "--save", path).exits(1, "no daemon answers")
 	serve(t, url, "m", func(*client.Message) (outputs, error) {
 		return outputs{"boxes": tensor.Of([]float32{8, 30, 40, 60}, 1, 1, 4), "scores": tensor.Of([]float32{1}, 1, 1)}, nil

@@ -27,7 +27,7 @@ import (
 
 type tapCommand struct {
 	Stream string `arg:"" optional:"" help:"A stream, stream.output or batch. Without it, all are watched."`
-	Save   string `placeholder:"FILE" help:"Write the stream's latest tensor, with its boxes, as a .png or .jpg, and end."`
+	Save   string `placeholder:"FILE" help:"Write the stream's latest tensor, with its boxes, as a .png or .jpg, and end. For a batch, name one of its streams."`
 	Count  uint   `placeholder:"N" help:"End after this many reports, which come once a second."`
 	Config string `placeholder:"FILE" help:"A config to take the server, its login and the prefix from."`
 	URL    string `placeholder:"URL" env:"NATS_URL" help:"The NATS server. The default is nats://127.0.0.1:4222."`
@@ -100,7 +100,7 @@ func (c *tapCommand) save(ctx context.Context, conn *nats.Conn, subject string) 
 	defer cancel()
 	snapshot, err := client.Snapshot(ctx, conn, subject)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return fmt.Errorf("no daemon answers on %s; name a stream that is running, as in `streamd tap gate --save gate.png`", subject)
+		return fmt.Errorf("no daemon answers on %s; name a running stream, not a batch, as in `streamd tap gate --save gate.png`", subject)
 	}
 	if err != nil {
 		return err

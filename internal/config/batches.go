@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -66,9 +67,9 @@ func (c *Config) readBatches(node strict.Node, transport string, pipelines *pipe
 }
 
 func (b *Batch) checkSize(node strict.Node) {
-	rows, rowBytes := 1, 0
+	rows, rowBytes := b.Pipeline.Rows(), 0
 	if fixed := b.Pipeline.Fixed(); fixed != nil {
-		rows, rowBytes = len(fixed.Rows), fixed.Output().Bytes()
+		rowBytes = fixed.Output().Bytes()
 	}
 	if b.Size == 0 {
 		b.Size = min(len(b.Streams)*rows, stages.MaxRows)
@@ -76,11 +77,21 @@ func (b *Batch) checkSize(node strict.Node) {
 	switch {
 	case len(b.Streams) == 0:
 		node.At("streams").Errorf("a batch needs at least one stream")
+	case b.Size == 0:
+		node.Errorf("the number of tiles depends on the frame, so this batch needs a size")
 	case rows > b.Size:
 		node.At("size").Errorf("each frame makes %d rows, so size must be at least that", rows)
 	case b.Size*rowBytes > stages.MaxTensorBytes:
 		node.At("size").Errorf("%d rows of %d bytes are over the limit of %d for a tensor; lower size", b.Size, rowBytes, stages.MaxTensorBytes)
 	}
+}
+
+// Holds returns an error if a frame that makes so many rows cannot go into the batch.
+func (b *Batch) Holds(rows int) error {
+	if rows > b.Size {
+		return fmt.Errorf("a frame makes %d rows, and the size of the batch %s is %d; raise it", rows, b.Name, b.Size)
+	}
+	return nil
 }
 
 func (s *Stream) feed(batch *Batch, at strict.Node) {

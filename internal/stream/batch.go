@@ -22,10 +22,10 @@ type batcher struct {
 	pool *sink.Pool
 	// Members share one queue, so that a silent one holds up no other. In an export each has its own, and they
 	// take turns, which makes the batches the same every time.
-	queues  []chan *picture
-	turn    int
-	members atomic.Int32
-	sent    atomic.Uint64
+	queues   []chan *picture
+	turn     int
+	members  atomic.Int32
+	complete chan struct{} // closed once an export has all the batches that it wants
 }
 
 // join returns the queue for a new member's pictures, and what it calls when it has no more.
@@ -91,11 +91,14 @@ func (b *batcher) batch(ctx context.Context) {
 			closed <- p
 		}
 	}()
+	sent := uint64(0)
 	for p := range closed {
 		var err error
 		if !b.isComplete() {
 			err = b.finish(ctx, p)
-			b.sent.Add(1)
+			if sent++; b.detect == nil && sent == b.Limit {
+				close(b.complete)
+			}
 		}
 		p.release()
 		b.settle(p, err)
@@ -104,7 +107,23 @@ func (b *batcher) batch(ctx context.Context) {
 }
 
 func (b *batcher) isComplete() bool {
-	return b.detect == nil && b.Limit > 0 && b.sent.Load() >= b.Limit
+	select {
+	case <-b.complete:
+		return true
+	default:
+		return false
+	}
+}
+
+// offer waits for a member's turn. Once the batcher is complete that may never come, since other members have stopped.
+func (b *batcher) offer(p *picture) {
+	p.buffer.Hold()
+	p.from.inBatch.Add(1)
+	select {
+	case p.from.queue <- p:
+	case <-b.complete:
+		b.settle(&parcel{pictures: []*picture{p}}, nil)
+	}
 }
 
 // gather returns a batch that starts with a picture, and the first one that did not fit, if any.
@@ -115,10 +134,10 @@ func (b *batcher) gather(first *picture) (p *parcel, left *picture, err error) {
 	}
 	p = &parcel{pictures: []*picture{first}}
 	image := p.image()
-	switch rows := len(first.samples); {
-	case rows > b.Size:
-		return p, nil, fmt.Errorf("a frame makes %d rows, and the size of the batch %s is %d; raise it", rows, b.Name, b.Size)
-	case b.Size*image.Bytes() > stages.MaxTensorBytes:
+	if err := b.Holds(len(first.samples)); err != nil {
+		return p, nil, err
+	}
+	if b.Size*image.Bytes() > stages.MaxTensorBytes {
 		return p, nil, fmt.Errorf("the batch %s would be %s, over the limit of %d bytes; lower its size", b.Name, image.Describe(b.Size), stages.MaxTensorBytes)
 	}
 	if p.buffer, err = b.pool.Lend(sink.ExtentOf(b.Size, image.Bytes(), first.samples)); err != nil {

@@ -220,9 +220,7 @@ func (c *chain) send(ctx context.Context, j *job) (err error) {
 		}
 		err = c.outlet.finish(ctx, j.parcel)
 	} else if err = c.err(); err == nil {
-		j.picture.buffer.Hold()
-		c.inBatch.Add(1)
-		c.queue <- j.picture
+		c.batcher.offer(j.picture)
 	}
 	if err == nil {
 		c.passed.Add(1)

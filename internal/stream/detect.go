@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ const (
 	lastChance = 3 * time.Second
 )
 
-// filePatience is how long one frame of a file is sent again. Tests shorten it.
+// filePatience is how long a file's frame is sent again while nothing on its subject is answered. Tests shorten it.
 var filePatience = time.Minute
 
 // badReply is an answer that cannot be used.
@@ -37,8 +38,18 @@ func (o *outlet) consult(ctx context.Context, p *parcel, request sink.Message) e
 		sleep(asking, lastChance)
 		cancel()
 	})()
-	for start, bad := time.Now(), 0; ; sleep(ctx, askAgainAfter) {
+	start, answers, bad := time.Now(), o.answers.Load(), 0
+	for tries := 1; ; tries++ {
 		err := o.askOnce(asking, p, request)
+		if err == nil {
+			o.answers.Add(1)
+		}
+		if tries > 1 {
+			o.staleBefore.Store(time.Now().Add(-o.detect.Timeout).UnixNano())
+		}
+		if now := o.answers.Load(); now != answers {
+			start, answers = time.Now(), now // the detectors work, and are busy with other frames
+		}
 		isBad := errors.As(err, &badReply{})
 		switch {
 		case err == nil || errors.As(err, &deviceError{}):
@@ -57,6 +68,7 @@ func (o *outlet) consult(ctx context.Context, p *parcel, request sink.Message) e
 		if p.mayDrop() || ctx.Err() != nil || bad == maxBadReplies || time.Since(start) >= filePatience {
 			return err
 		}
+		sleep(ctx, askAgainAfter/2+rand.N(askAgainAfter)) // in step, the same frames would always come last
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 // question is a request that waits for the test's answer.
 type question struct {
+	stream string
 	index  int64
 	answer chan error
 }
@@ -25,14 +26,15 @@ type detector chan question
 var errMalformed = errors.New("malformed")
 
 func (d detector) Ask(ctx context.Context, _ string, request sink.Message, _ time.Duration) ([]byte, error) {
-	q := question{request.Samples[0].Index, make(chan error, 1)}
+	q := question{request.Samples[0].Stream, request.Samples[0].Index, make(chan error, 1)}
 	d <- q
 	select {
 	case err := <-q.answer:
 		if err != nil {
 			return nil, err
 		}
-		return tensor.Encode(nil, map[string]tensor.Tensor{"index": tensor.Of([]int64{q.index}, 1)})
+		rows := len(request.Samples)
+		return tensor.Encode(nil, map[string]tensor.Tensor{"index": tensor.Of(slices.Repeat([]int64{q.index}, rows), rows)})
 	case <-ctx.Done():
 		return nil, sink.ErrNoAnswer
 	}
@@ -44,14 +46,30 @@ var routes = map[string]string{
 	"in batch": "streams: {s: {source: %q, pace: false}}\nbatches: {b: {streams: s, pipeline: {detect: m}}}",
 }
 
+func startDetecting(t *testing.T, config string) (*rig, detector) {
+	r, d := newRig(t), make(detector, 64)
+	ctx, stop := context.WithCancel(t.Context())
+	r.stop, r.messages = stop, make(chan *tensor.Message, 64)
+	go r.run(ctx, load(t, config), Options{Sink: r, Detectors: d})
+	return r, d
+}
+
+// answerAll returns how the streams end.
+func (d detector) answerAll(r *rig) error {
+	for {
+		select {
+		case q := <-d:
+			close(q.answer)
+		case err := <-r.ended:
+			return err
+		}
+	}
+}
+
 func eachRoute(t *testing.T, source func(*testing.T) string, test func(*rig, detector)) {
 	for name, text := range routes {
 		t.Run(name, func(t *testing.T) {
-			r, d := newRig(t), make(detector, 64)
-			ctx, stop := context.WithCancel(t.Context())
-			r.stop, r.messages = stop, make(chan *tensor.Message, 64)
-			go r.run(ctx, load(t, fmt.Sprintf(text, source(t))), Options{Sink: r, Detectors: d})
-			test(r, d)
+			test(startDetecting(t, fmt.Sprintf(text, source(t))))
 		})
 	}
 }
@@ -96,6 +114,52 @@ func TestAFileGivesUpOnADetectorThatNeverAnswers(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAFileWaitsWhileItsDetectorIsBusyWithOthers(t *testing.T) {
+	defer func(usual time.Duration) { filePatience = usual }(filePatience)
+	filePatience = 2 * askAgainAfter
+	r, d := startDetecting(t, fmt.Sprintf("defaults: {pace: false, pipeline: {detect: {subject: m, in_flight: 1}}}\nstreams: {a: %q, b: %[1]q}", testmedia.Clip(t, "n.mp4", 10, 10)))
+	for range 6 {
+		both := []question{<-d, <-d}
+		slices.SortFunc(both, func(a, b question) int { return strings.Compare(a.stream, b.stream) })
+		both[0].answer <- nil
+		<-r.messages
+		both[1].answer <- sink.ErrNoAnswer
+	}
+	if err := d.answerAll(r); err != nil || len(r.messages) != 20-6 {
+		t.Errorf("%d more messages came, and then %v", len(r.messages), err)
+	}
+}
+
+func TestACamerasFrameThatAFileHasHeldUpIsDropped(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	r, d := startDetecting(t, fmt.Sprintf("streams: {camera: %q, file: %q}\nbatches: {b: {streams: [camera, file], wait: 1h, pipeline: {detect: {subject: m, timeout: 10ms}}}}",
+		camera.URL, testmedia.Clip(t, "n.mp4", 1, 10)))
+	camera.Viewer()
+	camera.Send(0, 0)
+	(<-d).answer <- sink.ErrNoAnswer
+	(<-d).answer <- nil
+	first := <-r.messages
+	r.stop()
+	if err := d.answerAll(r); err != nil || first.Samples[0].Stream != "file" || len(r.messages) > 0 {
+		t.Errorf("%+v and %d more messages came, and then %v", first.Samples, len(r.messages), err)
+	}
+	if dropped := r.event("ended").Dropped[dropDetector] + r.event("ended").Dropped[dropDetector]; dropped != 1 {
+		t.Errorf("%d drops were counted", dropped)
+	}
+}
+
+func TestAnExportEndsWhicheverOfItsBatchesIsCompleteFirst(t *testing.T) {
+	cfg := load(t, "streams: {a: 'lavfi:color=s=8x8', b: 'lavfi:color=s=8x8'}\nbatches: {x: {streams: [a, b], size: 3}, y: {streams: [a, b], size: 8}}")
+	for range 200 {
+		r := newRig(t)
+		r.messages = make(chan *tensor.Message, 64)
+		r.run(t.Context(), cfg, Options{Sink: r, Export: true, Limit: 2})
+		if err := <-r.ended; err != nil || len(r.messages) != 4 {
+			t.Fatalf("%d batches came, and then %v", len(r.messages), err)
+		}
+	}
 }
 
 func TestACameraDropsAndCountsWhileItsDetectorIsSlowOrWrong(t *testing.T) {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/config"
@@ -51,13 +53,14 @@ type Group struct {
 	batchers map[*config.Batch]*batcher
 	batching sync.WaitGroup
 	reserved map[*sink.Pool]sink.Extent
+	answers  map[string]*atomic.Uint64 // by subject
 }
 
 // Start reserves the shared memory whose size is known, and starts the batches. Each stream must then be run once.
 func Start(ctx context.Context, cfg *config.Config, options Options) (*Group, error) {
-	g := &Group{options: options, batchers: map[*config.Batch]*batcher{}, reserved: map[*sink.Pool]sink.Extent{}}
+	g := &Group{options: options, batchers: map[*config.Batch]*batcher{}, reserved: map[*sink.Pool]sink.Extent{}, answers: map[string]*atomic.Uint64{}}
 	for _, batch := range cfg.Batches {
-		b := &batcher{Batch: batch, outlet: g.newOutlet(slog.With("batch", batch.Name), g.newRun(), batch.Route(), batch.Pipeline)}
+		b := &batcher{Batch: batch, complete: make(chan struct{}), outlet: g.newOutlet(slog.With("batch", batch.Name), g.newRun(), batch.Route(), batch.Pipeline)}
 		b.isBatch, b.pool = true, g.newPool(cfg, batch.Transport, batch.Pipeline, batch.Size, b.log)
 		g.batchers[batch] = b
 	}
@@ -88,6 +91,10 @@ func (g *Group) newRun() string {
 func (g *Group) newOutlet(log *slog.Logger, run string, route sink.Route, pipeline *stages.Pipeline) *outlet {
 	o := &outlet{Options: &g.options, log: log, run: run, route: route, detect: pipeline.Detect}
 	o.badReplies.Interval, o.silences.Interval, o.failures.Interval = time.Minute, time.Minute, time.Minute
+	if o.detect != nil {
+		o.answers = cmp.Or(g.answers[o.detect.Subject], &atomic.Uint64{})
+		g.answers[o.detect.Subject] = o.answers
+	}
 	return o
 }
 

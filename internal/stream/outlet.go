@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -23,6 +24,9 @@ type outlet struct {
 	detect  *stages.Detect
 	seq     uint64 // of the next parcel that is sealed
 	isBatch bool
+	answers *atomic.Uint64 // on the detector's subject, to any outlet
+	// A camera's frames that arrived before this, in Unix nanoseconds, have been held up by a file in their batch.
+	staleBefore atomic.Int64
 	// Each kind of trouble is logged once a minute.
 	badReplies, silences, failures rate.Sometimes
 }
@@ -64,6 +68,10 @@ func (o *outlet) finish(ctx context.Context, p *parcel) error {
 
 func (o *outlet) publishFindings(ctx context.Context, p *picture) error {
 	if p.hasFailed() {
+		return nil
+	}
+	if p.live && p.samples[0].Arrival < o.staleBefore.Load() {
+		p.from.drops.add(dropDetector)
 		return nil
 	}
 	message, err := o.findings(p)

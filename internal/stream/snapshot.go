@@ -2,6 +2,7 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/streamd-io/streamd/sink"
@@ -33,6 +34,9 @@ func (o *output) snapshot() (m sink.Message, err error) {
 	o.latest.mutex.Lock()
 	defer o.latest.mutex.Unlock()
 	p := o.latest.picture
+	if detect := o.Pipeline.Detect; p == nil && detect != nil {
+		return m, fmt.Errorf("no frame has come back from a detector on %s yet", detect.Subject)
+	}
 	if p == nil {
 		return m, errors.New("no frame has come through this stream yet")
 	}
