@@ -32,12 +32,13 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 	for _, awkward := range []string{"", "@", "/", "?", "#", "%", " ", `"`, "p@ss:/#?%23 +^"} {
 		f.Add("", awkward)
 		f.Add("12", awkward)
+		f.Add(awkward, "0")
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "hunter2"
 		password := before + after + secret + after
 		for _, source := range []string{"rtsp://admin:" + password + "@cam.example/a", "http://cam.example/a?token=" + password, "rtmp://cdn.example/live/" + password,
-			"rtsp:/admin:" + password + "@cam.example/a"} {
+			"rtsp:/admin:" + password + "@cam.example/a", "rtsp://cam.example/user=a&password=" + password} {
 			parsed, err := Parse(source)
 			shown := parsed.String()
 			if err != nil {
