@@ -42,8 +42,7 @@ func (s *affine) size(in plan.Image) image.Point {
 // back returns the way from a pixel of the result to its place in the image.
 func (s *affine) back(in plan.Image) transform {
 	if m := s.Matrix; m != nil {
-		det := m[0]*m[4] - m[1]*m[3]
-		return compose(transform{m[4] / det, -m[1] / det, 0, -m[3] / det, m[0] / det, 0}, shift(-m[2], -m[5]))
+		return plan.Invert(transform(m))
 	}
 	var translate, shear [2]float64
 	copy(translate[:], s.Translate)

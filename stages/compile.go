@@ -53,9 +53,13 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	return c.plan(), nil
 }
 
+func (p *Pipeline) rowsFollowFrame() bool {
+	return slices.ContainsFunc(p.items, func(i item) bool { t, is := i.stage.(*tile); return is && t.Width > 0 })
+}
+
 // Rows returns how many rows each frame makes, or 0 if that follows from the frame.
 func (p *Pipeline) Rows() int {
-	if slices.ContainsFunc(p.items, func(i item) bool { t, is := i.stage.(*tile); return is && t.Width > 0 }) {
+	if p.rowsFollowFrame() {
 		return 0
 	}
 	c, _ := p.try(true)
@@ -65,7 +69,7 @@ func (p *Pipeline) Rows() int {
 // Fixed returns a plan of the size that every frame's has, or nil if that follows from the frame.
 func (p *Pipeline) Fixed() *plan.Plan {
 	c, _ := p.try(true)
-	if p.Rows() == 0 || slices.ContainsFunc(c.rows, func(row *pass) bool { return row.sizeIsMadeUp }) {
+	if p.rowsFollowFrame() || slices.ContainsFunc(c.rows, func(row *pass) bool { return row.sizeIsMadeUp }) {
 		return nil
 	}
 	return c.plan()

@@ -71,7 +71,7 @@ func (s *NMS) namesFit(r reply, work *plan.Suppression) bool {
 func (r reply) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(r.tensors)) {
-		parts = append(parts, fmt.Sprintf("%.40q %s", name, strings.ReplaceAll(fmt.Sprint(r.tensors[name].Shape), " ", ",")))
+		parts = append(parts, fmt.Sprintf("%.40q %s", name, plan.ShapeText(r.tensors[name].Shape)))
 	}
 	if parts == nil {
 		return "no tensors"

@@ -36,8 +36,11 @@ func (m Image) Layout() string {
 
 // Describe gives the type, shape and layout of a batch of such tensors.
 func (m Image) Describe(rows int) string {
-	return fmt.Sprintf("%s%s %s", m.DType, strings.ReplaceAll(fmt.Sprint(m.Shape(rows)), " ", ","), m.Layout())
+	return fmt.Sprintf("%s%s %s", m.DType, ShapeText(m.Shape(rows)), m.Layout())
 }
+
+// ShapeText is like [1,3,640,640].
+func ShapeText(shape []int) string { return strings.ReplaceAll(fmt.Sprint(shape), " ", ",") }
 
 // Interleaved reports whether other values lie between those of a channel.
 func (m Image) Interleaved() bool { return !m.Planar && m.Channels > 1 }

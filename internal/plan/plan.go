@@ -60,3 +60,10 @@ func (s Step) String() string {
 
 // String describes the result.
 func (p *Plan) String() string { return p.Steps[len(p.Steps)-1].String() }
+
+// Invert returns the map that undoes one like a Row's ToSource.
+func Invert(m [6]float64) [6]float64 {
+	det := m[0]*m[4] - m[1]*m[3]
+	a, b, d, e := m[4]/det, -m[1]/det, -m[3]/det, m[0]/det
+	return [6]float64{a, b, -a*m[2] - b*m[5], d, e, -d*m[2] - e*m[5]}
+}

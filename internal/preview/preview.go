@@ -44,7 +44,7 @@ func Draw(snapshot *client.Message) (*image.RGBA, error) {
 		cell := sheet.SubImage(image.Rect(0, 0, row.Width, row.Height).Add(corner)).(*image.RGBA)
 		paint(cell, row, t.Data[i*row.Bytes():], levels, snapshot.Color == "bgr")
 		for _, detection := range found {
-			mark(cell, detection, invert(sample.ToSource))
+			mark(cell, detection, plan.Invert(sample.ToSource))
 		}
 	}
 	return sheet, nil
@@ -67,12 +67,6 @@ func paint(cell *image.RGBA, row plan.Image, data []byte, levels []float64, blue
 			cell.SetRGBA(cell.Rect.Min.X+x, cell.Rect.Min.Y+y, color.RGBA{shown[0], shown[1], shown[2], 255})
 		}
 	}
-}
-
-func invert(m [6]float64) [6]float64 {
-	det := m[0]*m[4] - m[1]*m[3]
-	a, b, d, e := m[4]/det, -m[1]/det, -m[3]/det, m[0]/det
-	return [6]float64{a, b, -a*m[2] - b*m[5], d, e, -d*m[2] - e*m[5]}
 }
 
 func mark(cell *image.RGBA, detection client.Detection, fromSource [6]float64) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
@@ -129,7 +130,7 @@ func (t *Tap) describe(ctx context.Context, message *nats.Msg) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(content.Tensors)) {
 		each := content.Tensors[name]
-		parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, strings.ReplaceAll(fmt.Sprint(each.Shape), " ", ",")))
+		parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, plan.ShapeText(each.Shape)))
 	}
 	return strings.Join(parts, " ")
 }
