@@ -1,8 +1,16 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"time"
+)
+
+const (
+	maxPause = 10 * time.Second // a longer step between two frames is a jump of the clock
+	// maxLivePause is shorter, because sleeping through a missed segment would miss the next.
+	maxLivePause = 500 * time.Millisecond
+	maxLag       = time.Second // further behind than this, catching up would be a flood
 )
 
 // timeline turns a source's times into time played, which never steps back: not at a loop,
@@ -10,6 +18,7 @@ import (
 type timeline struct {
 	elapsed      time.Duration
 	last, length time.Duration // of the frame before; both zero at the start
+	seen         time.Time     // when that frame was decoded, if it was live
 	continuous   bool
 }
 
@@ -25,23 +34,34 @@ func (t *timeline) advance(pts, length time.Duration) time.Duration {
 	return t.elapsed
 }
 
-const (
-	maxPause = 10 * time.Second // a longer step between two frames is a jump of the clock
-	maxLag   = time.Second      // further behind than this, catching up would be a flood
-)
+// advanceLive goes by our own clock wherever the camera's has stopped or jumped.
+func (t *timeline) advanceLive(pts time.Duration, now time.Time) time.Duration {
+	waited := now.Sub(cmp.Or(t.seen, now))
+	if step := pts - t.last; t.continuous && step > 0 && step <= waited+maxPause {
+		t.elapsed += step
+	} else {
+		t.elapsed += waited
+	}
+	t.last, t.seen, t.continuous = pts, now, true
+	return t.elapsed
+}
 
 // pacer holds frames back until they are due.
 type pacer struct {
-	due     time.Time
-	elapsed time.Duration
+	due           time.Time
+	elapsed, step time.Duration
 }
 
 // pass notes a frame of the source, wanted or not. In a time lapse, long steps are the rule.
-func (p *pacer) pass(elapsed time.Duration, frameRate float64) {
-	if step := elapsed - p.elapsed; step <= maxPause || frameRate > 0 && step.Seconds()*frameRate < 2 {
+func (p *pacer) pass(elapsed time.Duration, frameRate float64, live bool) {
+	step, longest := elapsed-p.elapsed, maxPause
+	if live {
+		longest = max(maxLivePause, min(2*p.step, maxPause))
+	}
+	if step <= longest || frameRate > 0 && step.Seconds()*frameRate < 2 {
 		p.due = p.due.Add(step)
 	}
-	p.elapsed = elapsed
+	p.elapsed, p.step = elapsed, step
 }
 
 // wait returns when the last frame passed is due.

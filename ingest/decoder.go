@@ -1,6 +1,8 @@
 package ingest
 
-// #include <libavcodec/avcodec.h>
+/*
+#include "heard.h"
+*/
 import "C"
 
 import (
@@ -8,81 +10,110 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"runtime"
 )
 
 const maxThreads = 4 // each one holds frames of its own
 
 // newDecoder lets the caller configure the decoder before it opens.
-func newDecoder(codec *C.AVCodec, t track, configure func(*C.AVCodecContext)) (*C.AVCodecContext, error) {
+func newDecoder(codec *C.AVCodec, t *track, configure func(*C.AVCodecContext)) (*C.AVCodecContext, error) {
 	if codec == nil {
-		return nil, fmt.Errorf("this FFmpeg has no decoder for its codec, %s", codecName(t.codec))
+		return nil, failf(unsupported, "this FFmpeg has no decoder for its codec, %s", codecName(t.codec.codec_id))
 	}
 	decoder := C.avcodec_alloc_context3(codec)
+	C.streamd_watch(decoder)
 	err := errorOf(C.avcodec_parameters_to_context(decoder, t.codec))
-	// Otherwise FFmpeg leaves a crop on the left undone to keep rows aligned.
-	decoder.flags |= C.AV_CODEC_FLAG_UNALIGNED
+	// Without UNALIGNED, FFmpeg leaves a crop on the left undone.
+	decoder.flags |= C.AV_CODEC_FLAG_UNALIGNED | C.AV_CODEC_FLAG_COPY_OPAQUE
+	decoder.max_pixels = maxPixels
+	if t.live { // or else they would go uncounted
+		decoder.flags |= C.AV_CODEC_FLAG_OUTPUT_CORRUPT
+	}
 	configure(decoder)
-	if err := cmp.Or(err, errorOf(C.avcodec_open2(decoder, codec, nil))); err != nil {
-		C.avcodec_free_context(&decoder)
-		return nil, fmt.Errorf("opening the %s decoder: %w", C.GoString(codec.name), err)
+	unused := withOptions(t.decoderOptions, func(options **C.AVDictionary) { err = cmp.Or(err, errorOf(C.avcodec_open2(decoder, codec, options))) })
+	if err != nil {
+		err = fmt.Errorf("opening the %s decoder: %w", C.GoString(codec.name), err)
+	}
+	if err := cmp.Or(err, refuseUnused(unused, t.carrier)); err != nil {
+		freeDecoder(decoder)
+		return nil, err
 	}
 	return decoder, nil
 }
 
-// openDecoder opens NVDEC unless that has been given up, and otherwise a software decoder.
+func freeDecoder(decoder *C.AVCodecContext) {
+	if decoder != nil {
+		defer C.av_free(decoder.opaque)
+		C.avcodec_free_context(&decoder)
+	}
+}
+
+// openDecoder replaces the decoder with NVDEC unless that has been given up, and otherwise with one in software.
 func (p *playback) openDecoder() (err error) {
+	freeDecoder(p.decoder)
 	if nvdec := p.options.NVDEC; nvdec != nil && !nvdec.givenUp {
-		if p.decoder, err = nvdec.open(p.track); err == nil {
-			return nil
+		if p.decoder, err = nvdec.open(&p.track, p.ear); err == nil || Reason(err) == badOption {
+			return err
 		}
 		if err := nvdec.giveUp(err); err != nil {
 			return err
 		}
 	}
-	p.decoder, err = newDecoder(C.avcodec_find_decoder(p.track.codec.codec_id), p.track, func(decoder *C.AVCodecContext) {
-		decoder.thread_count = C.int(min(max(p.options.Threads, 1), maxThreads))
-		if p.track.live {
-			decoder.thread_type = C.FF_THREAD_SLICE // a frame thread would hold each frame back
-		}
+	threads := p.options.Threads
+	if p.needsThreads {
+		threads = runtime.GOMAXPROCS(0)
+	} else if p.track.live {
+		threads = 1 // each would hold a frame back
+	}
+	heard := p.listen(func() {
+		p.decoder, err = newDecoder(C.avcodec_find_decoder(p.track.codec.codec_id), &p.track, func(decoder *C.AVCodecContext) {
+			decoder.thread_count = C.int(min(max(threads, 1), maxThreads))
+		})
 	})
+	if heard.badOption != "" || heard.tooLarge != nil {
+		return heard.explain(err)
+	}
 	return err
 }
 
-func (p *playback) closeDecoder() { C.avcodec_free_context(&p.decoder) }
+// call runs one of the decoder's calls, and notes the damage that it passed over.
+func (p *playback) call(run func() C.int) (heard hearing, err error) {
+	heard = p.listen(func() { p.load.measure(p.mayNeedThreads(), func() { err = errorOf(run()) }) })
+	// A stream that is joined at a recovery point has a gap there.
+	if signs := C.streamd_take_signs(p.decoder); signs.spoiled != 0 || signs.skipped != 0 && p.track.live && !p.recovering {
+		p.spoil(errors.New("a frame is incomplete"))
+	}
+	return heard, err
+}
 
 // decode sends one packet, or nil to drain, and handles the frames that come out.
 func (p *playback) decode(ctx context.Context, packet *C.AVPacket) error {
-	arrival := time.Now()
-	var err error
-	heard := listen(func() { err = errorOf(C.avcodec_send_packet(p.decoder, packet)) })
+	heard, err := p.call(func() C.int { return C.avcodec_send_packet(p.decoder, packet) })
 	if refusal := refusalOf(p.decoder, heard.firstError); refusal != nil && packet != nil {
 		// NVDEC learns the size and the depth only from a packet, which software must then start with.
 		if err := cmp.Or(p.decode(ctx, nil), p.options.NVDEC.giveUp(refusal)); err != nil {
 			return err
 		}
-		p.closeDecoder()
 		if err := p.openDecoder(); err != nil {
 			return err
 		}
 		return p.decode(ctx, packet)
 	}
-	if err != nil {
-		if err := p.decoderFault(err, heard.firstError); err != nil {
+	if err != nil && !errors.Is(err, errEnd) || heard.tooLarge != nil {
+		if err := p.decoderFault(err, heard); err != nil {
 			return err
 		}
 	}
-	return p.receive(ctx, arrival)
+	return p.receive(ctx)
 }
 
-func (p *playback) receive(ctx context.Context, arrival time.Time) error {
+func (p *playback) receive(ctx context.Context) error {
 	// Each thread may report a bad packet of its own before the next good frame.
 	for failures := 0; failures <= maxThreads && ctx.Err() == nil; {
 		frame := C.av_frame_alloc()
-		var err error
-		heard := listen(func() { err = errorOf(C.avcodec_receive_frame(p.decoder, frame)) })
+		heard, err := p.call(func() C.int { return C.avcodec_receive_frame(p.decoder, frame) })
 		if err == nil {
-			if err := p.handle(ctx, frame, arrival); err != nil {
+			if err := p.handle(ctx, frame); err != nil {
 				return err
 			}
 			continue
@@ -91,7 +122,7 @@ func (p *playback) receive(ctx context.Context, arrival time.Time) error {
 		if errors.Is(err, errAgain) || errors.Is(err, errEnd) {
 			break
 		}
-		if err := p.decoderFault(err, heard.firstError); err != nil {
+		if err := p.decoderFault(err, heard); err != nil {
 			return err
 		}
 		failures++
@@ -99,13 +130,27 @@ func (p *playback) receive(ctx context.Context, arrival time.Time) error {
 	return nil
 }
 
+// flush takes out the frames that the decoder holds back, and has it forget all but the parameter sets.
+func (p *playback) flush(ctx context.Context) error {
+	err := p.decode(ctx, nil)
+	if p.decoder != nil {
+		C.avcodec_flush_buffers(p.decoder)
+	}
+	return err
+}
+
 // decoderFault notes a fault of the video. It returns one of the GPU, which is no reason to lose a frame.
-func (p *playback) decoderFault(err error, logged string) error {
+func (p *playback) decoderFault(err error, heard hearing) error {
 	if isGPUFault(p.decoder, err) {
-		cause := errors.New(cmp.Or(logged, err.Error()))
+		cause := errors.New(cmp.Or(heard.firstError, err.Error()))
 		_ = p.options.NVDEC.giveUp(cause) // the next run is in software if that is allowed, and tries again if not
 		return fmt.Errorf("%w: %w", ErrNVDEC, cause)
 	}
-	p.fault(err)
+	if heard.tooLarge != nil && p.pictures == 0 {
+		return heard.tooLarge
+	}
+	if p.spoil(cmp.Or(heard.tooLarge, err)); p.track.live && !p.leading {
+		p.drop(1)
+	}
 	return nil
 }

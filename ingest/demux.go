@@ -2,196 +2,172 @@ package ingest
 
 /*
 #include <libavformat/avformat.h>
-
-int streamdInterrupted(uintptr_t ctx);
-static int interrupted(void *ctx) { return streamdInterrupted((uintptr_t)ctx); }
-static void interrupt_with(AVFormatContext *format, uintptr_t ctx) {
-	format->interrupt_callback = (AVIOInterruptCB){interrupted, (void *)ctx};
-}
+#include "heard.h"
 */
 import "C"
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"io/fs"
-	"os"
-	"runtime/cgo"
 	"slices"
 	"strings"
 	"time"
-	"unsafe"
 
 	"github.com/streamd-io/streamd/internal/location"
 )
 
-var errNotVideo = errors.New("it is not a video or picture that FFmpeg can read")
+const devicePollInterval = 2 * time.Millisecond
 
 // demuxer is an input that FFmpeg reads.
 type demuxer struct {
-	format   *C.AVFormatContext
-	ctx      cgo.Handle // FFmpeg gives up waiting once this context has ended
-	stream   C.int
+	container
+	*ear
+	stream   *C.AVStream
+	live     bool
+	scouted  []*packet // read while the track was being picked
+	losses   []C.Loss  // that no packet has been read past
 	cutShort bool
+	suspect  bool // the packet before was corrupt
 }
 
-func openFFmpeg(ctx context.Context, where location.Location, options *Options) (input, track, error) {
-	d := &demuxer{format: C.avformat_alloc_context(), ctx: cgo.NewHandle(ctx)}
-	C.interrupt_with(d.format, C.uintptr_t(d.ctx))
-	var stream *C.AVStream
+func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
+	queue := newBacklog(ctx, c.options.Lossless)
+	d := &demuxer{ear: c.ear}
 	var err error
-	d.cutShort = listen(func() { stream, err = d.open(where, options) }).cutShort
+	heard := c.listen(func() {
+		// A device's header says all, and FFmpeg would spin until its first frame.
+		if d.container, err = c.openContainer(queue.ctx); err == nil && c.where.Kind != location.Camera {
+			err = d.examine(c.seemsLive(&d.container))
+		}
+	})
+	var t track
+	if d.cutShort, d.losses = heard.cutShort, heard.losses; err == nil {
+		t, err = d.pick(c.options.Track, c.seemsLive(&d.container))
+	}
+	if err == nil {
+		err = d.checkSize(heard)
+	}
 	if err != nil {
 		d.close()
-		return nil, track{}, explain(err)
+		queue.close()
+		if c.where.Kind != location.File && c.where.Kind != location.Web && (errors.Is(err, errEnd) || errors.Is(err, errIO) && heard.firstError == "") {
+			return nil, t, errDisconnected
+		}
+		return nil, t, heard.explain(err)
 	}
-	d.stream = stream.index
-	name := C.GoString(d.format.iformat.name)
-	t := track{
-		codec: stream.codecpar, timeBase: stream.time_base,
-		duration:  time.Duration(max(d.format.duration, 0)) * time.Microsecond,
-		live:      options.isLive(where.SeemsLive()),
-		clockless: name == "mpjpeg" || d.format.iformat.flags&C.AVFMT_NOTIMESTAMPS != 0,
-		bursty:    name == "hls" || name == "dash",
-	}
-	if rate := C.av_guess_frame_rate(d.format, stream, nil); rate.den != 0 {
-		t.frameRate = float64(rate.num) / float64(rate.den)
-	}
-	if where.Kind == location.Web {
-		// A fragmented MP4 lists no frames, and seems as long as its first fragment.
-		endless := t.duration == 0 || strings.Contains(name, "mp4") && stream.nb_frames == 0
-		t.live = options.isLive(endless && (t.bursty || !d.hasSize()))
-	}
+	d.describe(&t)
+	d.live = c.seemsLive(&d.container)
+	t.live, t.bursty = d.live, d.isPlaylist() || c.where.Kind == location.Generated || c.where.Kind == location.File && d.hasSize()
 	// Many JPEG cameras are opened as a sequence of pictures, to which FFmpeg gives 25 frames a second.
-	t.clockless = t.clockless || t.live && strings.HasSuffix(name, "_pipe")
-	return d, t, nil
+	t.clockless = t.clockless || t.live && strings.HasSuffix(d.name(), "_pipe")
+	if !t.live || t.bursty {
+		return d, t, nil
+	}
+	queue.drain(d)
+	return queue, t, nil
 }
 
-func (d *demuxer) open(where location.Location, options *Options) (*C.AVStream, error) {
-	var settings *C.AVDictionary
-	defer C.av_dict_free(&settings)
-	set := func(key, value string) error {
-		return errorOf(C.av_dict_set(&settings, cString(key), cString(value), 0))
+func (d *demuxer) checkSize(heard hearing) error {
+	if codec := d.stream.codecpar; codec.width > 0 {
+		return checkSize(int(codec.width), int(codec.height))
 	}
-	var format *C.AVInputFormat
-	var err error
-	target := where.Path
-	switch where.Kind {
-	case location.Generated:
-		format = C.av_find_input_format(cString("lavfi"))
-	case location.Camera:
-		format = C.av_find_input_format(cString("v4l2"))
-	case location.File:
-		// These keep a name with : or %d in it from being read as a protocol or a numbered sequence.
-		target, err = "file:"+where.Path, cmp.Or(checkFile(where.Path), set("pattern_type", "none"))
-	default:
-		if target = where.URL.String(); !options.SkipTLSVerify {
-			err = set("tls_verify", "1")
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := errorOf(C.avformat_open_input(&d.format, cString(target), format, &settings)); err != nil {
-		if where.Kind == location.Generated {
-			return nil, errors.New("FFmpeg refuses this filter graph; try it with `ffplay -f lavfi`")
-		}
-		return nil, err
-	}
-	// FFmpeg would film a text file as a terminal.
-	if slices.Contains([]string{"tty", "bin"}, C.GoString(d.format.iformat.name)) {
-		return nil, errNotVideo
-	}
-	if err := errorOf(C.avformat_find_stream_info(d.format, nil)); err != nil {
-		return nil, err
-	}
-	return mainVideo(unsafe.Slice(d.format.streams, d.format.nb_streams))
+	return heard.tooLarge
 }
 
-func checkFile(path string) error {
-	file, err := os.Stat(path)
-	var pathError *fs.PathError
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "@"):
-		return errors.New("no such file or directory; a URL starts like rtsp://")
-	case errors.As(err, &pathError):
-		return pathError.Err // the caller names the source
-	case file.IsDir():
-		return errors.New("it is a folder, not a video")
-	case file.Mode().IsRegular() && file.Size() == 0:
-		return errors.New("the file is empty")
-	default:
-		return nil
+func (c connection) seemsLive(b *container) bool {
+	if c.where.Kind != location.Web {
+		return c.isLive(c.where.SeemsLive())
 	}
+	// A fragmented MP4 lists no frames, and seems as long as its first fragment.
+	endless := b.format.duration <= 0 || strings.Contains(b.name(), "mp4") && len(b.streams()) > 0 && b.streams()[0].nb_frames == 0
+	return c.isLive(endless && (b.isPlaylist() || !b.hasSize()))
 }
 
-func explain(err error) error {
-	switch {
-	case errors.Is(err, errInvalidData), errors.Is(err, errEnd):
-		return errNotVideo
-	case errors.Is(err, errHTTPUnauthorized):
-		return ErrUnauthorized
-	default:
-		return err
-	}
+func (b *container) isPlaylist() bool { return b.name() == "hls" || b.name() == "dash" }
+
+func (d *demuxer) describe(t *track) {
+	t.codec = C.avcodec_parameters_alloc()
+	C.avcodec_parameters_copy(t.codec, d.stream.codecpar)
+	t.decoderOptions, t.timeBase, t.pixelAspect = d.unused, d.stream.time_base, d.stream.sample_aspect_ratio
+	t.frameRate = ratio(C.av_guess_frame_rate(d.format, d.stream, nil))
+	t.duration = time.Duration(max(d.format.duration, 0)) * time.Microsecond
+	t.carrier, t.playlist = C.GoString(d.format.iformat.long_name), d.isPlaylist()
+	t.clockless = d.name() == "mpjpeg" || d.format.iformat.flags&C.AVFMT_NOTIMESTAMPS != 0
 }
 
-// mainVideo picks what a player would show, and has FFmpeg skip the rest.
-func mainVideo(streams []*C.AVStream) (*C.AVStream, error) {
-	var best *C.AVStream
-	var bestRank []int
-	for _, stream := range streams {
-		stream.discard = C.AVDISCARD_ALL
-		codec := stream.codecpar
-		if codec.codec_type != C.AVMEDIA_TYPE_VIDEO || stream.disposition&C.AV_DISPOSITION_ATTACHED_PIC != 0 {
-			continue
-		}
-		rank := []int{1, 0, int(codec.width) * int(codec.height)}
-		if stream.nb_frames == 1 {
-			rank[0] = 0
-		}
-		if stream.disposition&C.AV_DISPOSITION_DEFAULT != 0 {
-			rank[1] = 1
-		}
-		if slices.Compare(rank, bestRank) > 0 {
-			best, bestRank = stream, rank
-		}
-	}
-	if best == nil {
-		return nil, errors.New("it has no video track")
-	}
-	best.discard = C.AVDISCARD_DEFAULT
-	return best, nil
-}
-
-func (d *demuxer) hasSize() bool {
-	return d.format.pb != nil && C.avio_seek(d.format.pb, 0, C.AVSEEK_SIZE) > 0
-}
-
-func (d *demuxer) read(packet *C.AVPacket) (int64, error) {
+// next returns a packet of any stream that is not discarded.
+func (d *demuxer) next() (*packet, error) {
+	p := &packet{avPacket: C.av_packet_alloc()}
 	for {
 		var err error
-		d.cutShort = listen(func() { err = errorOf(C.av_read_frame(d.format, packet)) }).cutShort || d.cutShort
+		heard := d.listen(func() { err = errorOf(C.av_read_frame(d.format, p.avPacket)) })
+		if d.cutShort, d.losses = d.cutShort || heard.cutShort, append(d.losses, heard.losses...); heard.packetsLost {
+			p.flags |= C.AV_PKT_FLAG_CORRUPT
+		}
+		if errors.Is(err, errAgain) && streamdInterrupted(C.uintptr_t(d.ctx)) == 0 {
+			time.Sleep(devicePollInterval)
+			continue
+		}
+		if err == nil {
+			p.codec, p.arrival = d.streams()[p.stream_index].codecpar.codec_id, time.Now()
+			return p, nil
+		}
+		p.free()
 		switch {
 		case errors.Is(err, errEnd) && d.cutShort:
-			return 0, io.ErrUnexpectedEOF
+			return nil, io.ErrUnexpectedEOF
 		case errors.Is(err, errEnd):
-			return 0, io.EOF
-		case errors.Is(err, errAgain) && streamdInterrupted(C.uintptr_t(d.ctx)) == 0:
-			time.Sleep(10 * time.Millisecond)
-		case err != nil:
-			return 0, err
-		case packet.stream_index == d.stream:
-			return 0, nil
+			return nil, io.EOF
+		case d.live && (errors.Is(err, errIO) || errors.Is(err, errInvalidData)):
+			return nil, errDisconnected
+		case errors.Is(err, errInvalidData):
+			return nil, err
 		default:
-			C.av_packet_unref(packet)
+			return nil, heard.explain(err)
 		}
 	}
+}
+
+func (d *demuxer) read() (p *packet, err error) {
+	for {
+		if len(d.scouted) > 0 {
+			p, d.scouted = d.scouted[0], d.scouted[1:]
+		} else if p, err = d.next(); err != nil {
+			return nil, err
+		}
+		if p.stream_index == d.stream.index && p.size > 0 {
+			break
+		}
+		p.free()
+	}
+	d.markLosses(p)
+	if start := d.format.start_time_realtime; d.name() == "rtsp" && start > 0 && p.pts != C.AV_NOPTS_VALUE {
+		p.cameraTime = time.UnixMicro(int64(start + C.av_rescale_q(p.pts, d.stream.time_base, C.AVRational{1, C.AV_TIME_BASE})))
+	}
+	return p, nil
+}
+
+func (d *demuxer) markLosses(p *packet) {
+	if d.isPlaylist() { // many servers start each segment's counters afresh, which FFmpeg takes for a loss
+		p.flags, d.losses = p.flags&^C.AV_PKT_FLAG_CORRUPT, nil
+		return
+	}
+	corrupt := p.isCorrupt()
+	if d.suspect { // a parser hands out each frame with the flags of the next
+		p.flags |= C.AV_PKT_FLAG_CORRUPT
+	}
+	d.suspect = corrupt
+	d.losses = slices.DeleteFunc(d.losses, func(loss C.Loss) bool {
+		isOurs, isPast := loss.stream == d.stream.id, p.pos < 0 || p.pos >= loss.position
+		p.broken = p.broken || isOurs && isPast
+		return !isOurs || isPast
+	})
 }
 
 func (d *demuxer) close() {
-	C.avformat_close_input(&d.format)
-	d.ctx.Delete()
+	for _, p := range d.scouted {
+		p.free()
+	}
+	d.listen(d.container.close)
 }

@@ -1,7 +1,9 @@
 package ingest
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -24,16 +26,32 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // seen is what a test keeps of a frame.
 type seen struct {
 	tensor.Frame
-	rgb []byte
+	rgb []byte // left out of a large one, since the reference is slow
+	sum uint32
 }
 
 func look(t *testing.T, frame *tensor.Frame) seen {
 	defer frame.Release()
-	bound := plantest.Bind(t, "[]", frame.Format, true)
-	return seen{*frame, plantest.Reference(bound, frame.Planes)}
+	s := seen{Frame: *frame, sum: checksum(frame)}
+	if frame.Format.Width*frame.Format.Height <= 80*80 {
+		s.rgb = plantest.Reference(plantest.Bind(t, "[]", frame.Format, true), frame.Planes)
+	}
+	return s
 }
 
-func (s seen) number() int { return testmedia.Number(float64(s.rgb[0])) }
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s seen) number() int {
+	if s.rgb == nil {
+		return -2
+	}
+	return testmedia.Number(float64(s.rgb[0]))
+}
 
 // read returns a source's frames, but no more than limit.
 func read(t *testing.T, options Options, limit int) (frames []seen, err error) {
@@ -135,7 +153,7 @@ func TestPacingHoldsFramesBackAcrossLaps(t *testing.T) {
 
 func TestATimeLapseIsPaced(t *testing.T) {
 	var p pacer
-	if p.pass(15*time.Second, 1.0/15); p.due.Sub(time.Time{}) != 15*time.Second {
+	if p.pass(15*time.Second, 1.0/15, false); p.due.Sub(time.Time{}) != 15*time.Second {
 		t.Errorf("the second frame is due at %v", p.due)
 	}
 }
@@ -234,6 +252,110 @@ func TestAFileCutShortDeliversWhatItHas(t *testing.T) {
 		frames, err := read(t, Options{Source: clip}, -1)
 		if len(frames) < 10 || err == nil || !strings.Contains(err.Error(), fmt.Sprintf("cut short: %d frames", len(frames))) {
 			t.Errorf("%s: got %d frames and %v", name, len(frames), err)
+		}
+	}
+}
+
+func TestAWrongHeaderOrAnEditListChangesNoFrame(t *testing.T) {
+	clip := testmedia.Clip(t, "n.mp4", 30, 10)
+	edited := readAll(t, Options{Source: testmedia.FFmpeg(t, "edited.mp4", "-ss 1.3 -i "+clip+" -c copy"), Threads: 4})
+	if wantNumbers(t, edited, span(13, 29)); edited[0].Index != 0 || edited[0].PTS != 0 || edited[0].Damaged {
+		t.Errorf("the first frame is %+v", edited[0].Frame)
+	}
+
+	avi := testmedia.FFmpeg(t, "n.avi", "-i "+clip+" -c:v mpeg4 -q:v 1")
+	data, err := os.ReadFile(avi)
+	must(t, err)
+	for _, count := range []byte{7, 200} {
+		data[bytes.Index(data, []byte("avih"))+24], data[bytes.Index(data, []byte("strh"))+40] = count, count
+		must(t, os.WriteFile(avi, data, 0o600))
+		wantNumbers(t, readAll(t, Options{Source: avi}), span(0, 29))
+	}
+}
+
+func TestOddSizesAndInterlacingKeepTrueColours(t *testing.T) {
+	compare(t, testmedia.FFmpeg(t, "odd.nut", "-f lavfi -i testsrc=s=63x47 -frames:v 1 -c:v rawvideo -pix_fmt yuv444p"), 2)
+	compare(t, testmedia.FFmpeg(t, "odd.nut", "-f lavfi -i color=orange:s=64x48,format=rgb24,crop=63:47 -frames:v 1 -c:v rawvideo -pix_fmt yuv420p"), 2)
+	compare(t, testmedia.FFmpeg(t, "fields.mp4", "-f lavfi -i testsrc=s=64x48:d=1,interlace -pix_fmt yuv420p -flags +ilme+ildct"), 2)
+}
+
+func TestALonePictureIsNeverTheVideoAndATrackCanBeNamed(t *testing.T) {
+	clip, poster := testmedia.Clip(t, "n.mp4", 30, 10), testmedia.FFmpeg(t, "poster.mp4", "-f lavfi -i testsrc=s=320x240 -frames:v 1 -pix_fmt yuv420p")
+	data := filepath.Join(t.TempDir(), "a.srt")
+	must(t, os.WriteFile(data, []byte("1\n00:00:00,000 --> 00:00:01,000\nwords\n"), 0o600))
+	for name, more := range map[string]string{"both.mkv": " -map 2", "both.ts": "", "both.nut": ""} {
+		both := testmedia.FFmpeg(t, name, fmt.Sprintf("-i %s -i %s -i %s -map 0 -map 1%s -c copy -disposition:0 default -disposition:1 0", poster, clip, data, more))
+		wantNumbers(t, readAll(t, Options{Source: both}), span(0, 29))
+		if frames := readAll(t, Options{Source: both, Track: new(0)}); len(frames) != 1 || frames[0].Format.Width != 320 {
+			t.Errorf("%s: track 0 has %d frames", name, len(frames))
+		}
+		view(t, Options{Source: both, Track: new(2)}).wantFailure(noVideo, "no video track 2")
+	}
+}
+
+func TestThePixelsAspectIsReadFromTheContainerOrTheCodec(t *testing.T) {
+	clip := testmedia.Clip(t, "n.mp4", 1, 10)
+	for path, want := range map[string]float64{
+		clip: 0,
+		testmedia.FFmpeg(t, "codec.h264", "-i "+clip+" -vf setsar=2"):           2,
+		testmedia.FFmpeg(t, "container.mkv", "-i "+clip+" -c copy -aspect 2:3"): 0.5,
+	} {
+		if got := readAll(t, Options{Source: path})[0].Format; got.PixelAspect != want || got.Width != 64 {
+			t.Errorf("%s is %+v", path, got)
+		}
+	}
+}
+
+func TestASequenceOfPictures(t *testing.T) {
+	folder := filepath.Dir(testmedia.FFmpeg(t, "shot [a] %d.png", "-f lavfi -i "+testmedia.Numbered(13, 10)+" -start_number 0"))
+	named := func(name string) string { return filepath.Join(folder, name) }
+	must(t, os.Remove(named("shot [a] 4.png")))
+	must(t, os.WriteFile(named("._shot [a] 1.png"), []byte("a Mac's notes"), 0o600))
+	must(t, os.Rename(testmedia.FFmpeg(t, "6.jpg", "-i "+testmedia.Clip(t, "n.mp4", 7, 10)+" -ss 0.6 -q:v 1"), named("shot [a] 6.png")))
+	for _, pattern := range []string{"shot [a] %d.png", "*.png"} {
+		frames := readAll(t, Options{Source: named(pattern), FFmpeg: map[string]string{"framerate": "2"}, Threads: 4})
+		if wantNumbers(t, frames, span(0, 3), span(5, 12)); frames[11].Index != 11 || frames[11].PTS != 5500*time.Millisecond {
+			t.Errorf("the last frame is %+v", frames[11].Frame)
+		}
+	}
+	for _, size := range []int64{60, 0} {
+		must(t, os.Truncate(named("shot [a] 2.png"), size))
+		frames, err := read(t, Options{Source: named("*.png")}, -1)
+		if wantNumbers(t, frames, span(0, 1), []int{3}, span(5, 12)); frames[2].Index != 3 || frames[2].Damaged || !strings.Contains(fmt.Sprint(err), "shot [a] 2.png") {
+			t.Errorf("got %+v and %v", frames[2].Frame, err)
+		}
+	}
+	view(t, Options{Source: named("*.jpg")}).wantFailure(notFound, "fits the pattern")
+}
+
+func TestFFmpegOptionsPassThroughOrAreRefused(t *testing.T) {
+	clip := testmedia.Clip(t, "n.mp4", 25, 10)
+	wantNumbers(t, readAll(t, Options{Source: clip, FFmpeg: map[string]string{"skip_frame": "nokey", "probesize": "100000"}}), []int{0, 10, 20})
+	raw := testmedia.FFmpeg(t, "raw.bin", "-i "+clip+" -f rawvideo")
+	wantNumbers(t, readAll(t, Options{Source: raw, FFmpeg: map[string]string{"f": "rawvideo", "video_size": "64x48"}}), span(0, 24))
+	view(t, Options{Source: clip, FFmpeg: map[string]string{"rtsp_transport": "tcp"}}).wantFailure(badOption, `"rtsp_transport"`)
+	view(t, Options{Source: clip, FFmpeg: map[string]string{"f": "nosuch"}}).wantFailure(badOption, "format")
+	view(t, Options{Source: clip, FFmpeg: map[string]string{"skip_frame": "sometimes"}}).wantFailure(badOption, "skip_frame")
+	view(t, Options{Source: clip, FFmpeg: map[string]string{"probesize": "plenty"}}).wantFailure(badOption, "probesize")
+	for _, name := range []string{"f", "probesize", "headers", "rtsp_transport", "input_format", "skip_frame", "ca_file", "fifo_size"} {
+		if !slices.Contains(FFmpegOptions(), name) {
+			t.Errorf("%s is not known", name)
+		}
+	}
+}
+
+// Each file is small, and claims to be more than its decoder may allocate.
+func TestAFrameOverTheLimitIsRefusedBeforeItIsAllocated(t *testing.T) {
+	jpeg, err := os.ReadFile(testmedia.FFmpeg(t, "p.jpg", "-f lavfi -i color=s=64x48 -frames:v 1"))
+	must(t, err)
+	for _, side := range []uint16{16000, 60000} {
+		size := jpeg[bytes.Index(jpeg, []byte{0xff, 0xc0})+5:]
+		binary.BigEndian.PutUint16(size, side)
+		binary.BigEndian.PutUint16(size[2:], side)
+		for _, content := range [][]byte{slices.Insert(slices.Clone(jpeg), len(jpeg)-2, make([]byte, 1<<20)...), fmt.Appendf(nil, "YUV4MPEG2 W%d H%[1]d F1:1\nFRAME\n", side), fmt.Appendf(nil, "P5\n%d %[1]d\n255\n%64s", side, "")} {
+			path := filepath.Join(t.TempDir(), "huge")
+			must(t, os.WriteFile(path, content, 0o600))
+			view(t, Options{Source: path}).wantFailure(overLimit, fmt.Sprintf("x%d is over the limit", side))
 		}
 	}
 }

@@ -7,7 +7,6 @@ package ingest
 import "C"
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"unsafe"
@@ -22,14 +21,18 @@ func timestamp(f *C.AVFrame) (ticks, length int64, stamped bool) {
 	return int64(f.best_effort_timestamp), int64(f.duration), f.best_effort_timestamp != C.AV_NOPTS_VALUE
 }
 
-func isDamaged(f *C.AVFrame) bool {
-	return f.decode_error_flags != 0 || f.flags&C.AV_FRAME_FLAG_CORRUPT != 0
+// ratio is 0 for a fraction that FFmpeg does not know.
+func ratio(r C.AVRational) float64 {
+	if r.num <= 0 || r.den <= 0 {
+		return 0
+	}
+	return float64(r.num) / float64(r.den)
 }
 
 // frame wraps a decoded frame, which releasing the result frees.
 func (c *converter) frame(f *C.AVFrame) (*tensor.Frame, error) {
-	if max(f.width, f.height) > tensor.MaxSide {
-		return nil, fmt.Errorf("%dx%d is over the limit of %d pixels a side", f.width, f.height, tensor.MaxSide)
+	if err := checkSize(int(f.width), int(f.height)); err != nil {
+		return nil, err
 	}
 	if f.format == C.AV_PIX_FMT_CUDA {
 		return deviceFrame(f), nil
@@ -64,6 +67,9 @@ func describe(f *C.AVFrame, pixels C.enum_AVPixelFormat) (format tensor.Format, 
 	format = tensor.Format{
 		Width: int(f.width), Height: int(f.height), Depth: int(layout.comp[0].depth), Shift: int(layout.comp[0].shift),
 		Orientation: orientation(f),
+	}
+	if aspect := f.sample_aspect_ratio; aspect.num != aspect.den {
+		format.PixelAspect = ratio(aspect)
 	}
 	switch {
 	case layout.flags&(C.AV_PIX_FMT_FLAG_RGB|C.AV_PIX_FMT_FLAG_PAL|C.AV_PIX_FMT_FLAG_XYZ) != 0:

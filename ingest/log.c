@@ -1,4 +1,6 @@
-// Takes FFmpeg's log, which has causes that its error codes leave out.
+// Takes FFmpeg's log, which has causes and damage that its error codes leave out.
+#include <libavformat/avformat.h>
+#include <libavutil/avstring.h>
 #include <libavutil/log.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,24 +10,78 @@
 static _Thread_local Heard heard;
 
 Heard *streamd_start_listening(void) {
-    heard.cut_short = heard.first_error[0] = 0;
+    heard.cut_short = heard.packets_lost = heard.width = heard.height = heard.losses = 0;
+    heard.bad_option[0] = heard.first_error[0] = heard.lines[0] = 0;
+    heard.listening = 1;
     return &heard;
 }
 
-static void forward(void *object, int level, const char *format, va_list arguments) {
-    if ((level & 0xff) > AV_LOG_WARNING) return;
-    if (strstr(format, "File ended prematurely")) heard.cut_short = 1;
-    if ((level & 0xff) <= AV_LOG_ERROR && !strchr(heard.first_error, '\n')) { // a line may come in pieces
+// No decoder calls this. It tells ours, and their threads' copies, from others that use opaque.
+static int mark(AVCodecContext *decoder, AVPacket *packet, int flags) { return AVERROR_BUG; }
+
+void streamd_watch(AVCodecContext *decoder) {
+    decoder->opaque = av_mallocz(sizeof(Signs));
+    decoder->get_encode_buffer = mark;
+}
+
+Signs streamd_take_signs(AVCodecContext *decoder) {
+    Signs *signs = decoder->opaque;
+    return (Signs){__atomic_exchange_n(&signs->spoiled, 0, __ATOMIC_RELAXED), __atomic_exchange_n(&signs->skipped, 0, __ATOMIC_RELAXED)};
+}
+
+static void watch(AVCodecContext *decoder, const char *format, va_list arguments) {
+    if (!decoder || decoder->av_class != avcodec_get_class() || decoder->get_encode_buffer != mark) return;
+    enum { first_without_picture = 32 };
+    Signs *signs = decoder->opaque;
+    if (av_strstart(format, "Frame num gap", NULL)) __atomic_store_n(&signs->skipped, 1, __ATOMIC_RELAXED);
+    if (decoder->codec_id == AV_CODEC_ID_MJPEG
+            ? av_strstart(format, "overread", NULL) || av_strstart(format, "error y=", NULL)
+            : av_strstart(format, "Skipping invalid undecodable NALU: %d", NULL) && va_arg(arguments, int) < first_without_picture)
+        __atomic_store_n(&signs->spoiled, 1, __ATOMIC_RELAXED);
+}
+
+// FFmpeg flags only a frame that was under way, and so misses the loss of whole ones.
+static void note_loss(AVFormatContext *demuxer, const char *format, va_list arguments) {
+    enum { longest_packet = 204 };
+    if (!demuxer || demuxer->av_class != avformat_get_class() || !av_strstart(format, "Continuity check failed for pid %d", NULL)) return;
+    if (demuxer->pb && heard.losses < sizeof heard.loss / sizeof *heard.loss)
+        heard.loss[heard.losses++] = (Loss){va_arg(arguments, int), avio_tell(demuxer->pb) - longest_packet};
+}
+
+static void note(int level, const char *format, va_list arguments) {
+    if (av_strstart(format, "File ended prematurely", NULL)) heard.cut_short = 1;
+    if (av_strstart(format, "RTP: missed", NULL)) heard.packets_lost = 1;
+    if (av_strstart(format, "Error setting option %s", NULL)) {
+        av_strlcpy(heard.bad_option, va_arg(arguments, const char *), sizeof heard.bad_option);
+    } else if (av_strstart(format, "Picture size %ux%u", NULL)) {
+        heard.width = va_arg(arguments, unsigned);
+        heard.height = va_arg(arguments, unsigned);
+    } else if (level <= AV_LOG_ERROR && !strchr(heard.first_error, '\n')) { // a line may come in pieces
         const size_t used = strlen(heard.first_error);
-        va_list copy;
-        va_copy(copy, arguments);
-        vsnprintf(heard.first_error + used, sizeof heard.first_error - used, format, copy);
-        va_end(copy);
+        vsnprintf(heard.first_error + used, sizeof heard.first_error - used, format, arguments);
     }
+}
+
+static void forward(void *object, int level, const char *format, va_list arguments) {
+    va_list copy;
+    va_copy(copy, arguments);
+    watch(object, format, copy); // one of these at most reads the arguments
+    note_loss(object, format, copy);
+    va_end(copy);
+    if ((level &= 0xff) > AV_LOG_WARNING) return;
+    va_copy(copy, arguments);
+    note(level, format, copy);
+    va_end(copy);
+
     char line[1024];
     int print_prefix = 1;
-    av_log_format_line2(object, level, format, arguments, line, sizeof line, &print_prefix);
-    streamdLogFFmpeg(line);
+    // Half a secret would not be recognised, so a line is passed on whole or not at all.
+    const size_t length = av_log_format_line2(object, level, format, arguments, line, sizeof line, &print_prefix);
+    if (length >= sizeof line) return;
+    if (!heard.listening)
+        streamdLogFFmpeg(line);
+    else if (strlen(heard.lines) + length < sizeof heard.lines)
+        strcat(heard.lines, line);
 }
 
 void streamd_capture_ffmpeg_log(void) { av_log_set_callback(forward); }

@@ -2,19 +2,15 @@ package ingest
 
 /*
 #include <libavdevice/avdevice.h>
-#include <libavutil/avutil.h>
-typedef struct {
-	int cut_short;
-	char first_error[256];
-} Heard;
-void streamd_capture_ffmpeg_log(void);
-Heard *streamd_start_listening(void);
+#include "heard.h"
 */
 import "C"
 
 import (
+	"context"
 	"log/slog"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -28,28 +24,54 @@ var setUpFFmpeg = sync.OnceFunc(func() {
 	C.avdevice_register_all()
 })
 
-var logBudget = rate.NewLimiter(5, 50)
+// ear logs what the libraries say about one source, without its secrets and at a bounded rate.
+type ear struct {
+	log    *slog.Logger
+	scrub  func(string) string
+	budget *rate.Limiter
+}
 
+func newLogBudget() *rate.Limiter { return rate.NewLimiter(1, 20) }
+
+func (e *ear) pass(library, lines string) {
+	for line := range strings.Lines(lines) {
+		if e.log.Enabled(context.Background(), slog.LevelDebug) && e.budget.Allow() {
+			e.log.Debug(library, "message", e.scrub(strings.TrimSpace(line)))
+		}
+	}
+}
+
+var threadsBudget = newLogBudget()
+
+// streamdLogFFmpeg takes the lines of FFmpeg's own threads, which name no source.
+//
 //export streamdLogFFmpeg
 func streamdLogFFmpeg(line *C.char) {
-	if logBudget.Allow() {
-		slog.Debug("FFmpeg", "message", location.Redact(strings.TrimSpace(C.GoString(line))))
-	}
+	(&ear{slog.Default(), location.HideURLs, threadsBudget}).pass("FFmpeg", C.GoString(line))
 }
 
 // hearing has what FFmpeg says only in its log.
 type hearing struct {
-	cutShort   bool // a Matroska file ended too soon
-	firstError string
+	cutShort, packetsLost bool
+	losses                []C.Loss
+	tooLarge              error
+	badOption, firstError string
 }
 
 // listen returns what FFmpeg logs on this thread during a call.
-func listen(call func()) hearing {
+func (e *ear) listen(call func()) hearing {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	heard := C.streamd_start_listening()
 	call()
-	return hearing{heard.cut_short != 0, strings.TrimRight(C.GoString(&heard.first_error[0]), ".\n")}
+	heard.listening = 0
+	e.pass("FFmpeg", C.GoString(&heard.lines[0]))
+	h := hearing{cutShort: heard.cut_short != 0, packetsLost: heard.packets_lost != 0, tooLarge: checkSize(int(heard.width), int(heard.height))}
+	h.losses, h.badOption = slices.Clone(heard.loss[:heard.losses]), C.GoString(&heard.bad_option[0])
+	if line, _, whole := strings.Cut(C.GoString(&heard.first_error[0]), "\n"); whole {
+		h.firstError = e.scrub(strings.TrimRight(line, "."))
+	}
+	return h
 }
 
 // FFmpegVersion returns the version and the licence of the FFmpeg in use.

@@ -1,8 +1,8 @@
 package ingest
 
 /*
-#include <libavcodec/avcodec.h>
 #include <libavutil/hwcontext.h>
+#include "heard.h"
 
 // These become NV12 and P010. FFmpeg's copy of a picture of odd size loses its last chroma row.
 static int is_served(const AVCodecContext *decoder) {
@@ -15,7 +15,7 @@ static int is_served(const AVCodecContext *decoder) {
 static enum AVPixelFormat cuda_or_nothing(AVCodecContext *decoder, const enum AVPixelFormat *offered) {
 	for (; is_served(decoder) && *offered != AV_PIX_FMT_NONE; offered++)
 		if (*offered == AV_PIX_FMT_CUDA) return *offered;
-	decoder->opaque = decoder;
+	((Signs *)decoder->opaque)->refused = 1;
 	return AV_PIX_FMT_NONE;
 }
 
@@ -51,15 +51,15 @@ type NVDEC struct {
 // The standards of these codecs fix every bit of a picture, so the choice of decoder changes no tensor.
 var exactCodecs = []string{"h264", "hevc", "vp8", "vp9", "av1"}
 
-func (n *NVDEC) open(t track) (*C.AVCodecContext, error) {
-	name := codecName(t.codec)
+func (n *NVDEC) open(t *track, e *ear) (*C.AVCodecContext, error) {
+	name := codecName(t.codec.codec_id)
 	if !slices.Contains(exactCodecs, name) {
 		return nil, fmt.Errorf("it is used for H.264, H.265, VP8, VP9 and AV1, and this is %s", name)
 	}
 	const usePrimaryContext = 1
 	var device *C.AVBufferRef
 	var err error
-	heard := listen(func() {
+	heard := e.listen(func() {
 		err = errorOf(C.av_hwdevice_ctx_create(&device, C.AV_HWDEVICE_TYPE_CUDA, cString(strconv.Itoa(n.GPU)), nil, usePrimaryContext))
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func (n *NVDEC) open(t track) (*C.AVCodecContext, error) {
 // giveUp returns an error if software may not take over.
 func (n *NVDEC) giveUp(cause error) error {
 	if n.OnFallback == nil {
-		return fmt.Errorf("NVDEC cannot decode it: %w; set decoder to auto or cpu", cause)
+		return failf(unsupported, "NVDEC cannot decode it: %w; set decoder to auto or cpu", cause)
 	}
 	n.givenUp = true
 	n.OnFallback(cause)
@@ -87,7 +87,7 @@ func (n *NVDEC) giveUp(cause error) error {
 // refusalOf returns why NVDEC has turned down the video that a decoder was sent, if it has.
 func refusalOf(c *C.AVCodecContext, logged string) error {
 	switch {
-	case c.opaque == nil:
+	case (*C.Signs)(c.opaque).refused == 0:
 		return nil
 	case C.is_served(c) == 0:
 		return fmt.Errorf("it is used for 4:2:0 at 8 or 10 bits and of even size, and this is %s at %dx%d", pixelsName(c.sw_pix_fmt), c.width, c.height)

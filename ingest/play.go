@@ -16,152 +16,125 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// input is an open source of video packets.
-type input interface {
-	// read fills packet, or returns io.EOF. It also says how many frames were lost just before.
-	read(packet *C.AVPacket) (lost int64, err error)
-	close()
-}
-
-// track describes the video of an input.
-type track struct {
-	codec     *C.AVCodecParameters
-	timeBase  C.AVRational
-	frameRate float64       // 0 if unknown
-	duration  time.Duration // 0 if unknown
-	live      bool
-	clockless bool // its timestamps are made up
-	bursty    bool // live, but it comes a segment at a time
-}
-
-// damageError ends a file of which some frames were delivered and some could not be trusted.
-type damageError struct {
-	frames, faults int64
-	first          error
-}
-
-func (e *damageError) Error() string {
-	return fmt.Sprintf("the file is damaged or cut short: %d frames were read, with %d faults; the first: %v", e.frames, e.faults, e.first)
-}
-
 // playback is one connection to a camera, or one lap of a file.
 type playback struct {
 	*Source
-	track     track
-	deliver   func(*tensor.Frame, float64)
-	decoder   *C.AVCodecContext
-	converter converter
-	watchdog  *time.Timer // nil for a local source
+	*ear
+	integrity
+	deliver func(*tensor.Frame, float64)
+	inspect func(*C.AVFrame, time.Duration) // if set, sees each frame and the time played
 
+	track     track
+	decoder   *C.AVCodecContext
+	load      load
+	converter converter
+	watchdog  *watchdog
+
+	pictures    int64         // decoded, and not dropped as damaged
+	place       int64         // of the last packet, in a sequence
 	first, next time.Duration // the first frame's time, and when the next is due
-	damage      damageError
 }
 
-func (s *Source) play(ctx context.Context, deliver func(*tensor.Frame, float64)) error {
+func (s *Source) play(ctx context.Context, p *playback) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	p := &playback{Source: s, deliver: deliver}
-	defer p.converter.free()
-	if s.location.Kind != location.File && s.location.Kind != location.Generated {
-		p.watchdog = time.AfterFunc(startupFactor*s.options.StallTimeout, func() { cancel(ErrStalled) })
-		defer p.watchdog.Stop()
+	if s.live || s.location.Kind == location.Web || s.location.Kind == location.Network {
+		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: time.Now()}
 	}
 	err := p.run(ctx)
-	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, ErrStalled) && p.damage.frames == 0:
-		return fmt.Errorf("%w within %s of connecting", ErrStalled, startupFactor*s.options.StallTimeout)
-	case errors.Is(cause, ErrStalled):
-		return fmt.Errorf("%w for %s", ErrStalled, s.options.StallTimeout)
-	default:
-		return cmp.Or(cause, err)
-	}
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func (p *playback) run(ctx context.Context) error {
-	open := openFFmpeg
-	if p.location.Kind == location.RTSP {
-		open = openRTSP
-	}
-	in, track, err := open(ctx, p.location, &p.options)
+	c, err := p.newConnection()
 	if err != nil {
 		return err
 	}
-	defer in.close()
-	p.track, p.live = track, track.live
-	p.timeline.restart()
+	var in input
+	if p.watchdog.guard(func() { in, p.track, err = c.open(ctx) }); err != nil {
+		return err
+	}
+	defer func() {
+		in.close()
+		freeDecoder(p.decoder)
+		p.track.free()
+		p.converter.free()
+	}()
+	p.ear, p.integrity = c.ear, integrity{broken: p.track.live, startPTS: C.AV_NOPTS_VALUE}
+	p.repeats.reconnect()
+	if p.timeline.restart(); p.track.pictures != nil {
+		p.options.Threads = 1 // so that a fault is known to be of the last file
+	}
 	if err := p.openDecoder(); err != nil {
 		return err
 	}
-	defer p.closeDecoder()
-
-	packet := C.av_packet_alloc()
-	defer C.av_packet_free(&packet)
 	for ctx.Err() == nil {
-		lost, readErr := in.read(packet)
-		if readErr != nil {
-			// B-frames and decoder threads hold the last frames back.
-			return cmp.Or(p.decode(ctx, nil), p.ending(readErr))
+		var coded *packet
+		p.watchdog.guard(func() { coded, err = in.read() })
+		if errors.As(err, &passingError{}) {
+			p.fault(err)
+			continue
 		}
-		if lost > 0 {
-			p.index += lost
-			p.options.OnDamage(lost)
-		}
-		if packet.flags&C.AV_PKT_FLAG_CORRUPT != 0 {
-			p.fault(errors.New("a packet is incomplete"))
-		}
-		err := p.decode(ctx, packet)
-		C.av_packet_unref(packet)
 		if err != nil {
+			// B-frames and decoder threads hold the last frames back.
+			return cmp.Or(p.decode(ctx, nil), p.ending(err))
+		}
+		if p.live && p.track.playlist && p.repeats.isRepeat(coded) {
+			coded.free()
+			continue
+		}
+		p.watchdog.sawPacket()
+		p.place = int64(coded.pts)
+		err = p.feed(ctx, coded)
+		if coded.free(); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (p *playback) fault(err error) {
-	// A recording often starts between keyframes, and what precedes its first picture is no damage.
-	if p.damage.frames > 0 {
-		p.damage.faults++
-		p.damage.first = cmp.Or(p.damage.first, err)
-	}
-}
-
 func (p *playback) ending(readErr error) error {
 	if !errors.Is(readErr, io.EOF) {
-		if p.live || p.damage.frames == 0 {
+		if p.live || p.pictures == 0 {
 			return readErr
 		}
 		p.fault(readErr)
 	}
 	switch {
-	case p.damage.frames == 0:
-		return errors.New("it holds no picture that can be decoded")
-	case p.damage.faults > 0 && !p.live:
-		return &p.damage
+	case p.live:
+		return nil
+	case p.pictures == 0:
+		return failf(noVideo, "it holds no picture that can be decoded")
+	case p.faults > 0:
+		return failf(damaged, "the file is damaged or cut short: %d frames were read, with %d faults; the first: %v", p.pictures, p.faults, p.firstFault)
 	default:
 		return nil
 	}
 }
 
 // handle takes over a decoded frame. It decides on the frame before it touches any pixel.
-func (p *playback) handle(ctx context.Context, decoded *C.AVFrame, arrival time.Time) error {
-	if p.watchdog != nil { // waiting for the consumer is no stall
-		p.watchdog.Stop()
-		defer p.watchdog.Reset(p.options.StallTimeout)
+func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
+	n := p.noteOf(decoded)
+	isDamaged := p.isDamaged(decoded, n)
+	if isDamaged && !p.keepsDamaged() {
+		p.drop(1)
+		freeFrame(decoded)
+		return nil
 	}
-	index := p.index
+	defer p.watchdog.sawPicture()
+	if p.track.pictures != nil && !p.live { // a bad file leaves a gap
+		p.index = int64(decoded.pts)
+	}
+	index, arrival := p.index, time.Unix(0, n.arrival)
 	pts, length := p.timeOf(decoded, arrival)
 	p.index++
-	p.damage.frames++
-	elapsed := p.timeline.advance(pts, length)
-	p.pacer.pass(elapsed, p.track.frameRate)
-	if isDamaged(decoded) {
-		p.fault(fmt.Errorf("frame %d has errors", index))
-		if p.live {
-			p.options.OnDamage(1)
-			freeFrame(decoded)
-			return nil
-		}
+	p.pictures++
+	elapsed := p.advance(pts, length)
+	if ratio(p.track.pixelAspect) > 0 {
+		decoded.sample_aspect_ratio = p.track.pixelAspect
+	}
+	if p.inspect != nil {
+		p.inspect(decoded, elapsed)
 	}
 	if !p.options.Wanted(index, elapsed) {
 		freeFrame(decoded)
@@ -174,15 +147,31 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame, arrival time.
 	}
 	if p.options.Pace && (!p.live || p.track.bursty) {
 		p.pacer.wait(ctx)
+	}
+	if !p.live || p.track.bursty {
 		arrival = time.Now()
 	}
-	frame.Index, frame.PTS, frame.Arrival = index, pts, arrival
+	frame.Index, frame.PTS, frame.Arrival, frame.Damaged = index, pts, arrival, isDamaged
+	if n.cameraTime != 0 {
+		frame.CameraTime = time.Unix(0, n.cameraTime)
+	}
 	progress := 0.0
 	if p.track.duration > 0 {
 		progress = min(max(float64(pts+length-p.first)/float64(p.track.duration), 0), 1)
 	}
 	p.deliver(frame, progress)
 	return nil
+}
+
+func (p *playback) advance(pts, length time.Duration) (elapsed time.Duration) {
+	if p.live {
+		elapsed = p.timeline.advanceLive(pts, time.Now())
+	} else {
+		elapsed = p.timeline.advance(pts, length)
+	}
+	p.pacer.pass(elapsed, p.track.frameRate, p.live)
+	p.weighLoad(elapsed)
+	return elapsed
 }
 
 // timeOf returns when a frame is shown, and for how long.
@@ -197,14 +186,14 @@ func (p *playback) timeOf(frame *C.AVFrame, arrival time.Time) (pts, length time
 	switch {
 	case stamped && !p.track.clockless:
 		pts = nanoseconds(ticks)
-	case p.live:
+	case p.live && !p.track.bursty:
 		pts = time.Duration(arrival.UnixNano())
 	case p.track.clockless:
-		pts = time.Duration(math.Round(float64(p.damage.frames) * period))
+		pts = time.Duration(math.Round(float64(p.pictures) * period))
 	default:
 		pts = p.next
 	}
-	if p.damage.frames == 0 {
+	if p.pictures == 0 {
 		p.first = pts
 	}
 	p.next = pts + length

@@ -17,47 +17,59 @@ import (
 	"github.com/pion/rtp"
 )
 
-// depacketizer returns a frame's bytes once a packet completes it, and whether decoding can start there.
-type depacketizer func(*rtp.Packet) (data []byte, startsClean bool, err error)
+// maxPreambleBytes bounds the parameter sets and notes that wait for their frame.
+const maxPreambleBytes = 1 << 20
+
+// depacketizer returns a frame's bytes once a packet completes it, and whether they surely have its beginning.
+type depacketizer func(*rtp.Packet) (data []byte, opens bool, err error)
 
 // rtpCodec is what differs between the codecs that RTSP carries.
 type rtpCodec struct {
+	format.Format
 	id              C.enum_AVCodecID
 	parameterSets   []byte
 	newDepacketizer func() (depacketizer, error)
 }
 
-func findVideo(session *description.Session) (*description.Media, format.Format, rtpCodec, error) {
-	unsupported := error(nil)
-	for _, media := range session.Medias {
+// findVideo returns the numbered video track, or else the first that we can read.
+func findVideo(session *description.Session, number *int, t *track) (*description.Media, rtpCodec, error) {
+	videos := slices.DeleteFunc(slices.Clone(session.Medias), func(media *description.Media) bool { return media.Type != description.MediaTypeVideo })
+	err := checkTrack(number, len(videos))
+	if err != nil {
+		return nil, rtpCodec{}, err
+	}
+	for i, media := range videos {
 		for _, offered := range media.Formats {
+			if number != nil && *number != i {
+				break
+			}
 			if codec, known := codecOf(offered); known {
-				_, err := codec.newDepacketizer()
-				return media, offered, codec, err
+				if _, unusable := codec.newDepacketizer(); unusable == nil {
+					t.number, t.of = i, len(videos)
+					return media, codec, nil
+				}
 			}
-			if media.Type == description.MediaTypeVideo {
-				name := cmp.Or(offered.RTPMap(), fmt.Sprint("payload type ", offered.PayloadType()))
-				unsupported = fmt.Errorf("its codec is %s; set the camera to H.264, H.265 or MJPEG", name)
-			}
+			name := cmp.Or(offered.RTPMap(), fmt.Sprint("payload type ", offered.PayloadType()))
+			err = failf(unsupported, "its codec is %.40s; set the camera to H.264, H.265 or MJPEG, or rtsp_client to ffmpeg", name)
 		}
 	}
-	return nil, nil, rtpCodec{}, cmp.Or(unsupported, errors.New("it has no video track"))
+	return nil, rtpCodec{}, cmp.Or(err, errNoTrack)
 }
 
 func codecOf(offered format.Format) (codec rtpCodec, known bool) {
 	switch f := offered.(type) {
 	case *format.H264:
-		return rtpCodec{C.AV_CODEC_ID_H264, annexB([][]byte{f.SPS, f.PPS}), func() (depacketizer, error) {
+		return rtpCodec{f, C.AV_CODEC_ID_H264, annexB([][]byte{f.SPS, f.PPS}), func() (depacketizer, error) {
 			decoder, err := f.CreateDecoder()
-			return joinNALUs(decoder.Decode, rtph264.ErrMorePacketsNeeded, startsH264), err
+			return joinNALUs(C.AV_CODEC_ID_H264, decoder.Decode, rtph264.ErrMorePacketsNeeded), err
 		}}, true
 	case *format.H265:
-		return rtpCodec{C.AV_CODEC_ID_HEVC, annexB([][]byte{f.VPS, f.SPS, f.PPS}), func() (depacketizer, error) {
+		return rtpCodec{f, C.AV_CODEC_ID_HEVC, annexB([][]byte{f.VPS, f.SPS, f.PPS}), func() (depacketizer, error) {
 			decoder, err := f.CreateDecoder()
-			return joinNALUs(decoder.Decode, rtph265.ErrMorePacketsNeeded, startsH265), err
+			return joinNALUs(C.AV_CODEC_ID_HEVC, decoder.Decode, rtph265.ErrMorePacketsNeeded), err
 		}}, true
 	case *format.MJPEG:
-		return rtpCodec{C.AV_CODEC_ID_MJPEG, nil, func() (depacketizer, error) {
+		return rtpCodec{f, C.AV_CODEC_ID_MJPEG, nil, func() (depacketizer, error) {
 			decoder, err := f.CreateDecoder()
 			return func(packet *rtp.Packet) ([]byte, bool, error) {
 				picture, err := decoder.Decode(packet)
@@ -72,42 +84,25 @@ func codecOf(offered format.Format) (codec rtpCodec, known bool) {
 	}
 }
 
-func joinNALUs(decode func(*rtp.Packet) ([][]byte, error), incomplete error, starts func([]byte) bool) depacketizer {
+// joinNALUs keeps units that some cameras send as a frame of their own, such as parameter sets, for the next picture.
+func joinNALUs(codec C.enum_AVCodecID, decode func(*rtp.Packet) ([][]byte, error), incomplete error) depacketizer {
+	var preamble []byte
+	var opens bool
 	return func(packet *rtp.Packet) ([]byte, bool, error) {
 		units, err := decode(packet)
 		if errors.Is(err, incomplete) {
-			err = nil
+			return nil, false, nil
 		}
-		return annexB(units), slices.ContainsFunc(units, starts), err
-	}
-}
-
-func annexB(units [][]byte) (stream []byte) {
-	for _, unit := range units {
-		if len(unit) > 0 {
-			stream = append(append(stream, 0, 0, 0, 1), unit...)
+		if preamble == nil && len(units) > 0 {
+			opens = kindOf(codec, units[0]).opens
 		}
+		data := annexB(units)
+		if preamble != nil {
+			data, preamble = append(preamble, data...), nil
+		}
+		if !slices.ContainsFunc(units, func(unit []byte) bool { return kindOf(codec, unit).slice }) && len(data) < maxPreambleBytes {
+			data, preamble = nil, data
+		}
+		return data, opens, err
 	}
-	return stream
-}
-
-// startsH264 also takes parameter sets and recovery points, which are all that a camera with intra refresh
-// sends. FFmpeg then holds its frames back until the picture is whole.
-func startsH264(unit []byte) bool {
-	const idr, sei, sps, recoveryPoint = 5, 6, 7, 6
-	if len(unit) < 2 {
-		return false
-	}
-	kind := unit[0] & 0x1f
-	return kind == idr || kind == sps || kind == sei && unit[1] == recoveryPoint
-}
-
-// startsH265 takes only keyframes: from anywhere else, FFmpeg would emit grey frames.
-func startsH265(unit []byte) bool {
-	const firstKeyframe, lastKeyframe = 16, 21
-	if len(unit) < 2 {
-		return false
-	}
-	kind := unit[0] >> 1 & 0x3f
-	return kind >= firstKeyframe && kind <= lastKeyframe
 }

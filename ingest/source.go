@@ -4,62 +4,70 @@ package ingest
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net/url"
+	"log/slog"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// ErrUnauthorized is the cause when a server refuses the username and password.
-var ErrUnauthorized = errors.New("the server refused the username or password")
-
-// ErrStalled is the cause when a remote source stops sending video.
-var ErrStalled = errors.New("no video")
-
 const (
 	defaultStallTimeout = 10 * time.Second
-	// A camera may take this much longer to connect and reach its first keyframe.
-	startupFactor = 3
+	startupFactor       = 3
 )
 
 // Options says what to read and how.
 type Options struct {
-	Source             string // a path, a URL, or lavfi: and an FFmpeg filter graph
+	Source             string // a path, a pattern for pictures, a URL, or lavfi: and an FFmpeg filter graph
 	Username, Password string
+	PasswordFile       string // read for each connection, in place of Password
 	RTSPTransport      string // tcp or udp; anything else tries both
+	RTSPByFFmpeg       bool   // for odd cameras and codecs, at the price of one frame's delay
 	SkipTLSVerify      bool
-	StallTimeout       time.Duration // 10 s if zero
+	// FFmpeg has options for its protocols, demuxer and decoder, and "f" for a format.
+	FFmpeg map[string]string
+	// Track, if set, picks a video track by its number from 0, in place of the main one.
+	Track *int
+
+	StallTimeout time.Duration // for silence; 10 s if zero
+	StartTimeout time.Duration // for a clean picture; three times StallTimeout if zero
 
 	// Live, if set, says whether a source other than RTSP is a camera, in place of a guess.
 	Live *bool
 	Pace bool // play a file at its own speed
 	Loop bool
-	// Lossless makes an RTSP source wait for the decoder, where it would drop to stay current.
+	// Lossless makes a live source wait for the decoder, where it would drop to stay current.
 	Lossless bool
-	// Threads is how many cores software decoding may use; one if zero.
+	// KeepDamaged delivers a live source's damaged frames, marked, as a file's always are.
+	KeepDamaged bool
+	// Threads is how many cores the software decoding of a file may use; one if zero.
 	Threads int
 	// NVDEC, if set, decodes on a GPU.
 	NVDEC *NVDEC
 	// Wanted, if set, decides on each frame before any pixel of it is touched. It is given the frame's index
 	// and the time played, which never steps back: not at a loop, a reconnection or a jump of the clock.
 	Wanted func(index int64, elapsed time.Duration) bool
-	// OnDamage, if set, hears of live frames that are not delivered because they are damaged.
-	OnDamage func(frames int64)
+	// OnDrop, if set, hears of live frames that never reach Wanted: damaged ones, or those that the decoder was late for.
+	OnDrop func(frames int64, late bool)
+	Log    *slog.Logger // the default one if nil
 }
-
-func (o *Options) isLive(guess bool) bool { return *cmp.Or(o.Live, &guess) }
 
 // Source reads one file or camera. Its methods are for one goroutine.
 type Source struct {
 	options  Options
 	location location.Location
-	live     bool
-	index    int64
-	timeline timeline
-	pacer    pacer
+
+	live         bool
+	hasBeenLive  bool
+	transports   transports
+	needsThreads bool
+	index        int64
+	timeline     timeline
+	pacer        pacer
+	repeats      repeats
+	budget       *rate.Limiter // for the libraries' messages
 }
 
 // New checks the options, and opens nothing.
@@ -68,19 +76,23 @@ func New(options Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if where.URL != nil && options.Username+options.Password != "" {
-		password, _ := where.URL.User.Password()
-		where.URL.User = url.UserPassword(cmp.Or(options.Username, where.URL.User.Username()), cmp.Or(options.Password, password))
-	}
 	options.StallTimeout = cmp.Or(options.StallTimeout, defaultStallTimeout)
+	options.StartTimeout = cmp.Or(options.StartTimeout, startupFactor*options.StallTimeout)
+	options.Log = cmp.Or(options.Log, slog.Default())
 	if options.Wanted == nil {
 		options.Wanted = func(int64, time.Duration) bool { return true }
 	}
-	if options.OnDamage == nil {
-		options.OnDamage = func(int64) {}
+	if options.OnDrop == nil {
+		options.OnDrop = func(int64, bool) {}
 	}
 	setUpFFmpeg()
-	return &Source{options: options, location: where, live: where.Kind == location.RTSP || options.isLive(where.SeemsLive())}, nil
+	s := &Source{options: options, location: where, transports: newTransports(options.RTSPTransport), budget: newLogBudget()}
+	s.live = s.isLive(where.SeemsLive())
+	return s, nil
+}
+
+func (s *Source) isLive(guess bool) bool {
+	return s.location.Kind == location.RTSP || *cmp.Or(s.options.Live, &guess)
 }
 
 // Live reports whether the source is a live one. For HTTP that is a guess until it has been opened.
@@ -93,16 +105,11 @@ func (s *Source) Live() bool { return s.live }
 // reconnects, and its indexes carry on.
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
 	for {
-		err := s.play(ctx, deliver)
-		if s.location.Kind == location.Network && errors.Is(err, errUnknownProtocol) {
-			s.live = false // no retry can help
-			return fmt.Errorf("this FFmpeg cannot read %s:// sources", s.location.URL.Scheme)
-		}
+		err := s.play(ctx, &playback{Source: s, deliver: deliver})
 		if s.live {
-			return cmp.Or(err, errors.New("the source ended the stream"))
+			return cmp.Or(err, errDisconnected)
 		}
-		var damage *damageError
-		if !s.options.Loop || err != nil && !errors.As(err, &damage) {
+		if !s.options.Loop || err != nil && Reason(err) != damaged {
 			return err
 		}
 		s.index = 0

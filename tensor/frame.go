@@ -12,6 +12,10 @@ type Frame struct {
 	Index   int64         // place in display order, skipped frames included
 	PTS     time.Duration // the source's own time
 	Arrival time.Time
+	// CameraTime is when the camera says that it took the frame, or zero.
+	CameraTime time.Time
+	// Damaged marks a picture that has errors, or was predicted from one that is damaged or missing.
+	Damaged bool
 	// Release gives the planes back. Call it once.
 	Release func()
 }
@@ -35,6 +39,8 @@ type Format struct {
 	Matrix       Matrix
 	FullRange    bool
 	Orientation  Orientation
+	// PixelAspect is a stored pixel's width over its height, if it is tagged as other than square.
+	PixelAspect float64
 }
 
 // Model is what a format's components stand for.

@@ -38,6 +38,10 @@ type Sample struct {
 	PTS int64 `json:"pts_ns"`
 	// Arrival is the wall clock in Unix nanoseconds. Exports have none.
 	Arrival int64 `json:"arrival_ns,omitempty"`
+	// Camera is when the camera says that it took the frame, in Unix nanoseconds, if it says so.
+	Camera int64 `json:"camera_ns,omitempty"`
+	// Damaged marks a frame that has errors, or was predicted from one that is damaged or missing.
+	Damaged bool `json:"damaged,omitempty"`
 	// Width and Height are those of the upright source frame.
 	Width  int `json:"width"`
 	Height int `json:"height"`

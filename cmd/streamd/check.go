@@ -49,7 +49,11 @@ func (c *checkCommand) Run() error {
 				refusals, refused[err.Error()] = append(refusals, err), true
 			}
 		}
-		if _, err := os.Stat(stream.Location.Path); stream.Location.Kind == location.File && errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(stream.Location.Path); stream.Location.IsSequence() {
+			if _, err := stream.Location.Pictures(); err != nil {
+				fmt.Fprintf(&report, "  warning: %v\n", err)
+			}
+		} else if stream.Location.Kind == location.File && errors.Is(err, fs.ErrNotExist) {
 			report.WriteString("  warning: there is no such file\n")
 		}
 	}

@@ -26,7 +26,7 @@ batches:
   yard: {streams: [gate, big], pipeline: [yolo, detect: models.yolo, nms: yolov8]}
 `)
 	start(t, "check", path).exits(0,
-		"gate: rtsp://***@gate.example/ -> streamd.frames.gate\n  pass 1: yuv_to_rgb + letterbox + to_dtype + layout -> float32[1,3,640,640] nchw\n",
+		"gate: rtsp://gate.example -> streamd.frames.gate\n  pass 1: yuv_to_rgb + letterbox + to_dtype + layout -> float32[1,3,640,640] nchw\n",
 		"warning: there is no such file",
 		"streamd.detections.gate\n", "batch yard: up to float32[2,3,640,640] nchw, within 20ms\n  detect: models.yolo\n  nms: yolov8\n",
 		"streamd.frames.two.tiles\n  pass 1: yuv_to_rgb + tile + color_jitter -> uint8[8,640,640,3] nhwc, after a first reading for the mean\n  pass 2: resize",

@@ -2,7 +2,6 @@ package config
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/strict"
@@ -26,19 +25,6 @@ type Stream struct {
 	hasPipeline bool
 }
 
-// Settings are the keys of a source that need no more than their own check.
-type Settings struct {
-	Username      string        `key:"username" doc:"The login for the source."`
-	Password      string        `key:"password" doc:"Its password."`
-	Live          *bool         `key:"live" doc:"Whether the source is a camera, where the guess from its URL and its answer is wrong."`
-	Pace          bool          `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
-	Loop          bool          `key:"loop" doc:"Starts a file again at its end."`
-	RTSPTransport string        `key:"rtsp_transport" enum:"auto tcp udp" doc:"auto tries TCP, then UDP."`
-	TLSVerify     bool          `key:"tls_verify" doc:"Checks the source's certificate."`
-	StallTimeout  time.Duration `key:"stall_timeout" doc:"How long a remote source may send no video."`
-	Decoder       string        `key:"decoder" enum:"auto cpu nvdec" doc:"auto uses NVDEC where the stages run on a GPU that can decode the video."`
-}
-
 type streamKeys struct {
 	Source strict.Node `key:"source,bare" doc:"A path, a URL, or lavfi: and an FFmpeg filter graph."`
 	outputKeys
@@ -48,7 +34,7 @@ type streamKeys struct {
 
 var defaultStream = streamKeys{
 	outputKeys: defaultOutput,
-	Settings:   Settings{Pace: true, RTSPTransport: Auto, TLSVerify: true, StallTimeout: 10 * time.Second, Decoder: Auto},
+	Settings:   defaultSettings,
 }
 
 // decode lets a pipeline take the place of the outputs that were the default.
@@ -61,6 +47,7 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 	case ownPipeline:
 		k.Outputs = strict.Node{}
 	}
+	k.check(node)
 	if k.Decoder == NVDEC && defaults.Decoder != NVDEC && device.Kind == CPU {
 		node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them to auto")
 	}
@@ -92,6 +79,14 @@ func (c *Config) readStreams(file fileKeys) {
 		c.Streams = append(c.Streams, stream)
 	}
 	c.readBatches(file.Batches, defaults.Transport, pipelines)
+	for _, stream := range c.Streams {
+		aspect, corrected := parseAspect(stream.PixelAspect)
+		for i, output := range stream.Outputs {
+			if corrected && output.Pipeline != nil {
+				stream.Outputs[i].Pipeline = output.Pipeline.WithSquarePixels(aspect)
+			}
+		}
+	}
 }
 
 func (s *Stream) readSource(node strict.Node) {

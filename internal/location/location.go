@@ -35,6 +35,8 @@ var (
 	camera = regexp.MustCompile(`^/dev/(video\d+$|v4l/)`)
 	// A URL that lacks its scheme or a slash reads as a path.
 	mistypedLogin = regexp.MustCompile(`(?s):.*@`)
+	// A login that holds / ? or # parses, but as a host and a port.
+	brokenLogin = regexp.MustCompile(`(?s)^[^:]*://([^/?#]*:[^/?#]*[/?#]|[^/?#]*[/?#].*:).*@`)
 )
 
 // Parse reads a source as the user wrote it. Its errors never repeat the text, which may hold a password.
@@ -59,9 +61,9 @@ func parseURL(source string) (Location, error) {
 	if err == nil && parsed.Scheme == "file" {
 		return Location{Kind: File, Path: parsed.Host + parsed.Path}, nil
 	}
-	// A password that starts with digits and holds / ? or # parses, but as a port.
-	if err != nil || parsed.Host == "" || strings.Contains(parsed.Fragment, "@") {
-		return Location{}, errors.New("the source is not a valid URL; if its password holds / ? # % or a space, move it to the username and password keys")
+	if err != nil || parsed.Host == "" || brokenLogin.MatchString(source) {
+		return Location{}, errors.New("the source is not a valid URL; if its password holds / ? # % or a space, " +
+			"move it to the username and password keys, and write any other @ as %40")
 	}
 	// Left raw, these would end the URL in a request, and in the eyes of Redact.
 	parsed.RawQuery = strings.NewReplacer(" ", "%20", `"`, "%22").Replace(parsed.RawQuery)
@@ -86,12 +88,12 @@ func (l Location) SeemsLive() bool {
 func (l Location) String() string {
 	switch {
 	case l.Kind == Generated:
-		return "lavfi:" + l.Path
+		return "lavfi:" + mistypedLogin.ReplaceAllString(l.Path, ":"+hidden+"@")
 	case l.URL == nil:
 		return mistypedLogin.ReplaceAllString(l.Path, ":"+hidden+"@")
-	case strings.HasPrefix(l.URL.Scheme, "rtmp"): // whose path is the stream key
+	case l.URL.RequestURI() == "/":
+		return l.URL.Scheme + "://" + l.URL.Host
+	default: // many servers take a token or a password in the path
 		return l.URL.Scheme + "://" + l.URL.Host + "/" + hidden
-	default:
-		return Redact(l.URL.String())
 	}
 }

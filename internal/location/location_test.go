@@ -1,6 +1,8 @@
 package location
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -15,11 +17,11 @@ func TestKinds(t *testing.T) {
 		"file:///videos/a%20b.mp4":           {File, false, "/videos/a b.mp4"},
 		"lavfi:testsrc2=rate=5":              {Generated, false, "lavfi:testsrc2=rate=5"},
 		"/dev/video0":                        {Camera, true, "/dev/video0"},
-		" RTSP://cam.example/main\r":         {RTSP, true, "rtsp://cam.example/main"},
-		"https://cdn.example/a.MP4?sig=1":    {Web, false, "https://cdn.example/a.MP4?***"},
-		"http://a:b@cam.example/mjpg/video":  {Web, true, "http://***@cam.example/mjpg/video"},
+		" RTSP://cam.example/main\r":         {RTSP, true, "rtsp://cam.example/***"},
+		"https://cdn.example/a.MP4?sig=1":    {Web, false, "https://cdn.example/***"},
+		"http://a:b@cam.example/mjpg/video":  {Web, true, "http://cam.example/***"},
 		"udp://127.0.0.1:5000":               {Network, true, "udp://127.0.0.1:5000"},
-		"rtsp://cam.example/user=a&passwd=b": {RTSP, true, "rtsp://cam.example/user=***"},
+		"rtsp://cam.example/user=a&passwd=b": {RTSP, true, "rtsp://cam.example/***"},
 	} {
 		got, err := Parse(source)
 		if err != nil || got.Kind != want.kind || got.SeemsLive() != want.live || got.String() != want.shown {
@@ -38,9 +40,12 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 		const secret = "hunter2"
 		password := before + after + secret + after
 		for _, source := range []string{"rtsp://admin:" + password + "@cam.example/a", "http://cam.example/a?token=" + password, "rtmp://cdn.example/live/" + password,
-			"rtsp:/admin:" + password + "@cam.example/a", "rtsp://cam.example/user=a&password=" + password} {
+			"rtsps://cam.example/" + password, "rtsp://" + password + ":pw@cam.example/a", "rtsp:/admin:" + password + "@cam.example/a", "rtsp://cam.example/user=a&password=" + password} {
 			parsed, err := Parse(source)
 			shown := parsed.String()
+			if parsed.URL != nil {
+				shown += parsed.Scrubber()("Opening '" + parsed.URL.String() + "', or " + parsed.URL.RequestURI())
+			}
 			if err != nil {
 				shown = err.Error()
 			}
@@ -55,5 +60,33 @@ func TestRedactKeepsTheRestOfALine(t *testing.T) {
 	got := Redact(`Opening 'http://u:p@host.example/a?k=v' failed, and nats://token@127.0.0.1:4222 too`)
 	if want := `Opening 'http://***@host.example/a?***' failed, and nats://***@127.0.0.1:4222 too`; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAURLThatItsPasswordBreaksSaysSo(t *testing.T) {
+	for _, password := range []string{"p@ss:/#?%23 +^", "123/456", "12?34", "12#34", "a b", "100%", "p@ss/word"} {
+		if _, err := Parse("rtsp://admin:" + password + "@cam.example/main"); err == nil || !strings.Contains(err.Error(), "password keys") {
+			t.Errorf("%q: got %v", password, err)
+		}
+	}
+	for _, source := range []string{"rtsp://admin:p@ss@cam.example:554/main", "udp://@239.0.0.1:1234", "https://cdn.example/@name/live.m3u8"} {
+		if _, err := Parse(source); err != nil {
+			t.Errorf("%s: %v", source, err)
+		}
+	}
+}
+
+func TestAPasswordFileAsPeopleSaveIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "password")
+	for text, want := range map[string]string{
+		"a b ": "a b ", "a b \n": "a b ", "\ufeffa b \r\n\r\n": "a b ", "\xff\xfea\x00\r\x00\n\x00": "a",
+		"": "one line", "user\nsecret\n": "one line", strings.Repeat("x", 2000): "limit of 1024",
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := ReadPassword(path); got != want && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%.20q: got %q and %v", text, got, err)
+		}
 	}
 }

@@ -74,6 +74,10 @@ func (a *attempt) wants(index int64, elapsed time.Duration) bool {
 		a.stop()
 	}
 	a.at.index, a.takers = index, a.takers[:0]
+	if a.at.compare(a.unseen) >= 0 {
+		a.unseen = position{a.at.lap, index + 1}
+		a.received.Add(1)
+	}
 	for _, c := range a.chains {
 		switch due := c.limiter.keeps(elapsed); {
 		case a.at.compare(c.resume) < 0 || c.isComplete():

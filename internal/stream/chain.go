@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
@@ -121,7 +122,7 @@ func (c *chain) dropsMisfit(j *job) bool {
 		return false
 	}
 	if c.misfit != j.frame.epoch {
-		c.log.Error("the pipeline does not fit the camera's new frames", "cause", j.err)
+		c.attempt.journal.write(c.log, slog.LevelError, "the pipeline does not fit the camera's new frames", "cause", j.err)
 	}
 	c.misfit = j.frame.epoch
 	c.drops.add(dropFailed)
@@ -131,8 +132,11 @@ func (c *chain) dropsMisfit(j *job) bool {
 
 func (c *chain) prepare(j *job) error {
 	frame := j.frame
-	sample := tensor.Sample{Stream: c.attempt.config.Name, Index: frame.Index, PTS: int64(frame.PTS)}
+	sample := tensor.Sample{Stream: c.attempt.config.Name, Index: frame.Index, PTS: int64(frame.PTS), Damaged: frame.Damaged}
 	sample.Width, sample.Height = frame.Format.Upright()
+	if !frame.CameraTime.IsZero() {
+		sample.Camera = frame.CameraTime.UnixNano()
+	}
 	if !c.attempt.Export {
 		sample.Arrival = frame.Arrival.UnixNano()
 	}

@@ -12,6 +12,7 @@ import (
 const (
 	dropFPS      = "fps"
 	dropDamaged  = "damaged"
+	dropDecoder  = "decoder"  // it could not keep up
 	dropBusy     = "busy"     // a newer frame came before work on it could start
 	dropNATS     = "nats"     // the server was unreachable
 	dropDetector = "detector" // none answered

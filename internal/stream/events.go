@@ -1,9 +1,8 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
-	"net"
+	"log/slog"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
@@ -16,9 +15,15 @@ type Event struct {
 	Stream string `json:"stream"`
 	Run    string `json:"run"`
 	Time   int64  `json:"time_ns"`
+	// Received counts the source's frames. Each output publishes or drops every one.
+	Received int64 `json:"received"`
 	Counts
 	Outputs map[string]Counts `json:"outputs,omitempty"`
 	Cause   string            `json:"cause,omitempty"`
+	Reason  string            `json:"reason,omitempty"` // the cause in one word
+	// Failures counts the attempts since a frame last got through.
+	Failures int   `json:"failures,omitempty"`
+	RetryIn  int64 `json:"retry_in_ms,omitempty"`
 }
 
 // Counts says what became of an output's frames, or adds that up for a stream.
@@ -45,14 +50,14 @@ func (s *Stream) counts() (total Counts, named map[string]Counts) {
 	return total, named
 }
 
-func (s *Stream) announce(name string, cause error) {
+func (s *Stream) announce(event Event, cause error) {
 	if s.OnEvent == nil {
 		return
 	}
-	event := Event{Event: name, Stream: s.config.Name, Run: s.run, Time: time.Now().UnixNano()}
 	event.Counts, event.Outputs = s.counts()
+	event.Stream, event.Run, event.Time, event.Received = s.config.Name, s.run, time.Now().UnixNano(), s.received.Load()
 	if cause != nil {
-		event.Cause = location.Redact(cause.Error())
+		event.Cause, event.Reason = location.HideURLs(cause.Error()), ingest.Reason(cause)
 	}
 	s.OnEvent(event)
 }
@@ -68,46 +73,31 @@ func (c *chain) reportFormat(j *job, first bool) {
 	}
 	a := c.attempt
 	width, height := j.Plan.Format.Upright()
-	c.log.Info(message, "source", a.config.Location.String(), "decoder", decoder, "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
-	for _, advice := range j.Plan.Advice {
-		c.log.Warn(advice)
+	a.journal.write(c.log, slog.LevelInfo, message, "source", a.config.Location.String(), "decoder", decoder, "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
+	if !c.hasAdvised {
+		for _, advice := range j.Plan.Advice {
+			c.log.Warn(advice)
+		}
 	}
+	c.hasAdvised = true
 
 	a.announcing.Lock()
 	defer a.announcing.Unlock()
 	if a.announced == 0 {
-		a.announce("connected", nil)
+		a.announce(Event{Event: "connected"}, nil)
 	} else if j.frame.epoch > a.announced {
-		a.announce("format_changed", nil)
+		a.announce(Event{Event: "format_changed"}, nil)
 	}
 	a.announced = max(a.announced, j.frame.epoch)
 }
 
-// reportRetry keeps quiet about a cause that only repeats.
-func (s *Stream) reportRetry(cause error, wait time.Duration) {
-	// Each connection fails from another local port.
-	var network *net.OpError
-	summary := cause.Error()
-	if errors.As(cause, &network) {
-		summary = network.Err.Error()
-	}
-	if summary == s.lastCause {
-		return
-	}
-	s.lastCause = summary
-	if errors.Is(cause, ingest.ErrStalled) {
-		s.announce("stalled", cause)
-	}
-	s.log.Warn("trying again", "source", s.config.Location.String(), "cause", cause, "in", wait.Round(time.Millisecond))
-	s.announce("reconnecting", cause)
-}
-
 func (s *Stream) reportEnd(cause error) {
+	s.journal.flush()
 	total, _ := s.counts()
 	if cause != nil {
 		s.log.Error("stream failed", "source", s.config.Location.String(), "cause", cause, "messages", total.Published, dropAttr(total.Dropped))
 	} else {
 		s.log.Info("stream ended", "messages", total.Published, dropAttr(total.Dropped))
 	}
-	s.announce("ended", cause)
+	s.announce(Event{Event: "ended"}, cause)
 }

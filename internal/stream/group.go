@@ -100,6 +100,7 @@ func (g *Group) newOutlet(log *slog.Logger, run string, route sink.Route, pipeli
 
 func (g *Group) newStream(cfg *config.Config, settings config.Stream) *Stream {
 	s := &Stream{Options: &g.options, config: settings, log: slog.With("stream", settings.Name), run: g.newRun()}
+	s.journal.budget = newJournalBudget()
 	for _, keys := range settings.Outputs {
 		log, transport := s.log, keys.Transport
 		if keys.Label() != "" {

@@ -28,10 +28,11 @@ type output struct {
 	badReplies atomic.Int64
 	latest     latest
 
-	hasFitted bool // its pipeline has been bound to a frame
-	limiter   limiter
-	next      position // of the frame after the last one passed
-	skipped   position // and of the one after the last that was not due, which a restart must not count again
+	hasFitted  bool // its pipeline has been bound to a frame
+	hasAdvised bool
+	limiter    limiter
+	next       position // of the frame after the last one passed
+	skipped    position // and of the one after the last that was not due, which a restart must not count again
 }
 
 // membership is an output's part in a batch.

@@ -10,20 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/plan"
-)
-
-const (
-	firstRetry = 250 * time.Millisecond
-	lastRetry  = 4 * time.Second // jitter adds up to a half
-	// Cameras lock an account after a few quick failures.
-	passwordRetry = time.Minute
-	// maxRestarts is how often a device may fail with no frame getting through before a file is given up.
-	maxRestarts = 5
 )
 
 // Stream is one life of a configured stream.
@@ -39,8 +28,10 @@ type Stream struct {
 	nvdec   *ingest.NVDEC
 	wants   func(index int64, elapsed time.Duration) bool // of the attempt under way
 
-	stuck     atomic.Bool // an output has failed before it passed a single frame of the attempt
-	lastCause string      // of the trouble that was last reported
+	journal  journal
+	received atomic.Int64
+	unseen   position    // of the first frame that has not been received, however often a file is read again
+	stuck    atomic.Bool // an output has failed before it passed a single frame of the attempt
 }
 
 // deviceError marks a failure of the executor, which starting again may cure.
@@ -59,7 +50,7 @@ func (s *Stream) Config() *config.Stream { return &s.config }
 func (s *Stream) Run(ctx context.Context) error {
 	err := s.chooseDecoder()
 	if err == nil {
-		err = s.supervise(ctx)
+		err = newSupervisor(s).run(ctx)
 	}
 	for _, o := range s.outputs {
 		if o.leave != nil {
@@ -101,51 +92,6 @@ func (s *Stream) blameDevice(cause error) error {
 	}
 }
 
-func (s *Stream) supervise(ctx context.Context) error {
-	retry := backoff.NewExponentialBackOff()
-	retry.InitialInterval, retry.MaxInterval, retry.Multiplier = firstRetry, lastRetry, 2
-	var source *ingest.Source
-	for fruitless := 1; ; fruitless++ {
-		var err error
-		if source == nil || !source.Live() { // a live one carries its indexes on
-			if source, err = s.newSource(); err != nil {
-				return err
-			}
-		}
-		passed := func(o *output) uint64 { return o.passed.Load() }
-		before := s.total(passed)
-		if err = s.attempt(ctx, source); err != nil && s.nvdec != nil {
-			err = s.blameDevice(err)
-		}
-		if !s.stuck.Swap(false) && s.total(passed) > before {
-			s.lastCause = ""
-			retry.Reset()
-			fruitless = 0
-		}
-		switch {
-		case errors.Is(err, plan.ErrDeviceLost):
-			return err
-		case s.complete():
-			return nil
-		case ctx.Err() != nil && s.Export && !source.Live() && err != nil:
-			return errInterrupted
-		case err == nil || ctx.Err() != nil:
-			return nil //nolint:nilerr // being told to stop is no failure
-		case errors.As(err, &lastingError{}):
-			return err
-		case source.Live() && !s.Export:
-		case !errors.As(err, &deviceError{}) || fruitless >= maxRestarts:
-			return err
-		}
-		wait := retry.NextBackOff()
-		if errors.Is(err, ingest.ErrUnauthorized) {
-			wait = passwordRetry
-		}
-		s.reportRetry(err, wait)
-		sleep(ctx, wait)
-	}
-}
-
 func (s *Stream) total(of func(*output) uint64) (total uint64) {
 	for _, o := range s.outputs {
 		total += of(o)
@@ -161,18 +107,21 @@ func (s *Stream) newSource() (*ingest.Source, error) {
 	for _, o := range s.outputs {
 		o.limiter = limiter{rate: o.FPS}
 	}
-	c := &s.config
-	return ingest.New(ingest.Options{
-		Source: c.Source, Username: c.Username, Password: c.Password,
-		RTSPTransport: c.RTSPTransport, SkipTLSVerify: !c.TLSVerify, StallTimeout: c.StallTimeout,
-		Live: c.Live, Pace: c.Pace && !s.Export, Loop: c.Loop && !s.Export, Lossless: s.Export, Threads: s.Threads, NVDEC: s.nvdec,
-		Wanted: func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) },
-		OnDamage: func(frames int64) {
-			for _, o := range s.outputs {
-				o.drops.count(dropDamaged, frames, o.passed.Load() > 0) // every camera is joined between keyframes
-			}
-		},
-	})
+	options := s.config.Ingest()
+	options.Pace, options.Loop, options.Lossless = options.Pace && !s.Export, options.Loop && !s.Export, s.Export
+	options.Threads, options.NVDEC, options.Log = s.Threads, s.nvdec, s.log
+	options.Wanted = func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) }
+	options.OnDrop = func(frames int64, late bool) {
+		reason := dropDamaged
+		if late {
+			reason = dropDecoder
+		}
+		s.received.Add(frames)
+		for _, o := range s.outputs {
+			o.drops.count(reason, frames, o.passed.Load() > 0) // every camera is joined between keyframes
+		}
+	}
+	return ingest.New(options)
 }
 
 func sleep(ctx context.Context, duration time.Duration) {

@@ -2,129 +2,171 @@ package testmedia
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/tls"
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"os"
-	"os/exec"
+	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/bluenviron/gortsplib/v5"
-	"github.com/bluenviron/gortsplib/v5/pkg/base"
+	"github.com/bluenviron/gortsplib/v5/pkg/auth"
 	"github.com/bluenviron/gortsplib/v5/pkg/description"
 	"github.com/bluenviron/gortsplib/v5/pkg/format"
-	"github.com/bluenviron/gortsplib/v5/pkg/liberrors"
+	"github.com/bluenviron/gortsplib/v5/pkg/ntp"
 	"github.com/bluenviron/mediacommon/v2/pkg/codecs/h264"
+	"github.com/pion/rtcp"
 	"github.com/pion/rtp"
 )
 
-// A camera has this many numbered frames, ten to a second, with a keyframe every ten.
-const (
-	CameraFrames = 50
-	ticksAFrame  = 9000
-)
+// Loss says whether the network loses one of a frame's packets.
+type Loss func(packet, of int) bool
 
-// Camera is an RTSP server that sends frames when it is told to.
+// Camera is an RTSP server that sends frames when it is told to, so it stalls by not being told.
+// Its description has no parameter sets, like that of many cameras.
 type Camera struct {
-	Codec              string // h264 (if empty), hevc or mjpeg
+	Codec              string   // of numbered frames, if there is no footage
+	Footage            *Footage // to start with
 	Username, Password string
-	RefuseTCP          bool
-	URL                string // set by Start
+	Basic              bool   // and not Digest
+	Refuses            string // a transport: TCP or UDP
+	SilentOver         string // a transport that it agrees to and never sends by
+	TLS                *Certificate
+	Path               string    // /main if empty
+	Clock              time.Time // if set, it reports this as the time of frame 0
+	PacketBytes        int       // if zero, so few that even a small frame has several packets
+	SplitsParameters   bool      // it sends parameter sets as a frame of their own
+
+	URL string // set by Start
+	*Link
 
 	t       testing.TB
 	server  *gortsplib.Server
-	stream  *gortsplib.ServerStream
-	frames  [][]byte
-	encode  func([]byte) ([]*rtp.Packet, error)
 	viewers chan *gortsplib.ServerConn
-	mutex   sync.Mutex // keeps requests out until the stream exists
+
+	mutex  sync.Mutex
+	stream *gortsplib.ServerStream
+	silent *gortsplib.ServerStream
+	encode func([]byte) ([]*rtp.Packet, error)
+	offset uint32 // of its RTP clock
 }
 
 // Start serves the camera on a free port until the test ends.
 func (c *Camera) Start(t testing.TB) *Camera {
 	t.Helper()
-	c.t, c.viewers = t, make(chan *gortsplib.ServerConn, 64)
-	media := &description.Media{Type: description.MediaTypeVideo, Formats: []format.Format{c.prepare()}}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	// UDP needs two neighbouring ports, which only trying can find.
-	for port := 20000 + 2*rand.IntN(5000); ; port += 2 {
-		c.server = &gortsplib.Server{
-			Handler: handler{c}, RTSPAddress: "127.0.0.1:0",
-			UDPRTPAddress: fmt.Sprint("127.0.0.1:", port), UDPRTCPAddress: fmt.Sprint("127.0.0.1:", port+1),
-		}
-		err := c.server.Start()
-		if err == nil {
-			break
-		}
-		if port > 32000 {
-			t.Fatal(err)
-		}
+	c.t, c.viewers, c.Path = t, make(chan *gortsplib.ServerConn, 64), cmp.Or(c.Path, "/main")
+	if c.Footage == nil {
+		c.Footage = Footage{Codec: c.Codec}.Film(t)
 	}
-	t.Cleanup(c.server.Close)
-	c.stream = &gortsplib.ServerStream{Server: c.server, Desc: &description.Session{Medias: []*description.Media{media}}}
-	c.check(c.stream.Initialize())
-	t.Cleanup(c.stream.Close)
-	c.URL = "rtsp://" + c.server.NetListener().Addr().String() + "/main"
+	c.mutex.Lock() // keeps requests out until the stream exists
+	defer c.mutex.Unlock()
+	c.Link = newLink(t)
+	c.listen()
+	c.offer()
+	t.Cleanup(func() {
+		c.server.Close()
+		c.stream.Close()
+		c.silent.Close()
+	})
+	if c.URL = "rtsp://" + c.Addr().String() + c.Path; c.TLS != nil {
+		c.URL = "rtsps" + c.URL[len("rtsp"):]
+	}
 	return c
 }
 
-func (c *Camera) check(err error) {
-	if err != nil {
-		c.t.Fatal(err)
-	}
-}
-
-// prepare encodes the frames. The description has no parameter sets, like that of many cameras.
-func (c *Camera) prepare() format.Format {
-	input := "-f lavfi -i " + Numbered(CameraFrames, 10)
-	splitting := func(encode func([][]byte) ([]*rtp.Packet, error)) func([]byte) ([]*rtp.Packet, error) {
-		return func(frame []byte) ([]*rtp.Packet, error) {
-			var units h264.AnnexB
-			c.check(units.Unmarshal(frame))
-			return encode(units)
+func (c *Camera) listen() {
+	// UDP needs two neighbouring ports, which only trying can find.
+	for port := 20000 + 2*rand.IntN(5000); ; port += 2 {
+		c.server = &gortsplib.Server{
+			Handler: handler{c}, RTSPAddress: c.Addr().String(), WriteQueueSize: 1 << 13, DisableRTCPSenderReports: true,
+			UDPRTPAddress: fmt.Sprint("127.0.0.1:", port), UDPRTCPAddress: fmt.Sprint("127.0.0.1:", port+1),
+			Listen: func(string, string) (net.Listener, error) { return c.Link, nil },
+			TLSListen: func(_, _ string, config *tls.Config) (net.Listener, error) {
+				return tls.NewListener(c.Link, config), nil
+			},
+			AuthMethods: []auth.VerifyMethod{auth.VerifyMethodDigestMD5},
+		}
+		if c.Basic {
+			c.server.AuthMethods = []auth.VerifyMethod{auth.VerifyMethodBasic}
+		}
+		if c.TLS != nil {
+			c.server.TLSConfig = c.TLS.config
+		}
+		if err := c.server.Start(); err == nil || port > 32000 {
+			check(c.t, err)
+			return
 		}
 	}
-	switch c.Codec {
+}
+
+// offer makes the streams for the footage's codec, with sound as their first track.
+func (c *Camera) offer() {
+	payloadBytes := cmp.Or(c.PacketBytes, 400)
+	var video format.Format
+	switch c.Footage.Codec {
 	case "hevc":
 		offered := &format.H265{PayloadTyp: 96}
-		encoder, err := offered.CreateEncoder()
-		c.check(err)
-		c.encode = splitting(encoder.Encode)
-		c.load(FFmpeg(c.t, "camera.hevc", input+" -c:v libx265 -x265-params log-level=none:qp=1:keyint=10:scenecut=0:bframes=0:open-gop=0"))
-		return offered
+		encoder, _ := offered.CreateEncoder()
+		encoder.PayloadMaxSize = payloadBytes
+		video, c.encode = offered, c.byUnits(encoder.Encode, func(unit []byte) bool { return unit[0]>>1 < 32 })
 	case "mjpeg":
 		offered := &format.MJPEG{}
-		encoder, err := offered.CreateEncoder()
-		c.check(err)
-		c.encode = encoder.Encode
-		c.load(FFmpeg(c.t, "camera.mjpeg", input+" -pix_fmt yuvj420p -q:v 1 -huffman default -force_duplicated_matrix 1"))
-		return offered
+		encoder, _ := offered.CreateEncoder()
+		video, c.encode = offered, encoder.Encode
 	default:
 		offered := &format.H264{PayloadTyp: 96, PacketizationMode: 1}
-		encoder, err := offered.CreateEncoder()
-		c.check(err)
-		c.encode = splitting(encoder.Encode)
-		c.load(FFmpeg(c.t, "camera.h264", input+H264+" -bf 0"))
-		return offered
+		encoder, _ := offered.CreateEncoder()
+		encoder.PayloadMaxSize = payloadBytes
+		video, c.encode = offered, c.byUnits(encoder.Encode, func(unit []byte) bool { return unit[0]&0x1f <= 5 })
+	}
+	for _, stream := range []**gortsplib.ServerStream{&c.stream, &c.silent} {
+		*stream = &gortsplib.ServerStream{Server: c.server, Desc: &description.Session{Medias: []*description.Media{
+			{Type: description.MediaTypeAudio, Formats: []format.Format{&format.G711{MULaw: true, SampleRate: 8000, ChannelCount: 1}}},
+			{Type: description.MediaTypeVideo, Formats: []format.Format{video}},
+		}}}
+		check(c.t, (*stream).Initialize())
 	}
 }
 
-// load cuts a raw stream into its frames.
-func (c *Camera) load(path string) {
-	data, err := os.ReadFile(path)
-	c.check(err)
-	sizes, err := exec.Command("ffprobe", "-v", "error", "-show_entries", "packet=size", "-of", "csv=p=0", path).Output()
-	c.check(err)
-	for field := range strings.FieldsSeq(string(sizes)) {
-		size, err := strconv.Atoi(field)
-		c.check(err)
-		c.frames, data = append(c.frames, data[:size]), data[size:]
+func (c *Camera) byUnits(encode func([][]byte) ([]*rtp.Packet, error), isSlice func([]byte) bool) func([]byte) ([]*rtp.Packet, error) {
+	return func(frame []byte) (preamble []*rtp.Packet, err error) {
+		var units h264.AnnexB
+		if err := units.Unmarshal(frame); err != nil {
+			return nil, err
+		}
+		units = units[1:] // the delimiter that MPEG-TS has added
+		if first := slices.IndexFunc(units, isSlice); c.SplitsParameters && first > 0 {
+			if preamble, err = encode(units[:first]); err != nil {
+				return nil, err
+			}
+			units = units[first:]
+		}
+		packets, err := encode(units)
+		return append(preamble, packets...), err
 	}
+}
+
+// Show changes the footage. Like a real camera, it cuts its viewers off for another codec, but not for another size.
+func (c *Camera) Show(footage *Footage) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	before := c.Footage
+	if c.Footage = footage; footage.Codec != before.Codec {
+		c.stream.Close()
+		c.silent.Close()
+		c.offer()
+	}
+}
+
+// Jump moves the camera's RTP clock.
+func (c *Camera) Jump(by time.Duration) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.offset += uint32(int64(math.Round(by.Seconds() * 90000)))
 }
 
 // Viewer waits until a client plays the stream, and returns the function that cuts it off.
@@ -142,48 +184,35 @@ func (c *Camera) Viewer() (disconnect func()) {
 // Send sends the frames from first to last, except that the network loses those listed.
 func (c *Camera) Send(first, last int, lost ...int) {
 	for n := first; n <= last; n++ {
-		packets, err := c.encode(bytes.Clone(c.frames[n%CameraFrames]))
-		c.check(err)
-		for _, packet := range packets {
-			if packet.Timestamp = uint32(n * ticksAFrame); !slices.Contains(lost, n) {
-				c.check(c.stream.WritePacketRTP(c.stream.Desc.Medias[0], packet))
-			}
+		c.SendLosing(n, func(int, int) bool { return slices.Contains(lost, n) })
+	}
+}
+
+// SendLosing sends one frame.
+func (c *Camera) SendLosing(n int, loses Loss) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	frame, video := c.Footage.frame(n), c.stream.Desc.Medias[1]
+	packets, err := c.encode(bytes.Clone(frame.data))
+	if err != nil {
+		c.t.Error(err)
+		return
+	}
+	for i, packet := range packets {
+		if packet.Timestamp = c.offset + uint32((n+frame.delay)*ticksAFrame); !loses(i, len(packets)) {
+			_ = c.stream.WritePacketRTP(video, packet) // a viewer may be leaving
 		}
 	}
-}
-
-type handler struct{ *Camera }
-
-func (h handler) OnDescribe(ctx *gortsplib.ServerHandlerOnDescribeCtx) (*base.Response, *gortsplib.ServerStream, error) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.Username != "" && !ctx.Conn.VerifyCredentials(ctx.Request, h.Username, h.Password) {
-		return &base.Response{StatusCode: base.StatusUnauthorized}, nil, liberrors.ErrServerAuth{}
-	}
-	if ctx.Path != "/main" {
-		return &base.Response{StatusCode: base.StatusNotFound}, nil, nil
-	}
-	return &base.Response{StatusCode: base.StatusOK}, h.stream, nil
-}
-
-func (h handler) OnSetup(ctx *gortsplib.ServerHandlerOnSetupCtx) (*base.Response, *gortsplib.ServerStream, error) {
-	if h.RefuseTCP && ctx.Transport.Protocol == gortsplib.ProtocolTCP {
-		return &base.Response{StatusCode: base.StatusUnsupportedTransport}, nil, nil
-	}
-	return &base.Response{StatusCode: base.StatusOK}, h.stream, nil
-}
-
-func (handler) OnPlay(*gortsplib.ServerHandlerOnPlayCtx) (*base.Response, error) {
-	return &base.Response{StatusCode: base.StatusOK}, nil
-}
-
-// OnResponse comes after the server has added the reader, which OnPlay does not.
-func (h handler) OnResponse(conn *gortsplib.ServerConn, response *base.Response) {
-	if conn.UserData() == base.Play && response.StatusCode == base.StatusOK {
-		h.viewers <- conn
+	if !c.Clock.IsZero() {
+		_ = c.stream.WritePacketRTCP(video, &rtcp.SenderReport{SSRC: packets[0].SSRC, NTPTime: ntp.Encode(c.Clock), RTPTime: c.offset})
 	}
 }
 
-func (handler) OnRequest(conn *gortsplib.ServerConn, request *base.Request) {
-	conn.SetUserData(request.Method)
+// SendSound sends a packet of the audio track.
+func (c *Camera) SendSound(n int) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	_ = c.stream.WritePacketRTP(c.stream.Desc.Medias[0], &rtp.Packet{
+		Header: rtp.Header{Version: 2, SequenceNumber: uint16(n), Timestamp: uint32(160 * n)}, Payload: make([]byte, 160),
+	})
 }

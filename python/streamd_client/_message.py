@@ -26,6 +26,8 @@ class Sample:
     region: str | None = None
     drawn: list[dict[str, Any]] = field(default_factory=list)
     padding: bool = False
+    camera_ns: int | None = None
+    damaged: bool = False
 
 
 SAMPLE_KEYS = {each.name for each in fields(Sample)}

@@ -1,0 +1,247 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/bluenviron/gortsplib/v5/pkg/format"
+
+	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+func TestFramesAfterALossAreDroppedOrMarked(t *testing.T) {
+	for _, codec := range []string{"h264", "hevc"} {
+		camera := (&testmedia.Camera{Codec: codec}).Start(t)
+		dropping, marking := view(t, Options{Source: camera.URL}), view(t, Options{Source: camera.URL, KeepDamaged: true})
+		camera.Viewer()
+		camera.Viewer()
+		camera.Send(4, 35, 13, 14, 29) // joined between keyframes, and frames are lost
+
+		frames := dropping.until(35)
+		wantNumbers(t, frames, span(10, 12), span(20, 28), span(30, 35))
+		if got, last := dropping.damaged.Load(), frames[len(frames)-1].Index; got != 6+7+1 || last != 35-4 {
+			t.Errorf("%s: %d frames were counted as damaged, and the last has index %d", codec, got, last)
+		}
+		var sound, marked []int
+		for len(sound) == 0 || sound[len(sound)-1] < 35 {
+			if frame := <-marking.frames; frame.Damaged {
+				marked = append(marked, int(frame.PTS/(100*time.Millisecond)))
+			} else {
+				sound = append(sound, frame.number())
+			}
+		}
+		if !slices.Equal(sound, numbers(frames)) || !slices.Equal(marked, span(15, 19)) || marking.damaged.Load() != 6+2+1 {
+			t.Errorf("%s: %v are sound, %v are marked, and %d were dropped", codec, sound, marked, marking.damaged.Load())
+		}
+	}
+}
+
+var tunings = []string{"", "bframes=2", "bframes=3:b-adapt=0:open-gop=1", "intra-refresh=1:ref=1", "slices=3"}
+
+// Whatever is lost, a frame that is not marked is exactly the one that the camera filmed.
+func TestNoDamagedFrameGoesUnmarked(t *testing.T) {
+	for _, codec := range []string{"h264", "hevc", "mjpeg"} {
+		for _, tuning := range tunings {
+			if codec == "mjpeg" && tuning != "" {
+				continue
+			}
+			footage := testmedia.Footage{Codec: codec, Size: "320x192", Tuning: tuning}.Film(t)
+			clean := cleanFrames(t, footage)
+			for _, keep := range []bool{false, true} {
+				t.Run(fmt.Sprintf("rtsp/%s/%s/%t", codec, tuning, keep), func(t *testing.T) {
+					camera := (&testmedia.Camera{Footage: footage}).Start(t)
+					v := view(t, Options{Source: camera.URL, KeepDamaged: keep, Lossless: true})
+					camera.Viewer()
+					sendLossily(t, v, clean, camera.SendLosing, 13)
+				})
+			}
+			if codec != "mjpeg" {
+				t.Run(fmt.Sprintf("udp/%s/%s", codec, tuning), func(t *testing.T) {
+					broadcast := (&testmedia.Broadcast{Footage: footage}).Start(t)
+					v, n := view(t, Options{Source: broadcast.URL, Lossless: true}), 0
+					v.join(func() {
+						for range 10 {
+							broadcast.SendLosing(n, noLoss)
+							n++
+						}
+					})
+					sendLossily(t, v, clean, broadcast.SendLosing, n)
+				})
+			}
+		}
+	}
+}
+
+// sendLossily ends with laps that lose nothing, of which every frame must come.
+func sendLossily(t *testing.T, v *viewing, clean map[uint32]int, send func(int, testmedia.Loss), n int) {
+	const laps = 6
+	random, end := rand.New(rand.NewPCG(1, 2)), (n/testmedia.CameraFrames+laps)*testmedia.CameraFrames
+	for ; n < end+2*testmedia.CameraFrames; n++ {
+		lost, whole := -1, random.IntN(3) == 0
+		if n < end && random.IntN(17) == 0 {
+			lost = random.IntN(100)
+		}
+		send(n, func(packet, of int) bool { return lost >= 0 && (whole || packet == lost%of) })
+		time.Sleep(200 * time.Microsecond) // or a socket's buffer would lose more
+	}
+	for run, last := 0, -1; run < testmedia.CameraFrames; {
+		frame, open := <-v.frames
+		number, isClean := clean[frame.sum]
+		switch {
+		case !open:
+			t.Fatal(<-v.ended)
+		case frame.Damaged:
+			run = 0
+		case !isClean:
+			t.Fatalf("frame %d, at %s, is damaged", frame.Index, frame.PTS)
+		case number == (last+1)%testmedia.CameraFrames:
+			run++
+		default:
+			run = 0
+		}
+		last = number
+	}
+}
+
+func TestFramesThatARelayLeftOutAreMissed(t *testing.T) {
+	for _, codec := range []string{"h264", "hevc"} {
+		footage := testmedia.Footage{Codec: codec}.Film(t)
+		camera := (&testmedia.Camera{Footage: footage}).Start(t)
+		v := view(t, Options{Source: camera.URL})
+		camera.Viewer()
+		camera.Send(0, 3)
+		camera.Send(5, 12) // with no gap in the packets' numbers
+		wantNumbers(t, v.until(12), span(0, 3), span(10, 12))
+	}
+}
+
+func TestABrokenJPEGIsDropped(t *testing.T) {
+	footage := testmedia.Footage{Codec: "mjpeg", Size: "160x120"}.Film(t)
+	clean, camera := cleanFrames(t, footage), (&testmedia.WebCamera{Footage: footage}).Start(t)
+	v := view(t, Options{Source: camera.URL})
+	v.join(func() { camera.Send(0, 0) })
+	camera.SendLosing(1, func(int, int) bool { return true })
+	camera.Send(2, 2)
+	for frame := range v.frames {
+		if number, isClean := clean[frame.sum]; !isClean || number == 2 {
+			if !isClean || v.damaged.Load() != 1 {
+				t.Errorf("clean: %t, with %d dropped", isClean, v.damaged.Load())
+			}
+			return
+		}
+	}
+	t.Fatal(<-v.ended)
+}
+
+func TestTheDamageOfAFileIsMarkedUpToTheNextKeyframe(t *testing.T) {
+	footage := testmedia.Footage{Size: "320x192"}.Film(t)
+	clean := cleanFrames(t, footage)
+	data, err := os.ReadFile(footage.Path)
+	must(t, err)
+	middle := len(data) / 2 / 188 * 188
+	must(t, os.WriteFile(footage.Path, slices.Delete(data, middle, middle+5*188), 0o600))
+	for _, threads := range []int{1, 4} {
+		frames, err := read(t, Options{Source: footage.Path, Threads: threads}, -1)
+		marked := 0
+		for _, frame := range frames {
+			if _, isClean := clean[frame.sum]; frame.Damaged {
+				marked++
+			} else if !isClean {
+				t.Errorf("frame %d is damaged, and not marked", frame.Index)
+			}
+		}
+		if Reason(err) != damaged || len(frames) < testmedia.CameraFrames-1 || marked == 0 || marked > 20 {
+			t.Errorf("%d frames, %d of them marked, and %v", len(frames), marked, err)
+		}
+	}
+}
+
+func TestADecoderThatFallsBehindSkipsToAKeyframe(t *testing.T) {
+	camera, late := (&testmedia.Camera{}).Start(t), int64(0)
+	source, err := New(Options{Source: camera.URL, OnDrop: func(frames int64, isLate bool) {
+		if late += frames; !isLate {
+			t.Error("the drop is put down to damage")
+		}
+	}})
+	must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	frames := make(chan seen)
+	go func() {
+		defer close(frames)
+		_ = source.Run(ctx, func(frame *tensor.Frame, _ float64) { frames <- look(t, frame) })
+	}()
+	camera.Viewer()
+	camera.Send(0, 2*maxBacklogPackets)
+	delivered, next := int64(0), 2*maxBacklogPackets+1
+	for frame := range frames {
+		if delivered++; frame.number() != int(frame.Index%testmedia.CameraFrames) {
+			t.Errorf("frame %d shows %d", frame.Index, frame.number())
+		}
+		if frame.Index > 2*maxBacklogPackets && ctx.Err() == nil {
+			if cancel(); frame.Index+1 != delivered+late {
+				t.Errorf("%d frames came and %d were dropped, of %d", delivered, late, frame.Index+1)
+			}
+		}
+		camera.Send(next, next)
+		next++
+	}
+	cancel()
+}
+
+func TestTheBacklogIsBoundedInNumberAndAge(t *testing.T) {
+	codec, _ := codecOf(&format.MJPEG{})
+	b := newBacklog(t.Context(), false)
+	defer b.close()
+	offer := func(age time.Duration) {
+		p := (&accessUnit{data: []byte{1}}).packet(codec.id)
+		p.arrival = p.arrival.Add(-age)
+		b.offer(p)
+	}
+	want := func(late int64) {
+		t.Helper()
+		p, err := b.read()
+		must(t, err)
+		if p.free(); p.gap != (gap{true, 0, late}) {
+			t.Errorf("got %+v, want %d late", p.gap, late)
+		}
+	}
+	for range maxBacklogPackets + 7 {
+		offer(2 * maxBacklogAge)
+	}
+	want(maxBacklogPackets - 1)
+	offer(0)
+	want(7)
+}
+
+// The camera's clock says that it films 90,000 frames a second.
+func TestThreadsAreAddedOnlyWhenOneCannotKeepUp(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	footage := testmedia.Footage{Size: "320x192"}.Film(t)
+	clean := cleanFrames(t, footage)
+	for _, hurried := range []bool{false, true} {
+		camera := (&testmedia.Camera{Footage: footage}).Start(t)
+		v := view(t, Options{Source: camera.URL, Lossless: true})
+		camera.Viewer()
+		for n := range 4 * loadFrames {
+			if camera.Send(n, n); hurried {
+				camera.Jump(-100*time.Millisecond + time.Second/90000 + 1)
+			}
+		}
+		for n := range 3 * loadFrames {
+			if frame := <-v.frames; clean[frame.sum] != n%testmedia.CameraFrames {
+				t.Fatalf("frame %d is missing", n)
+			}
+		}
+		camera.Disconnect()
+		if v.until(-1); v.needsThreads != hurried {
+			t.Errorf("hurried %t, and threads %t", hurried, v.needsThreads)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package ingest
+
+// #include <libavcodec/avcodec.h>
+import "C"
+
+import (
+	"time"
+	"unsafe"
+)
+
+// input is an open source of video packets.
+type input interface {
+	// read returns the next packet, which the caller frees, or io.EOF.
+	read() (*packet, error)
+	close()
+}
+
+// track describes the video of an input.
+type track struct {
+	codec          *C.AVCodecParameters // its own copy
+	decoderOptions map[string]string    // the user's, less those that the input took
+	timeBase       C.AVRational
+	pixelAspect    C.AVRational  // the container's, which overrides the codec's
+	frameRate      float64       // 0 if unknown
+	duration       time.Duration // 0 if unknown
+	number, of     int           // among the source's video tracks
+	carrier        string
+	live           bool
+	clockless      bool // its timestamps are made up
+	bursty         bool // live, but it comes faster than it is meant to be played
+	playlist       bool
+	pictures       []string // the files of a sequence, whose timestamps are places in this list
+}
+
+func (t *track) free() {
+	codec := t.codec
+	C.avcodec_parameters_free(&codec)
+}
+
+// setCodec forgets all that was known of the codec before.
+func (t *track) setCodec(id C.enum_AVCodecID) {
+	t.free()
+	t.codec = C.avcodec_parameters_alloc()
+	t.codec.codec_type, t.codec.codec_id = C.AVMEDIA_TYPE_VIDEO, id
+}
+
+type avPacket = C.AVPacket
+
+// packet is one coded frame.
+type packet struct {
+	*avPacket
+	codec               C.enum_AVCodecID
+	arrival, cameraTime time.Time
+	gap                 // just before it
+}
+
+// gap is a break in a stream.
+type gap struct {
+	broken     bool
+	lost, late int64 // frames that did not come whole, and that came while the decoder was behind
+}
+
+func (g *gap) add(other gap) {
+	*g = gap{g.broken || other.broken, g.lost + other.lost, g.late + other.late}
+}
+
+func (p *packet) data() []byte { return unsafe.Slice((*byte)(p.avPacket.data), p.size) }
+
+func (p *packet) isCorrupt() bool { return p.flags&C.AV_PKT_FLAG_CORRUPT != 0 }
+
+func (p *packet) free() {
+	coded := p.avPacket
+	C.av_packet_free(&coded)
+}

@@ -1,0 +1,165 @@
+package ingest
+
+// #include <libavcodec/avcodec.h>
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+	"unsafe"
+)
+
+// integrity follows which frames can be trusted. After a loss, FFmpeg smears every frame up to the next keyframe without a word.
+type integrity struct {
+	serial int64 // of the last packet that was sent
+
+	broken     bool  // the decoder lacks something that the next frames may refer to
+	from, to   int64 // the packets among which the damage lies
+	late       bool  // it began with the decoder falling behind
+	recovering bool  // no clean picture has come since the last start
+	reopen     bool  // the next start needs a new decoder
+
+	// In an open GOP, frames that are shown before the keyframe refer to the GOP before it.
+	leading  bool
+	startPTS C.int64_t
+
+	faults     int64
+	firstFault error
+}
+
+// note goes through the decoder with a packet, and comes out with its frame.
+type note struct {
+	serial, arrival, cameraTime int64
+	corrupt                     bool
+}
+
+func (i *integrity) noteOf(f *C.AVFrame) note {
+	if f.opaque_ref == nil { // a few decoders drop it
+		return note{serial: i.serial, arrival: time.Now().UnixNano()}
+	}
+	return *(*note)(unsafe.Pointer(f.opaque_ref.data))
+}
+
+// feed passes a packet on to the decoder, unless it is a camera's and could only make a damaged frame.
+func (p *playback) feed(ctx context.Context, in *packet) error {
+	if in.codec != p.track.codec.codec_id {
+		if err := p.flush(ctx); err != nil {
+			return err
+		}
+		p.track.setCodec(in.codec)
+		if err := p.openDecoder(); err != nil {
+			return err
+		}
+		p.broken = p.broken || p.track.live
+	}
+	if p.track.live {
+		if admitted, err := p.admit(ctx, in); !admitted || err != nil {
+			return err
+		}
+	} else if in.isCorrupt() || in.broken {
+		if p.fault(errors.New("a packet is incomplete or missing")); in.flags&C.AV_PKT_FLAG_KEY == 0 {
+			in.flags |= C.AV_PKT_FLAG_CORRUPT
+		}
+	}
+	p.serial++
+	attached := note{serial: p.serial, arrival: in.arrival.UnixNano(), corrupt: in.isCorrupt()}
+	if !in.cameraTime.IsZero() {
+		attached.cameraTime = in.cameraTime.UnixNano()
+	}
+	if in.opaque_ref = C.av_buffer_alloc(C.size_t(unsafe.Sizeof(attached))); in.opaque_ref != nil {
+		*(*note)(unsafe.Pointer(in.opaque_ref.data)) = attached
+	}
+	return p.decode(ctx, in.avPacket)
+}
+
+func (p *playback) keepsDamaged() bool {
+	return !p.track.live || p.options.KeepDamaged && p.pictures > 0
+}
+
+func (p *playback) admit(ctx context.Context, in *packet) (admitted bool, err error) {
+	if in.broken || in.isCorrupt() {
+		if !p.broken && !p.keepsDamaged() { // what the decoder holds is clean, and would be stale by the next keyframe
+			err = p.flush(ctx)
+		}
+		p.late = false
+		p.drop(in.lost)
+		p.late = in.late > 0
+		p.drop(in.late)
+		p.breakAt(p.serial + 1)
+	}
+	if err == nil && (p.broken || p.reopen) && !in.isCorrupt() && in.canStart() {
+		if err = p.flush(ctx); err == nil && p.reopen {
+			err = p.openDecoder()
+		}
+		p.broken, p.late, p.reopen, p.recovering, p.startPTS = false, false, false, true, in.pts
+	}
+	if p.leading = in.pts != C.AV_NOPTS_VALUE && in.pts < p.startPTS; in.pts > p.startPTS {
+		p.startPTS = C.AV_NOPTS_VALUE // which is below every time
+	}
+	admitted = !p.broken || p.keepsDamaged()
+	if p.leading || !admitted {
+		p.drop(1)
+		in.flags |= C.AV_PKT_FLAG_DISCARD
+	}
+	return admitted, err
+}
+
+func (p *playback) drop(frames int64) {
+	if frames > 0 {
+		p.index += frames
+		p.options.OnDrop(frames, p.late)
+	}
+}
+
+func (i *integrity) breakAt(serial int64) {
+	if !i.broken || serial < i.from {
+		i.from = serial
+	}
+	i.broken, i.to = true, max(serial, i.serial)
+}
+
+// spoil notes damage in one of the packets that the decoder is working on.
+func (p *playback) spoil(cause error) {
+	if pictures := p.track.pictures; pictures != nil {
+		p.fault(fmt.Errorf("%s: %w", filepath.Base(pictures[p.place]), cause))
+	} else {
+		p.fault(cause)
+	}
+	if !p.leading && (p.track.live || p.hasBegun()) {
+		p.breakAt(p.serial - int64(max(p.decoder.thread_count, 1)) + 1)
+	}
+}
+
+// hasBegun is false for what precedes a recording's first picture, which is no damage: many start between keyframes.
+func (p *playback) hasBegun() bool { return p.pictures > 0 || p.track.pictures != nil }
+
+func (p *playback) fault(cause error) {
+	if p.hasBegun() {
+		p.faults++
+		p.firstFault = cmp.Or(p.firstFault, cause)
+	}
+}
+
+// isDamaged judges a frame as it comes out.
+func (p *playback) isDamaged(f *C.AVFrame, n note) bool {
+	// FFmpeg flags as corrupt the frames of an intra refresh that is not complete. Those heal by themselves.
+	unrecovered, isKey := f.flags&C.AV_FRAME_FLAG_CORRUPT != 0, f.flags&C.AV_FRAME_FLAG_KEY != 0
+	switch {
+	case n.corrupt || f.decode_error_flags != 0 && !(unrecovered && p.recovering):
+		p.breakAt(n.serial)
+		p.from = 0 // every frame that is still to come may refer to it
+		if !n.corrupt || !p.hasBegun() {
+			p.faults++
+			p.firstFault = cmp.Or(p.firstFault, fmt.Errorf("frame %d has errors", p.index))
+		}
+	case !p.track.live && isKey && n.serial > p.to:
+		p.broken = false
+	}
+	isDamaged := unrecovered || p.broken && n.serial >= p.from
+	p.recovering = p.recovering && isDamaged
+	return isDamaged
+}

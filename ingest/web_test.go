@@ -1,0 +1,240 @@
+package ingest
+
+import (
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+func TestAFileOverHTTPIsAFile(t *testing.T) {
+	clip := testmedia.Clip(t, "n.mp4", 12, 10)
+	serve := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user != "viewer" || password != awkwardPassword {
+			w.Header().Set("WWW-Authenticate", `Basic realm="clips"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		http.ServeFile(w, r, clip)
+	})
+	plain, secure := httptest.NewServer(serve), httptest.NewTLSServer(serve)
+	defer plain.Close()
+	defer secure.Close()
+	options := Options{Source: plain.URL + "/watch?v=1", Username: "viewer", Password: awkwardPassword}
+	wantNumbers(t, readAll(t, options), span(0, 11))
+	if _, err := read(t, Options{Source: options.Source}, 1); !errors.Is(err, ErrUnauthorized) {
+		t.Errorf("with no password: %v", err)
+	}
+	options.Source = secure.URL + "/n.mp4"
+	if frames, err := read(t, options, 1); err == nil || len(frames) > 0 {
+		t.Error("a certificate that nobody signed was accepted")
+	}
+	options.SkipTLSVerify = true
+	wantNumbers(t, readAll(t, options), span(0, 11))
+
+	trusted := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("SSL_CERT_FILE", trusted)
+	options.SkipTLSVerify = false
+	wantNumbers(t, readAll(t, options), span(0, 11))
+}
+
+func TestFragmentedMP4WithNoLengthIsLive(t *testing.T) {
+	clip, err := os.ReadFile(testmedia.FFmpeg(t, "n.mp4", "-f lavfi -i "+testmedia.Numbered(30, 10)+testmedia.H264+" -movflags frag_keyframe+empty_moov"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.(http.Flusher).Flush()
+		_, _ = w.Write(clip)
+	}))
+	defer server.Close()
+	for said, want := range map[*bool]bool{nil: true, new(false): false} {
+		source, _ := New(Options{Source: server.URL + "/live.mp4", Live: said})
+		_ = source.Run(t.Context(), func(frame *tensor.Frame, _ float64) { frame.Release() })
+		if source.Live() != want {
+			t.Errorf("live is %t", !want)
+		}
+	}
+}
+
+func TestHLS(t *testing.T) {
+	playlist := testmedia.FFmpeg(t, "n.m3u8", "-f lavfi -i "+testmedia.Numbered(30, 10)+testmedia.H264+" -hls_time 1 -hls_playlist_type vod")
+	server := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(playlist))))
+	defer server.Close()
+	wantNumbers(t, readAll(t, Options{Source: server.URL + "/n.m3u8"}), span(0, 29))
+}
+
+func TestMJPEGOverHTTPIsLiveAndTimedByArrival(t *testing.T) {
+	footage := testmedia.Footage{Codec: "mjpeg"}.Film(t)
+	for _, camera := range []*testmedia.WebCamera{{Basic: true}, {TLS: testmedia.NewCertificate(t)}} {
+		camera.Footage, camera.Username, camera.Password = footage, "viewer", awkwardPassword
+		options := Options{Source: camera.Start(t).URL, Username: "viewer", Password: awkwardPassword, SkipTLSVerify: true}
+		v := view(t, options)
+		last := v.join(func() { camera.Send(0, 0) })
+		for n := 1; n < 5; n++ {
+			sent := time.Now()
+			camera.Send(n, n)
+			frames := v.until(n)
+			if last = frames[len(frames)-1]; int64(last.PTS) != last.Arrival.UnixNano() || last.Arrival.Before(sent) {
+				t.Errorf("frame %d, sent at %s, has the time %d", n, sent, last.PTS)
+			}
+		}
+		camera.Disconnect()
+		v.wantFailure(disconnected, "ended")
+		if next := v.again().join(func() { camera.Send(0, 0) }); next.Index != last.Index+1 {
+			t.Errorf("frame %d follows %d", next.Index, last.Index)
+		}
+		options.Password = "guess"
+		view(t, options).wantFailure(unauthorized, "password")
+	}
+}
+
+func TestLiveHLSIsPacedAndFollowsItsCamera(t *testing.T) {
+	authority := testmedia.NewCertificate(t)
+	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{}.Film(t), Username: "viewer", Password: awkwardPassword, TLS: authority}).Start(t)
+	camera.Send(0, 19)
+	start := time.Now()
+	v := view(t, Options{Source: camera.URL, Username: "viewer", Password: awkwardPassword, Pace: true, FFmpeg: map[string]string{"ca_file": authority.File}})
+	frames := v.until(15)
+	wantNumbers(t, frames, span(0, 15))
+	for n, frame := range frames {
+		if frame.Arrival.Sub(start) < time.Duration(n)*100*time.Millisecond {
+			t.Fatalf("frame %d came before its time", n)
+		}
+	}
+	camera.Show(testmedia.Footage{Codec: "hevc"}.Film(t)) // whose packet counters do not carry on
+	camera.Send(20, 39)
+	v.until(20) // FFmpeg loses the last frame of the old codec
+	wantNumbers(t, v.until(32), span(21, 32))
+}
+
+func TestAPlaylistThatHasStoppedIsNotPlayedAgain(t *testing.T) {
+	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{}.Film(t)}).Start(t)
+	camera.Send(0, 19)
+	v := view(t, Options{Source: camera.URL, StallTimeout: 500 * time.Millisecond, StartTimeout: time.Minute})
+	wantNumbers(t, v.until(-1), span(0, 18)) // FFmpeg holds each frame until the next begins
+	v.wantFailure(stalled, "no video for")
+	camera.Send(20, 29)
+	wantNumbers(t, v.again().until(25), span(20, 25))
+}
+
+func TestASkippedSegmentIsNotSleptThrough(t *testing.T) {
+	var p pacer
+	for _, elapsed := range []time.Duration{100, 200, 2300, 2400} {
+		p.pass(elapsed*time.Millisecond, 0, true)
+	}
+	if due := p.due.Sub(time.Time{}); due != 300*time.Millisecond {
+		t.Errorf("the last frame is due after %s", due)
+	}
+}
+
+func serveText(t *testing.T, text string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, text) }))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func playlistOf(segment string) string {
+	return "#EXTM3U\n#EXT-X-TARGETDURATION:5\n#EXTINF:5,\n" + segment + "\n#EXT-X-ENDLIST\n"
+}
+
+func TestAPlaylistsSegmentsAreVerifiedToo(t *testing.T) {
+	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{}.Film(t), TLS: testmedia.NewCertificate(t)}).Start(t)
+	camera.Send(0, 9)
+	playlist := serveText(t, playlistOf(strings.Replace(camera.URL, "live.m3u8", "0.ts", 1))) + "/a.m3u8"
+	view(t, Options{Source: playlist}).wantFailure(certificate, "not trusted")
+	wantNumbers(t, readAll(t, Options{Source: playlist, SkipTLSVerify: true}), span(0, 9))
+}
+
+func TestAPlaylistFromTheNetworkOpensNoLocalFile(t *testing.T) {
+	clip := testmedia.Clip(t, "private.ts", 5, 10)
+	local := filepath.Join(t.TempDir(), "a.m3u8")
+	must(t, os.WriteFile(local, []byte(playlistOf("file://"+clip)), 0o600))
+	wantNumbers(t, readAll(t, Options{Source: local}), span(0, 4)) // so the playlist is sound
+	for _, name := range []string{"file://" + clip, "file:" + clip, "concat:" + clip, "crypto:file:" + clip, "subfile,,start,0,end,0,,:" + clip} {
+		for _, text := range []string{playlistOf(name), "#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\nfile://" + local + "\n", "ffconcat version 1.0\nfile '" + name + "'\n"} {
+			raw, err := net.Listen("tcp", "127.0.0.1:0")
+			must(t, err)
+			go func() {
+				if conn, err := raw.Accept(); err == nil {
+					_, _ = fmt.Fprint(conn, text)
+					_ = conn.Close()
+				}
+			}()
+			overTCP := Options{Source: "tcp://" + raw.Addr().String(), FFmpeg: map[string]string{"f": "hls"}}
+			if strings.HasPrefix(text, "ffconcat") {
+				overTCP.FFmpeg = map[string]string{"safe": "0"}
+			}
+			for _, options := range []Options{{Source: serveText(t, text) + "/a.m3u8"}, overTCP} {
+				if frames, err := read(t, options, 1); len(frames) > 0 || err == nil {
+					t.Errorf("%s was opened by\n%s", options.Source, text)
+				}
+			}
+			_ = raw.Close()
+		}
+	}
+}
+
+func TestAWebSourceThatWasLiveStaysSo(t *testing.T) {
+	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{Codec: "mjpeg"}.Film(t)}).Start(t)
+	placeholder, rebooting := testmedia.FFmpeg(t, "p.jpg", "-f lavfi -i testsrc=s=64x48 -frames:v 1"), atomic.Bool{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if rebooting.Load() {
+			http.ServeFile(w, r, placeholder)
+		} else {
+			camera.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	v := view(t, Options{Source: server.URL + "/video.jpg"})
+	v.join(func() { camera.Send(0, 0) })
+	rebooting.Store(true)
+	server.CloseClientConnections()
+	v.until(-1)
+	if frames := v.again().until(-1); len(frames) > 0 || !v.Live() {
+		t.Errorf("the placeholder gave %d frames, and live is %t", len(frames), v.Live())
+	}
+
+	absent := view(t, Options{Source: fmt.Sprintf("http://127.0.0.1:%d/video.jpg", testnats.FreePort(t))})
+	missing := view(t, Options{Source: camera.URL + ".mp4"})
+	absent.wantFailure(unreachable, "refused")
+	if missing.wantFailure(notFound, "404"); !absent.Live() || missing.Live() {
+		t.Error("only what has not answered may be a camera")
+	}
+}
+
+func TestABroadcastChangesItsCodec(t *testing.T) {
+	broadcast, n := (&testmedia.Broadcast{Footage: testmedia.Footage{}.Film(t)}).Start(t), 0
+	v := view(t, Options{Source: broadcast.URL})
+	sendSecond := func() {
+		for range 10 {
+			broadcast.SendLosing(n, noLoss)
+			n++
+		}
+	}
+	v.join(sendSecond)
+	for _, footage := range []testmedia.Footage{{Codec: "hevc", Size: "96x96"}, {Size: "160x120"}} {
+		broadcast.Show(footage.Film(t))
+		clean := cleanFrames(t, broadcast.Footage)
+		for isNew := false; !isNew; {
+			if _, isNew = clean[v.join(sendSecond).sum]; n > 100*testmedia.CameraFrames {
+				t.Fatalf("no frame of %+v came", footage)
+			}
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/strict"
+)
+
+// Settings are the keys of a source beside its URL.
+type Settings struct {
+	Username      string            `key:"username" doc:"The login for the source."`
+	Password      string            `key:"password" doc:"Its password."`
+	PasswordFile  string            `key:"password_file" doc:"Instead of password: a file that holds it, read for each connection."`
+	Live          *bool             `key:"live" doc:"Whether the source is a camera, where the guess from its URL and its answer is wrong."`
+	Pace          bool              `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
+	Loop          bool              `key:"loop" doc:"Starts a file again at its end."`
+	Track         *int              `key:"track" range:"0 1000" doc:"The video track, counted from 0. Without it, the main one."`
+	PixelAspect   string            `key:"pixel_aspect" doc:"stored leaves pixels as they are. tag, or a pixel's width to its height such as 2:1, makes them square."`
+	Damaged       string            `key:"damaged" enum:"drop publish" doc:"What becomes of a camera's damaged frames. Published ones are marked."`
+	RTSPTransport string            `key:"rtsp_transport" enum:"auto tcp udp" doc:"auto tries TCP, then UDP."`
+	RTSPClient    string            `key:"rtsp_client" enum:"streamd ffmpeg" doc:"ffmpeg reads more cameras and codecs, but delays each frame until the next."`
+	TLSVerify     bool              `key:"tls_verify" doc:"Checks the source's certificate."`
+	StallTimeout  time.Duration     `key:"stall_timeout" doc:"How long a remote source may send no video."`
+	StartTimeout  time.Duration     `key:"start_timeout" doc:"How long it may take to connect and give a clean picture. Without it, three times stall_timeout."`
+	Decoder       string            `key:"decoder" enum:"auto cpu nvdec" doc:"auto uses NVDEC where the stages run on a GPU that can decode the video."`
+	FFmpegOptions map[string]string `key:"ffmpeg_options" doc:"Input and decoder options of FFmpeg's, by name. f names a format."`
+}
+
+const storedAspect, taggedAspect = "stored", "tag"
+
+var defaultSettings = Settings{
+	Pace: true, PixelAspect: storedAspect, Damaged: "drop", RTSPTransport: Auto, RTSPClient: "streamd", TLSVerify: true,
+	StallTimeout: 10 * time.Second, Decoder: Auto,
+}
+
+// Ingest returns how the stream's source is read.
+func (s *Stream) Ingest() ingest.Options {
+	return ingest.Options{
+		Source: s.Source, Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile,
+		RTSPTransport: s.RTSPTransport, RTSPByFFmpeg: s.RTSPClient == "ffmpeg", SkipTLSVerify: !s.TLSVerify,
+		FFmpeg: s.FFmpegOptions, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
+		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish",
+	}
+}
+
+// check looks at the keys that node has just set.
+func (s *Settings) check(node strict.Node) {
+	has := func(key string) bool { return node.At(key) != node }
+	switch {
+	case has("password") && has("password_file"):
+		node.At("password_file").Errorf("give either password or password_file")
+	case has("password"):
+		s.PasswordFile = ""
+	case has("password_file"):
+		s.Password, s.PasswordFile = "", node.Resolve(s.PasswordFile)
+		if _, err := location.ReadPassword(s.PasswordFile); err != nil {
+			node.At("password_file").Errorf("%v", err)
+		}
+	}
+	if _, valid := parseAspect(s.PixelAspect); !valid && s.PixelAspect != storedAspect && has("pixel_aspect") {
+		node.At("pixel_aspect").Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, such as 2:1 for a 960x1080 camera")
+	}
+	if has("ffmpeg_options") {
+		checkFFmpegOptions(node.At("ffmpeg_options"))
+	}
+}
+
+var aspectText = regexp.MustCompile(`^([\d.]+)(?: *[:/] *([\d.]+))?$`)
+
+// parseAspect returns 0 for the tag.
+func parseAspect(text string) (aspect float64, corrected bool) {
+	const extreme = 8
+	parts := aspectText.FindStringSubmatch(text)
+	if parts == nil {
+		return 0, text == taggedAspect
+	}
+	width, _ := strconv.ParseFloat(parts[1], 64)
+	height, _ := strconv.ParseFloat(cmp.Or(parts[2], "1"), 64)
+	aspect = width / height
+	return aspect, aspect >= 1.0/extreme && aspect <= extreme
+}
+
+var ffmpegOptions = sync.OnceValue(ingest.FFmpegOptions)
+
+// checkFFmpegOptions finds what FFmpeg would ignore without a word.
+func checkFFmpegOptions(node strict.Node) {
+	for name := range node.Entries() {
+		if _, known := slices.BinarySearch(ffmpegOptions(), name.Name()); known {
+			continue
+		}
+		advice := strict.Suggest(name.Name(), ffmpegOptions())
+		if !strings.HasSuffix(advice, "?") { // there are too many to list
+			advice = "`ffmpeg -h full` lists them"
+		}
+		name.Errorf("FFmpeg has no input or decoder option %.60q; %s", name.Name(), advice)
+	}
+}

@@ -1,0 +1,160 @@
+package testmedia
+
+import (
+	"crypto/md5"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// A playlist lists this many segments, each of a second.
+const playlistSegments = 6
+
+// WebCamera serves JPEG footage as a multipart stream, and other footage as HLS. It sends frames when it is told to.
+type WebCamera struct {
+	Footage            *Footage
+	Username, Password string
+	Basic              bool // and not Digest
+	TLS                *Certificate
+
+	URL string // set by Start
+	*Link
+
+	mutex    sync.Mutex
+	viewers  map[chan []byte]bool
+	segments [][]byte // the last is not complete
+	expired  int
+}
+
+// Start serves the camera on a free port until the test ends.
+func (c *WebCamera) Start(t testing.TB) *WebCamera {
+	c.Link, c.viewers, c.segments = newLink(t), map[chan []byte]bool{}, [][]byte{nil}
+	server := &httptest.Server{Listener: c.Link, Config: &http.Server{Handler: c, ErrorLog: log.New(io.Discard, "", 0)}}
+	if c.TLS != nil {
+		server.TLS = c.TLS.config
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
+	t.Cleanup(func() {
+		c.Set(Down)
+		server.Close()
+	})
+	if c.URL = server.URL + "/live.m3u8"; c.Footage.Codec == "mjpeg" {
+		c.URL = server.URL + "/video.jpg"
+	}
+	return c
+}
+
+// Show changes the footage.
+func (c *WebCamera) Show(footage *Footage) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.Footage = footage
+}
+
+// Viewers returns how many clients have the multipart stream open.
+func (c *WebCamera) Viewers() int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return len(c.viewers)
+}
+
+// Send sends the frames from first to last. Every tenth completes a segment.
+func (c *WebCamera) Send(first, last int) {
+	for n := first; n <= last; n++ {
+		c.SendLosing(n, func(int, int) bool { return false })
+	}
+}
+
+// SendLosing sends one frame. Over TCP a loss can only be the camera's own: it cuts a JPEG in half, or leaves a frame out.
+func (c *WebCamera) SendLosing(n int, loses Loss) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	frame := c.Footage.frame(n)
+	if loses(0, 1) {
+		frame.data, frame.ts = frame.data[:len(frame.data)/2], nil
+	}
+	for viewer := range c.viewers {
+		select {
+		case viewer <- frame.data:
+		default: // it is not reading
+		}
+	}
+	c.segments[len(c.segments)-1] = append(c.segments[len(c.segments)-1], frame.ts...)
+	if n%10 == 9 {
+		if c.segments = append(c.segments, nil); len(c.segments) > playlistSegments+1 {
+			c.segments, c.expired = slices.Delete(c.segments, 0, 1), c.expired+1
+		}
+	}
+}
+
+func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !c.admits(r) {
+		w.Header().Set("WWW-Authenticate", map[bool]string{true: `Basic realm="camera"`, false: `Digest realm="camera", nonce="4e6f", qop="auth"`}[c.Basic])
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	if r.URL.Path == "/video.jpg" {
+		c.serveMultipart(w, r)
+		return
+	}
+	c.mutex.Lock()
+	segments, expired := slices.Clone(c.segments[:len(c.segments)-1]), c.expired
+	c.mutex.Unlock()
+	playlist := fmt.Sprintf("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:%d\n", expired)
+	for i, segment := range segments {
+		name := fmt.Sprintf("%d.ts", expired+i)
+		if playlist += "#EXTINF:1,\n" + name + "\n"; r.URL.Path == "/"+name {
+			_, _ = w.Write(segment)
+			return
+		}
+	}
+	if r.URL.Path != "/live.m3u8" || len(segments) == 0 {
+		http.NotFound(w, r)
+		return
+	}
+	_, _ = io.WriteString(w, playlist)
+}
+
+func (c *WebCamera) serveMultipart(w http.ResponseWriter, r *http.Request) {
+	pictures := make(chan []byte, 2*CameraFrames)
+	c.mutex.Lock()
+	c.viewers[pictures] = true
+	c.mutex.Unlock()
+	defer func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		delete(c.viewers, pictures)
+	}()
+	for w.Header().Set("Content-Type", "multipart/x-mixed-replace; boundary=frame"); ; {
+		w.(http.Flusher).Flush()
+		select {
+		case picture := <-pictures:
+			_, _ = fmt.Fprintf(w, "--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n", len(picture), picture)
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+var digestField = regexp.MustCompile(`(\w+)="?([^",]*)`)
+
+func (c *WebCamera) admits(r *http.Request) bool {
+	if username, password, _ := r.BasicAuth(); c.Basic || c.Username == "" {
+		return username == c.Username && password == c.Password
+	}
+	fields := map[string]string{}
+	for _, field := range digestField.FindAllStringSubmatch(r.Header.Get("Authorization"), -1) {
+		fields[field[1]] = field[2]
+	}
+	hash := func(parts ...string) string { return fmt.Sprintf("%x", md5.Sum([]byte(strings.Join(parts, ":")))) }
+	return fields["response"] == hash(hash(c.Username, "camera", c.Password), "4e6f", fields["nc"], fields["cnonce"], "auth", hash(r.Method, fields["uri"]))
+}
