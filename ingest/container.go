@@ -2,9 +2,10 @@ package ingest
 
 /*
 #include <libavformat/avformat.h>
+#include "heard.h"
 
 int streamdInterrupted(uintptr_t ctx);
-static int interrupted(void *ctx) { return streamdInterrupted((uintptr_t)ctx); }
+static int interrupted(void *ctx) { return streamd_heard_restart() || streamdInterrupted((uintptr_t)ctx); }
 
 typedef struct {
 	int (*open)(AVFormatContext *, AVIOContext **, const char *, int, AVDictionary **);

@@ -105,6 +105,10 @@ func (d *demuxer) next() (*packet, error) {
 		if d.cutShort, d.losses = d.cutShort || heard.cutShort, append(d.losses, heard.losses...); heard.packetsLost {
 			p.flags |= C.AV_PKT_FLAG_CORRUPT
 		}
+		if heard.restarted {
+			p.free()
+			return nil, failf(disconnected, "the playlist has begun again")
+		}
 		if errors.Is(err, errAgain) && streamdInterrupted(C.uintptr_t(d.ctx)) == 0 {
 			time.Sleep(devicePollInterval)
 			continue

@@ -12,6 +12,7 @@ typedef struct {
     int listening;
     int cut_short;          // a Matroska file ended too soon
     int packets_lost;       // FFmpeg's RTP reader met a gap
+    int restarted;          // a playlist has begun again, and FFmpeg would wait until it is back where it was
     unsigned width, height; // of a picture that was refused
     int losses;
     Loss loss[32];
@@ -29,6 +30,7 @@ typedef struct {
 
 void streamd_capture_ffmpeg_log(void);
 Heard *streamd_start_listening(void);
+int streamd_heard_restart(void);
 // The signs are the decoder's opaque, for the caller to free.
 void streamd_watch(AVCodecContext *decoder);
 Signs streamd_take_signs(AVCodecContext *decoder);

@@ -10,11 +10,13 @@
 static _Thread_local Heard heard;
 
 Heard *streamd_start_listening(void) {
-    heard.cut_short = heard.packets_lost = heard.width = heard.height = heard.losses = 0;
+    heard.cut_short = heard.packets_lost = heard.restarted = heard.width = heard.height = heard.losses = 0;
     heard.bad_option[0] = heard.first_error[0] = heard.lines[0] = 0;
     heard.listening = 1;
     return &heard;
 }
+
+int streamd_heard_restart(void) { return heard.listening && heard.restarted; }
 
 // No decoder calls this. It tells ours, and their threads' copies, from others that use opaque.
 static int mark(AVCodecContext *decoder, AVPacket *packet, int flags) { return AVERROR_BUG; }
@@ -50,6 +52,7 @@ static void note_loss(AVFormatContext *demuxer, const char *format, va_list argu
 
 static void note(int level, const char *format, va_list arguments) {
     if (av_strstart(format, "File ended prematurely", NULL)) heard.cut_short = 1;
+    if (av_strstart(format, "Media sequence changed unexpectedly", NULL)) heard.restarted = 1;
     if (av_strstart(format, "RTP: missed", NULL)) heard.packets_lost = 1;
     if (av_strstart(format, "Error setting option %s", NULL)) {
         av_strlcpy(heard.bad_option, va_arg(arguments, const char *), sizeof heard.bad_option);

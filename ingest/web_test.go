@@ -133,6 +133,15 @@ func TestAPlaylistThatHasStoppedIsNotPlayedAgain(t *testing.T) {
 	wantNumbers(t, v.again().until(25), span(20, 25))
 }
 
+func TestAPlaylistThatBeginsAgainIsNotWaitedFor(t *testing.T) {
+	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{}.Film(t)}).Start(t)
+	camera.Send(0, 99)
+	v := view(t, Options{Source: camera.URL, StallTimeout: time.Hour})
+	v.until(48)
+	camera.Restart()
+	v.wantFailure(disconnected, "begun again")
+}
+
 func TestASkippedSegmentIsNotSleptThrough(t *testing.T) {
 	var p pacer
 	for _, elapsed := range []time.Duration{100, 200, 2300, 2400} {

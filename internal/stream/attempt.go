@@ -54,6 +54,7 @@ func (s *Stream) attempt(ctx context.Context, source *ingest.Source) error {
 		running.Go(func() { errs[i] = c.run(ctx, stop) })
 	}
 	s.wants = a.wants
+	s.playing.Store(false)
 	errs[len(a.chains)] = source.Run(playing, func(frame *tensor.Frame, progress float64) { a.share(frame, progress, source.Live() && !s.Export) })
 	for _, c := range a.chains {
 		close(c.frames)

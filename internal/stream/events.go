@@ -84,6 +84,7 @@ func (c *chain) reportFormat(j *job, first bool) {
 	a.announcing.Lock()
 	defer a.announcing.Unlock()
 	if a.announced == 0 {
+		a.playing.Store(true)
 		a.announce(Event{Event: "connected"}, nil)
 	} else if j.frame.epoch > a.announced {
 		a.announce(Event{Event: "format_changed"}, nil)

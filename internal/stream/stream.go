@@ -31,6 +31,7 @@ type Stream struct {
 	journal  journal
 	received atomic.Int64
 	unseen   position    // of the first frame that has not been received, however often a file is read again
+	playing  atomic.Bool // the attempt has passed a frame
 	stuck    atomic.Bool // an output has failed before it passed a single frame of the attempt
 }
 
@@ -118,7 +119,7 @@ func (s *Stream) newSource() (*ingest.Source, error) {
 		}
 		s.received.Add(frames)
 		for _, o := range s.outputs {
-			o.drops.count(reason, frames, o.passed.Load() > 0) // every camera is joined between keyframes
+			o.drops.count(reason, frames, s.playing.Load()) // every camera is joined between keyframes
 		}
 	}
 	return ingest.New(options)

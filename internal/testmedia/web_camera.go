@@ -60,11 +60,11 @@ func (c *WebCamera) Show(footage *Footage) {
 	c.Footage = footage
 }
 
-// Viewers returns how many clients have the multipart stream open.
-func (c *WebCamera) Viewers() int {
+// Restart numbers the segments from 0 again.
+func (c *WebCamera) Restart() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return len(c.viewers)
+	c.expired = 0
 }
 
 // Send sends the frames from first to last. Every tenth completes a segment.
