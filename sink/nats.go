@@ -34,6 +34,7 @@ type NATS struct {
 	conn   *nats.Conn
 	prefix string
 	keeper *wire.Keeper
+	pulse  *pulse
 }
 
 // Connect starts to connect. A server that is not up yet is no error; one that refuses us is.
@@ -43,13 +44,21 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 	complain := func(_ *nats.Conn, err error) {
 		complaints.Do(func() { slog.Warn("NATS reports an error", "cause", err) })
 	}
-	connected := func(conn *nats.Conn) { slog.Info("connected to NATS", "max_payload", conn.MaxPayload()) }
+	pulse := &pulse{}
+	connected := func(conn *nats.Conn) {
+		pulse.beats.Store(true)
+		slog.Info("connected to NATS", "max_payload", conn.MaxPayload())
+	}
+	lost := func(_ *nats.Conn, err error) {
+		pulse.beats.Store(false)
+		slog.Warn("lost the connection to NATS; retrying", "cause", err)
+	}
 	options = slices.Concat([]nats.Option{
 		nats.Name("streamd"), nats.MaxReconnects(-1), nats.ReconnectWait(500 * time.Millisecond), nats.ReconnectBufSize(-1),
 		nats.FlusherTimeout(patience), nats.ReconnectOnFlusherError(), nats.PingInterval(patience), nats.IgnoreAuthErrorAbort(),
 		nats.NoCallbacksAfterClientClose(), nats.ReconnectHandler(connected), nats.ReconnectErrHandler(complain),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { complain(conn, err) }),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { slog.Warn("lost the connection to NATS; retrying", "cause", err) }),
+		nats.DisconnectErrHandler(lost),
 	}, options)
 	conn, err := nats.Connect(url, options...)
 	if isOutage(err) {
@@ -59,8 +68,10 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 	if err != nil {
 		return nil, err
 	}
+	pulse.beats.Store(conn.IsConnected())
+	go pulse.watch(conn)
 	keeper, err := wire.NewKeeper(conn, prefix+".bodies", budget)
-	return &NATS{conn, prefix, keeper}, err
+	return &NATS{conn, prefix, keeper, pulse}, err
 }
 
 func isOutage(err error) bool {
@@ -72,8 +83,8 @@ func isOutage(err error) bool {
 	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.As(err, &lookup)
 }
 
-// Connected reports whether messages can be sent.
-func (n *NATS) Connected() bool { return n.conn.IsConnected() }
+// Connected reports whether a server is there and answers. It never waits.
+func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
 
 // wrap returns the NATS message for one of ours, and the end of the keeping of its body.
 func (n *NATS) wrap(subject string, m Message, tenure wire.Tenure) (*nats.Msg, func()) {
@@ -159,12 +170,12 @@ func (n *NATS) Announce(stream string, event []byte) error {
 }
 
 // Linger gives consumers time to read the last references.
-func (n *NATS) Linger() { n.keeper.Linger(2 * time.Second) }
+func (n *NATS) Linger(ctx context.Context) { n.keeper.Linger(ctx, 2*time.Second) }
 
 // Close waits until the server has what was sent, and disconnects.
 func (n *NATS) Close() {
 	defer n.keeper.Close()
-	if n.Connected() {
+	if n.conn.IsConnected() {
 		if err := n.conn.FlushTimeout(patience); err != nil {
 			slog.Warn("NATS may not have received the last messages", "cause", err)
 		}

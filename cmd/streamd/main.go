@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -22,8 +19,6 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
-
-	drainLimit = 20 * time.Second
 )
 
 type commandLine struct {
@@ -69,18 +64,11 @@ func execute(args []string) error {
 		return usagef("%s; see streamd --help", location.Redact(err.Error()))
 	}
 	line.Log.writeTo(os.Stderr)
-	command.BindTo(untilSignal(), (*context.Context)(nil))
+	ctx, backstop := untilSignal(), endStuckCommand
+	if command.Selected().Name == "run" {
+		backstop = endStuckDaemon
+	}
+	context.AfterFunc(ctx, backstop)
+	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run(line.Log)
-}
-
-// untilSignal returns a context that SIGTERM or Ctrl-C ends. A second signal ends the process at once.
-func untilSignal() context.Context {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	context.AfterFunc(ctx, func() {
-		stop()
-		time.Sleep(drainLimit)
-		slog.Error("the streams did not drain in time", "limit", drainLimit)
-		os.Exit(exitFailure)
-	})
-	return ctx
 }

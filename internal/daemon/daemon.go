@@ -28,7 +28,7 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error 
 	if listener != nil {
 		defer listener.Close()
 	}
-	publisher, disconnect, err := connectNATS(cfg.NATS)
+	publisher, disconnect, err := connectNATS(ctx, cfg.NATS)
 	if err != nil {
 		return err
 	}
@@ -54,9 +54,7 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error 
 		}
 		return s.Run(ctx)
 	})
-	if ctx.Err() == nil {
-		publisher.Linger()
-	}
+	publisher.Linger(ctx)
 	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
 		return nil // being told to stop is no failure, whatever became of a stream before
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -53,15 +54,22 @@ func startEmbedded(cfg config.NATS) (*server.Server, error) {
 }
 
 // stopEmbedded first gives subscribers a moment to read the last messages.
-func stopEmbedded(embedded *server.Server) {
-	for deadline := time.Now().Add(3 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		clients, err := embedded.Connz(nil)
-		if err != nil || !slices.ContainsFunc(clients.Conns, func(c *server.ConnInfo) bool { return c.Pending > 0 }) {
-			break
+// The shutdown itself waits for a frozen one, so the end of the process may have to finish it.
+func stopEmbedded(ctx context.Context, embedded *server.Server) {
+	ctx, done := context.WithTimeout(ctx, 3*time.Second)
+	go func() {
+		defer done()
+		for ctx.Err() == nil && hasBacklog(embedded) {
+			time.Sleep(5 * time.Millisecond)
 		}
-	}
-	embedded.Shutdown()
-	embedded.WaitForShutdown()
+		embedded.Shutdown()
+	}()
+	<-ctx.Done()
+}
+
+func hasBacklog(embedded *server.Server) bool {
+	clients, err := embedded.Connz(nil)
+	return err == nil && slices.ContainsFunc(clients.Conns, func(c *server.ConnInfo) bool { return c.Pending > 0 })
 }
 
 // serverLog passes on what an operator must know, such as a subscriber being cut off.

@@ -1,27 +1,34 @@
 package daemon
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/sink"
 )
 
+// stopGrace is how long a daemon that is told to stop still waits for a server or a subscriber.
+const stopGrace = 2 * time.Second
+
 // connectNATS connects to the configured server, or starts the embedded one and connects to that.
-func connectNATS(cfg config.NATS) (publisher *sink.NATS, disconnect func(), err error) {
-	url, stopServer, options := cfg.URL, func() {}, []nats.Option(nil)
+func connectNATS(ctx context.Context, cfg config.NATS) (publisher *sink.NATS, disconnect func(), err error) {
+	waiting := grace.After(ctx, stopGrace)
+	url, stopServer, route := cfg.URL, func() {}, nats.SetCustomDialer(dialer{waiting})
 	if url == "" {
 		server, err := startEmbedded(cfg)
 		if err != nil {
 			return nil, nil, err
 		}
-		url, stopServer, options = "nats://"+server.Addr().String(), func() { stopEmbedded(server) }, []nats.Option{nats.InProcessServer(server)}
+		url, stopServer, route = "nats://"+server.Addr().String(), func() { stopEmbedded(waiting, server) }, nats.InProcessServer(server)
 	}
-	if publisher, err = connectTo(url, cfg, options...); err != nil {
+	if publisher, err = connectTo(url, cfg, route); err != nil {
 		stopServer()
 		return nil, nil, err
 	}

@@ -20,8 +20,8 @@ const (
 	askAgainAfter = 100 * time.Millisecond
 	// maxBadReplies to one frame of a file end it. Asking again may reach a detector that works.
 	maxBadReplies = 10
-	// lastChance is how long a daemon that is stopping still waits for a reply.
-	lastChance = 3 * time.Second
+	// lastChance is how long a daemon that is stopping still waits for replies, all together.
+	lastChance = time.Second
 )
 
 // filePatience is how long a file's frame is sent again while nothing on its subject is answered. Tests shorten it.
@@ -30,14 +30,8 @@ var filePatience = time.Minute
 // badReply is an answer that cannot be used.
 type badReply struct{ error }
 
-// consult fills in the findings for a parcel's pictures.
-func (o *outlet) consult(ctx context.Context, p *parcel, request sink.Message) error {
-	asking, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		sleep(asking, lastChance)
-		cancel()
-	})()
+// consult fills in the findings for a parcel's pictures. It tries again until ctx ends, and waits for a reply until asking does.
+func (o *outlet) consult(ctx, asking context.Context, p *parcel, request sink.Message) error {
 	start, answers, bad := time.Now(), o.answers.Load(), 0
 	for tries := 1; ; tries++ {
 		err := o.askOnce(asking, p, request)

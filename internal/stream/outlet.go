@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
@@ -25,11 +27,17 @@ type outlet struct {
 	seq     uint64 // of the next parcel that is sealed
 	isBatch bool
 	answers *atomic.Uint64 // on the detector's subject, to any outlet
-	// A camera's frames that arrived before this, in Unix nanoseconds, have been held up by a file in their batch.
-	staleBefore atomic.Int64
+	// The context that parcels are started with, and the one that gives them all the same last chance.
+	trying, asking context.Context
+	// A camera's frames that arrived before these, in Unix nanoseconds, have been held up: by a file in their
+	// batch that waited for a detector, and by a message that waited for NATS.
+	staleBefore, heldUpBefore atomic.Int64
 	// Each kind of trouble is logged once a minute.
 	badReplies, silences, failures rate.Sometimes
 }
+
+// maxHoldUp is how long a camera's frame may wait behind a message that NATS is slow to take. Tests change it.
+var maxHoldUp = time.Second
 
 var errInterrupted = errors.New("interrupted before its end")
 
@@ -41,10 +49,14 @@ func (o *outlet) start(ctx context.Context, p *parcel) {
 	p.answered = make(chan error, 1)
 	request, err := p.seal(o.run, o.seq)
 	o.seq++
+	if o.trying != ctx {
+		o.trying, o.asking = ctx, grace.After(ctx, lastChance)
+	}
+	asking := o.asking
 	go func() {
 		defer close(p.answered)
 		if err == nil {
-			err = o.consult(ctx, p, request)
+			err = o.consult(ctx, asking, p, request)
 		}
 		p.answered <- err
 	}()
@@ -74,6 +86,10 @@ func (o *outlet) publishFindings(ctx context.Context, p *picture) error {
 		p.from.drops.add(dropDetector)
 		return nil
 	}
+	if o.isHeldUp(p) {
+		p.from.drops.add(dropNATS)
+		return nil
+	}
 	message, err := o.findings(p)
 	if err == nil {
 		err = o.publish(ctx, p.from.route, message, p.live)
@@ -85,13 +101,28 @@ func (o *outlet) publishFindings(ctx context.Context, p *picture) error {
 	return nil
 }
 
+func (o *outlet) isHeldUp(p *picture) bool {
+	return p.live && p.samples[0].Arrival < o.heldUpBefore.Load()
+}
+
 func (o *outlet) publishImage(ctx context.Context, p *parcel) error {
+	if slices.ContainsFunc(p.pictures, o.isHeldUp) {
+		p.drop(dropNATS)
+		return nil
+	}
+	if err := o.sendImage(ctx, p, p.mayDrop()); err != nil {
+		return o.giveUp(ctx, p, err)
+	}
+	return nil
+}
+
+func (o *outlet) sendImage(ctx context.Context, p *parcel, mayDrop bool) error {
 	message, err := p.seal(o.run, o.seq)
 	if err == nil {
-		err = o.publish(ctx, o.route, message, p.mayDrop())
+		err = o.publish(ctx, o.route, message, mayDrop)
 	}
 	if err != nil {
-		return o.giveUp(ctx, p, err)
+		return err
 	}
 	o.seq++
 	for _, picture := range p.pictures {
@@ -101,6 +132,11 @@ func (o *outlet) publishImage(ctx context.Context, p *parcel) error {
 }
 
 func (o *outlet) publish(ctx context.Context, route sink.Route, message sink.Message, mayDrop bool) error {
+	defer func(start time.Time) {
+		if time.Since(start) > maxHoldUp {
+			o.heldUpBefore.Store(time.Now().Add(-maxHoldUp).UnixNano())
+		}
+	}(time.Now())
 	for {
 		err := o.Sink.Send(route, message)
 		if !errors.Is(err, sink.ErrUnavailable) || mayDrop || ctx.Err() != nil {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"container/list"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -179,7 +180,7 @@ func (k *Keeper) serve(request *nats.Msg) {
 }
 
 // Linger waits until no body has been published or fetched for a while, but no longer than the last one lives.
-func (k *Keeper) Linger(quiet time.Duration) {
+func (k *Keeper) Linger(ctx context.Context, quiet time.Duration) {
 	for {
 		k.mutex.Lock()
 		left := time.Until(k.lastUse.Add(quiet))
@@ -190,7 +191,11 @@ func (k *Keeper) Linger(quiet time.Duration) {
 		if left <= 0 {
 			return
 		}
-		time.Sleep(left)
+		select {
+		case <-time.After(left):
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

@@ -1,0 +1,74 @@
+package testnats
+
+import (
+	"io"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// Proxy stands before a server, and can freeze as a stopped process does: its sockets stay open and nothing is read.
+type Proxy struct {
+	URL string
+
+	mutex  sync.Mutex
+	thawed chan struct{}
+}
+
+// StartProxy runs a proxy until the test ends.
+func StartProxy(t testing.TB, behind *server.Server) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	p := &Proxy{URL: "nats://" + listener.Addr().String(), thawed: make(chan struct{})}
+	close(p.thawed)
+	address := behind.Addr().String()
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go p.join(client, address)
+		}
+	}()
+	return p
+}
+
+// Freeze lasts until thaw is called or the test ends.
+func (p *Proxy) Freeze(t testing.TB) (thaw func()) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	thawed := make(chan struct{})
+	p.thawed, thaw = thawed, sync.OnceFunc(func() { close(thawed) })
+	t.Cleanup(thaw)
+	return thaw
+}
+
+func (p *Proxy) join(client net.Conn, address string) {
+	defer client.Close()
+	upstream, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer upstream.Close()
+	go func() {
+		defer client.Close()
+		_, _ = io.Copy(gate{p, client}, upstream)
+	}()
+	_, _ = io.Copy(gate{p, upstream}, client)
+}
+
+type gate struct {
+	proxy *Proxy
+	to    io.Writer
+}
+
+func (g gate) Write(data []byte) (int, error) {
+	g.proxy.mutex.Lock()
+	thawed := g.proxy.thawed
+	g.proxy.mutex.Unlock()
+	<-thawed
+	return g.to.Write(data)
+}
