@@ -95,7 +95,7 @@ func (b *batcher) batch(ctx context.Context) {
 	for p := range closed {
 		var err error
 		if !b.isComplete() {
-			err = b.finish(ctx, p)
+			err = b.deliver(ctx, p)
 			if sent++; b.detect == nil && sent == b.Limit {
 				close(b.complete)
 			}
@@ -104,6 +104,34 @@ func (b *batcher) batch(ctx context.Context) {
 		b.settle(p, err)
 		<-room
 	}
+}
+
+// deliver finishes a parcel. A file's rows wait for NATS, and the cameras' rows must not grow stale with them.
+func (b *batcher) deliver(ctx context.Context, p *parcel) error {
+	isLive := func(p *picture) bool { return p.live }
+	if b.detect != nil || p.mayDrop() || !slices.ContainsFunc(p.pictures, isLive) {
+		return b.finish(ctx, p)
+	}
+	if !slices.ContainsFunc(p.pictures, b.isHeldUp) {
+		if err := b.sendImage(ctx, p, true); !errors.Is(err, sink.ErrUnavailable) {
+			return err
+		}
+	}
+	cameras := &parcel{pictures: slices.DeleteFunc(slices.Clone(p.pictures), func(p *picture) bool { return !p.live })}
+	cameras.drop(dropNATS)
+	b.settle(cameras, nil)
+	p.pictures = slices.DeleteFunc(p.pictures, isLive)
+
+	files := &parcel{pictures: p.pictures}
+	if err := b.lend(files); err != nil {
+		return err
+	}
+	defer files.release()
+	for _, picture := range files.pictures {
+		files.copyIn(picture)
+	}
+	b.pad(files)
+	return b.finish(ctx, files)
 }
 
 func (b *batcher) isComplete() bool {
@@ -140,23 +168,37 @@ func (b *batcher) gather(first *picture) (p *parcel, left *picture, err error) {
 	if b.Size*image.Bytes() > stages.MaxTensorBytes {
 		return p, nil, fmt.Errorf("the batch %s would be %s, over the limit of %d bytes; lower its size", b.Name, image.Describe(b.Size), stages.MaxTensorBytes)
 	}
-	if p.buffer, err = b.pool.Lend(sink.ExtentOf(b.Size, image.Bytes(), first.samples)); err != nil {
+	if err := b.lend(p); err != nil {
 		return p, nil, err
 	}
 	for left = first; ; p.pictures = append(p.pictures, left) {
-		copy(p.buffer.Data()[len(p.samples)*image.Bytes():], left.buffer.Data())
-		if p.samples, left = append(p.samples, left.samples...), nil; len(p.samples)+len(first.samples) <= b.Size {
+		p.copyIn(left)
+		if left = nil; len(p.samples)+len(first.samples) <= b.Size {
 			left = b.next(deadline)
 		}
 		if left == nil || left.plan.Output() != image || len(p.samples)+len(left.samples) > b.Size {
 			break
 		}
 	}
+	b.pad(p)
+	return p, left, nil
+}
+
+func (b *batcher) lend(p *parcel) (err error) {
+	p.buffer, err = b.pool.Lend(sink.ExtentOf(b.Size, p.image().Bytes(), p.pictures[0].samples))
+	return err
+}
+
+func (p *parcel) copyIn(picture *picture) {
+	copy(p.buffer.Data()[len(p.samples)*p.image().Bytes():], picture.buffer.Data())
+	p.samples = append(p.samples, picture.samples...)
+}
+
+func (b *batcher) pad(p *parcel) {
 	if b.Pad {
-		clear(p.buffer.Data()[len(p.samples)*image.Bytes():])
+		clear(p.buffer.Data()[len(p.samples)*p.image().Bytes():])
 		p.samples = append(p.samples, slices.Repeat([]tensor.Sample{{Index: -1, Padding: true}}, b.Size-len(p.samples))...)
 	}
-	return p, left, nil
 }
 
 // settle tells each member what became of its picture. A file has moved on since, so a failure ends it.
