@@ -12,7 +12,10 @@ import (
 	"github.com/streamd-io/streamd/internal/strict"
 )
 
-const maxFileBytes = 4 << 20
+const (
+	maxFileBytes = 4 << 20
+	maxNamed     = 4096 // pipelines, and batches
+)
 
 // Config is a checked config.
 type Config struct {
@@ -78,6 +81,17 @@ func readFile(path string) ([]byte, error) {
 	return text, err
 }
 
+func isWithinLimit(named strict.Node, what string) bool {
+	count := 0
+	for name := range named.Entries() {
+		if count++; count > maxNamed {
+			name.Errorf("a config has at most %d %s", maxNamed, what)
+			return false
+		}
+	}
+	return true
+}
+
 func parse(path string, text []byte) (*Config, error) {
 	root, err := strict.Parse(path, text)
 	if err != nil {
@@ -98,7 +112,9 @@ func parse(path string, text []byte) (*Config, error) {
 	if keys.SharedMemory.Exists() {
 		config.SharedMemory.read(keys.SharedMemory)
 	}
-	config.readStreams(keys)
+	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") {
+		config.readStreams(keys)
+	}
 	if wellFormed && len(config.Streams) == 0 && root.Err() == nil {
 		root.At("streams").Errorf("there are no streams; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
 	}

@@ -130,10 +130,16 @@ func TestLimits(t *testing.T) {
 		"at most 4096 streams": "streams:\n" + many.String(),
 		"at most 16 outputs":   "defaults:\n outputs:\n" + strings.ReplaceAll(many.String(), "a.mp4", ""),
 		"at most 64 stages":    "streams: {a: {source: a, pipeline: [" + strings.Repeat("yolo,", 65) + "]}}",
-		"depth":                "streams: " + strings.Repeat("[", 100000),
-		"stopped after 50":     "nats:\n" + many.String(),
-		"fps must be":          laughs.String() + "streams: {a: *a60}",
-		"UTF-8":                "streams: {a: caf\xe9.mp4}",
+		"c.yaml:1:42: the nesting is over the limit of 32 levels": "streams: " + strings.Repeat("[", 100000),
+		"c.yaml:2:65: the nesting is over the limit of 32 levels": "streams:\n" + strings.Repeat("- ", 100000),
+		"limit is 250000 of the marks":                            "x-a: [" + strings.Repeat("a,", 250000) + "]",
+		"limit of 4000000 values":                                 "defaults: {source: " + strings.Repeat("a", 1<<20) + "}\nstreams:\n" + strings.ReplaceAll(many.String(), "a.mp4", ""),
+		"at most 4096 named pipelines":                            "pipelines:\n" + many.String(),
+		"at most 4096 batches":                                    "batches:\n" + many.String(),
+		"stopped after 1001":                                      "x-a: &a {fps: 0}\nstreams:\n" + strings.ReplaceAll(many.String(), "a.mp4", "*a"),
+		"stopped after 50":                                        "nats:\n" + many.String(),
+		"fps must be":                                             laughs.String() + "streams: {a: *a60}",
+		"UTF-8":                                                   "streams: {a: caf\xe9.mp4}",
 	} {
 		path := filepath.Join(t.TempDir(), "c.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -142,6 +148,46 @@ func TestLimits(t *testing.T) {
 		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.300v, want %q", err, want)
 		}
+	}
+}
+
+func TestTheMostStreamsAndOutputsAreWithinTheOtherLimits(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("defaults:\n source: rtsp://cam.example/main\n outputs:\n")
+	for i := range maxOutputs {
+		fmt.Fprintf(&text, "  output%d: {pipeline: yolo, fps: 5, transport: shm}\n", i)
+	}
+	text.WriteString("streams:\n")
+	for i := range maxStreams {
+		fmt.Fprintf(&text, "  s%d: {username: viewer, password: secret}\n", i)
+	}
+	if config, err := parse("c.yaml", []byte(text.String())); err != nil || len(config.Streams[maxStreams-1].Outputs) != maxOutputs {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPastedTextIsExplainedAndNeverRepeated(t *testing.T) {
+	for text, want := range map[string]string{
+		"streams:\n  a:\n    source:\u00a0hunter2.mp4\n":              "3:5: there is a no-break space",
+		"streams:\n  a:\n    password:\u00a0hunter2\n    source: a\n": "3:14: there is a no-break space",
+		"streams: {a: {source\u00a0: hunter2.mp4}}":                   "1:15: there is a no-break space",
+		"streams: {a: {source: a, password: hunter2\u200b}}":          "1:36: there is a no-break space or an invisible",
+		"streams:\n\u00a0\u00a0a: hunter2.mp4\n":                      "2:1: there is a no-break space",
+		"```yaml\nstreams: {a: hunter2.mp4}\n```\n":                   "1:1: this is a Markdown fence",
+		"streams: {a: hunter2.mp4}\n```\n":                            "2:1: this is a Markdown fence",
+		"streams: {a: {source: a, password: “hunter2”}}":              "1:36: typographic quotes",
+		"streams: {a: ‘rtsp://me:hunter2@cam.example’}":               "1:14: typographic quotes",
+		"streams: {a: {source: a, password: “${hunter2}”}}":           "typographic quotes",
+		"streams: {a: {source: a, password: *hunter2}}":               "1:36: no anchor of this name",
+		"streams:\n  a:\n    source: a\n    password: !hunter2\n":     "4:15: YAML takes ! for the start of a tag",
+	} {
+		if _, err := parse("c.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("for %q got %v, want %q", text, err, want)
+		}
+	}
+	config, err := parse("c.yaml", []byte("# a\u00a0note\nstreams: {a: {source: Ann’s 9.41\u202fAM.mp4, password: '“\u00a0'}}"))
+	if err != nil || config.Streams[0].Source != "Ann’s 9.41\u202fAM.mp4" || config.Streams[0].Password != "“\u00a0" {
+		t.Errorf("where those characters are meant, got %+v, %v", config, err)
 	}
 }
 

@@ -24,11 +24,17 @@ type Node struct {
 // Parse returns the root of the one document in text. The name prefixes its errors.
 func Parse(name string, text []byte) (Node, error) {
 	report := &report{name: name}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if !report.checkMarks(text) {
+		return Node{}, report.err()
+	}
+	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithV3Defaults(), yaml.WithPlugin(depthLimit))
+	if err != nil {
+		return Node{}, err
+	}
 	var documents []*yaml.Node
 	for {
 		var document yaml.Node
-		err := decoder.Decode(&document)
+		err := loader.Load(&document)
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -46,7 +52,9 @@ func Parse(name string, text []byte) (Node, error) {
 	if len(documents) > 1 {
 		Node{documents[1], report}.Errorf("a second YAML document starts here; remove the --- above it")
 	}
-	return Node{documents[0], report}, report.err()
+	root := Node{documents[0], report}
+	root.findMisreadings()
+	return root, report.err()
 }
 
 // Errorf records a mistake at n.
@@ -117,6 +125,9 @@ func (n Node) child(node *yaml.Node) Node {
 
 // Items returns the items of a list. Anything else is a list of itself.
 func (n Node) Items() []Node {
+	if !n.Spend(len(n.yaml.Content)) {
+		return nil
+	}
 	if !n.IsList() {
 		return []Node{n}
 	}
@@ -131,7 +142,7 @@ func (n Node) Items() []Node {
 func (n Node) Entries() iter.Seq2[Node, Node] {
 	return func(yield func(key, value Node) bool) {
 		seen, merged := map[string]Node{}, map[*yaml.Node]bool{}
-		for pending := []Node{n}; n.Exists() && len(pending) > 0 && !n.report.full(); pending = pending[1:] {
+		for pending := []Node{n}; n.Exists() && len(pending) > 0 && n.Spend(1); pending = pending[1:] {
 			mapping := pending[0]
 			if merged[mapping.yaml] || mapping.IsNull() {
 				continue
@@ -143,6 +154,9 @@ func (n Node) Entries() iter.Seq2[Node, Node] {
 			}
 			for i := 0; i+1 < len(mapping.yaml.Content); i += 2 {
 				key, value := n.child(mapping.yaml.Content[i]), n.child(mapping.yaml.Content[i+1])
+				if !n.Spend(1 + len(key.Name())/bytesAUnit) {
+					return
+				}
 				first, repeated := seen[key.Name()]
 				switch {
 				case !key.IsScalar():

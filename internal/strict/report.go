@@ -1,7 +1,6 @@
 package strict
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,7 +9,10 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-const maxMistakes = 50
+const (
+	maxMistakes = 50
+	maxRepeats  = 1000
+)
 
 type mistake struct {
 	line, column int
@@ -22,14 +24,22 @@ type report struct {
 	name     string
 	mistakes []mistake
 	added    int // repeats too
+
+	repeats, work int
+	overworked    bool
 }
 
-func (r *report) full() bool { return len(r.mistakes) >= maxMistakes }
+func (r *report) full() bool { return len(r.mistakes) >= maxMistakes || r.repeats >= maxRepeats }
+
+func (r *report) stopped() bool { return r.full() || r.overworked }
 
 func (r *report) add(line, column int, cause string) {
 	r.added++
-	// Defaults and anchors are read once for each use.
-	if m := (mistake{line, column, cause}); !r.full() && !slices.Contains(r.mistakes, m) {
+	switch m := (mistake{line, column, fmt.Sprintf("%.1000s", cause)}); {
+	case r.stopped():
+	case slices.Contains(r.mistakes, m): // defaults and anchors are read once for each use
+		r.repeats++
+	default:
 		r.mistakes = append(r.mistakes, m)
 	}
 }
@@ -40,26 +50,7 @@ func (r *report) addSyntax(err error, text []byte) {
 		r.add(1, 1, err.Error())
 		return
 	}
-	line, column, cause := syntax.Mark.Line, syntax.Mark.Column, syntax.Message
-	if line == 0 { // an encoding error has only an offset
-		before := text[:min(max(syntax.Mark.Index, 0), len(text))]
-		line, column = bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n')
-		cause += "; save the file as UTF-8 text"
-	} else if lines := bytes.Split(text, []byte("\n")); line <= len(lines) {
-		cause += syntaxHint(lines[line-1])
-	}
-	r.add(line, column, cause)
-}
-
-func syntaxHint(line []byte) string {
-	switch {
-	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
-		return "; indent with spaces, not tabs"
-	case bytes.Contains(line, []byte("${")):
-		return "; inside { } or [ ], put ${VAR} in quotes"
-	default:
-		return "; check the indentation, and quote values that hold : # { [ or start with @ * & %"
-	}
+	r.add(explain(syntax, text))
 }
 
 func (r *report) err() error {
@@ -71,7 +62,7 @@ func (r *report) err() error {
 		lines = append(lines, fmt.Errorf("%s:%d:%d: %s", r.name, m.line, m.column, m.cause))
 	}
 	if r.full() {
-		lines = append(lines, fmt.Errorf("%s: stopped after %d mistakes", r.name, maxMistakes))
+		lines = append(lines, fmt.Errorf("%s: stopped after %d mistakes", r.name, len(r.mistakes)+r.repeats))
 	}
 	return errors.Join(lines...)
 }

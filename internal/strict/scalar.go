@@ -23,12 +23,17 @@ func (n Node) Text(key string) (text string, ok bool) {
 		n.Errorf("%s needs a value", key)
 		return "", false
 	}
+	if !n.Spend(len(n.yaml.Value) / bytesAUnit) {
+		return "", false
+	}
 	before := n.report.added
 	text = variable.ReplaceAllStringFunc(n.yaml.Value, func(reference string) string {
 		parts := variable.FindStringSubmatch(reference)
 		name, fallback := parts[1], parts[2]
 		value, set := os.LookupEnv(name)
 		switch {
+		case !n.Spend(len(value) / bytesAUnit):
+			return ""
 		case reference == "$${":
 			return "${"
 		case name == "":

@@ -1,0 +1,89 @@
+package strict
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// These come with text that is copied from a web page, a chat or a word processor.
+const (
+	pastedSpace = "there is a no-break space or an invisible character here; type a plain space instead"
+	pastedQuote = `typographic quotes are not YAML's; type " or ' instead`
+	pastedFence = "this is a Markdown fence; remove the lines that start with ```"
+
+	oddSpace = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}]`
+	oddQuote = `[“”„‘’«]`
+)
+
+var (
+	strayOddSpace   = regexp.MustCompile(`(^-?|:)` + oddSpace + `|` + oddSpace + `($|#)`)
+	leadingOddQuote = regexp.MustCompile(`^` + oddQuote)
+	unquotedSpace   = regexp.MustCompile(`(?m)^[^#"'\n]*?(` + oddSpace + `)`)
+	quotedOddly     = regexp.MustCompile(`[:,\[{-] *` + oddQuote)
+	fence           = regexp.MustCompile("^(\ufeff)? *```")
+)
+
+// findMisreadings reports what YAML accepts, though not as its writer meant it. It repeats no value, as any may be a secret.
+func (n Node) findMisreadings() {
+	plain := n.IsScalar() && n.yaml.Style == 0
+	switch {
+	case n.yaml.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.yaml.Tag, "!!"):
+		n.Errorf("YAML takes ! for the start of a tag; put the value in quotes")
+	case plain && strayOddSpace.MatchString(n.yaml.Value):
+		n.Errorf(pastedSpace)
+	case plain && leadingOddQuote.MatchString(n.yaml.Value):
+		n.Errorf(pastedQuote)
+	}
+	for _, child := range n.yaml.Content {
+		Node{child, n.report}.findMisreadings()
+	}
+}
+
+// explain returns the place and the likely cause of a syntax error.
+func explain(syntax *yaml.LoadError, text []byte) (line, column int, cause string) {
+	line, column, cause = syntax.Mark.Line, syntax.Mark.Column, syntax.Message
+	lines := slices.Collect(bytes.Lines(text))
+	switch {
+	case cause == errTooDeep.Error():
+		return line, column, cause
+	case strings.HasPrefix(cause, "unknown anchor"): // whose name may be a password
+		return line, column, "no anchor of this name is defined above; quote a value that starts with *"
+	case line == 0: // an encoding error has only an offset
+		line, column = placeOf(text, min(max(syntax.Mark.Index, 0), len(text)))
+		return line, column, cause + "; save the file as UTF-8 text"
+	case line > len(lines):
+		return line, column, cause + usualCauses
+	case fence.Match(lines[line-1]):
+		return line, column, pastedFence
+	}
+	// The parser often notices such a space only some lines later.
+	if found := unquotedSpace.FindSubmatchIndex(bytes.Join(lines[:line], nil)); found != nil {
+		line, column = placeOf(text, found[2])
+		return line, column, pastedSpace
+	}
+	return line, column, cause + hint(lines[line-1])
+}
+
+const usualCauses = "; check the indentation, and quote values that hold : # { [ or start with @ * & %"
+
+func hint(line []byte) string {
+	switch {
+	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+		return "; indent with spaces, not tabs"
+	case quotedOddly.Match(line):
+		return "; " + pastedQuote
+	case bytes.Contains(line, []byte("${")):
+		return "; inside { } or [ ], put ${VAR} in quotes"
+	default:
+		return usualCauses
+	}
+}
+
+func placeOf(text []byte, offset int) (line, column int) {
+	before := text[:offset]
+	return bytes.Count(before, []byte("\n")) + 1, offset - bytes.LastIndexByte(before, '\n')
+}
