@@ -54,8 +54,13 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	if len(pipeline.items) == 0 || pipeline.items[0].name != colorStage {
 		pipeline.items = slices.Insert(pipeline.items, 0, item{stage: table[0].create(), name: colorStage, node: list})
 	}
-	if _, refusal := pipeline.try(true); refusal != nil {
+	compiled, refusal := pipeline.try(true)
+	if refusal != nil {
 		refusal.node.Errorf("%s: %v", refusal.name, refusal.cause)
+		return nil
+	}
+	const workAStage = 8 // for each row
+	if list.Exists() && !list.Spend(workAStage*len(pipeline.items)*len(compiled.rows)) {
 		return nil
 	}
 	return pipeline

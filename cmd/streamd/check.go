@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/location"
@@ -41,10 +42,15 @@ func (c *checkCommand) Run() error {
 	var report strings.Builder
 	var refusals []error
 	refused := map[string]bool{} // streams share pipelines
+	plans := map[config.Output]func() (string, error){}
 	for _, stream := range cfg.Streams {
 		for _, output := range stream.Outputs {
 			fmt.Fprintf(&report, "\n%s: %s -> %s.%s\n", stream.Topic(output), stream.Location, cfg.NATS.Prefix, stream.Route(output).Subject)
-			lines, err := describePlan(output, format)
+			alike := config.Output{Pipeline: output.Pipeline, Batch: output.Batch, OutputSettings: config.OutputSettings{Fuse: output.Fuse}}
+			if plans[alike] == nil {
+				plans[alike] = sync.OnceValues(func() (string, error) { return describePlan(alike, format) })
+			}
+			lines, err := plans[alike]()
 			if report.WriteString(lines); err != nil && c.Frame != "" && !refused[err.Error()] {
 				refusals, refused[err.Error()] = append(refusals, err), true
 			}

@@ -56,6 +56,9 @@ func (c *Config) readBatches(node strict.Node, transport string, pipelines *pipe
 		}
 		batch.checkSize(node)
 		for i, at := range node.At("streams").Items() {
+			if !at.Spend(1) {
+				break
+			}
 			if stream := streams[batch.Streams[i]]; stream != nil {
 				stream.feed(batch, at)
 			} else {

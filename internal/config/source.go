@@ -12,6 +12,7 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/stages"
 )
 
 // Settings are the keys of a source beside its URL.
@@ -53,24 +54,29 @@ func (s *Stream) Ingest() ingest.Options {
 
 // check looks at the keys that node has just set.
 func (s *Settings) check(node strict.Node) {
-	has := func(key string) bool { return node.At(key) != node }
+	if !node.IsMap() {
+		return
+	}
+	given := map[string]strict.Node{}
+	for key, value := range node.Entries() {
+		given[key.Name()] = value
+	}
+	has := func(key string) bool { return given[key].Exists() }
 	switch {
 	case has("password") && has("password_file"):
-		node.At("password_file").Errorf("give either password or password_file")
+		given["password_file"].Errorf("give either password or password_file")
 	case has("password"):
 		s.PasswordFile = ""
 	case has("password_file"):
 		s.Password, s.PasswordFile = "", node.Resolve(s.PasswordFile)
 		if _, err := location.ReadPassword(s.PasswordFile); err != nil {
-			node.At("password_file").Errorf("%v", err)
+			given["password_file"].Errorf("%v", err)
 		}
 	}
 	if _, valid := parseAspect(s.PixelAspect); !valid && s.PixelAspect != storedAspect && has("pixel_aspect") {
-		node.At("pixel_aspect").Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, such as 2:1 for a 960x1080 camera")
+		given["pixel_aspect"].Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, such as 2:1 for a 960x1080 camera")
 	}
-	if has("ffmpeg_options") {
-		checkFFmpegOptions(node.At("ffmpeg_options"))
-	}
+	checkFFmpegOptions(given["ffmpeg_options"])
 }
 
 var aspectText = regexp.MustCompile(`^([\d.]+)(?: *[:/] *([\d.]+))?$`)
@@ -86,6 +92,26 @@ func parseAspect(text string) (aspect float64, corrected bool) {
 	height, _ := strconv.ParseFloat(cmp.Or(parts[2], "1"), 64)
 	aspect = width / height
 	return aspect, aspect >= 1.0/extreme && aspect <= extreme
+}
+
+// squarePixels puts the stretch into the pipelines of the streams that ask for it. Those that shared one still do.
+func (c *Config) squarePixels() {
+	type variant struct {
+		*stages.Pipeline
+		aspect float64
+	}
+	stretched := map[variant]*stages.Pipeline{}
+	for _, stream := range c.Streams {
+		aspect, corrected := parseAspect(stream.PixelAspect)
+		for i, output := range stream.Outputs {
+			if v := (variant{output.Pipeline, aspect}); corrected && v.Pipeline != nil {
+				if stretched[v] == nil {
+					stretched[v] = v.WithSquarePixels(aspect)
+				}
+				stream.Outputs[i].Pipeline = stretched[v]
+			}
+		}
+	}
 }
 
 var ffmpegOptions = sync.OnceValue(ingest.FFmpegOptions)

@@ -79,14 +79,7 @@ func (c *Config) readStreams(file fileKeys) {
 		c.Streams = append(c.Streams, stream)
 	}
 	c.readBatches(file.Batches, defaults.Transport, pipelines)
-	for _, stream := range c.Streams {
-		aspect, corrected := parseAspect(stream.PixelAspect)
-		for i, output := range stream.Outputs {
-			if corrected && output.Pipeline != nil {
-				stream.Outputs[i].Pipeline = output.Pipeline.WithSquarePixels(aspect)
-			}
-		}
-	}
+	c.squarePixels()
 }
 
 func (s *Stream) readSource(node strict.Node) {
