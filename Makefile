@@ -21,7 +21,7 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-long lint bench generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
+.PHONY: run build test test-long soak lint bench generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -47,6 +47,12 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/ready
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -v -run Long ./cmd/streamd
 
+TIME := 20m
+CAMERAS := 16
+SEED := 1
+soak: bin/streamd
+	$(WITH_TOOLS) go test -tags long -count 1 -timeout 0 -v -run LongSoak ./cmd/streamd -soak.time $(TIME) -soak.cameras $(CAMERAS) -soak.seed $(SEED)
+
 lint: $(NATIVE)/installed $(TOOLS)/ready
 	go vet -tags cuda,long ./...
 	$(TOOLS)/bin/golangci-lint run
@@ -54,10 +60,11 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/mypy python/streamd_client examples
 
-bench: $(NATIVE)/installed $(PEERS)/installed
+bench: bin/streamd $(PEERS)/ready
 	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
 	go test -run '^$$' -bench Delivery -benchtime 10x ./internal/bench
 	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench
+	PATH="$(PEERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Latency -benchtime 600x ./internal/bench
 
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda
