@@ -149,7 +149,7 @@ func (p *playback) isDamaged(f *C.AVFrame, n note) bool {
 	// FFmpeg flags as corrupt the frames of an intra refresh that is not complete. Those heal by themselves.
 	unrecovered, isKey := f.flags&C.AV_FRAME_FLAG_CORRUPT != 0, f.flags&C.AV_FRAME_FLAG_KEY != 0
 	switch {
-	case n.corrupt || f.decode_error_flags != 0 && !(unrecovered && p.recovering):
+	case n.corrupt || f.decode_error_flags != 0 && (!unrecovered || !p.recovering):
 		p.breakAt(n.serial)
 		p.from = 0 // every frame that is still to come may refer to it
 		if !n.corrupt || !p.hasBegun() {

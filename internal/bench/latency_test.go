@@ -110,6 +110,9 @@ func BenchmarkLatency(b *testing.B) {
 	if min(len(our), len(their)) < b.N*95/100 {
 		b.Fatalf("of %d frames, %d came through streamd and %d through OpenCV", b.N, len(our), len(their))
 	}
+	if our[len(our)/2] > time.Second {
+		b.Fatal("the frames' numbers are misread, or the machine cannot keep up")
+	}
 	b.ReportMetric(0, "ns/op")
 	for name, percent := range map[string]int{"p50": 50, "p99": 99} {
 		a, c := our[(len(our)-1)*percent/100], their[(len(their)-1)*percent/100]

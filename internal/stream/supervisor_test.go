@@ -78,13 +78,12 @@ func TestAFlappingStreamLogsLittleAndItsLastState(t *testing.T) {
 func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
 	r := newRig(t).start(camera.URL, func(c *config.Stream) { c.StallTimeout, c.StartTimeout = time.Second, time.Minute })
-	want := func(name, reason string) Event {
+	want := func(name, reason string) {
 		t.Helper()
 		event := <-r.events
 		if event.Event != name || event.Reason != reason {
 			t.Fatalf("got %+v, want %s", event, name)
 		}
-		return event
 	}
 	camera.Viewer()
 	camera.Send(7, 10)

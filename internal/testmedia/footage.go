@@ -41,7 +41,7 @@ func (f Footage) Film(t testing.TB) *Footage {
 	f.Codec = cmp.Or(f.Codec, "h264")
 	graph, parameters := Numbered(CameraFrames, 10), "qp=1"
 	if f.Size != "" {
-		graph, parameters = fmt.Sprintf("testsrc2=s=%s:r=10[a];%s[b];[a][b]overlay=shortest=1", f.Size, graph), "crf=20"
+		graph, parameters = fmt.Sprintf("testsrc2=s=%s:r=10[a];%s,format=yuv420p[b];[a][b]overlay=shortest=1", f.Size, graph), "crf=20"
 	}
 	parameters += strings.TrimSuffix(":keyint=10:scenecut=0:bframes=0:open-gop=0:"+f.Tuning, ":")
 	const asTS = " -pix_fmt yuv420p -mpegts_flags pat_pmt_at_frames -sdt_period 3600 -omit_video_pes_length 0"
