@@ -45,7 +45,7 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	$(TOOLS)/bin/python -m pytest -q python
 
 test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/ready
-	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -v -run Long ./cmd/streamd
+	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -p 1 -v -run Long ./ingest ./cmd/streamd
 
 TIME := 20m
 CAMERAS := 16

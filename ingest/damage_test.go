@@ -1,10 +1,14 @@
 package ingest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"testing"
@@ -160,6 +164,48 @@ func TestTheDamageOfAFileIsMarkedUpToTheNextKeyframe(t *testing.T) {
 		if Reason(err) != damaged || len(frames) < testmedia.CameraFrames-1 || marked == 0 || marked > 20 {
 			t.Errorf("%d frames, %d of them marked, and %v", len(frames), marked, err)
 		}
+	}
+}
+
+func TestASkippedH265SliceIsDamage(t *testing.T) {
+	raw := testmedia.FFmpeg(t, "a.hevc", "-i "+testmedia.Footage{Codec: "hevc", Size: "320x192", Tuning: "slices=3"}.Film(t).Path+" -c copy")
+	data, err := os.ReadFile(raw)
+	must(t, err)
+	// A later slice of a predicted frame starts with a zero bit. This makes it name a parameter set that is missing.
+	at := len(data)/2 + regexp.MustCompile(`\x00\x00\x01\x02\x01[\x00-\x7f]`).FindIndex(data[len(data)/2:])[1] - 1
+	data[at] = 0x08
+	must(t, os.WriteFile(raw, data, 0o600))
+	for _, threads := range []int{1, 4} {
+		frames, err := read(t, Options{Source: raw, Threads: threads}, -1)
+		if Reason(err) != damaged || !slices.ContainsFunc(frames, func(f seen) bool { return f.Damaged }) || frames[len(frames)-1].Damaged {
+			t.Errorf("%d threads: %d frames, and %v", threads, len(frames), err)
+		}
+	}
+}
+
+func TestFFmpegsRTSPClientPassesNoDamageEither(t *testing.T) {
+	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
+	camera, n := (&testmedia.Camera{Footage: footage}).Start(t), 0
+	v := view(t, Options{Source: camera.URL, RTSPByFFmpeg: true, RTSPTransport: "udp", Lossless: true, FFmpeg: map[string]string{"reorder_queue_size": "4"}})
+	v.join(func() {
+		camera.Send(n, n+9)
+		n += 10
+	})
+	sendLossily(t, v, cleanFrames(t, footage), camera.SendLosing, n)
+}
+
+func TestEndlessWarningsAreLoggedAtABoundedRate(t *testing.T) {
+	picture, err := os.ReadFile(testmedia.FFmpeg(t, "p.jpg", "-f lavfi -i testsrc=s=64x48 -frames:v 1"))
+	must(t, err)
+	path, log := filepath.Join(t.TempDir(), "cut.mjpeg"), &bytes.Buffer{}
+	must(t, os.WriteFile(path, bytes.Repeat(append(picture[:len(picture)/2], 0xff, 0xd9), 2000), 0o600))
+	start := time.Now()
+	_, err = read(t, Options{
+		Source: path, Wanted: func(int64, time.Duration) bool { return false },
+		Log: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}, -1)
+	if lines := bytes.Count(log.Bytes(), []byte("\n")); lines < 20 || lines > 21+int(time.Since(start).Seconds()) || Reason(err) != damaged {
+		t.Errorf("%d lines, and %v", lines, err)
 	}
 }
 
