@@ -115,6 +115,9 @@ func (d *demuxer) next() (*packet, error) {
 		}
 		if err == nil {
 			p.codec, p.arrival = d.streams()[p.stream_index].codecpar.codec_id, time.Now()
+			if strings.Contains(d.name(), "v4l2") { // the device's own buffers vanish when it closes
+				p.copyData()
+			}
 			return p, nil
 		}
 		p.free()

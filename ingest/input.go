@@ -66,6 +66,14 @@ func (g *gap) add(other gap) {
 
 func (p *packet) data() []byte { return unsafe.Slice((*byte)(p.avPacket.data), p.size) }
 
+// copyData gives the packet memory of its own.
+func (p *packet) copyData() {
+	lent := p.buf
+	p.buf = nil
+	C.av_packet_make_refcounted(p.avPacket)
+	C.av_buffer_unref(&lent)
+}
+
 func (p *packet) isCorrupt() bool { return p.flags&C.AV_PKT_FLAG_CORRUPT != 0 }
 
 func (p *packet) free() {
