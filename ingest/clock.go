@@ -10,7 +10,9 @@ const (
 	maxPause = 10 * time.Second // a longer step between two frames is a jump of the clock
 	// maxLivePause is shorter, because sleeping through a missed segment would miss the next.
 	maxLivePause = 500 * time.Millisecond
-	maxLag       = time.Second // further behind than this, catching up would be a flood
+	// A live playlist is played faster by one part in so many, which works off the lag that each hitch leaves.
+	playlistHaste = 50
+	maxLag        = time.Second // further behind than this, catching up would be a flood
 )
 
 // timeline turns a source's times into time played, which never steps back: not at a loop,
@@ -53,20 +55,22 @@ type pacer struct {
 }
 
 // pass notes a frame of the source, wanted or not. In a time lapse, long steps are the rule.
-func (p *pacer) pass(elapsed time.Duration, frameRate float64, live bool) {
+func (p *pacer) pass(elapsed time.Duration, t *track) {
 	step, longest := elapsed-p.elapsed, maxPause
-	if live {
+	if t.live {
 		longest = max(maxLivePause, min(2*p.step, maxPause))
 	}
-	if step <= longest || frameRate > 0 && step.Seconds()*frameRate < 2 {
-		p.due = p.due.Add(step)
+	if step <= longest || t.frameRate > 0 && step.Seconds()*t.frameRate < 2 {
+		if p.due = p.due.Add(step); t.live && t.playlist {
+			p.due = p.due.Add(-step / playlistHaste)
+		}
 	}
 	p.elapsed, p.step = elapsed, step
 }
 
-// wait returns when the last frame passed is due.
-func (p *pacer) wait(ctx context.Context) {
-	if time.Since(p.due) > maxLag {
+// wait returns when the last frame passed is due. A live source never catches up at once, since that burst would be dropped.
+func (p *pacer) wait(ctx context.Context, live bool) {
+	if late := time.Since(p.due); late > maxLag || live && late > p.step/2 {
 		p.due = time.Now()
 	}
 	select {

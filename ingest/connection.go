@@ -52,14 +52,14 @@ func (c connection) open(ctx context.Context) (in input, t track, err error) {
 		return nil, t, failf(unsupported, "this FFmpeg cannot read %s:// sources", c.where.URL.Scheme)
 	case err != nil && c.where.Kind == location.Web && !c.hasBeenLive:
 		// What has not answered may be a camera, whatever its name.
-		c.live = c.isLive(c.where.SeemsLive() || c.index == 0 && (ctx.Err() != nil || Reason(err) == unreachable))
+		c.live = c.isLive(c.where.SeemsLive() || !c.hasPlayed && (ctx.Err() != nil || slices.Contains([]string{unreachable, disconnected, busy}, Reason(err))))
 	case err == nil && c.hasBeenLive && !t.live:
 		// It may show a placeholder, or a finished playlist, until it is back.
 		in.close()
 		t.free()
 		return nil, t, errDisconnected
 	case err == nil:
-		c.live, c.hasBeenLive = t.live, t.live
+		c.live, c.hasBeenLive, c.hasPlayed = t.live, t.live, true
 	}
 	return in, t, err
 }

@@ -10,14 +10,16 @@ static int interrupted(void *ctx) { return streamd_heard_restart() || streamdInt
 typedef struct {
 	int (*open)(AVFormatContext *, AVIOContext **, const char *, int, AVDictionary **);
 	AVDictionary *options;
+	int answered;
 } Opener;
 
 // A playlist opens its segments without the TLS options that it was opened with, and so would verify nothing.
 static int open_with_options(AVFormatContext *format, AVIOContext **io, const char *url, int flags, AVDictionary **options) {
-	const Opener *opener = format->opaque;
+	Opener *opener = format->opaque;
 	AVDictionary *own = NULL;
 	av_dict_copy(options ? options : &own, opener->options, AV_DICT_DONT_OVERWRITE);
 	const int result = opener->open(format, io, url, flags, options ? options : &own);
+	opener->answered |= result >= 0;
 	av_dict_free(&own);
 	return result;
 }
@@ -73,6 +75,7 @@ func (c connection) settings() (target string, options map[string]string, err er
 	default:
 		target, options["protocol_whitelist"] = c.where.URL.String(), remoteProtocols+","+c.where.URL.Scheme
 		options["overrun_nonfatal"], options["buffer_size"] = "1", strconv.Itoa(udpBufferBytes)
+		options["rtmp_enhanced_codecs"] = "hvc1,av01,vp09" // without which a server offers only H.264
 		if !c.options.SkipTLSVerify {
 			options["tls_verify"] = "1"
 		}
@@ -90,7 +93,7 @@ func (c connection) settings() (target string, options map[string]string, err er
 func checkFile(path string) error {
 	file, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "@"):
+	case errors.Is(err, fs.ErrNotExist) && location.HidePath(path) != path:
 		return failf(notFound, "no such file or directory; a URL starts like rtsp://")
 	case err != nil:
 		return explainFile(errors.Unwrap(err)) // the caller names the source
@@ -141,6 +144,8 @@ func (c connection) openContainer(ctx context.Context) (container, error) {
 	switch {
 	case err != nil && c.where.Kind == location.Generated:
 		return box, failf(noVideo, "FFmpeg refuses this filter graph; try it with `ffplay -f lavfi`")
+	case errors.Is(err, errEnd) && c.where.URL != nil && box.opener.answered == 0:
+		return box, errDisconnected
 	case err == nil && (box.name() == "tty" || box.name() == "bin"): // FFmpeg would film a text file as a terminal
 		return box, errNotVideo
 	default:

@@ -76,6 +76,10 @@ func TestNoDamagedFrameGoesUnmarked(t *testing.T) {
 							n++
 						}
 					})
+					for end := (n/testmedia.CameraFrames+1)*testmedia.CameraFrames + steadyFrames; n < end; n++ {
+						broadcast.SendLosing(n, noLoss)
+						time.Sleep(200 * time.Microsecond)
+					}
 					sendLossily(t, v, clean, broadcast.SendLosing, n)
 				})
 			}
@@ -163,6 +167,50 @@ func TestTheDamageOfAFileIsMarkedUpToTheNextKeyframe(t *testing.T) {
 		}
 		if Reason(err) != damaged || len(frames) < testmedia.CameraFrames-1 || marked == 0 || marked > 20 {
 			t.Errorf("%d frames, %d of them marked, and %v", len(frames), marked, err)
+		}
+	}
+}
+
+func TestDamageInAFileReachesNoUnmarkedFrame(t *testing.T) {
+	for name, encoder := range map[string]string{
+		"a.mkv": "-c:v libx264 -x264-params open-gop=1:threads=1 -bf 3 -g 12", "a.mpg": "-c:v mpeg2video -bf 2 -g 12 -q:v 3",
+	} {
+		footage := &testmedia.Footage{Path: testmedia.FFmpeg(t, name, "-f lavfi -i testsrc2=s=320x192:r=25:d=2 -pix_fmt yuv420p "+encoder)}
+		clean := cleanFrames(t, footage)
+		data, err := os.ReadFile(footage.Path)
+		must(t, err)
+		clear(data[len(data)/2:][:700])
+		must(t, os.WriteFile(footage.Path, data, 0o600))
+		for _, threads := range []int{1, 2, 4, 4, 4} {
+			frames, err := read(t, Options{Source: footage.Path, Threads: threads}, -1)
+			if Reason(err) != damaged || slices.ContainsFunc(frames, func(f seen) bool { _, isClean := clean[f.sum]; return !isClean && !f.Damaged }) {
+				t.Errorf("%s with %d threads: %d frames, and %v", name, threads, len(frames), err)
+			}
+		}
+	}
+}
+
+func TestFramesThatADemuxerPassesOverAreDamage(t *testing.T) {
+	path := testmedia.FFmpeg(t, "n.mkv", "-f lavfi -i "+testmedia.Numbered(30, 10)+testmedia.H264+" -cluster_time_limit 500")
+	data, err := os.ReadFile(path)
+	must(t, err)
+	cluster := bytes.LastIndex(data, []byte{0x1f, 0x43, 0xb6, 0x75})
+	clear(data[cluster:][:8])
+	must(t, os.WriteFile(path, data, 0o600))
+	if frames, err := read(t, Options{Source: path}, -1); Reason(err) != damaged || len(frames) == 30 {
+		t.Errorf("%d frames, and %v", len(frames), err)
+	}
+}
+
+func TestRecordingsThatCatHasJoinedAreSound(t *testing.T) {
+	for _, path := range []string{testmedia.Clip(t, "n.ts", 25, 10), testmedia.Footage{Codec: "hevc"}.Film(t).Path} {
+		once := numbers(readAll(t, Options{Source: path}))
+		data, err := os.ReadFile(path)
+		must(t, err)
+		must(t, os.WriteFile(path, bytes.Repeat(data, 3), 0o600))
+		frames := readAll(t, Options{Source: path, Threads: 2})
+		if wantNumbers(t, frames, once, once, once); slices.ContainsFunc(frames, func(f seen) bool { return f.Damaged }) {
+			t.Errorf("%s has marked frames", path)
 		}
 	}
 }

@@ -80,7 +80,7 @@ func (p *playback) openDecoder() (err error) {
 func (p *playback) call(run func() C.int) (heard hearing, err error) {
 	heard = p.listen(func() { p.load.measure(p.mayNeedThreads(), func() { err = errorOf(run()) }) })
 	// A stream that is joined at a recovery point has a gap there.
-	if signs := C.streamd_take_signs(p.decoder); signs.spoiled != 0 || signs.skipped != 0 && p.track.live && !p.recovering {
+	if signs := C.streamd_take_signs(p.decoder); signs.spoiled != 0 || signs.skipped != 0 && p.track.live && p.oldestAtWork() > p.start {
 		p.spoil(errors.New("a frame is incomplete"))
 	}
 	return heard, err

@@ -1,15 +1,11 @@
 package ingest
 
-/*
-#include <libavformat/avformat.h>
-#include "heard.h"
-*/
+// #include <libavformat/avformat.h>
 import "C"
 
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -19,21 +15,24 @@ import (
 
 const devicePollInterval = 2 * time.Millisecond
 
+// errSegmentCut has a live playlist opened again, which fetches the segment anew.
+var errSegmentCut = failf(disconnected, "a segment ended too soon")
+
 // demuxer is an input that FFmpeg reads.
 type demuxer struct {
 	container
 	*ear
-	stream   *C.AVStream
-	live     bool
-	scouted  []*packet // read while the track was being picked
-	losses   []C.Loss  // that no packet has been read past
-	cutShort bool
-	suspect  bool // the packet before was corrupt
+	losses
+	stream  *C.AVStream
+	live    bool
+	isLossy bool      // it comes by UDP
+	scouted []*packet // read ahead
 }
 
 func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 	queue := newBacklog(ctx, c.options.Lossless)
-	d := &demuxer{ear: c.ear}
+	d := &demuxer{ear: c.ear, isLossy: c.where.URL != nil && slices.Contains([]string{"udp", "rtp"}, c.where.URL.Scheme)}
+	d.dts = C.AV_NOPTS_VALUE
 	var err error
 	heard := c.listen(func() {
 		// A device's header says all, and FFmpeg would spin until its first frame.
@@ -42,7 +41,10 @@ func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 		}
 	})
 	var t track
-	if d.cutShort, d.losses = heard.cutShort, heard.losses; err == nil {
+	if d.hear(heard); err == nil && heard.cutShort && d.isPlaylist() && c.seemsLive(&d.container) {
+		err = errSegmentCut
+	}
+	if err == nil {
 		t, err = d.pick(c.options.Track, c.seemsLive(&d.container))
 	}
 	if err == nil {
@@ -102,12 +104,16 @@ func (d *demuxer) next() (*packet, error) {
 	for {
 		var err error
 		heard := d.listen(func() { err = errorOf(C.av_read_frame(d.format, p.avPacket)) })
-		if d.cutShort, d.losses = d.cutShort || heard.cutShort, append(d.losses, heard.losses...); heard.packetsLost {
+		if d.hear(heard); heard.packetsLost {
 			p.flags |= C.AV_PKT_FLAG_CORRUPT
 		}
 		if heard.restarted {
 			p.free()
 			return nil, failf(disconnected, "the playlist has begun again")
+		}
+		if heard.cutShort && d.live && d.isPlaylist() {
+			p.free()
+			return nil, errSegmentCut
 		}
 		if errors.Is(err, errAgain) && streamdInterrupted(C.uintptr_t(d.ctx)) == 0 {
 			time.Sleep(devicePollInterval)
@@ -122,10 +128,8 @@ func (d *demuxer) next() (*packet, error) {
 		}
 		p.free()
 		switch {
-		case errors.Is(err, errEnd) && d.cutShort:
-			return nil, io.ErrUnexpectedEOF
-		case errors.Is(err, errEnd):
-			return nil, io.EOF
+		case errors.Is(err, errEnd), errors.Is(err, errIO) && d.unsizedEnd:
+			return nil, d.ending()
 		case d.live && (errors.Is(err, errIO) || errors.Is(err, errInvalidData)):
 			return nil, errDisconnected
 		case errors.Is(err, errInvalidData):
@@ -136,40 +140,39 @@ func (d *demuxer) next() (*packet, error) {
 	}
 }
 
-func (d *demuxer) read() (p *packet, err error) {
-	for {
-		if len(d.scouted) > 0 {
-			p, d.scouted = d.scouted[0], d.scouted[1:]
-		} else if p, err = d.next(); err != nil {
-			return nil, err
+// peek returns a packet of the video that is still to be read.
+func (d *demuxer) peek(n int) (*packet, error) {
+	for i := 0; ; {
+		if i == len(d.scouted) {
+			p, err := d.next()
+			if err != nil {
+				return nil, err
+			}
+			d.scouted = append(d.scouted, p)
 		}
-		if p.stream_index == d.stream.index && p.size > 0 {
-			break
+		switch p := d.scouted[i]; {
+		case p.stream_index != d.stream.index || p.size == 0:
+			p.free()
+			d.scouted = slices.Delete(d.scouted, i, i+1)
+		case i == n:
+			return p, nil
+		default:
+			i++
 		}
-		p.free()
 	}
+}
+
+func (d *demuxer) read() (*packet, error) {
+	p, err := d.peek(0)
+	if err != nil {
+		return nil, err
+	}
+	d.scouted = slices.Delete(d.scouted, 0, 1)
 	d.markLosses(p)
 	if start := d.format.start_time_realtime; d.name() == "rtsp" && start > 0 && p.pts != C.AV_NOPTS_VALUE {
 		p.cameraTime = time.UnixMicro(int64(start + C.av_rescale_q(p.pts, d.stream.time_base, C.AVRational{1, C.AV_TIME_BASE})))
 	}
 	return p, nil
-}
-
-func (d *demuxer) markLosses(p *packet) {
-	if d.isPlaylist() { // many servers start each segment's counters afresh, which FFmpeg takes for a loss
-		p.flags, d.losses = p.flags&^C.AV_PKT_FLAG_CORRUPT, nil
-		return
-	}
-	corrupt := p.isCorrupt()
-	if d.suspect { // a parser hands out each frame with the flags of the next
-		p.flags |= C.AV_PKT_FLAG_CORRUPT
-	}
-	d.suspect = corrupt
-	d.losses = slices.DeleteFunc(d.losses, func(loss C.Loss) bool {
-		isOurs, isPast := loss.stream == d.stream.id, p.pos < 0 || p.pos >= loss.position
-		p.broken = p.broken || isOurs && isPast
-		return !isOurs || isPast
-	})
 }
 
 func (d *demuxer) close() {

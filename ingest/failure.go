@@ -17,6 +17,7 @@ const (
 	forbidden    = "forbidden"
 	notFound     = "not_found"
 	refused      = "refused"
+	busy         = "busy"
 	noVideo      = "no_video"
 	stalled      = "stalled"
 	disconnected = "disconnected"
@@ -70,7 +71,7 @@ func explainStatus(code int) error {
 	case 404:
 		return failf(notFound, "the server has no stream at this path (404); look the path up in the camera's manual")
 	case 429, 453, 503:
-		return failf(refused, "the server is busy or not ready (%d); it may have too many viewers", code)
+		return failf(busy, "the server is busy or not ready (%d); it may have too many viewers", code)
 	default:
 		return failf(refused, "the server refuses the request (%d); check the URL's path and parameters", code)
 	}
@@ -93,7 +94,7 @@ func explainSystem(err error) error {
 	case errno == syscall.EACCES:
 		return &failure{forbidden, errno}
 	case errno == syscall.EBUSY, errno == syscall.EADDRINUSE:
-		return failf(refused, "%w; another program has it open", errno)
+		return failf(busy, "%w; another program has it open", errno)
 	default:
 		return nil
 	}

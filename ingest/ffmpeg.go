@@ -65,8 +65,14 @@ func (h hearing) explain(err error) error {
 		return failf(badOption, "FFmpeg refuses the value of the option %q", h.badOption)
 	case statuses[code] != 0:
 		return explainStatus(statuses[code])
-	case code == C.AVERROR_HTTP_OTHER_4XX, code == C.AVERROR_HTTP_SERVER_ERROR:
-		return failf(refused, "%w", code)
+	case code == C.AVERROR_HTTP_OTHER_4XX:
+		return failf(refused, "the server refuses the request (4xx); check the URL's path and parameters")
+	case code == C.AVERROR_HTTP_SERVER_ERROR:
+		return failf(busy, "the server is busy or not ready (5xx); it may be starting, or have too many viewers")
+	case said("moov atom not found"):
+		return failf(noVideo, "it is not a video, or is an MP4 with no index, as when a recording was not finished")
+	case h.cutShort && code == errIO:
+		return failf(disconnected, "the server's answer ended too soon; an MP4 with its index at the end needs a server that takes Range requests")
 	case said("Failed to resolve hostname"):
 		return errUnknownHost
 	case said("certificate verify failed"):

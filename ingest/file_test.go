@@ -153,7 +153,7 @@ func TestPacingHoldsFramesBackAcrossLaps(t *testing.T) {
 
 func TestATimeLapseIsPaced(t *testing.T) {
 	var p pacer
-	if p.pass(15*time.Second, 1.0/15, false); p.due.Sub(time.Time{}) != 15*time.Second {
+	if p.pass(15*time.Second, &track{frameRate: 1.0 / 15}); p.due.Sub(time.Time{}) != 15*time.Second {
 		t.Errorf("the second frame is due at %v", p.due)
 	}
 }
@@ -234,7 +234,8 @@ func TestBadSourcesNameTheCause(t *testing.T) {
 		"lavfi:nosuchfilter":                 "filter graph",
 		"nosuch://127.0.0.1/a":               "cannot read nosuch://",
 		"lavfi:color=s=16386x2":              "limit of 16384",
-		testmedia.FFmpeg(t, "tone.wav", "-f lavfi -i sine=d=0.1"): "no video track",
+		write("open.mp4", "\x00\x00\x00\x14ftypisom\x00\x00\x02\x00isom\x00\x00\x00\x00mdat"+prose): "no index",
+		testmedia.FFmpeg(t, "tone.wav", "-f lavfi -i sine=d=0.1"):                                   "no video track",
 	} {
 		if frames, err := read(t, Options{Source: source, Loop: true}, 1); len(frames) > 0 || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %d frames and %v, want %q", source, len(frames), err, want)
@@ -243,10 +244,10 @@ func TestBadSourcesNameTheCause(t *testing.T) {
 }
 
 func TestAFileCutShortDeliversWhatItHas(t *testing.T) {
-	for name, muxing := range map[string]string{"cut.mp4": " -movflags faststart", "cut.mkv": ""} {
+	for name, muxing := range map[string]string{"cut.mp4": " -movflags faststart", "cut.mkv": "", "cut.ts": " -c:v libx265 -x265-params log-level=none", "cut.avi": " -c:v mpeg4"} {
 		clip := testmedia.FFmpeg(t, name, "-f lavfi -i testsrc2=s=160x120:d=2"+testmedia.H264+muxing)
 		whole, err := os.Stat(clip)
-		if err != nil || os.Truncate(clip, whole.Size()/2) != nil {
+		if err != nil || os.Truncate(clip, whole.Size()/2|1) != nil {
 			t.Fatal(err)
 		}
 		frames, err := read(t, Options{Source: clip}, -1)
@@ -325,6 +326,7 @@ func TestASequenceOfPictures(t *testing.T) {
 			t.Errorf("got %+v and %v", frames[2].Frame, err)
 		}
 	}
+	view(t, Options{Source: filepath.Dir(testmedia.Clip(t, "n.ts", 3, 10)) + "/*.ts"}).wantFailure(unsupported, "a pattern is for pictures")
 	view(t, Options{Source: named("*.jpg")}).wantFailure(notFound, "fits the pattern")
 }
 

@@ -26,6 +26,7 @@ type integrity struct {
 	// In an open GOP, frames that are shown before the keyframe refer to the GOP before it.
 	leading  bool
 	startPTS C.int64_t
+	start    int64 // the serial of the last start
 
 	faults     int64
 	firstFault error
@@ -65,6 +66,9 @@ func (p *playback) feed(ctx context.Context, in *packet) error {
 			in.flags |= C.AV_PKT_FLAG_CORRUPT
 		}
 	}
+	if p.serial == 0 && in.codec == C.AV_CODEC_ID_MPEG4 && !in.canStart() { // the other decoders wait for a keyframe
+		p.breakAt(1)
+	}
 	p.serial++
 	attached := note{serial: p.serial, arrival: in.arrival.UnixNano(), corrupt: in.isCorrupt()}
 	if !in.cameraTime.IsZero() {
@@ -95,9 +99,12 @@ func (p *playback) admit(ctx context.Context, in *packet) (admitted bool, err er
 		if err = p.flush(ctx); err == nil && p.reopen {
 			err = p.openDecoder()
 		}
-		p.broken, p.late, p.reopen, p.recovering, p.startPTS = false, false, false, true, in.pts
+		p.broken, p.late, p.reopen, p.recovering = false, false, false, true
+		p.start, p.startPTS = p.serial+1, in.pts
 	}
-	if p.leading = in.pts != C.AV_NOPTS_VALUE && in.pts < p.startPTS; in.pts > p.startPTS {
+	const maxLeading = 16 // more are a clock that has stepped back
+	p.leading = in.pts != C.AV_NOPTS_VALUE && in.pts < p.startPTS && p.serial-p.start < maxLeading && !in.canStart()
+	if !p.leading && p.serial >= p.start {
 		p.startPTS = C.AV_NOPTS_VALUE // which is below every time
 	}
 	admitted = !p.broken || p.keepsDamaged()
@@ -130,8 +137,16 @@ func (p *playback) spoil(cause error) {
 		p.fault(cause)
 	}
 	if !p.leading && (p.track.live || p.hasBegun()) {
-		p.breakAt(p.serial - int64(max(p.decoder.thread_count, 1)) + 1)
+		p.breakAt(p.oldestAtWork())
 	}
+}
+
+// oldestAtWork returns the serial of the first packet that the decoder may not have finished.
+func (p *playback) oldestAtWork() int64 {
+	if p.decoder.active_thread_type&C.FF_THREAD_FRAME == 0 {
+		return p.serial
+	}
+	return p.serial - int64(p.decoder.thread_count)
 }
 
 // hasBegun is false for what precedes a recording's first picture, which is no damage: many start between keyframes.

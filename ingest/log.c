@@ -2,6 +2,7 @@
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
 #include <libavutil/log.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@
 static _Thread_local Heard heard;
 
 Heard *streamd_start_listening(void) {
-    heard.cut_short = heard.packets_lost = heard.restarted = heard.width = heard.height = heard.losses = 0;
+    memset(&heard, 0, offsetof(Heard, loss));
     heard.bad_option[0] = heard.first_error[0] = heard.lines[0] = 0;
     heard.listening = 1;
     return &heard;
@@ -36,6 +37,8 @@ static void watch(AVCodecContext *decoder, const char *format, va_list arguments
     enum { first_without_picture = 32 };
     Signs *signs = decoder->opaque;
     if (av_strstart(format, "Frame num gap", NULL)) __atomic_store_n(&signs->skipped, 1, __ATOMIC_RELAXED);
+    // This comes as the frame is decoded. Its flags come late, behind the B-frames that refer to it, and with threads not always.
+    if (av_strstart(format, "concealing %d DC", NULL)) __atomic_store_n(&signs->spoiled, 1, __ATOMIC_RELAXED);
     if (decoder->codec_id == AV_CODEC_ID_MJPEG
             ? av_strstart(format, "overread", NULL) || av_strstart(format, "error y=", NULL)
             : av_strstart(format, "Skipping invalid undecodable NALU: %d", NULL) && va_arg(arguments, int) < first_without_picture)
@@ -50,11 +53,16 @@ static void note_loss(AVFormatContext *demuxer, const char *format, va_list argu
         heard.loss[heard.losses++] = (Loss){va_arg(arguments, int), avio_tell(demuxer->pb) - longest_packet};
 }
 
-static void note(int level, const char *format, va_list arguments) {
+static void note(const AVClass **object, int level, const char *format, va_list arguments) {
+    if (object && *object == avformat_get_class() && level <= AV_LOG_ERROR) heard.demuxer_error = 1;
+    if (strstr(format, "failed too many times, skipping") || strstr(format, "segments ahead, expired")) heard.segment_lost = 1;
     if (av_strstart(format, "File ended prematurely", NULL)) heard.cut_short = 1;
     if (av_strstart(format, "Media sequence changed unexpectedly", NULL)) heard.restarted = 1;
     if (av_strstart(format, "RTP: missed", NULL)) heard.packets_lost = 1;
-    if (av_strstart(format, "Error setting option %s", NULL)) {
+    if (av_strstart(format, "Stream ends prematurely at %" PRIu64 ", should be %" PRIu64, NULL)) {
+        va_arg(arguments, uint64_t);
+        *(va_arg(arguments, uint64_t) == UINT64_MAX ? &heard.unsized_end : &heard.cut_short) = 1;
+    } else if (av_strstart(format, "Error setting option %s", NULL)) {
         av_strlcpy(heard.bad_option, va_arg(arguments, const char *), sizeof heard.bad_option);
     } else if (av_strstart(format, "Picture size %ux%u", NULL)) {
         heard.width = va_arg(arguments, unsigned);
@@ -73,7 +81,7 @@ static void forward(void *object, int level, const char *format, va_list argumen
     va_end(copy);
     if ((level &= 0xff) > AV_LOG_WARNING) return;
     va_copy(copy, arguments);
-    note(level, format, copy);
+    note(object, level, format, copy);
     va_end(copy);
 
     char line[1024];

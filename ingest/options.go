@@ -26,7 +26,7 @@ func FFmpegOptions() []string {
 	var visit func(*C.AVClass)
 	visit = func(class *C.AVClass) {
 		for option := C.av_opt_next(unsafe.Pointer(&class), nil); option != nil; option = C.av_opt_next(unsafe.Pointer(&class), option) {
-			if option._type != C.AV_OPT_TYPE_CONST && (option.flags&C.AV_OPT_FLAG_DECODING_PARAM != 0 || option.flags&C.AV_OPT_FLAG_ENCODING_PARAM == 0) {
+			if option._type != C.AV_OPT_TYPE_CONST && option.flags&(C.AV_OPT_FLAG_DECODING_PARAM|C.AV_OPT_FLAG_ENCODING_PARAM) != C.AV_OPT_FLAG_ENCODING_PARAM {
 				names[C.GoString(option.name)] = true
 			}
 		}

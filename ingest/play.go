@@ -146,7 +146,7 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 		return fmt.Errorf("frame %d: %w", index, err)
 	}
 	if p.options.Pace && (!p.live || p.track.bursty) {
-		p.pacer.wait(ctx)
+		p.pacer.wait(ctx, p.live)
 	}
 	if !p.live || p.track.bursty {
 		arrival = time.Now()
@@ -169,7 +169,7 @@ func (p *playback) advance(pts, length time.Duration) (elapsed time.Duration) {
 	} else {
 		elapsed = p.timeline.advance(pts, length)
 	}
-	p.pacer.pass(elapsed, p.track.frameRate, p.live)
+	p.pacer.pass(elapsed, &p.track)
 	p.weighLoad(elapsed)
 	return elapsed
 }
@@ -186,7 +186,7 @@ func (p *playback) timeOf(frame *C.AVFrame, arrival time.Time) (pts, length time
 	switch {
 	case stamped && !p.track.clockless:
 		pts = nanoseconds(ticks)
-	case p.live && !p.track.bursty:
+	case p.live && !p.track.bursty && p.location.Kind != location.RTSP: // whose first frame FFmpeg leaves unstamped
 		pts = time.Duration(arrival.UnixNano())
 	case p.track.clockless:
 		pts = time.Duration(math.Round(float64(p.pictures) * period))

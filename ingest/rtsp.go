@@ -4,6 +4,7 @@ package ingest
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -25,6 +26,7 @@ const (
 	// dialTimeout ends just after the system's third try, since its fourth would leave a camera waiting for four seconds.
 	dialTimeout    = 3500 * time.Millisecond
 	goodbyeTimeout = 250 * time.Millisecond
+	maxRefusals    = 20      // frames in a row that cannot be put together
 	udpBufferBytes = 4 << 20 // for a keyframe
 )
 
@@ -102,7 +104,11 @@ func (c connection) playRTSP(queue *backlog, protocol gortsplib.Protocol, t *tra
 		<-queue.ctx.Done()
 		client.Close()
 	})
-	queue.writers.Go(func() { queue.end(c.explainRTSP(client.Wait())) })
+	var refusal atomic.Pointer[error]
+	queue.writers.Go(func() {
+		err := c.explainRTSP(client.Wait())
+		queue.end(*cmp.Or(refusal.Load(), &err))
+	})
 
 	session, _, err := client.Describe(url)
 	if errors.Is(explainSystem(err), errDisconnected) {
@@ -125,14 +131,23 @@ func (c connection) playRTSP(queue *backlog, protocol gortsplib.Protocol, t *tra
 	if _, err := client.Setup(session.BaseURL, media, 0, 0); err != nil {
 		return setupError{err}
 	}
-	proven := c.transports.proven
-	assembler := &assembler{codec: codec, offer: func(unit accessUnit) {
-		proven.Store(true)
+	assembler := &assembler{codec: codec}
+	assembler.offer = func(unit accessUnit) {
 		p := unit.packet(codec.id)
 		p.cameraTime, _ = client.PacketNTP(media, &rtp.Packet{Header: rtp.Header{PayloadType: codec.PayloadType(), Timestamp: uint32(unit.timestamp)}})
 		queue.offer(p)
-	}}
-	client.OnPacketRTP(media, codec.Format, assembler.add)
+	}
+	assembler.refuse = func(cause error, inARow int) {
+		if note(cause); inARow == maxRefusals {
+			refusal.Store(new(failf(unsupported, "its packets are not the %s that it announced, or are packed oddly; try rtsp_client: ffmpeg (%v)", codec.Codec(), cause)))
+			queue.stop()
+		}
+	}
+	proven := c.transports.proven
+	client.OnPacketRTP(media, codec.Format, func(packet *rtp.Packet) {
+		proven.Store(true)
+		assembler.add(packet)
+	})
 	_, err = client.Play(nil)
 	return err
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -220,6 +222,72 @@ func TestACameraChangesItsSizeAndItsCodec(t *testing.T) {
 	}
 }
 
+func TestAStepBackRightAfterTheFirstKeyframeCostsOneGOPAtMost(t *testing.T) {
+	for codec, first := range map[string]int{"h264": 10, "mjpeg": 1} {
+		camera := (&testmedia.Camera{Codec: codec}).Start(t)
+		v := view(t, Options{Source: camera.URL})
+		camera.Viewer()
+		camera.Send(0, 0)
+		camera.Jump(-time.Hour)
+		camera.Send(1, 25)
+		wantNumbers(t, v.until(25), []int{0}, span(first, 25))
+	}
+}
+
+func TestCamerasThatPackOddly(t *testing.T) {
+	unmarked, marked := func(p *rtp.Packet) { p.Marker = false }, func(p *rtp.Packet) { p.Marker = true }
+	for name, c := range map[string]struct {
+		footage testmedia.Footage
+		camera  *testmedia.Camera
+	}{
+		"H.264 with no end marks":   {testmedia.Footage{Size: "160x120"}, &testmedia.Camera{Repack: unmarked}},
+		"H.265 with no end marks":   {testmedia.Footage{Size: "160x120", Codec: "hevc"}, &testmedia.Camera{Repack: unmarked}},
+		"an end mark on each slice": {testmedia.Footage{Size: "320x192", Tuning: "slice-max-size=380"}, &testmedia.Camera{Repack: marked}},
+		"120 slices":                {testmedia.Footage{Size: "320x192", Tuning: "slice-max-mbs=2"}, &testmedia.Camera{}},
+	} {
+		c.camera.Footage = c.footage.Film(t)
+		clean, v := cleanFrames(t, c.camera.Footage), view(t, Options{Source: c.camera.Start(t).URL})
+		c.camera.Viewer()
+		c.camera.Send(0, 31)
+		for n := 0; n < 30; n++ {
+			frame := <-v.frames
+			if n == 0 && clean[frame.sum] == 10 { // it takes a frame to learn that the marks lie
+				n = 10
+			}
+			if number, isClean := clean[frame.sum]; !isClean || number != n || frame.PTS != time.Duration(n)*100*time.Millisecond {
+				t.Fatalf("%s: in place of frame %d came %d, at %s", name, n, number, frame.PTS)
+			}
+		}
+	}
+
+	camera := (&testmedia.Camera{Repack: func(p *rtp.Packet) { p.Payload[0] = 25 }}).Start(t)
+	v := view(t, Options{Source: camera.URL})
+	camera.Viewer()
+	camera.Send(0, 30)
+	v.wantFailure(unsupported, "rtsp_client: ffmpeg (a packet is of the unknown type 25)")
+}
+
+func TestJPEGWithRestartMarkers(t *testing.T) {
+	path := testmedia.FFmpeg(t, "p.jpg", "-f lavfi -i testsrc2=s=160x128 -frames:v 1 -pix_fmt yuvj420p -huffman default -force_duplicated_matrix 1 -slices 8")
+	picture, err := os.ReadFile(path)
+	must(t, err)
+	at := bytes.Index(picture, []byte{0xff, 0xdd, 0, 4})
+	encoder, _ := (&format.MJPEG{}).CreateEncoder()
+	packets, err := encoder.Encode(slices.Concat(picture[:at], picture[at+6:]))
+	must(t, err)
+	codec, _ := codecOf(&format.MJPEG{})
+	rebuilt := filepath.Join(t.TempDir(), "rebuilt.jpg")
+	a := &assembler{codec: codec, offer: func(unit accessUnit) { must(t, os.WriteFile(rebuilt, unit.data, 0o600)) }}
+	for _, packet := range packets {
+		packet.Payload = slices.Insert(packet.Payload, 8, picture[at+4], picture[at+5], 0xff, 0xff)
+		packet.Payload[4] += 64
+		a.add(packet)
+	}
+	if readAll(t, Options{Source: rebuilt})[0].sum != readAll(t, Options{Source: path})[0].sum {
+		t.Error("the picture has changed")
+	}
+}
+
 func FuzzAssembler(f *testing.F) {
 	f.Add([]byte{0x65, 1, 2}, []byte{0x7c, 0x85, 1}, uint16(1), uint32(0))
 	f.Add([]byte{0x26, 1, 2}, []byte{}, uint16(7), uint32(1<<31))
@@ -227,7 +295,7 @@ func FuzzAssembler(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second []byte, sequence uint16, timestamp uint32) {
 		for _, offered := range []format.Format{&format.H264{PacketizationMode: 1}, &format.H265{}, &format.MJPEG{}} {
 			codec, _ := codecOf(offered)
-			a := &assembler{codec: codec, offer: func(unit accessUnit) {
+			a := &assembler{codec: codec, refuse: func(error, int) {}, offer: func(unit accessUnit) {
 				if len(unit.data) == 0 || unit.lost < 0 || unit.lost > 1<<18 {
 					t.Errorf("got %+v", unit)
 				}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -46,6 +48,9 @@ func (s *sequence) load(path string, t *track) (p *packet, err error) {
 	d := &demuxer{ear: s.ear}
 	heard := s.listen(func() { d.container, err = s.openContainer(s.ctx) })
 	defer d.close()
+	if err == nil && !strings.HasSuffix(d.name(), "_pipe") && !slices.Contains([]string{"image2", "gif", "apng"}, d.name()) {
+		err = failf(unsupported, "it is no picture, and a pattern is for pictures; give each video a stream of its own")
+	}
 	if err == nil {
 		_, err = d.pick(s.options.Track, false)
 	}

@@ -60,6 +60,7 @@ type Source struct {
 	location location.Location
 
 	live         bool
+	hasPlayed    bool
 	hasBeenLive  bool
 	transports   transports
 	needsThreads bool
@@ -104,13 +105,17 @@ func (s *Source) Live() bool { return s.live }
 // It returns nil at the end of a sound file, and otherwise why it stopped. Running a live source again
 // reconnects, and its indexes carry on.
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
-	for {
-		err := s.play(ctx, &playback{Source: s, deliver: deliver})
+	for lap := 0; ; lap++ {
+		p := &playback{Source: s, deliver: deliver}
+		err := s.play(ctx, p)
 		if s.live {
 			return cmp.Or(err, errDisconnected)
 		}
-		if !s.options.Loop || err != nil && Reason(err) != damaged {
+		if !s.options.Loop || err != nil && (Reason(err) != damaged || p.pictures == 0) {
 			return err
+		}
+		if err != nil && lap == 0 {
+			s.options.Log.Warn("looping over what can be read", "cause", err)
 		}
 		s.index = 0
 	}

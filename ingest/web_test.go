@@ -9,9 +9,12 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/testmedia"
@@ -113,7 +116,7 @@ func TestLiveHLSIsPacedAndFollowsItsCamera(t *testing.T) {
 	frames := v.until(15)
 	wantNumbers(t, frames, span(0, 15))
 	for n, frame := range frames {
-		if frame.Arrival.Sub(start) < time.Duration(n)*100*time.Millisecond {
+		if frame.Arrival.Sub(start) < time.Duration(n)*(100-100/playlistHaste)*time.Millisecond {
 			t.Fatalf("frame %d came before its time", n)
 		}
 	}
@@ -145,7 +148,7 @@ func TestAPlaylistThatBeginsAgainIsNotWaitedFor(t *testing.T) {
 func TestASkippedSegmentIsNotSleptThrough(t *testing.T) {
 	var p pacer
 	for _, elapsed := range []time.Duration{100, 200, 2300, 2400} {
-		p.pass(elapsed*time.Millisecond, 0, true)
+		p.pass(elapsed*time.Millisecond, &track{live: true})
 	}
 	if due := p.due.Sub(time.Time{}); due != 300*time.Millisecond {
 		t.Errorf("the last frame is due after %s", due)
@@ -246,4 +249,102 @@ func TestABroadcastChangesItsCodec(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestALateSegmentIsNotPlayedInABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p pacer
+		var last time.Time
+		start := time.Now()
+		for n := range 5000 {
+			if n == 50 {
+				time.Sleep(900 * time.Millisecond)
+			}
+			p.pass(time.Duration(n)*40*time.Millisecond, &track{live: true, playlist: true})
+			if p.wait(t.Context(), true); time.Since(last) < 20*time.Millisecond {
+				t.Fatalf("frame %d came %s after the one before", n, time.Since(last))
+			}
+			last = time.Now()
+		}
+		if time.Since(start) > 5000*40*time.Millisecond {
+			t.Error("the lag was not worked off")
+		}
+	})
+}
+
+// spoiling serves a camera, except that the first request for one segment is cut off, and another segment is missing.
+func spoiling(t *testing.T, camera *testmedia.WebCamera, cut, missing, playlistEnd string) string {
+	var once sync.Once
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := httptest.NewRecorder()
+		camera.ServeHTTP(answer, r)
+		body := answer.Body.Bytes()
+		switch r.URL.Path {
+		case "/live.m3u8":
+			body = append(body, playlistEnd...)
+		case missing:
+			answer.Code = http.StatusNotFound
+		}
+		if w.Header().Set("Content-Length", fmt.Sprint(len(body))); r.URL.Path == cut {
+			once.Do(func() { body = body[:len(body)*55/100] })
+		}
+		w.WriteHeader(answer.Code)
+		_, _ = w.Write(body)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL + "/live.m3u8"
+}
+
+func TestAPlaylistsBadSegmentsAreNoticed(t *testing.T) {
+	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
+	clean, camera := cleanFrames(t, footage), (&testmedia.WebCamera{Footage: footage}).Start(t)
+	camera.Send(0, 49)
+	for _, bad := range [][2]string{{"/2.ts", ""}, {"", "/2.ts"}} {
+		frames, err := read(t, Options{Source: spoiling(t, camera, bad[0], bad[1], "#EXT-X-ENDLIST\n")}, -1)
+		if Reason(err) != damaged || slices.ContainsFunc(frames, func(f seen) bool { _, isClean := clean[f.sum]; return !isClean && !f.Damaged }) {
+			t.Errorf("%v: %d frames, and %v", bad, len(frames), err)
+		}
+	}
+
+	v := view(t, Options{Source: spoiling(t, camera, "/1.ts", "/3.ts", ""), FFmpeg: map[string]string{"live_start_index": "0"}})
+	frames := v.until(-1)
+	v.wantFailure(disconnected, "segment")
+	for v.again(); len(frames) == 0 || clean[frames[len(frames)-1].sum] < 45; {
+		frames = append(frames, <-v.frames)
+	}
+	for _, frame := range frames {
+		if number, isClean := clean[frame.sum]; !isClean || int64(number) != frame.Index {
+			t.Fatalf("frame %d shows %d, and clean is %t", frame.Index, number, isClean)
+		}
+	}
+}
+
+func TestAWebCameraThatIsStartingIsTriedAgainWhateverItsName(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/busy.mp4" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		_ = conn.Close()
+	}))
+	defer server.Close()
+	for path, reason := range map[string]string{"/busy.mp4": busy, "/hangs-up.ts": disconnected} {
+		v := view(t, Options{Source: server.URL + path})
+		if v.wantFailure(reason, ""); !v.Live() {
+			t.Errorf("%s is given up", path)
+		}
+	}
+}
+
+func TestAFileOfNoStatedLengthEndsSoundly(t *testing.T) {
+	clip, err := os.ReadFile(testmedia.Clip(t, "n.mkv", 12, 10))
+	must(t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		defer conn.Close()
+		_, _ = fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\n\r\n%s", clip)
+	}))
+	defer server.Close()
+	wantNumbers(t, readAll(t, Options{Source: server.URL + "/n.mkv"}), span(0, 11))
 }

@@ -31,7 +31,7 @@ type probeCommand struct {
 func (c *probeCommand) stream() (config.Stream, error) {
 	if c.Config == "" {
 		stream, err := config.SingleStream(c.Source, "yolo")
-		if stream.Password = os.Getenv("STREAMD_PASSWORD"); err != nil {
+		if err != nil {
 			return stream, usagef("%v", err)
 		}
 		return stream, nil
@@ -59,6 +59,9 @@ func (c *probeCommand) Run(ctx context.Context) error {
 		return err
 	}
 	options := stream.Ingest()
+	if password := os.Getenv("STREAMD_PASSWORD"); password != "" {
+		options.Password, options.PasswordFile = password, ""
+	}
 	options.Username, options.PasswordFile = cmp.Or(c.Username, options.Username), cmp.Or(c.PasswordFile, options.PasswordFile)
 	options.RTSPTransport, options.StartTimeout = cmp.Or(c.RTSPTransport, options.RTSPTransport), cmp.Or(c.Timeout, options.StartTimeout)
 	options.SkipTLSVerify = options.SkipTLSVerify || c.NoTLSVerify

@@ -33,8 +33,6 @@ type Location struct {
 var (
 	scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
 	camera = regexp.MustCompile(`^/dev/(video\d+$|v4l/)`)
-	// A URL that lacks its scheme or a slash reads as a path.
-	mistypedLogin = regexp.MustCompile(`(?s):.*@`)
 	// A login that holds / ? or # parses, but as a host and a port.
 	brokenLogin = regexp.MustCompile(`(?s)^[^:]*://([^/?#]*:[^/?#]*[/?#]|[^/?#]*[/?#].*:).*@`)
 )
@@ -88,9 +86,9 @@ func (l Location) SeemsLive() bool {
 func (l Location) String() string {
 	switch {
 	case l.Kind == Generated:
-		return "lavfi:" + mistypedLogin.ReplaceAllString(l.Path, ":"+hidden+"@")
+		return "lavfi:" + HidePath(l.Path)
 	case l.URL == nil:
-		return mistypedLogin.ReplaceAllString(l.Path, ":"+hidden+"@")
+		return HidePath(l.Path)
 	case l.URL.RequestURI() == "/":
 		return l.URL.Scheme + "://" + l.URL.Host
 	default: // many servers take a token or a password in the path

@@ -40,7 +40,8 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 		const secret = "hunter2"
 		password := before + after + secret + after
 		for _, source := range []string{"rtsp://admin:" + password + "@cam.example/a", "http://cam.example/a?token=" + password, "rtmp://cdn.example/live/" + password,
-			"rtsps://cam.example/" + password, "rtsp://" + password + ":pw@cam.example/a", "rtsp:/admin:" + password + "@cam.example/a", "rtsp://cam.example/user=a&password=" + password} {
+			"rtsps://cam.example/" + password, "cam.example/a.cgi?user=a&pwd=" + password, "rtsp//cam.example/" + password,
+			"lavfi:movie=http\\://cam.example/" + password, "'rtsp://cam.example/" + password + "'", "rtsp://" + password + ":pw@cam.example/a", "rtsp:/admin:" + password + "@cam.example/a", "rtsp://cam.example/user=a&password=" + password} {
 			parsed, err := Parse(source)
 			shown := parsed.String()
 			if parsed.URL != nil {

@@ -22,13 +22,23 @@ const (
 )
 
 var (
-	pastHost  = regexp.MustCompile(`(://[^/?#]*)[/?#].*[^':,.]`)
-	wordBreak = regexp.MustCompile(`[\s/?&=;]+`)
+	pastHost = regexp.MustCompile(`(://[^/?#]*)[/?#].*[^':,.]`)
+	// A URL that lacks its scheme or a slash reads as a path.
+	mistypedScheme = regexp.MustCompile(`(?is)(\b(rtsps?|https?|rtmps?)(\\*:|//)).*`)
+	mistypedLogin  = regexp.MustCompile(`(?s):.*@`)
+	mistypedQuery  = regexp.MustCompile(`(?s)(\?|=.*&).*=.*`)
+	wordBreak      = regexp.MustCompile(`[\s/?&=;]+`)
 )
 
 // HideURLs leaves of each URL in a text only its scheme and host, since paths hold tokens too.
 func HideURLs(text string) string {
 	return anyURL.ReplaceAllStringFunc(Redact(text), func(url string) string { return pastHost.ReplaceAllString(url, "${1}/"+hidden) })
+}
+
+// HidePath hides what would be secret if a path were meant as a URL.
+func HidePath(path string) string {
+	path = mistypedLogin.ReplaceAllString(mistypedScheme.ReplaceAllString(path, "${1}"+hidden), ":"+hidden+"@")
+	return mistypedQuery.ReplaceAllString(path, hidden)
 }
 
 // Scrubber returns a filter for what a library or a server says, which may quote any part of a request.

@@ -18,7 +18,6 @@ import (
 	"github.com/bluenviron/gortsplib/v5/pkg/description"
 	"github.com/bluenviron/gortsplib/v5/pkg/format"
 	"github.com/bluenviron/gortsplib/v5/pkg/ntp"
-	"github.com/bluenviron/mediacommon/v2/pkg/codecs/h264"
 	"github.com/pion/rtcp"
 	"github.com/pion/rtp"
 )
@@ -40,6 +39,9 @@ type Camera struct {
 	Clock              time.Time // if set, it reports this as the time of frame 0
 	PacketBytes        int       // if zero, so few that even a small frame has several packets
 	SplitsParameters   bool      // it sends parameter sets as a frame of their own
+
+	// Repack, if set, may change each packet of video before it is sent.
+	Repack func(*rtp.Packet)
 
 	URL string // set by Start
 	*Link
@@ -134,11 +136,10 @@ func (c *Camera) offer() {
 
 func (c *Camera) byUnits(encode func([][]byte) ([]*rtp.Packet, error), isSlice func([]byte) bool) func([]byte) ([]*rtp.Packet, error) {
 	return func(frame []byte) (preamble []*rtp.Packet, err error) {
-		var units h264.AnnexB
-		if err := units.Unmarshal(frame); err != nil {
-			return nil, err
+		units := bytes.Split(frame, []byte{0, 0, 1})[2:] // without the delimiter that MPEG-TS has added
+		for i := range units {
+			units[i] = bytes.TrimRight(units[i], "\x00")
 		}
-		units = units[1:] // the delimiter that MPEG-TS has added
 		if first := slices.IndexFunc(units, isSlice); c.SplitsParameters && first > 0 {
 			if preamble, err = encode(units[:first]); err != nil {
 				return nil, err
@@ -199,6 +200,9 @@ func (c *Camera) SendLosing(n int, loses Loss) {
 		return
 	}
 	for i, packet := range packets {
+		if c.Repack != nil {
+			c.Repack(packet)
+		}
 		if packet.Timestamp = c.offset + uint32((n+frame.delay)*ticksAFrame); !loses(i, len(packets)) {
 			_ = c.stream.WritePacketRTP(video, packet) // a viewer may be leaving
 		}
