@@ -139,7 +139,7 @@ func (c connection) playRTSP(queue *backlog, protocol gortsplib.Protocol, t *tra
 	}
 	assembler.refuse = func(cause error, inARow int) {
 		if note(cause); inARow == maxRefusals {
-			refusal.Store(new(failf(unsupported, "its packets are not the %s that it announced, or are packed oddly; try rtsp_client: ffmpeg (%v)", codec.Codec(), cause)))
+			refusal.Store(new(failf(unsupported, "its packets are not the %s that it announced, or are packed oddly; try rtsp_client: ffmpeg (%v)", codecName(codec.id), cause)))
 			queue.stop()
 		}
 	}
