@@ -166,7 +166,9 @@ func (u *accessUnit) packet(codec C.enum_AVCodecID) *packet {
 // and the delay leaves it time to say goodbye, without which a camera keeps the session.
 func dialUntil(ctx context.Context) func(context.Context, string, string) (net.Conn, error) {
 	return func(dialing context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(dialing, network, address)
+		// A camera that has restarted without closing resets the connection at the first probe.
+		probing := net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: 120}
+		conn, err := (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: probing}).DialContext(dialing, network, address)
 		if err == nil {
 			context.AfterFunc(ctx, func() { time.AfterFunc(goodbyeTimeout, func() { _ = conn.Close() }) })
 		}

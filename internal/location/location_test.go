@@ -35,6 +35,7 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 		f.Add("", awkward)
 		f.Add("12", awkward)
 		f.Add(awkward, "0")
+		f.Add("0"+awkward, "0")
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "hunter2"

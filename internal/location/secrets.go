@@ -23,6 +23,8 @@ const (
 
 var (
 	pastHost = regexp.MustCompile(`(://[^/?#]*)[/?#].*[^':,.]`)
+	// An @ beyond the host may end a login or lie in a token, so neither side of it is safe.
+	lateAt = regexp.MustCompile(`://[^/?#]*[/?#].*@.*`)
 	// A URL that lacks its scheme or a slash reads as a path.
 	mistypedScheme = regexp.MustCompile(`(?is)(\b(rtsps?|https?|rtmps?)(\\*:|//)).*`)
 	mistypedLogin  = regexp.MustCompile(`(?s):.*@`)
@@ -32,7 +34,9 @@ var (
 
 // HideURLs leaves of each URL in a text only its scheme and host, since paths hold tokens too.
 func HideURLs(text string) string {
-	return anyURL.ReplaceAllStringFunc(Redact(text), func(url string) string { return pastHost.ReplaceAllString(url, "${1}/"+hidden) })
+	return anyURL.ReplaceAllStringFunc(text, func(url string) string {
+		return pastHost.ReplaceAllString(Redact(lateAt.ReplaceAllString(url, "://"+hidden)), "${1}/"+hidden)
+	})
 }
 
 // HidePath hides what would be secret if a path were meant as a URL.
