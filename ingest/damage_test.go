@@ -130,6 +130,29 @@ func TestFramesThatARelayLeftOutAreMissed(t *testing.T) {
 	}
 }
 
+func TestAWholeGOPThatARelayLeftOutIsMissed(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	v := view(t, Options{Source: camera.URL})
+	camera.Viewer()
+	camera.Send(0, 14)
+	camera.Send(25, 32) // whose frame numbers follow on
+	wantNumbers(t, v.until(32), span(0, 14), span(30, 32))
+}
+
+func TestACameraThatOftenPausesIsNotSuspectedForLong(t *testing.T) {
+	var p pauses
+	for burst := range 50 {
+		for range 12 {
+			if p.isUnusual(100 * time.Millisecond) {
+				t.Fatal("its usual step is taken for a pause")
+			}
+		}
+		if p.isUnusual(time.Second) && burst > 8 {
+			t.Fatalf("pause %d is still unusual", burst)
+		}
+	}
+}
+
 func TestABrokenJPEGIsDropped(t *testing.T) {
 	footage := testmedia.Footage{Codec: "mjpeg", Size: "160x120"}.Film(t)
 	clean, camera := cleanFrames(t, footage), (&testmedia.WebCamera{Footage: footage}).Start(t)

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"errors"
+	"time"
 
 	"github.com/pion/rtp"
 )
@@ -29,6 +30,7 @@ type assembler struct {
 	timestamp   int64 // the RTP clock, unwrapped
 	period      int64 // its last step from frame to frame
 	refusals    int
+	pauses      pauses
 	gap         gap
 
 	underWay    bool // part of a frame has come
@@ -52,6 +54,7 @@ func (a *assembler) add(packet *rtp.Packet) {
 	} else if step != 0 {
 		a.period = max(step, 0)
 		a.finish() // with no end mark, a frame is complete only when the next begins
+		a.gap.broken = a.pauses.isUnusual(time.Duration(step)*time.Second/time.Duration(a.codec.ClockRate())) || a.gap.broken
 	}
 	if a.sequence, a.timestamp = packet.SequenceNumber, a.timestamp+step; step != 0 {
 		a.skipping, a.finished = false, false

@@ -17,6 +17,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bluenviron/gortsplib/v5/pkg/format"
+
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/tensor"
@@ -134,6 +136,25 @@ func TestAPlaylistThatHasStoppedIsNotPlayedAgain(t *testing.T) {
 	v.wantFailure(stalled, "no video for")
 	camera.Send(20, 29)
 	wantNumbers(t, v.again().until(25), span(20, 25))
+}
+
+func TestAFileThatIsBroadcastAgainIsNoRepeat(t *testing.T) {
+	codec, _ := codecOf(&format.MJPEG{})
+	var r repeats
+	play := func(interval time.Duration) (skipped int) {
+		r.reconnect()
+		for n := range 1000 {
+			p := (&accessUnit{data: []byte{1}, timestamp: int64(n)}).packet(codec.id)
+			if p.arrival = time.Unix(0, 0).Add(time.Duration(n) * interval); r.isRepeat(p) {
+				skipped++
+			}
+			p.free()
+		}
+		return skipped
+	}
+	if first, stale, again := play(time.Second), play(time.Millisecond), play(time.Second); first != 0 || stale != 1000 || again != 3 {
+		t.Errorf("%d, %d and %d packets were skipped", first, stale, again)
+	}
 }
 
 func TestAPlaylistThatBeginsAgainIsNotWaitedFor(t *testing.T) {

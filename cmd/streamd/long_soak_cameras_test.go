@@ -129,7 +129,7 @@ func (s *script) possibleFaults() []fault {
 		}},
 		{"lost frames", func() { s.film(1+r.IntN(5), func(int, int) bool { return true }) }},
 		{"lossy second", func() { s.film(10, func(int, int) bool { return r.IntN(10) == 0 }) }},
-		// An encoder that pauses loses nothing, and whole GOPs keep the frames' numbers in step with the clock.
+		// These leave whole GOPs out, with no gap in the packets' numbers.
 		{"short stall", func() { s.toKeyframe(); s.film(10*(1+r.IntN(2)), nil) }},
 		{"long stall", func() { s.toKeyframe(); s.film(stall+10*(1+r.IntN(2)), nil) }},
 		{"new size or codec", func() {

@@ -14,7 +14,7 @@ import (
 
 const (
 	firstRetry = 250 * time.Millisecond
-	lastRetry  = 2 * time.Second // jitter adds or takes up to a half
+	lastRetry  = 1500 * time.Millisecond // jitter adds or takes up to a half
 	// Cameras lock an account after a few failures.
 	firstPasswordRetry = time.Minute
 	lastPasswordRetry  = 10 * time.Minute

@@ -31,7 +31,7 @@ func TestADayOfFailuresIsRetriedPromptlyAndSummarised(t *testing.T) {
 	waits := map[time.Duration]bool{}
 	for now := start; now.Sub(start) < 24*time.Hour; {
 		wait := s.fail(errors.New("connection refused"), now)
-		if now, waits[wait] = now.Add(wait), true; wait > 3*time.Second+1 || wait < 100*time.Millisecond {
+		if now, waits[wait] = now.Add(wait), true; wait > 2250*time.Millisecond+1 || wait < 100*time.Millisecond {
 			t.Fatalf("it waits for %s", wait)
 		}
 	}
