@@ -118,6 +118,28 @@ func sendLossily(t *testing.T, v *viewing, clean map[uint32]int, send func(int, 
 	}
 }
 
+func TestIntraRefreshIsJoinedOnlyAtARecoveryPoint(t *testing.T) {
+	// x265 marks none, and what is decoded from the middle of its stream never becomes the picture that it coded.
+	for codec, want := range map[string][]int{"h264": span(19, 49), "hevc": nil} {
+		footage := testmedia.Footage{Codec: codec, Size: "320x192", Tuning: "intra-refresh=1:ref=1"}.Film(t)
+		clean, camera := cleanFrames(t, footage), (&testmedia.Camera{Footage: footage}).Start(t)
+		v := view(t, Options{Source: camera.URL, Lossless: true})
+		camera.Viewer()
+		camera.Send(3, testmedia.CameraFrames) // only the last is a keyframe
+		var got []int
+		for frame := range v.frames {
+			number, isClean := clean[frame.sum]
+			if isClean && number == 0 {
+				break
+			}
+			got = append(got, number)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got frames %v before the keyframe, want %v", codec, got, want)
+		}
+	}
+}
+
 func TestFramesThatARelayLeftOutAreMissed(t *testing.T) {
 	for _, codec := range []string{"h264", "hevc"} {
 		footage := testmedia.Footage{Codec: codec}.Film(t)

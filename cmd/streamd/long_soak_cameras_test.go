@@ -59,7 +59,7 @@ func newSoakCamera(t *testing.T, n int, film func(testmedia.Footage) *testmedia.
 		{"udp mpeg-ts", "", both("")},
 		{"rtsp marking", "damaged: publish", both("")},
 		{"hls", "", both("")},
-		{"rtsp intra refresh", "", both("intra-refresh=1:ref=1")},
+		{"rtsp intra refresh", "", sizes("h264", "intra-refresh=1:ref=1")}, // x265 marks no recovery points
 		{"rtsp fps 2", "fps: 2", both("")},
 		{"https mjpeg", "", sizes("mjpeg", "")},
 		{"rtsp mjpeg udp", "rtsp_transport: udp", sizes("mjpeg", "")},
