@@ -2,14 +2,22 @@
 package catalog
 
 import (
-	"errors"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
+)
+
+const (
+	maxEntries    = 1 << 22
+	maxPathBytes  = 4096
+	maxClassBytes = 256
 )
 
 // Entry is a video, or a part of one.
 type Entry struct {
 	Name       string        // as users see it in samples; the same from any working directory
-	Path       string        // to open
+	Path       string        // to open; absolute
 	Class      string        // "" if unlabelled
 	Label      int           // -1 if unlabelled
 	Start, End time.Duration // an End of 0 is the end of the video
@@ -22,8 +30,13 @@ type Catalog struct {
 	Classes []string // by label
 }
 
-// Glob lists the files that match.
-func Glob(_ string, _, _ []string) (*Catalog, error) { return nil, errors.ErrUnsupported }
-
-// Manifest lists the rows of a CSV file.
-func Manifest(_ string, _ []string) (*Catalog, error) { return nil, errors.ErrUnsupported }
+// locate returns the path of a name that is absolute, under ~/ or relative to folder.
+func locate(folder, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
+		return filepath.Join(home, name[1:])
+	}
+	return filepath.Join(folder, name)
+}
