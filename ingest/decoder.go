@@ -15,10 +15,14 @@ import (
 
 const maxThreads = 4 // each one holds frames of its own
 
+func errNoDecoder(id C.enum_AVCodecID) error {
+	return failf(unsupported, "this FFmpeg has no decoder for its codec, %s", codecName(id))
+}
+
 // newDecoder lets the caller configure the decoder before it opens.
 func newDecoder(codec *C.AVCodec, t *track, configure func(*C.AVCodecContext)) (*C.AVCodecContext, error) {
 	if codec == nil {
-		return nil, failf(unsupported, "this FFmpeg has no decoder for its codec, %s", codecName(t.codec.codec_id))
+		return nil, errNoDecoder(t.codec.codec_id)
 	}
 	decoder := C.avcodec_alloc_context3(codec)
 	C.streamd_watch(decoder)

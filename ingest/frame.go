@@ -100,13 +100,19 @@ func describe(f *C.AVFrame, pixels C.enum_AVPixelFormat) (format tensor.Format, 
 	return format, readable
 }
 
-// orientation reads the display matrix, which takes (p, q) to (ap+cq, bp+dq). An angle would miss mirroring.
 func orientation(f *C.AVFrame) tensor.Orientation {
-	side := C.av_frame_get_side_data(f, C.AV_FRAME_DATA_DISPLAYMATRIX)
-	if side == nil || side.size < 9*4 {
+	if side := C.av_frame_get_side_data(f, C.AV_FRAME_DATA_DISPLAYMATRIX); side != nil {
+		return orientationOf(side.data, side.size)
+	}
+	return tensor.Orientation{}
+}
+
+// orientationOf reads a display matrix, which takes (p, q) to (ap+cq, bp+dq). An angle would miss mirroring.
+func orientationOf(matrix *C.uint8_t, size C.size_t) tensor.Orientation {
+	if size < 9*4 {
 		return tensor.Orientation{}
 	}
-	m := (*[9]int32)(unsafe.Pointer(side.data))
+	m := (*[9]int32)(unsafe.Pointer(matrix))
 	a, b, c, d := m[0], m[1], m[3], m[4]
 	if math.Abs(float64(a)) >= math.Abs(float64(b)) {
 		return tensor.Orientation{FlipX: a < 0, FlipY: d < 0}

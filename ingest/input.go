@@ -4,6 +4,7 @@ package ingest
 import "C"
 
 import (
+	"cmp"
 	"time"
 	"unsafe"
 )
@@ -37,6 +38,22 @@ func (t *track) free() {
 	C.avcodec_parameters_free(&codec)
 }
 
+func (t *track) nanoseconds(ticks int64) time.Duration {
+	return time.Duration(C.av_rescale_q(C.int64_t(ticks), t.timeBase, C.AVRational{1, C.int(time.Second)}))
+}
+
+// period returns the nanoseconds from one frame to the next, by the stated rate.
+func (t *track) period() float64 {
+	const usualRate = 25 // what FFmpeg assumes
+	return float64(time.Second) / cmp.Or(t.frameRate, usualRate)
+}
+
+func (t *track) tagAspect(f *C.AVFrame) {
+	if ratio(t.pixelAspect) > 0 {
+		f.sample_aspect_ratio = t.pixelAspect
+	}
+}
+
 // setCodec forgets all that was known of the codec before.
 func (t *track) setCodec(id C.enum_AVCodecID) {
 	t.free()
@@ -44,7 +61,10 @@ func (t *track) setCodec(id C.enum_AVCodecID) {
 	t.codec.codec_type, t.codec.codec_id = C.AVMEDIA_TYPE_VIDEO, id
 }
 
-type avPacket = C.AVPacket
+type (
+	avPacket = C.AVPacket
+	avFrame  = C.AVFrame
+)
 
 // packet is one coded frame.
 type packet struct {

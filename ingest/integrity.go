@@ -6,7 +6,6 @@ import "C"
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -38,6 +37,12 @@ type note struct {
 	corrupt                     bool
 }
 
+func attach(in *packet, n note) {
+	if in.opaque_ref = C.av_buffer_alloc(C.size_t(unsafe.Sizeof(n))); in.opaque_ref != nil {
+		*(*note)(unsafe.Pointer(in.opaque_ref.data)) = n
+	}
+}
+
 func (i *integrity) noteOf(f *C.AVFrame) note {
 	if f.opaque_ref == nil { // a few decoders drop it
 		return note{serial: i.serial, arrival: time.Now().UnixNano()}
@@ -62,7 +67,7 @@ func (p *playback) feed(ctx context.Context, in *packet) error {
 			return err
 		}
 	} else if in.isCorrupt() || in.broken {
-		if p.fault(errors.New("a packet is incomplete or missing")); in.flags&C.AV_PKT_FLAG_KEY == 0 {
+		if p.fault(errPacketLost); in.flags&C.AV_PKT_FLAG_KEY == 0 {
 			in.flags |= C.AV_PKT_FLAG_CORRUPT
 		}
 	}
@@ -74,9 +79,7 @@ func (p *playback) feed(ctx context.Context, in *packet) error {
 	if !in.cameraTime.IsZero() {
 		attached.cameraTime = in.cameraTime.UnixNano()
 	}
-	if in.opaque_ref = C.av_buffer_alloc(C.size_t(unsafe.Sizeof(attached))); in.opaque_ref != nil {
-		*(*note)(unsafe.Pointer(in.opaque_ref.data)) = attached
-	}
+	attach(in, attached)
 	return p.decode(ctx, in.avPacket)
 }
 

@@ -23,6 +23,7 @@ type playback struct {
 	integrity
 	deliver func(*tensor.Frame, float64)
 	inspect func(*C.AVFrame, time.Duration) // if set, sees each frame and the time played
+	take    func(*avFrame) error            // if set, takes over each frame in place of handle
 
 	track     track
 	decoder   *C.AVCodecContext
@@ -104,7 +105,7 @@ func (p *playback) ending(readErr error) error {
 	case p.live:
 		return nil
 	case p.pictures == 0:
-		return failf(noVideo, "it holds no picture that can be decoded")
+		return errNoPicture
 	case p.faults > 0:
 		return failf(damaged, "the file is damaged or cut short: %d frames were read, with %d faults; the first: %v", p.pictures, p.faults, p.firstFault)
 	default:
@@ -114,6 +115,9 @@ func (p *playback) ending(readErr error) error {
 
 // handle takes over a decoded frame. It decides on the frame before it touches any pixel.
 func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
+	if p.take != nil {
+		return p.take(decoded)
+	}
 	n := p.noteOf(decoded)
 	isDamaged := p.isDamaged(decoded, n)
 	if isDamaged && !p.keepsDamaged() {
@@ -130,9 +134,7 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 	p.index++
 	p.pictures++
 	elapsed := p.advance(pts, length)
-	if ratio(p.track.pixelAspect) > 0 {
-		decoded.sample_aspect_ratio = p.track.pixelAspect
-	}
+	p.track.tagAspect(decoded)
 	if p.inspect != nil {
 		p.inspect(decoded, elapsed)
 	}
@@ -176,11 +178,7 @@ func (p *playback) advance(pts, length time.Duration) (elapsed time.Duration) {
 
 // timeOf returns when a frame is shown, and for how long.
 func (p *playback) timeOf(frame *C.AVFrame, arrival time.Time) (pts, length time.Duration) {
-	nanoseconds := func(ticks int64) time.Duration {
-		return time.Duration(C.av_rescale_q(C.int64_t(ticks), p.track.timeBase, C.AVRational{1, C.int(time.Second)}))
-	}
-	const usualRate = 25 // what FFmpeg assumes
-	period := float64(time.Second) / cmp.Or(p.track.frameRate, usualRate)
+	nanoseconds, period := p.track.nanoseconds, p.track.period()
 	ticks, lengthTicks, stamped := timestamp(frame)
 	length = cmp.Or(max(nanoseconds(lengthTicks), 0), time.Duration(period))
 	switch {
