@@ -1,37 +1,6 @@
 package ingest
 
-/*
-#include <libavformat/avformat.h>
-#include "heard.h"
-
-int streamdInterrupted(uintptr_t ctx);
-static int interrupted(void *ctx) { return streamd_heard_restart() || streamdInterrupted((uintptr_t)ctx); }
-
-typedef struct {
-	int (*open)(AVFormatContext *, AVIOContext **, const char *, int, AVDictionary **);
-	AVDictionary *options;
-	int answered;
-} Opener;
-
-// A playlist opens its segments without the TLS options that it was opened with, and so would verify nothing.
-static int open_with_options(AVFormatContext *format, AVIOContext **io, const char *url, int flags, AVDictionary **options) {
-	Opener *opener = format->opaque;
-	AVDictionary *own = NULL;
-	av_dict_copy(options ? options : &own, opener->options, AV_DICT_DONT_OVERWRITE);
-	const int result = opener->open(format, io, url, flags, options ? options : &own);
-	opener->answered |= result >= 0;
-	av_dict_free(&own);
-	return result;
-}
-
-static AVFormatContext *new_format(uintptr_t ctx, Opener *opener) {
-	AVFormatContext *format = avformat_alloc_context();
-	format->interrupt_callback = (AVIOInterruptCB){interrupted, (void *)ctx};
-	opener->open = format->io_open;
-	format->opaque = opener, format->io_open = open_with_options;
-	return format;
-}
-*/
+// #include "opener.h"
 import "C"
 
 import (
@@ -132,7 +101,7 @@ func (c connection) openContainer(ctx context.Context) (container, error) {
 		return !slices.Contains([]string{"tls_verify", "ca_file", "cafile", "cert_file", "key_file", "verifyhost"}, name)
 	})
 	box.opener.options = newDictionary(tls)
-	format := C.new_format(C.uintptr_t(box.ctx), box.opener)
+	format := C.streamd_new_format(C.uintptr_t(box.ctx), box.opener)
 	if c.where.Kind == location.Camera {
 		format.flags |= C.AVFMT_FLAG_NONBLOCK // a wait for the device could not be interrupted
 	}
@@ -152,6 +121,9 @@ func (c connection) openContainer(ctx context.Context) (container, error) {
 		return box, err
 	}
 }
+
+// lostSegment reports whether a segment's connection has broken since it was last asked.
+func (b *container) lostSegment() bool { return C.streamd_take_cut(b.opener) != 0 }
 
 func (b *container) name() string { return C.GoString(b.format.iformat.name) }
 

@@ -41,6 +41,7 @@ func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 		}
 	})
 	var t track
+	heard.cutShort = heard.cutShort || err == nil && d.lostSegment()
 	if d.hear(heard); err == nil && heard.cutShort && d.isPlaylist() && c.seemsLive(&d.container) {
 		err = errSegmentCut
 	}
@@ -104,6 +105,7 @@ func (d *demuxer) next() (*packet, error) {
 	for {
 		var err error
 		heard := d.listen(func() { err = errorOf(C.av_read_frame(d.format, p.avPacket)) })
+		heard.cutShort = d.lostSegment() || heard.cutShort
 		if d.hear(heard); heard.packetsLost {
 			p.flags |= C.AV_PKT_FLAG_CORRUPT
 		}

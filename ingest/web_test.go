@@ -340,6 +340,47 @@ func TestAPlaylistsBadSegmentsAreNoticed(t *testing.T) {
 	}
 }
 
+// resetting serves a camera, but stops within its fourth segment, and resets that connection when it is told to.
+func resetting(t *testing.T, camera *testmedia.WebCamera, percent int, now <-chan struct{}) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := httptest.NewRecorder()
+		if camera.ServeHTTP(answer, r); r.URL.Path != "/3.ts" {
+			_, _ = w.Write(answer.Body.Bytes())
+			return
+		}
+		_, _ = w.Write(answer.Body.Bytes()[:answer.Body.Len()*percent/100])
+		w.(http.Flusher).Flush()
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		select {
+		case <-now:
+		case <-t.Context().Done():
+		}
+		_, _ = conn.(*net.TCPConn).SetLinger(0), conn.Close()
+	}))
+	t.Cleanup(server.Close)
+	return server.URL + "/live.m3u8"
+}
+
+func TestASegmentWhoseConnectionIsResetIsNoticed(t *testing.T) {
+	footage := testmedia.Footage{Codec: "hevc", Size: "640x360"}.Film(t)
+	clean, camera := cleanFrames(t, footage), (&testmedia.WebCamera{Footage: footage}).Start(t)
+	camera.Send(0, 49)
+	for percent := 15; percent < 100; percent += 28 {
+		reset := make(chan struct{})
+		v := view(t, Options{Source: resetting(t, camera, percent, reset), FFmpeg: map[string]string{"live_start_index": "0"}})
+		for frame := range v.frames {
+			number, isClean := clean[frame.sum]
+			if !isClean {
+				t.Errorf("cut at %d%%, frame %d is damaged and not marked", percent, frame.Index)
+			}
+			if number == 25 {
+				close(reset)
+			}
+		}
+		v.wantFailure(disconnected, "segment")
+	}
+}
+
 func TestAWebCameraThatIsStartingIsTriedAgainWhateverItsName(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/busy.mp4" {
