@@ -3,6 +3,7 @@ DEPS := $(CURDIR)/.deps
 NATIVE := $(DEPS)/native
 TOOLS := $(DEPS)/tools
 PEERS := $(DEPS)/peers
+LOADERS := $(DEPS)/loaders
 CUDA := $(NATIVE)/targets/x86_64-linux
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 TEST_DRIVER := build/test-driver
@@ -21,7 +22,7 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-long soak lint bench generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
+.PHONY: run build test test-long soak lint bench bench-replay generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -66,6 +67,9 @@ bench: bin/streamd $(PEERS)/ready
 	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench
 	PATH="$(PEERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Latency -benchtime 600x ./internal/bench
 
+bench-replay: bin/streamd $(LOADERS)/ready
+	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Replay -benchtime 1x -timeout 60m ./internal/bench $(ARGS)
+
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda
 	go build -o bin/streamd ./cmd/streamd
@@ -94,6 +98,8 @@ $(DEPS)/%/installed: deps/%.txt | prerequisites
 	$(or $(CONDA),micromamba) create --yes --prefix $(@D) --override-channels --channel conda-forge --file $<
 	@touch $@
 
-$(TOOLS)/ready $(PEERS)/ready: %/ready: %/installed
-	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py>=2.10,<3'
+$(PEERS)/ready: WHEELS := torchdata==0.11.0
+$(LOADERS)/ready: WHEELS := torch==2.16.0 torchvision==0.29.2 torchcodec==1.0.0 decord==0.6.0
+$(TOOLS)/ready $(PEERS)/ready $(LOADERS)/ready: %/ready: %/installed
+	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py>=2.10,<3' $(WHEELS)
 	@touch $@

@@ -25,10 +25,11 @@ type Extent struct{ header, data int }
 // ExtentOf bounds the header, whose length is known only once the message has its number.
 // The tensor has so many rows, of which the samples are typical.
 func ExtentOf(rows, rowBytes int, samples []tensor.Sample) Extent {
-	const perSample, perDraw = 1024, 512
+	const perSample, perDraw, perFrame, perLetter = 1024, 512, 9, 7 // a letter may be escaped twice
 	largest := 0
 	for _, sample := range samples {
-		largest = max(largest, len(sample.Region)+perDraw*len(sample.Drawn))
+		text := len(sample.Path) + len(sample.Class) + len(sample.Skipped)
+		largest = max(largest, len(sample.Region)+perDraw*len(sample.Drawn)+perFrame*len(sample.Indices)+perLetter*text)
 	}
 	return Extent{wholePages(rows*(perSample+largest) + perSample), rows * rowBytes}
 }

@@ -86,6 +86,9 @@ func isOutage(err error) bool {
 // Connected reports whether a server is there and answers. It never waits.
 func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
 
+// Wire returns the connection, and the keeper of its bodies.
+func (n *NATS) Wire() (*nats.Conn, *wire.Keeper) { return n.conn, n.keeper }
+
 // wrap returns the NATS message for one of ours, and the end of the keeping of its body.
 func (n *NATS) wrap(subject string, m Message, tenure wire.Tenure) (*nats.Msg, func()) {
 	message := &nats.Msg{Subject: subject, Header: nats.Header{

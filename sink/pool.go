@@ -56,6 +56,20 @@ func (p *Pool) Reserve(extent Extent) error {
 	return nil
 }
 
+// HasRoom reports whether a slot of its shared memory is free.
+func (p *Pool) HasRoom() bool {
+	p.sharing.Lock()
+	defer p.sharing.Unlock()
+	if p.ring == nil {
+		return false
+	}
+	s := p.ring.take()
+	if s != nil {
+		s.giveBack()
+	}
+	return s != nil
+}
+
 func (p *Pool) retireRing() {
 	if p.ring != nil {
 		p.ring.release()

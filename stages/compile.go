@@ -88,7 +88,7 @@ func (p *Pipeline) Levels() (black, white [plan.Channels]float64) {
 }
 
 func (c *compiler) plan() *plan.Plan {
-	whole := &plan.Plan{Format: c.Format, Color: c.rows[0].color, Advice: c.rows[0].advice}
+	whole := &plan.Plan{Format: c.Format, Color: c.rows[0].color, Advice: c.rows[0].advice, TimeFirst: c.rows[0].timeFirst}
 	for _, passes := range c.steps {
 		step, start := make(plan.Step, len(passes)), 0
 		for i, pass := range passes {

@@ -7,7 +7,7 @@ import (
 )
 
 type layout struct {
-	Layout string `key:"layout,required,bare" enum:"nchw nhwc ncthw nthwc ntchw" doc:"A single frame has no t axis, so those with one mean nchw or nhwc."`
+	Layout string `key:"layout,required,bare" enum:"nchw nhwc ncthw nthwc ntchw" doc:"On clips, nchw means ncthw and nhwc means nthwc. A single frame has no t axis, so it is left out."`
 }
 
 func (*layout) meaning() string { return "Puts the channels first or last. Without it they are last." }
@@ -15,7 +15,7 @@ func (*layout) meaning() string { return "Puts the channels first or last. Witho
 func (*layout) fuses(*pass) bool { return true }
 
 func (s *layout) lower(p *pass) error { //nolint:unparam // it is a formula
-	p.Out.Planar = !strings.HasSuffix(s.Layout, "c")
+	p.Out.Planar, p.timeFirst = !strings.HasSuffix(s.Layout, "c"), s.Layout == "ntchw"
 	return nil
 }
 

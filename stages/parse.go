@@ -1,6 +1,8 @@
 package stages
 
 import (
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +24,19 @@ type item struct {
 	stage
 	name string
 	node strict.Node // where the user asked for it
+}
+
+// String has each stage with all its parameters, so it is the same however the pipeline was written.
+func (p *Pipeline) String() string {
+	var text strings.Builder
+	for _, item := range p.items {
+		parameters, _ := json.Marshal(item.stage) // they are finite numbers and text
+		if own, isRegions := item.stage.(*regions); isRegions {
+			parameters = fmt.Append(nil, own.list)
+		}
+		fmt.Fprintf(&text, "%s %s\n", item.name, parameters)
+	}
+	return text.String()
 }
 
 // Presets returns the names of the built-in pipelines.

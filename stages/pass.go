@@ -34,6 +34,7 @@ type history struct {
 	color        string   // empty until the frame is converted
 	black, white float64  // what the frame's 0 and 255 have become in the first channel
 	advice       []string // on what works, but is seldom meant
+	timeFirst    bool     // a clip has its frames before its channels, even if those are planar
 	sizeIsMadeUp bool     // it follows from the frame of a trial, so a stage may not refuse it
 }
 

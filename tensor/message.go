@@ -22,7 +22,7 @@ type Metadata struct {
 	Seq uint64 `json:"seq"`
 	// Run names one life of a stream in one daemon. Exports have none.
 	Run     string   `json:"run,omitempty"`
-	Layout  string   `json:"layout"` // nchw or nhwc
+	Layout  string   `json:"layout"` // nchw or nhwc; for clips ncthw, nthwc or ntchw
 	Color   string   `json:"color"`  // rgb, bgr, gray, yuv, hsv or yiq
 	Samples []Sample `json:"samples"`
 	// Names has the name of each detection's class, if the nms stage knows them.
@@ -51,8 +51,18 @@ type Sample struct {
 	Region string `json:"region,omitempty"`
 	// Drawn has an entry for each random stage: its name under "stage", and the values that it drew.
 	Drawn []map[string]any `json:"drawn,omitempty"`
-	// Padding marks a row of zeros that only fills a batch up.
+	// Padding marks a row that only fills a batch up: with zeros, or in a dataset with another sample.
 	Padding bool `json:"padding,omitempty"`
+
+	// The rest are set in datasets, where Stream is the dataset's name, and Index and PTS are of a clip's first frame.
+	Path string `json:"path,omitempty"`
+	// Label is the number of the Class, or -1 if the video has none.
+	Label *int   `json:"label,omitempty"`
+	Class string `json:"class,omitempty"`
+	// Indices has the Index of each frame.
+	Indices []int `json:"indices,omitempty"`
+	// Skipped says why the sample that this one stands in for could not be read.
+	Skipped string `json:"skipped,omitempty"`
 }
 
 // Header returns the bytes that, followed by t.Data, make a message with the one tensor t.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/replay"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -63,11 +64,31 @@ func (c *checkCommand) Run() error {
 			report.WriteString("  warning: there is no such file\n")
 		}
 	}
+	listings, err := listDatasets(cfg)
+	if err != nil {
+		return err
+	}
+	for _, listing := range listings {
+		lines, err := describeDataset(listing, cfg.NATS.Prefix, format)
+		if report.WriteString(lines); err != nil && c.Frame != "" {
+			refusals = append(refusals, err)
+		}
+	}
 	if refusals != nil {
 		return usageError{errors.Join(refusals...)}
 	}
 	_, err = fmt.Printf("The config is valid. Shapes are for a %dx%d frame.\n%s", format.Width, format.Height, &report)
 	return err
+}
+
+func describeDataset(l replay.Listing, prefix string, format tensor.Format) (string, error) {
+	title := fmt.Sprintf("\n%s: %d videos in %d classes -> %s.datasets.%[1]s\n", l.Name, len(l.Entries), len(l.Catalog.Classes), prefix)
+	lines, err := describePlan(config.Output{Pipeline: l.Pipeline, OutputSettings: config.OutputSettings{Fuse: l.Fuse}}, format)
+	if err == nil {
+		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})
+		lines += "  batch: " + replay.Describe(l.Dataset, bound) + "\n"
+	}
+	return title + lines, err
 }
 
 func describePlan(output config.Output, format tensor.Format) (lines string, err error) {

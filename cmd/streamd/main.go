@@ -24,9 +24,9 @@ const (
 type commandLine struct {
 	Log logFlags `embed:"" prefix:"log-"`
 
-	Run     runCommand     `cmd:"" help:"Publish the tensors of a config's streams, or of one source."`
-	Export  exportCommand  `cmd:"" help:"Write what run would publish to files, as fast as possible and losing nothing."`
-	Check   checkCommand   `cmd:"" help:"Report every mistake in a config, or show each stream's plan."`
+	Run     runCommand     `cmd:"" help:"Publish the tensors of a config's streams, or of one source, and serve its datasets."`
+	Export  exportCommand  `cmd:"" help:"Write what run would publish, or an epoch of a dataset, to files, as fast as possible and losing nothing."`
+	Check   checkCommand   `cmd:"" help:"Report every mistake in a config, or show the plan of each stream and dataset."`
 	Probe   probeCommand   `cmd:"" help:"Describe a camera's or a file's video, or say why it cannot be read."`
 	Tap     tapCommand     `cmd:"" help:"Watch what is published, or save the picture that a model sees."`
 	Stages  stagesCommand  `cmd:"" help:"Show each stage's parameters and meaning, and the presets."`

@@ -5,7 +5,9 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/config"
@@ -24,17 +26,40 @@ type runCommand struct {
 	Device     string `placeholder:"DEVICE" help:"Overrides device: auto, cpu, cuda or cuda:N."`
 	NATSListen string `name:"nats-listen" placeholder:"HOST:PORT" help:"Overrides nats.listen."`
 	HTTPListen string `name:"http-listen" placeholder:"HOST:PORT" help:"Overrides http.listen."`
+	Dataset    string `placeholder:"NAME" help:"Serves only this dataset of the config, and no stream."`
+	Private    bool   `help:"With --dataset, for a program that starts its own daemon: prints a private server's URL and token as JSON, and ends when its input does."`
 }
 
-func (c *runCommand) Run(ctx context.Context) error {
+func (c *runCommand) Run(ctx context.Context, log logFlags) error {
+	err := c.run(ctx, log)
+	if err != nil && c.Private {
+		greeting{Error: err.Error()}.print()
+	}
+	return err
+}
+
+func (c *runCommand) run(ctx context.Context, log logFlags) error {
 	cfg, err := c.config()
+	if err == nil && c.Dataset != "" {
+		err = keepOnly(cfg, c.Dataset)
+	}
 	if err != nil {
 		return err
 	}
 	if err := c.override(cfg); err != nil {
 		return usagef("%v", err)
 	}
-	return withExecutor(cfg, func(executor plan.Executor) error { return daemon.Run(ctx, cfg, executor) })
+	if c.Private {
+		makePrivate(cfg)
+		signal.Ignore(syscall.SIGPIPE) // the reader of the log may die first
+		go stopWithInput(ctx)
+	}
+	return withDatasets(cfg, &screen{log: log}, func(executor plan.Executor, datasets daemon.Datasets) error {
+		if c.Private {
+			datasets.OnReady = func(url string) { greeting{URL: url, Token: cfg.NATS.Token, Prefix: cfg.NATS.Prefix}.print() }
+		}
+		return daemon.Run(ctx, cfg, executor, datasets)
+	})
 }
 
 func (c *runCommand) config() (*config.Config, error) {
@@ -42,6 +67,8 @@ func (c *runCommand) config() (*config.Config, error) {
 	switch {
 	case (c.Config == "") == (c.Source == ""):
 		return nil, usagef("run takes either a config file or --source")
+	case c.Private && c.Dataset == "":
+		return nil, usagef("--private goes with --dataset")
 	case c.Config != "" && c.Preset != "":
 		return nil, usagef("--preset goes with --source; in a config, set the stream's pipeline")
 	case c.Config != "":

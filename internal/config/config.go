@@ -14,7 +14,7 @@ import (
 
 const (
 	maxFileBytes = 4 << 20
-	maxNamed     = 4096 // pipelines, and batches
+	maxNamed     = 4096 // each of pipelines, batches and datasets
 )
 
 // Config is a checked config.
@@ -25,6 +25,7 @@ type Config struct {
 	SharedMemory SharedMemory
 	Streams      []Stream
 	Batches      []*Batch
+	Datasets     []*Dataset
 }
 
 type fileKeys struct {
@@ -36,6 +37,7 @@ type fileKeys struct {
 	Defaults     strict.Node `key:"defaults" doc:"Any key of a stream, for all streams."`
 	Streams      strict.Node `key:"streams" doc:"The sources and what to make of them, by name."`
 	Batches      strict.Node `key:"batches" doc:"Frames of several streams in one tensor, by name."`
+	Datasets     strict.Node `key:"datasets" doc:"Recorded video for training, by name."`
 }
 
 // Defaults returns the config of a file that sets nothing.
@@ -112,11 +114,13 @@ func parse(path string, text []byte) (*Config, error) {
 	if keys.SharedMemory.Exists() {
 		config.SharedMemory.read(keys.SharedMemory)
 	}
-	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") {
-		config.readStreams(keys)
+	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") && isWithinLimit(keys.Datasets, "datasets") {
+		pipelines := readPipelines(keys.Pipelines)
+		config.readStreams(keys, pipelines)
+		config.readDatasets(keys.Datasets, pipelines)
 	}
-	if wellFormed && len(config.Streams) == 0 && root.Err() == nil {
-		root.At("streams").Errorf("there are no streams; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
+	if wellFormed && len(config.Streams)+len(config.Datasets) == 0 && root.Err() == nil {
+		root.At("streams").Errorf("there are no streams or datasets; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
 	}
 	if err := root.Err(); err != nil {
 		return nil, err

@@ -31,6 +31,7 @@ func Schema() ([]byte, error) {
 		"http":      anyOf(strict.Schema(&defaults.HTTP, nil), object{"const": false}), // off, to a YAML 1.1 tool
 		"shm":       strict.Schema(&defaults.SharedMemory, nil),
 		"batches":   named(strict.Schema(new(defaultBatch), object{"pipeline": ref("pipeline")})),
+		"datasets":  named(strict.Schema(new(defaultDataset), object{"pipeline": ref("pipeline")})),
 		"pipelines": named(anyOf(list, ref("stage"))),
 		"defaults":  ref("stream"),
 		"streams":   strict.NamedSchema(ref("stream")),

@@ -73,10 +73,16 @@ func (s *Settings) check(node strict.Node) {
 			given["password_file"].Errorf("%v", err)
 		}
 	}
-	if _, valid := parseAspect(s.PixelAspect); !valid && s.PixelAspect != storedAspect && has("pixel_aspect") {
-		given["pixel_aspect"].Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, such as 2:1 for a 960x1080 camera")
+	if has("pixel_aspect") {
+		checkAspect(s.PixelAspect, given["pixel_aspect"])
 	}
 	checkFFmpegOptions(given["ffmpeg_options"])
+}
+
+func checkAspect(text string, node strict.Node) {
+	if _, valid := parseAspect(text); !valid && text != storedAspect {
+		node.Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, such as 2:1 for a 960x1080 camera")
+	}
 }
 
 var aspectText = regexp.MustCompile(`^([\d.]+)(?: *[:/] *([\d.]+))?$`)

@@ -54,8 +54,7 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 	return wellFormed
 }
 
-func (c *Config) readStreams(file fileKeys) {
-	pipelines := readPipelines(file.Pipelines)
+func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 	defaults := defaultStream
 	if file.Defaults.Exists() {
 		defaults.decode(file.Defaults, c.Device)

@@ -1,10 +1,11 @@
-// Package daemon runs all the streams of a config, to NATS or to files.
+// Package daemon runs all the streams and datasets of a config, to NATS or to files.
 package daemon
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime"
 	"sync"
@@ -13,14 +14,19 @@ import (
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/stream"
+	"github.com/streamd-io/streamd/sink"
 )
 
-// ErrStreamFailed means that a stream failed, and has logged why.
+// ErrStreamFailed means that a stream or a dataset failed, and has logged why.
 var ErrStreamFailed = errors.New("a stream failed")
 
-// Run publishes the streams until all have ended, or until ctx ends and they have drained.
-func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error {
-	returnFrames()
+// Run publishes the streams and serves the datasets until all have ended, or until ctx ends and they have drained.
+func Run(ctx context.Context, cfg *config.Config, executor plan.Executor, datasets Datasets) error {
+	if len(cfg.Streams) > 0 {
+		returnFrames()
+	} else {
+		keepFrames()
+	}
 	listener, err := listenHTTP(cfg.HTTP)
 	if err != nil {
 		return err
@@ -28,22 +34,45 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error 
 	if listener != nil {
 		defer listener.Close()
 	}
-	publisher, disconnect, err := connectNATS(ctx, cfg.NATS)
+	link, err := connectNATS(ctx, cfg.NATS)
 	if err != nil {
 		return err
 	}
-	defer disconnect()
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	served := datasets.serve(working, cfg, executor, link, stop)
+	defer served.free()
+	defer link.close()
+	defer served.silence()
 	if listener != nil {
-		defer serveHealth(listener, publisher.Connected)()
+		defer serveHealth(listener, link.Connected)()
 	}
+	if len(cfg.Streams) > 0 {
+		slog.Info("publishing", "url", link.url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", link.url, cfg.NATS.Prefix),
+			"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", link.url, cfg.NATS.Prefix))
+		err = publish(working, cfg, executor, link.NATS)
+	} else {
+		slog.Info("serving datasets", "url", link.url)
+	}
+	if err != nil && (!errors.Is(err, ErrStreamFailed) || errors.Is(err, plan.ErrDeviceLost)) {
+		stop()
+	}
+	err = errors.Join(err, served.wait())
+	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
+		return nil // being told to stop is no failure, whatever became of a stream before
+	}
+	return err
+}
 
+func publish(ctx context.Context, cfg *config.Config, executor plan.Executor, publisher *sink.NATS) error {
 	options := stream.Options{Executor: executor, Sink: publisher, Detectors: publisher, Threads: threadsEach(cfg), OnEvent: func(event stream.Event) {
 		body, _ := json.Marshal(event) // strings and integers always encode
 		if err := publisher.Announce(event.Stream, body); err != nil {
 			slog.Debug("an event was not published", "stream", event.Stream, "event", event.Event, "cause", err)
 		}
 	}}
-	err = runStreams(ctx, cfg, options, func(ctx context.Context, s *stream.Stream) error {
+	defer publisher.Linger(ctx)
+	return runStreams(ctx, cfg, options, func(ctx context.Context, s *stream.Stream) error {
 		for topic, snapshot := range s.Snapshots() {
 			stop, err := publisher.Answer("snapshot."+topic, snapshot)
 			if err != nil {
@@ -54,11 +83,6 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor) error 
 		}
 		return s.Run(ctx)
 	})
-	publisher.Linger(ctx)
-	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
-		return nil // being told to stop is no failure, whatever became of a stream before
-	}
-	return err
 }
 
 // threadsEach gives a decoder several cores only when no other stream needs them.

@@ -15,9 +15,9 @@ import (
 	"github.com/streamd-io/streamd/sink"
 )
 
-// Progress shows how far one stream's export is.
+// Progress shows how far an export or an indexing is.
 type Progress interface {
-	Update(messages uint64, share float64)
+	Update(count uint64, share float64)
 	Finish(succeeded bool)
 }
 

@@ -12,6 +12,13 @@ import (
 // thread decoded, and each reconnection or loop may fill another arena.
 func returnFrames() { C.mallopt(C.M_MMAP_THRESHOLD, 384<<10) }
 
+// keepFrames is the opposite, for datasets. Each clip has a new decoder, whose pictures would all be faulted in afresh.
+func keepFrames() {
+	C.mallopt(C.M_MMAP_THRESHOLD, 32<<20) // the most that it takes
+	C.mallopt(C.M_TRIM_THRESHOLD, 256<<20)
+	C.mallopt(C.M_TOP_PAD, 16<<20)
+}
+
 // ballast is never touched, so it takes no memory. It only raises the heap size that collections are paced by.
 var ballast []byte //nolint:unused // see above
 

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,27 +16,35 @@ import (
 // stopGrace is how long a daemon that is told to stop still waits for a server or a subscriber.
 const stopGrace = 2 * time.Second
 
+// connection is to the configured server, or to the embedded one, which then ends with it.
+type connection struct {
+	*sink.NATS
+	url        string
+	stopServer func()
+}
+
+func (c *connection) close() {
+	c.Close()
+	c.stopServer()
+}
+
 // connectNATS connects to the configured server, or starts the embedded one and connects to that.
-func connectNATS(ctx context.Context, cfg config.NATS) (publisher *sink.NATS, disconnect func(), err error) {
+func connectNATS(ctx context.Context, cfg config.NATS) (*connection, error) {
 	waiting := grace.After(ctx, stopGrace)
 	url, stopServer, route := cfg.URL, func() {}, nats.SetCustomDialer(dialer{waiting})
 	if url == "" {
 		server, err := startEmbedded(cfg)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		url, stopServer, route = "nats://"+server.Addr().String(), func() { stopEmbedded(waiting, server) }, nats.InProcessServer(server)
 	}
-	if publisher, err = connectTo(url, cfg, route); err != nil {
+	publisher, err := connectTo(url, cfg, route)
+	if err != nil {
 		stopServer()
-		return nil, nil, err
+		return nil, err
 	}
-	slog.Info("publishing", "url", url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", url, cfg.Prefix),
-		"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", url, cfg.Prefix))
-	return publisher, func() {
-		publisher.Close()
-		stopServer()
-	}, nil
+	return &connection{publisher, url, stopServer}, nil
 }
 
 func connectTo(url string, cfg config.NATS, more ...nats.Option) (*sink.NATS, error) {

@@ -14,6 +14,8 @@ type Plan struct {
 	Color  string // what the result's channels are
 	Rows   []Row
 	Advice []string // on stages that work, but are seldom meant so
+	// TimeFirst puts the frames of a clip before its channels, even if those are planar.
+	TimeFirst bool
 }
 
 // Row says how one row of the resulting batch was made.

@@ -24,6 +24,7 @@ const (
 	Published Tenure = iota // its lifetime, or the budget
 	Answer                  // as Published, or its last byte being fetched
 	Request                 // only its sender
+	Leased                  // a message to its subject that wants no reply, or a lifetime in which nothing of it is fetched
 )
 
 // Body is something to send.
@@ -84,6 +85,9 @@ func (k *Keeper) Attach(message *nats.Msg, body Body, tenure Tenure) (drop func(
 		ref.Place, kind, entry.cost = *body.Place, Shared, 0
 	}
 	drop = func() { k.locked(func() []*kept { return k.remove(entry) }) }
+	if tenure == Leased {
+		entry.cost = 0 // its sender has a budget of its own
+	}
 	if body.Hold != nil {
 		entry.release = body.Hold(drop)
 	}
@@ -156,6 +160,9 @@ func (k *Keeper) serve(request *nats.Msg) {
 		if entry.users++; entry.tenure != Request {
 			k.lastUse = time.Now()
 		}
+		if entry.tenure == Leased {
+			entry.timer.Reset(lifetime)
+		}
 	}
 	k.mutex.Unlock()
 	if entry == nil {
@@ -172,7 +179,7 @@ func (k *Keeper) serve(request *nats.Msg) {
 		_ = request.Respond(entry.data[p.Offset:][:p.Length])
 	}
 	k.locked(func() []*kept {
-		if entry.tenure == Answer && p.Offset+p.Length == len(entry.data) {
+		if entry.tenure == Answer && p.Offset+p.Length == len(entry.data) || entry.tenure == Leased && request.Reply == "" {
 			return append(k.remove(entry), entry)
 		}
 		return []*kept{entry}

@@ -1,8 +1,14 @@
-"""Receives streamd's tensors and detections, and serves models to it. streamd_client.aio has the asyncio forms."""
+"""Receives streamd's tensors, detections and datasets, and serves models to it.
+
+streamd_client.aio has the asyncio forms, and streamd_client.torch the dataset for PyTorch.
+"""
 
 from . import aio
 from ._blocking import Subscription, serve, subscribe
+from ._daemons import DatasetError
+from ._dataset import Batch, Dataset
 from ._message import Message, Sample, load
 from ._safetensors import MessageError
 
-__all__ = ["Message", "MessageError", "Sample", "Subscription", "aio", "load", "serve", "subscribe"]
+__all__ = ["Batch", "Dataset", "DatasetError", "Message", "MessageError", "Sample", "Subscription"]
+__all__ += ["aio", "load", "serve", "subscribe"]

@@ -4,7 +4,7 @@ import asyncio
 import threading
 import weakref
 from collections.abc import Awaitable, Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
 from . import aio
@@ -37,11 +37,14 @@ class Background:
                 task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
 
-    def wait(self, work: Awaitable[T]) -> T:
+    def start(self, work: Awaitable[T]) -> "Future[T]":
         async def run() -> T:
             return await work
 
-        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        return asyncio.run_coroutine_threadsafe(run(), self._loop)
+
+    def wait(self, work: Awaitable[T]) -> T:
+        future = self.start(work)
         try:
             return future.result()
         finally:

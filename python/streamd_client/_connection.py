@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ._message import Message, parse
 from ._safetensors import MAX_HEADER, MessageError, are_counts, parse_object
-from ._shared import GENERATION_BYTES, ExpiredError, Rings
+from ._shared import GENERATION_BYTES, ExpiredError, Rings, Shelves
 
 BODY, ERROR = "Streamd-Body", "Streamd-Error"
 EXPIRED = "the body has expired"
@@ -26,6 +26,7 @@ LIFETIME = 5.0
 MAX_BODY = (1 << 30) + MAX_HEADER
 MAX_REFERENCE = 8192
 STOCK_PAYLOAD = 1 << 20
+PIECES_AT_ONCE = 4
 PULSE = 0.05
 
 log = logging.getLogger("streamd_client")
@@ -53,13 +54,13 @@ def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
 
 
 class Connection:
-    def __init__(self, url: str | None, options: dict[str, Any]) -> None:
+    def __init__(self, url: str | None, options: dict[str, Any], memory: Shelves | None = None) -> None:
         self.nats = Client()
         self.on_closed: Callable[[], None] = lambda: None
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
         self._options |= options
-        self._rings = Rings()
+        self._rings = memory or Rings()
         self._pulse: asyncio.TimerHandle | None = None
         self._warned: dict[str, float] = {}
 
@@ -108,12 +109,13 @@ class Connection:
     async def read(self, message: Msg) -> Message:
         """Returns a whole message, or raises ExpiredError or MessageError."""
         try:
-            body = await self._body(message)
+            body = await self.body(message)
+            body.flags.writeable = False
             return parse(message.subject, body, header(message, "Streamd-Encoding") == "json")
         except MessageError as error:
             raise MessageError(f"{message.subject}: {error}") from None
 
-    async def _body(self, message: Msg) -> NDArray[np.uint8]:
+    async def body(self, message: Msg) -> NDArray[np.uint8]:
         if not (kind := header(message, BODY)):
             return np.frombuffer(message.data, np.uint8)
         reference = parse_reference(kind, message.data)
@@ -126,16 +128,25 @@ class Connection:
         return await self._fetch(reference["fetch"], reference["length"])
 
     async def _fetch(self, subject: str, length: int) -> NDArray[np.uint8]:
-        body, most = bytearray(), min(self.nats.max_payload, STOCK_PAYLOAD)
-        while want := min(length - len(body), most):
-            request = json.dumps({"offset": len(body), "length": want}).encode()
-            try:
-                reply = await self.nats.request(subject, request, timeout=LIFETIME + 1)
-            except nats.errors.Error:  # its keeper is gone, or cannot be reached in its lifetime
-                raise ExpiredError from None
-            if header(reply, ERROR) == EXPIRED:
-                raise ExpiredError
-            if len(reply.data) != want:
-                raise MessageError(f"fetching the body: {header(reply, ERROR) or 'a piece has the wrong size'}")
-            body += reply.data
-        return np.frombuffer(memoryview(body).toreadonly(), np.uint8)
+        most = min(self.nats.max_payload, STOCK_PAYLOAD)
+        first = await self._fetch_piece(subject, 0, min(length, most))  # only a body that exists is worth its memory
+        body = np.empty(length, np.uint8)
+        body.data[: len(first)] = first
+        for start in range(most, length, PIECES_AT_ONCE * most):
+            offsets = range(start, min(start + PIECES_AT_ONCE * most, length), most)
+            pieces = await asyncio.gather(*(self._fetch_piece(subject, at, min(length - at, most)) for at in offsets))
+            for at, piece in zip(offsets, pieces, strict=True):
+                body.data[at : at + len(piece)] = piece
+        return body
+
+    async def _fetch_piece(self, subject: str, offset: int, length: int) -> bytes:
+        request = json.dumps({"offset": offset, "length": length}).encode()
+        try:
+            reply = await self.nats.request(subject, request, timeout=LIFETIME + 1)
+        except nats.errors.Error:  # its keeper is gone, or cannot be reached in its lifetime
+            raise ExpiredError from None
+        if header(reply, ERROR) == EXPIRED:
+            raise ExpiredError
+        if len(reply.data) != length:
+            raise MessageError(f"fetching the body: {header(reply, ERROR) or 'a piece has the wrong size'}")
+        return reply.data

@@ -1,11 +1,12 @@
 """What a message holds."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ._safetensors import Array, MessageError, decode, parse_object
 
@@ -14,7 +15,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Sample:
-    """The frame behind one row of a batch."""
+    """The frame or the clip behind one row of a batch. The fields from path on are a dataset's."""
 
     stream: str
     index: int
@@ -28,9 +29,29 @@ class Sample:
     padding: bool = False
     camera_ns: int | None = None
     damaged: bool = False
+    path: str | None = None
+    label: int = -1
+    class_name: str | None = None
+    indices: list[int] = field(default_factory=list)
+    skipped: str | None = None
 
 
 SAMPLE_KEYS = {each.name for each in fields(Sample)}
+
+
+def parse_sample(keys: dict[str, Any]) -> Sample:
+    return Sample(**{key: keys[key] for key in SAMPLE_KEYS & keys.keys()} | {"class_name": keys.get("class")})
+
+
+def map_boxes(boxes: ArrayLike, sample: Sample, layout: str, shape: Sequence[int]) -> NDArray[np.float32]:
+    given = np.asarray(boxes, np.float64)
+    if given.size and given.shape[-1:] != (4,):
+        raise ValueError(f"a box is x1, y1, x2, y2, and these have the shape {given.shape}")
+    to_source = np.reshape(sample.to_source, (2, 3))
+    corners = given.reshape(-1, 4)[:, [[0, 1], [2, 1], [0, 3], [2, 3]]]
+    corners = (corners - to_source[:, 2]) @ np.linalg.inv(to_source[:, :2]).T
+    corners = corners.clip(0, [shape[layout.index("w")], shape[layout.index("h")]])
+    return np.hstack([corners.min(1), corners.max(1)]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,18 +90,32 @@ class Message:
     def classes(self) -> NDArray[np.int32]:
         return self._tensor("classes")
 
+    @property
+    def labels(self) -> NDArray[np.int64]:
+        """Each row's label in its dataset, or -1."""
+        return np.array([each.label for each in self.samples], np.int64)
+
+    @property
+    def padding(self) -> NDArray[np.bool_]:
+        """Which rows only fill the batch up, and so are to be left out of a score."""
+        return np.array([each.padding for each in self.samples], np.bool_)
+
+    def map_boxes(self, row: int, boxes: ArrayLike) -> NDArray[np.float32]:
+        """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area."""
+        return map_boxes(boxes, self.samples[row], self.layout, self.image.shape)
+
     def _tensor(self, name: str) -> Array:
         if name not in self.tensors:
             raise AttributeError(f"the message on {self.subject} has no {name}, only {list(self.tensors)}")
         return self.tensors[name]
 
 
-def parse(subject: str, body: NDArray[np.uint8], is_json: bool) -> Message:
+def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = True) -> Message:
     if is_json:
         tensors: dict[str, Array] = {}
         meta = parse_object(body.tobytes(), "the body")
     else:
-        tensors, described = decode(body)
+        tensors, described = decode(body, widen)
         if not isinstance(described, dict) or not isinstance(described.get("streamd"), str):
             raise MessageError("the safetensors header has no streamd metadata")
         meta = parse_object(described["streamd"], "the metadata")
@@ -91,7 +126,7 @@ def parse(subject: str, body: NDArray[np.uint8], is_json: bool) -> Message:
             tensors["boxes"] = np.array(meta["boxes"], np.float32).reshape(-1, 4)
             tensors["scores"] = np.array(meta["scores"], np.float32)
             tensors["classes"] = np.array(meta["classes"], np.int32)
-        samples = [Sample(**{key: each[key] for key in SAMPLE_KEYS & each.keys()}) for each in meta["samples"]]
+        samples = [parse_sample(each) for each in meta["samples"]]
         seq, run, names = meta["seq"], meta.get("run"), meta.get("names", [])
         return Message(subject, tensors, samples, seq, run, meta["layout"], meta["color"], names)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:

@@ -38,8 +38,8 @@ def are_counts(values: object) -> bool:
     return isinstance(values, list) and all(type(value) is int and 0 <= value < 1 << 50 for value in values)
 
 
-def decode(body: NDArray[np.uint8]) -> tuple[dict[str, Array], object]:
-    """Returns views of a body's tensors, and its __metadata__."""
+def decode(body: NDArray[np.uint8], widen: bool = True) -> tuple[dict[str, Array], object]:
+    """Returns views of a body's tensors, and its __metadata__. Unless it is widened, bfloat16 is uint16."""
     length = int.from_bytes(body[:8].tobytes(), "little")
     if length > min(len(body) - 8, MAX_HEADER):
         raise MessageError(f"not a safetensors file: of {len(body)} bytes, its header claims {length}")
@@ -47,10 +47,10 @@ def decode(body: NDArray[np.uint8]) -> tuple[dict[str, Array], object]:
     metadata = entries.pop("__metadata__", None)
     if len(entries) > MAX_TENSORS:
         raise MessageError(f"the safetensors header names more than {MAX_TENSORS} tensors")
-    return {name: view(name, entry, body[8 + length :]) for name, entry in entries.items()}, metadata
+    return {name: view(name, entry, body[8 + length :], widen) for name, entry in entries.items()}, metadata
 
 
-def view(name: str, entry: object, data: NDArray[np.uint8]) -> Array:
+def view(name: str, entry: object, data: NDArray[np.uint8], widen: bool) -> Array:
     match entry:
         case {"dtype": str(kind), "shape": list(shape), "data_offsets": [begin, end]} if (
             len(shape) <= MAX_RANK and are_counts([begin, end, *shape]) and begin <= end <= len(data)
@@ -64,7 +64,7 @@ def view(name: str, entry: object, data: NDArray[np.uint8]) -> Array:
     if math.prod(shape) * dtype.itemsize != end - begin or math.prod(filter(None, shape)) >= 1 << 50:
         raise MessageError(f"the tensor {name[:60]!r}, {kind} {shape}, does not make {end - begin} bytes")
     values = data[begin:end].view(dtype)
-    if kind == "BF16":  # which NumPy lacks
+    if kind == "BF16" and widen:  # which NumPy lacks
         values = (values.astype(np.uint32) << 16).view(np.float32)
     return values.reshape(shape)
 

@@ -1,0 +1,144 @@
+"""streamd's datasets for PyTorch."""
+
+import os
+import uuid
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+import torch.distributed
+from numpy.typing import ArrayLike, NDArray
+from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data._utils.collate import default_collate_fn_map
+
+from ._daemons import Json
+from ._dataset import HIDDEN, Replay
+from ._message import Sample, map_boxes, parse
+
+__all__ = ["Batch", "Dataset"]
+
+_datasets: "weakref.WeakValueDictionary[str, Dataset]" = weakref.WeakValueDictionary()
+
+
+class Batch:
+    """Unpacks into its image and its labels. It counts as consumed when it is first looked into."""
+
+    def __init__(
+        self, tensors: list[torch.Tensor], samples: list[Sample], layout: str, receipt: list[tuple[str, int, int]]
+    ) -> None:
+        self._tensors, self._samples, self.layout, self._receipt = tensors, samples, layout, receipt
+
+    def _look(self) -> list[torch.Tensor]:
+        if self._receipt:
+            name, epoch, number = self._receipt.pop()
+            if (dataset := _datasets.get(name)) is not None:
+                dataset._receive(epoch, number, self._samples)
+        return self._tensors
+
+    @property
+    def image(self) -> torch.Tensor:
+        return self._look()[0]
+
+    @property
+    def labels(self) -> torch.Tensor:
+        """int64, and -1 for a video with no class."""
+        return self._look()[1]
+
+    @property
+    def padding(self) -> torch.Tensor:
+        """Which rows only fill the batch up, and so are to be left out of a score."""
+        return self._look()[2]
+
+    @property
+    def samples(self) -> list[Sample]:
+        self._look()
+        return self._samples
+
+    def __iter__(self) -> Iterator[torch.Tensor]:
+        return iter(self._look()[:2])
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        return self._look()[:2][index]
+
+    def map_boxes(self, row: int, boxes: ArrayLike) -> torch.Tensor:
+        """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area."""
+        return torch.from_numpy(map_boxes(boxes, self.samples[row], self.layout, self.image.shape))
+
+    def _with(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Batch":
+        return Batch([change(each) for each in self._tensors], self._samples, self.layout, self._receipt)
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Batch":
+        return self._with(lambda each: each.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Batch":
+        return self._with(lambda each: each.pin_memory())
+
+
+def _refuse_to_collate(*_: object, **__: object) -> NoReturn:
+    raise TypeError("streamd's samples come in batches already; use DataLoader(dataset, batch_size=None)")
+
+
+default_collate_fn_map[Batch] = _refuse_to_collate
+
+
+class Dataset(Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignore]  # where torch is not installed
+    """Yields an epoch's batches as tensors. Its rank and world size are torch.distributed's unless given."""
+
+    _name = ""
+    _last_place: tuple[int, int] | None = None
+
+    def _new_cells(self, count: int) -> Any:
+        """They are in shared memory, so that persistent workers see set_epoch."""
+        self._name = uuid.uuid4().hex
+        _datasets[self._name] = self
+        return torch.zeros(count, dtype=torch.int64, device="cpu").share_memory_()
+
+    def _place(self) -> tuple[int, int]:
+        if self._given_place:
+            return self._given_place
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            return torch.distributed.get_rank(), torch.distributed.get_world_size()
+        return self._last_place or (int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+
+    def _worker(self) -> tuple[int, int] | None:
+        worker = get_worker_info()
+        return (worker.id, worker.num_workers) if worker else None
+
+    def __getstate__(self) -> Json:
+        return super().__getstate__() | {"_last_place": self._place()}  # a spawned worker has no process group
+
+    def __setstate__(self, state: Json) -> None:
+        self.__dict__ = state
+        _datasets.setdefault(self._name, self)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (self._wrap(*each) for each in self._begin())
+
+    def _wrap(self, epoch: int, number: int, body: NDArray[np.uint8]) -> Batch:
+        message = parse(self._subject, body, False, widen=False)
+        if self._info["dtype"] == "bfloat16":
+            image = torch.from_numpy(message.image.view(np.int16)).view(torch.bfloat16)
+        else:
+            image = torch.from_numpy(message.image)
+        tensors = [image, torch.from_numpy(message.labels), torch.from_numpy(message.padding)]
+        if not self._worker():
+            self._count(message.samples)
+        return Batch(tensors, message.samples, message.layout, [(self._name, epoch, number)] if self._worker() else [])
+
+    def _receive(self, epoch: int, number: int, samples: list[Sample]) -> None:
+        """Hears of a look into a batch that a worker has fetched."""
+        if self._worker():
+            self._cells[HIDDEN] = 1
+        else:
+            self._count(samples)
+            self._reach(epoch, number + 1)
+
+    def state_dict(self) -> Json:
+        if self._cells[HIDDEN] and not self._worker():
+            raise RuntimeError(
+                "the DataLoader's workers take the batches apart, so the consumed ones cannot be counted here; "
+                "save the state of torchdata's StatefulDataLoader instead, or use num_workers=0"
+            )
+        return super().state_dict()
