@@ -15,7 +15,7 @@ import (
 // kernels run the passes of one step at a time. They have scratch memory of their own, so they serve one caller.
 type kernels interface {
 	bind(plan.Step)
-	run(pass int, in [3]tensor.Plane, out []byte)
+	run(pass int, in [3]tensor.Plane, out []byte, gap int)
 }
 
 type level struct {
@@ -32,7 +32,7 @@ type reference struct{ step plan.Step }
 
 func (r *reference) bind(step plan.Step) { r.step = step }
 
-func (r *reference) run(pass int, in [3]tensor.Plane, out []byte) {
+func (r *reference) run(pass int, in [3]tensor.Plane, out []byte, _ int) {
 	r.step[pass].Out.Store(out, r.step[pass].Reference(&in))
 }
 
@@ -79,6 +79,11 @@ func (e executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
 	return e.level.suppress(s), nil
 }
 
+func (e executor) Spreads(p *plan.Plan) bool {
+	last := p.Steps[len(p.Steps)-1]
+	return e.level.name != levels[0].name && len(last) == 1 && last[0].Transposition == nil && p.Output().Planar && p.Output().Channels == plan.Channels
+}
+
 // results holds a job's tensors from one step to the next. Steps write the two in turn.
 type results [2][]byte
 
@@ -103,14 +108,14 @@ func (e executor) link(i int) plan.Link {
 		if job.State == nil {
 			job.State = &results{}
 		}
-		buffers, out := job.State.(*results), job.Out
+		buffers, out, gap := job.State.(*results), job.Out, job.Gap
 		if i < len(bound.Steps)-1 {
 			buffers[i%2] = slices.Grow(buffers[i%2][:0], step.Bytes())[:step.Bytes()]
-			out = buffers[i%2]
+			out, gap = buffers[i%2], 0
 		}
 		for n := range step {
 			pass := &step[n]
-			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), out[pass.Start:][:pass.Out.Bytes()])
+			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), out[pass.Start:][:pass.Out.Bytes()+(plan.Channels-1)*gap], gap)
 		}
 		return nil
 	}

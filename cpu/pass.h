@@ -111,6 +111,7 @@ typedef struct {
     double scale[CHANNELS], offset[CHANNELS];
     int32_t doubles, floor;
     int32_t out_type, out_width, out_height, out_planes, out_step;
+    size_t out_gap; // bytes between its planes
 
     // Scratch. Each holds four rows of any type, a pitch apart.
     size_t pitch, cached[2], read, made, separated, computed[2], shuffled, padding;

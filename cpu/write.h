@@ -110,7 +110,7 @@ static TARGET void prepare_writer(const Work *w, Writer *writer) {
 }
 
 static size_t pixel_bytes(const Pass *p) { return p->out_step * SIZES[p->out_type]; }
-static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height; }
+static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height + p->out_gap; }
 static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) { return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass); }
 
 // Writes row y of the tensor: the line between its padding, or only padding.

@@ -8,10 +8,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/streamd-io/streamd/tensor"
 )
+
+// yieldEvery is in packets. A goroutine that has not yielded for 10 ms sets Go's monitor polling every 20 µs.
+const yieldEvery = 8
 
 // Recording reads any frames of a file, each just as reading from the start gives it. Its methods are for one goroutine.
 type Recording struct {
@@ -125,6 +129,9 @@ func (r *Recording) decode(ctx context.Context, last int, skips, onward bool) er
 		p.decoder.skip_frame = C.AVDISCARD_DEFAULT
 		if _, isWanted := slices.BinarySearch(wanted, frame); canSkip && !isWanted && (!onward || frame < wanted[len(wanted)-1]) {
 			p.decoder.skip_frame = C.AVDISCARD_NONREF
+		}
+		if r.seeker.next%yieldEvery == 0 {
+			runtime.Gosched()
 		}
 		coded, err := r.seeker.read()
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	loaders     = flag.String("replay.loaders", "streamd,torchcodec,decord,dali", "the data loaders that BenchmarkReplay runs")
+	loaders     = flag.String("replay.loaders", "streamd,torchcodec,torchcodec_mallopt,decord,dali", "the data loaders that BenchmarkReplay runs")
 	keptVideos  = flag.String("replay.videos", "", "a folder that keeps BenchmarkReplay's videos between runs")
 	timedFactor = flag.Float64("replay.scale", 1, "multiplies how long BenchmarkReplay times each loader")
 )
@@ -85,7 +85,7 @@ func (c corpus) load(b *testing.B, loader, folder string) float64 {
 	}
 	var result struct{ Rate, Error float64 }
 	must(b, json.Unmarshal(out, &result))
-	b.Logf("%-10s %6.1f clips/s, off by %.2f levels on average", loader, result.Rate, result.Error)
+	b.Logf("%-18s %6.1f clips/s, off by %.2f levels on average", loader, result.Rate, result.Error)
 	return result.Rate
 }
 

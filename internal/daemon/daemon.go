@@ -25,7 +25,7 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor, datase
 	if len(cfg.Streams) > 0 {
 		returnFrames()
 	} else {
-		keepFrames()
+		datasets.tune()
 	}
 	listener, err := listenHTTP(cfg.HTTP)
 	if err != nil {

@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -20,6 +22,19 @@ type Datasets struct {
 	Show     func(name, unit string) Progress
 	// OnReady, if set, hears the server's URL whenever one has begun to be served.
 	OnReady func(url string)
+}
+
+// tune is for a process that has no streams. While every one of Go's processors is in a call to C, its scheduler keeps
+// taking them away and handing them to other threads, which costs a tenth of the time. So it gets some to leave idle.
+func (d Datasets) tune() {
+	const idle = 2
+	cores, busy := runtime.GOMAXPROCS(0), 0
+	for _, listing := range d.Listings {
+		listing.Workers = cmp.Or(listing.Workers, cores)
+		busy = max(busy, listing.Workers)
+	}
+	runtime.GOMAXPROCS(busy + idle)
+	keepFrames()
 }
 
 // open logs each line of its failure, and marks it as logged.

@@ -16,7 +16,7 @@ import (
 
 // Export writes an epoch of the one dataset as files in a folder: at most limit batches, unless that is 0.
 func (d Datasets) Export(ctx context.Context, executor plan.Executor, path string, epoch, limit int) error {
-	keepFrames()
+	d.tune()
 	listing, folder := d.Listings[0], sink.Folder(path)
 	route := sink.Route{Folder: listing.Name}
 	if err := os.MkdirAll(filepath.Join(path, route.Folder), 0o777); err != nil {

@@ -25,6 +25,11 @@ type Executor interface {
 	Close() error
 }
 
+// Spreader is an Executor that can write the planes of some results apart, as they lie in a clip.
+type Spreader interface {
+	Spreads(*Plan) bool
+}
+
 // Link does one part of a job. A job for which it fails must not go on to the next link.
 type Link func(*Job) error
 
@@ -35,6 +40,8 @@ type Job struct {
 	In [3]tensor.Plane
 	// Out is memory from the executor's Allocate, of the size of the plan's result.
 	Out []byte
+	// Gap leaves so many bytes of Out alone between the planes of the result. Only a Spreader may be given one.
+	Gap int
 	// State belongs to the executor, which carries it from link to link.
 	State any
 }

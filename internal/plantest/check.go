@@ -44,6 +44,14 @@ func Execute(t testing.TB, executor plan.Executor, bound *plan.Plan, in [3]tenso
 	if !bytes.Equal(memory[:margin], canary[:margin]) || !bytes.Equal(memory[margin+size:], canary[:margin]) {
 		t.Fatal("bytes outside the result were written")
 	}
+	if spreader, is := executor.(plan.Spreader); is && spreader.Spreads(bound) {
+		const gap = 24
+		planes := slices.Collect(slices.Chunk(memory[margin:][:size], size/plan.Channels))
+		want, got := bytes.Join(planes, canary[:gap]), slices.Clone(canary[:size+2*gap])
+		if err := plan.Run(links, &plan.Job{Plan: bound, In: in, Out: got, Gap: gap}); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("the result differs when its planes lie apart (%v)", err)
+		}
+	}
 	return slices.Clone(memory[margin:][:size])
 }
 

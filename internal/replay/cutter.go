@@ -173,14 +173,16 @@ func (c *cutter) describe(it *item, first *tensor.Frame, indices []int) (rows []
 	return rows
 }
 
-// convert puts a frame at each of its places in a clip. It writes in place where the result is one piece there.
+// convert puts a frame at each of its places in a clip: straight there if the executor can, and otherwise by a copy.
 func (c *cutter) convert(frame *tensor.Frame, indices []int, out []byte) (err error) {
 	made, frames := shapeOf(c.job.Plan), len(indices)
 	size, pieces := made.bytes(), made.pieces(frames)
+	piece := size / pieces
 	t, _ := slices.BinarySearch(indices, int(frame.Index))
-	if pieces == 1 {
-		c.job.Out = out[t*size:][:size]
-		t++
+	c.job.Gap = 0
+	if spreader, is := c.executor.(plan.Spreader); pieces == 1 || is && spreader.Spreads(c.job.Plan) {
+		c.job.Gap = min(pieces-1, 1) * (frames - 1) * piece
+		c.job.Out, t = out[t*piece:][:size+(pieces-1)*c.job.Gap], t+1
 	} else if c.job.Out, err = c.scratchOf(size); err != nil {
 		return fmt.Errorf("%w: %w", ErrDevice, err)
 	}
@@ -188,9 +190,9 @@ func (c *cutter) convert(frame *tensor.Frame, indices []int, out []byte) (err er
 	if err := plan.Run(c.links, &c.job); err != nil {
 		return fmt.Errorf("%w: %w", ErrDevice, err)
 	}
-	for piece := size / pieces; t < frames && indices[t] == int(frame.Index); t++ {
+	for ; t < frames && indices[t] == int(frame.Index); t++ {
 		for i := range pieces {
-			copy(out[(i*frames+t)*piece:], c.job.Out[i*piece:][:piece])
+			copy(out[(i*frames+t)*piece:], c.job.Out[i*(piece+c.job.Gap):][:piece])
 		}
 	}
 	return nil

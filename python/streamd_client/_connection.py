@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ._message import Message, parse
 from ._safetensors import MAX_HEADER, MessageError, are_counts, parse_object
-from ._shared import GENERATION_BYTES, ExpiredError, Rings, Shelves
+from ._shared import GENERATION_BYTES, ExpiredError, Rings
 
 BODY, ERROR = "Streamd-Body", "Streamd-Error"
 EXPIRED = "the body has expired"
@@ -54,13 +54,13 @@ def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
 
 
 class Connection:
-    def __init__(self, url: str | None, options: dict[str, Any], memory: Shelves | None = None) -> None:
+    def __init__(self, url: str | None, options: dict[str, Any], rings: Rings | None = None) -> None:
         self.nats = Client()
         self.on_closed: Callable[[], None] = lambda: None
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
         self._options |= options
-        self._rings = memory or Rings()
+        self._rings = rings or Rings()
         self._pulse: asyncio.TimerHandle | None = None
         self._warned: dict[str, float] = {}
 

@@ -96,7 +96,6 @@ class Pixels:
 
 
 def in_parallel(videos: Videos, read: Reader, workers: Workers) -> Batches:
-    keep_freed_memory()
     dataset, order = Pixels(read), videos.shuffled()
 
     def finish(batch: Batch) -> Batch:
@@ -136,9 +135,16 @@ def torchcodec(
     return in_parallel(videos, read, workers)
 
 
+def torchcodec_mallopt(videos: Videos) -> Batches:
+    """Goes beyond what torchcodec's docs advise."""
+    keep_freed_memory()
+    return torchcodec(videos)
+
+
 def decord(videos: Videos, workers: Workers = "threads") -> Batches:
     from decord import VideoReader
 
+    keep_freed_memory()
     height, width = videos.resized
     threads = CORES if workers == "ffmpeg" else 1
 
@@ -209,4 +215,6 @@ def streamd(videos: Videos, binary: str = str(Path(__file__).resolve().parents[3
                     yield clips, Clip(str(videos.folder / sample.path), int(sample.indices[0]))
 
 
-LOADERS: dict[str, Callable[..., Batches]] = {f.__name__: f for f in (streamd, torchcodec, decord, dali)}
+LOADERS: dict[str, Callable[..., Batches]] = {
+    f.__name__: f for f in (streamd, torchcodec, torchcodec_mallopt, decord, dali)
+}
