@@ -66,7 +66,7 @@ func (p *Pipeline) Rows() int {
 	return len(c.rows)
 }
 
-// Fixed returns a plan of the size that every frame's has, or nil if that follows from the frame.
+// Fixed returns a plan of the size that every frame's has, or nil if that follows from the frame. It cannot be run.
 func (p *Pipeline) Fixed() *plan.Plan {
 	c, _ := p.try(true)
 	if p.rowsFollowFrame() || slices.ContainsFunc(c.rows, func(row *pass) bool { return row.sizeIsMadeUp }) {
@@ -92,7 +92,9 @@ func (c *compiler) plan() *plan.Plan {
 	for _, passes := range c.steps {
 		step, start := make(plan.Step, len(passes)), 0
 		for i, pass := range passes {
-			step[i] = pass.finish(start)
+			if step[i] = (plan.Pass{Out: pass.Out, Start: start}); !c.trial { // a crop may lie outside a made-up frame
+				step[i] = pass.finish(start)
+			}
 			start += pass.Out.Bytes()
 		}
 		whole.Steps = append(whole.Steps, step)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -106,5 +108,12 @@ func TestAdviceOnValuesOutOfRange(t *testing.T) {
 		if !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q", pipeline, got)
 		}
+	}
+}
+
+func TestACropHasAFixedSizeWhereverItLies(t *testing.T) {
+	node, _ := strict.Parse("p", []byte("[crop: {x: 500, y: 9, width: 40, height: 30}]"))
+	if got := stages.Parse(node, nil).Fixed().String(); got != "uint8[1,30,40,3] nhwc" {
+		t.Error(got)
 	}
 }

@@ -53,7 +53,7 @@ func documented(t *testing.T) (configs []string) {
 		text, err := os.ReadFile(page)
 		must(t, err)
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			if !strings.Contains(block[1], "streams:") {
+			if !strings.Contains(block[1], "streams:") && !strings.Contains(block[1], "datasets:") {
 				block[1] = "streams: {a: a.mp4}\npipelines:\n  " + strings.ReplaceAll(block[1], "\n", "\n  ")
 			}
 			configs = append(configs, block[1])

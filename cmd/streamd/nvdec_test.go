@@ -12,7 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 // withNVDEC lets the daemon find the test driver's stand-in, and returns the folder of the clips that suit it.
@@ -111,4 +113,24 @@ func TestCUDANVDECNeedsItsEventWait(t *testing.T) {
 	if slices.EqualFunc(exported(t, out, "s"), exported(t, export(t, config), "s"), bytes.Equal) {
 		t.Error("the test driver hides a missing wait for the decoder")
 	}
+}
+
+func TestCUDADatasetsMatchTheCPUWithEitherDecoder(t *testing.T) {
+	clips, _ := filepath.Glob(withNVDEC(t) + "/*")
+	const keys = "clip: {frames: 3, stride: 2}, batch_size: 2, shuffle: true, pipeline: [random_flip, resize: {width: 20, height: 16, filter: nearest}, layout: nchw]"
+	epoch := func(device, decoder string) [][]byte {
+		return exported(t, export(t, configFile(t, "device: "+device+"\n"+datasetOf(t, clips[0], keys+", decoder: "+decoder)), "--dataset", "d"), "d")
+	}
+	onCPU, onGPU := epoch("cpu", "cpu"), epoch("cuda", "cpu")
+	if len(onGPU) == 0 || len(onGPU) != len(onCPU) || !slices.EqualFunc(epoch("cuda", "nvdec"), onGPU, bytes.Equal) {
+		t.Fatalf("NVDEC's batches differ from the %d of software", len(onGPU))
+	}
+	for i := range onGPU {
+		if worst, _ := plantest.Difference(tensor.Uint8, decode(t, onGPU[i]).Tensors["image"].Data, decode(t, onCPU[i]).Tensors["image"].Data); worst > 1 {
+			t.Errorf("batch %d is off by %g levels", i, worst)
+		}
+	}
+	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "kernel:5:700")
+	config := configFile(t, "device: cuda\n"+datasetOf(t, clips[0], keys+", on_error: skip"))
+	start(t, "export", config, "--dataset", "d", "--out", t.TempDir()).exits(1, "IllegalAddress")
 }

@@ -61,7 +61,7 @@ var Recordings = []Recording{
 	{Name: "wmv.wmv", Encoder: "-c:v wmv2 -q:v 2 -g 12"},
 	{Name: "vp8.webm", Encoder: "-c:v libvpx -g 12 -b:v 500k"},
 	{Name: "vp9.webm", Encoder: "-c:v libvpx-vp9 -g 24 -crf 15 -b:v 0 -cpu-used 4"},
-	{Name: "av1.mkv", Encoder: "-c:v libaom-av1 -g 24 -crf 15 -cpu-used 8"},
+	{Name: "av1.mkv", Encoder: "-c:v libaom-av1 -g 24 -crf 0 -cpu-used 6"},
 	{Name: "palette.gif", Encoder: ""},
 }
 

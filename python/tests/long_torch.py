@@ -1,0 +1,83 @@
+"""These need PyTorch and torchdata, so `make test-long` runs them."""
+
+import itertools
+
+import pytest
+import torch
+from streamd_client.torch import Dataset
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+from videos import film, names, opened
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:.*fork", "ignore:'set_vital'")
+
+WORKERS = [
+    {"num_workers": 0},
+    {"num_workers": 3},
+    {"num_workers": 2, "persistent_workers": True},
+    {"num_workers": 2, "persistent_workers": True, "multiprocessing_context": "spawn"},
+]
+
+
+@pytest.fixture
+def data(tmp_path):
+    film(tmp_path)
+    with opened(Dataset, tmp_path) as data:
+        yield data
+
+
+def epoch(data, number):
+    data.set_epoch(number)
+    return names(data)
+
+
+@pytest.mark.parametrize("workers", WORKERS)
+def test_workers_change_nothing_and_prefetched_batches_are_not_counted(data, workers):
+    want, loader = [epoch(data, 0), epoch(data, 1)], DataLoader(data, batch_size=None, **workers)
+    assert len(loader) == 7
+    for number in 0, 1:
+        data.set_epoch(number)
+        assert names(loader) == want[number]
+    for count in 1, 4, 7:
+        data.set_epoch(0)
+        first, state = names(itertools.islice(loader, count)), data.state_dict()
+        assert state["batch"] == count
+        data.set_epoch(5)
+        data.load_state_dict(state)
+        assert first + names(loader) == want[0]
+        assert names(loader) == want[0]
+
+
+@pytest.mark.parametrize("workers", WORKERS[:3])
+def test_a_stateful_loader_resumes(data, tmp_path, workers):
+    want, loader = [epoch(data, 2), epoch(data, 3)], StatefulDataLoader(data, batch_size=None, **workers)
+    data.set_epoch(2)
+    for count in 1, 4, 8:
+        first, state = names(itertools.islice(loader, count)), loader.state_dict()
+        with opened(Dataset, tmp_path) as fresh:
+            resumed = StatefulDataLoader(fresh, batch_size=None, **workers)
+            resumed.load_state_dict(state)
+            if count <= len(data):
+                fresh.set_epoch(2)
+                assert first + names(resumed) == want[0]
+            fresh.set_epoch(3)
+            assert names(resumed) == want[1]
+            del resumed
+
+
+def test_misuse_is_explained(data):
+    with pytest.raises(TypeError, match="batch_size=None"):
+        next(iter(DataLoader(data)))
+    next(iter(DataLoader(data, batch_size=None, num_workers=1, collate_fn=tuple)))
+    with pytest.raises(RuntimeError, match="StatefulDataLoader"):
+        data.state_dict()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int32"])
+def test_tensors_have_the_pipelines_type(tmp_path, dtype):
+    film(tmp_path)
+    with opened(Dataset, tmp_path, shuffle=False, clip=None, pipeline=[{"to_dtype": dtype}]) as data:
+        batch = next(iter(data)).to("cpu")
+        assert batch.image.dtype == getattr(torch, dtype) and batch.labels.dtype == torch.int64
+        assert batch.image.mul_(2)[:, 0, 0, 0].tolist() == [0, 8, 16] and not batch.padding.any()
+        assert batch.map_boxes(0, torch.tensor([[1, 2, 30, 4]])).tolist() == [[1, 2, 16, 4]]
