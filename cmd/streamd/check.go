@@ -82,7 +82,7 @@ func (c *checkCommand) Run() error {
 }
 
 func describeDataset(l replay.Listing, prefix string, format tensor.Format) (string, error) {
-	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, len(l.Entries), len(l.Catalog.Classes), prefix)
+	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, len(l.Catalog.Entries), len(l.Catalog.Classes), prefix)
 	lines, err := describePlan(config.Output{Pipeline: l.Pipeline, OutputSettings: config.OutputSettings{Fuse: l.Fuse}}, format)
 	if err == nil {
 		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})

@@ -22,7 +22,7 @@ const (
 // Listing is a dataset whose videos are known by name.
 type Listing struct {
 	*config.Dataset
-	*catalog.Catalog
+	Catalog *catalog.Catalog
 }
 
 // List finds a dataset's videos, and opens none. Its error has a line for each mistake.
@@ -77,9 +77,9 @@ func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(
 	if _, onGPU := executor.GPU(); d.Decoder == config.NVDEC && !onGPU {
 		return nil, errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to cpu")
 	}
-	d.items = make([]item, len(l.Entries))
+	d.items = make([]item, len(l.Catalog.Entries))
 	for i := range d.items {
-		d.items[i].Entry = &l.Entries[i]
+		d.items[i].Entry = &l.Catalog.Entries[i]
 	}
 	if err := d.indexAll(ctx, progress); err != nil {
 		return nil, err
