@@ -65,6 +65,7 @@ func makePrivate(cfg *config.Config) {
 	cfg.HTTP.Listen = config.Off
 	if ranks, _ := strconv.Atoi(os.Getenv("LOCAL_WORLD_SIZE")); ranks > 1 {
 		for _, dataset := range cfg.Datasets {
+			dataset.PrefetchMiB = (dataset.PrefetchMiB + ranks - 1) / ranks
 			if dataset.Workers == 0 {
 				dataset.Workers = (runtime.GOMAXPROCS(0) + ranks - 1) / ranks
 			}

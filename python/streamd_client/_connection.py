@@ -57,6 +57,7 @@ class Connection:
     def __init__(self, url: str | None, options: dict[str, Any], rings: Rings | None = None) -> None:
         self.nats = Client()
         self.on_closed: Callable[[], None] = lambda: None
+        self.trouble: Exception | None = None  # the latest
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
         self._options |= options
@@ -104,6 +105,7 @@ class Connection:
             log.warning(text, *args, exc_info=exc_info)
 
     async def _report(self, error: Exception) -> None:
+        self.trouble = error
         self.warn("trouble with NATS, so trying again: %r", error)
 
     async def read(self, message: Msg) -> Message:

@@ -24,6 +24,7 @@ SILENCE = 3.0  # after which one counts as gone
 STRAGGLERS = 0.1  # how long other daemons have to answer after the first
 RETRY = 0.2
 REBALANCE = 60.0  # after which an epoch looks for daemons again
+PRIVATE_ENDED = "the private daemon has ended; see its log"
 
 
 class DatasetError(RuntimeError):
@@ -50,7 +51,10 @@ class Daemons:
         try:
             await asyncio.wait_for(self._connection.open(), self._timeout)
         except asyncio.TimeoutError:
-            raise ConnectionError(f"NATS could not be reached in {self._timeout:g} s; set url= or config=") from None
+            cause = self._connection.trouble or "no answer"
+            raise ConnectionError(f"no connection to NATS in {self._timeout:g} s ({cause}); check url=") from None
+        except nats.errors.NoServersError:
+            raise ConnectionError(PRIVATE_ENDED if self._is_private else str(self._connection.trouble)) from None
 
     async def close(self) -> None:
         await self._connection.close()
@@ -120,14 +124,16 @@ class Daemons:
         return answers
 
     def _check(self) -> None:
-        if self._is_private and not self._connection.nats.is_connected:
-            raise ConnectionError("the private daemon has ended; see its log")
+        if self._is_private and self._connection.nats.is_closed:
+            raise ConnectionError(PRIVATE_ENDED)
         self._connection.check()
 
     async def batch(self, order: Json, lane: int) -> NDArray[np.uint8]:
         """Returns a batch's body from whichever daemon can make it."""
         deadline = None
         is_stale = order["batch"] < order["every"] and time.monotonic() > self._chosen_at + REBALANCE
+        if is_stale:
+            self._failed = ""
         while True:
             if is_stale or not self._direct:
                 await self.describe(order, lane)
@@ -163,6 +169,8 @@ class Daemons:
         """Says that a batch, which the daemon expects to be asked for next, will not be."""
         if self._direct:
             await self._tell(f"{self._direct}.stop", json.dumps(order).encode())
+            with contextlib.suppress(nats.errors.Error):
+                await self._connection.confirm()
 
     async def _tell(self, subject: str, text: bytes) -> None:
         with contextlib.suppress(nats.errors.Error):  # the daemon has timeouts

@@ -1,17 +1,21 @@
 """Batches of recorded video, in epochs that can be resumed."""
 
 import asyncio
+import inspect
+import math
 import os
 import weakref
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from nats.aio.client import Client
 from numpy.typing import NDArray
 
 from ._blocking import Background
+from ._connection import log
 from ._daemons import Daemons, Json
 from ._message import Message, Sample, parse
 from ._private import PathLike, PrivateDaemon
@@ -28,7 +32,8 @@ EPOCH, RESUME, HIDDEN, FLAGS = range(4)
 class Link:
     """One process's way to the daemons. A fork leaves its thread behind, so each process makes its own."""
 
-    def __init__(self, daemons: Daemons) -> None:
+    def __init__(self, daemons: Daemons, private: PrivateDaemon | None) -> None:
+        self._private = private  # so that it ends after the connection
         self.daemons, self.background, self.owner = daemons, Background(daemons.close), os.getpid()
         self.close = weakref.finalize(self, Link._close, self.background, self.owner)
         self.background.wait(daemons.open())
@@ -55,7 +60,7 @@ class Replay:
         fingerprint: str | None = None,
         binary: PathLike | None = None,
         prefix: str = "streamd",
-        timeout: float = 60,
+        timeout: float | None = 60,
         **options: Any,
     ) -> None:
         """With config, starts a private daemon: binary, $STREAMD_BIN or streamd. Otherwise uses those at url.
@@ -67,18 +72,22 @@ class Replay:
             raise ValueError("give either config, to start a daemon, or url, to use running ones")
         if (rank is None) != (world_size is None):
             raise ValueError("rank and world_size go together; give both")
+        if unknown := sorted(options.keys() - inspect.signature(Client.connect).parameters.keys()):
+            raise TypeError(f"neither Dataset nor nats.connect takes {unknown[0]}=; a dataset's keys go in its config")
         self._daemon = None if config is None else PrivateDaemon(config, name, binary)
         if self._daemon:
             url, prefix = self._daemon.url, self._daemon.prefix
-            options |= {"token": self._daemon.token, "allow_reconnect": False}
-        self._url, self._subject, self._timeout, self._options = url, f"{prefix}.datasets.{name}", timeout, options
+            options |= {"token": self._daemon.token, "max_reconnect_attempts": 2}  # a paused trainer is cut off
+        self._url, self._subject, self._options = url, f"{prefix}.datasets.{name}", options
+        self._timeout = math.inf if timeout is None else timeout
         self._is_private, self._is_closed = config is not None, False
         self._given_place = None if rank is None or world_size is None else (int(rank), int(world_size))
         self._overrides = {key: int(n) for key, n in [("seed", seed), ("batch_size", batch_size)] if n is not None}
         self._link: Link | None = None
         self._info: Json = {"fingerprint": fingerprint} if fingerprint else {}
         self._lengths: dict[tuple[int, int], int] = {}
-        self._cells, self._next, self._skipped = self._new_cells(FLAGS + MAX_WORKERS), 0, 0
+        self._store: Any = np.zeros(FLAGS + MAX_WORKERS, np.int64)
+        self._next = self._skipped = 0
         self._own_start: int | None = None  # of a worker whose own state has been loaded
         try:
             len(self)
@@ -86,8 +95,9 @@ class Replay:
             self.close()
             raise
 
-    def _new_cells(self, count: int) -> Any:
-        return np.zeros(count, np.int64)
+    @property
+    def _cells(self) -> Any:
+        return self._store
 
     def _place(self) -> tuple[int, int]:
         """Returns the rank and the world size."""
@@ -105,7 +115,8 @@ class Replay:
             raise ValueError("the dataset is closed")
         if self._link is None or self._link.owner != os.getpid():
             pinned = self._info or None
-            self._link = Link(Daemons(self._url, self._subject, pinned, self._timeout, self._is_private, self._options))
+            daemons = Daemons(self._url, self._subject, pinned, self._timeout, self._is_private, self._options)
+            self._link = Link(daemons, self._daemon)
         return self._link
 
     def __len__(self) -> int:
@@ -114,6 +125,8 @@ class Replay:
             link = self._connect()
             self._info = link.background.wait(link.daemons.describe(self._order(), place[0]))
             self._lengths[place] = self._info["batches"]
+            if not self._lengths[place]:
+                log.warning("rank %d gets no batch of the %d samples", place[0], self._info["samples"])
         return self._lengths[place]
 
     @property
@@ -143,11 +156,15 @@ class Replay:
         """Chooses the order and the random draws of the next pass. A resumed epoch keeps its place."""
         if epoch < 0:
             raise ValueError(f"epochs count from 0, so there is no epoch {epoch}")
-        if epoch != self.epoch:
-            self._move(epoch, 0)
+        if epoch == self.epoch:
+            return
+        if self._cells[FLAGS] and 0 < self._cells[RESUME] < len(self):
+            log.warning("set_epoch(%d) drops the rest of epoch %d; to resume, begin at data.epoch", epoch, self.epoch)
+        self._move(epoch, 0)
 
     def _move(self, epoch: int, batch: int) -> None:
-        self._cells[EPOCH], self._cells[RESUME], self._cells[FLAGS:], self._next = epoch, batch, 1, batch
+        cells, self._next = self._cells, batch
+        cells[EPOCH], cells[RESUME], cells[HIDDEN], cells[FLAGS:] = epoch, batch, 0, 1
 
     def _identity(self) -> Json:
         info = self._info
@@ -171,7 +188,7 @@ class Replay:
             raise ValueError(f"the epoch cannot be resumed: {'; '.join(changed)}; use set_epoch to begin one anew")
         if is_over and self.epoch == epoch + 1 and not self._cells[RESUME] and self._next == 0:
             return  # a loader that restores lazily must not undo set_epoch
-        if is_over and changed:
+        if is_over:
             batch = len(self)
         if worker := self._worker():
             self._cells[EPOCH], self._own_start = epoch, batch + (0 if state["of_worker"] else worker[0])
@@ -197,7 +214,8 @@ class Replay:
         return self._fetch(order, range(self._next, len(self), every), order["rank"] * every + worker)
 
     def _fetch(self, order: Json, numbers: range, lane: int) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
-        link = self._connect()
+        link, following = self._connect(), numbers.stop
+        overlaps = not self._worker()  # the next fetch with the caller's work, as a DataLoader does by itself
         asked: Future[NDArray[np.uint8]] | None = None
 
         def ask(number: int) -> "Future[NDArray[np.uint8]]":
@@ -207,16 +225,20 @@ class Replay:
             for number in numbers:
                 self._connect()
                 body, following = (asked or ask(number)).result(), number + numbers.step
-                asked = ask(following) if following in numbers else None  # so that a fetch overlaps the caller's work
+                asked = ask(following) if overlaps and following in numbers else None
                 self._reach(order["epoch"], following)
                 yield order["epoch"], number, body
         finally:
-            if asked and link.close.alive and link.owner == os.getpid():
-                link.background.start(self._abandon(link, asked, order | {"batch": following + numbers.step}))
+            if following in numbers and link.close.alive and link.owner == os.getpid():
+                expected = order | {"batch": following + numbers.step if asked else following}
+                stopping = link.background.start(self._abandon(link, asked, expected))
+                if not overlaps:  # a worker may be about to exit
+                    wait([stopping], timeout=1)
 
     @staticmethod
-    async def _abandon(link: Link, asked: "Future[NDArray[np.uint8]]", expected: Json) -> None:
-        await asyncio.gather(asyncio.wrap_future(asked), return_exceptions=True)
+    async def _abandon(link: Link, asked: "Future[NDArray[np.uint8]] | None", expected: Json) -> None:
+        if asked:
+            await asyncio.gather(asyncio.wrap_future(asked), return_exceptions=True)
         await link.daemons.stop(expected)
 
     def close(self) -> None:

@@ -10,6 +10,8 @@ from ._daemons import DatasetError
 
 PathLike = str | os.PathLike[str]
 
+STOP_TIME = 15.0
+
 
 class PrivateDaemon:
     """It ends when it is stopped or dropped, and however this process dies."""
@@ -37,3 +39,7 @@ def _stop(process: "subprocess.Popen[bytes]", owner: int) -> None:
     if os.getpid() == owner:
         with process:  # which closes the pipes, and waits
             process.terminate()
+            try:
+                process.wait(STOP_TIME)
+            except subprocess.TimeoutExpired:
+                process.kill()

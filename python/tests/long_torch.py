@@ -1,5 +1,6 @@
 """These need PyTorch and torchdata, so `make test-long` runs them."""
 
+import copy
 import itertools
 
 import pytest
@@ -63,6 +64,33 @@ def test_a_stateful_loader_resumes(data, tmp_path, workers):
             fresh.set_epoch(3)
             assert names(resumed) == want[1]
             del resumed
+
+
+def two_epochs(data):
+    loader = DataLoader(data, batch_size=None, num_workers=2, persistent_workers=True, multiprocessing_context="fork")
+    first = names(loader)
+    data.set_epoch(1)
+    return first, names(itertools.islice(loader, 3)), data.state_dict()["batch"]
+
+
+def as_rank(data, results):
+    results.put(two_epochs(data))
+
+
+@pytest.mark.parametrize("way", ["deepcopy", "fork", "spawn"])
+def test_a_copy_has_an_epoch_and_a_count_of_its_own(data, way):
+    second, first = epoch(data, 1), epoch(data, 0)
+    state = data.state_dict()
+    if way == "deepcopy":
+        got = two_epochs(copy.deepcopy(data))
+    else:
+        context = torch.multiprocessing.get_context(way)
+        results = context.Queue()
+        rank = context.Process(target=as_rank, args=(data, results))
+        rank.start()
+        got = results.get(timeout=120)
+        rank.join()
+    assert got == (first, second[:3], 3) and data.state_dict() == state
 
 
 def test_misuse_is_explained(data):

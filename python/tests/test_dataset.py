@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -72,6 +73,35 @@ def test_a_resumed_epoch_equals_an_unbroken_one(folder):
             assert other.epoch == 3 and not list(other)
 
 
+def test_a_loop_that_drops_a_resumed_epoch_is_warned(folder, caplog):
+    with opened(Dataset, folder) as data:
+        data.set_epoch(3)
+        next(iter(data))
+        state = data.state_dict()
+        data.set_epoch(4)
+        assert not caplog.text
+        data.load_state_dict(state)
+        data.set_epoch(0)
+    assert "set_epoch(0) drops the rest of epoch 3" in caplog.text
+
+
+def test_a_trainer_that_is_cut_off_finds_its_private_daemon_again(folder):
+    with opened(Dataset, folder, {"timeout": None}) as data:
+        whole = names(data)
+        for _ in range(4):
+            writer = data._link.daemons._connection.nats._transport._io_writer
+            writer.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+            assert names(data) == whole
+
+
+def test_a_dataset_that_is_dropped_ends_quietly(folder, caplog):
+    data = opened(Dataset, folder)
+    process = daemon_of(data)
+    assert len(names(data)) == 7
+    del data
+    assert process.poll() == 0 and not caplog.text
+
+
 def test_boxes_are_mapped_into_the_image(folder):
     pipeline = [{"flip": "horizontal"}, {"crop": {"x": 2, "y": 0, "width": 12, "height": 12}}, *enlarged(24)]
     with opened(Dataset, folder, pipeline=[*pipeline, {"layout": "nchw"}]) as data:
@@ -81,7 +111,11 @@ def test_boxes_are_mapped_into_the_image(folder):
     assert batch.map_boxes(0, []).shape == (0, 4)
 
 
-def test_failures_name_their_cause(folder):
+def test_failures_name_their_cause(folder, caplog):
+    with pytest.raises(TypeError, match="shuffle=; a dataset's keys go in its config"):
+        opened(Dataset, folder, {"shuffle": True})
+    with opened(Dataset, folder, batch_size=21, drop_last=True) as data:
+        assert not list(data) and "rank 0 gets no batch of the 20 samples" in caplog.text
     with pytest.raises(DatasetError, match=r'config.json:1:\d+: unknown key "shufle"'):
         opened(Dataset, folder, shufle=True)
     with pytest.raises(DatasetError, match="rank must be from 0 to 1"):
