@@ -35,11 +35,13 @@ type listing struct {
 	*Index
 	packets []listedPacket
 	// changesAt is the first packet that brings the decoder something, such as a palette, that a seek would lose.
-	changesAt int
+	changesAt  int
+	isPictures bool // whose own tags may turn them
 }
 
 // Index reads a file's packets, and fails if they show damage. It decodes only where they do not tell which frames
-// come out: up to the first keyframe of a file that begins without one, and all of a file with, say, packed B-frames.
+// come out: the first of a series of pictures, up to the first keyframe of a file that begins without one,
+// and all of a file with, say, packed B-frames.
 func (s *Source) Index(ctx context.Context) (*Index, error) {
 	l, err := s.list(ctx)
 	if err != nil {
@@ -50,7 +52,7 @@ func (s *Source) Index(ctx context.Context) (*Index, error) {
 	switch l.skippable = counted != nil; {
 	case counted == nil:
 		l.frames, err = s.decodeOrder(ctx, l, -1)
-	case first == 0 && counted[0].packet == 0:
+	case first == 0 && counted[0].packet == 0 && !l.isPictures:
 		l.frames = counted
 	default:
 		l.frames, err = s.decodeOrder(ctx, l, first)
@@ -90,6 +92,7 @@ func (s *Source) list(ctx context.Context) (*listing, error) {
 	l := &listing{track: t, Index: describeIndex(d, &t), changesAt: maxPackets}
 	reader := newCodingReader(&t, c.ear)
 	defer reader.free()
+	l.isPictures = reader.isPictures
 	for hasBegun := false; ctx.Err() == nil; {
 		p, err := d.read()
 		if errors.Is(err, io.EOF) {

@@ -101,6 +101,17 @@ func TestFramesOfOutsideFiles(t *testing.T) {
 	}
 }
 
+func TestPicturesThatTheirTagsTurnAreIndexedAsTurned(t *testing.T) {
+	const exif = "\xff\xe1\x00\x22Exif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
+	picture, err := os.ReadFile(testmedia.FFmpeg(t, "one.jpg", "-f lavfi -i testsrc2=s=64x48 -frames:v 1"))
+	must(t, err)
+	path := filepath.Join(t.TempDir(), "turned.mjpeg")
+	must(t, os.WriteFile(path, bytes.Repeat(slices.Concat(picture[:2], []byte(exif), picture[2:]), 5), 0o600))
+	if format := checkReads(t, testmedia.FFmpeg(t, "turned.avi", "-i "+path+" -c copy"), 4).Format(); !format.Orientation.Transpose {
+		t.Errorf("got %+v", format)
+	}
+}
+
 func TestAClipDecodesOnlyWhatItNeeds(t *testing.T) {
 	r := recording(t, testmedia.Recording{Name: "b.mp4", Encoder: "-c:v libx264 -x264-params keyint=16:scenecut=0:bframes=2:b-adapt=0:b-pyramid=none"}.Write(t))
 	take, decoded := r.playback.take, []int{}

@@ -92,6 +92,9 @@ func TestAnUnfinishedExportOfADatasetSaysSoAndLeavesWholeFiles(t *testing.T) {
 	p = start(t, "export", config, "--dataset", "d", "--out", out)
 	p.exits(1, "5 of 1000000 files", "no space left")
 	wantWholeFiles(t, p, out)
+
+	must(t, os.Symlink("/dev/full", out+"/d/00000002.safetensors.partial"))
+	start(t, "export", config, "--dataset", "d", "--out", out).exits(1, "an earlier export remain", "d/00000002.safetensors")
 }
 
 func TestMistakesWithDatasetsAreExplained(t *testing.T) {

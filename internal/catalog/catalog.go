@@ -38,5 +38,13 @@ func locate(folder, name string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
 		return filepath.Join(home, name[1:])
 	}
+	return join(folder, name)
+}
+
+// join leaves a .. to the system, since above a linked folder lies its target's parent.
+func join(folder, name string) string {
+	if strings.Contains(name, "../") || filepath.Base(name) == ".." {
+		return folder + "/" + name
+	}
 	return filepath.Join(folder, name)
 }

@@ -148,7 +148,7 @@ func (s *search) path(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	return filepath.Join(s.folder, name)
+	return join(s.folder, name)
 }
 
 func (s *search) take(file step) {

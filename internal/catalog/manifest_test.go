@@ -202,3 +202,19 @@ func FuzzManifest(f *testing.F) {
 		}
 	})
 }
+
+func TestAboveALinkedFolderLiesItsTargetsParent(t *testing.T) {
+	root := t.TempDir()
+	must(t, os.MkdirAll(root+"/real/lists", 0o700))
+	must(t, os.Symlink("real/lists", root+"/link"))
+	must(t, os.WriteFile(root+"/real/a.mp4", nil, 0o600))
+	must(t, os.WriteFile(root+"/link/m.csv", []byte("../a.mp4"), 0o600))
+	listed, err := Manifest(root+"/link/m.csv", nil)
+	must(t, err)
+	matched, err := Glob(root+"/link", []string{"../*.mp4"}, nil)
+	must(t, err)
+	for _, c := range []*Catalog{listed, matched} {
+		_, err = os.Stat(c.Entries[0].Path)
+		must(t, err)
+	}
+}

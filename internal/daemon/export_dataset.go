@@ -36,6 +36,12 @@ func (d Datasets) Export(ctx context.Context, executor plan.Executor, path strin
 	}
 	loader, progress := dataset.NewLoader(nil), d.Show(listing.Name, "batches")
 	defer loader.Close()
+	defer func() {
+		next := folder.Path(route, uint64(request.Batch), false)
+		if _, missing := os.Stat(next); missing == nil {
+			slog.Warn("files of an earlier export remain", "dataset", listing.Name, "from", next)
+		}
+	}()
 	for ; request.Batch < request.Until; request.Batch++ {
 		if err := exportBatch(ctx, loader, request, folder, route); err != nil {
 			progress.Finish(false)
@@ -47,10 +53,6 @@ func (d Datasets) Export(ctx context.Context, executor plan.Executor, path strin
 	progress.Finish(true)
 	slog.Info("exported", "dataset", listing.Name, "epoch", epoch, "batches", request.Until,
 		"skipped_videos", dataset.Skipped, "skipped_samples", loader.SkippedSamples())
-	next := folder.Path(route, uint64(request.Until), false)
-	if _, missing := os.Stat(next); missing == nil {
-		slog.Warn("files of an earlier, longer export remain", "dataset", listing.Name, "from", next)
-	}
 	return nil
 }
 

@@ -91,6 +91,9 @@ func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(
 	if err := d.Check(FirstOrder(d.Dataset)); err != nil {
 		return nil, err
 	}
+	if d.Batches(FirstOrder(d.Dataset)) == 0 {
+		d.log.Warn("drop_last leaves no batch; lower batch_size", "samples", d.Samples())
+	}
 	d.Parts = d.fingerprint()
 	d.log.Info("the dataset is ready", "videos", d.Videos(), "samples", d.Samples(), "classes", len(d.ClassNames),
 		"skipped", d.Skipped, "fingerprint", d.Parts.Sum())
@@ -118,6 +121,8 @@ func (d *Dataset) count() error {
 			d.log.Warn("skipping a video", "cause", d.blame(it, it.err))
 		case it.err != nil:
 			bad = append(bad, d.blame(it, it.err).Error())
+		case it.starts == 0 && it.Line > 0:
+			short = append(short, fmt.Sprintf("%s (line %d)", it.Name, it.Line))
 		case it.starts == 0:
 			short = append(short, it.Name)
 		}
@@ -125,6 +130,8 @@ func (d *Dataset) count() error {
 	switch d.Short = len(short); {
 	case bad != nil:
 		return fmt.Errorf("%d of %d videos cannot be used; mend or remove them, or set on_error: skip\n%s", len(bad), len(d.items), some(bad, "\n"))
+	case total == 0 && d.Short > 0 && d.Clip == nil:
+		return fmt.Errorf("there is no frame between start and end in %s", some(short, ", "))
 	case total == 0 && d.Short > 0:
 		return fmt.Errorf("no video is as long as a clip, which spans %d frames; lower its frames or stride", d.span())
 	case total == 0:

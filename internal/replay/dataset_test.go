@@ -166,10 +166,16 @@ func TestEveryClipHoldsTheFramesThatItNames(t *testing.T) {
 
 func TestPartsAndRates(t *testing.T) {
 	f := newFolder(t).add(testmedia.Clip(t, "a.mp4", 30, 30), "30.mp4").add(testmedia.Clip(t, "a.mkv", 6, 5), "5.mkv")
+	f.add(testmedia.Clip(t, "b.mkv", 9, 30), "30.mkv")
+	f.add(testmedia.FFmpeg(t, "c.mkv", "-i "+testmedia.Clip(t, "c.mkv", 6, 5)+" -vf setpts=PTS+600/TB*floor(N/3) -fps_mode passthrough -c:v ffv1"), "seam.mkv")
 	for _, test := range []struct{ rows, keys, want string }{
 		{"30.mp4,x,0.1,0.2", "", "[3] [4] [5]"},
 		{"30.mp4,x,0.9,7", "", "[27] [28] [29]"},
 		{"30.mp4\n5.mkv", "fps: 3,", "[0] [10] [20] [0] [2] [4] [5]"},
+		{"30.mkv", "fps: 30, clip: {frames: 9},", "[0 1 2 3 4 5 6 7 8]"},
+		{"30.mkv,x,0.0333", "fps: 15,", "[1] [3] [5] [7]"},
+		{"5.mkv,x,0.4,0.8\n5.mkv,x,0.8", "fps: 10, clip: {frames: 4},", "[2 2 3 3] [4 4 5 5]"},
+		{"seam.mkv", "fps: 5, clip: {frames: 2},", "[0 1] [2 3] [4 5]"},
 		{"5.mkv,x,0.5", "fps: 10,", "[3] [4] [5]"},
 		{"30.mp4\n5.mkv", "fps: 10, clip: {frames: 5},", "[0 3 6 9 12] [15 18 21 24 27] [0 0 1 1 2] [2 3 3 4 4]"},
 		{"30.mp4,x,0.5\n5.mkv,x,0,0.3", "fps: 10, clip: {frames: 2, stride: 2, step: 1},", "[15 21] [18 24] [21 27] [0 1]"},

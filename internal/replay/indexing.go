@@ -91,7 +91,7 @@ func (x *indexer) survey(ctx context.Context, v *video) {
 			continue
 		}
 		r := newReel(&x.Sampling, it.Entry, played)
-		if it.starts = max(r.length()-x.span()+1, 0); it.Start > played[len(played)-1]+slack {
+		if it.starts = max(r.length-x.span()+1, 0); it.Start > config.Latest(played[len(played)-1]) {
 			it.err = fmt.Errorf("it starts at %g s, and the video's last frame is at %g s; count from the start of this file",
 				it.Start.Seconds(), played[len(played)-1].Seconds())
 		}

@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"log/slog"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -80,15 +79,14 @@ func (p position) compare(other position) int {
 // limiter keeps the first frame of each 1/rate of time played.
 type limiter struct {
 	rate *float64
-	next float64 // the first interval that has had no frame
+	next int // the first interval that has had no frame
 }
 
 func (l *limiter) keeps(elapsed time.Duration) bool {
 	if l.rate == nil {
 		return true
 	}
-	// A third of a second, rounded to nanoseconds, falls just short of the interval that it starts.
-	interval := math.Floor((elapsed + time.Microsecond).Seconds() * *l.rate)
+	interval := config.Interval(elapsed, *l.rate)
 	if interval < l.next {
 		return false
 	}

@@ -75,8 +75,14 @@ func every(step, below int64) (indexes []int64) {
 }
 
 func TestEachOutputKeepsTheFirstFrameOfItsOwnIntervals(t *testing.T) {
+	for _, name := range []string{"n.mp4", "milliseconds.mkv"} {
+		t.Run(name, func(t *testing.T) { checkIntervals(t, name) })
+	}
+}
+
+func checkIntervals(t *testing.T, file string) {
 	r := newRig(t)
-	sink := r.record(t.Context(), testmedia.Clip(t, "n.mp4", 31, 30), "fps: 3, outputs: {a: , b: {fps: 4}, c: {fps: 0.5}, d: {fps: 30}, e: {fps: 100}, f: {fps: null}}", 0)
+	sink := r.record(t.Context(), testmedia.Clip(t, file, 31, 30), "fps: 3, outputs: {a: , b: {fps: 4}, c: {fps: 0.5}, d: {fps: 30}, e: {fps: 100}, f: {fps: null}}", 0)
 	if err := <-r.ended; err != nil {
 		t.Fatal(err)
 	}
