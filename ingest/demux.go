@@ -23,16 +23,17 @@ type demuxer struct {
 	container
 	*ear
 	losses
-	stream  *C.AVStream
-	live    bool
-	isLossy bool      // it comes by UDP
-	scouted []*packet // read ahead
+	stream   *C.AVStream
+	live     bool
+	isLossy  bool // it comes by UDP
+	isRemote bool
+	scouted  []*packet // read ahead
 }
 
 func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 	queue := newBacklog(ctx, c.options.Lossless)
 	d := &demuxer{ear: c.ear, isLossy: c.where.URL != nil && slices.Contains([]string{"udp", "rtp"}, c.where.URL.Scheme)}
-	d.dts = C.AV_NOPTS_VALUE
+	d.dts, d.isRemote = C.AV_NOPTS_VALUE, c.where.URL != nil
 	var err error
 	heard := c.listen(func() {
 		// A device's header says all, and FFmpeg would spin until its first frame.
@@ -44,6 +45,9 @@ func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 	heard.cutShort = heard.cutShort || err == nil && d.lostSegment()
 	if d.hear(heard); err == nil && heard.cutShort && d.isPlaylist() && c.seemsLive(&d.container) {
 		err = errSegmentCut
+	}
+	if err == nil && heard.playlistLost {
+		err = errDisconnected
 	}
 	if err == nil {
 		t, err = d.pick(c.options.Track, c.seemsLive(&d.container))
@@ -116,6 +120,10 @@ func (d *demuxer) next() (*packet, error) {
 		if heard.cutShort && d.live && d.isPlaylist() {
 			p.free()
 			return nil, errSegmentCut
+		}
+		if heard.playlistLost || err == nil && d.live && d.isPlaylist() && streamdInterrupted(C.uintptr_t(d.ctx)) != 0 {
+			p.free()
+			return nil, errDisconnected
 		}
 		if errors.Is(err, errAgain) && streamdInterrupted(C.uintptr_t(d.ctx)) == 0 {
 			time.Sleep(devicePollInterval)

@@ -13,6 +13,7 @@ typedef struct {
     int cut_short;          // a Matroska file or an HTTP answer ended too soon
     int unsized_end;        // an HTTP answer of no stated length ended, which FFmpeg takes for an error
     int segment_lost;       // a playlist went on without one
+    int playlist_lost;      // it could not be loaded again
     int demuxer_error;
     int packets_lost;       // FFmpeg's RTP reader met a gap
     int restarted;          // a playlist has begun again, and FFmpeg would wait until it is back where it was

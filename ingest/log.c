@@ -57,6 +57,8 @@ static void note(const AVClass **object, int level, const char *format, va_list 
     if (object && *object == avformat_get_class() && level <= AV_LOG_ERROR) heard.demuxer_error = 1;
     if (strstr(format, "failed too many times, skipping") || strstr(format, "segments ahead, expired")) heard.segment_lost = 1;
     if (av_strstart(format, "File ended prematurely", NULL)) heard.cut_short = 1;
+    // This can strike within a segment, and the demuxer then hands out the part of a frame that it has.
+    if (av_strstart(format, "Failed to reload playlist", NULL)) heard.playlist_lost = 1;
     if (av_strstart(format, "Media sequence changed unexpectedly", NULL)) heard.restarted = 1;
     if (av_strstart(format, "RTP: missed", NULL)) heard.packets_lost = 1;
     if (av_strstart(format, "Stream ends prematurely at %" PRIu64 ", should be %" PRIu64, NULL)) {

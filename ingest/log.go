@@ -52,10 +52,10 @@ func streamdLogFFmpeg(line *C.char) {
 
 // hearing has what FFmpeg says only in its log.
 type hearing struct {
-	cutShort, unsizedEnd, packetsLost, segmentLost, restarted, demuxerError bool
-	losses                                                                  []C.Loss
-	tooLarge                                                                error
-	badOption, firstError                                                   string
+	cutShort, unsizedEnd, packetsLost, segmentLost, playlistLost, restarted, demuxerError bool
+	losses                                                                                []C.Loss
+	tooLarge                                                                              error
+	badOption, firstError                                                                 string
 }
 
 // listen returns what FFmpeg logs on this thread during a call.
@@ -68,6 +68,7 @@ func (e *ear) listen(call func()) hearing {
 	e.pass("FFmpeg", C.GoString(&heard.lines[0]))
 	h := hearing{cutShort: heard.cut_short != 0, packetsLost: heard.packets_lost != 0, tooLarge: checkSize(int(heard.width), int(heard.height))}
 	h.unsizedEnd, h.segmentLost, h.demuxerError = heard.unsized_end != 0, heard.segment_lost != 0, heard.demuxer_error != 0
+	h.playlistLost = heard.playlist_lost != 0
 	h.restarted, h.losses, h.badOption = heard.restarted != 0, slices.Clone(heard.loss[:heard.losses]), C.GoString(&heard.bad_option[0])
 	if line, _, whole := strings.Cut(C.GoString(&heard.first_error[0]), "\n"); whole {
 		h.firstError = e.scrub(strings.TrimRight(line, "."))

@@ -70,6 +70,9 @@ func (d *demuxer) markLosses(p *packet) {
 		p.broken = d.segmentLost && missing > 0
 		d.segmentLost = d.segmentLost && !p.broken
 	case d.live:
+		if d.isBrokenOff() {
+			p.flags |= C.AV_PKT_FLAG_CORRUPT
+		}
 		// The counters have four bits, so one loss in sixteen shows only in the clock.
 		if p.broken = d.passCounters(p); !p.broken && d.isLossy && missing > 0 && d.steady >= steadyFrames {
 			p.broken, d.steady = true, 0
@@ -94,6 +97,15 @@ func (d *demuxer) markLosses(p *packet) {
 	case step > 0:
 		d.period, d.steady = step, 0
 	}
+}
+
+// isBrokenOff reports whether the packet just read is a camera's last, in a format where only the next frame shows that one is whole.
+func (d *demuxer) isBrokenOff() bool {
+	if !d.isRemote || !slices.Contains([]string{"mpegts", "mpeg", "h264", "hevc"}, d.name()) || d.format.pb.eof_reached == 0 {
+		return false
+	}
+	_, err := d.peek(0)
+	return err != nil
 }
 
 // passCounters reports whether there is a gap in the video's counters before a packet.
