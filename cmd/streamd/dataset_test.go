@@ -26,6 +26,22 @@ func datasetOf(t *testing.T, files, keys string) string {
 	return fmt.Sprintf("datasets: {d: {files: %q, cache: %q, %s}}\n", files, t.TempDir(), keys)
 }
 
+// checkExampleDatasets puts an example config beside the videos that it names.
+func checkExampleDatasets(t *testing.T, text []byte) {
+	folder := t.TempDir()
+	t.Setenv("XDG_CACHE_HOME", folder)
+	must(t, os.MkdirAll(folder+"/videos/train/dog", 0o700))
+	must(t, os.Symlink(testmedia.Clip(t, "n.mp4", 40, 30), folder+"/videos/train/dog/a.mp4"))
+	must(t, os.WriteFile(folder+"/videos/validation.csv", []byte("train/dog/a.mp4,dog"), 0o600))
+	must(t, os.WriteFile(folder+"/config.yaml", text, 0o600))
+	for name, clips := range map[string]int{"train": 2, "validation": 1} {
+		start(t, "export", folder+"/config.yaml", "--dataset", name, "--out", folder).exits(0)
+		if rows := decode(t, exported(t, folder, name)[0]).Samples; len(rows) != clips || *rows[0].Label != 1 {
+			t.Errorf("%s has the samples %+v", name, rows)
+		}
+	}
+}
+
 func TestAReplayedFrameEqualsTheLiveOne(t *testing.T) {
 	turned := testmedia.FFmpeg(t, "turned.mp4", "-display_rotation 90 -i "+testmedia.Recordings[2].Write(t)+" -c copy")
 	for _, source := range []string{turned, testmedia.Recordings[4].Write(t), testmedia.Recordings[10].Write(t), testmedia.Recordings[11].Write(t)} {

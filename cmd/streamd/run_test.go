@@ -193,7 +193,10 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 				}
 			}
 			cfg, err := loadConfig(path)
-			must(t, err)
+			if must(t, err); len(cfg.Datasets) > 0 {
+				checkExampleDatasets(t, text)
+				return
+			}
 			p := start(t, "run", path, "--nats-listen", "127.0.0.1:0", "--http-listen", "off")
 			next := listen(t, p.natsURL(), "streamd.>")
 			serve(t, p.natsURL(), "models.yolo", func(request *client.Message) (outputs, error) {
