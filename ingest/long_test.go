@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"testing"
 	"time"
 
@@ -16,17 +15,11 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-func usage(t *testing.T) (megabytes float64, descriptors, threads int) {
+func usage() (megabytes float64, descriptors, threads int) {
 	time.Sleep(2 * goodbyeTimeout)
-	debug.FreeOSMemory()
-	var size, pages int
-	statm, err := os.ReadFile("/proc/self/statm")
-	must(t, err)
-	_, err = fmt.Sscan(string(statm), &size, &pages)
-	must(t, err)
 	files, _ := os.ReadDir("/proc/self/fd")
 	tasks, _ := os.ReadDir("/proc/self/task")
-	return float64(pages*os.Getpagesize()) / 1e6, len(files), len(tasks)
+	return testmedia.MegabytesInUse(), len(files), len(tasks)
 }
 
 func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
@@ -84,12 +77,12 @@ func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 	}
 	const rounds = 300
 	connect(rounds / 3)
-	memory, descriptors, threads := usage(t)
+	memory, descriptors, threads := usage()
 	connect(rounds)
-	memoryAfter, descriptorsAfter, threadsAfter := usage(t)
-	t.Logf("over %d connections: %.0f to %.0f MB, %d to %d descriptors, %d to %d threads",
+	memoryAfter, descriptorsAfter, threadsAfter := usage()
+	t.Logf("over %d connections: %.1f to %.1f MB, %d to %d descriptors, %d to %d threads",
 		rounds*len(cases), memory, memoryAfter, descriptors, descriptorsAfter, threads, threadsAfter)
-	if memoryAfter > memory+10 || descriptorsAfter > descriptors || threadsAfter > threads+3 {
+	if memoryAfter > memory+1 || descriptorsAfter > descriptors || threadsAfter > threads+3 {
 		t.Error("they should stay flat")
 	}
 }
