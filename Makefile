@@ -43,7 +43,7 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
-	$(TOOLS)/bin/python -m pytest -q python
+	$(WITH_TOOLS) $(TOOLS)/bin/python -m pytest -q python
 
 test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/ready
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -p 1 -v -run Long ./ingest ./cmd/streamd
