@@ -39,7 +39,7 @@ func breakOff(r *http.Request, stalls bool) {
 	if stalls {
 		<-r.Context().Done()
 	}
-	panic(http.ErrAbortHandler)
+	panic(http.ErrAbortHandler) //nolint:forbidigo // net/http drops the connection
 }
 
 func TestAPlaylistThatFailsWithinASegmentLeavesNoHalfFrame(t *testing.T) {
