@@ -32,17 +32,17 @@ type Catalog struct {
 
 // locate returns the path of a name that is absolute, under ~/ or relative to folder.
 func locate(folder, name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
 		return filepath.Join(home, name[1:])
 	}
 	return join(folder, name)
 }
 
-// join leaves a .. to the system, since above a linked folder lies its target's parent.
+// join keeps an absolute name. It leaves a .. to the system, since above a linked folder lies its target's parent.
 func join(folder, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
 	if strings.Contains(name, "../") || filepath.Base(name) == ".." {
 		return folder + "/" + name
 	}

@@ -144,12 +144,7 @@ func (s *search) walk(first step) error {
 	return nil
 }
 
-func (s *search) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return join(s.folder, name)
-}
+func (s *search) path(name string) string { return join(s.folder, name) }
 
 func (s *search) take(file step) {
 	if s.matchedFile = true; !s.taken[file.real] {
