@@ -6,11 +6,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/sys/unix"
 
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/internal/testnats"
@@ -117,6 +119,17 @@ func TestSIGTERMEndsADaemonThatIsStuckInARead(t *testing.T) {
 	writer, err := os.OpenFile(fifo, os.O_WRONLY, 0) // which waits for the reader
 	must(t, err)
 	defer writer.Close()
+	_, err = writer.WriteString("x")
+	must(t, err)
+	testnats.Eventually(t, "it has read that, and waits for more", func() bool {
+		unread, err := unix.IoctlGetInt(int(writer.Fd()), unix.TIOCINQ)
+		must(t, err)
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Process.Pid))
+		return unread == 0 && !slices.ContainsFunc(threads, func(path string) bool {
+			stat, _ := os.ReadFile(path)
+			return bytes.Contains(stat, []byte(") R "))
+		})
+	})
 	before, _ := filepath.Glob(filepath.Join(folder, "*.ring"))
 	p.terminate()
 	after, _ := filepath.Glob(filepath.Join(folder, "*.ring"))
