@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ var ErrClosed = errors.New("the subscription is closed")
 const (
 	maxWaiting      = 8192
 	maxWaitingBytes = 1 << 30
+	maxSubjects     = 1 << 17
 	// Detections come in bursts, and a reader that keeps up should see them all.
 	detectionsGrace = 250 * time.Millisecond
 )
@@ -29,7 +31,8 @@ type arrival struct {
 }
 
 // Subscription passes over messages once a newer one of their subject has come, so a slow reader never falls behind.
-// Detections are passed over only after a quarter of a second.
+// Detections are passed over only after a quarter of a second. In a cluster, so is all that a stream's old owner sends
+// once its successor has been heard.
 type Subscription struct {
 	conn         *nats.Conn
 	subscription *nats.Subscription
@@ -41,12 +44,13 @@ type Subscription struct {
 	turns        []string // the subjects that have messages waiting
 	count, bytes int
 	skipped      uint64
+	leases       map[string]uint64 // the newest on each subject
 }
 
 // Subscribe listens on a subject, such as streamd.detections.gate or streamd.frames.>.
 // When it returns, the server knows of the subscription.
 func Subscribe(conn *nats.Conn, subject string) (*Subscription, error) {
-	s := &Subscription{conn: conn, wake: make(chan struct{}, 1), closed: make(chan struct{}), waiting: map[string][]arrival{}}
+	s := &Subscription{conn: conn, wake: make(chan struct{}, 1), closed: make(chan struct{}), waiting: map[string][]arrival{}, leases: map[string]uint64{}}
 	var err error
 	if s.subscription, err = conn.Subscribe(subject, s.receive); err != nil {
 		return nil, err
@@ -64,6 +68,10 @@ func Subscribe(conn *nats.Conn, subject string) (*Subscription, error) {
 func (s *Subscription) receive(message *nats.Msg) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.isSuperseded(message) {
+		s.skipped++
+		return
+	}
 	queue, known := s.waiting[message.Subject]
 	isFull := s.count >= maxWaiting || s.bytes >= maxWaitingBytes
 	switch {
@@ -78,6 +86,16 @@ func (s *Subscription) receive(message *nats.Msg) {
 	s.count, s.bytes = s.count+1, s.bytes+len(message.Data)
 	s.waiting[message.Subject] = s.freshen(append(queue, arrival{message, time.Now()}))
 	s.signal()
+}
+
+// isSuperseded reports whether a message is from a daemon whose stream another has taken over.
+func (s *Subscription) isSuperseded(message *nats.Msg) bool {
+	lease, err := strconv.ParseUint(message.Header.Get(wire.HeaderLease), 10, 64)
+	newest, known := s.leases[message.Subject]
+	if err == nil && (known || len(s.leases) < maxSubjects) {
+		s.leases[message.Subject] = max(lease, newest)
+	}
+	return err == nil && lease < newest
 }
 
 func (s *Subscription) shift(queue []arrival) []arrival {
@@ -142,7 +160,8 @@ func (s *Subscription) Next(ctx context.Context) (*Message, error) {
 	}
 }
 
-// Skipped returns how many messages were passed over, or had expired, because Next was not called in time.
+// Skipped returns how many messages were passed over, or had expired, because Next was not called in time
+// or their stream had moved.
 func (s *Subscription) Skipped() uint64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -102,6 +102,17 @@ func (e *executor) Name() string { return e.name }
 
 func (e *executor) GPU() (int, bool) { return e.ordinal, true }
 
+func (e *executor) Memory() (used, total int64) {
+	_ = e.do(func() error {
+		free, size, err := cu.MemInfo()
+		if err == nil {
+			used, total = size-free, size
+		}
+		return err
+	})
+	return used, total
+}
+
 func (e *executor) Allocate(size int) (memory []byte, free func(), err error) {
 	err = e.do(func() (err error) {
 		memory, err = allocatePinned(size)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 )
 
 const maxThreads = 4 // each one holds frames of its own
@@ -82,7 +83,9 @@ func (p *playback) openDecoder() (err error) {
 
 // call runs one of the decoder's calls, and notes the damage that it passed over.
 func (p *playback) call(run func() C.int) (heard hearing, err error) {
+	start := time.Now()
 	heard = p.listen(func() { p.load.measure(p.mayNeedThreads(), func() { err = errorOf(run()) }) })
+	p.decoding += time.Since(start)
 	// A stream that is joined at a recovery point has a gap there.
 	if signs := C.streamd_take_signs(p.decoder); signs.spoiled != 0 || signs.skipped != 0 && p.track.live && p.oldestAtWork() > p.start {
 		p.spoil(errors.New("a frame is incomplete"))

@@ -31,6 +31,7 @@ type playback struct {
 	converter converter
 	watchdog  *watchdog
 
+	decoding    time.Duration // since OnDecode last heard
 	pictures    int64         // decoded, and not dropped as damaged
 	place       int64         // of the last packet, in a sequence
 	first, next time.Duration // the first frame's time, and when the next is due
@@ -86,12 +87,25 @@ func (p *playback) run(ctx context.Context) error {
 		}
 		p.watchdog.sawPacket()
 		p.place = int64(coded.pts)
+		before := p.pictures
 		err = p.feed(ctx, coded)
+		p.reportDecoding(in, int(p.pictures-before))
 		if coded.free(); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
+}
+
+func (p *playback) reportDecoding(in input, frames int) {
+	waiting := 0
+	if queue, isLive := in.(*backlog); isLive {
+		waiting = len(queue.packets)
+	}
+	if p.options.OnDecode != nil {
+		p.options.OnDecode(p.decoding, frames, waiting)
+	}
+	p.decoding = 0
 }
 
 func (p *playback) ending(readErr error) error {

@@ -51,7 +51,9 @@ type Options struct {
 	Wanted func(index int64, elapsed time.Duration) bool
 	// OnDrop, if set, hears of live frames that never reach Wanted: damaged ones, or those that the decoder was late for.
 	OnDrop func(frames int64, late bool)
-	Log    *slog.Logger // the default one if nil
+	// OnDecode, if set, hears after each packet how long the decoder took, how many frames came of it, and how many packets wait.
+	OnDecode func(took time.Duration, frames, backlog int)
+	Log      *slog.Logger // the default one if nil
 }
 
 // Source reads one file or camera. Its methods are for one goroutine.

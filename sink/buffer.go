@@ -15,8 +15,9 @@ type Route struct{ Subject, Folder string }
 // Message is a body and what it says of itself.
 type Message struct {
 	tensor.Metadata
-	Body wire.Body
-	JSON bool // the body is that, not safetensors
+	Body  wire.Body
+	JSON  bool   // the body is that, not safetensors
+	Lease uint64 // of its stream, in a cluster
 }
 
 // Extent is the room that a message needs.

@@ -96,6 +96,9 @@ func (n *NATS) wrap(subject string, m Message, tenure wire.Tenure) (*nats.Msg, f
 		wire.HeaderSeq:     {strconv.FormatUint(m.Seq, 10)},
 		wire.HeaderArrival: {strconv.FormatInt(m.Samples[0].Arrival, 10)},
 	}}
+	if m.Lease != 0 {
+		message.Header.Set(wire.HeaderLease, strconv.FormatUint(m.Lease, 10))
+	}
 	if m.JSON {
 		message.Header.Set(wire.HeaderEncoding, "json")
 	}

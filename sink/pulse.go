@@ -30,6 +30,9 @@ func (p *pulse) watch(conn *nats.Conn) {
 		status := conn.Status()
 		answered := status == nats.CONNECTED && conn.FlushTimeout(patience) == nil
 		silence.Stop()
+		if status == nats.CONNECTED && !answered && conn.IsConnected() && len(conn.Servers()) > 1 {
+			_ = conn.ForceReconnect() // the client's own pings would take three times as long to try another
+		}
 		if p.beats.Store(answered); status == nats.CLOSED {
 			return
 		}

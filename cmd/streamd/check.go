@@ -99,23 +99,5 @@ func describePlan(output config.Output, format tensor.Format) (lines string, err
 	if err != nil {
 		return fmt.Sprintf("  warning: %v\n", err), err
 	}
-	for i, step := range bound.Steps {
-		lines += fmt.Sprintf("  pass %d: %s -> %s", i+1, strings.Join(step[0].Stages, " + "), step)
-		if step[0].Measured() >= 0 {
-			lines += ", after a first reading for the mean"
-		}
-		lines += "\n"
-	}
-	for _, advice := range bound.Advice {
-		lines += "  warning: " + advice + "\n"
-	}
-	if batch := output.Batch; batch != nil {
-		lines += fmt.Sprintf("  batch %s: up to %s, within %s\n", batch.Name, bound.Output().Describe(batch.Size), batch.Wait)
-	}
-	if detect := output.Pipeline.Detect; detect != nil {
-		if lines += "  detect: " + detect.Subject + "\n"; detect.NMS != nil {
-			lines += "  nms: " + detect.NMS.Format + "\n"
-		}
-	}
-	return lines, nil
+	return "  " + strings.Join(output.Describe(bound), "\n  ") + "\n", nil
 }

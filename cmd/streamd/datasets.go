@@ -24,7 +24,7 @@ func keepOnly(cfg *config.Config, name string) error {
 	if err != nil {
 		return usagef("%v", err)
 	}
-	cfg.Streams, cfg.Batches, cfg.Datasets = nil, nil, []*config.Dataset{dataset}
+	cfg.Streams, cfg.Batches, cfg.Datasets, cfg.Cluster = nil, nil, []*config.Dataset{dataset}, config.Cluster{}
 	return nil
 }
 

@@ -29,6 +29,7 @@ type commandLine struct {
 	Check   checkCommand   `cmd:"" help:"Report every mistake in a config, or show the plan of each stream and dataset."`
 	Probe   probeCommand   `cmd:"" help:"Describe a camera's or a file's video, or say why it cannot be read."`
 	Tap     tapCommand     `cmd:"" help:"Watch what is published, or save the picture that a model sees."`
+	Health  healthCommand  `cmd:"" help:"Exit with 0 if a daemon on this host answers, as a container's health check."`
 	Stages  stagesCommand  `cmd:"" help:"Show each stage's parameters and meaning, and the presets."`
 	Schema  schemaCommand  `cmd:"" help:"Print the config's JSON Schema, for editors."`
 	Version versionCommand `cmd:"" help:"Show versions and devices."`

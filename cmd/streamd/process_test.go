@@ -129,6 +129,8 @@ func (p *process) terminate() {
 
 func (p *process) natsURL() string { return p.await(`msg=publishing url=(\S+)`) }
 
+func (p *process) httpURL() string { return p.await(`msg="serving the status page" url=(\S+)`) }
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -39,17 +39,16 @@ func (c *runCommand) Run(ctx context.Context, log logFlags) error {
 }
 
 func (c *runCommand) run(ctx context.Context, log logFlags) error {
-	cfg, err := c.config()
-	if err == nil && c.Dataset != "" {
-		err = keepOnly(cfg, c.Dataset)
+	file := c.follow()
+	cfg, err := c.config(file)
+	if err == nil {
+		err = c.adjust(cfg)
 	}
 	if err != nil {
 		return err
 	}
-	if err := c.override(cfg); err != nil {
-		return usagef("%v", err)
-	}
 	if c.Private {
+		file = nil
 		makePrivate(cfg)
 		signal.Ignore(syscall.SIGPIPE) // the reader of the log may die first
 		go stopWithInput(ctx)
@@ -58,11 +57,35 @@ func (c *runCommand) run(ctx context.Context, log logFlags) error {
 		if c.Private {
 			datasets.OnReady = func(url string) { greeting{URL: url, Token: cfg.NATS.Token, Prefix: cfg.NATS.Prefix}.print() }
 		}
-		return daemon.Run(ctx, cfg, executor, datasets)
+		return daemon.Run(ctx, cfg, file, executor, datasets)
 	})
 }
 
-func (c *runCommand) config() (*config.Config, error) {
+// follow returns nil if there is no file. A daemon with no use for SIGHUP ends with its terminal.
+func (c *runCommand) follow() *daemon.ConfigFile {
+	if c.Config == "" {
+		return nil
+	}
+	hangups := make(chan os.Signal, 1)
+	if !c.Private {
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
+	return &daemon.ConfigFile{Path: c.Config, Adjust: c.adjust, Hangups: hangups}
+}
+
+func (c *runCommand) adjust(cfg *config.Config) error {
+	if c.Dataset != "" {
+		if err := keepOnly(cfg, c.Dataset); err != nil {
+			return err
+		}
+	}
+	if err := c.override(cfg); err != nil {
+		return usagef("%v", err)
+	}
+	return nil
+}
+
+func (c *runCommand) config(file *daemon.ConfigFile) (*config.Config, error) {
 	preset := cmp.Or(c.Preset, "yolo")
 	switch {
 	case (c.Config == "") == (c.Source == ""):
@@ -72,7 +95,9 @@ func (c *runCommand) config() (*config.Config, error) {
 	case c.Config != "" && c.Preset != "":
 		return nil, usagef("--preset goes with --source; in a config, set the stream's pipeline")
 	case c.Config != "":
-		return loadConfig(c.Config)
+		cfg, text, err := readConfig(c.Config)
+		file.Text = text
+		return cfg, err
 	case !slices.Contains(stages.Presets(), preset):
 		return nil, usagef("unknown preset %q; %s", preset, strict.Suggest(preset, stages.Presets()))
 	}
@@ -91,18 +116,26 @@ func (c *runCommand) override(cfg *config.Config) (err error) {
 	}
 	cfg.NATS.Listen, cfg.HTTP.Listen = cmp.Or(c.NATSListen, cfg.NATS.Listen), cmp.Or(c.HTTPListen, cfg.HTTP.Listen)
 	_, natsErr := cfg.NATS.Check()
-	return cmp.Or(err, natsErr, cfg.HTTP.Check())
+	_, httpErr := cfg.HTTP.Check()
+	return cmp.Or(err, natsErr, httpErr)
 }
 
 func loadConfig(path string) (*config.Config, error) {
+	cfg, _, err := readConfig(path)
+	return cfg, err
+}
+
+func readConfig(path string) (cfg *config.Config, text []byte, err error) {
 	if where, err := location.Parse(path); err != nil || where.Kind != location.File {
-		return nil, usagef("expected the path of a config file; a URL goes after --source")
+		return nil, nil, usagef("expected the path of a config file; a URL goes after --source")
 	}
-	cfg, err := config.Load(path)
+	if text, err = config.Read(path); err == nil {
+		cfg, err = config.Parse(path, text)
+	}
 	if err != nil {
-		return nil, usageError{err}
+		return nil, nil, usageError{err}
 	}
-	return cfg, nil
+	return cfg, text, nil
 }
 
 func openCPU() (plan.Executor, error) {

@@ -26,7 +26,7 @@ import (
 
 func health(t *testing.T, p *process) string {
 	t.Helper()
-	response, err := http.Get(p.await(`msg="serving health" url=(\S+)`))
+	response, err := http.Get(p.httpURL() + "/healthz")
 	must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

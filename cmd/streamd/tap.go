@@ -9,6 +9,7 @@ import (
 	"image/jpeg"
 	"image/png"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -47,7 +48,10 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 		}
 	}
 	server := cfg.NATS
-	server.URL, server.Prefix = cmp.Or(c.URL, server.URL, "nats://"+server.Listen), cmp.Or(c.Prefix, server.Prefix)
+	server.URL, server.Prefix = cmp.Or(c.URL, server.URL, server.EmbeddedURL(server.Listen)), cmp.Or(c.Prefix, server.Prefix)
+	if cfg.NATS.URL == "" { // the pair is the server's
+		server.TLS = config.TLS{CA: cmp.Or(server.TLS.CA, server.TLS.Cert)}
+	}
 	switch _, err := server.Check(); {
 	case err != nil:
 		return usagef("%v", err)
@@ -105,7 +109,7 @@ func (c *tapCommand) save(ctx context.Context, conn *nats.Conn, subject string) 
 	if err != nil {
 		return err
 	}
-	picture, err := preview.Draw(snapshot)
+	picture, err := preview.Draw(snapshot, math.MaxInt)
 	if err != nil {
 		return err
 	}

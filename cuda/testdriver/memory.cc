@@ -106,6 +106,13 @@ CUresult cuMemFree(CUdeviceptr address) {
     return release(device_blocks, (const char *)address);
 }
 
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+    ENTER();
+    *free = *total = size_t{16} << 30;
+    for (auto &[start, block] : device_blocks) *free -= block.size;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemHostAlloc(void **memory, size_t size, unsigned) {
     ENTER();
     if (!size) return CUDA_ERROR_INVALID_VALUE;

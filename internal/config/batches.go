@@ -15,6 +15,8 @@ type Batch struct {
 	BatchSettings
 	Name     string
 	Pipeline *stages.Pipeline
+	// Fingerprint changes with whatever the batch must start again for.
+	Fingerprint string
 }
 
 // BatchSettings are the keys of a batch beside its pipeline.
@@ -50,7 +52,7 @@ func (c *Config) readBatches(node strict.Node, transport string, pipelines *pipe
 		if !node.Decode(&keys) {
 			continue
 		}
-		batch := &Batch{keys.BatchSettings, name.Name(), pipelines.get(keys.Pipeline)}
+		batch := &Batch{BatchSettings: keys.BatchSettings, Name: name.Name(), Pipeline: pipelines.get(keys.Pipeline)}
 		if batch.Pipeline == nil {
 			continue
 		}

@@ -23,15 +23,19 @@ type Config struct {
 	NATS         NATS
 	HTTP         HTTP
 	SharedMemory SharedMemory
+	Cluster      Cluster
 	Streams      []Stream
 	Batches      []*Batch
 	Datasets     []*Dataset
+	// Digest is the same for configs with the same streams, but for their secrets and paths.
+	Digest string
 }
 
 type fileKeys struct {
 	Device       strict.Node `key:"device" doc:"Where the stages run: auto, cpu, cuda or cuda:N."`
 	NATS         strict.Node `key:"nats" doc:"The server to publish to."`
-	HTTP         strict.Node `key:"http" doc:"The health endpoint."`
+	HTTP         strict.Node `key:"http" doc:"The status page, the API, the metrics and the probes."`
+	Cluster      strict.Node `key:"cluster" doc:"Shares the streams with other daemons."`
 	SharedMemory strict.Node `key:"shm" doc:"Where tensors lie that travel by shared memory."`
 	Pipelines    strict.Node `key:"pipelines" doc:"Lists of stages, by name."`
 	Defaults     strict.Node `key:"defaults" doc:"Any key of a stream, for all streams."`
@@ -59,6 +63,15 @@ func (c *Config) Detects() bool {
 
 // Load reads a config file. The error has one line for each mistake.
 func Load(path string) (*Config, error) {
+	text, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// Read returns the text of a config file.
+func Read(path string) ([]byte, error) {
 	text, err := readFile(path)
 	var pathError *fs.PathError
 	if errors.As(err, &pathError) {
@@ -67,7 +80,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return parse(path, text)
+	return text, nil
 }
 
 func readFile(path string) ([]byte, error) {
@@ -94,7 +107,8 @@ func isWithinLimit(named strict.Node, what string) bool {
 	return true
 }
 
-func parse(path string, text []byte) (*Config, error) {
+// Parse is Load for a file that has been read.
+func Parse(path string, text []byte) (*Config, error) {
 	root, err := strict.Parse(path, text)
 	if err != nil {
 		return nil, err
@@ -111,6 +125,9 @@ func parse(path string, text []byte) (*Config, error) {
 	if keys.HTTP.Exists() {
 		config.HTTP.read(keys.HTTP)
 	}
+	if keys.Cluster.Exists() {
+		config.Cluster.read(keys.Cluster, config.NATS)
+	}
 	if keys.SharedMemory.Exists() {
 		config.SharedMemory.read(keys.SharedMemory)
 	}
@@ -125,5 +142,6 @@ func parse(path string, text []byte) (*Config, error) {
 	if err := root.Err(); err != nil {
 		return nil, err
 	}
+	config.fingerprint()
 	return config, nil
 }

@@ -29,7 +29,7 @@ func mistakes(t testing.TB) map[string]string {
 
 func TestMistakes(t *testing.T) {
 	for text, want := range mistakes(t) {
-		if _, err := parse("c.yaml", []byte(text)); err == nil || err.Error() != want {
+		if _, err := Parse("c.yaml", []byte(text)); err == nil || err.Error() != want {
 			t.Errorf("for\n%sgot\n%v\nwant\n%s", text, err, want)
 		}
 	}
@@ -48,7 +48,7 @@ streams:
 
 func summary(t *testing.T, text string) string {
 	t.Helper()
-	config, err := parse("/etc/streamd/c.yaml", []byte(text))
+	config, err := Parse("/etc/streamd/c.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +93,7 @@ b rtsp://cam.example/main "" 0 500ms true false 4
 }
 
 func TestOutputsStartFromTheirStreamsKeys(t *testing.T) {
-	config, err := parse("c.yaml", []byte(`
+	config, err := Parse("c.yaml", []byte(`
 pipelines: {small: [resize: {short_side: 9}]}
 defaults: {source: a.mp4, fps: 5, fuse: false, outputs: {one: small, two: yolo}}
 streams:
@@ -161,7 +161,7 @@ func TestTheMostStreamsAndOutputsAreWithinTheOtherLimits(t *testing.T) {
 	for i := range maxStreams {
 		fmt.Fprintf(&text, "  s%d: {username: viewer, password: secret}\n", i)
 	}
-	if config, err := parse("c.yaml", []byte(text.String())); err != nil || len(config.Streams[maxStreams-1].Outputs) != maxOutputs {
+	if config, err := Parse("c.yaml", []byte(text.String())); err != nil || len(config.Streams[maxStreams-1].Outputs) != maxOutputs {
 		t.Errorf("got %v", err)
 	}
 }
@@ -181,11 +181,11 @@ func TestPastedTextIsExplainedAndNeverRepeated(t *testing.T) {
 		"streams: {a: {source: a, password: *hunter2}}":               "1:36: no anchor of this name",
 		"streams:\n  a:\n    source: a\n    password: !hunter2\n":     "4:15: YAML takes ! for the start of a tag",
 	} {
-		if _, err := parse("c.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Parse("c.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("for %q got %v, want %q", text, err, want)
 		}
 	}
-	config, err := parse("c.yaml", []byte("# a\u00a0note\nstreams: {a: {source: Ann’s 9.41\u202fAM.mp4, password: '“\u00a0'}}"))
+	config, err := Parse("c.yaml", []byte("# a\u00a0note\nstreams: {a: {source: Ann’s 9.41\u202fAM.mp4, password: '“\u00a0'}}"))
 	if err != nil || config.Streams[0].Source != "Ann’s 9.41\u202fAM.mp4" || config.Streams[0].Password != "“\u00a0" {
 		t.Errorf("where those characters are meant, got %+v, %v", config, err)
 	}
@@ -198,7 +198,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		config, err := parse("c.yaml", []byte(text))
+		config, err := Parse("c.yaml", []byte(text))
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "c.yaml:") {
 				t.Errorf("an error with no place: %v", err)

@@ -29,6 +29,7 @@ func Schema() ([]byte, error) {
 		"device":    anyOf(object{"enum": []string{Auto, CPU, CUDA}}, object{"type": "string", "pattern": `^cuda:\d+$`}, ref("variable")),
 		"nats":      strict.Schema(&defaults.NATS, nil),
 		"http":      anyOf(strict.Schema(&defaults.HTTP, nil), object{"const": false}), // off, to a YAML 1.1 tool
+		"cluster":   strict.Schema(&defaults.Cluster, nil),
 		"shm":       strict.Schema(&defaults.SharedMemory, nil),
 		"batches":   named(strict.Schema(new(defaultBatch), object{"pipeline": ref("pipeline")})),
 		"datasets":  named(strict.Schema(new(defaultDataset), object{"pipeline": ref("pipeline")})),

@@ -21,7 +21,7 @@ func TestAStreamsPasswordReplacesTheDefaultOneOfEitherKind(t *testing.T) {
 		"defaults: {password_file: secret}\nstreams: {s: {" + source + "}}":              {"", filepath.Join(folder, "secret")},
 		"defaults: {password_file: secret}\nstreams: {s: {password: a, " + source + "}}": {"a", ""},
 	} {
-		config, err := parse(filepath.Join(folder, "c.yaml"), []byte(text))
+		config, err := Parse(filepath.Join(folder, "c.yaml"), []byte(text))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +45,7 @@ func TestMistakesInASourcesKeys(t *testing.T) {
 		"track: -1":                           "track must be from 0",
 		"damaged: mark":                       "drop, publish",
 	} {
-		_, err := parse("c.yaml", []byte("streams: {s: {source: a, "+keys+"}}"))
+		_, err := Parse("c.yaml", []byte("streams: {s: {source: a, "+keys+"}}"))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v", keys, err)
 		}
@@ -70,7 +70,7 @@ func TestPixelsAreMadeSquareOnlyIfAsked(t *testing.T) {
 		{"1/2", tagged, [2]int{960, 2160}, [2]float64{1, 0.5}},
 		{"0.5", tagged, [2]int{960, 2160}, [2]float64{1, 0.5}},
 	} {
-		config, err := parse("c.yaml", []byte("streams: {s: {source: a, pipeline: [], pixel_aspect: "+c.aspect+"}, t: a}\nbatches: {b: {streams: [s, t]}}"))
+		config, err := Parse("c.yaml", []byte("streams: {s: {source: a, pipeline: [], pixel_aspect: "+c.aspect+"}, t: a}\nbatches: {b: {streams: [s, t]}}"))
 		if err != nil {
 			t.Fatal(err)
 		}

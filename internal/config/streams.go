@@ -20,6 +20,10 @@ type Stream struct {
 	Source   string // may hold secrets; show Location instead
 	Location location.Location
 	Outputs  []Output // its own, and one for each batch that it feeds
+	Expect   Expect
+	Requires []string
+	// Fingerprint changes with whatever the stream must start again for. It is made from secrets too.
+	Fingerprint string
 
 	own         OutputSettings
 	hasPipeline bool
@@ -28,7 +32,9 @@ type Stream struct {
 type streamKeys struct {
 	Source strict.Node `key:"source,bare" doc:"A path, a URL, or lavfi: and an FFmpeg filter graph."`
 	outputKeys
-	Outputs strict.Node `key:"outputs" doc:"Instead of pipeline: several named results from one decode."`
+	Outputs  strict.Node `key:"outputs" doc:"Instead of pipeline: several named results from one decode."`
+	Expect   Expect      `key:"expect" doc:"What it does when it is sound. A breach shows as an event, a metric and on the page."`
+	Requires []string    `key:"requires" doc:"In a cluster, the labels that a node must have to take it."`
 	Settings
 }
 
@@ -48,6 +54,7 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 		k.Outputs = strict.Node{}
 	}
 	k.check(node)
+	k.Requires = readLabels(k.Requires, node.At("requires"))
 	if k.Decoder == NVDEC && defaults.Decoder != NVDEC && device.Kind == CPU {
 		node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them to auto")
 	}
@@ -60,6 +67,7 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		defaults.decode(file.Defaults, c.Device)
 		readOutputs(&defaults, pipelines)
 	}
+	var places []strict.Node
 	for name, node := range file.Streams.Entries() {
 		if len(c.Streams) == maxStreams {
 			name.Errorf("a config has at most %d streams", maxStreams)
@@ -68,17 +76,20 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		name.CheckName()
 		keys := defaults
 		wellFormed := keys.decode(node, c.Device)
-		stream := Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines)}
+		stream := Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines), Expect: keys.Expect, Requires: keys.Requires}
 		stream.own, stream.hasPipeline = keys.OutputSettings, keys.Pipeline.Exists() || keys.Outputs.Exists()
 		if keys.Source.Exists() {
 			stream.readSource(keys.Source)
 		} else if wellFormed {
 			name.Errorf("the stream %q has no source; add `source:` with a path or a URL", name.Name())
 		}
-		c.Streams = append(c.Streams, stream)
+		c.Streams, places = append(c.Streams, stream), append(places, name)
 	}
 	c.readBatches(file.Batches, defaults.Transport, pipelines)
 	c.squarePixels()
+	for i, name := range places {
+		c.Streams[i].checkExpect(name)
+	}
 }
 
 func (s *Stream) readSource(node strict.Node) {

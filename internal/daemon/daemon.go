@@ -7,21 +7,34 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
-	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/streamd-io/streamd/internal/cluster"
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/sink"
 )
 
 // ErrStreamFailed means that a stream or a dataset failed, and has logged why.
 var ErrStreamFailed = errors.New("a stream failed")
 
+type daemon struct {
+	executor plan.Executor
+	link     *connection
+	roster   *roster
+	node     string
+	settings atomic.Pointer[settings]
+	working  context.Context
+	drawing  chan struct{} // has a place for each snapshot that may be drawn at once
+
+	member *cluster.Member
+	duties cluster.Duties
+}
+
 // Run publishes the streams and serves the datasets until all have ended, or until ctx ends and they have drained.
-func Run(ctx context.Context, cfg *config.Config, executor plan.Executor, datasets Datasets) error {
+// It follows the changes of a file, unless that is nil.
+func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor plan.Executor, datasets Datasets) error {
 	if len(cfg.Streams) > 0 {
 		returnFrames()
 	} else {
@@ -44,19 +57,17 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor, datase
 	defer served.free()
 	defer link.close()
 	defer served.silence()
-	if listener != nil {
-		defer serveHealth(listener, link.Connected)()
+
+	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working, drawing: make(chan struct{}, maxDrawings)}
+	d.settings.Store(&settings{Config: cfg, loaded: time.Now()})
+	if err = d.begin(cfg, stop); err == nil {
+		if listener != nil {
+			defer d.serveHTTP(listener, cfg.HTTP)()
+		}
+		d.conduct(file, served)
+		err = d.end()
 	}
-	if len(cfg.Streams) > 0 {
-		slog.Info("publishing", "url", link.url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", link.url, cfg.NATS.Prefix),
-			"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", link.url, cfg.NATS.Prefix))
-		err = publish(working, cfg, executor, link.NATS)
-	} else {
-		slog.Info("serving datasets", "url", link.url)
-	}
-	if err != nil && (!errors.Is(err, ErrStreamFailed) || errors.Is(err, plan.ErrDeviceLost)) {
-		stop()
-	}
+	stop()
 	err = errors.Join(err, served.wait())
 	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
 		return nil // being told to stop is no failure, whatever became of a stream before
@@ -64,60 +75,83 @@ func Run(ctx context.Context, cfg *config.Config, executor plan.Executor, datase
 	return err
 }
 
-func publish(ctx context.Context, cfg *config.Config, executor plan.Executor, publisher *sink.NATS) error {
-	options := stream.Options{Executor: executor, Sink: publisher, Detectors: publisher, Threads: threadsEach(cfg), OnEvent: func(event stream.Event) {
-		body, _ := json.Marshal(event) // strings and integers always encode
-		if err := publisher.Announce(event.Stream, body); err != nil {
-			slog.Debug("an event was not published", "stream", event.Stream, "event", event.Event, "cause", err)
-		}
-	}}
-	defer publisher.Linger(ctx)
-	return runStreams(ctx, cfg, options, func(ctx context.Context, s *stream.Stream) error {
-		for topic, snapshot := range s.Snapshots() {
-			stop, err := publisher.Answer("snapshot."+topic, snapshot)
-			if err != nil {
-				slog.Warn("snapshots cannot be served", "stream", topic, "cause", err)
-				continue
-			}
-			defer stop()
-		}
-		return s.Run(ctx)
-	})
+// begin starts every stream, or joins the cluster that will say which.
+func (d *daemon) begin(cfg *config.Config, onLost func()) error {
+	options := stream.Options{Executor: d.executor, Sink: d.link, Detectors: d.link, OnEvent: d.announce}
+	group := stream.NewGroup(cfg.SharedMemory, options)
+	d.roster = &roster{group: group, publisher: d.link.NATS, ended: make(chan struct{}, 1), onLost: onLost, entries: map[string]*entry{}}
+	if url, prefix := d.link.url, cfg.NATS.Prefix; len(cfg.Streams) > 0 {
+		slog.Info("publishing", "url", url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", url, prefix),
+			"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", url, prefix))
+	} else {
+		slog.Info("serving datasets", "url", url)
+	}
+	if cfg.Cluster.Name != "" {
+		return d.join(cfg)
+	}
+	streams, err := group.Start(cfg)
+	for _, s := range streams {
+		d.roster.start(s, 0)
+	}
+	return err
 }
 
-// threadsEach gives a decoder several cores only when no other stream needs them.
-func threadsEach(cfg *config.Config) int { return runtime.GOMAXPROCS(0) / len(cfg.Streams) }
+func (d *daemon) announce(event stream.Event) {
+	if event.Lease != 0 {
+		event.Node = d.node
+	}
+	body, _ := json.Marshal(event) // strings and integers always encode
+	if err := d.link.Announce(event.Stream, body); err != nil {
+		slog.Debug("an event was not published", "stream", event.Stream, "event", event.Event, "cause", err)
+	}
+}
 
-// runStreams lets one stream's failure stop the others only when the device is lost to all.
-func runStreams(ctx context.Context, cfg *config.Config, options stream.Options, run func(context.Context, *stream.Stream) error) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	group, err := stream.Start(ctx, cfg, options)
-	if err != nil {
-		return err
+// conduct follows the config and the cluster, until the work is over or must stop.
+func (d *daemon) conduct(file *ConfigFile, served *serving) {
+	readings, datasetsEnded := make(chan reading), make(chan struct{})
+	if file != nil {
+		go file.watch(d.working, readings)
 	}
-	defer group.Wait()
-	var running sync.WaitGroup
-	var failed, lost atomic.Bool
-	for _, s := range group.Streams {
-		running.Go(func() {
-			err := run(ctx, s)
-			if err != nil {
-				failed.Store(true)
-			}
-			if errors.Is(err, plan.ErrDeviceLost) {
-				lost.Store(true)
-				stop()
-			}
-		})
+	go func(ended chan struct{}) {
+		_ = served.wait()
+		close(ended)
+	}(datasetsEnded)
+	var duties <-chan cluster.Duties
+	if d.member != nil {
+		duties = d.member.Changes()
 	}
-	running.Wait()
-	switch {
-	case lost.Load():
-		return errors.Join(ErrStreamFailed, plan.ErrDeviceLost)
-	case failed.Load():
-		return ErrStreamFailed
-	default:
-		return nil
+	for d.member != nil || datasetsEnded != nil || !d.roster.haveAllEnded() {
+		select {
+		case r := <-readings:
+			d.reload(d.working, r)
+		case d.duties = <-duties:
+			d.assign(d.working)
+		case <-d.roster.ended:
+		case <-datasetsEnded:
+			datasetsEnded = nil
+		case <-d.working.Done():
+			return
+		}
 	}
+}
+
+// assign runs the config's streams, or in a cluster those of them that are this node's duties.
+func (d *daemon) assign(ctx context.Context) (started, stopped int) {
+	var orders []stream.Order
+	known := map[string]bool{}
+	for _, s := range d.settings.Load().Streams {
+		if known[s.Name] = true; d.member == nil || d.duties[s.Name] != 0 {
+			orders = append(orders, stream.Order{Stream: s, Lease: d.duties[s.Name]})
+		}
+	}
+	return d.roster.set(ctx, orders, known)
+}
+
+func (d *daemon) end() error {
+	if d.member != nil {
+		defer d.member.Close()
+		d.handOver()
+	}
+	defer d.link.Linger(d.working)
+	return d.roster.close()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/certificate"
 	"github.com/streamd-io/streamd/internal/config"
 )
 
@@ -30,6 +31,11 @@ func startEmbedded(cfg config.NATS) (*server.Server, error) {
 	options := &server.Options{
 		Port: address.Port, MaxPayload: embeddedMaxPayload, NoSigs: true,
 		Username: cfg.Username, Password: cfg.Password, Authorization: cfg.Token,
+	}
+	if cfg.TLS.Cert != "" {
+		if options.TLSConfig, err = certificate.Server(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
+			return nil, fmt.Errorf("nats.tls: %w", err)
+		}
 	}
 	if address.IP != nil {
 		options.Host = address.IP.String()

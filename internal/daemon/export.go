@@ -2,11 +2,14 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/location"
@@ -30,7 +33,7 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 	for i := range cfg.Streams {
 		streams[cfg.Streams[i].Name] = &cfg.Streams[i]
 	}
-	options := stream.Options{Executor: executor, Sink: folder, Threads: threadsEach(cfg), Export: true, Limit: limit, OnEvent: func(event stream.Event) {
+	options := stream.Options{Executor: executor, Sink: folder, Export: true, Limit: limit, OnEvent: func(event stream.Event) {
 		if event.Event == "ended" {
 			warnOfLeftovers(folder, streams[event.Stream], event)
 		}
@@ -62,6 +65,34 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 		progress.Finish(err == nil)
 		return err
 	})
+}
+
+// runStreams lets one stream's failure stop the others only when the device is lost to all.
+func runStreams(ctx context.Context, cfg *config.Config, options stream.Options, run func(context.Context, *stream.Stream) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group := stream.NewGroup(cfg.SharedMemory, options)
+	streams, err := group.Start(cfg)
+	if err != nil {
+		return err
+	}
+	defer group.Wait()
+	var running sync.WaitGroup
+	var failed, lost atomic.Bool
+	for _, s := range streams {
+		running.Go(func() {
+			err := run(ctx, s)
+			if err != nil {
+				failed.Store(true)
+			}
+			if errors.Is(err, plan.ErrDeviceLost) {
+				lost.Store(true)
+				stop()
+			}
+		})
+	}
+	running.Wait()
+	return verdict(failed.Load(), lost.Load())
 }
 
 func warnOfLeftovers(folder sink.Folder, s *config.Stream, end stream.Event) {

@@ -32,19 +32,21 @@ func (c *connection) close() {
 func connectNATS(ctx context.Context, cfg config.NATS) (*connection, error) {
 	waiting := grace.After(ctx, stopGrace)
 	url, stopServer, route := cfg.URL, func() {}, nats.SetCustomDialer(dialer{waiting})
+	shown := url
 	if url == "" {
 		server, err := startEmbedded(cfg)
 		if err != nil {
 			return nil, err
 		}
 		url, stopServer, route = "nats://"+server.Addr().String(), func() { stopEmbedded(waiting, server) }, nats.InProcessServer(server)
+		shown, cfg.TLS = cfg.EmbeddedURL(server.Addr().String()), config.TLS{} // nothing leaves the process
 	}
 	publisher, err := connectTo(url, cfg, route)
 	if err != nil {
 		stopServer()
 		return nil, err
 	}
-	return &connection{publisher, url, stopServer}, nil
+	return &connection{publisher, shown, stopServer}, nil
 }
 
 func connectTo(url string, cfg config.NATS, more ...nats.Option) (*sink.NATS, error) {

@@ -30,6 +30,12 @@ type Spreader interface {
 	Spreads(*Plan) bool
 }
 
+// MemoryGauge is an Executor whose device has memory of its own.
+type MemoryGauge interface {
+	// Memory returns a total of 0 if the device does not say.
+	Memory() (used, total int64)
+}
+
 // Link does one part of a job. A job for which it fails must not go on to the next link.
 type Link func(*Job) error
 

@@ -22,8 +22,8 @@ import (
 
 var palette = []color.RGBA{{0, 230, 118, 255}, {255, 214, 0, 255}, {64, 196, 255, 255}, {255, 110, 200, 255}, {255, 145, 0, 255}, {200, 170, 255, 255}}
 
-// Draw lays a snapshot's rows out in a grid, with its detections on each.
-func Draw(snapshot *client.Message) (*image.RGBA, error) {
+// Draw lays a snapshot's rows out in a grid, with its detections on each. It is shrunk to fit a width.
+func Draw(snapshot *client.Message, width int) (*image.RGBA, error) {
 	t := snapshot.Image()
 	levels, _ := tensor.Values[float64](snapshot.Tensors["levels"])
 	if len(t.Shape) != 4 || len(t.Data) == 0 || t.Shape[0] != len(snapshot.Samples) || len(levels) != 2*plan.Channels {
@@ -38,13 +38,19 @@ func Draw(snapshot *client.Message) (*image.RGBA, error) {
 	}
 	found, _ := snapshot.Detections() // there may be none
 	columns := int(math.Ceil(math.Sqrt(float64(t.Shape[0]))))
-	sheet := image.NewRGBA(image.Rect(0, 0, columns*row.Width, (t.Shape[0]+columns-1)/columns*row.Height))
+	scale := min(float64(width)/float64(columns*row.Width), 1)
+	size := image.Pt(max(int(float64(row.Width)*scale+1e-6), 1), max(int(float64(row.Height)*scale+1e-6), 1))
+	sheet := image.NewRGBA(image.Rect(0, 0, columns*size.X, (t.Shape[0]+columns-1)/columns*size.Y))
 	for i, sample := range snapshot.Samples {
-		corner := image.Pt(i%columns*row.Width, i/columns*row.Height)
-		cell := sheet.SubImage(image.Rect(0, 0, row.Width, row.Height).Add(corner)).(*image.RGBA)
+		corner := image.Pt(i%columns*size.X, i/columns*size.Y)
+		cell := sheet.SubImage(image.Rectangle{Max: size}.Add(corner)).(*image.RGBA)
 		paint(cell, row, t.Data[i*row.Bytes():], levels, snapshot.Color == "bgr")
+		fromSource := plan.Invert(sample.ToSource)
+		for i := range fromSource {
+			fromSource[i] *= scale
+		}
 		for _, detection := range found {
-			mark(cell, detection, plan.Invert(sample.ToSource))
+			mark(cell, detection, fromSource)
 		}
 	}
 	return sheet, nil
@@ -54,10 +60,11 @@ func Draw(snapshot *client.Message) (*image.RGBA, error) {
 func paint(cell *image.RGBA, row plan.Image, data []byte, levels []float64, blueFirst bool) {
 	source, planes := row.Source(), row.Planes(data)
 	picture := source.Picture(&planes)
-	for y := range row.Height {
-		for x := range row.Width {
+	width, height := cell.Rect.Dx(), cell.Rect.Dy()
+	for y := range height {
+		for x := range width {
 			var shown [plan.Channels]uint8
-			for c, value := range picture(x, y) {
+			for c, value := range picture((2*x+1)*row.Width/(2*width), (2*y+1)*row.Height/(2*height)) {
 				black, white := levels[c%row.Channels], levels[plan.Channels+c%row.Channels]
 				shown[c] = uint8(min(max(255*(value-black)/(white-black)+0.5, 0), 255))
 			}

@@ -21,6 +21,7 @@ type decoded struct {
 	epoch    int // how many formats this attempt has met
 	progress float64
 	live     bool // it may be dropped
+	offered  time.Time
 }
 
 // attempt is one run of the source, which feeds a chain for each output.
@@ -35,6 +36,7 @@ type attempt struct {
 	format tensor.Format
 	epoch  int
 
+	hasTensor  sync.Once
 	announcing sync.Mutex
 	announced  int // the last epoch that had its event
 }
@@ -105,6 +107,6 @@ func (a *attempt) share(frame *tensor.Frame, progress float64, live bool) {
 		}
 	}
 	for _, c := range a.takers {
-		c.offer(decoded{frame, a.at.lap, a.epoch, progress, live})
+		c.offer(decoded{Frame: frame, lap: a.at.lap, epoch: a.epoch, progress: progress, live: live})
 	}
 }

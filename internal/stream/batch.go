@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/config"
@@ -24,22 +23,12 @@ type batcher struct {
 	// take turns, which makes the batches the same every time.
 	queues   []chan *picture
 	turn     int
-	members  atomic.Int32
 	complete chan struct{} // closed once an export has all the batches that it wants
-}
 
-// join returns the queue for a new member's pictures, and what it calls when it has no more.
-func (b *batcher) join() (queue chan *picture, leave func()) {
-	if b.Export || b.queues == nil {
-		b.queues = append(b.queues, make(chan *picture))
-	}
-	queue = b.queues[len(b.queues)-1]
-	b.members.Add(1)
-	return queue, func() {
-		if b.members.Add(-1) == 0 || b.Export {
-			close(queue)
-		}
-	}
+	// These belong to the group.
+	newest           chan *picture // of the queues
+	members, wanters int           // those that have not left, and that have not resigned
+	abandon          func()
 }
 
 // next returns nil at the deadline, or once every member has left.
@@ -147,6 +136,7 @@ func (b *batcher) isComplete() bool {
 func (b *batcher) offer(p *picture) {
 	p.buffer.Hold()
 	p.from.inBatch.Add(1)
+	p.queued = time.Now()
 	select {
 	case p.from.queue <- p:
 	case <-b.complete:
@@ -179,6 +169,9 @@ func (b *batcher) gather(first *picture) (p *parcel, left *picture, err error) {
 		if left == nil || left.plan.Output() != image || len(p.samples)+len(left.samples) > b.Size {
 			break
 		}
+	}
+	for _, each := range p.pictures {
+		each.from.meter.time(linkBatch, each.queued)
 	}
 	b.pad(p)
 	return p, left, nil

@@ -3,9 +3,12 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
@@ -16,11 +19,12 @@ import (
 //	admit ─▶ link ─▶ … ─▶ link ─▶ [ask ─▶] send
 type chain struct {
 	*output
-	attempt *attempt
-	resume  position
-	frames  chan decoded
-	bound   *plan.Plan
-	misfit  int // the last epoch whose frames did not fit the pipeline
+	attempt    *attempt
+	resume     position
+	frames     chan decoded
+	bound      *plan.Plan
+	misfit     int // the last epoch whose frames did not fit the pipeline
+	nextGlance time.Time
 }
 
 // job carries a frame down the chain. A chain has a fixed number, which bounds its memory and its lag.
@@ -49,7 +53,7 @@ func (c *chain) run(ctx context.Context, stop func()) error {
 	for i, link := range links {
 		in := last
 		last = make(chan *job, depth)
-		go runLink(link, i == 0, i == len(links)-1, in, last)
+		go runLink(c.timed(link, i), i == 0, i == len(links)-1, in, last)
 	}
 	asking, abandon := context.WithCancel(ctx)
 	defer abandon()
@@ -76,10 +80,13 @@ func (c *chain) offer(frame decoded) {
 		select {
 		case stale := <-c.frames:
 			stale.Release()
+			c.meter.waiting.Add(-1)
 			c.drops.add(dropBusy)
 		default:
 		}
 	}
+	frame.offered = time.Now()
+	c.meter.waiting.Add(1)
 	c.frames <- frame
 }
 
@@ -92,6 +99,8 @@ func (c *chain) admit(idle <-chan *job, out chan<- *job) {
 			if j.frame, more = <-c.frames; !more {
 				return
 			}
+			c.meter.waiting.Add(-1)
+			c.meter.time(linkWait, j.frame.offered)
 			j.picture, j.parcel = nil, nil
 			j.err = c.bind(j.frame.Frame)
 			fits = j.err == nil || !c.dropsMisfit(j)
@@ -99,6 +108,7 @@ func (c *chain) admit(idle <-chan *job, out chan<- *job) {
 		if j.err == nil {
 			j.err = c.prepare(j)
 		}
+		c.meter.underWay.Add(1)
 		out <- j
 	}
 }
@@ -113,6 +123,7 @@ func (c *chain) bind(frame *tensor.Frame) (err error) {
 		return lastingError{err}
 	}
 	c.hasFitted = true
+	c.meter.bound.Store(c.bound)
 	return nil
 }
 
@@ -146,7 +157,7 @@ func (c *chain) prepare(j *job) error {
 		return deviceError{err}
 	}
 	j.Plan, j.In, j.Out = c.bound, frame.Planes, buffer.Data()
-	j.picture = &picture{from: c.output, plan: c.bound, buffer: buffer, samples: samples, live: frame.live, progress: frame.progress}
+	j.picture = &picture{from: c.output, plan: c.bound, buffer: buffer, samples: samples, live: frame.live, arrival: frame.Arrival, progress: frame.progress}
 	return nil
 }
 
@@ -157,6 +168,17 @@ func describe(sample tensor.Sample, bound *plan.Plan) (samples []tensor.Sample) 
 		samples = append(samples, sample)
 	}
 	return samples
+}
+
+func (c *chain) timed(link plan.Link, number int) plan.Link {
+	name := fmt.Sprint("pass_", number+1)
+	if _, onGPU := c.attempt.Executor.GPU(); onGPU {
+		name = [...]string{"upload", "device"}[min(number, 1)]
+	}
+	return func(job *plan.Job) error {
+		defer c.meter.time(name, time.Now())
+		return link(job)
+	}
 }
 
 func runLink(link plan.Link, first, last bool, in <-chan *job, out chan<- *job) {
@@ -191,6 +213,8 @@ func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-c
 	for j := range results {
 		if failure == nil && !c.isComplete() {
 			if failure = j.err; failure == nil {
+				c.attempt.hasTensor.Do(func() { c.attempt.vitals.enter(status.Playing, nil) }) // sending may wait for long
+				c.glance(j.picture)
 				failure = c.send(ctx, j)
 			}
 			if failure == nil && j.frame.epoch != reported {
@@ -212,6 +236,7 @@ func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-c
 		if j.picture != nil {
 			j.picture.buffer.Release()
 		}
+		c.meter.underWay.Add(-1)
 		idle <- j
 	}
 	return failure

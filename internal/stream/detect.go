@@ -32,6 +32,7 @@ type badReply struct{ error }
 
 // consult fills in the findings for a parcel's pictures. It tries again until ctx ends, and waits for a reply until asking does.
 func (o *outlet) consult(ctx, asking context.Context, p *parcel, request sink.Message) error {
+	defer p.time(linkDetect, time.Now())
 	start, answers, bad := time.Now(), o.answers.Load(), 0
 	for tries := 1; ; tries++ {
 		err := o.askOnce(asking, p, request)
@@ -141,6 +142,7 @@ func detectionsOf(meta tensor.Metadata, boxes []plan.Box, nms *stages.NMS) *wire
 // findings returns the message for a picture that has been to the detector.
 func (o *outlet) findings(p *picture) (m sink.Message, err error) {
 	m.Metadata = p.metadata(p.from.stream.run, p.from.sent.Load(), p.samples)
+	m.Lease = p.from.stream.lease
 	nms := o.detect.NMS
 	if nms == nil {
 		m.Body.Data, err = tensor.Encode(&m.Metadata, p.outputs)

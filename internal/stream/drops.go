@@ -20,6 +20,12 @@ const (
 	dropFailed   = "failed"   // it was under way when the stream failed
 )
 
+var dropCauses = map[string]string{
+	dropFPS: "it is not due", dropDamaged: "it is damaged", dropDecoder: "the decoder cannot keep up", dropBusy: "a newer one comes first",
+	dropNATS: "NATS is unreachable", dropDetector: "no detector answers", dropReply: "the detector's reply cannot be used",
+	dropFailed: "the pipeline fails on it; see the log",
+}
+
 const dropSummaryInterval = 10 * time.Second
 
 // dropCounter counts an output's dropped frames by reason, and now and then logs the totals.

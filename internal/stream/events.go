@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 // Event is a change in a stream's state, in the form in which it is published.
@@ -15,12 +16,17 @@ type Event struct {
 	Stream string `json:"stream"`
 	Run    string `json:"run"`
 	Time   int64  `json:"time_ns"`
+	// Node and Lease are set in a cluster.
+	Node  string `json:"node,omitempty"`
+	Lease uint64 `json:"lease,omitempty"`
 	// Received counts the source's frames. Each output publishes or drops every one.
 	Received int64 `json:"received"`
 	Counts
 	Outputs map[string]Counts `json:"outputs,omitempty"`
 	Cause   string            `json:"cause,omitempty"`
-	Reason  string            `json:"reason,omitempty"` // the cause in one word
+	Reason  string            `json:"reason,omitempty"`  // the cause in one word
+	Expect  string            `json:"expect,omitempty"`  // the key that is breached, or no longer
+	Stopped string            `json:"stopped,omitempty"` // why the daemon ended the stream
 	// Failures counts the attempts since a frame last got through.
 	Failures int   `json:"failures,omitempty"`
 	RetryIn  int64 `json:"retry_in_ms,omitempty"`
@@ -56,7 +62,7 @@ func (s *Stream) announce(event Event, cause error) {
 	}
 	event.Counts, event.Outputs = s.counts()
 	event.Stream, event.Run, event.Time, event.Received = s.config.Name, s.run, time.Now().UnixNano(), s.received.Load()
-	if cause != nil {
+	if event.Lease = s.lease; cause != nil {
 		event.Cause, event.Reason = location.HideURLs(cause.Error()), ingest.Reason(cause)
 	}
 	s.OnEvent(event)
@@ -73,6 +79,7 @@ func (c *chain) reportFormat(j *job, first bool) {
 	}
 	a := c.attempt
 	width, height := j.Plan.Format.Upright()
+	a.vitals.sees(width, height, decoder)
 	a.journal.write(c.log, slog.LevelInfo, message, "source", a.config.Location.String(), "decoder", decoder, "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
 	if !c.hasAdvised {
 		for _, advice := range j.Plan.Advice {
@@ -95,10 +102,16 @@ func (c *chain) reportFormat(j *job, first bool) {
 func (s *Stream) reportEnd(cause error) {
 	s.journal.flush()
 	total, _ := s.counts()
-	if cause != nil {
-		s.log.Error("stream failed", "source", s.config.Location.String(), "cause", cause, "messages", total.Published, dropAttr(total.Dropped))
-	} else {
-		s.log.Info("stream ended", "messages", total.Published, dropAttr(total.Dropped))
+	event, details := Event{Event: "ended"}, []any{"messages", total.Published, dropAttr(total.Dropped)}
+	if why := s.why.Load(); why != nil {
+		event.Stopped, details = *why, append(details, "stopped", *why)
 	}
-	s.announce(Event{Event: "ended"}, cause)
+	if cause != nil {
+		s.vitals.enter(status.Failed, cause)
+		s.log.Error("stream failed", append([]any{"source", s.config.Location.String(), "cause", cause}, details...)...)
+	} else {
+		s.vitals.enter(status.Ended, nil)
+		s.log.Info("stream ended", details...)
+	}
+	s.announce(event, cause)
 }

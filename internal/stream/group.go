@@ -7,13 +7,16 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/monitor"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
@@ -34,8 +37,6 @@ type Options struct {
 	Executor  plan.Executor
 	Sink      Sink
 	Detectors Detectors
-	// Threads is how many cores each decoder may use.
-	Threads int
 	// Export makes the run repeatable: unpaced, lossless, one lap or connection, and no wall clock in messages.
 	Export bool
 	// Limit ends each output after this many messages, unless it is 0.
@@ -44,36 +45,70 @@ type Options struct {
 	OnEvent func(Event)
 }
 
-// Group is the streams of a config, and the batches that they feed.
-type Group struct {
-	Streams []*Stream
-
-	options  Options
-	shared   *sink.SharedMemory
-	batchers map[*config.Batch]*batcher
-	batching sync.WaitGroup
-	reserved map[*sink.Pool]sink.Extent
-	answers  map[string]*atomic.Uint64 // by subject
+// Order is a stream to run, and in a cluster the lease under which it is. Those of a batch have the same.
+type Order struct {
+	config.Stream
+	Lease uint64
 }
 
-// Start reserves the shared memory whose size is known, and starts the batches. Each stream must then be run once.
-func Start(ctx context.Context, cfg *config.Config, options Options) (*Group, error) {
-	g := &Group{options: options, batchers: map[*config.Batch]*batcher{}, reserved: map[*sink.Pool]sink.Extent{}, answers: map[string]*atomic.Uint64{}}
-	for _, batch := range cfg.Batches {
-		b := &batcher{Batch: batch, complete: make(chan struct{}), outlet: g.newOutlet(slog.With("batch", batch.Name), g.newRun(), batch.Route(), batch.Pipeline)}
-		b.isBatch, b.pool = true, g.newPool(cfg, batch.Transport, batch.Pipeline, batch.Size, b.log)
-		g.batchers[batch] = b
+// Group makes streams, and runs the batches that they feed.
+type Group struct {
+	options  Options
+	shm      config.SharedMemory
+	batching sync.WaitGroup
+
+	mutex    sync.Mutex
+	shared   *sink.SharedMemory
+	batchers map[batchKey]*batcher     // that a stream can still join
+	answers  map[string]*atomic.Uint64 // by subject
+	// These are of the streams that are being added.
+	fresh    []*batcher
+	reserved map[*sink.Pool]sink.Extent
+}
+
+// NewGroup returns a group that has no streams yet.
+func NewGroup(shm config.SharedMemory, options Options) *Group {
+	return &Group{options: options, shm: shm, batchers: map[batchKey]*batcher{}, answers: map[string]*atomic.Uint64{}}
+}
+
+// Start adds all the streams of a config, or none if there is too little shared memory for them.
+func (g *Group) Start(cfg *config.Config) ([]*Stream, error) {
+	orders := make([]Order, len(cfg.Streams))
+	for i, settings := range cfg.Streams {
+		orders[i].Stream = settings
 	}
-	for _, settings := range cfg.Streams {
-		g.Streams = append(g.Streams, g.newStream(cfg, settings))
+	return g.add(orders, len(orders), true)
+}
+
+// Add returns streams that must each be run once, and of which so many will be running. Each that lacks memory fails by itself.
+func (g *Group) Add(orders []Order, total int) []*Stream {
+	streams, _ := g.add(orders, total, false)
+	return streams
+}
+
+func (g *Group) add(orders []Order, total int, reserve bool) (streams []*Stream, err error) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.fresh, g.reserved = nil, map[*sink.Pool]sink.Extent{}
+	hadShared := g.shared != nil
+	for _, order := range orders {
+		streams = append(streams, g.newStream(order, runtime.GOMAXPROCS(0)/total)) // a decoder gets only cores that no other needs
 	}
-	if err := g.reserve(); err != nil {
+	if reserve {
+		err = g.reserve()
+	} else if g.shared != nil && !hadShared {
+		_ = g.shared.Prepare(nil)
+	}
+	if err != nil {
 		return nil, err
 	}
-	for _, b := range g.batchers {
+	for _, b := range g.fresh {
+		ctx, abandon := context.WithCancel(context.Background())
+		b.abandon = abandon
 		g.batching.Go(func() { b.batch(ctx) })
 	}
-	return g, nil
+	g.fresh, g.reserved = nil, nil
+	return streams, nil
 }
 
 // Wait returns once the batches have ended, which they do after their streams.
@@ -98,32 +133,40 @@ func (g *Group) newOutlet(log *slog.Logger, run string, route sink.Route, pipeli
 	return o
 }
 
-func (g *Group) newStream(cfg *config.Config, settings config.Stream) *Stream {
-	s := &Stream{Options: &g.options, config: settings, log: slog.With("stream", settings.Name), run: g.newRun()}
-	s.journal.budget = newJournalBudget()
-	for _, keys := range settings.Outputs {
+func (g *Group) newStream(order Order, threads int) *Stream {
+	s := &Stream{Options: &g.options, config: order.Stream, log: slog.With("stream", order.Name), run: g.newRun(), lease: order.Lease, threads: threads}
+	s.journal.budget, s.vitals.monitor = newJournalBudget(), monitor.New(&s.config)
+	s.vitals.enter(status.Starting, nil)
+	for _, keys := range order.Outputs {
 		log, transport := s.log, keys.Transport
 		if keys.Label() != "" {
 			log = log.With("output", keys.Label())
 		}
-		o := &output{Output: keys, stream: s, log: log, drops: dropCounter{log: log}, route: settings.Route(keys)}
-		if o.batcher = g.batchers[keys.Batch]; o.batcher != nil {
-			o.queue, o.leave = o.batcher.join()
+		o := &output{Output: keys, stream: s, log: log, drops: dropCounter{log: log}, route: order.Route(keys)}
+		o.levels = sync.OnceValue(func() (levels monitor.Levels) {
+			levels.Black, levels.White = keys.Pipeline.Levels()
+			return levels
+		})
+		if keys.Batch != nil {
+			g.join(o, batchKey{keys.Batch.Fingerprint, order.Lease})
 			transport = "" // its pictures are copied into the batch
 		} else {
 			o.outlet = g.newOutlet(log, s.run, o.route, keys.Pipeline)
 		}
-		o.pool, s.outputs = g.newPool(cfg, transport, keys.Pipeline, 0, log), append(s.outputs, o)
+		o.pool, s.outputs = g.newPool(transport, keys.Pipeline, 0, log), append(s.outputs, o)
+		if s.watched == nil || s.watched.Pipeline.IsRandom() {
+			s.watched = o
+		}
 	}
 	return s
 }
 
 // newPool is for messages of so many rows, or of one frame if that is 0.
-func (g *Group) newPool(cfg *config.Config, transport string, pipeline *stages.Pipeline, rows int, log *slog.Logger) *sink.Pool {
+func (g *Group) newPool(transport string, pipeline *stages.Pipeline, rows int, log *slog.Logger) *sink.Pool {
 	if transport != config.Shared || g.options.Export && pipeline.Detect == nil {
 		return sink.NewPool(g.options.Executor, nil, log)
 	}
-	if shm := cfg.SharedMemory; g.shared == nil {
+	if shm := g.shm; g.shared == nil {
 		g.shared = &sink.SharedMemory{Folder: shm.Folder, Mode: shm.Permissions, Group: shm.GroupID, Slots: shm.Slots}
 	}
 	pool := sink.NewPool(g.options.Executor, g.shared, log)

@@ -90,6 +90,7 @@ func (o *outlet) publishFindings(ctx context.Context, p *picture) error {
 		p.from.drops.add(dropNATS)
 		return nil
 	}
+	defer p.from.meter.time(linkPublish, time.Now())
 	message, err := o.findings(p)
 	if err == nil {
 		err = o.publish(ctx, p.from.route, message, p.live)
@@ -117,6 +118,7 @@ func (o *outlet) publishImage(ctx context.Context, p *parcel) error {
 }
 
 func (o *outlet) sendImage(ctx context.Context, p *parcel, mayDrop bool) error {
+	defer p.time(linkPublish, time.Now())
 	message, err := p.seal(o.run, o.seq)
 	if err == nil {
 		err = o.publish(ctx, o.route, message, mayDrop)

@@ -3,11 +3,11 @@ package stream
 import (
 	"cmp"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/internal/monitor"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -26,6 +26,8 @@ type output struct {
 	sent       atomic.Uint64
 	badReplies atomic.Int64
 	latest     latest
+	meter      meter
+	levels     func() monitor.Levels
 
 	hasFitted  bool // its pipeline has been bound to a frame
 	hasAdvised bool
@@ -34,21 +36,11 @@ type output struct {
 	skipped    position // and of the one after the last that was not due, which a restart must not count again
 }
 
-// membership is an output's part in a batch.
-type membership struct {
-	batcher *batcher
-	queue   chan<- *picture
-	leave   func()
-	inBatch sync.WaitGroup
-	failure atomic.Pointer[error]
-}
-
-func (m *membership) err() error { return *cmp.Or(m.failure.Load(), new(error)) }
-
 func (o *output) published(p *picture) {
 	seq := o.sent.Add(1) - 1
 	if s := o.stream; !s.Export {
 		o.latest.set(p, seq)
+		o.meter.published(p.arrival)
 	} else if s.OnSent != nil {
 		s.OnSent(s.total(func(o *output) uint64 { return o.sent.Load() }), p.progress)
 	}

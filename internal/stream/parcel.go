@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
@@ -14,6 +16,8 @@ type picture struct {
 	samples  []tensor.Sample
 	live     bool // it may be dropped
 	progress float64
+	arrival  time.Time
+	queued   time.Time // for its batch
 
 	// These come from the detector.
 	boxes   []plan.Box
@@ -43,7 +47,15 @@ func (p *picture) metadata(run string, seq uint64, samples []tensor.Sample) tens
 }
 
 func (p *parcel) seal(run string, seq uint64) (sink.Message, error) {
-	return p.buffer.Seal(p.pictures[0].metadata(run, seq, p.samples), p.image().DType, p.image().Shape(len(p.samples)))
+	message, err := p.buffer.Seal(p.pictures[0].metadata(run, seq, p.samples), p.image().DType, p.image().Shape(len(p.samples)))
+	message.Lease = p.pictures[0].from.stream.lease
+	return message, err
+}
+
+func (p *parcel) time(link string, start time.Time) {
+	for _, picture := range p.pictures {
+		picture.from.meter.time(link, start)
+	}
 }
 
 // mayDrop reports whether all its frames are live.

@@ -29,39 +29,57 @@ func (l *latest) set(p *picture, seq uint64) {
 	}
 }
 
-// snapshot returns that picture's tensor with its boxes, and what black and white have become in it.
-func (o *output) snapshot() (m sink.Message, err error) {
-	o.latest.mutex.Lock()
-	defer o.latest.mutex.Unlock()
-	p := o.latest.picture
+// hold returns the picture, if there is one, whose buffer the caller must release.
+func (l *latest) hold() (*picture, uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.picture != nil {
+		l.picture.buffer.Hold()
+	}
+	return l.picture, l.seq
+}
+
+// Viewer shows an output's last picture to a function: its tensor and boxes, and what black and white have become in it.
+type Viewer func(use func(*tensor.Message) error) error
+
+func (o *output) view(use func(*tensor.Message) error) error {
+	p, seq := o.latest.hold()
 	if detect := o.Pipeline.Detect; p == nil && detect != nil {
-		return m, fmt.Errorf("no frame has come back from a detector on %s yet", detect.Subject)
+		return fmt.Errorf("no frame has come back from a detector on %s yet", detect.Subject)
 	}
 	if p == nil {
-		return m, errors.New("no frame has come through this stream yet")
+		return errors.New("no frame has come through this stream yet")
 	}
-	m.Metadata = p.metadata(o.stream.run, o.latest.seq, p.samples)
-	tensors := map[string]tensor.Tensor{}
+	defer p.buffer.Release()
+	m := &tensor.Message{Metadata: p.metadata(o.stream.run, seq, p.samples), Tensors: map[string]tensor.Tensor{}}
 	if detect := o.Pipeline.Detect; detect != nil && detect.NMS != nil {
 		found := detectionsOf(m.Metadata, p.boxes, detect.NMS)
-		tensors, m.Metadata = found.Tensors(), found.Metadata
+		m.Tensors, m.Metadata = found.Tensors(), found.Metadata
 	}
-	black, white := o.Pipeline.Levels()
-	tensors["levels"] = tensor.Of(append(black[:], white[:]...), 2, len(black))
-	tensors["image"] = tensor.Tensor{DType: p.plan.Output().DType, Shape: p.plan.Shape(), Data: p.buffer.Data()}
-	m.Body.Data, err = tensor.Encode(&m.Metadata, tensors)
+	levels := o.levels()
+	m.Tensors["levels"] = tensor.Of(append(levels.Black[:], levels.White[:]...), 2, len(levels.Black))
+	m.Tensors["image"] = tensor.Tensor{DType: p.plan.Output().DType, Shape: p.plan.Shape(), Data: p.buffer.Data()}
+	return use(m)
+}
+
+// Snapshot returns a copy of the picture as a message.
+func (view Viewer) Snapshot() (m sink.Message, err error) {
+	err = view(func(shown *tensor.Message) (err error) {
+		m.Metadata = shown.Metadata
+		m.Body.Data, err = tensor.Encode(&m.Metadata, shown.Tensors)
+		return err
+	})
 	return m, err
 }
 
-// Snapshots returns what answers for each topic of the stream. Its bare name stands for its first output with
-// detections, or else its first.
-func (s *Stream) Snapshots() map[string]func() (sink.Message, error) {
-	answers, main := map[string]func() (sink.Message, error){}, s.outputs[0]
+// Viewers returns one for each output, by its label. The empty label stands for the first output with detections, or else the first.
+func (s *Stream) Viewers() map[string]Viewer {
+	viewers, main := map[string]Viewer{}, s.outputs[0]
 	for _, o := range s.outputs {
-		if answers[s.config.Topic(o.Output)] = o.snapshot; main.Pipeline.Detect == nil && o.Pipeline.Detect != nil {
+		if viewers[o.Label()] = o.view; main.Pipeline.Detect == nil && o.Pipeline.Detect != nil {
 			main = o
 		}
 	}
-	answers[s.config.Name] = main.snapshot
-	return answers
+	viewers[""] = main.view
+	return viewers
 }

@@ -24,11 +24,16 @@ type Stream struct {
 	config  config.Stream
 	log     *slog.Logger
 	run     string
+	lease   uint64
+	threads int
 	outputs []*output
+	watched *output // whose pictures the monitor sees
 	nvdec   *ingest.NVDEC
 	wants   func(index int64, elapsed time.Duration) bool // of the attempt under way
 
 	journal  journal
+	vitals   vitals
+	why      atomic.Pointer[string]
 	received atomic.Int64
 	unseen   position    // of the first frame that has not been received, however often a file is read again
 	playing  atomic.Bool // the attempt has passed a frame
@@ -49,10 +54,21 @@ func (s *Stream) Config() *config.Stream { return &s.config }
 // Run plays the stream until it ends or fails for good, or until ctx ends and its last frames have drained.
 // It logs its own failure.
 func (s *Stream) Run(ctx context.Context) error {
+	stopWatching := func() {}
+	if !s.Export {
+		stopWatching = s.watch()
+	}
+	for _, o := range s.outputs {
+		if o.resign != nil {
+			defer o.resign()
+			defer context.AfterFunc(ctx, o.resign)()
+		}
+	}
 	err := s.chooseDecoder()
 	if err == nil {
 		err = newSupervisor(s).run(ctx)
 	}
+	stopWatching()
 	for _, o := range s.outputs {
 		if o.leave != nil {
 			o.leave()
@@ -64,6 +80,9 @@ func (s *Stream) Run(ctx context.Context) error {
 	s.reportEnd(err)
 	return err
 }
+
+// WillStop gives the word for why its context is about to end, which its last event carries.
+func (s *Stream) WillStop(why string) { s.why.Store(&why) }
 
 func (s *Stream) chooseDecoder() error {
 	switch gpu, onGPU := s.Executor.GPU(); {
@@ -110,7 +129,8 @@ func (s *Stream) newSource() (*ingest.Source, error) {
 	}
 	options := s.config.Ingest()
 	options.Pace, options.Loop, options.Lossless = options.Pace && !s.Export, options.Loop && !s.Export, s.Export
-	options.Threads, options.NVDEC, options.Log = s.Threads, s.nvdec, s.log
+	options.Threads, options.NVDEC, options.Log = s.threads, s.nvdec, s.log
+	options.OnDecode = s.vitals.decoded
 	options.Wanted = func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) }
 	options.OnDrop = func(frames int64, late bool) {
 		reason := dropDamaged

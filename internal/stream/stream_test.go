@@ -68,14 +68,15 @@ func (r *rig) start(source string, change func(*config.Stream)) *rig {
 
 func (r *rig) run(ctx context.Context, cfg *config.Config, options Options) {
 	options.Executor, options.OnEvent = r, func(event Event) { r.events <- event }
-	group, err := Start(ctx, cfg, options)
+	group := NewGroup(cfg.SharedMemory, options)
+	streams, err := group.Start(cfg)
 	if err != nil {
 		r.ended <- err
 		return
 	}
 	var running sync.WaitGroup
-	errs := make([]error, len(group.Streams))
-	for i, s := range group.Streams {
+	errs := make([]error, len(streams))
+	for i, s := range streams {
 		running.Go(func() { errs[i] = s.Run(ctx) })
 	}
 	running.Wait()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 const (
@@ -101,6 +102,7 @@ func (s *supervisor) fail(cause error, now time.Time) (wait time.Duration) {
 	if wait = s.retry.NextBackOff(); errors.Is(cause, ingest.ErrUnauthorized) {
 		wait = s.passwordRetry.NextBackOff()
 	}
+	s.vitals.enter(status.Reconnecting, cause)
 	if s.failures++; s.failures == 1 {
 		s.began = now
 	}

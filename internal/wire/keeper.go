@@ -186,6 +186,13 @@ func (k *Keeper) serve(request *nats.Msg) {
 	})
 }
 
+// Bytes returns how much of the budget is in use.
+func (k *Keeper) Bytes() int {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	return k.bytes
+}
+
 // Linger waits until no body has been published or fetched for a while, but no longer than the last one lives.
 func (k *Keeper) Linger(ctx context.Context, quiet time.Duration) {
 	for {

@@ -19,6 +19,7 @@ const (
 	HeaderRun      = "Streamd-Run"
 	HeaderSeq      = "Streamd-Seq"
 	HeaderArrival  = "Streamd-Arrival"
+	HeaderLease    = "Streamd-Lease"   // grows with each change of a stream's owner
 	HeaderTimeout  = "Streamd-Timeout" // milliseconds for which a request's sender waits
 )
 

@@ -13,6 +13,7 @@ from ._shared import ExpiredError
 
 MAX_WAITING = 8192
 MAX_WAITING_BYTES = 1 << 30
+MAX_SUBJECTS = 1 << 17
 # Detections come in bursts, and a reader that keeps up should see them all.
 DETECTIONS_GRACE = 0.25
 
@@ -22,10 +23,11 @@ class Subscription:
 
     def __init__(self, connection: Connection, subject: str, queue: str, timeout: float | None) -> None:
         self.skipped = 0
-        """How many messages were passed over, or had expired, because they were not asked for in time."""
+        """How many messages were passed over or had expired: not asked for in time, or from a stream's old owner."""
         self._connection, self._subject, self._queue, self._timeout = connection, subject, queue, timeout
         self._waiting: dict[str, deque[tuple[float, Msg]]] = {}  # subjects take turns in this order
         self._count = self._bytes = 0
+        self._leases: dict[str, int] = {}  # the newest on each subject
         self._changed = asyncio.Event()
         connection.on_closed = self._changed.set
         self._opening: asyncio.Task[None] | None = None
@@ -77,7 +79,20 @@ class Subscription:
         await self._connection.nats.subscribe(self._subject, self._queue, self._receive)
         await self._connection.confirm()
 
+    def _is_superseded(self, message: Msg) -> bool:
+        """Whether it is from a daemon of a cluster whose stream another has taken over."""
+        text = (message.headers or {}).get("Streamd-Lease", "")
+        if not text.isdecimal() or len(text) > 20:
+            return False
+        lease, newest = int(text), self._leases.get(message.subject, 0)
+        if newest or len(self._leases) < MAX_SUBJECTS:
+            self._leases[message.subject] = max(lease, newest)
+        return lease < newest
+
     async def _receive(self, message: Msg) -> None:
+        if self._is_superseded(message):
+            self.skipped += 1
+            return
         if self._count >= MAX_WAITING or self._bytes >= MAX_WAITING_BYTES:
             self.skipped += 1
             if message.subject not in self._waiting:

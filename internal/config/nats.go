@@ -1,13 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/strict"
@@ -23,7 +22,7 @@ type NATS struct {
 	Token          string `key:"token" doc:"Instead of username and password."`
 	Credentials    string `key:"credentials" doc:"The path of a .creds file."`
 	NKey           string `key:"nkey" doc:"The path of an NKey seed."`
-	TLS            TLS    `key:"tls" doc:"Paths of PEM files, for url."`
+	TLS            TLS    `key:"tls" doc:"Paths of PEM files."`
 	AllowAnonymous bool   `key:"allow_anonymous" doc:"Lets the embedded server listen beyond loopback with no login."`
 	KeepMiB        int    `key:"keep_mib" range:"1 1048576" doc:"The memory for bodies that wait to be fetched."`
 }
@@ -31,17 +30,9 @@ type NATS struct {
 // TLS holds the paths of PEM files.
 type TLS struct {
 	CA   string `key:"ca" doc:"The authority that signed the server."`
-	Cert string `key:"cert" doc:"Our certificate."`
+	Cert string `key:"cert" doc:"Our certificate as a client of url, or else that of the embedded server."`
 	Key  string `key:"key" doc:"Its private key."`
 }
-
-// HTTP sets up the health endpoint.
-type HTTP struct {
-	Listen string `key:"listen,bare" doc:"A host and a port, or off."`
-}
-
-// Off is the value of HTTP.Listen that serves nothing.
-const Off = "off"
 
 var prefix = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
@@ -74,15 +65,18 @@ func (n *NATS) Check() (key string, err error) {
 		return "tls", errors.New("cert and key go together; set both")
 	case n.URL != "":
 		return "url", checkServers(n.URL)
-	case n.Credentials != "" || n.NKey != "" || n.TLS != TLS{}:
-		return "", errors.New("credentials, nkey and tls are for connecting to a server; set url too")
+	case n.Credentials != "" || n.NKey != "" || n.TLS.CA != "" && n.TLS.Cert == "":
+		return "", errors.New("credentials, nkey and a tls.ca alone are for connecting to a server; set url too")
 	}
-	host, err := checkAddress(n.Listen)
-	if err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback() && len(logins) == 0 && !n.AllowAnonymous {
-		err = errors.New("this address lets anyone on the network watch the streams; " +
-			"set nats.token, or nats.username and nats.password, or nats.allow_anonymous: true")
+	return "listen", cmp.Or(checkAddress(n.Listen), checkExposure("nats", n.Listen, len(logins) > 0 || n.AllowAnonymous))
+}
+
+// EmbeddedURL returns what a client connects to, for the embedded server at an address.
+func (n *NATS) EmbeddedURL(address string) string {
+	if n.TLS.Cert != "" {
+		return "tls://" + address
 	}
-	return "listen", err
+	return "nats://" + address
 }
 
 func checkServers(list string) error {
@@ -91,37 +85,6 @@ func checkServers(list string) error {
 		if err != nil || parsed.Host == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
 			return errors.New("url must be like nats://host:4222 or tls://host:4222, with commas between several; a password is safer in its own key")
 		}
-	}
-	return nil
-}
-
-func checkAddress(address string) (host string, err error) {
-	host, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil {
-		return "", fmt.Errorf("listen must be a host and a port, such as 127.0.0.1:9000, not %q", address)
-	}
-	return host, nil
-}
-
-func (h *HTTP) read(node strict.Node) {
-	if !node.Decode(h) {
-		return
-	}
-	if err := h.Check(); err != nil {
-		node.At("listen").Errorf("%v", err)
-	}
-}
-
-// Check returns what is wrong with the address.
-func (h *HTTP) Check() error {
-	if strings.EqualFold(h.Listen, "false") { // what a YAML 1.1 tool makes of off
-		h.Listen = Off
-	}
-	if _, err := checkAddress(h.Listen); err != nil && h.Listen != Off {
-		return fmt.Errorf("%w; or write off", err)
 	}
 	return nil
 }

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// The table is also read whenever a beat tells of a newer one.
+const readInterval = 2 * time.Second
+
+// arbiter keeps the table in step with who is there. Every node runs one, and the first to write wins.
+type arbiter struct {
+	*Member
+	store
+	readAt     time.Time
+	lost       bool // the store has an older table than this node knows of
+	settled    question
+	complaints rate.Sometimes
+}
+
+// question is all that the next table depends on.
+type question struct {
+	serial    uint64
+	editions  map[string]int
+	rebalance bool
+}
+
+func (a *arbiter) run(ctx context.Context) {
+	for ticks := time.Tick(pollInterval); ctx.Err() == nil; <-ticks {
+		err := a.step(ctx)
+		if err != nil {
+			a.readAt = time.Time{}
+		}
+		if !errors.Is(err, errConflict) && ctx.Err() == nil {
+			a.note(err)
+		}
+		if err != nil && !errors.Is(err, errConflict) {
+			select {
+			case <-time.After(beatInterval / 2):
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (a *arbiter) note(err error) {
+	a.mutex.Lock()
+	was := a.storeErr
+	a.storeErr = err
+	a.mutex.Unlock()
+	if err != nil {
+		a.complaints.Do(func() { slog.Warn("no stream can move; those that play go on", "cause", err) })
+	} else if was != nil {
+		slog.Info("the cluster's store answers again")
+	}
+}
+
+func (a *arbiter) step(ctx context.Context) error {
+	if time.Since(a.readAt) > readInterval || a.isBehind() {
+		found, err := a.read(ctx)
+		if err != nil {
+			return err
+		}
+		a.readAt, a.lost = time.Now(), !a.follow(found)
+	}
+	a.mutex.Lock()
+	current := a.table
+	members, sure := a.attendance(time.Now())
+	a.mutex.Unlock()
+	asked := question{current.Serial, map[string]int{}, !isRollingOut(members)}
+	for id, member := range members {
+		asked.editions[id] = member.Edition
+	}
+	if !sure || !a.lost && asked.serial == a.settled.serial && asked.rebalance == a.settled.rebalance && maps.Equal(asked.editions, a.settled.editions) {
+		return nil
+	}
+	// What this node remembers may not be the last that was lost, and clients must not take any owner for an old one.
+	// If instead the read was of a replica that lags, the write fails.
+	next := current.next(members, asked.rebalance, a.lost, time.Now())
+	if !a.lost && next.isLike(current) {
+		a.settled = asked
+		return nil
+	}
+	if err := a.write(ctx, next); err != nil {
+		return err
+	}
+	a.lost = !a.follow(next)
+	return nil
+}
+
+func (m *Member) isBehind() bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, p := range m.peers {
+		if p.Serial > m.table.Serial && time.Since(p.heard) < freshFor {
+			return true
+		}
+	}
+	return false
+}
+
+// follow takes a table as the current one, unless it is older.
+func (m *Member) follow(found *table) bool {
+	m.mutex.Lock()
+	last := m.table
+	if m.own.Ready = true; found.Serial > last.Serial {
+		m.table, m.leases = found, found.leases()
+	}
+	m.mutex.Unlock()
+	if found.Serial > last.Serial {
+		var nodes []string
+		for seat := range maps.Values(found.Members) {
+			nodes = append(nodes, seat.Node)
+		}
+		slices.Sort(nodes)
+		slog.Info("the cluster has changed", "nodes", nodes, "streams_here", len(found.Members[m.id].Leases))
+	}
+	return found.Serial >= last.Serial
+}
+
+// isRollingOut reports whether a new config has reached only some nodes. Evening them out now would be undone in a moment.
+func isRollingOut(members map[string]*beat) bool {
+	configs, reloaded := map[string]bool{}, false
+	for _, member := range members {
+		configs[member.Config], reloaded = true, reloaded || member.Reloaded
+	}
+	return reloaded && len(configs) > 1
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	beatInterval = 500 * time.Millisecond
+	// A node joins only if it has beaten this lately, and is put out after a longer silence, so that none flaps.
+	freshFor, deadAfter = 3 * beatInterval, 8 * beatInterval
+	maxNodes            = 256
+)
+
+// beat is what each node tells the others, by core NATS, which an election of JetStream's does not interrupt.
+type beat struct {
+	ID     string `json:"id"`
+	Node   string `json:"node"`
+	Config string `json:"config"`
+	// Offers are the streams that it can run, with those together that share a batch. Edition counts their changes.
+	Offers   [][]string `json:"offers"`
+	Edition  int        `json:"edition"`
+	Reloaded bool       `json:"reloaded,omitempty"` // its config is new, so the others' may be about to follow
+	Ready    bool       `json:"ready,omitempty"`    // it has read the table
+	Leaving  bool       `json:"leaving,omitempty"`
+	// Serial is of the table that it follows. Starting has the offers that it holds by it, and that have yet to play or fail.
+	Serial   uint64 `json:"serial"`
+	Starting []int  `json:"starting,omitempty"`
+}
+
+type peer struct {
+	*beat
+	heard    time.Time
+	starting map[string]bool
+}
+
+// An id becomes a token of a subject.
+var validID = regexp.MustCompile(`^\w{1,64}$`)
+
+func parseBeat(text []byte) *peer {
+	p := &peer{beat: &beat{}, starting: map[string]bool{}}
+	if json.Unmarshal(text, p.beat) != nil || !validID.MatchString(p.ID) || slices.Contains(slices.Concat(p.Offers...), "") {
+		return nil
+	}
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(p.Starting))) {
+		if i < 0 || i >= len(p.Offers) {
+			return nil
+		}
+		for _, stream := range p.Offers[i] {
+			p.starting[stream] = true
+		}
+	}
+	return p
+}
+
+// hear takes this node's own beats too. While those come back, another's silence is the other's.
+func (m *Member) hear(message *nats.Msg) {
+	p := parseBeat(message.Data)
+	if p == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	p.heard = time.Now()
+	last, known := m.peers[p.ID]
+	if p.ID == m.id && (!known || p.heard.Sub(last.heard) > freshFor) {
+		m.listeningSince = p.heard
+	}
+	if known || len(m.peers) < maxNodes || p.ID == m.id {
+		m.peers[p.ID] = p
+	}
+}
+
+// listenedFor returns how long this node has heard all that the others said.
+func (m *Member) listenedFor(now time.Time) time.Duration {
+	if self := m.peers[m.id]; self == nil || now.Sub(self.heard) > freshFor {
+		return 0
+	}
+	return now.Sub(m.listeningSince)
+}
+
+// attendance returns who belongs in the next table, or false if that cannot be told yet.
+func (m *Member) attendance(now time.Time) (members map[string]*beat, sure bool) {
+	listened, members := m.listenedFor(now), map[string]*beat{}
+	if listened <= freshFor && !m.own.Leaving { // beats that were held up would pass for fresh ones
+		return nil, false
+	}
+	for id := range m.table.Members {
+		if m.peers[id] == nil && listened <= deadAfter {
+			return nil, false
+		}
+	}
+	for id, p := range m.peers {
+		_, isMember := m.table.Members[id]
+		switch silence := now.Sub(p.heard); {
+		case min(silence, listened) > deadAfter:
+			delete(m.peers, id)
+		case !p.Leaving && (isMember || p.Ready && silence <= freshFor):
+			members[id] = p.beat
+		}
+	}
+	return members, true
+}

@@ -1,0 +1,223 @@
+// Package cluster shares streams among daemons: who is there by beats on core NATS, and who has what by a table in JetStream.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// maxOverlap is how long a stream that has moved goes on here, for its successor to connect.
+	maxOverlap = 5 * time.Second
+	// rolloutTime is how long a new config may take to reach all nodes. A ConfigMap needs over a minute.
+	rolloutTime = 2 * time.Minute
+)
+
+// Options say which cluster to join, and as whom.
+type Options struct {
+	Prefix, Name, Node string
+	Replicas           int
+	// HasStarted reports whether a stream has played or failed here under a lease.
+	HasStarted func(stream string, lease uint64) bool
+}
+
+// Offer is what a node can run.
+type Offer struct {
+	Config string     // its digest
+	Units  [][]string // streams that stay together
+}
+
+// Duties are the streams that a node is to run, each with the number of its lease.
+type Duties map[string]uint64
+
+// Member is this daemon's part in a cluster.
+type Member struct {
+	options Options
+	conn    *nats.Conn
+	id      string
+	changes chan Duties
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mutex          sync.Mutex
+	own            beat
+	reloaded       time.Time
+	peers          map[string]*peer
+	listeningSince time.Time
+	table          *table // the newest that it has seen
+	leases         map[string]lease
+	storeErr       error
+	duties         Duties
+	moved          map[string]time.Time // when each duty was found to be another's
+}
+
+// Join takes part in a cluster until Close. It does not wait for NATS.
+func Join(conn *nats.Conn, options Options, offer Offer) (*Member, error) {
+	m := &Member{options: options, conn: conn, id: rand.Text(), changes: make(chan Duties, 1), peers: map[string]*peer{}, table: &table{}}
+	m.own = beat{ID: m.id, Node: options.Node, Config: offer.Config, Offers: offer.Units}
+	if _, err := conn.Subscribe(m.Subject("beat"), m.hear); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	m.stop = stop
+	bucket := store{conn: conn, name: strings.ReplaceAll(options.Prefix, ".", "_") + "-" + options.Name, replicas: options.Replicas}
+	m.running.Go(func() {
+		(&arbiter{Member: m, store: bucket, complaints: rate.Sometimes{Interval: time.Minute}}).run(ctx)
+	})
+	m.running.Go(func() { m.pulse(ctx) })
+	return m, nil
+}
+
+// ID tells this life of the node from all others.
+func (m *Member) ID() string { return m.id }
+
+// Subject returns one of the cluster's own.
+func (m *Member) Subject(rest string) string {
+	return m.options.Prefix + ".cluster." + m.options.Name + "." + rest
+}
+
+// Changes has the latest duties, whenever they change.
+func (m *Member) Changes() <-chan Duties { return m.changes }
+
+// Offer replaces what this node can run.
+func (m *Member) Offer(offer Offer) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if offer.Config != m.own.Config {
+		m.reloaded = time.Now()
+	}
+	m.own.Config, m.own.Offers, m.own.Edition = offer.Config, offer.Units, m.own.Edition+1
+}
+
+// pulse follows the table and beats, whatever the store is doing.
+func (m *Member) pulse(ctx context.Context) {
+	var sent beat
+	var sentAt time.Time
+	complaints := rate.Sometimes{Interval: time.Minute}
+	for ticks := time.Tick(pollInterval); ctx.Err() == nil; <-ticks {
+		next := m.review(time.Now())
+		if time.Since(sentAt) < beatInterval && reflect.DeepEqual(next, sent) {
+			continue
+		}
+		sent, sentAt = next, time.Now()
+		text, _ := json.Marshal(next) // strings and integers always encode
+		if err := m.conn.Publish(m.Subject("beat"), text); err != nil && m.conn.IsConnected() {
+			complaints.Do(func() { slog.Warn("the other nodes cannot hear this one", "cause", err) })
+		}
+	}
+}
+
+// review brings the duties up to date, and returns the beat that tells of them.
+func (m *Member) review(now time.Time) beat {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	next, duties, moved := m.own, Duties{}, map[string]time.Time{}
+	next.Serial, next.Reloaded = m.table.Serial, now.Sub(m.reloaded) < rolloutTime
+	held := m.table.Members[m.id].Leases
+	maps.Copy(duties, held)
+	for i, together := range next.Offers {
+		if slices.ContainsFunc(together, func(s string) bool { return held[s] != 0 && !m.options.HasStarted(s, held[s]) }) {
+			next.Starting = append(next.Starting, i)
+		}
+		// An owner goes on until there is a newer one that plays.
+		for _, stream := range together {
+			if held[stream] != 0 || m.duties[stream] == 0 {
+				continue
+			}
+			successor, isTaken := m.leases[stream]
+			if moved[stream] = m.moved[stream]; !isTaken || moved[stream].IsZero() {
+				moved[stream] = now
+			}
+			if !isTaken || !m.plays(stream, successor) && now.Sub(moved[stream]) < maxOverlap {
+				duties[stream] = m.duties[stream]
+			}
+		}
+	}
+	if m.moved = moved; !maps.Equal(duties, m.duties) {
+		select {
+		case <-m.changes:
+		default:
+		}
+		m.duties = duties
+		m.changes <- duties
+	}
+	return next
+}
+
+func (m *Member) plays(stream string, under lease) bool {
+	p := m.peers[under.owner]
+	return p != nil && p.Serial >= under.number && !p.starting[stream]
+}
+
+// Leave returns once the other nodes play every stream that they can take, or when ctx ends.
+func (m *Member) Leave(ctx context.Context) {
+	m.mutex.Lock()
+	m.own.Leaving = true
+	m.mutex.Unlock()
+	for ticks := time.Tick(pollInterval); ctx.Err() == nil && !m.hasLeft(); {
+		<-ticks
+	}
+}
+
+func (m *Member) hasLeft() bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	_, isMember := m.table.Members[m.id]
+	for stream := range m.duties {
+		if _, isTaken := m.leases[stream]; isTaken {
+			return false
+		}
+	}
+	self := m.peers[m.id] // until the others have heard, they would take it in again
+	return !isMember && self != nil && self.Leaving
+}
+
+// Close closes the connection too.
+func (m *Member) Close() {
+	m.stop()
+	m.conn.Close()
+	m.running.Wait()
+}
+
+// View is the cluster as one node knows it.
+type View struct {
+	Nodes    map[string]Node   // by id
+	Owners   map[string]string // the id for each stream that has one
+	Joined   bool
+	StoreErr error
+}
+
+// Node is a member of a cluster. Its Config is empty if it has not been heard of late.
+type Node struct{ Name, Config string }
+
+// View never waits for NATS.
+func (m *Member) View() View {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	view := View{Nodes: map[string]Node{}, Owners: map[string]string{}, StoreErr: m.storeErr}
+	for id, seat := range m.table.Members {
+		node := Node{Name: seat.Node}
+		if p := m.peers[id]; p != nil && time.Since(p.heard) <= freshFor {
+			node.Config = p.Config
+		}
+		view.Nodes[id] = node
+	}
+	for stream, lease := range m.leases {
+		view.Owners[stream] = lease.owner
+	}
+	_, view.Joined = view.Nodes[m.id]
+	view.Nodes[m.id] = Node{m.own.Node, m.own.Config}
+	return view
+}

@@ -1,0 +1,145 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// unit is streams that stay together, since a batch in some node's config joins them.
+type unit struct {
+	name    string              // of one of them
+	offered map[string][]string // by each member that could own it, which are those that offer the most of it
+	weight  int
+	owner   string
+	number  uint64 // of the lease that it keeps, or 0
+}
+
+// share gives each unit an owner. It moves a unit only to even the members out, and then only if rebalance is set.
+// Every node gets the same result from the same input.
+func share(offers map[string][][]string, leases map[string]lease, rebalance bool) []*unit {
+	units, held := unitsOf(offers), holdings{}
+	for id := range offers {
+		held[id] = &holding{id: id}
+	}
+	var free []*unit
+	for _, u := range units {
+		if u.stay(leases); u.owner == "" {
+			free = append(free, u)
+		} else {
+			held[u.owner].take(u)
+		}
+	}
+	// Those with the least choice go first, and then the large, which small ones can even out.
+	slices.SortStableFunc(free, func(a, b *unit) int { return cmp.Or(len(a.offered)-len(b.offered), b.weight-a.weight) })
+	for _, u := range free {
+		held.lightest(u).take(u)
+	}
+	for _, h := range held {
+		// The last to come is the first to go, so that a stream which has played for months stays put.
+		slices.SortStableFunc(h.units, func(a, b *unit) int { return cmp.Compare(a.number-1, b.number-1) }) // 0 wraps to the end
+	}
+	for rebalance && held.moveOne() {
+	}
+	for _, u := range units {
+		u.keepNumber(leases)
+	}
+	return units
+}
+
+func unitsOf(offers map[string][][]string) []*unit {
+	parents := map[string]string{}
+	root := func(stream string) string {
+		for parents[stream] != "" {
+			parents[stream] = cmp.Or(parents[parents[stream]], parents[stream])
+			stream = parents[stream]
+		}
+		return stream
+	}
+	for _, offer := range offers {
+		for _, together := range offer {
+			for _, stream := range together {
+				if a, b := root(together[0]), root(stream); a != b {
+					parents[max(a, b)] = min(a, b)
+				}
+			}
+		}
+	}
+	named := map[string]*unit{}
+	for id, offer := range offers {
+		for _, stream := range slices.Concat(offer...) {
+			name := root(stream)
+			u := cmp.Or(named[name], &unit{name: name, offered: map[string][]string{}})
+			u.offered[id] = append(u.offered[id], stream)
+			named[name], u.weight = u, max(u.weight, len(u.offered[id]))
+		}
+	}
+	units := slices.SortedFunc(maps.Values(named), func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
+	for _, u := range units {
+		maps.DeleteFunc(u.offered, func(_ string, streams []string) bool { return len(streams) < u.weight })
+	}
+	return units
+}
+
+// stay leaves a unit with the member that holds the most of it, if that one still may.
+func (u *unit) stay(leases map[string]lease) {
+	most := 0
+	for _, id := range slices.Sorted(maps.Keys(u.offered)) {
+		count := 0
+		for _, stream := range u.offered[id] {
+			if leases[stream].owner == id {
+				count++
+			}
+		}
+		if count > most {
+			u.owner, most = id, count
+			u.keepNumber(leases)
+		}
+	}
+}
+
+// keepNumber finds the number of a unit whose owner has held all of it under one lease.
+func (u *unit) keepNumber(leases map[string]lease) {
+	streams := u.offered[u.owner]
+	u.number = leases[streams[0]].number
+	if slices.ContainsFunc(streams, func(stream string) bool { return leases[stream] != lease{u.owner, u.number} }) {
+		u.number = 0
+	}
+}
+
+type holding struct {
+	id    string
+	units []*unit
+	load  int
+}
+
+func (h *holding) take(u *unit) {
+	u.owner, h.units, h.load = h.id, append(h.units, u), h.load+u.weight
+}
+
+func byLoad(a, b *holding) int { return cmp.Or(a.load-b.load, cmp.Compare(a.id, b.id)) }
+
+type holdings map[string]*holding
+
+func (held holdings) lightest(u *unit) (best *holding) {
+	for id := range u.offered {
+		if best == nil || byLoad(held[id], best) < 0 {
+			best = held[id]
+		}
+	}
+	return best
+}
+
+// moveOne makes a move that brings two members closer, from the heaviest that has one.
+func (held holdings) moveOne() bool {
+	for _, from := range slices.Backward(slices.SortedFunc(maps.Values(held), byLoad)) {
+		for i, u := range slices.Backward(from.units) {
+			if to := held.lightest(u); from.load-to.load > u.weight {
+				from.units, from.load = slices.Delete(from.units, i, i+1), from.load-u.weight
+				to.take(u)
+				return true
+			}
+		}
+	}
+	return false
+}

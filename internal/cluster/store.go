@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	tableKey = "leases"
+	// A request that meets an election is never answered, so asking again is sooner than waiting.
+	storeTimeout  = time.Second
+	bucketBytes   = 8 << 20 // some accounts demand a limit
+	usualReplicas = 3
+)
+
+// errConflict means that another node has written first.
+var errConflict = errors.New("the table has changed")
+
+// store keeps the table in a bucket of JetStream's. It serves one goroutine.
+type store struct {
+	conn     *nats.Conn
+	name     string
+	replicas int
+
+	bucket   jetstream.KeyValue
+	revision uint64 // that was last read or written
+}
+
+// read returns an empty table if there is none, or none that makes sense.
+func (s *store) read(ctx context.Context) (*table, error) {
+	if s.bucket == nil {
+		if err := s.open(ctx); err != nil {
+			return nil, s.failure(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	entry, err := s.bucket.Get(ctx, tableKey)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		s.revision = 0
+		return &table{}, nil
+	}
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	found := &table{}
+	s.revision, err = entry.Revision(), json.Unmarshal(entry.Value(), found)
+	if found.Version > tableVersion {
+		return nil, fmt.Errorf("the leases have format %d, and this streamd knows only %d; upgrade it", found.Version, tableVersion)
+	}
+	if err != nil {
+		found = &table{}
+	}
+	return found, nil
+}
+
+func (s *store) write(ctx context.Context, next *table) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	value, _ := json.Marshal(next) // strings and integers always encode
+	if s.revision == 0 {
+		s.revision, err = s.bucket.Create(ctx, tableKey, value) // which also follows a deletion
+	} else {
+		s.revision, err = s.bucket.Update(ctx, tableKey, value, s.revision)
+	}
+	const wrongLastSequence, clusteredWrongLastSequence = 10071, 10164
+	refusal, _ := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case err == nil:
+		return nil
+	case refusal != nil && (refusal.ErrorCode == wrongLastSequence || refusal.ErrorCode == clusteredWrongLastSequence):
+		return errConflict
+	default:
+		return s.failure(err)
+	}
+}
+
+func (s *store) open(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*storeTimeout)
+	defer cancel()
+	js, err := jetstream.New(s.conn)
+	if err != nil {
+		return err
+	}
+	bucket, err := js.KeyValue(ctx, s.name)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		settings := jetstream.KeyValueConfig{Bucket: s.name, Description: "streamd's members and leases", MaxBytes: bucketBytes, Replicas: s.replicas}
+		if s.replicas == 0 && s.conn.ConnectedClusterName() != "" {
+			settings.Replicas = usualReplicas
+		}
+		if bucket, err = js.CreateKeyValue(ctx, settings); err != nil && settings.Replicas > 1 {
+			err = fmt.Errorf("making it on %d servers, which cluster.replicas can lower: %w", settings.Replicas, err)
+		}
+	}
+	if err == nil {
+		s.bucket = bucket
+	}
+	return err
+}
+
+// failure also has the bucket looked up again, in case it is gone.
+func (s *store) failure(cause error) error {
+	s.bucket = nil
+	switch {
+	case !s.conn.IsConnected():
+		cause = errors.New("NATS is unreachable")
+	case errors.Is(cause, nats.ErrNoResponders), errors.Is(cause, jetstream.ErrJetStreamNotEnabled):
+		cause = errors.New("JetStream does not answer; if this lasts, start nats-server with -js")
+	case errors.Is(cause, context.DeadlineExceeded):
+		cause = errors.New("JetStream does not answer; it needs more than half of its servers")
+	}
+	return fmt.Errorf("the bucket %s: %w", s.name, cause)
+}

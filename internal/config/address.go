@@ -1,0 +1,32 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+)
+
+func checkAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf("listen must be a host and a port, such as 127.0.0.1:9000, not %q", address)
+	}
+	return nil
+}
+
+// IsLoopback reports whether only this host can reach an address to listen on.
+func IsLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+func checkExposure(section, address string, allowed bool) error {
+	if allowed || IsLoopback(address) {
+		return nil
+	}
+	return fmt.Errorf("this address lets anyone on the network watch the streams; "+
+		"set %s.token, or %[1]s.username and %[1]s.password, or %[1]s.allow_anonymous: true", section)
+}

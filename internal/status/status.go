@@ -1,0 +1,136 @@
+// Package status is what a daemon says of itself: in the HTTP API, to the page, and to the other nodes of a cluster.
+package status
+
+import "time"
+
+// Report is the state of one daemon, or of a whole cluster.
+type Report struct {
+	Time    int64    `json:"time_ns"`
+	Node    string   `json:"node"` // that answered
+	Cluster string   `json:"cluster,omitempty"`
+	Nodes   []Node   `json:"nodes"`
+	Streams []Stream `json:"streams"` // by name
+}
+
+// Node is one daemon.
+type Node struct {
+	Name    string   `json:"name"`
+	Version string   `json:"version,omitempty"`
+	Device  string   `json:"device,omitempty"`
+	Labels  []string `json:"labels,omitempty"`
+	// Config is the same for nodes whose configs have the same streams.
+	Config  string `json:"config,omitempty"`
+	Streams int    `json:"streams"`
+	// Problems are sentences, such as that NATS is unreachable or that the last reload failed.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// The states of a stream.
+const (
+	Starting     = "starting"
+	Playing      = "playing"
+	Reconnecting = "reconnecting"
+	Ended        = "ended"
+	Failed       = "failed"
+	Unassigned   = "unassigned" // no node of the cluster has it
+	Unknown      = "unknown"    // its node does not answer
+)
+
+// States are those that a daemon's own streams can be in.
+var States = []string{Starting, Playing, Reconnecting, Ended, Failed}
+
+// Stream is one life of a stream.
+type Stream struct {
+	Name   string `json:"name"`
+	Node   string `json:"node,omitempty"`
+	Source string `json:"source,omitempty"` // without its secrets
+	Run    string `json:"run,omitempty"`
+	State  string `json:"state"`
+	Since  int64  `json:"since_ns,omitempty"`
+	// Problem is why the stream is sick, in a sentence. A sound one has none.
+	Problem      string        `json:"problem,omitempty"`
+	LastFailure  *Failure      `json:"last_failure,omitempty"`
+	Expectations []Expectation `json:"expectations,omitempty"`
+
+	Frame   string `json:"frame,omitempty"` // its size, as 1920x1080
+	Decoder string `json:"decoder,omitempty"`
+	// FPS is the messages published a second and Age their mean time since arrival, both of late and over all outputs.
+	FPS        float64  `json:"fps"`
+	Age        float64  `json:"age_ms"`
+	LastFrame  int64    `json:"last_frame_ns,omitempty"` // when one was last published
+	Received   int64    `json:"received"`
+	Reconnects int64    `json:"reconnects"`
+	Outputs    []Output `json:"outputs,omitempty"`
+	History    History  `json:"history"`
+
+	Decoding Timing `json:"-"`
+	Backlog  int    `json:"-"` // packets that wait for the decoder
+}
+
+// Failure is why a source or its device stopped.
+type Failure struct {
+	Cause  string `json:"cause"`
+	Reason string `json:"reason"` // the cause in one word
+	Time   int64  `json:"time_ns"`
+}
+
+// Expectation is one key of a stream's expect.
+type Expectation struct {
+	Key      string `json:"key"`
+	Limit    string `json:"limit"`
+	Breach   string `json:"breach,omitempty"`   // what is wrong, while it is
+	Since    int64  `json:"since_ns,omitempty"` // the breach began
+	Breaches int64  `json:"breaches"`
+}
+
+// Output is one result of a stream.
+type Output struct {
+	// Name is empty for a stream's only pipeline, and batches.NAME for a batch that it feeds.
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	// Plan has a line for each pass and what follows them, once a frame has come.
+	Plan       []string         `json:"plan,omitempty"`
+	Published  uint64           `json:"published"`
+	Dropped    map[string]int64 `json:"dropped"`
+	BadReplies int64            `json:"bad_replies,omitempty"`
+
+	Links    map[string]Timing `json:"-"`
+	Ages     Ages              `json:"-"`
+	Waiting  int               `json:"-"` // frames that wait for the first link
+	UnderWay int               `json:"-"`
+}
+
+// History counts frames in equal steps of time. The last step is the newest whole one.
+type History struct {
+	Step      int64   `json:"step_ms"`
+	Published []int64 `json:"published"`
+	Dropped   []int64 `json:"dropped"` // other than by fps
+}
+
+// Timing adds up how long something took.
+type Timing struct {
+	Count uint64
+	Total time.Duration
+}
+
+// AgeBounds are the upper ends of the buckets of Ages.
+var AgeBounds = [...]time.Duration{
+	5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond,
+	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond,
+}
+
+// Ages is a histogram of the time from a frame's arrival to its publication.
+type Ages struct {
+	Timing
+	Within [len(AgeBounds)]uint64
+}
+
+// Add counts one age.
+func (a *Ages) Add(age time.Duration) {
+	a.Count, a.Total = a.Count+1, a.Total+age
+	for i, bound := range AgeBounds {
+		if age <= bound {
+			a.Within[i]++
+		}
+	}
+}
