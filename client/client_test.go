@@ -90,3 +90,17 @@ func TestNextEndsWithTheSubscriptionOrTheConnection(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOldOwnerIsNotHeardAfterItsSuccessor(t *testing.T) {
+	s, heard := &Subscription{waiting: map[string][]arrival{}, leases: map[string]uint64{}}, ""
+	for _, sent := range []string{"a 9", "a 10", "a 9", "b 9", "a 10", "a ", "a x"} {
+		subject, lease, _ := strings.Cut(sent, " ")
+		s.receive(&nats.Msg{Subject: subject, Header: nats.Header{"Streamd-Lease": {lease}}})
+		if s.take() != nil {
+			heard += sent + ","
+		}
+	}
+	if heard != "a 9,a 10,b 9,a 10,a ,a x," || s.Skipped() != 1 {
+		t.Errorf("heard %s and skipped %d", heard, s.Skipped())
+	}
+}

@@ -67,6 +67,14 @@ func (o *Output) Label() string {
 	return o.Name
 }
 
+// Named says which output a problem is of, if there is any and the stream has several.
+func (o *Output) Named(problem string) string {
+	if problem == "" || o.Label() == "" {
+		return problem
+	}
+	return o.Label() + ": " + problem
+}
+
 // readOutputs starts each output from the stream's own keys.
 func readOutputs(stream *streamKeys, pipelines *pipelines) (outputs []Output) {
 	for name, node := range stream.Outputs.Entries() {

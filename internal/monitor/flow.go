@@ -66,7 +66,7 @@ func (o *outputWatch) judgeRate(now mark, least float64) string {
 	case !o.Allows(least) || frames+slack >= least*span.Seconds():
 		o.tooSlow = ""
 	case span >= window:
-		o.tooSlow = o.named(fmt.Sprintf("%.3g frames/s, under the %g expected", frames/span.Seconds(), least))
+		o.tooSlow = o.Named(fmt.Sprintf("%.3g frames/s, under the %g expected", frames/span.Seconds(), least))
 	}
 	return o.tooSlow
 }
@@ -79,18 +79,11 @@ func (o *outputWatch) judgeAge(now mark, began time.Time, most time.Duration) st
 	then, silence := o.ages.add(now, shortestWindow), now.at.Sub(cmp.Or(now.Last, began))
 	switch frames, total := time.Duration(now.Count-then.Count), now.Age-then.Age; {
 	case silence > due+most:
-		o.tooOld = o.named(fmt.Sprintf("no frame for %s, and the next may be only %s late", silence.Round(time.Second), most))
+		o.tooOld = o.Named(fmt.Sprintf("no frame for %s, and the next may be only %s late", silence.Round(time.Second), most))
 	case frames > 0 && total/frames > most:
-		o.tooOld = o.named(fmt.Sprintf("frames are %s old, over the %s expected", (total / frames).Round(100*time.Microsecond), most))
+		o.tooOld = o.Named(fmt.Sprintf("frames are %s old, over the %s expected", (total / frames).Round(100*time.Microsecond), most))
 	case frames > 0:
 		o.tooOld = ""
 	}
 	return o.tooOld
-}
-
-func (o *outputWatch) named(breach string) string {
-	if o.Label() == "" {
-		return breach
-	}
-	return o.Label() + ": " + breach
 }

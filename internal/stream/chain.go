@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
@@ -34,6 +33,13 @@ type job struct {
 	picture *picture
 	parcel  *parcel // once it has gone to a detector
 	err     error   // a failed job skips the remaining links
+}
+
+func (j *job) decoder() string {
+	if j.In[0].Device != 0 {
+		return "nvdec"
+	}
+	return "software"
 }
 
 // run returns once frames is closed and drained. It calls stop if the stream cannot go on, or need not.
@@ -213,7 +219,9 @@ func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-c
 	for j := range results {
 		if failure == nil && !c.isComplete() {
 			if failure = j.err; failure == nil {
-				c.attempt.hasTensor.Do(func() { c.attempt.vitals.enter(status.Playing, nil) }) // sending may wait for long
+				if j.frame.epoch != reported {
+					c.show(j)
+				}
 				c.glance(j.picture)
 				failure = c.send(ctx, j)
 			}

@@ -63,6 +63,7 @@ func (o *outlet) consult(ctx, asking context.Context, p *parcel, request sink.Me
 		if p.mayDrop() || ctx.Err() != nil || bad == maxBadReplies || time.Since(start) >= filePatience {
 			return err
 		}
+		p.block(reasonFor(err))
 		sleep(ctx, askAgainAfter/2+rand.N(askAgainAfter)) // in step, the same frames would always come last
 	}
 }

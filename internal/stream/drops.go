@@ -20,13 +20,15 @@ const (
 	dropFailed   = "failed"   // it was under way when the stream failed
 )
 
-var dropCauses = map[string]string{
-	dropFPS: "it is not due", dropDamaged: "it is damaged", dropDecoder: "the decoder cannot keep up", dropBusy: "a newer one comes first",
-	dropNATS: "NATS is unreachable", dropDetector: "no detector answers", dropReply: "the detector's reply cannot be used",
-	dropFailed: "the pipeline fails on it; see the log",
+var obstacles = map[string]string{
+	dropDamaged: "they are damaged, or wait for a keyframe", dropDecoder: "the decoder cannot keep up", dropNATS: "NATS is unreachable",
+	dropDetector: "no detector answers", dropReply: "the detector's replies cannot be used", dropFailed: "the pipeline fails on them; see the log",
 }
 
-const dropSummaryInterval = 10 * time.Second
+const (
+	dropSummaryInterval = 10 * time.Second
+	blockageGrace       = 3 * time.Second
+)
 
 // dropCounter counts an output's dropped frames by reason, and now and then logs the totals.
 type dropCounter struct {
@@ -35,11 +37,41 @@ type dropCounter struct {
 	mutex  sync.Mutex
 	counts map[string]int64
 	logged time.Time
+	// obstacle is the last reason for which a frame was lost or held back, while none has got through since blocked.
+	obstacle string
+	blocked  time.Time
+}
+
+// block notes why a frame did not get through, or with no reason that one did.
+func (d *dropCounter) block(reason string) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	switch {
+	case reason == dropBusy: // frames give way only because of what holds others up
+	case reason == dropFPS && d.obstacle != dropDamaged && d.obstacle != dropDecoder:
+	case reason == dropFPS || reason == "":
+		d.obstacle = ""
+	case d.obstacle == "":
+		d.obstacle, d.blocked = reason, time.Now()
+	default:
+		d.obstacle = reason
+	}
+}
+
+// blockage says why no frame gets through, once that has lasted.
+func (d *dropCounter) blockage() string {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.obstacle == "" || time.Since(d.blocked) < blockageGrace {
+		return ""
+	}
+	return "no frame gets through: " + obstacles[d.obstacle]
 }
 
 func (d *dropCounter) add(reason string) { d.count(reason, 1, reason != dropFPS) }
 
 func (d *dropCounter) count(reason string, frames int64, isNews bool) {
+	d.block(reason)
 	d.mutex.Lock()
 	if d.counts == nil {
 		d.counts = map[string]int64{}

@@ -70,17 +70,13 @@ func (s *Stream) announce(event Event, cause error) {
 
 // reportFormat logs for each output, and makes an event of the first to get there.
 func (c *chain) reportFormat(j *job, first bool) {
-	message, decoder := "the format changed", "software"
+	message := "the format changed"
 	if first {
 		message = "playing"
 	}
-	if j.In[0].Device != 0 {
-		decoder = "nvdec"
-	}
 	a := c.attempt
 	width, height := j.Plan.Format.Upright()
-	a.vitals.sees(width, height, decoder)
-	a.journal.write(c.log, slog.LevelInfo, message, "source", a.config.Location.String(), "decoder", decoder, "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
+	a.journal.write(c.log, slog.LevelInfo, message, "source", a.config.Location.String(), "decoder", j.decoder(), "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
 	if !c.hasAdvised {
 		for _, advice := range j.Plan.Advice {
 			c.log.Warn(advice)

@@ -17,7 +17,6 @@ type tally struct {
 	at                 time.Time
 	published, dropped int64
 	age                time.Duration
-	starvedBy          string // why an output has dropped all its frames since the tally before
 }
 
 // history is the last few minutes of a stream, for the page's graphs.
@@ -50,12 +49,4 @@ func (h history) recent() (fps, age float64) {
 	first, last := h[max(len(h)-1-recentSteps, 0)], h[len(h)-1]
 	frames := float64(last.published - first.published)
 	return frames / last.at.Sub(first.at).Seconds(), (last.age - first.age).Seconds() * 1000 / max(frames, 1)
-}
-
-// starvedBy wants two steps alike, since every camera is joined between keyframes.
-func (h history) starvedBy() string {
-	if last := len(h) - 1; last > 0 && h[last-1].starvedBy != "" {
-		return h[last].starvedBy
-	}
-	return ""
 }

@@ -58,10 +58,10 @@ func (m *meter) flow() monitor.Flow {
 
 func (o *output) status() status.Output {
 	report := status.Output{
-		Name: o.Label(), Subject: o.route.Subject, Published: o.sent.Load(), Dropped: map[string]int64{}, BadReplies: o.badReplies.Load(),
+		Name: o.Label(), Subject: o.route.Subject, Published: o.sent.Load(), Dropped: map[string]int64{dropFPS: 0, dropBusy: 0}, BadReplies: o.badReplies.Load(),
 		Waiting: int(o.meter.waiting.Load()), UnderWay: int(o.meter.underWay.Load()),
 	}
-	for reason := range dropCauses { // a counter must be there before its first step
+	for reason := range obstacles { // a counter must be there before its first step
 		report.Dropped[reason] = 0
 	}
 	maps.Copy(report.Dropped, o.drops.totals())

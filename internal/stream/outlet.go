@@ -93,7 +93,7 @@ func (o *outlet) publishFindings(ctx context.Context, p *picture) error {
 	defer p.from.meter.time(linkPublish, time.Now())
 	message, err := o.findings(p)
 	if err == nil {
-		err = o.publish(ctx, p.from.route, message, p.live)
+		err = o.publish(ctx, p.from.route, message, p.live, p.from.drops.block)
 	}
 	if err != nil {
 		return o.giveUp(ctx, &parcel{pictures: []*picture{p}}, err)
@@ -121,7 +121,7 @@ func (o *outlet) sendImage(ctx context.Context, p *parcel, mayDrop bool) error {
 	defer p.time(linkPublish, time.Now())
 	message, err := p.seal(o.run, o.seq)
 	if err == nil {
-		err = o.publish(ctx, o.route, message, mayDrop)
+		err = o.publish(ctx, o.route, message, mayDrop, p.block)
 	}
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (o *outlet) sendImage(ctx context.Context, p *parcel, mayDrop bool) error {
 	return nil
 }
 
-func (o *outlet) publish(ctx context.Context, route sink.Route, message sink.Message, mayDrop bool) error {
+func (o *outlet) publish(ctx context.Context, route sink.Route, message sink.Message, mayDrop bool, block func(reason string)) error {
 	defer func(start time.Time) {
 		if time.Since(start) > maxHoldUp {
 			o.heldUpBefore.Store(time.Now().Add(-maxHoldUp).UnixNano())
@@ -144,24 +144,17 @@ func (o *outlet) publish(ctx context.Context, route sink.Route, message sink.Mes
 		if !errors.Is(err, sink.ErrUnavailable) || mayDrop || ctx.Err() != nil {
 			return err
 		}
+		block(dropNATS)
 		sleep(ctx, 50*time.Millisecond)
 	}
 }
 
 // giveUp counts a parcel as dropped if the trouble is outside the daemon, and its frames are live or the daemon is stopping.
 func (o *outlet) giveUp(ctx context.Context, p *parcel, cause error) error {
-	reason := dropReply
+	reason := reasonFor(cause)
 	switch {
-	case errors.Is(cause, plan.ErrDeviceLost):
+	case reason == "":
 		return cause
-	case errors.Is(cause, sink.ErrUnavailable):
-		reason = dropNATS
-	case errors.Is(cause, sink.ErrNoAnswer):
-		reason = dropDetector
-	case !errors.As(cause, &badReply{}):
-		return cause
-	}
-	switch {
 	case ctx.Err() != nil && o.Export:
 		return errInterrupted
 	case ctx.Err() == nil && !p.mayDrop():
@@ -169,4 +162,20 @@ func (o *outlet) giveUp(ctx context.Context, p *parcel, cause error) error {
 	}
 	p.drop(reason)
 	return nil
+}
+
+// reasonFor returns nothing for trouble inside the daemon.
+func reasonFor(cause error) string {
+	switch {
+	case errors.Is(cause, plan.ErrDeviceLost):
+		return ""
+	case errors.Is(cause, sink.ErrUnavailable):
+		return dropNATS
+	case errors.Is(cause, sink.ErrNoAnswer):
+		return dropDetector
+	case errors.As(cause, &badReply{}):
+		return dropReply
+	default:
+		return ""
+	}
 }

@@ -41,6 +41,7 @@ func (o *output) published(p *picture) {
 	if s := o.stream; !s.Export {
 		o.latest.set(p, seq)
 		o.meter.published(p.arrival)
+		o.drops.block("")
 	} else if s.OnSent != nil {
 		s.OnSent(s.total(func(o *output) uint64 { return o.sent.Load() }), p.progress)
 	}

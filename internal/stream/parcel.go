@@ -68,6 +68,12 @@ func (p *parcel) mayDrop() bool {
 	return true
 }
 
+func (p *parcel) block(reason string) {
+	for _, picture := range p.pictures {
+		picture.from.drops.block(reason)
+	}
+}
+
 func (p *parcel) drop(reason string) {
 	for _, picture := range p.pictures {
 		picture.from.drops.add(reason)

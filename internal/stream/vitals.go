@@ -53,8 +53,12 @@ func (v *vitals) decoded(took time.Duration, frames, backlog int) {
 	v.shown.Backlog = backlog
 }
 
-func (v *vitals) sees(width, height int, decoder string) {
-	v.update(func() { v.shown.Frame, v.shown.Decoder = fmt.Sprintf("%dx%d", width, height), decoder })
+// show tells of a new format as soon as it has made a tensor, since sending that may wait for long.
+func (c *chain) show(j *job) {
+	v := &c.stream.vitals
+	width, height := j.Plan.Format.Upright()
+	v.update(func() { v.shown.Frame, v.shown.Decoder = fmt.Sprintf("%dx%d", width, height), j.decoder() })
+	c.attempt.hasTensor.Do(func() { v.enter(status.Playing, nil) })
 }
 
 // HasStarted reports whether the stream has passed a frame or met a failure.
@@ -73,13 +77,17 @@ func (s *Stream) Status() (report status.Stream) {
 		}
 	})
 	report.Name, report.Source, report.Run, report.Received = s.config.Name, s.config.Location.String(), s.run, s.received.Load()
+	blockage := ""
 	for _, o := range s.outputs {
+		if report.State == status.Playing {
+			blockage = cmp.Or(blockage, o.Named(o.drops.blockage()))
+		}
 		report.Outputs = append(report.Outputs, o.status())
 		if last := o.meter.flow().Last; !last.IsZero() {
 			report.LastFrame = max(report.LastFrame, last.UnixNano())
 		}
 	}
-	report.Problem = cmp.Or(failureOf(&report), s.vitals.starvation(), breachOf(&report))
+	report.Problem = cmp.Or(failureOf(&report), blockage, breachOf(&report))
 	return report
 }
 
@@ -95,14 +103,4 @@ func breachOf(report *status.Stream) string {
 		return report.Expectations[i].Breach
 	}
 	return ""
-}
-
-// starvation is the problem of a stream whose camera is sound, and whose frames all get lost after it.
-func (v *vitals) starvation() (problem string) {
-	v.update(func() {
-		if reason := v.history.starvedBy(); reason != "" && v.shown.State == status.Playing {
-			problem = "every frame is dropped: " + dropCauses[reason]
-		}
-	})
-	return problem
 }

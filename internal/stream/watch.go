@@ -21,9 +21,8 @@ func (s *Stream) Expect(expect config.Expect) {
 func (s *Stream) watch() (stop func()) {
 	done := make(chan struct{})
 	go func() {
-		before := make([]Counts, len(s.outputs))
 		for ticks := time.Tick(watchInterval); ; {
-			s.observe(time.Now(), before)
+			s.observe(time.Now())
 			select {
 			case <-ticks:
 			case done <- struct{}{}:
@@ -34,7 +33,7 @@ func (s *Stream) watch() (stop func()) {
 	return func() { <-done }
 }
 
-func (s *Stream) observe(now time.Time, before []Counts) {
+func (s *Stream) observe(now time.Time) {
 	flows := make([]monitor.Flow, len(s.outputs))
 	for i, o := range s.outputs {
 		flows[i] = o.meter.flow()
@@ -42,7 +41,7 @@ func (s *Stream) observe(now time.Time, before []Counts) {
 	var changed []status.Expectation
 	s.vitals.update(func() {
 		if s.vitals.history.isDue(now) {
-			s.vitals.history.add(s.tally(now, flows, before))
+			s.vitals.history.add(s.tally(now, flows))
 		}
 		if s.vitals.shown.State != status.Starting { // connecting has a limit of its own
 			changed = s.vitals.monitor.Judge(now, flows)
@@ -53,21 +52,15 @@ func (s *Stream) observe(now time.Time, before []Counts) {
 	}
 }
 
-// tally also replaces each output's counts at the tally before.
-func (s *Stream) tally(now time.Time, flows []monitor.Flow, before []Counts) tally {
+func (s *Stream) tally(now time.Time, flows []monitor.Flow) tally {
 	t := tally{at: now}
 	for i, o := range s.outputs {
-		counts, most := Counts{Published: flows[i].Count, Dropped: o.drops.totals()}, int64(0)
-		t.published, t.age = t.published+int64(counts.Published), t.age+flows[i].Age
-		delete(counts.Dropped, dropFPS)
-		for reason, frames := range counts.Dropped {
-			t.dropped += frames
-			// Frames give way to newer ones only because of what holds those up.
-			if lost := frames - before[i].Dropped[reason]; lost > most && reason != dropBusy && counts.Published == before[i].Published {
-				t.starvedBy, most = reason, lost
+		t.published, t.age = t.published+int64(flows[i].Count), t.age+flows[i].Age
+		for reason, frames := range o.drops.totals() {
+			if reason != dropFPS {
+				t.dropped += frames
 			}
 		}
-		before[i] = counts
 	}
 	return t
 }

@@ -4,6 +4,7 @@ import mmap
 import socket
 import subprocess
 
+import nats
 import numpy as np
 import pytest
 import streamd_client as streamd
@@ -120,3 +121,20 @@ def test_an_export_is_loaded_with_bfloat16_widened(daemon, tmp_path):
     message = streamd.load(tmp_path / "s/00000003.safetensors")
     assert_whole(message)
     assert message.image.dtype == np.float32 and message.run is None and message.samples[0].drawn[0]["flipped"]
+
+
+def test_an_old_owner_is_not_heard_after_its_successor(daemon):
+    url = daemon(rate=10).url
+
+    async def run():
+        sender = await nats.connect(url)
+        body = (await (await sender.subscribe("streamd.frames.s")).next_msg(60)).data
+        async with streamd.aio.subscribe("frames.moved.*", url=url, timeout=60) as frames:
+            for sent in (["a 10"], ["a 9", "b 9"], ["a 9", "c x"], ["a 10"]):
+                for name, lease in map(str.split, sent):
+                    await sender.publish(f"streamd.frames.moved.{name}", body, headers={"Streamd-Lease": lease})
+                assert (await anext(frames)).subject.endswith(name)
+            assert frames.skipped == 2
+        await sender.close()
+
+    asyncio.run(run())

@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/streamd-io/streamd/internal/testnats"
+)
+
+func TestTheStoreReadsFormat1AndLeavesALaterOneAlone(t *testing.T) {
+	conn := testnats.Connect(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
+	s := &store{conn: conn, name: "test"}
+	holding := func(value string) (*table, error) {
+		if _, err := s.bucket.PutString(t.Context(), tableKey, value); err != nil {
+			t.Fatal(err)
+		}
+		if err := s.write(t.Context(), &table{}); !errors.Is(err, errConflict) {
+			t.Errorf("a write over another's gave %v", err)
+		}
+		return s.read(t.Context())
+	}
+	if _, err := s.read(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if found, err := holding(`{"version":1,"serial":9,"members":{"ID":{"node":"a","leases":{"gate":7}}}}`); err != nil || found.leases()["gate"] != (lease{"ID", 7}) {
+		t.Errorf("got %+v, %v", found, err)
+	}
+	if found, err := holding(`scribble`); err != nil || found.Serial != 0 {
+		t.Errorf("got %+v, %v", found, err)
+	}
+	if _, err := holding(`{"version":2,"members":[]}`); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("got %v", err)
+	}
+}
