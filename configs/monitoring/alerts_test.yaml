@@ -25,13 +25,16 @@ tests:
     input_series:
       - {series: 'up{job="streamd-yard", instance="a"}', values: 1x4 stale}
       - {series: 'up{job="node", instance="a"}', values: 1x30}
+      - {series: 'up{job="streamd-new", instance="a"}', values: _x13 1x20}
     alert_rule_test:
       - {eval_time: 9m, alertname: StreamdAbsent, exp_alerts: []}
       - eval_time: 11m
         alertname: StreamdAbsent
-        exp_alerts:
+        exp_alerts: &Absent
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "Prometheus knows of no daemon. Check its service discovery, and that the job's name starts with streamd."}
+      - {eval_time: 15m, alertname: StreamdAbsent, exp_alerts: *Absent}
+      - {eval_time: 20m, alertname: StreamdAbsent, exp_alerts: []}
 
   - name: a crash loop, and not two restarts
     interval: 1m
@@ -43,9 +46,10 @@ tests:
       - {eval_time: 11m, alertname: StreamdRestartingOften, exp_alerts: []}
       - eval_time: 12m
         alertname: StreamdRestartingOften
-        exp_alerts:
+        exp_alerts: &RestartingOften
           - exp_labels: {severity: warning, job: streamd, instance: a}
             exp_annotations: {summary: "a keeps restarting. Read the end of its last log, and check its memory limit and its GPU."}
+      - {eval_time: 38m, alertname: StreamdRestartingOften, exp_alerts: *RestartingOften}
       - {eval_time: 50m, alertname: StreamdRestartingOften, exp_alerts: []}
 
   - name: NATS is lost, and not for one scrape
@@ -145,9 +149,10 @@ tests:
       - {eval_time: 1m, alertname: StreamdStreamFailed, exp_alerts: []}
       - eval_time: 2m
         alertname: StreamdStreamFailed
-        exp_alerts:
+        exp_alerts: &StreamFailed
           - exp_labels: {severity: critical, job: streamd, stream: gate}
             exp_annotations: {summary: "gate has failed and is not tried again. Remove the cause that the status page gives, then change the stream's config or restart its daemon."}
+      - {eval_time: 8m, alertname: StreamdStreamFailed, exp_alerts: *StreamFailed}
       - {eval_time: 12m, alertname: StreamdStreamFailed, exp_alerts: []}
 
   - name: brief outages add up over two nodes; two long ones, a dead camera or a reload are no alert
@@ -170,7 +175,7 @@ tests:
         exp_alerts: &StreamReconnectingOften
           - exp_labels: {severity: warning, job: streamd, stream: gate}
             exp_annotations: {summary: "gate keeps losing its camera. Check the camera's power, its link and its number of viewers; the status page has the last cause."}
-      - {eval_time: 20m, alertname: StreamdStreamReconnectingOften, exp_alerts: *StreamReconnectingOften}
+      - {eval_time: 40m, alertname: StreamdStreamReconnectingOften, exp_alerts: *StreamReconnectingOften}
       - {eval_time: 50m, alertname: StreamdStreamReconnectingOften, exp_alerts: []}
 
   - name: a breach is one alert through a move; a short one, or that of a dead camera, is none
@@ -204,9 +209,10 @@ tests:
       - {eval_time: 34m, alertname: StreamdExpectationOftenBreached, exp_alerts: []}
       - eval_time: 39m
         alertname: StreamdExpectationOftenBreached
-        exp_alerts:
+        exp_alerts: &ExpectationOftenBreached
           - exp_labels: {severity: warning, job: streamd, stream: gate, expect: max_age}
             exp_annotations: {summary: "gate keeps breaching max_age. Look at its graphs on the status page, or loosen the limit."}
+      - {eval_time: 70m, alertname: StreamdExpectationOftenBreached, exp_alerts: *ExpectationOftenBreached}
       - {eval_time: 85m, alertname: StreamdExpectationOftenBreached, exp_alerts: []}
 
   - name: steady losses count across a move and a reload; fps, a burst, a trickle, silence or an outage of NATS do not
@@ -222,6 +228,8 @@ tests:
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", output="whole", reason="detector"}', values: 0x50}
       - {series: 'streamd_stream_frames_published_total{job="streamd", instance="a", stream="paced"}', values: 0+60x50}
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="fps"}', values: 0+1740x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="busy"}', values: 0x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", output="boxes", reason="fps"}', values: 0+60000x50}
       - {series: 'streamd_stream_frames_published_total{job="streamd", instance="a", stream="burst"}', values: 0+600x50}
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="burst", reason="damaged"}', values: 0 0 900x48}
       - {series: 'streamd_stream_frames_published_total{job="streamd", instance="a", stream="trickle"}', values: 0+600x50}
@@ -241,7 +249,7 @@ tests:
             exp_annotations: {summary: "gate loses over 5% of the frames that are due. Find the reason on the status page, and its remedy in docs/troubleshooting.md."}
           - exp_labels: {severity: warning, job: streamd, stream: yard, output: boxes}
             exp_annotations: {summary: "yard (boxes) loses over 5% of the frames that are due. Find the reason on the status page, and its remedy in docs/troubleshooting.md."}
-      - {eval_time: 18m, alertname: StreamdFramesLost, exp_alerts: *FramesLost}
+      - {eval_time: 28m, alertname: StreamdFramesLost, exp_alerts: *FramesLost}
       - {eval_time: 40m, alertname: StreamdFramesLost, exp_alerts: []}
 
   - name: the store is away; an election, or an outage of NATS, is not this alert
@@ -256,9 +264,10 @@ tests:
       - {eval_time: 2m, alertname: StreamdClusterStoreUnreachable, exp_alerts: []}
       - eval_time: 3m
         alertname: StreamdClusterStoreUnreachable
-        exp_alerts:
+        exp_alerts: &ClusterStoreUnreachable
           - exp_labels: {severity: critical, job: streamd, instance: a, cluster: site}
             exp_annotations: {summary: "a gets no answer from JetStream, so no stream can move. Check that it is enabled and that most of its servers are up."}
+      - {eval_time: 8m, alertname: StreamdClusterStoreUnreachable, exp_alerts: *ClusterStoreUnreachable}
       - {eval_time: 12m, alertname: StreamdClusterStoreUnreachable, exp_alerts: []}
 
   - name: unassigned streams are one alert for all nodes; a failover, or the view of a node that is cut off, is none
@@ -275,9 +284,10 @@ tests:
       - {eval_time: 5m, alertname: StreamdStreamsUnassigned, exp_alerts: []}
       - eval_time: 6m
         alertname: StreamdStreamsUnassigned
-        exp_alerts:
+        exp_alerts: &StreamsUnassigned
           - exp_labels: {severity: critical, job: streamd, cluster: site}
             exp_annotations: {summary: "site has streams that no node runs. Find them on the status page, and start a node with the labels that they require."}
+      - {eval_time: 11m, alertname: StreamdStreamsUnassigned, exp_alerts: *StreamsUnassigned}
       - {eval_time: 15m, alertname: StreamdStreamsUnassigned, exp_alerts: []}
 
   - name: configs that differ for long; a rollout, or the view of a node that is cut off, is no alert
@@ -294,7 +304,8 @@ tests:
       - {eval_time: 29m, alertname: StreamdClusterConfigsDiffer, exp_alerts: []}
       - eval_time: 30m
         alertname: StreamdClusterConfigsDiffer
-        exp_alerts:
+        exp_alerts: &ClusterConfigsDiffer
           - exp_labels: {severity: warning, job: streamd, cluster: site}
             exp_annotations: {summary: "The nodes of site hold different configs. See which on the status page, and finish the rollout or undo it."}
+      - {eval_time: 37m, alertname: StreamdClusterConfigsDiffer, exp_alerts: *ClusterConfigsDiffer}
       - {eval_time: 41m, alertname: StreamdClusterConfigsDiffer, exp_alerts: []}
