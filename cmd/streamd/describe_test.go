@@ -63,9 +63,9 @@ func documented(t *testing.T) (configs []string) {
 }
 
 func TestTheSchemaAgreesWithCheck(t *testing.T) {
-	t.Setenv("VIDEO", "a.mp4")
-	t.Setenv("GATE_PASSWORD", "a")
-	t.Setenv("CAMERA_PASSWORD", "a")
+	for _, name := range []string{"VIDEO", "GATE_PASSWORD", "CAMERA_PASSWORD", "HTTP_TOKEN", "NATS_TOKEN"} {
+		t.Setenv(name, "a")
+	}
 	schema, err := jsonschema.NewCompiler().Compile("../../configs/schema.json")
 	must(t, err)
 	judge := func(text string, valid bool) {

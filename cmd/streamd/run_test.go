@@ -180,7 +180,7 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			url, cameras := testnats.Start(t, &server.Options{}).ClientURL(), []*testmedia.Camera{}
+			url, cameras := jetStreamServer(t), []*testmedia.Camera{}
 			t.Setenv("NATS_URL", url)
 			t.Setenv("VIDEO", testmedia.Clip(t, "n.mp4", 5, 10))
 			t.Setenv("CAMERA_PASSWORD", "p@ss")
