@@ -39,7 +39,8 @@ func share(offers map[string][][]string, leases map[string]lease, rebalance bool
 		// The last to come is the first to go, so that a stream which has played for months stays put.
 		slices.SortStableFunc(h.units, func(a, b *unit) int { return cmp.Compare(a.number-1, b.number-1) }) // 0 wraps to the end
 	}
-	for rebalance && held.moveOne() {
+	for rebalance {
+		rebalance = held.moveOne()
 	}
 	for _, u := range units {
 		u.keepNumber(leases)
