@@ -103,7 +103,7 @@ func (m *Monitor) breaches(now time.Time, flows []Flow) (found [4]string) {
 		if most == nil || since.IsZero() || m.seen.Sub(since) <= *most {
 			return ""
 		}
-		return fmt.Sprintf("the picture has been %s for %s, over the %s expected", what, m.seen.Sub(since).Round(time.Second), *most)
+		return fmt.Sprintf("the picture has been %s for %s, over the %s expected", what, m.seen.Sub(since).Round(100*time.Millisecond), *most)
 	}
 	found[maxFrozen], found[maxBlack] = lasting("frozen", m.stillSince, m.expect.MaxFrozen), lasting("black", m.blackSince, m.expect.MaxBlack)
 	return found
