@@ -1,0 +1,24 @@
+// Numbers and times as words. Every time is in nanoseconds, by the daemon's clock.
+
+export const second = 1e9;
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
+
+export const count = number => whole.format(number);
+export const amount = number => (number < 10 ? rough : whole).format(number);
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const clock = time => timeOfDay.format(time / 1e6);
+export const moment = time => dateAndTime.format(time / 1e6);
+export const joined = (...texts) => texts.filter(Boolean).join(" · ");
+
+// Another node's clock may be ahead, so a span can be negative.
+export function duration(span) {
+  const seconds = Math.max(span / second, 0);
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.floor(seconds / size)}\u00a0${unit}`;
+}
+
+export const ago = (time, now) => `${duration(now - time)} ago`;
