@@ -26,7 +26,8 @@ export function createCard({ name }) {
     setAttribute(parts.name, "aria-current", name === choice.stream);
     showState(parts.state, stream);
     setText(parts.problem, stream.problem);
-    setText(parts.about, joined(report.cluster && stream.node, ...(isSick(stream) ? symptoms : scars)(stream, report.time_ns)));
+    setText(parts.about, (isSick(stream) ? symptomsOf : lastFailureOf)(stream, report.time_ns));
+    setText(parts.node, report.cluster ? stream.node : "");
     setText(parts.rate, `${amount(stream.fps)} fps`);
     setText(parts.drops, drops ? `${amount(drops)}/s dropped` : "");
     graph.update(stream.history);
@@ -35,9 +36,9 @@ export function createCard({ name }) {
   return { root, link: parts.name, update, dispose: () => picture.dispose() };
 }
 
-function symptoms(stream, now) {
+function symptomsOf(stream, now) {
   const since = stream.state === "playing" ? stream.expectations?.find(({ breach }) => breach === stream.problem)?.since_ns : stream.since_ns;
-  return [since && `for ${duration(now - since)}`, stream.reconnects && counted(stream.reconnects, "reconnect"), stream.source];
+  return joined(since && `sick for ${duration(now - since)}`, stream.reconnects && counted(stream.reconnects, "reconnect"), stream.source);
 }
 
-const scars = ({ last_failure: failure }, now) => [failure && `failed ${ago(failure.time_ns, now)} (${failure.reason})`];
+const lastFailureOf = ({ last_failure: failure }, now) => failure && `failed ${ago(failure.time_ns, now)}: ${failure.reason}`;

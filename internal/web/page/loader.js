@@ -16,7 +16,7 @@ const observer = new IntersectionObserver(entries => {
   loadNext();
 });
 
-// A picture has a root element, dueAt() by performance.now() or Infinity, and load().
+// A picture has a root element, load(), and dueAt(): a time by performance.now(), 0 if it is missing, or Infinity.
 export function watch(picture) {
   pictures.set(picture.root, picture);
   observer.observe(picture.root);
@@ -41,7 +41,7 @@ function loadNext() {
   const uncovered = [...inView].filter(picture => picture.dueAt() < Infinity && getComputedStyle(picture.root).visibility === "visible");
   if (uncovered.length === 0) return;
   const next = uncovered.reduce((first, picture) => picture.dueAt() < first.dueAt() ? picture : first);
-  const now = performance.now(), wait = Math.max(next.dueAt(), lastStart + (next.dueAt() <= 0 ? gapMs.first : gapMs.again)) - now;
+  const now = performance.now(), wait = Math.max(next.dueAt(), lastStart + (next.dueAt() === 0 ? gapMs.first : gapMs.again)) - now;
   if (wait > 0) {
     timer = setTimeout(loadNext, Math.ceil(wait));
     return;

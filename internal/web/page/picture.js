@@ -40,7 +40,7 @@ export class Picture {
   dueAt() {
     const published = this.#output?.published, hasNews = published > 0 && published !== this.#shown?.published;
     if (!hasNews || isOver(this.#stream) || this.#request?.isDone === false) return Infinity;
-    return this.#request ? this.#request.at + this.#intervalMs : -1 / this.#intervalMs; // the liveliest first
+    return this.#request ? this.#request.at + this.#intervalMs : 0;
   }
 
   async load() {
@@ -74,14 +74,12 @@ export class Picture {
     const age = this.#now - (this.#shown?.time ?? this.#now);
     const hasStopped = stream.state !== "playing" || (isSick(stream) && stream.fps === 0);
     const isStale = Boolean(this.#shown) && (hasStopped || age > staleAfter);
+    const isComing = this.#output?.published > 0 && !isOver(stream) && !this.#request?.error;
     show(image, this.#shown);
     setAttribute(image, "alt", `What the model sees of ${stream.name}`);
     this.root.classList.toggle("stale", isStale);
-    setText(note, this.#shown ? (isStale ? `Stale: ${duration(age)} old` : "") : this.#absence());
-  }
-
-  #absence() {
-    if (this.#request?.error) return `No picture: ${this.#request.error}`;
-    return this.#output?.published > 0 && !isOver(this.#stream) ? "Loading" : "No picture";
+    this.root.classList.toggle("absent", !this.#shown && !isComing);
+    if (this.#shown) setText(note, isStale ? `Stale: ${duration(age)} old` : "");
+    else setText(note, isComing ? "Loading" : ["No picture", this.#request?.error].filter(Boolean).join(": "));
   }
 }

@@ -15,7 +15,8 @@ const fillNodes = listIn(byId("nodes"), () => {
     setText(name, node.name);
     setAttribute(name, "aria-pressed", node.name === choice.node);
     setText(load, joined(counted(node.streams, "stream"), sick && `${count(sick)} sick`));
-    setText(about, joined(node.device, node.labels?.join(", "), node.version, configsDiffer && node.config && `config ${shortDigest(node.config)}`));
+    const config = configsDiffer && node.config && `config ${shortDigest(node.config)}`;
+    setText(about, joined(node.device, node.labels && `labels: ${node.labels.join(", ")}`, node.version !== "(devel)" && node.version, config));
     fillProblems(node.problems ?? []);
     root.classList.toggle("bad", Boolean(node.problems));
   }
@@ -31,7 +32,7 @@ function nodesByConfig(nodes) {
 function verdictOn(all, sick) {
   if (all === 0) return "There are no streams";
   if (sick > 0) return `${count(sick)} of ${counted(all, "stream")} ${sick === 1 ? "is" : "are"} sick`;
-  return all === 1 ? "The stream is sound" : `All ${count(all)} streams are sound`;
+  return all === 1 ? "The stream has no problem" : `None of ${count(all)} streams is sick`;
 }
 
 export function showSummary(report, choice) {
