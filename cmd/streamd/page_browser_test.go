@@ -13,6 +13,7 @@ import (
 	"time"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/input"
 	cdplog "github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
@@ -152,9 +153,14 @@ func (tab *browserTab) do(steps ...chromedp.Action[chromedp.Void]) {
 	must(tab.t, chromedp.Do(ctx, steps...))
 }
 
+// press sends raw keys, as a keyboard does; otherwise one that the page takes as a shortcut would be typed as well.
 func (tab *browserTab) press(keys string) {
 	tab.t.Helper()
-	tab.do(chromedp.KeyEvent(keys))
+	tab.do(chromedp.KeyEvent(keys, func(event *input.DispatchKeyEventParams) {
+		if event.Type == "keyDown" {
+			event.Type = "rawKeyDown"
+		}
+	}))
 }
 
 func (tab *browserTab) click(selector string) {

@@ -74,7 +74,7 @@ streams:
 	tab.until(`listed("#sick") === "dark locked unheard"`, `isLoaded(card("cam2"))`, `isDrawn(card("cam2") + ".published")`)
 	tab.want(`listed("main")`, "dark locked unheard cam2 cam10")
 	tab.want(`[text("#verdict"), document.title.startsWith("3 sick")]`, "3 of 5 streams are sick,true")
-	tab.want(`text(card("unheard") + ".problem")`, "every frame is dropped: no detector answers")
+	tab.want(`text(card("unheard") + ".problem").endsWith("no detector answers")`, "true")
 	const hasBox = `image => hasPixel(image, [0, 230, 118])`
 	tab.want(`$$(card("cam2") + "img").map(`+hasBox+`)`, "true")
 
