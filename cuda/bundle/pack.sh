@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: pack.sh PREFIX ARCHIVE BINARY...
-# Packs the binaries with the libraries that they load from PREFIX.
+# Packs the binaries with the libraries that they load from PREFIX. It runs in the root of the checkout.
 set -eu
 prefix=$1 archive=$2
 shift 2
@@ -10,12 +10,13 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 bundle=$stage/gpu-bundle
 
-mkdir -p "$bundle/bin" "$bundle/lib"
-cp "$@" "$bundle/bin"
-ldd "$@" | awk -v prefix="$prefix/" 'index($3, prefix) == 1 && !seen[$1]++ { print $1, $3 }' |
-    while read -r name path; do cp -L "$path" "$bundle/lib/$name"; done
-chmod u+w "$bundle"/lib/*
-strip --strip-unneeded "$bundle"/bin/* "$bundle"/lib/*
+go run ./packaging/stage "$prefix" "$bundle" "$@"
+# ICU's tables would be an eighth of the bundle, and only XML in a rare encoding reads them. ICU runs with none.
+for tables in "$bundle"/lib/libicudata.so.*; do
+    [ -e "$tables" ] || continue
+    echo "const char icudt${tables##*.}_dat[64] = {0};" | ${CC:-cc} -x c -shared -nostdlib -Wl,-soname,"${tables##*/}" -o "$tables" -
+    echo "In this bundle, lib/${tables##*/} is an empty stand-in for ICU's data." >>"$bundle/NOTICE"
+done
 mkdir "$bundle/clips"
 "$here/clips.sh" "$bundle/clips"
 for codec in libx264:yuv420p libx265:yuv420p10le; do
@@ -23,13 +24,7 @@ for codec in libx264:yuv420p libx265:yuv420p10le; do
         -x265-params log-level=none -y "$stage/second.mp4"
     ffmpeg -nostdin -v error -stream_loop 10 -i "$stage/second.mp4" -c copy "$bundle/clips/lossy-${codec%:*}.mp4" # repeats cost xz nothing
 done
-cp "$here/run.sh" "$here/../../LICENSE" "$bundle"
-{
-    echo "The libraries in lib/ are from these conda-forge packages. FFmpeg's build is under the GPL,"
-    echo "so whoever passes this bundle on must do so on the GPL's terms."
-    echo
-    for package in "$prefix"/conda-meta/*.json; do basename "$package" .json; done
-} >"$bundle/LIBRARIES"
+cp "$here/run.sh" "$bundle"
 
 tar -C "$stage" --sort=name --owner=0 --group=0 -cf - gpu-bundle | xz --threads=1 --x86 --lzma2=preset=6,dict=64MiB >"$stage/archive"
 size=$(wc -c <"$stage/archive")

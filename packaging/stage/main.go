@@ -1,0 +1,84 @@
+// Command stage lays programs out in a folder that can be moved to another machine: bin/, lib/ with all that they load
+// from a conda environment, and licenses/. It runs in the root of the checkout.
+//
+//	stage PREFIX FOLDER PROGRAM...
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "stage:", err)
+		os.Exit(1) //nolint:forbidigo // this is a main package
+	}
+}
+
+func run(args []string) error {
+	if len(args) < 3 {
+		return errors.New("usage: stage PREFIX FOLDER PROGRAM [PROGRAM ...]")
+	}
+	prefix, err := filepath.EvalSymlinks(args[0])
+	if err != nil {
+		return err
+	}
+	folder, programs := args[1], args[2:]
+	libraries, err := findLibraries(prefix, programs)
+	if err != nil {
+		return err
+	}
+	for _, program := range programs {
+		if err := install(program, filepath.Join(folder, "bin", filepath.Base(program)), searchBeside); err != nil {
+			return err
+		}
+	}
+	forget := func(library []byte) error { return forgetPrefix(library, prefix) }
+	for _, library := range libraries {
+		if err := install(filepath.Join(prefix, library), filepath.Join(folder, library), forget); err != nil {
+			return err
+		}
+	}
+	packages, err := condaParts(prefix, libraries)
+	if err != nil {
+		return err
+	}
+	modules, err := goParts(programs)
+	if err != nil {
+		return err
+	}
+	return writeLicences(folder, append(packages, modules...))
+}
+
+// install writes a stripped and edited copy of a program or library.
+func install(from, to string, edit func([]byte) error) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	if _, err := output("strip", "--strip-unneeded", "-o", to, from); err != nil {
+		return err
+	}
+	content, err := os.ReadFile(to)
+	if err != nil {
+		return err
+	}
+	if err := edit(content); err != nil {
+		return fmt.Errorf("%s: %w", from, err)
+	}
+	return errors.Join(os.Chmod(to, 0o755), os.WriteFile(to, content, 0o755))
+}
+
+func output(name string, args ...string) (string, error) {
+	command := exec.Command(name, args...)
+	command.Env, command.Stderr = append(os.Environ(), "LD_LIBRARY_PATH=", "LD_PRELOAD="), os.Stderr
+	text, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w", name, strings.Join(args, " "), err)
+	}
+	return strings.TrimSpace(string(text)), nil
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"debug/buildinfo"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|unlicense|copying|notice|patents)(-\w+)?(\.md|\.txt)?$`)
+
+// goParts returns the standard library and the modules that are linked into the programs.
+func goParts(programs []string) ([]part, error) {
+	root, err := output("go", "env", "GOROOT")
+	if err != nil {
+		return nil, err
+	}
+	standard := part{folder: "go/std", licences: filesIn(filepath.Join(root, "src", "vendor"), licenceName)}
+	// Distributions move Go's own file away, but the modules that it vendors carry the same text.
+	if own := filepath.Join(root, "LICENSE"); exists(own) {
+		standard.licences["LICENSE"] = own
+	}
+	linked := map[string]bool{}
+	for _, program := range programs {
+		build, err := buildinfo.ReadFile(program)
+		if err != nil {
+			return nil, err
+		}
+		standard.about = build.GoVersion
+		for _, module := range build.Deps {
+			linked[module.Path] = true
+		}
+	}
+	listing, err := output("go", append([]string{"list", "-m", "-f", "{{.Path}} {{.Version}} {{.Dir}}"}, slices.Sorted(maps.Keys(linked))...)...)
+	if err != nil {
+		return nil, err
+	}
+	parts := []part{standard}
+	for line := range strings.SplitSeq(listing, "\n") {
+		path, rest, _ := strings.Cut(line, " ")
+		version, folder, _ := strings.Cut(rest, " ")
+		parts = append(parts, part{folder: "go/" + path, about: version, licences: filesIn(folder, licenceName)})
+	}
+	return parts, nil
+}
