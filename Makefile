@@ -4,9 +4,12 @@ NATIVE := $(DEPS)/native
 TOOLS := $(DEPS)/tools
 PEERS := $(DEPS)/peers
 LOADERS := $(DEPS)/loaders
+DEPLOY := $(DEPS)/deploy
 CUDA := $(NATIVE)/targets/x86_64-linux
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 TEST_DRIVER := build/test-driver
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+STAMP = -ldflags '-X main.release=$(VERSION)'
 
 export CGO_ENABLED := 1
 export PKG_CONFIG := $(NATIVE)/bin/pkg-config
@@ -22,7 +25,7 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-long soak lint bench bench-replay generate test-driver gpu-bundle clean prerequisites bin/streamd bin/streamd-cuda
+.PHONY: run build test test-long test-image soak lint bench bench-replay generate test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -32,10 +35,10 @@ run: build
 	@exec bin/streamd run --source="$$STREAMD_SOURCE" $(ARGS)
 
 bin/streamd: $(NATIVE)/installed
-	go build -o $@ ./cmd/streamd
+	go build $(STAMP) -o $@ ./cmd/streamd
 
 bin/streamd-cuda: $(NATIVE)/installed
-	go build -tags cuda -o $@ ./cmd/streamd
+	go build $(STAMP) -tags cuda -o $@ ./cmd/streamd
 
 test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	$(TEST_DRIVER)/selftest
@@ -45,8 +48,13 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
 	$(WITH_TOOLS) $(TOOLS)/bin/python -m pytest -q python
 
-test-long: build test-driver gpu-bundle $(TOOLS)/ready $(PEERS)/ready
-	$(WITH_TOOLS) go test -tags long -count 1 -timeout 30m -p 1 -v -run Long ./ingest ./cmd/streamd
+test-long: build test-driver gpu-bundle dist $(TOOLS)/ready $(PEERS)/ready $(DEPLOY)/installed
+	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest ./cmd/streamd
+
+# This needs root, buildah and debootstrap.
+test-image: test-driver
+	packaging/local-image.sh localhost/streamd-test
+	$(WITH_TOOLS) STREAMD_TEST_IMAGE=localhost/streamd-test go test -tags long -count 1 -v -run LongTheImage ./cmd/streamd
 
 TIME := 20m
 CAMERAS := 16
@@ -82,6 +90,15 @@ include cuda/testdriver/build.mk
 gpu-bundle: build
 	go test -c -tags cuda -o build/cuda.test ./cuda
 	$(WITH_TOOLS) cuda/bundle/pack.sh $(NATIVE) build/gpu-bundle.tar.xz bin/streamd bin/streamd-cuda build/cuda.test
+
+dist: dist-folder
+	tar -C build/dist --sort=name --owner=0 --group=0 --numeric-owner -czf build/streamd-linux-amd64.tar.gz streamd
+	@du -h build/streamd-linux-amd64.tar.gz
+
+dist-folder: build
+	packaging/dist.sh $(NATIVE) build/dist/streamd bin/streamd bin/streamd-cuda
+
+native: $(NATIVE)/installed
 
 clean:
 	rm -rf bin build

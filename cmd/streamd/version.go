@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -8,6 +9,9 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/device"
 )
+
+// release is set by make, since Go stamps no version on a build that has no .git, as in an image.
+var release string
 
 type versionCommand struct{}
 
@@ -17,7 +21,7 @@ func (versionCommand) Run() error {
 		return err
 	}
 	build, _ := debug.ReadBuildInfo()
-	fmt.Printf("streamd %s, %s %s/%s\n", build.Main.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	fmt.Printf("streamd %s, %s %s/%s\n", cmp.Or(release, build.Main.Version), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	version, license := ingest.FFmpegVersion()
 	fmt.Printf("FFmpeg %s, %s\n", version, license)
 	fmt.Println(cpu.Name())

@@ -1,0 +1,16 @@
+#!/bin/sh
+# usage: dist.sh PREFIX FOLDER PROGRAM...
+# Lays out what the archive and the image hold. It runs in the root of the checkout.
+set -eu
+umask 022
+prefix=$1 folder=$2
+shift 2
+
+rm -rf "$folder"
+go run ./packaging/stage "$prefix" "$folder" "$@"
+tar --exclude='.*' --exclude=__pycache__ -cf - README.md configs docs python/pyproject.toml python/streamd_client |
+    tar -C "$folder" --no-same-owner -xf -
+chmod -R u=rwX,go=rX "$folder"
+
+glibc=$(find "$folder/bin" "$folder/lib" -type f -exec objdump -p {} + | grep -o 'GLIBC_[0-9][0-9.]*' | sort -uV | tail -n 1)
+echo "$folder: runs on glibc ${glibc#GLIBC_} or later"
