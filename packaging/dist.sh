@@ -8,7 +8,7 @@ shift 2
 
 rm -rf "$folder"
 go run ./packaging/stage "$prefix" "$folder" "$@"
-tar --exclude='.*' --exclude=__pycache__ -cf - README.md configs docs python/pyproject.toml python/streamd_client |
+tar --exclude='.*' --exclude=__pycache__ -cf - README.md configs docs python/LICENSE python/pyproject.toml python/streamd_client |
     tar -C "$folder" --no-same-owner -xf -
 chmod -R u=rwX,go=rX "$folder"
 
