@@ -22,7 +22,8 @@ RUN --mount=type=cache,target=/root/.cache/go-build --mount=type=cache,target=/g
     touch .deps/native/installed && GOMODCACHE=/go/pkg/mod make dist-folder VERSION="${VERSION}"
 
 FROM ${BASE}
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
+    && apt-get clean && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 streamd && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin streamd
 COPY --from=build /src/build/dist/streamd /opt/streamd
 COPY --from=build /src/build/dist/streamd/configs/minimal.yaml /etc/streamd/streamd.yaml

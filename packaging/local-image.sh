@@ -22,7 +22,7 @@ base() {
 fill_debian() {
     root=$(buildah mount "$container")
     debootstrap --variant=minbase bookworm "$root" >/dev/null
-    rm "$root"/var/cache/apt/archives/*.deb
+    chroot "$root" apt-get clean
 }
 
 fill_micromamba() {

@@ -40,9 +40,9 @@ func TestLongTheImage(t *testing.T) {
 	}
 
 	for device, volumes := range map[string][]string{
-		"CPU": nil,
+		"running on the CPU": nil,
 		// This is where the NVIDIA container toolkit puts the driver.
-		"GPU": {"--volume", absolute(t, "../../build/test-driver/libcuda.so.1") + ":/usr/lib/x86_64-linux-gnu/libcuda.so.1:ro"},
+		"streamd test driver": {"--volume", absolute(t, "../../build/test-driver/libcuda.so.1") + ":/usr/lib/x86_64-linux-gnu/libcuda.so.1:ro"},
 	} {
 		t.Run(device, func(t *testing.T) {
 			job, container := newMainJob(t), buildah(t, "from", "--pull-never", name)
@@ -65,7 +65,7 @@ func TestLongTheImage(t *testing.T) {
 			job.isDoneBy(t, daemon)
 			run(healthcheck...).exits(0)
 			must(t, inside.Signal(syscall.SIGTERM))
-			daemon.exits(0, "uid=10001.", "running on the "+device)
+			daemon.exits(0, "uid=10001.", device)
 		})
 	}
 
