@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 const (
@@ -27,20 +28,20 @@ func Look(bound *plan.Plan, data []byte, levels Levels) *Glance {
 	for cell := range glance {
 		glance[cell] = float32(math.NaN())
 	}
-	area := shownArea(bound)
+	area, meter := shownArea(bound), levels.meter(image, bound.Color)
+	across, down := (area[2]-area[0])/(2*grid), (area[3]-area[1])/(2*grid)
 	for i, row := range bound.Rows {
-		planes, to := image.Planes(data[i*image.Bytes():]), plan.Invert(row.ToSource)
-		picture := image.Source().Picture(&planes)
+		picture, to := data[i*image.Bytes():], plan.Invert(row.ToSource)
 		for cell := range glance {
 			sum, points := 0.0, 0
 			for ; points < 4; points++ {
-				u := area[0] + (area[2]-area[0])*(float64(cell%grid*2+points%2)+0.5)/(2*grid)
-				v := area[1] + (area[3]-area[1])*(float64(cell/grid*2+points/2)+0.5)/(2*grid)
+				u := area[0] + across*(float64(cell%grid*2+points%2)+0.5)
+				v := area[1] + down*(float64(cell/grid*2+points/2)+0.5)
 				x, y := to[0]*u+to[1]*v+to[2], to[3]*u+to[4]*v+to[5]
 				if !(x >= 0 && y >= 0 && x < float64(image.Width) && y < float64(image.Height)) {
 					break
 				}
-				sum += levels.brightness(picture(int(x), int(y)), image.Channels, bound.Color)
+				sum += meter.brightness(picture, int(y)*image.Width+int(x))
 			}
 			if points > 0 {
 				glance[cell] = float32(sum / float64(points))
@@ -62,16 +63,42 @@ func shownArea(bound *plan.Plan) [4]float64 {
 	return [4]float64{max(area[0], 0), max(area[1], 0), min(area[2], width), min(area[3], height)}
 }
 
-func (l *Levels) brightness(pixel [plan.Channels]float64, channels int, color string) float64 {
-	level := func(c int) float64 { return (pixel[c] - l.Black[c]) / (l.White[c] - l.Black[c]) }
-	switch {
-	case color == "hsv":
-		return level(2)
-	case channels > 1 && (color == "rgb" || color == "bgr"):
-		return (level(0) + 2*level(1) + level(2)) / 4
-	default:
-		return level(0)
+// lightMeter is a weighted sum of a pixel's channels.
+type lightMeter struct {
+	dtype                  tensor.DType
+	pixelStep, channelStep int // in bytes
+	weights                []float64
+	black                  float64
+}
+
+func (l Levels) meter(image plan.Image, color string) *lightMeter {
+	size := image.DType.Size()
+	m := &lightMeter{dtype: image.DType, pixelStep: image.Channels * size, channelStep: size, weights: []float64{1}}
+	if image.Planar {
+		m.pixelStep, m.channelStep = size, image.Width*image.Height*size
 	}
+	switch {
+	case image.Channels == 1:
+	case color == "hsv":
+		m.weights = []float64{0, 0, 1}
+	case color == "rgb" || color == "bgr":
+		m.weights = []float64{0.25, 0.5, 0.25}
+	}
+	for c, weight := range m.weights {
+		if weight != 0 { // black and white have the same hue
+			m.weights[c] /= l.White[c] - l.Black[c]
+			m.black += m.weights[c] * l.Black[c]
+		}
+	}
+	return m
+}
+
+func (m *lightMeter) brightness(picture []byte, pixel int) float64 {
+	level := -m.black
+	for c, weight := range m.weights {
+		level += weight * plan.Load(picture[pixel*m.pixelStep+c*m.channelStep:], m.dtype)
+	}
+	return level
 }
 
 // share returns of how many of the shown cells something holds.
