@@ -72,6 +72,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 bench: bin/streamd $(PEERS)/ready
 	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
 	go test -run '^$$' -bench Delivery -benchtime 10x ./internal/bench
+	PATH="$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench ManyCameras -benchtime 150x ./internal/bench
 	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench
 	PATH="$(PEERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Latency -benchtime 600x ./internal/bench
 

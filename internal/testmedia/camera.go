@@ -60,7 +60,7 @@ type Camera struct {
 // Start serves the camera on a free port until the test ends.
 func (c *Camera) Start(t testing.TB) *Camera {
 	t.Helper()
-	c.t, c.viewers, c.Path = t, make(chan *gortsplib.ServerConn, 64), cmp.Or(c.Path, "/main")
+	c.t, c.viewers, c.Path = t, make(chan *gortsplib.ServerConn, 256), cmp.Or(c.Path, "/main")
 	if c.Footage == nil {
 		c.Footage = Footage{Codec: c.Codec}.Film(t)
 	}
