@@ -160,6 +160,7 @@ func TestReadinessFollowsNATS(t *testing.T) {
 	testnats.Start(t, &server.Options{Port: port})
 	p.awaitMetric("streamd_nats_connected", 1)
 	start(t, "health", "--ready", "--http-listen", address).exits(0, "ready")
+	start(t, "health", configFile(t, "streams: [unclosed"), "--http-listen", address).exits(0, "config.yaml:", "ok")
 	p.terminate()
 	start(t, "health", "--http-listen", address).exits(1, "refused")
 }

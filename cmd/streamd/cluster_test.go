@@ -14,6 +14,7 @@ import (
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/stream"
 	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 func jetStreamServer(t *testing.T) string {
@@ -68,6 +69,9 @@ func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
 	if moon := alone["moon"]; moon.State != status.Unassigned || !strings.Contains(moon.Problem, "requires moon") {
 		t.Errorf("got %+v", moon)
 	}
+	if code, _ := a.get("/api/v1/streams/moon/snapshot.jpg"); code != 503 {
+		t.Errorf("got %d", code)
+	}
 	a.awaitMetric(`streamd_cluster_unassigned_streams{cluster="site"}`, 1)
 
 	b := startNode(t, config, "b", "")
@@ -117,6 +121,35 @@ func TestNodesWithDifferentConfigs(t *testing.T) {
 	b.awaitMetric(`streamd_cluster_configs{cluster="site"}`, 1)
 }
 
+func TestABatchsLeaseNeverShrinksAndItsMembersPlayOn(t *testing.T) {
+	url := jetStreamServer(t)
+	with := func(streams, members string) string {
+		return sharedConfig(url, fmt.Sprintf("{%s}\nbatches: {b: {size: 2, streams: [%s]}}", streams, members))
+	}
+	config := configFile(t, sharedConfig(url, "{old: {}}"))
+	p, next, lease := startNode(t, config, "a", ""), listen(t, url, "streamd.batches.b"), ""
+	reload := func(text, wanted string) {
+		replaceFile(t, config, text)
+		for shown := false; !shown; {
+			message := next()
+			was := lease
+			if lease = message.Header.Get("Streamd-Lease"); lease < was || lease == "" {
+				t.Fatalf("the lease went from %q to %q", was, lease)
+			}
+			shown = slices.ContainsFunc(decode(t, message.Data).Samples, func(s tensor.Sample) bool { return s.Stream == wanted })
+		}
+	}
+	p.awaitStream("old", isPublishing)
+	reload(with("old: {}, young: {}", "young"), "young")
+	before := p.awaitStream("young", isPublishing)
+	reload(with("old: {}, young: {}, added: {}", "young, added"), "added")
+	if now := p.awaitStream("young", isPublishing); now.Run != before.Run {
+		t.Error("a member started again when another joined")
+	}
+	reload(with("old: {}", "old"), "old")
+	p.terminate()
+}
+
 func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
 	url := jetStreamServer(t)
 	p := startNode(t, configFile(t, sharedConfig(url, "{s: {}}")), "a", "")
@@ -126,7 +159,7 @@ func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
 	leases := []string{next().Header.Get("Streamd-Lease")}
 	for _, lose := range []func(jetstream.KeyValue) error{
 		func(jetstream.KeyValue) error { return js.DeleteKeyValue(t.Context(), "streamd-site") },
-		func(bucket jetstream.KeyValue) error { return bucket.Delete(t.Context(), "leases") },
+		func(bucket jetstream.KeyValue) error { return bucket.Delete(t.Context(), "leases.streamd") },
 	} {
 		bucket, err := js.KeyValue(t.Context(), "streamd-site")
 		must(t, err)

@@ -25,7 +25,9 @@ func (c *healthCommand) Run(ctx context.Context) error {
 	if c.Config != "" {
 		var err error
 		if server, err = config.LoadHTTP(c.Config); err != nil {
-			return usageError{err}
+			// A running daemon has refused this file too, and is none the worse for it.
+			fmt.Fprintf(os.Stderr, "%v\nasking the default address instead\n", err)
+			server = config.Defaults().HTTP
 		}
 	}
 	host, port, err := net.SplitHostPort(cmp.Or(c.HTTPListen, server.Listen))

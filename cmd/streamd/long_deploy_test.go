@@ -43,11 +43,11 @@ func TestLongTheSystemdUnit(t *testing.T) {
 	}
 	folder := t.TempDir()
 	must(t, os.Mkdir(folder+"/streamd@.service.d", 0o755))
-	installed := strings.NewReplacer("/opt/streamd", absolute(t, "../..")) // verify wants the programs to be there
+	here := strings.NewReplacer("/opt/streamd", absolute(t, "../..")) // verify wants the programs to be there
 	for name, example := range map[string]string{
 		"streamd.service": "streamd.service", "streamd@.service": "streamd.service", "streamd@.service.d/per-gpu.conf": "per-gpu.conf",
 	} {
-		must(t, os.WriteFile(filepath.Join(folder, name), []byte(installed.Replace(deployExample(t, "systemd/"+example))), 0o644))
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte(here.Replace(deployExample(t, "systemd/"+example))), 0o644))
 	}
 	for _, unit := range []string{"streamd.service", "streamd@1.service"} {
 		verify := launch(t, exec.Command("systemd-analyze", "verify", filepath.Join(folder, unit)))

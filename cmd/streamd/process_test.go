@@ -193,3 +193,17 @@ func fromJSON[T any](t *testing.T, text []byte) (value T) {
 	must(t, json.Unmarshal(text, &value))
 	return value
 }
+
+// installed returns the path of a program that make does not install. Without it the test is skipped, but not in CI.
+func installed(t *testing.T, program, debianPackage string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		stop := t.Skipf
+		if os.Getenv("CI") != "" {
+			stop = t.Fatalf
+		}
+		stop("%v (on Debian: apt install %s)", err, debianPackage)
+	}
+	return path
+}

@@ -29,18 +29,9 @@ func monitoringFile(t *testing.T, name string) string {
 	return string(text)
 }
 
-// promCommand skips the test if the program is missing, but not in CI.
 func promCommand(t *testing.T, program string, args ...string) *exec.Cmd {
 	t.Helper()
-	command := exec.Command(program, args...)
-	if command.Err != nil {
-		stop := t.Skipf
-		if os.Getenv("CI") != "" {
-			stop = t.Fatalf
-		}
-		stop("this needs %s 2.42 or later (Debian and Ubuntu: apt install prometheus): %v", program, command.Err)
-	}
-	return command
+	return exec.Command(installed(t, program, "prometheus"), args...)
 }
 
 func exposition(t *testing.T, daemon *process) string {

@@ -52,7 +52,9 @@ func (a *arbiter) run(ctx context.Context) {
 func (a *arbiter) note(err error) {
 	a.mutex.Lock()
 	was := a.storeErr
-	a.storeErr = err
+	if a.storeErr = err; err != nil && !a.table.has(a.id) {
+		a.listeningSince = time.Now() // its server may be cut off from those of the members
+	}
 	a.mutex.Unlock()
 	if err != nil {
 		a.complaints.Do(func() { slog.Warn("no stream can move; those that play go on", "cause", err) })
@@ -111,6 +113,9 @@ func (m *Member) follow(found *table) bool {
 	last := m.table
 	if m.own.Ready = true; found.Serial > last.Serial {
 		m.table, m.leases = found, found.leases()
+		if last.has(m.id) && !found.has(m.id) {
+			m.listeningSince = time.Now() // the others did not hear this node, so it may not have heard them
+		}
 	}
 	m.mutex.Unlock()
 	if found.Serial > last.Serial {

@@ -95,11 +95,10 @@ func (m *Member) attendance(now time.Time) (members map[string]*beat, sure bool)
 		}
 	}
 	for id, p := range m.peers {
-		_, isMember := m.table.Members[id]
 		switch silence := now.Sub(p.heard); {
 		case min(silence, listened) > deadAfter:
 			delete(m.peers, id)
-		case !p.Leaving && (isMember || p.Ready && silence <= freshFor):
+		case !p.Leaving && (m.table.has(id) || p.Ready && silence <= freshFor):
 			members[id] = p.beat
 		}
 	}

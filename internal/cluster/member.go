@@ -9,7 +9,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -39,8 +38,11 @@ type Offer struct {
 	Units  [][]string // streams that stay together
 }
 
-// Duties are the streams that a node is to run, each with the number of its lease.
-type Duties map[string]uint64
+// Duties are the streams that a node is to run.
+type Duties map[string]Duty
+
+// Duty has the number of a stream's lease, and the serial of the last table that left it with this node.
+type Duty struct{ Lease, Serial uint64 }
 
 // Member is this daemon's part in a cluster.
 type Member struct {
@@ -72,7 +74,7 @@ func Join(conn *nats.Conn, options Options, offer Offer) (*Member, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
-	bucket := store{conn: conn, name: strings.ReplaceAll(options.Prefix, ".", "_") + "-" + options.Name, replicas: options.Replicas}
+	bucket := newStore(conn, options)
 	m.running.Go(func() {
 		(&arbiter{Member: m, store: bucket, complaints: rate.Sometimes{Interval: time.Minute}}).run(ctx)
 	})
@@ -126,14 +128,16 @@ func (m *Member) review(now time.Time) beat {
 	next, duties, moved := m.own, Duties{}, map[string]time.Time{}
 	next.Serial, next.Reloaded = m.table.Serial, now.Sub(m.reloaded) < rolloutTime
 	held := m.table.Members[m.id].Leases
-	maps.Copy(duties, held)
+	for stream, number := range held {
+		duties[stream] = Duty{number, m.table.Serial}
+	}
 	for i, together := range next.Offers {
 		if slices.ContainsFunc(together, func(s string) bool { return held[s] != 0 && !m.options.HasStarted(s, held[s]) }) {
 			next.Starting = append(next.Starting, i)
 		}
 		// An owner goes on until there is a newer one that plays.
 		for _, stream := range together {
-			if held[stream] != 0 || m.duties[stream] == 0 {
+			if held[stream] != 0 || m.duties[stream].Lease == 0 {
 				continue
 			}
 			successor, isTaken := m.leases[stream]
@@ -174,14 +178,13 @@ func (m *Member) Leave(ctx context.Context) {
 func (m *Member) hasLeft() bool {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	_, isMember := m.table.Members[m.id]
 	for stream := range m.duties {
 		if _, isTaken := m.leases[stream]; isTaken {
 			return false
 		}
 	}
 	self := m.peers[m.id] // until the others have heard, they would take it in again
-	return !isMember && self != nil && self.Leaving
+	return !m.table.has(m.id) && self != nil && self.Leaving
 }
 
 // Close closes the connection too.

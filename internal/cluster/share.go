@@ -12,7 +12,7 @@ type unit struct {
 	offered map[string][]string // by each member that could own it, which are those that offer the most of it
 	weight  int
 	owner   string
-	number  uint64 // of the lease that it keeps, or 0
+	since   uint64 // the oldest lease that its owner has on it, or 0
 }
 
 // share gives each unit an owner. It moves a unit only to even the members out, and then only if rebalance is set.
@@ -37,13 +37,10 @@ func share(offers map[string][][]string, leases map[string]lease, rebalance bool
 	}
 	for _, h := range held {
 		// The last to come is the first to go, so that a stream which has played for months stays put.
-		slices.SortStableFunc(h.units, func(a, b *unit) int { return cmp.Compare(a.number-1, b.number-1) }) // 0 wraps to the end
+		slices.SortStableFunc(h.units, func(a, b *unit) int { return cmp.Compare(a.since-1, b.since-1) }) // 0 wraps to the end
 	}
 	for rebalance {
 		rebalance = held.moveOne()
-	}
-	for _, u := range units {
-		u.keepNumber(leases)
 	}
 	return units
 }
@@ -86,25 +83,15 @@ func unitsOf(offers map[string][][]string) []*unit {
 func (u *unit) stay(leases map[string]lease) {
 	most := 0
 	for _, id := range slices.Sorted(maps.Keys(u.offered)) {
-		count := 0
+		var numbers []uint64
 		for _, stream := range u.offered[id] {
 			if leases[stream].owner == id {
-				count++
+				numbers = append(numbers, leases[stream].number)
 			}
 		}
-		if count > most {
-			u.owner, most = id, count
-			u.keepNumber(leases)
+		if len(numbers) > most {
+			u.owner, u.since, most = id, slices.Min(numbers), len(numbers)
 		}
-	}
-}
-
-// keepNumber finds the number of a unit whose owner has held all of it under one lease.
-func (u *unit) keepNumber(leases map[string]lease) {
-	streams := u.offered[u.owner]
-	u.number = leases[streams[0]].number
-	if slices.ContainsFunc(streams, func(stream string) bool { return leases[stream] != lease{u.owner, u.number} }) {
-		u.number = 0
 	}
 }
 

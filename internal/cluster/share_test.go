@@ -74,7 +74,7 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 			runs := 0
 			for _, together := range member.Offers {
 				for _, stream := range together {
-					if a, b := leases[together[0]], leases[stream]; (a.owner == id || b.owner == id) && a != b {
+					if a, b := leases[together[0]], leases[stream]; (a.owner == id) != (b.owner == id) {
 						t.Fatalf("the batch %v of %s is split: %+v", together, id, next)
 					}
 					if leases[stream].owner == id {

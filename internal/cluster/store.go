@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,7 +13,6 @@ import (
 )
 
 const (
-	tableKey = "leases"
 	// A request that meets an election is never answered, so asking again is sooner than waiting.
 	storeTimeout  = time.Second
 	bucketBytes   = 8 << 20 // some accounts demand a limit
@@ -26,10 +26,17 @@ var errConflict = errors.New("the table has changed")
 type store struct {
 	conn     *nats.Conn
 	name     string
+	key      string
 	replicas int
 
 	bucket   jetstream.KeyValue
 	revision uint64 // that was last read or written
+}
+
+// newStore has the prefix in the key too, since a bucket's name cannot say where the prefix ends.
+func newStore(conn *nats.Conn, options Options) store {
+	name := strings.ReplaceAll(options.Prefix, ".", "_") + "-" + options.Name
+	return store{conn: conn, name: name, key: "leases." + options.Prefix, replicas: options.Replicas}
 }
 
 // read returns an empty table if there is none, or none that makes sense.
@@ -41,7 +48,7 @@ func (s *store) read(ctx context.Context) (*table, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	entry, err := s.bucket.Get(ctx, tableKey)
+	entry, err := s.bucket.Get(ctx, s.key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		s.revision = 0
 		return &table{}, nil
@@ -65,9 +72,9 @@ func (s *store) write(ctx context.Context, next *table) (err error) {
 	defer cancel()
 	value, _ := json.Marshal(next) // strings and integers always encode
 	if s.revision == 0 {
-		s.revision, err = s.bucket.Create(ctx, tableKey, value) // which also follows a deletion
+		s.revision, err = s.bucket.Create(ctx, s.key, value) // which also follows a deletion
 	} else {
-		s.revision, err = s.bucket.Update(ctx, tableKey, value, s.revision)
+		s.revision, err = s.bucket.Update(ctx, s.key, value, s.revision)
 	}
 	const wrongLastSequence, clusteredWrongLastSequence = 10071, 10164
 	refusal, _ := errors.AsType[*jetstream.APIError](err)

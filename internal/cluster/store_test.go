@@ -12,9 +12,9 @@ import (
 
 func TestTheStoreReadsFormat1AndLeavesALaterOneAlone(t *testing.T) {
 	conn := testnats.Connect(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
-	s := &store{conn: conn, name: "test"}
+	s := newStore(conn, Options{Prefix: "streamd", Name: "site"})
 	holding := func(value string) (*table, error) {
-		if _, err := s.bucket.PutString(t.Context(), tableKey, value); err != nil {
+		if _, err := s.bucket.PutString(t.Context(), "leases.streamd", value); err != nil {
 			t.Fatal(err)
 		}
 		if err := s.write(t.Context(), &table{}); !errors.Is(err, errConflict) {
@@ -33,5 +33,18 @@ func TestTheStoreReadsFormat1AndLeavesALaterOneAlone(t *testing.T) {
 	}
 	if _, err := holding(`{"version":2,"members":[]}`); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestClustersWhoseNamesRunTogetherKeepTheirOwnTables(t *testing.T) {
+	conn := testnats.Connect(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
+	for _, options := range []Options{{Prefix: "a.b", Name: "c-d"}, {Prefix: "a_b", Name: "c-d"}, {Prefix: "a_b-c", Name: "d"}} {
+		s := newStore(conn, options)
+		if found, err := s.read(t.Context()); err != nil || found.Serial != 0 {
+			t.Fatalf("%+v found %+v, %v", options, found, err)
+		}
+		if err := s.write(t.Context(), &table{Serial: 1}); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

@@ -27,6 +27,11 @@ type lease struct {
 	number uint64
 }
 
+func (t *table) has(id string) bool {
+	_, isMember := t.Members[id]
+	return isMember
+}
+
 func (t *table) leases() map[string]lease {
 	all := map[string]lease{}
 	for id, seat := range t.Members {
@@ -45,11 +50,12 @@ func (t *table) next(members map[string]*beat, rebalance, renew bool, now time.T
 		next.Members[id], offers[id] = seat{member.Node, map[string]uint64{}}, member.Offers
 	}
 	for _, u := range share(offers, t.leases(), rebalance) {
-		if u.number == 0 || renew {
-			u.number = next.Serial
-		}
 		for _, stream := range u.offered[u.owner] {
-			next.Members[u.owner].Leases[stream] = u.number
+			number := t.Members[u.owner].Leases[stream]
+			if number == 0 || renew {
+				number = next.Serial
+			}
+			next.Members[u.owner].Leases[stream] = number
 		}
 	}
 	return next

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/cluster"
 	"github.com/streamd-io/streamd/internal/config"
@@ -34,17 +35,20 @@ func offerOf(cfg *config.Config) cluster.Offer {
 	return cluster.Offer{Config: cfg.Digest, Units: cfg.Units()}
 }
 
-// join has a connection of its own, so that tensors cannot hold up a beat. The other one reports what is wrong with both.
+// join has a connection of its own, so that tensors cannot hold up a beat. The other one reports outages.
 func (d *daemon) join(cfg *config.Config) error {
 	options, err := ClientOptions(cfg.NATS)
 	if err != nil {
 		return err
 	}
+	complaints := rate.Sometimes{Interval: time.Minute}
 	conn, err := nats.Connect(cfg.NATS.URL, append(options,
 		nats.Name("streamd control"), nats.SetCustomDialer(dialer{grace.After(d.working, stopGrace)}), nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(controlPatience), nats.FlusherTimeout(2*controlPatience),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Debug("NATS reports an error", "cause", err) }))...)
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			complaints.Do(func() { slog.Warn("NATS reports an error on the cluster's connection", "cause", err) })
+		}))...)
 	if err != nil {
 		return err
 	}

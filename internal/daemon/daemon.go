@@ -140,8 +140,9 @@ func (d *daemon) assign(ctx context.Context) (started, stopped int) {
 	var orders []stream.Order
 	known := map[string]bool{}
 	for _, s := range d.settings.Load().Streams {
-		if known[s.Name] = true; d.member == nil || d.duties[s.Name] != 0 {
-			orders = append(orders, stream.Order{Stream: s, Lease: d.duties[s.Name]})
+		known[s.Name] = true
+		if duty, isOurs := d.duties[s.Name]; d.member == nil || isOurs {
+			orders = append(orders, stream.Order{Stream: s, Lease: duty.Lease, BatchLease: duty.Serial})
 		}
 	}
 	return d.roster.set(ctx, orders, known)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/metrics"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -106,6 +107,9 @@ func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int)
 
 func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, error) {
 	e := d.roster.find(request.Stream)
+	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, func(s config.Stream) bool { return s.Name == request.Stream }) {
+		return nil, errors.New("no node runs the stream")
+	}
 	if e == nil {
 		return nil, fmt.Errorf("the stream %.140q: %w", request.Stream, web.ErrNotFound)
 	}

@@ -81,6 +81,7 @@ func (r *roster) set(ctx context.Context, orders []stream.Order, known map[strin
 		e := r.find(order.Name)
 		if ordered[order.Name] = true; e != nil && e.lease == order.Lease && e.Config().Fingerprint == order.Fingerprint {
 			e.Expect(order.Expect)
+			e.RenewBatches(order.BatchLease)
 			continue
 		}
 		if missing = append(missing, order); e != nil {

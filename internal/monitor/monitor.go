@@ -42,7 +42,7 @@ func New(stream *config.Stream) *Monitor {
 // Expect changes what is expected, and forgets what was measured for a key that was not.
 func (m *Monitor) Expect(expect config.Expect) {
 	if !m.WantsPictures() {
-		m.See(nil, time.Time{})
+		m.still, m.stillSince, m.blackSince = nil, time.Time{}, time.Time{}
 	}
 	for i := range m.outputs {
 		if o := &m.outputs[i]; m.expect.MinFPS == nil {
@@ -58,18 +58,28 @@ func (m *Monitor) Expect(expect config.Expect) {
 // WantsPictures reports whether See has a use.
 func (m *Monitor) WantsPictures() bool { return m.expect.MaxFrozen != nil || m.expect.MaxBlack != nil }
 
-// See takes a glance at a new frame. Nil means that the pictures so far say nothing of the next.
+// See takes a glance at a new frame.
 func (m *Monitor) See(glance *Glance, now time.Time) {
-	isBlack := glance != nil && glance.isBlack()
+	isBlack := glance.isBlack()
 	if m.seen = now; isBlack {
 		m.blackSince = cmp.Or(m.blackSince, now)
 	} else {
 		m.blackSince = time.Time{}
 	}
 	// Black is still too, and has its own limit if there is one.
-	if glance == nil || m.still == nil || glance.differsFrom(m.still) || isBlack && m.expect.MaxBlack != nil {
+	if m.still == nil || glance.differsFrom(m.still) || isBlack && m.expect.MaxBlack != nil {
 		m.still, m.stillSince = glance, now
 	}
+}
+
+// Resume is told of the end of an outage, which neither counts as frozen or black nor ends that.
+func (m *Monitor) Resume(now time.Time) {
+	for _, since := range []*time.Time{&m.stillSince, &m.blackSince} {
+		if !since.IsZero() {
+			*since = since.Add(now.Sub(m.seen))
+		}
+	}
+	m.seen = now
 }
 
 // Judge is called about twice a second with each output's flow. It returns the breaches that have begun or ended.

@@ -103,6 +103,16 @@ func TestAClockAndNoiseHideNeitherAFrozenNorABlackPicture(t *testing.T) {
 	r.want(t, "+max_frozen 25.5s, -max_frozen 40s, +max_black 50.5s, -max_black 1m0s")
 }
 
+func TestAnOutageNeitherCountsAsBlackNorEndsIt(t *testing.T) {
+	r := newRig(t, "expect: {max_black: 10s}")
+	for range 4 {
+		r.Resume(time.Unix(1, 0).Add(r.played))
+		r.play(4500*time.Millisecond, tick, 0, func() *Glance { return &Glance{} })
+		r.play(55500*time.Millisecond, 0, 0, nil)
+	}
+	r.want(t, "+max_black 2m2.5s")
+}
+
 func TestABreachEndsWithItsKey(t *testing.T) {
 	r := newRig(t, "expect: {min_fps: 8}")
 	r.play(10*time.Second, 0, 0, nil)

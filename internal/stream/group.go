@@ -45,10 +45,12 @@ type Options struct {
 	OnEvent func(Event)
 }
 
-// Order is a stream to run, and in a cluster the lease under which it is. Those of a batch have the same.
+// Order is a stream to run, and in a cluster the lease under which it is.
 type Order struct {
 	config.Stream
 	Lease uint64
+	// BatchLease is for the messages of its batches. A member's own would shrink if an older stream took its place.
+	BatchLease uint64
 }
 
 // Group makes streams, and runs the batches that they feed.
@@ -59,7 +61,7 @@ type Group struct {
 
 	mutex    sync.Mutex
 	shared   *sink.SharedMemory
-	batchers map[batchKey]*batcher     // that a stream can still join
+	batchers map[string]*batcher       // that a stream can still join, by fingerprint
 	answers  map[string]*atomic.Uint64 // by subject
 	// These are of the streams that are being added.
 	fresh    []*batcher
@@ -68,7 +70,7 @@ type Group struct {
 
 // NewGroup returns a group that has no streams yet.
 func NewGroup(shm config.SharedMemory, options Options) *Group {
-	return &Group{options: options, shm: shm, batchers: map[batchKey]*batcher{}, answers: map[string]*atomic.Uint64{}}
+	return &Group{options: options, shm: shm, batchers: map[string]*batcher{}, answers: map[string]*atomic.Uint64{}}
 }
 
 // Start adds all the streams of a config, or none if there is too little shared memory for them.
@@ -148,16 +150,18 @@ func (g *Group) newStream(order Order, threads int) *Stream {
 			return levels
 		})
 		if keys.Batch != nil {
-			g.join(o, batchKey{keys.Batch.Fingerprint, order.Lease})
+			g.join(o)
 			transport = "" // its pictures are copied into the batch
 		} else {
 			o.outlet = g.newOutlet(log, s.run, o.route, keys.Pipeline)
+			o.outlet.lease.Store(order.Lease)
 		}
 		o.pool, s.outputs = g.newPool(transport, keys.Pipeline, 0, log), append(s.outputs, o)
 		if s.watched == nil || s.watched.Pipeline.IsRandom() {
 			s.watched = o
 		}
 	}
+	s.RenewBatches(order.BatchLease)
 	return s
 }
 

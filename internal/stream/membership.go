@@ -7,12 +7,6 @@ import (
 	"sync/atomic"
 )
 
-// batchKey is the same for members that may share a batcher, though they come from different readings of the config.
-type batchKey struct {
-	fingerprint string
-	lease       uint64
-}
-
 // membership is an output's part in a batch.
 type membership struct {
 	batcher *batcher
@@ -26,7 +20,8 @@ type membership struct {
 func (m *membership) err() error { return *cmp.Or(m.failure.Load(), new(error)) }
 
 // join makes an output a member of its batch, which it starts if no other member is running.
-func (g *Group) join(o *output, key batchKey) {
+func (g *Group) join(o *output) {
+	key := o.Batch.Fingerprint // the same for members from different readings of the config
 	b := g.batchers[key]
 	if b == nil {
 		b = &batcher{Batch: o.Batch, complete: make(chan struct{}), outlet: g.newOutlet(slog.With("batch", o.Batch.Name), g.newRun(), o.Batch.Route(), o.Batch.Pipeline)}
@@ -57,4 +52,13 @@ func (g *Group) join(o *output, key batchKey) {
 			b.abandon()
 		}
 	})
+}
+
+// RenewBatches raises the number that the messages of the stream's batches carry. One goroutine calls it.
+func (s *Stream) RenewBatches(lease uint64) {
+	for _, o := range s.outputs {
+		if b := o.batcher; b != nil {
+			b.lease.Store(max(lease, b.lease.Load()))
+		}
+	}
 }

@@ -25,6 +25,7 @@ type outlet struct {
 	route   sink.Route
 	detect  *stages.Detect
 	seq     uint64 // of the next parcel that is sealed
+	lease   atomic.Uint64
 	isBatch bool
 	answers *atomic.Uint64 // on the detector's subject, to any outlet
 	// The context that parcels are started with, and the one that gives them all the same last chance.
@@ -47,7 +48,7 @@ func (o *outlet) start(ctx context.Context, p *parcel) {
 		return
 	}
 	p.answered = make(chan error, 1)
-	request, err := p.seal(o.run, o.seq)
+	request, err := p.seal(o.run, o.seq, o.lease.Load())
 	o.seq++
 	if o.trying != ctx {
 		o.trying, o.asking = ctx, grace.After(ctx, lastChance)
@@ -119,7 +120,7 @@ func (o *outlet) publishImage(ctx context.Context, p *parcel) error {
 
 func (o *outlet) sendImage(ctx context.Context, p *parcel, mayDrop bool) error {
 	defer p.time(linkPublish, time.Now())
-	message, err := p.seal(o.run, o.seq)
+	message, err := p.seal(o.run, o.seq, o.lease.Load())
 	if err == nil {
 		err = o.publish(ctx, o.route, message, mayDrop, p.block)
 	}

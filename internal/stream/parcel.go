@@ -46,9 +46,9 @@ func (p *picture) metadata(run string, seq uint64, samples []tensor.Sample) tens
 	return tensor.Metadata{Seq: seq, Run: run, Layout: p.plan.Output().Layout(), Color: p.plan.Color, Samples: samples}
 }
 
-func (p *parcel) seal(run string, seq uint64) (sink.Message, error) {
+func (p *parcel) seal(run string, seq, lease uint64) (sink.Message, error) {
 	message, err := p.buffer.Seal(p.pictures[0].metadata(run, seq, p.samples), p.image().DType, p.image().Shape(len(p.samples)))
-	message.Lease = p.pictures[0].from.stream.lease
+	message.Lease = lease
 	return message, err
 }
 

@@ -42,7 +42,7 @@ func (v *vitals) enter(state string, cause error) {
 	case status.Reconnecting:
 		v.shown.Reconnects, v.shown.Backlog = v.shown.Reconnects+1, 0
 	case status.Playing:
-		v.monitor.See(nil, now)
+		v.monitor.Resume(now)
 	}
 }
 

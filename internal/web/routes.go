@@ -42,6 +42,7 @@ func Handler(cfg config.HTTP, daemon Daemon, metrics http.Handler) http.Handler 
 	guarded.HandleFunc("GET /api/v1/streams", r.streams)
 	guarded.HandleFunc("GET /api/v1/streams/{stream}", r.stream)
 	guarded.HandleFunc("GET /api/v1/streams/{stream}/snapshot.jpg", r.snapshot)
+	guarded.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "there is no such route") })
 	open.HandleFunc("GET /healthz", r.health)
 	open.HandleFunc("GET /readyz", r.readiness)
 	open.Handle("/", guard(cfg, guarded))

@@ -1,0 +1,23 @@
+package cluster
+
+import (
+	"testing"
+	"time"
+)
+
+// A node whose server is cut off from the others still hears itself.
+func TestANodeThatWasPutOutBlamesNobodyForItsSilence(t *testing.T) {
+	now := time.Now()
+	m := &Member{id: "a", listeningSince: now.Add(-time.Hour), table: &table{Serial: 1, Members: map[string]seat{"a": {}, "b": {}}}}
+	m.peers = map[string]*peer{"a": {beat: &beat{ID: "a", Ready: true}, heard: now}}
+	if members, sure := m.attendance(now); !sure || len(members) != 1 {
+		t.Fatalf("while it is cut off it finds %v, %v", members, sure)
+	}
+	m.follow(&table{Serial: 2, Members: map[string]seat{"b": {}}})
+	for _, after := range []time.Duration{0, deadAfter - beatInterval} {
+		m.peers["a"].heard = now.Add(after)
+		if members, sure := m.attendance(now.Add(after)); sure {
+			t.Errorf("after %s it would leave only %v", after, members)
+		}
+	}
+}
