@@ -96,6 +96,8 @@ func (p *pass) restart(size image.Point) {
 
 func (p *pass) place(content image.Rectangle, size image.Point) {
 	p.Content, p.Out.Width, p.Out.Height = content, size.X, size.Y
+	was, box := p.row.Shown, plan.Box{Corners: [4]float32{0, 0, float32(size.X), float32(size.Y)}}.Mapped(p.row.ToSource).Corners
+	p.row.Shown = [4]float32{max(was[0], box[0]), max(was[1], box[1]), min(was[2], box[2]), min(was[3], box[3])}
 }
 
 func (p *pass) canCrop() bool { return !p.padded && !p.measures }

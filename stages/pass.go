@@ -40,7 +40,7 @@ type history struct {
 
 func firstPass(frame tensor.Format, trial bool) *pass {
 	width, height := frame.Upright()
-	start := history{row: plan.Row{ToSource: identity}, frame: frame, white: 255, sizeIsMadeUp: trial}
+	start := history{row: plan.Row{ToSource: identity, Shown: [4]float32{0, 0, float32(width), float32(height)}}, frame: frame, white: 255, sizeIsMadeUp: trial}
 	p := newPass(plan.FrameSource(frame), plan.Image{Width: width, Height: height, Channels: plan.Channels, DType: tensor.Uint8}, start)
 	flipX, flipY := frame.Orientation.FlipX, frame.Orientation.FlipY
 	if p.Transpose = frame.Orientation.Transpose; p.Transpose {

@@ -31,8 +31,8 @@ func TestTilesCoverTheImageWithTheirOverlap(t *testing.T) {
 func TestRegionsOfSeveralSizesShareABatch(t *testing.T) {
 	bound := plantest.Bind(t, `[regions: {till: {x: 100, y: 50, width: 320, height: 320}, door: {width: 1280, height: 640}},
 		tile: {columns: 1, rows: 1, full_frame: true}, yolo]`, fullHD, true)
-	const want = "float32[4,3,640,640] nchw [{till/r0c0 [0.5 0 100 0 0.5 50] []} {till/full [0.5 0 100 0 0.5 50] []} " +
-		"{door/r0c0 [2 0 0 0 2 -320] []} {door/full [2 0 0 0 2 -320] []}]"
+	const want = "float32[4,3,640,640] nchw [{till/r0c0 [0.5 0 100 0 0.5 50] [] [100 50 420 370]} {till/full [0.5 0 100 0 0.5 50] [] [100 50 420 370]} " +
+		"{door/r0c0 [2 0 0 0 2 -320] [] [0 0 1280 640]} {door/full [2 0 0 0 2 -320] [] [0 0 1280 640]}]"
 	if got := fmt.Sprint(bound, " ", bound.Rows); got != want {
 		t.Errorf("got %s", got)
 	}

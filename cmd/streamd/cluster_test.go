@@ -156,6 +156,7 @@ func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
 	next := listen(t, url, "streamd.frames.s")
 	js, err := jetstream.New(testnats.Connect(t, url))
 	must(t, err)
+	before := p.awaitStream("s", isPublishing)
 	leases := []string{next().Header.Get("Streamd-Lease")}
 	for _, lose := range []func(jetstream.KeyValue) error{
 		func(jetstream.KeyValue) error { return js.DeleteKeyValue(t.Context(), "streamd-site") },
@@ -169,6 +170,9 @@ func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
 	}
 	if !slices.IsSorted(leases) || leases[0] == "" {
 		t.Errorf("the leases were %v", leases)
+	}
+	if p.awaitStream("s", isPublishing).Run != before.Run {
+		t.Error("a new number made the stream start again")
 	}
 	p.terminate()
 }

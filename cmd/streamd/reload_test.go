@@ -156,3 +156,17 @@ func TestAFileThatWaitsForItsBatchsDetectorCanBeRemoved(t *testing.T) {
 		t.Error("the batch held its member up")
 	}
 }
+
+func TestADaemonOutlivesAReloadThatFailsEveryStream(t *testing.T) {
+	with := func(pipeline string) string {
+		return freePorts + fmt.Sprintf("streams: {s: {source: 'lavfi:color=s=16x16:r=10', pipeline: [%s]}}", pipeline)
+	}
+	config := configFile(t, with("flip: horizontal"))
+	p := start(t, "run", config)
+	p.awaitStream("s", isPublishing)
+	replaceFile(t, config, with("crop: {x: 20, y: 0, width: 8, height: 8}"))
+	p.awaitStream("s", func(s status.Stream) bool { return s.State == status.Failed })
+	replaceFile(t, config, with("crop: {x: 2, y: 0, width: 8, height: 8}"))
+	p.awaitStream("s", isPublishing)
+	p.terminate()
+}

@@ -30,6 +30,8 @@ type beat struct {
 	// Serial is of the table that it follows. Starting has the offers that it holds by it, and that have yet to play or fail.
 	Serial   uint64 `json:"serial"`
 	Starting []int  `json:"starting,omitempty"`
+	// Hears has the nodes that it has heard of late. With a route down, another node may not hear them all.
+	Hears []string `json:"hears,omitempty"`
 }
 
 type peer struct {
@@ -83,6 +85,20 @@ func (m *Member) listenedFor(now time.Time) time.Duration {
 	return now.Sub(m.listeningSince)
 }
 
+func (m *Member) heardOfLate(now time.Time) (ids []string) {
+	for id, p := range m.peers {
+		if id != m.id && now.Sub(p.heard) <= freshFor {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (m *Member) isHeardElsewhere(id string, now time.Time) bool {
+	return slices.ContainsFunc(m.heardOfLate(now), func(witness string) bool { return slices.Contains(m.peers[witness].Hears, id) })
+}
+
 // attendance returns who belongs in the next table, or false if that cannot be told yet.
 func (m *Member) attendance(now time.Time) (members map[string]*beat, sure bool) {
 	listened, members := m.listenedFor(now), map[string]*beat{}
@@ -90,7 +106,8 @@ func (m *Member) attendance(now time.Time) (members map[string]*beat, sure bool)
 		return nil, false
 	}
 	for id := range m.table.Members {
-		if m.peers[id] == nil && listened <= deadAfter {
+		p := m.peers[id]
+		if p == nil && listened <= deadAfter || (p == nil || now.Sub(p.heard) > deadAfter) && m.isHeardElsewhere(id, now) {
 			return nil, false
 		}
 	}

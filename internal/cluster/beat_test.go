@@ -21,3 +21,16 @@ func TestANodeThatWasPutOutBlamesNobodyForItsSilence(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatAnotherHearsIsNotPutOut(t *testing.T) {
+	now, witness := time.Now(), &beat{ID: "b", Hears: []string{"a", "c"}}
+	m := &Member{id: "a", listeningSince: now.Add(-time.Hour), table: &table{Members: map[string]seat{"a": {}, "b": {}, "c": {}}}}
+	m.peers = map[string]*peer{"a": {beat: &beat{}, heard: now}, "b": {beat: witness, heard: now}, "c": {beat: &beat{}, heard: now.Add(-2 * deadAfter)}}
+	if members, sure := m.attendance(now); sure {
+		t.Errorf("it would leave only %v", members)
+	}
+	witness.Hears = []string{"a"}
+	if members, sure := m.attendance(now); !sure || len(members) != 2 {
+		t.Errorf("once nobody hears it, it finds %v, %v", members, sure)
+	}
+}

@@ -126,7 +126,7 @@ func (m *Member) review(now time.Time) beat {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	next, duties, moved := m.own, Duties{}, map[string]time.Time{}
-	next.Serial, next.Reloaded = m.table.Serial, now.Sub(m.reloaded) < rolloutTime
+	next.Serial, next.Reloaded, next.Hears = m.table.Serial, now.Sub(m.reloaded) < rolloutTime, m.heardOfLate(now)
 	held := m.table.Members[m.id].Leases
 	for stream, number := range held {
 		duties[stream] = Duty{number, m.table.Serial}

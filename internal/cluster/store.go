@@ -120,7 +120,7 @@ func (s *store) failure(cause error) error {
 	case errors.Is(cause, nats.ErrNoResponders), errors.Is(cause, jetstream.ErrJetStreamNotEnabled):
 		cause = errors.New("JetStream does not answer; if this lasts, start nats-server with -js")
 	case errors.Is(cause, context.DeadlineExceeded):
-		cause = errors.New("JetStream does not answer; it needs more than half of its servers")
+		cause = errors.New("JetStream does not answer; it needs more than half of its servers, and this login needs $JS.API.> and $KV.>")
 	}
 	return fmt.Errorf("the bucket %s: %w", s.name, cause)
 }

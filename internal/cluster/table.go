@@ -8,7 +8,8 @@ import (
 const tableVersion = 1
 
 // table is the one value in a cluster's bucket. Any node may write the next, if the revision is still the one that it read.
-// So nothing is watched, which would take a consumer and its slow recovery, and a move changes both owners at once.
+// NATS 2.9 can take two such writes at once; the writer of the later serial then finds an older table, and writes again.
+// Nothing is watched, which would take a consumer and its slow recovery, and a move changes both owners at once.
 type table struct {
 	Version int `json:"version"`
 	// Serial grows with each write. It follows the clock too, so it still grows after the store has been lost.

@@ -91,7 +91,7 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 	}
 	streams, err := group.Start(cfg)
 	for _, s := range streams {
-		d.roster.start(s, 0)
+		d.roster.start(s)
 	}
 	return err
 }
@@ -120,10 +120,12 @@ func (d *daemon) conduct(file *ConfigFile, served *serving) {
 	if d.member != nil {
 		duties = d.member.Changes()
 	}
-	for d.member != nil || datasetsEnded != nil || !d.roster.haveAllEnded() {
+	// A new config under which every stream fails leaves the daemon waiting for a better one.
+	for reloaded := false; d.member != nil || datasetsEnded != nil || !d.roster.haveAllEnded() || reloaded && d.roster.hasFailure(); {
 		select {
 		case r := <-readings:
 			d.reload(d.working, r)
+			reloaded = reloaded || r.err == nil
 		case d.duties = <-duties:
 			d.assign(d.working)
 		case <-d.roster.ended:

@@ -41,10 +41,9 @@ type roster struct {
 
 type entry struct {
 	*stream.Stream
-	lease uint64
-	stop  context.CancelFunc
-	done  chan struct{}
-	err   error // once done
+	stop context.CancelFunc
+	done chan struct{}
+	err  error // once done
 }
 
 func (e *entry) isDone() bool {
@@ -70,7 +69,7 @@ func (r *roster) all() []*entry {
 
 func (r *roster) hasStarted(name string, lease uint64) bool {
 	e := r.find(name)
-	return e != nil && e.lease == lease && e.HasStarted()
+	return e != nil && e.Lease() == lease && e.HasStarted()
 }
 
 // set leaves alone each stream that already runs as ordered. It stops the others, and then starts what is missing.
@@ -79,9 +78,9 @@ func (r *roster) set(ctx context.Context, orders []stream.Order, known map[strin
 	leaving, ordered, missing := map[*entry]string{}, map[string]bool{}, []stream.Order{}
 	for _, order := range orders {
 		e := r.find(order.Name)
-		if ordered[order.Name] = true; e != nil && e.lease == order.Lease && e.Config().Fingerprint == order.Fingerprint {
+		if ordered[order.Name] = true; e != nil && e.Config().Fingerprint == order.Fingerprint {
 			e.Expect(order.Expect)
-			e.RenewBatches(order.BatchLease)
+			e.Renew(order)
 			continue
 		}
 		if missing = append(missing, order); e != nil {
@@ -97,8 +96,8 @@ func (r *roster) set(ctx context.Context, orders []stream.Order, known map[strin
 	}
 	r.dismiss(ctx, leaving)
 	if ctx.Err() == nil {
-		for i, s := range r.group.Add(missing, len(orders)) {
-			r.start(s, missing[i].Lease)
+		for _, s := range r.group.Add(missing, len(orders)) {
+			r.start(s)
 		}
 	}
 	return len(missing), len(leaving)
@@ -128,9 +127,9 @@ func (r *roster) dismiss(ctx context.Context, leaving map[*entry]string) {
 	}
 }
 
-func (r *roster) start(s *stream.Stream, lease uint64) {
+func (r *roster) start(s *stream.Stream) {
 	ctx, stop := context.WithCancel(context.Background())
-	e := &entry{Stream: s, lease: lease, stop: stop, done: make(chan struct{})}
+	e := &entry{Stream: s, stop: stop, done: make(chan struct{})}
 	r.mutex.Lock()
 	r.entries[s.Config().Name] = e
 	r.mutex.Unlock()
@@ -167,6 +166,11 @@ func (r *roster) haveAllEnded() bool {
 	return !slices.ContainsFunc(r.all(), func(e *entry) bool { return !e.isDone() })
 }
 
+// hasFailure is for once all have ended.
+func (r *roster) hasFailure() bool {
+	return slices.ContainsFunc(r.all(), func(e *entry) bool { return e.err != nil })
+}
+
 // close stops every stream, and returns whether any has failed.
 func (r *roster) close() error {
 	for _, e := range r.all() {
@@ -175,7 +179,7 @@ func (r *roster) close() error {
 	}
 	r.running.Wait()
 	r.group.Wait()
-	return verdict(slices.ContainsFunc(r.all(), func(e *entry) bool { return e.err != nil }), r.lost)
+	return verdict(r.hasFailure(), r.lost)
 }
 
 func verdict(failed, deviceLost bool) error {

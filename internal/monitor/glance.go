@@ -31,14 +31,15 @@ func Look(bound *plan.Plan, data []byte, levels Levels) *Glance {
 	area, meter := shownArea(bound), levels.meter(image, bound.Color)
 	across, down := (area[2]-area[0])/(2*grid), (area[3]-area[1])/(2*grid)
 	for i, row := range bound.Rows {
-		picture, to := data[i*image.Bytes():], plan.Invert(row.ToSource)
+		picture, to, shown := data[i*image.Bytes():], plan.Invert(row.ToSource), widened(row.Shown)
 		for cell := range glance {
 			sum, points := 0.0, 0
 			for ; points < 4; points++ {
 				u := area[0] + across*(float64(cell%grid*2+points%2)+0.5)
 				v := area[1] + down*(float64(cell/grid*2+points/2)+0.5)
 				x, y := to[0]*u+to[1]*v+to[2], to[3]*u+to[4]*v+to[5]
-				if !(x >= 0 && y >= 0 && x < float64(image.Width) && y < float64(image.Height)) {
+				if u < shown[0] || v < shown[1] || u >= shown[2] || v >= shown[3] ||
+					!(x >= 0 && y >= 0 && x < float64(image.Width) && y < float64(image.Height)) {
 					break
 				}
 				sum += meter.brightness(picture, int(y)*image.Width+int(x))
@@ -53,14 +54,15 @@ func Look(bound *plan.Plan, data []byte, levels Levels) *Glance {
 
 // shownArea returns the box in the frame that holds all rows, so that a small crop gets as many cells as a whole frame.
 func shownArea(bound *plan.Plan) [4]float64 {
-	columns, rows := bound.Format.Upright()
-	width, height := float64(columns), float64(rows)
-	image, area := bound.Output(), [4]float64{width, height, 0, 0}
+	area := bound.Rows[0].Shown
 	for _, row := range bound.Rows {
-		box := plan.Box{Corners: [4]float32{0, 0, float32(image.Width), float32(image.Height)}}.Mapped(row.ToSource).Corners
-		area = [4]float64{min(area[0], float64(box[0])), min(area[1], float64(box[1])), max(area[2], float64(box[2])), max(area[3], float64(box[3]))}
+		area = [4]float32{min(area[0], row.Shown[0]), min(area[1], row.Shown[1]), max(area[2], row.Shown[2]), max(area[3], row.Shown[3])}
 	}
-	return [4]float64{max(area[0], 0), max(area[1], 0), min(area[2], width), min(area[3], height)}
+	return widened(area)
+}
+
+func widened(box [4]float32) [4]float64 {
+	return [4]float64{float64(box[0]), float64(box[1]), float64(box[2]), float64(box[3])}
 }
 
 // lightMeter is a weighted sum of a pixel's channels.

@@ -23,6 +23,8 @@ type Row struct {
 	Region   string
 	ToSource [6]float64
 	Drawn    []map[string]any
+	// Shown is a box in the frame outside which the row has only padding.
+	Shown [4]float32
 }
 
 // Step turns the frame, or the result of the step before, into one buffer. It has a pass for each

@@ -143,7 +143,7 @@ func detectionsOf(meta tensor.Metadata, boxes []plan.Box, nms *stages.NMS) *wire
 // findings returns the message for a picture that has been to the detector.
 func (o *outlet) findings(p *picture) (m sink.Message, err error) {
 	m.Metadata = p.metadata(p.from.stream.run, p.from.sent.Load(), p.samples)
-	m.Lease = p.from.stream.lease
+	m.Lease = p.from.stream.Lease()
 	nms := o.detect.NMS
 	if nms == nil {
 		m.Body.Data, err = tensor.Encode(&m.Metadata, p.outputs)

@@ -62,7 +62,7 @@ func (s *Stream) announce(event Event, cause error) {
 	}
 	event.Counts, event.Outputs = s.counts()
 	event.Stream, event.Run, event.Time, event.Received = s.config.Name, s.run, time.Now().UnixNano(), s.received.Load()
-	if event.Lease = s.lease; cause != nil {
+	if event.Lease = s.Lease(); cause != nil {
 		event.Cause, event.Reason = location.HideURLs(cause.Error()), ingest.Reason(cause)
 	}
 	s.OnEvent(event)

@@ -136,7 +136,7 @@ func (g *Group) newOutlet(log *slog.Logger, run string, route sink.Route, pipeli
 }
 
 func (g *Group) newStream(order Order, threads int) *Stream {
-	s := &Stream{Options: &g.options, config: order.Stream, log: slog.With("stream", order.Name), run: g.newRun(), lease: order.Lease, threads: threads}
+	s := &Stream{Options: &g.options, config: order.Stream, log: slog.With("stream", order.Name), run: g.newRun(), threads: threads}
 	s.journal.budget, s.vitals.monitor = newJournalBudget(), monitor.New(&s.config)
 	s.vitals.enter(status.Starting, nil)
 	for _, keys := range order.Outputs {
@@ -154,16 +154,30 @@ func (g *Group) newStream(order Order, threads int) *Stream {
 			transport = "" // its pictures are copied into the batch
 		} else {
 			o.outlet = g.newOutlet(log, s.run, o.route, keys.Pipeline)
-			o.outlet.lease.Store(order.Lease)
 		}
 		o.pool, s.outputs = g.newPool(transport, keys.Pipeline, 0, log), append(s.outputs, o)
 		if s.watched == nil || s.watched.Pipeline.IsRandom() {
 			s.watched = o
 		}
 	}
-	s.RenewBatches(order.BatchLease)
+	s.Renew(order)
 	return s
 }
+
+// Renew gives a stream's messages the numbers of a later order. One goroutine calls it.
+func (s *Stream) Renew(order Order) {
+	s.lease.Store(order.Lease)
+	for _, o := range s.outputs {
+		if b := o.batcher; b != nil {
+			b.lease.Store(max(order.BatchLease, b.lease.Load()))
+		} else {
+			o.outlet.lease.Store(order.Lease)
+		}
+	}
+}
+
+// Lease returns the number under which the stream runs, which is 0 outside a cluster.
+func (s *Stream) Lease() uint64 { return s.lease.Load() }
 
 // newPool is for messages of so many rows, or of one frame if that is 0.
 func (g *Group) newPool(transport string, pipeline *stages.Pipeline, rows int, log *slog.Logger) *sink.Pool {

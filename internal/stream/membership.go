@@ -53,12 +53,3 @@ func (g *Group) join(o *output) {
 		}
 	})
 }
-
-// RenewBatches raises the number that the messages of the stream's batches carry. One goroutine calls it.
-func (s *Stream) RenewBatches(lease uint64) {
-	for _, o := range s.outputs {
-		if b := o.batcher; b != nil {
-			b.lease.Store(max(lease, b.lease.Load()))
-		}
-	}
-}

@@ -24,7 +24,7 @@ type Stream struct {
 	config  config.Stream
 	log     *slog.Logger
 	run     string
-	lease   uint64
+	lease   atomic.Uint64
 	threads int
 	outputs []*output
 	watched *output // whose pictures the monitor sees
