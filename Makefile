@@ -25,7 +25,7 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-long test-image soak lint bench bench-replay generate test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda
+.PHONY: run build test test-race test-long test-image soak lint bench bench-replay generate test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -40,15 +40,23 @@ bin/streamd: $(NATIVE)/installed
 bin/streamd-cuda: $(NATIVE)/installed
 	go build $(STAMP) -tags cuda -o $@ ./cmd/streamd
 
+define go_tests
+	$(WITH_TOOLS) go test $(1) ./...
+	$(ON_TEST_DRIVER) go test $(1) -tags cuda ./cuda
+	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test $(1) -tags cuda -run CUDA ./cmd/streamd
+endef
+
 test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	$(TEST_DRIVER)/selftest
-	$(WITH_TOOLS) go test -race ./...
-	go test -tags simde -short -run '/avx512' ./cpu
-	$(ON_TEST_DRIVER) go test -race -tags cuda ./cuda
-	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -race -tags cuda -run CUDA ./cmd/streamd
+	$(call go_tests)
 	$(WITH_TOOLS) $(TOOLS)/bin/python -m pytest -q python
 
-test-long: build test-driver gpu-bundle dist $(TOOLS)/ready $(PEERS)/ready $(DEPLOY)/installed
+# The race detector needs a build of its own, and makes the tests several times slower.
+test-race: build test-driver $(TOOLS)/ready
+	$(call go_tests,-race -timeout 30m)
+
+test-long: test-race gpu-bundle dist $(PEERS)/ready $(DEPLOY)/installed
+	go test -tags simde -short -run '/avx512' ./cpu
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest ./cmd/streamd
 
 # This needs root, buildah and debootstrap.
