@@ -132,10 +132,11 @@ async def serve(
     """As streamd_client.serve, until it is cancelled. A model that is no coroutine function runs in a thread."""
     connection = Connection(url, options)
     worker = Worker(connection)
+    is_coroutine = inspect.iscoroutinefunction(model)
 
     async def run(request: Message) -> bytes | Exception:
         try:
-            outputs: Any = await asyncio.to_thread(model, request)
+            outputs: Any = model(request) if is_coroutine else await asyncio.to_thread(model, request)
             return encode_outputs(await outputs if inspect.isawaitable(outputs) else outputs)
         except Exception as error:
             return error
