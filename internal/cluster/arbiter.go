@@ -83,7 +83,7 @@ func (a *arbiter) step(ctx context.Context) error {
 		return nil
 	}
 	// What this node remembers may not be the last that was lost, and clients must not take any owner for an old one.
-	// If instead the read was of a replica that lags, the write fails.
+	// If instead the read was of a leader that has been deposed, the write fails.
 	next := current.next(members, asked.rebalance, a.lost, time.Now())
 	if !a.lost && next.isLike(current) {
 		a.settled = asked

@@ -46,18 +46,19 @@ func (s *store) read(ctx context.Context) (*table, error) {
 			return nil, s.failure(err)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	entry, err := s.bucket.Get(ctx, s.key)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
+	entry, err := s.askLeader(ctx)
+	if errors.Is(err, nats.ErrMsgNotFound) {
 		s.revision = 0
 		return &table{}, nil
+	}
+	if errors.Is(err, nats.ErrStreamNotFound) {
+		s.bucket = nil
 	}
 	if err != nil {
 		return nil, s.failure(err)
 	}
 	found := &table{}
-	s.revision, err = entry.Revision(), json.Unmarshal(entry.Value(), found)
+	s.revision, err = entry.Sequence, json.Unmarshal(entry.Data, found)
 	if found.Version > tableVersion {
 		return nil, fmt.Errorf("the leases have format %d, and this streamd knows only %d; upgrade it", found.Version, tableVersion)
 	}
@@ -67,12 +68,23 @@ func (s *store) read(ctx context.Context) (*table, error) {
 	return found, nil
 }
 
+// askLeader stands in for the bucket's Get, which asks any replica, even one that froze a minute ago.
+func (s *store) askLeader(ctx context.Context) (*nats.RawStreamMsg, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	js, err := s.conn.JetStream()
+	if err != nil {
+		return nil, err
+	}
+	return js.GetLastMsg("KV_"+s.name, "$KV."+s.name+"."+s.key, nats.Context(ctx))
+}
+
 func (s *store) write(ctx context.Context, next *table) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	value, _ := json.Marshal(next) // strings and integers always encode
 	if s.revision == 0 {
-		s.revision, err = s.bucket.Create(ctx, s.key, value) // which also follows a deletion
+		s.revision, err = s.bucket.Create(ctx, s.key, value)
 	} else {
 		s.revision, err = s.bucket.Update(ctx, s.key, value, s.revision)
 	}
@@ -111,9 +123,7 @@ func (s *store) open(ctx context.Context) error {
 	return err
 }
 
-// failure also has the bucket looked up again, in case it is gone.
 func (s *store) failure(cause error) error {
-	s.bucket = nil
 	switch {
 	case !s.conn.IsConnected():
 		cause = errors.New("NATS is unreachable")

@@ -48,3 +48,33 @@ func TestClustersWhoseNamesRunTogetherKeepTheirOwnTables(t *testing.T) {
 		}
 	}
 }
+
+func TestTheStoreOutlivesTheLossOfItsValueAndOfItsBucket(t *testing.T) {
+	conn := testnats.Connect(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
+	s := newStore(conn, Options{Prefix: "streamd", Name: "site"})
+	js, err := conn.JetStream()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, lose := range []func() error{
+		func() error { return nil },
+		func() error { return s.bucket.Delete(t.Context(), s.key) },
+		func() error { return s.bucket.Purge(t.Context(), s.key) },
+		func() error { return js.PurgeStream("KV_" + s.name) },
+		func() error { return js.DeleteKeyValue(s.name) },
+	} {
+		if err := lose(); err != nil {
+			t.Fatal(err)
+		}
+		testnats.Eventually(t, "the table is empty", func() bool {
+			found, err := s.read(t.Context())
+			return err == nil && found.Serial == 0
+		})
+		if err := s.write(t.Context(), &table{Serial: 1}); err != nil {
+			t.Fatal(err)
+		}
+		if found, err := s.read(t.Context()); err != nil || found.Serial != 1 {
+			t.Fatalf("got %+v, %v", found, err)
+		}
+	}
+}
