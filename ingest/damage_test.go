@@ -311,10 +311,14 @@ func TestADecoderThatFallsBehindSkipsToAKeyframe(t *testing.T) {
 	}})
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	frames := make(chan seen)
+	type counted struct {
+		seen
+		late int64 // before it; the source goes on counting
+	}
+	frames := make(chan counted)
 	go func() {
 		defer close(frames)
-		_ = source.Run(ctx, func(frame *tensor.Frame, _ float64) { frames <- look(t, frame) })
+		_ = source.Run(ctx, func(frame *tensor.Frame, _ float64) { frames <- counted{look(t, frame), late} })
 	}()
 	camera.Viewer()
 	camera.Send(0, 2*maxBacklogPackets)
@@ -324,8 +328,8 @@ func TestADecoderThatFallsBehindSkipsToAKeyframe(t *testing.T) {
 			t.Errorf("frame %d shows %d", frame.Index, frame.number())
 		}
 		if frame.Index > 2*maxBacklogPackets && ctx.Err() == nil {
-			if cancel(); frame.Index+1 != delivered+late {
-				t.Errorf("%d frames came and %d were dropped, of %d", delivered, late, frame.Index+1)
+			if cancel(); frame.Index+1 != delivered+frame.late {
+				t.Errorf("%d frames came and %d were dropped, of %d", delivered, frame.late, frame.Index+1)
 			}
 		}
 		camera.Send(next, next)
