@@ -95,6 +95,7 @@ generate: $(NATIVE)/installed
 
 test-driver: $(TEST_DRIVER)/libcuda.so.1
 include cuda/testdriver/build.mk
+-include cpu/arm64.mk
 
 gpu-bundle: build
 	go test -c -tags cuda -o build/cuda.test ./cuda
@@ -119,9 +120,10 @@ prerequisites:
 	@$(call need,$(firstword $(CXX)),a C++ compiler: install g++ (Debian and Ubuntu: apt install build-essential))
 	@test -d $(NATIVE) || $(call need,$(or $(CONDA),micromamba),micromamba or mamba or conda to fetch FFmpeg: install one from https://mamba.readthedocs.io)
 
-$(DEPS)/%/installed: deps/%.txt | prerequisites
+# With DEPS=FOLDER other checkouts may be using the environments, and a fresh one's lists are always newer than they are.
+$(DEPS)/%/installed: $(if $(filter file,$(origin DEPS)),deps/%.txt) | prerequisites
 	rm -rf $(@D)
-	$(or $(CONDA),micromamba) create --yes --prefix $(@D) --override-channels --channel conda-forge --file $<
+	$(or $(CONDA),micromamba) create --yes --prefix $(@D) --override-channels --channel conda-forge --file deps/$*.txt
 	@touch $@
 
 $(PEERS)/ready: WHEELS := torchdata==0.11.0
