@@ -46,10 +46,10 @@ func (b *binding) bind(pass *plan.Pass) {
 	if p.make != C.MAKE_BY_FILTERING {
 		b.bindRows(pass.Rows)
 	}
-	if b.makesTheResult(pass) {
+	if b.makesTheResult(pass) && pass.Content.Dx() == pass.Out.Width {
 		rowBytes, _ := pass.Out.Strides()
 		below := roundUp(2*vectorBytes, rowBytes) / rowBytes
-		p.direct_rows = C.int32_t(pass.Out.Height - below - pass.Content.Min.Y)
+		p.direct_rows = C.int32_t(pass.Content.Dy() - below)
 	}
 	b.reserveRows(pass)
 }

@@ -15,7 +15,14 @@ import (
 // kernels run the passes of one step at a time. They have scratch memory of their own, so they serve one caller.
 type kernels interface {
 	bind(plan.Step)
-	run(pass int, in [3]tensor.Plane, out []byte, gap int)
+	run(pass int, in [3]tensor.Plane, out target)
+}
+
+// target is where a pass writes. Its gap and padded are those of a plan.Job.
+type target struct {
+	data   []byte
+	gap    int
+	padded bool
 }
 
 type level struct {
@@ -32,8 +39,8 @@ type reference struct{ step plan.Step }
 
 func (r *reference) bind(step plan.Step) { r.step = step }
 
-func (r *reference) run(pass int, in [3]tensor.Plane, out []byte, _ int) {
-	r.step[pass].Out.Store(out, r.step[pass].Reference(&in))
+func (r *reference) run(pass int, in [3]tensor.Plane, out target) {
+	r.step[pass].Out.Store(out.data, r.step[pass].Reference(&in))
 }
 
 // New returns an executor at the best level that this processor supports, and no higher than limit
@@ -108,14 +115,15 @@ func (e executor) link(i int) plan.Link {
 		if job.State == nil {
 			job.State = &results{}
 		}
-		buffers, out, gap := job.State.(*results), job.Out, job.Gap
+		buffers, out := job.State.(*results), target{job.Out, job.Gap, job.Padded}
 		if i < len(bound.Steps)-1 {
 			buffers[i%2] = slices.Grow(buffers[i%2][:0], step.Bytes())[:step.Bytes()]
-			out, gap = buffers[i%2], 0
+			out = target{data: buffers[i%2]}
 		}
 		for n := range step {
-			pass := &step[n]
-			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), out[pass.Start:][:pass.Out.Bytes()+(plan.Channels-1)*gap], gap)
+			pass, part := &step[n], out
+			part.data = out.data[pass.Start:][:pass.Out.Bytes()+(plan.Channels-1)*out.gap]
+			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), part)
 		}
 		return nil
 	}

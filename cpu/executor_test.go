@@ -41,6 +41,14 @@ func TestLayoutsOfEveryRank(t *testing.T) {
 	})
 }
 
+func TestPaddingIsLeftAlone(t *testing.T) {
+	eachLevel(t, func(t *testing.T, e plan.Executor) {
+		if !strings.Contains(e.Name(), "reference") { // which writes every pixel
+			plantest.CheckPaddingIsLeft(t, e, 200)
+		}
+	})
+}
+
 func TestFramesAllocateNothing(t *testing.T) {
 	format := plantest.Format("yuv420p", 320, 180)
 	in := plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format)

@@ -61,11 +61,11 @@ func (v *vector) bind(step plan.Step) {
 	}
 }
 
-func (v *vector) run(pass int, in [3]tensor.Plane, out []byte, gap int) {
+func (v *vector) run(pass int, in [3]tensor.Plane, out target) {
 	first := func(data []byte) *C.uint8_t { return (*C.uint8_t)(unsafe.SliceData(data)) }
 	b := v.bindings[pass]
-	b.c.out_gap = C.size_t(gap)
-	C.run_pass(v.avx512, b.c, first(b.tables), first(v.scratch), first(out),
+	b.c.out_gap, b.c.padded = C.size_t(out.gap), flag(out.padded)
+	C.run_pass(v.avx512, b.c, first(b.tables), first(v.scratch), first(out.data),
 		first(in[0].Data), first(in[1].Data), first(in[2].Data),
 		C.ptrdiff_t(in[0].Stride), C.ptrdiff_t(in[1].Stride), C.ptrdiff_t(in[2].Stride))
 }

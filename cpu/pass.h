@@ -101,7 +101,7 @@ typedef struct {
     Warp warp;
     // Content is made in the source's orientation: rows of columns pixels, which transpose then swaps.
     int32_t make, rows, columns, transpose;
-    int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the rows below
+    int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the content below
     size_t row_taps;
     int32_t left, top, width, height; // the content
     float fill;
@@ -112,6 +112,7 @@ typedef struct {
     int32_t doubles, floor;
     int32_t out_type, out_width, out_height, out_planes, out_step;
     size_t out_gap; // bytes between its planes
+    int32_t padded; // it holds its padding already
 
     // Scratch. Each holds four rows of any type, a pitch apart.
     size_t pitch, cached[2], read, made, separated, computed[2], shuffled, padding;

@@ -87,7 +87,7 @@ static TARGET void write_line(const Work *w, Writer *writer, Line line, int coun
     }
 }
 
-static int is_padded(const Pass *p) { return p->width < p->out_width || p->height < p->out_height; }
+static int lacks_padding(const Pass *p) { return !p->padded && (p->width < p->out_width || p->height < p->out_height); }
 
 static TARGET void prepare_writer(const Work *w, Writer *writer) {
     const Pass *p = w->pass;
@@ -103,7 +103,7 @@ static TARGET void prepare_writer(const Work *w, Writer *writer) {
             writer->scales |= p->scale[channel] != 1 || p->offset[channel] != 0;
         }
     }
-    if (!is_padded(p)) return;
+    if (!lacks_padding(p)) return;
     float *fill = (float *)(w->scratch + p->made);
     for (int i = 0; i < p->out_width; i++) fill[i] = p->fill;
     write_line(w, writer, line_at((const uint8_t *)fill, 0, F32, 1), p->out_width, w->scratch + p->padding, p->pitch);
@@ -120,7 +120,7 @@ static TARGET void write_row(const Work *w, Writer *writer, int y, const Line *c
     const size_t left = content ? p->left * pixel : row, right = content ? (p->left + p->width) * pixel : row;
     uint8_t *out = tensor_pixel(w, 0, y);
     if (content) write_line(w, writer, *content, p->width, out + left, plane);
-    for (int c = 0; c < p->out_planes; c++) {
+    for (int c = 0; !p->padded && c < p->out_planes; c++) {
         const uint8_t *padding = w->scratch + p->padding + c * p->pitch;
         if (left) copy(out + c * plane, padding, left, 0);
         if (right < row) copy(out + c * plane + right, padding, row - right, 0);

@@ -96,13 +96,18 @@ func (c *chain) blends() {
 // isExact reports whether a stage whose gain is unbounded would have identical input.
 func (c *chain) isExact() bool { return c.limit() == 0 }
 
-func randomChain(t testing.TB, r *rand.Rand, format tensor.Format) *chain {
+func startChain(t testing.TB, r *rand.Rand, format tensor.Format) *chain {
 	c := &chain{t: t, r: r, format: format, level: 1, reach: 255}
 	if format.Model != tensor.RGB {
 		c.inexact++
 	}
 	c.add("yuv_to_rgb: {order: %s, matrix: %s, range: %s}",
 		pick(r, "rgb", "bgr"), pick(r, "auto", "auto", "bt709", "bt2020"), pick(r, "auto", "auto", "limited", "full"))
+	return c
+}
+
+func randomChain(t testing.TB, r *rand.Rand, format tensor.Format) *chain {
+	c := startChain(t, r, format)
 	for range r.IntN(7) {
 		pick(r, c.addResize, c.addResize, c.addLetterbox, c.addMove, c.addMove, c.addWarp, c.addSplit,
 			c.addCast, c.addCast, c.addCast, c.addNormalize, c.addColor, c.addColor, c.addJitter)()

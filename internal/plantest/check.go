@@ -75,6 +75,7 @@ func Check(t *testing.T, executor plan.Executor, chains int) {
 	t.Run("single stages", func(t *testing.T) { checkSingleStages(t, executor) })
 	t.Run("arithmetic", func(t *testing.T) { checkArithmetic(t, executor) })
 	t.Run("markers", func(t *testing.T) { checkMarkers(t, executor, chains/4) })
+	t.Run("padding", func(t *testing.T) { checkPadded(t, executor, chains/4) })
 	t.Run("casts", func(t *testing.T) { checkCasts(t, executor) })
 }
 
