@@ -5,6 +5,14 @@ package cuda
 /*
 #cgo LDFLAGS: -lcuda
 #include <cuda.h>
+
+static CUresult download_stripes(void *to, CUdeviceptr from, size_t bytes, size_t pitch, size_t count, CUstream stream) {
+	const CUDA_MEMCPY2D copy = {
+		.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = from, .srcPitch = pitch,
+		.dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = to, .dstPitch = pitch, .WidthInBytes = bytes, .Height = count,
+	};
+	return cuMemcpy2DAsync(&copy, stream);
+}
 */
 import "C"
 
@@ -65,6 +73,15 @@ func check(result C.CUresult) error {
 	var name *C.char
 	C.cuGetErrorName(result, &name)
 	return errors.New(C.GoString(name))
+}
+
+// handle returns the driver's own handle, which is all that such a value of gorgonia.org/cu holds.
+func handle[H any, W cu.Stream | cu.Function](wrapped W) H { return *(*H)(unsafe.Pointer(&wrapped)) }
+
+// downloadStripes queues a copy of count runs of bytes, which start a pitch apart on both sides.
+func downloadStripes(to []byte, from cu.DevicePtr, bytes, pitch, count int, stream cu.Stream) error {
+	return while("downloading a result", check(C.download_stripes(
+		unsafe.Pointer(&to[0]), C.CUdeviceptr(from), C.size_t(bytes), C.size_t(pitch), C.size_t(count), handle[C.CUstream](stream))))
 }
 
 // Only pinned memory is copied while the device computes.

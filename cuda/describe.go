@@ -2,7 +2,7 @@
 
 package cuda
 
-// #include "pass.h"
+// #include "quad.h"
 import "C"
 
 import (
@@ -14,10 +14,7 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const (
-	passBytes = C.sizeof_Pass
-	alignment = 256
-)
+const alignment = 256
 
 // parcel is pinned memory that is being filled, and the address that one copy will take it to.
 type parcel struct {
@@ -42,34 +39,18 @@ func pack[T any](p *parcel, table []T) cu.DevicePtr {
 	return p.address + cu.DevicePtr(at)
 }
 
-// parcelBytes returns the size of a job's frame, if that is on the host, with its passes and their tables.
-func parcelBytes(job *plan.Job) (size int) {
-	for _, plane := range job.In {
-		size += room(plane.Data)
+// tableBytes bounds the room that a task takes in a parcel.
+func (t *task) tableBytes() int {
+	if t.quad != nil {
+		return t.quad.bytes()
 	}
-	for _, step := range job.Plan.Steps {
-		size += roundUp(len(step) * passBytes)
-		for i := range step {
-			p := &step[i]
-			size += room(p.Columns.First) + room(p.Columns.Weights) + room(p.Rows.First) + room(p.Rows.Weights) + room(p.Ops)
-		}
-	}
-	return size
+	return roundUp(C.sizeof_Pass) + room(t.Columns.First) + room(t.Columns.Weights) + room(t.Rows.First) + room(t.Rows.Weights) + room(t.Ops)
 }
 
 // devicePlane is a tensor.Plane in device memory.
 type devicePlane struct {
 	first  cu.DevicePtr
 	stride int
-}
-
-func (p *parcel) packFrame(in *[3]tensor.Plane) (planes [3]devicePlane) {
-	for i, plane := range in {
-		if planes[i] = (devicePlane{cu.DevicePtr(plane.Device), plane.Stride}); plane.Device == 0 {
-			planes[i].first = pack(p, plane.Data)
-		}
-	}
-	return planes
 }
 
 func planesOf(image plan.Image, first cu.DevicePtr) (planes [3]devicePlane) {
@@ -148,21 +129,23 @@ func flag(set bool) C.int32_t {
 	return 0
 }
 
-// packJob adds all that a job's kernels read, given the buffers that its steps write in turn.
-// It appends where each step's passes will be.
-func (p *parcel) packJob(job *plan.Job, results [2]cu.DevicePtr, steps []cu.DevicePtr) []cu.DevicePtr {
-	frame := p.packFrame(&job.In)
-	for i, step := range job.Plan.Steps {
-		passes := make([]C.Pass, len(step))
-		for n := range step {
-			pass, in := &step[n], frame
-			if i > 0 {
-				parent := &job.Plan.Steps[i-1][pass.Parent]
-				in = planesOf(parent.Out, results[1-i%2]+cu.DevicePtr(parent.Start))
-			}
-			passes[n] = p.describe(pass, in, results[i%2]+cu.DevicePtr(pass.Start))
+// describeCall packs all that one launch reads but its images.
+func (p *parcel) describeCall(work []assignment) call {
+	c := call{launch: work[0].launch, count: len(work)}
+	if work[0].quad != nil {
+		quads := &C.Quads{}
+		for i, a := range work {
+			in, out := a.flight.addresses(a.task)
+			quads.passes[i] = p.describeQuad(a.task, in, out)
 		}
-		steps = append(steps, pack(p, passes))
+		c.parameter = unsafe.Pointer(quads)
+		return c
 	}
-	return steps
+	passes := make([]C.Pass, len(work))
+	for i, a := range work {
+		in, out := a.flight.addresses(a.task)
+		passes[i] = p.describe(a.Pass, in, out)
+	}
+	c.parameter = unsafe.Pointer(new(pack(p, passes)))
+	return c
 }

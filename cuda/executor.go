@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"gorgonia.org/cu"
@@ -16,14 +17,20 @@ import (
 const (
 	slotCount = 3 // uploading, computing, downloading
 	minMajor  = 7 // the PTX is for compute capability 7.0
+
+	slotFlights = 16
+	// With a slot's worth waiting while all slots are busy, the next is full too.
+	berthCount = (slotCount + 1) * slotFlights
+	// Any berth may grow to the largest job of its dock, so larger jobs than this have a small dock of their own.
+	berthBytes = 32 << 20
 )
 
 // executor passes frames from all streams through two goroutines of its own:
 //
 //	stage ─▶ launch ─▶ retire ─▶ await
 //
-// The ends run on each stream's goroutines. A slot comes free in retire, so a stream that is held up
-// further down holds up no other.
+// The ends run on each stream's goroutines. launch waits for a slot and never for a frame, so frames share a slot only
+// when they would have had to wait. Slots and berths come free in retire, so a stream that is held up further down holds up no other.
 type executor struct {
 	primary
 	name    string
@@ -33,22 +40,18 @@ type executor struct {
 	kernels kernels
 	slots   [slotCount]slot
 
-	idle             chan *slot
-	staged, launched chan *flight
-	running          sync.WaitGroup
-}
-
-// flight is a job while the device has it.
-type flight struct {
-	job    *plan.Job
-	slot   *slot
-	err    error
-	landed chan error
+	usual, large dock
+	staged       chan *flight
+	idle, busy   chan *slot
+	running      sync.WaitGroup
 }
 
 // Open returns an executor on the GPU with the given number.
 func Open(ordinal int) (plan.Executor, error) {
-	e := &executor{idle: make(chan *slot, slotCount), staged: make(chan *flight, slotCount), launched: make(chan *flight, slotCount)}
+	e := &executor{
+		usual: dock{lent: make(chan struct{}, berthCount)}, large: dock{lent: make(chan struct{}, slotCount)},
+		staged: make(chan *flight, berthCount+slotCount), idle: make(chan *slot, slotCount), busy: make(chan *slot, slotCount),
+	}
 	if err := e.retain(ordinal); err != nil {
 		return nil, fmt.Errorf("CUDA: %w", err)
 	}
@@ -139,35 +142,55 @@ func (e *executor) Chain(int) ([]plan.Link, int) {
 }
 
 func (e *executor) stage(job *plan.Job) error {
-	slot := <-e.idle
-	if err := slot.stage(&e.primary, job); err != nil {
-		e.idle <- slot
-		return err
+	f, err := e.board(job)
+	if err == nil {
+		e.staged <- f
 	}
+	return err
+}
+
+// board gives a job a berth, and its frame to that.
+func (e *executor) board(job *plan.Job) (*flight, error) {
 	if job.State == nil {
 		job.State = &flight{job: job, landed: make(chan error, 1)}
 	}
-	f := job.State.(*flight)
-	f.slot = slot
-	e.staged <- f
-	return nil
+	f, onHost := job.State.(*flight), job.In[0].Device == 0
+	if f.program == nil || f.plan != job.Plan || f.onHost != onHost {
+		f.program = compile(job.Plan, onHost)
+	}
+	if f.dock = &e.usual; f.bytes() > berthBytes {
+		f.dock = &e.large
+	}
+	f.berth = f.dock.take()
+	if err := f.stage(&e.primary); err != nil {
+		f.dock.giveBack(f.berth)
+		return nil, err
+	}
+	return f, nil
 }
 
 func (e *executor) launch() {
-	defer close(e.launched)
-	for f := range e.staged {
-		f.err = e.do(func() error { return f.slot.enqueue(e.kernels, f.job) })
-		e.launched <- f
+	defer close(e.busy)
+	for first := range e.staged {
+		s := <-e.idle
+		for s.flights = append(s.flights[:0], first); len(s.flights) < slotFlights && len(e.staged) > 0; {
+			s.flights = append(s.flights, <-e.staged)
+		}
+		s.err = e.do(func() error { return s.enqueue(e.kernels) })
+		e.busy <- s
 	}
 }
 
 func (e *executor) retire() {
-	for f := range e.launched {
-		if f.err == nil {
-			f.err = e.do(f.slot.wait)
+	for s := range e.busy {
+		if s.err == nil {
+			s.err = e.do(s.wait)
 		}
-		e.idle <- f.slot
-		f.landed <- f.err
+		for _, f := range s.flights {
+			f.dock.giveBack(f.berth)
+			f.landed <- s.err
+		}
+		e.idle <- s
 	}
 }
 
@@ -179,6 +202,9 @@ func (e *executor) Close() error {
 	err := e.do(func() (err error) {
 		for i := range e.slots {
 			err = errors.Join(err, e.slots[i].close())
+		}
+		for _, berth := range slices.Concat(e.usual.idle, e.large.idle) {
+			err = errors.Join(err, berth.free())
 		}
 		if e.module != (cu.Module{}) {
 			err = errors.Join(err, e.module.Unload())

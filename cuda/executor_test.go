@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -119,12 +120,12 @@ func TestStreamsShareTheSlots(t *testing.T) {
 	}
 }
 
-func TestAStalledStreamHoldsNoSlot(t *testing.T) {
+func TestAStalledStreamHoldsNoSlotAndNoBerth(t *testing.T) {
 	e := open(t)
 	format := plantest.Format("gray", 8, 8)
 	bound, in := plantest.Bind(t, "[]", format, true), plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format)
 	links, _ := e.Chain(1)
-	for range slotCount + 1 {
+	for range berthCount + 1 {
 		out, free, err := e.Allocate(bound.Bytes())
 		if err != nil {
 			t.Fatal(err)
@@ -154,23 +155,23 @@ func TestErrorsNeverYieldAWrongTensor(t *testing.T) {
 		fmt.Sprint("cuMemAlloc:4:", outOfMemory):            false,
 		fmt.Sprint("cuMemHostAlloc:18:", outOfMemory):       false,
 		fmt.Sprint("cuMemcpyHtoDAsync:5:", outOfResources):  false,
-		fmt.Sprint("cuLaunchKernel:7:", outOfResources):     false,
+		fmt.Sprint("cuLaunchKernel:3:", outOfResources):     false,
 		fmt.Sprint("cuMemcpyDtoHAsync:5:", outOfResources):  false,
-		fmt.Sprint("cuEventRecord:5:", outOfResources):      false,
-		fmt.Sprint("cuEventSynchronize:5:", outOfResources): false,
-		fmt.Sprint("cuLaunchKernel:7:", illegalAddress):     true,
-		fmt.Sprint("kernel:7:", illegalAddress):             true,
+		fmt.Sprint("cuEventRecord:3:", outOfResources):      false,
+		fmt.Sprint("cuEventSynchronize:3:", outOfResources): false,
+		fmt.Sprint("cuLaunchKernel:3:", illegalAddress):     true,
+		fmt.Sprint("kernel:3:", illegalAddress):             true,
 	} {
 		t.Run(fault, func(t *testing.T) {
 			t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
 			errs := outcomes(t, open(t), 0, 16)
 			last := errs[len(errs)-1]
 			failures := slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-			if poisons && (!errors.Is(last, plan.ErrDeviceLost) || !strings.Contains(last.Error(), "IllegalAddress")) {
+			if poisons && (!errors.Is(last, plan.ErrDeviceLost) || !regexp.MustCompile("(?i)illegal_?address").MatchString(last.Error())) {
 				t.Errorf("the device should be lost, with the cause; got %v", last)
 			}
-			if !poisons && (len(failures) != 1 || errors.Is(failures[0], plan.ErrDeviceLost)) {
-				t.Errorf("one frame should fail and the device survive; got %v", failures)
+			if !poisons && (len(failures) == 0 || len(failures) > slotCount+1 || last != nil || errors.Is(failures[0], plan.ErrDeviceLost)) {
+				t.Errorf("the frames of one slot should fail and the device survive; got %v", failures)
 			}
 		})
 	}

@@ -2,12 +2,21 @@
 
 package cuda
 
-// #include "pass.h"
+/*
+#include <cuda.h>
+#include "quad.h"
+
+// gorgonia.org/cu passes only parameters of 8 bytes.
+static CUresult launch_kernel(CUfunction kernel, unsigned x, unsigned y, unsigned z, unsigned width, CUstream stream, void *parameter) {
+	return cuLaunchKernel(kernel, x, y, z, width, THREADS / width, 1, 0, stream, &parameter, 0);
+}
+*/
 import "C"
 
 import (
 	_ "embed"
 	"fmt"
+	"regexp"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -19,29 +28,51 @@ import (
 //go:embed kernels/pass.ptx
 var ptx string
 
+var quadRows = int(C.QUAD_ROWS)
+
 // kernels holds each kernel by its name.
 type kernels map[string]cu.Function
 
-var kernelNames = []string{
-	"pass_uint8", "pass_uint16", "pass_floats", "pass_doubles", "sum_grays", "transpose_1", "transpose_2", "transpose_4", "transpose_8",
-	"nms_decode", "nms_rank", "nms_suppress",
-}
-
 func findKernels(module cu.Module) (found kernels, err error) {
 	found = kernels{}
-	for _, name := range kernelNames {
-		if found[name], err = module.Function(name); err != nil {
+	for _, entry := range regexp.MustCompile(`\.entry (\w+)`).FindAllStringSubmatch(ptx, -1) {
+		if found[entry[1]], err = module.Function(entry[1]); err != nil {
 			return nil, while("finding a kernel", err)
 		}
 	}
 	return found, nil
 }
 
-// kernelFor gives one answer for all the passes of a step, which differ only in their geometry and their draws.
-func kernelFor(pass *plan.Pass) string {
+// launch says how a pass is run. Passes whose launches are equal can share one.
+type launch struct {
+	step       int
+	kernel     string
+	grid       [2]int
+	blockWidth int
+	measuring  int // blocks that take a mean first
+}
+
+func launchFor(t *task, step int) launch {
+	out := t.Out
+	if t.quad != nil {
+		grid := [2]int{divideUp(out.Width, C.QUAD*C.QUAD_BLOCK_WIDTH), divideUp(out.Height, quadRows*C.QUAD_BLOCK_HEIGHT)}
+		return launch{step, quadKernel(t.Pass), grid, C.QUAD_BLOCK_WIDTH, 0}
+	}
+	if move := t.Transposition; move != nil {
+		rows, columns := tileFor(move)
+		tiles := move.Batches * divideUp(move.Rows, rows) * divideUp(move.Columns, columns)
+		return launch{step, fmt.Sprint("transpose_", move.Size), [2]int{tiles, 1}, C.THREADS, 0}
+	}
+	l := launch{step, generalKernel(t.Pass), [2]int{divideUp(out.Width, C.BLOCK_WIDTH), divideUp(out.Height, C.BLOCK_HEIGHT)}, C.BLOCK_WIDTH, 0}
+	if t.Measured() >= 0 {
+		const pixelsEach = 32 // for each addition to the one sum
+		l.measuring = divideUp(out.Width*out.Height, pixelsEach*C.THREADS)
+	}
+	return l
+}
+
+func generalKernel(pass *plan.Pass) string {
 	switch {
-	case pass.Transposition != nil:
-		return fmt.Sprint("transpose_", pass.Transposition.Size)
 	case pass.Doubles || plan.IsWide(pass.Out.DType):
 		return "pass_doubles"
 	case pass.In.DType == tensor.Uint8:
@@ -62,33 +93,32 @@ func tileFor(t *plan.Transposition) (rows, columns int) {
 	return rows, min(t.Columns, C.TILE_ELEMENTS/rows)
 }
 
-// run queues a kernel whose blocks are width threads wide.
-func (k kernels) run(name string, grid [3]int, width int, description cu.DevicePtr, stream cu.Stream) error {
-	return while("launching a kernel",
-		k[name].Launch(grid[0], grid[1], grid[2], width, C.THREADS/width, 1, 0, stream, []unsafe.Pointer{unsafe.Pointer(&description)}))
+// mostPasses returns how many like it one launch can take.
+func (t *task) mostPasses() int {
+	if t.quad != nil {
+		return C.QUADS
+	}
+	return 1<<16 - 1 // the depth of a grid
 }
 
-// launch queues a step whose passes are described on the device, one after the other.
-func (k kernels) launch(step plan.Step, passes cu.DevicePtr, stream cu.Stream) error {
-	run := func(name string, columns, rows, width int) error {
-		return k.run(name, [3]int{columns, rows, len(step)}, width, passes, stream)
-	}
-	var width, height, tiles int
-	for i := range step {
-		width, height = max(width, step[i].Out.Width), max(height, step[i].Out.Height)
-		if t := step[i].Transposition; t != nil {
-			rows, columns := tileFor(t)
-			tiles = max(tiles, t.Batches*divideUp(t.Rows, rows)*divideUp(t.Columns, columns))
-		}
-	}
-	if tiles > 0 {
-		return run(kernelFor(&step[0]), tiles, 1, C.THREADS)
-	}
-	if step[0].Measured() >= 0 {
-		const pixelsEach = 32 // for each addition to the one sum
-		if err := run("sum_grays", divideUp(width*height, pixelsEach*C.THREADS), 1, C.THREADS); err != nil {
+// call is a launch of so many passes.
+type call struct {
+	launch
+	count     int
+	parameter unsafe.Pointer
+}
+
+func (k kernels) make(c *call, stream cu.Stream) error {
+	if c.measuring > 0 {
+		if err := k.run("sum_grays", [3]int{c.measuring, 1, c.count}, C.THREADS, c.parameter, stream); err != nil {
 			return err
 		}
 	}
-	return run(kernelFor(&step[0]), divideUp(width, C.BLOCK_WIDTH), divideUp(height, C.BLOCK_HEIGHT), C.BLOCK_WIDTH)
+	return k.run(c.kernel, [3]int{c.grid[0], c.grid[1], c.count}, c.blockWidth, c.parameter, stream)
+}
+
+// run queues a kernel whose blocks are width threads wide.
+func (k kernels) run(name string, grid [3]int, width int, parameter unsafe.Pointer, stream cu.Stream) error {
+	return while("launching a kernel", check(C.launch_kernel(handle[C.CUfunction](k[name]),
+		C.unsigned(grid[0]), C.unsigned(grid[1]), C.unsigned(grid[2]), C.unsigned(width), handle[C.CUstream](stream), parameter)))
 }

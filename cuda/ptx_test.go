@@ -21,7 +21,7 @@ func read(t *testing.T, path string) string {
 }
 
 func TestPTXIsCurrent(t *testing.T) {
-	sources := read(t, "pass.h") + read(t, "suppression.h") + read(t, "kernels/pass.cu")
+	sources := read(t, "pass.h") + read(t, "quad.h") + read(t, "suppression.h") + read(t, "kernels/pass.cu")
 	headers, _ := filepath.Glob("kernels/*.cuh")
 	for _, header := range headers {
 		sources += read(t, header)

@@ -7,6 +7,7 @@ package cuda
 import "C"
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -25,7 +26,7 @@ type selection struct {
 	counts     []int32
 }
 
-// Suppress takes a slot like a frame, and does its waiting on the caller's goroutine.
+// Suppress takes a slot as frames do, and does its waiting on the caller's goroutine.
 func (e *executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
 	w := selection{s, <-e.idle, min(s.MaxDetections, s.Count), 1 << bits.Len(uint(s.Count-1)), make([]int32, s.Rows)}
 	defer func() { e.idle <- w.slot }()
@@ -34,13 +35,12 @@ func (e *executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
 	if !w.isOneTensor() {
 		upload += room(s.Scores.Data)
 	}
-	w.slot.used = max(upload, resultBytes) // the result comes back to where the reply left from
-	if err := w.slot.reserve(&e.primary, [2]int{candidateBytes + 8*s.Rows*w.keys, resultBytes}); err != nil {
+	// The result comes back to where the reply left from.
+	if err := w.slot.reserve(&e.primary, max(upload, resultBytes), [2]int{candidateBytes + 8*s.Rows*w.keys, resultBytes}); err != nil {
 		return nil, err
 	}
-	w.slot.used = upload
 	description := w.pack(candidateBytes)
-	if err := e.do(func() error { return w.run(e.kernels, description, resultBytes) }); err != nil {
+	if err := e.do(func() error { return w.run(e.kernels, description, upload, resultBytes) }); err != nil {
 		return nil, err
 	}
 	copy(w.counts, unsafe.Slice((*int32)(unsafe.Pointer(&w.slot.staged[0])), s.Rows))
@@ -57,7 +57,7 @@ func (w *selection) isOneTensor() bool {
 }
 
 func (w *selection) pack(candidateBytes int) cu.DevicePtr {
-	p := &parcel{memory: w.slot.staged, address: w.slot.input.address}
+	p := w.slot.parcel()
 	boxes := pack(p, w.Boxes.Data)
 	scores, classes := boxes, cu.DevicePtr(0)
 	if !w.isOneTensor() {
@@ -81,16 +81,16 @@ func fieldOf(f *plan.Field, data cu.DevicePtr) C.Field {
 	return C.Field{C.uint64_t(data) + C.uint64_t(f.Offset*f.DType.Size()), flag(f.DType == tensor.Float16), C.int32_t(f.Row), C.int32_t(f.Step), C.int32_t(f.Stride)}
 }
 
-func (w *selection) run(k kernels, description cu.DevicePtr, resultBytes int) error {
+func (w *selection) run(k kernels, description cu.DevicePtr, upload, resultBytes int) error {
 	s := w.slot
-	err := s.upload()
+	err := s.upload(upload, s.stream)
 	for i, name := range []string{"nms_decode", "nms_rank", "nms_suppress"} {
 		if blocks := []int{divideUp(w.Count, C.THREADS), 1, 1}[i]; err == nil {
-			err = k.run(name, [3]int{blocks, 1, w.Rows}, C.THREADS, description, s.stream)
+			err = k.run(name, [3]int{blocks, 1, w.Rows}, C.THREADS, unsafe.Pointer(&description), s.stream)
 		}
 	}
 	if err == nil {
-		err = s.finish(s.staged[:resultBytes], s.results[1].address)
+		err = cmp.Or(download(s.staged[:resultBytes], s.results[1].address, s.stream), s.finish())
 	}
 	if err != nil {
 		return err

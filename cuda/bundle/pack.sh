@@ -24,7 +24,7 @@ for codec in libx264:yuv420p libx265:yuv420p10le; do
         -x265-params log-level=none -y "$stage/second.mp4"
     ffmpeg -nostdin -v error -stream_loop 10 -i "$stage/second.mp4" -c copy "$bundle/clips/lossy-${codec%:*}.mp4" # repeats cost xz nothing
 done
-cp "$here/run.sh" "$bundle"
+cp "$here/run.sh" "$here/peers.py" "$bundle"
 
 tar -C "$stage" --sort=name --owner=0 --group=0 -cf - gpu-bundle | xz --threads=1 --x86 --lzma2=preset=6,dict=64MiB >"$stage/archive"
 size=$(wc -c <"$stage/archive")

@@ -62,6 +62,11 @@ check() {
     step "NVDEC and software decoding" decoders_agree "$clips"
     step "Time to decode 1080p" env STREAMD_CLIPS="$here/clips" "$here/bin/cuda.test" -test.run '^$' -test.bench Decode -test.benchtime $repeats
     step "Each kernel" "$here/bin/cuda.test" -test.run '^$' -test.bench Kernel -test.benchtime $repeats
+    if [ "$repeats" != 1x ] && python3 -c 'import torch, torchvision; torch.zeros(1).cuda()' 2>/dev/null; then
+        step "Beside other libraries" env STREAMD_PEERS="$here/peers.py" "$here/bin/cuda.test" -test.run '^$' -test.bench Peers -test.benchtime $repeats
+    else
+        printf '\nNot timed beside other libraries: that needs a GPU, and torchvision for it in python3.\n'
+    fi
     step "Upload, compute and download" "$here/bin/cuda.test" -test.run '^$' -test.bench Loop -test.benchtime $repeats
     [ ! -e "$scratch/failed" ]
 }

@@ -1,9 +1,5 @@
 // plan.Op. The reference does the same operations in the same order.
 
-using Floats = Pixel<float>;
-
-template <typename To, typename From> __device__ Pixel<To> cast(const Pixel<From> &v) { return {{(To)v.channel[0], (To)v.channel[1], (To)v.channel[2]}}; }
-
 __device__ float mix_row(const float *weights, const Floats &v) {
     return fmaf(v.channel[2], weights[2], fmaf(v.channel[1], weights[1], fmaf(v.channel[0], weights[0], weights[3])));
 }

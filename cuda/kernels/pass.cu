@@ -1,8 +1,12 @@
-// The kernels. Each runs all the passes of a step, or all the rows of a reply, with blockIdx.z saying which.
+// The kernels. Each runs many passes, of any frames, or all the rows of a reply, with blockIdx.z saying which.
 // A tensor has at most 2^30 values.
 #include <cuda_fp16.h>
 
+#include <cstring>
+#include <type_traits>
+
 #include "../pass.h"
+#include "../quad.h"
 #include "../suppression.h"
 
 namespace {
@@ -11,6 +15,7 @@ namespace {
 #include "values.cuh"
 #include "sample.cuh"
 #include "ops.cuh"
+#include "quad.cuh"
 #include "transpose.cuh"
 #include "suppress.cuh"
 // clang-format on
@@ -57,6 +62,24 @@ KERNEL(transpose_1, const Pass, transpose<uint8_t>)
 KERNEL(transpose_2, const Pass, transpose<uint16_t>)
 KERNEL(transpose_4, const Pass, transpose<uint32_t>)
 KERNEL(transpose_8, const Pass, transpose<uint64_t>)
+
+#ifndef BY_VALUE // the test driver passes a reference to its copy
+#define BY_VALUE(Type) const __grid_constant__ Type
+#endif
+
+#ifndef TUNE_BLOCKS
+#define TUNE_BLOCKS 3
+#endif
+#define QUAD_KERNEL(name, ...) \
+    extern "C" __global__ void __launch_bounds__(THREADS, TUNE_BLOCKS) name(BY_VALUE(Quads) q) { __VA_ARGS__(q.passes[blockIdx.z]); }
+QUAD_KERNEL(quad_uint8_1, run_quad<uint8_t, 1, false>)
+QUAD_KERNEL(quad_uint8_2, run_quad<uint8_t, 2, false>)
+QUAD_KERNEL(quad_uint16_1, run_quad<uint16_t, 1, false>)
+QUAD_KERNEL(quad_uint16_2, run_quad<uint16_t, 2, false>)
+QUAD_KERNEL(quad_uint8_1_paired, run_quad<uint8_t, 1, true>)
+QUAD_KERNEL(quad_uint8_2_paired, run_quad<uint8_t, 2, true>)
+QUAD_KERNEL(quad_uint16_1_paired, run_quad<uint16_t, 1, true>)
+QUAD_KERNEL(quad_uint16_2_paired, run_quad<uint16_t, 2, true>)
 
 #define NMS_KERNEL(step) \
     extern "C" __global__ void __launch_bounds__(THREADS, 3) nms_##step(const Suppression *__restrict__ s) { step(*s); }

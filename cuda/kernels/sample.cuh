@@ -1,12 +1,18 @@
 // From the source to a pixel of content: colour, then the warp, then the taps.
 
+// Adding so much leaves no bits for a fraction. That rounds as rintf does, which has an eighth of the speed.
+__device__ float to_level(float value) { return clamp(value, 0.f, 255.f) + 0x1.8p23f - 0x1.8p23f; }
+
+__device__ Floats to_rgb(const Color &k, float first, float second, float third) {
+    const float luma = fmaf(first, k.luma, k.bias), u = second - k.neutral, v = third - k.neutral;
+    return {{to_level(fmaf(v, k.first_v, luma)), to_level(fmaf(u, k.middle_u, fmaf(v, k.middle_v, luma))), to_level(fmaf(u, k.last_u, luma))}};
+}
+
 // Sampler reads samples of one Type. With ANY it asks the pass, for each sample.
 constexpr int ANY = -1;
 
 template <int Type, typename Real> struct Sampler {
     const Pass &p;
-
-    __device__ static Real to_level(float value) { return rintf(clamp(value, 0.f, 255.f)); }
 
     __device__ Pixel<Real> source(int x, int y) const {
         Pixel<Real> pixel;
@@ -14,10 +20,7 @@ template <int Type, typename Real> struct Sampler {
             const Component &in = p.in[c];
             pixel.channel[c] = load<Real>(p, Type == ANY ? p.in_type : Type, in.first + (int64_t)(y >> in.shift_y) * in.stride + (x >> in.shift_x) * in.step);
         }
-        const Color &k = p.color;
-        if (!k.converts) return pixel;
-        const float luma = fmaf(pixel.channel[0], k.luma, k.bias), u = (float)pixel.channel[1] - k.neutral, v = (float)pixel.channel[2] - k.neutral;
-        return {{to_level(fmaf(v, k.first_v, luma)), to_level(fmaf(u, k.middle_u, fmaf(v, k.middle_v, luma))), to_level(fmaf(u, k.last_u, luma))}};
+        return p.color.converts ? cast<Real>(to_rgb(p.color, pixel.channel[0], pixel.channel[1], pixel.channel[2])) : pixel;
     }
 
     __device__ static void add(Pixel<Real> &sum, const Pixel<Real> &pixel, Real weight) {

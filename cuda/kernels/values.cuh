@@ -4,6 +4,10 @@ template <typename Real> struct Pixel {
     Real channel[CHANNELS];
 };
 
+using Floats = Pixel<float>;
+
+template <typename To, typename From> __device__ Pixel<To> cast(const Pixel<From> &v) { return {{(To)v.channel[0], (To)v.channel[1], (To)v.channel[2]}}; }
+
 #define EACH_CHANNEL _Pragma("unroll") for (int c = 0; c < CHANNELS; c++)
 
 template <typename T> __device__ T read(uint64_t address, int index = 0) { return __ldg((const T *)address + index); }

@@ -13,6 +13,7 @@
 // Blocks run one at a time, so they can all use the same variable.
 #define __shared__ static
 #define __launch_bounds__(...)
+#define BY_VALUE(Type) const Type &
 
 extern uint3 threadIdx, blockIdx;
 extern dim3 blockDim, gridDim;
@@ -25,3 +26,4 @@ inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, b
 template <typename T> T atomicAdd(T *at, T value) { return std::exchange(*at, *at + value); }
 
 template <typename T> T __ldg(const T *at) { return *at; }
+template <typename T> void __stcs(T *at, T value) { *at = value; }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -18,13 +19,14 @@
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
 
-// Parameters are integers or pointers of 8 bytes, all that gorgonia.org/cu passes, so one signature serves.
+// Parameters are integers or pointers of 8 bytes, or one struct whose address is passed, so one signature serves.
 using Arguments = std::array<uint64_t, 6>;
 
 struct CUfunc_st {
     void (*entry)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
     size_t parameters;
     unsigned max_threads;
+    size_t struct_bytes;
 };
 
 struct CUmod_st {
@@ -34,7 +36,7 @@ struct CUmod_st {
 
 namespace {
 
-constexpr unsigned MAX_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_GRID_HEIGHT = 65535, MAX_SHARED_BYTES = 48 << 10;
+constexpr unsigned MAX_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_GRID_HEIGHT = 65535, MAX_SHARED_BYTES = 48 << 10, MAX_PARAMETER_BYTES = 4096;
 std::set<CUmodule> modules;
 
 // A Fiber is a thread of a block that can stop at a barrier.
@@ -128,12 +130,14 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     const size_t start = module->ptx.find(std::string(".entry ") + name + "(");
     if (start == std::string::npos) return CUDA_ERROR_NOT_FOUND;
     const std::string head = module->ptx.substr(start, module->ptx.find('{', start) - start);
-    const size_t bounds = head.find(".maxntid ");
+    const size_t bounds = head.find(".maxntid "), array = head.find('[');
     *function = &(module->functions[name] = {(decltype(CUfunc_st::entry))dlsym(RTLD_DEFAULT, name), count(head, ".param "),
-                                             bounds == std::string::npos ? MAX_THREADS : std::stoi(head.substr(bounds + 9))});
+                                             bounds == std::string::npos ? MAX_THREADS : std::stoi(head.substr(bounds + 9)),
+                                             array == std::string::npos ? 0 : std::stoul(head.substr(array + 1))});
     if (!(*function)->entry) driver::violation("the kernel %s is in the PTX but not in the sources", name);
-    if ((*function)->parameters != count(head, ".param .u64 ") || (*function)->parameters > Arguments().size())
-        driver::violation("the kernel %s must take at most 6 integers or pointers of 8 bytes", name);
+    const CUfunc_st &f = **function;
+    if (f.parameters != (f.struct_bytes ? 1 : count(head, ".param .u64 ")) || f.parameters > Arguments().size() || f.struct_bytes > MAX_PARAMETER_BYTES)
+        driver::violation("the kernel %s must take at most 6 integers or pointers of 8 bytes, or one struct of at most 4 KiB", name);
     return CUDA_SUCCESS;
 }
 
@@ -146,7 +150,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         return CUDA_ERROR_INVALID_VALUE;
     Arguments a{};
     for (size_t i = 0; i < function->parameters; i++) a[i] = *(const uint64_t *)parameters[i];
-    driver::enqueue(stream, [=, entry = function->entry] {
+    std::shared_ptr<char[]> copy;
+    if (function->struct_bytes) {
+        copy.reset(new char[function->struct_bytes]);
+        a[0] = (uint64_t)memcpy(copy.get(), parameters[0], function->struct_bytes);
+    }
+    driver::enqueue(stream, [=, entry = function->entry, kept = copy] {
         if (CUresult error = driver::injected_fault("kernel")) return driver::poison(error);
         kernel = [=] { entry(a[0], a[1], a[2], a[3], a[4], a[5]); };
         run_grid({grid_x, grid_y, grid_z}, {block_x, block_y, block_z});

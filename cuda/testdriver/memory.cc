@@ -64,9 +64,10 @@ void require_device(CUdeviceptr start, size_t size) {
     if (!holds(device_blocks, (const void *)start, size)) driver::violation("a copy of %zu bytes reaches outside its device allocation", size);
 }
 
+bool is_pinned(const void *start, size_t size) { return holds(pinned_blocks, start, size) || holds(registered_blocks, start, size); }
+
 void require_pinned(const void *start, size_t size) {
-    if (!holds(pinned_blocks, start, size) && !holds(registered_blocks, start, size))
-        driver::violation("an asynchronous copy uses host memory that is not pinned");
+    if (!is_pinned(start, size)) driver::violation("an asynchronous copy uses host memory that is not pinned");
 }
 
 void protect_device_memory(int protection) {
@@ -149,7 +150,13 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream str
     return driver::enqueue(stream, [=] { memcpy(to, (const void *)from, size); }), CUDA_SUCCESS;
 }
 
-// Only libavutil makes this call, with ordinary host memory, for which a real driver blocks too.
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+    ENTER();
+    require_device(to, size), require_device(from, size);
+    return driver::enqueue(stream, [=] { memcpy((void *)to, (const void *)from, size); }), CUDA_SUCCESS;
+}
+
+// libavutil makes this call with ordinary host memory, for which a real driver blocks too.
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream) {
     ENTER();
     const CUDA_MEMCPY2D c = *copy;
@@ -162,6 +169,6 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream) {
     driver::enqueue(stream, [=] {
         for (size_t y = 0; y < c.Height; y++) memcpy(to + y * c.dstPitch, from + y * c.srcPitch, c.WidthInBytes);
     });
-    if (from_host || to_host) driver::finish(stream);
+    if (from_host || (to_host && !is_pinned(to, (c.Height - 1) * c.dstPitch + c.WidthInBytes))) driver::finish(stream);
     return driver::poisoned();
 }
