@@ -50,12 +50,34 @@ type Buffer struct {
 	pool    *Pool
 	users   atomic.Int32
 	recycle func()
+	note    *note
 	slot    *slot   // that the memory is, if it is shared
 	copy    *Buffer // in shared memory, if the executor cannot write there
 }
 
 // Data returns the place for the tensor.
 func (b *Buffer) Data() []byte { return b.memory[b.header:][:b.data] }
+
+// note stays with a buffer's memory from one loan to the next.
+type note struct {
+	about Extent
+	value any
+}
+
+// SwapNote leaves word of what Data holds for the next borrower of the memory, and returns what was left before, if anything.
+func (b *Buffer) SwapNote(value any) (before any) {
+	if b.note.about == b.Extent {
+		before = b.note.value
+	}
+	*b.note = note{b.Extent, value}
+	return before
+}
+
+// Part returns a buffer with one user, whose Data is a part of this one's. It cannot be sealed, and has no note.
+func (b *Buffer) Part(start, size int) *Buffer {
+	b.Hold()
+	return b.pool.buffer(Extent{data: size}, b.Data()[start:], nil, b.Release)
+}
 
 // Hold adds a user.
 func (b *Buffer) Hold() { b.users.Add(1) }

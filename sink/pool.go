@@ -31,6 +31,7 @@ type Pool struct {
 type allocation struct {
 	memory []byte
 	free   func()
+	note   *note
 }
 
 // NewPool returns a pool whose buffers lie in shared memory, unless that is nil.
@@ -89,11 +90,11 @@ func (p *Pool) Lend(extent Extent) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.buffer(extent, a.memory, func() { p.takeBack(a) }), nil
+	return p.buffer(extent, a.memory, a.note, func() { p.takeBack(a) }), nil
 }
 
-func (p *Pool) buffer(extent Extent, memory []byte, recycle func()) *Buffer {
-	b := &Buffer{Extent: extent, memory: memory, pool: p, recycle: recycle}
+func (p *Pool) buffer(extent Extent, memory []byte, n *note, recycle func()) *Buffer {
+	b := &Buffer{Extent: extent, memory: memory, note: n, pool: p, recycle: recycle}
 	b.Hold()
 	return b
 }
@@ -114,7 +115,7 @@ func (p *Pool) lendSlot(extent Extent, writable bool) *Buffer {
 		})
 		return nil
 	}
-	b := p.buffer(extent, s.memory, s.giveBack)
+	b := p.buffer(extent, s.memory, &s.note, s.giveBack)
 	b.slot = s
 	return b
 }
@@ -131,6 +132,7 @@ func (p *Pool) allocate(size int) (a allocation, err error) {
 	if a.free != nil {
 		a.free()
 	}
+	a.note = &note{}
 	a.memory, a.free, err = p.allocator.Allocate(size)
 	return a, err
 }

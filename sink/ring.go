@@ -29,6 +29,7 @@ type slot struct {
 	offset     int64
 	memory     []byte
 	generation []byte // of its last body
+	note       note
 	lent, kept atomic.Int32
 	drop       func() // ends the keeping of that body for those who fetch it
 }

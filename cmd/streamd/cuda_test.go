@@ -23,7 +23,7 @@ func TestCUDAVectors(t *testing.T) { checkVectors(t, "cuda") }
 func TestCUDARestartsAStreamAndLosesNoFrame(t *testing.T) {
 	config := configFile(t, fmt.Sprintf("device: cuda\nstreams: {s: {source: %q, pipeline: [resize: {short_side: 20}]}}", testmedia.Clip(t, "n.mp4", 30, 10)))
 	want := exported(t, export(t, config), "s")
-	for _, fault := range []string{"cuLaunchKernel:9:701", "cuMemAlloc:2:2", "cuMemHostAlloc:1:2", "cuEventSynchronize:30:701"} {
+	for _, fault := range []string{"cuLaunchKernel:5:701", "cuMemAlloc:2:2", "cuMemHostAlloc:1:2", "cuEventSynchronize:8:701"} {
 		t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
 		out := t.TempDir()
 		start(t, "export", config, "--out", out).exits(0, "trying again")
@@ -36,7 +36,7 @@ func TestCUDARestartsAStreamAndLosesNoFrame(t *testing.T) {
 func TestCUDAExitsWhenTheContextIsPoisoned(t *testing.T) {
 	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "kernel:5:700")
 	camera := (&testmedia.Camera{}).Start(t) // which sends nothing, and so never meets the error itself
-	config := configFile(t, freePorts+fmt.Sprintf("device: cuda\nstreams: {busy: 'lavfi:testsrc2=s=64x48', idle: %q}", camera.URL))
+	config := configFile(t, freePorts+fmt.Sprintf("device: cuda\nstreams: {busy: 'lavfi:testsrc2=s=64x48:r=5', idle: %q}", camera.URL))
 	start(t, "run", config).exits(1, "IllegalAddress", "messages=4")
 }
 

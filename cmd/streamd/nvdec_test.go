@@ -89,7 +89,7 @@ func TestCUDANVDECErrorsLoseNoFrame(t *testing.T) {
 	clips := withNVDEC(t)
 	for _, clip := range []string{"/pattern-h264.mp4", "/pattern-hevc.mp4"} {
 		for fault, decoder := range map[string]string{
-			"cuvidDecodePicture:9:999": "nvdec", "cuvidMapVideoFrame64:9:2": "nvdec", "cuvidDecodePicture:9+:999": "auto", "cuStreamWaitEvent:9:701": "nvdec",
+			"cuvidDecodePicture:9:999": "nvdec", "cuvidMapVideoFrame64:9:2": "nvdec", "cuvidDecodePicture:9+:999": "auto", "cuStreamWaitEvent:4:701": "nvdec",
 		} {
 			t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
 			if log := sameAsSoftware(t, clips+clip, decoder); !strings.Contains(log, "trying again") || !strings.Contains(log, "messages=26 dropped.fps=14") {

@@ -3,6 +3,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -42,6 +43,14 @@ func (p *Plan) Bytes() int { return p.Steps[len(p.Steps)-1].Bytes() }
 
 // Shape returns the shape of the result.
 func (p *Plan) Shape() []int { return p.Output().Shape(len(p.Rows)) }
+
+// PadsLike reports whether two plans' results have the same padding in the same places, whatever their frames hold.
+func (p *Plan) PadsLike(other *Plan) bool {
+	return p == other || slices.EqualFunc(p.Steps[len(p.Steps)-1], other.Steps[len(other.Steps)-1], func(a, b Pass) bool {
+		return a.In == b.In && a.Out == b.Out && a.Content == b.Content && a.Fill == b.Fill && slices.Equal(a.Ops, b.Ops) &&
+			a.Scale == b.Scale && a.Offset == b.Offset && a.Doubles == b.Doubles && a.Floor == b.Floor
+	})
+}
 
 // Input returns the planes that a pass of a step reads, given the frame and the result of the step before.
 func (p *Plan) Input(step int, pass *Pass, frame *[3]tensor.Plane, before []byte) [3]tensor.Plane {

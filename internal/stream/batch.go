@@ -3,18 +3,15 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/config"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
-	"github.com/streamd-io/streamd/stages"
-	"github.com/streamd-io/streamd/tensor"
 )
 
-// batcher gathers its members' pictures into parcels.
+// batcher gathers its members' pictures into parcels. It gives each its rows first, so that it is made where it is sent from.
 type batcher struct {
 	*config.Batch
 	*outlet
@@ -41,7 +38,7 @@ func (b *batcher) next(deadline <-chan time.Time) *picture {
 			case p == nil:
 				b.queues = slices.Delete(b.queues, b.turn, b.turn+1)
 			case p.hasFailed():
-				b.settle(&parcel{pictures: []*picture{p}}, nil)
+				b.turnAway(p, nil)
 			default:
 				b.turn++
 				return p
@@ -70,9 +67,8 @@ func (b *batcher) batch(ctx context.Context) {
 			if first == nil {
 				return
 			}
-			p, left, err := b.gather(first)
-			if first = left; err != nil {
-				b.settle(p, err)
+			var p *parcel
+			if p, first = b.gather(first); p == nil {
 				<-room
 				continue
 			}
@@ -111,15 +107,11 @@ func (b *batcher) deliver(ctx context.Context, p *parcel) error {
 	b.settle(cameras, nil)
 	p.pictures = slices.DeleteFunc(p.pictures, isLive)
 
-	files := &parcel{pictures: p.pictures}
-	if err := b.lend(files); err != nil {
+	files, err := b.repack(p.pictures)
+	if err != nil {
 		return err
 	}
 	defer files.release()
-	for _, picture := range files.pictures {
-		files.copyIn(picture)
-	}
-	b.pad(files)
 	return b.finish(ctx, files)
 }
 
@@ -129,68 +121,6 @@ func (b *batcher) isComplete() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-// offer waits for a member's turn. Once the batcher is complete that may never come, since other members have stopped.
-func (b *batcher) offer(p *picture) {
-	p.buffer.Hold()
-	p.from.inBatch.Add(1)
-	p.queued = time.Now()
-	select {
-	case p.from.queue <- p:
-	case <-b.complete:
-		b.settle(&parcel{pictures: []*picture{p}}, nil)
-	}
-}
-
-// gather returns a batch that starts with a picture, and the first one that did not fit, if any.
-func (b *batcher) gather(first *picture) (p *parcel, left *picture, err error) {
-	var deadline <-chan time.Time
-	if !b.Export {
-		deadline = time.After(b.Wait)
-	}
-	p = &parcel{pictures: []*picture{first}}
-	image := p.image()
-	if err := b.Holds(len(first.samples)); err != nil {
-		return p, nil, err
-	}
-	if b.Size*image.Bytes() > stages.MaxTensorBytes {
-		return p, nil, fmt.Errorf("the batch %s would be %s, over the limit of %d bytes; lower its size", b.Name, image.Describe(b.Size), stages.MaxTensorBytes)
-	}
-	if err := b.lend(p); err != nil {
-		return p, nil, err
-	}
-	for left = first; ; p.pictures = append(p.pictures, left) {
-		p.copyIn(left)
-		if left = nil; len(p.samples)+len(first.samples) <= b.Size {
-			left = b.next(deadline)
-		}
-		if left == nil || left.plan.Output() != image || len(p.samples)+len(left.samples) > b.Size {
-			break
-		}
-	}
-	for _, each := range p.pictures {
-		each.from.meter.time(linkBatch, each.queued)
-	}
-	b.pad(p)
-	return p, left, nil
-}
-
-func (b *batcher) lend(p *parcel) (err error) {
-	p.buffer, err = b.pool.Lend(sink.ExtentOf(b.Size, p.image().Bytes(), p.pictures[0].samples))
-	return err
-}
-
-func (p *parcel) copyIn(picture *picture) {
-	copy(p.buffer.Data()[len(p.samples)*p.image().Bytes():], picture.buffer.Data())
-	p.samples = append(p.samples, picture.samples...)
-}
-
-func (b *batcher) pad(p *parcel) {
-	if b.Pad {
-		clear(p.buffer.Data()[len(p.samples)*p.image().Bytes():])
-		p.samples = append(p.samples, slices.Repeat([]tensor.Sample{{Index: -1, Padding: true}}, b.Size-len(p.samples))...)
 	}
 }
 
@@ -208,7 +138,9 @@ func (b *batcher) settle(p *parcel, err error) {
 		default:
 			member.failure.CompareAndSwap(nil, &err)
 		}
-		picture.buffer.Release()
+		if picture.buffer != nil {
+			picture.buffer.Release()
+		}
 		picture.from.inBatch.Done()
 	}
 }

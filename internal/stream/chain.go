@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -24,6 +24,7 @@ type chain struct {
 	bound      *plan.Plan
 	misfit     int // the last epoch whose frames did not fit the pipeline
 	nextGlance time.Time
+	failed     atomic.Bool
 }
 
 // job carries a frame down the chain. A chain has a fixed number, which bounds its memory and its lag.
@@ -32,8 +33,12 @@ type job struct {
 	frame   decoded
 	picture *picture
 	parcel  *parcel // once it has gone to a detector
-	err     error   // a failed job skips the remaining links
+	passed  bool
+	err     error // a failed job skips the remaining links
 }
+
+// hasPlace reports whether there is a tensor to make. A batch may turn a frame away.
+func (j *job) hasPlace() bool { return j.err == nil && j.picture.buffer != nil }
 
 func (j *job) decoder() string {
 	if j.In[0].Device != 0 {
@@ -107,7 +112,7 @@ func (c *chain) admit(idle <-chan *job, out chan<- *job) {
 			}
 			c.meter.waiting.Add(-1)
 			c.meter.time(linkWait, j.frame.offered)
-			j.picture, j.parcel = nil, nil
+			j.picture, j.parcel, j.passed = nil, nil, false
 			j.err = c.bind(j.frame.Frame)
 			fits = j.err == nil || !c.dropsMisfit(j)
 		}
@@ -147,7 +152,7 @@ func (c *chain) dropsMisfit(j *job) bool {
 	return true
 }
 
-func (c *chain) prepare(j *job) error {
+func (c *chain) prepare(j *job) (err error) {
 	frame := j.frame
 	sample := tensor.Sample{Stream: c.attempt.config.Name, Index: frame.Index, PTS: int64(frame.PTS), Damaged: frame.Damaged}
 	sample.Width, sample.Height = frame.Format.Upright()
@@ -158,12 +163,19 @@ func (c *chain) prepare(j *job) error {
 		sample.Arrival = frame.Arrival.UnixNano()
 	}
 	samples := describe(sample, c.bound)
-	buffer, err := c.pool.Lend(sink.ExtentOf(len(samples), c.bound.Output().Bytes(), samples))
-	if err != nil {
-		return deviceError{err}
+	p := &picture{from: c.output, plan: c.bound, samples: samples, live: frame.live, arrival: frame.Arrival, progress: frame.progress}
+	j.Plan, j.In, j.picture = c.bound, frame.Planes, p
+	if c.batcher == nil {
+		if p.buffer, err = c.pool.Lend(p.extent()); err != nil {
+			return deviceError{err}
+		}
+		p.padded = takeContents(p.buffer).pads(0, p.plan)
+	} else if !c.failed.Load() && !c.isComplete() && c.err() == nil { // the frame before is through, since there is one job
+		c.batcher.place(p)
 	}
-	j.Plan, j.In, j.Out = c.bound, frame.Planes, buffer.Data()
-	j.picture = &picture{from: c.output, plan: c.bound, buffer: buffer, samples: samples, live: frame.live, arrival: frame.Arrival, progress: frame.progress}
+	if p.buffer != nil {
+		j.Out, j.Padded = p.buffer.Data(), p.padded
+	}
 	return nil
 }
 
@@ -190,7 +202,7 @@ func (c *chain) timed(link plan.Link, number int) plan.Link {
 func runLink(link plan.Link, first, last bool, in <-chan *job, out chan<- *job) {
 	defer close(out)
 	for j := range in {
-		if j.err == nil {
+		if j.hasPlace() {
 			if err := link(&j.Job); err != nil {
 				j.err = deviceError{err}
 			}
@@ -205,7 +217,7 @@ func runLink(link plan.Link, first, last bool, in <-chan *job, out chan<- *job) 
 func (c *chain) ask(ctx context.Context, in <-chan *job, out chan<- *job) {
 	defer close(out)
 	for j := range in {
-		if j.err == nil {
+		if j.hasPlace() {
 			j.parcel = parcelOf(j.picture)
 			c.outlet.start(ctx, j.parcel)
 		}
@@ -222,7 +234,9 @@ func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-c
 				if j.frame.epoch != reported {
 					c.show(j)
 				}
-				c.glance(j.picture)
+				if j.hasPlace() {
+					c.glance(j.picture)
+				}
 				failure = c.send(ctx, j)
 			}
 			if failure == nil && j.frame.epoch != reported {
@@ -236,18 +250,30 @@ func (c *chain) sendAll(ctx context.Context, done func(failed bool), results <-c
 			c.drops.add(dropFailed)
 		}
 		if failure != nil || c.isComplete() {
+			c.failed.Store(failure != nil)
 			done(failure != nil)
 		}
 		if j.parcel != nil {
 			j.parcel.release()
 		}
-		if j.picture != nil {
-			j.picture.buffer.Release()
+		if j.picture != nil && j.picture.buffer != nil {
+			c.letGo(j)
 		}
 		c.meter.underWay.Add(-1)
 		idle <- j
 	}
 	return failure
+}
+
+// letGo gives a job's buffer to its next user.
+func (c *chain) letGo(j *job) {
+	p := j.picture
+	if c.batcher != nil {
+		p.made <- j.passed
+	} else if j.err == nil {
+		p.buffer.SwapNote(contents{p.plan})
+	}
+	p.buffer.Release()
 }
 
 func (c *chain) send(ctx context.Context, j *job) (err error) {
@@ -256,10 +282,10 @@ func (c *chain) send(ctx context.Context, j *job) (err error) {
 			j.parcel = parcelOf(j.picture)
 		}
 		err = c.outlet.finish(ctx, j.parcel)
-	} else if err = c.err(); err == nil {
-		c.batcher.offer(j.picture)
+	} else if !j.hasPlace() {
+		err = c.err()
 	}
-	if err == nil {
+	if j.passed = err == nil; j.passed {
 		c.passed.Add(1)
 		c.next = position{j.frame.lap, j.frame.Index + 1}
 	}

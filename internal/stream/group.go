@@ -151,7 +151,7 @@ func (g *Group) newStream(order Order, threads int) *Stream {
 		})
 		if keys.Batch != nil {
 			g.join(o)
-			transport = "" // its pictures are copied into the batch
+			transport = "" // its pictures are made in the batch
 		} else {
 			o.outlet = g.newOutlet(log, s.run, o.route, keys.Pipeline)
 		}

@@ -39,7 +39,7 @@ type output struct {
 func (o *output) published(p *picture) {
 	seq := o.sent.Add(1) - 1
 	if s := o.stream; !s.Export {
-		o.latest.set(p, seq)
+		o.remember(p, seq)
 		o.meter.published(p.arrival)
 		o.drops.block("")
 	} else if s.OnSent != nil {

@@ -8,26 +8,35 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// picture is one frame's finished tensor.
+// picture is one frame's tensor.
 type picture struct {
 	from     *output
 	plan     *plan.Plan
 	buffer   *sink.Buffer
+	padded   bool // the buffer has its padding from an earlier picture
 	samples  []tensor.Sample
 	live     bool // it may be dropped
 	progress float64
 	arrival  time.Time
-	queued   time.Time // for its batch
+
+	// A member of a batch waits to be placed, in rows of the batch or nowhere. If it gets rows, it says whether it has made them.
+	queued time.Time
+	placed chan struct{}
+	made   chan bool
 
 	// These come from the detector.
 	boxes   []plan.Box
 	outputs map[string]tensor.Tensor // if there is no nms
 }
 
+func (p *picture) extent() sink.Extent {
+	return sink.ExtentOf(len(p.samples), p.plan.Output().Bytes(), p.samples)
+}
+
 // hasFailed reports whether a batch has lost an earlier frame of its file, which none may follow.
 func (p *picture) hasFailed() bool { return p.from.err() != nil }
 
-// parcel is the tensor of one message: a picture, or several that have been copied into a batch.
+// parcel is the tensor of one message: a picture, or several that lie in a batch.
 type parcel struct {
 	pictures []*picture
 	buffer   *sink.Buffer

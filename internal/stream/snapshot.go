@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
@@ -14,6 +15,7 @@ type latest struct {
 	mutex   sync.Mutex
 	picture *picture
 	seq     uint64
+	copied  time.Time
 }
 
 // set takes nil once there will be no more.
@@ -27,6 +29,26 @@ func (l *latest) set(p *picture, seq uint64) {
 	if p != nil {
 		p.buffer.Release()
 	}
+}
+
+// remember keeps a picture for viewers. One that lies in a batch is copied, and so only now and then: a camera
+// that fell silent would hold the whole batch, and a slot of its shared memory.
+func (o *output) remember(p *picture, seq uint64) {
+	if o.batcher == nil {
+		o.latest.set(p, seq)
+		return
+	}
+	if time.Since(o.latest.copied) < time.Second {
+		return
+	}
+	buffer, err := o.pool.Lend(p.extent())
+	if err != nil {
+		return // the one before stays
+	}
+	defer buffer.Release()
+	copy(buffer.Data(), p.buffer.Data())
+	o.latest.set(&picture{plan: p.plan, buffer: buffer, samples: p.samples, boxes: p.boxes}, seq)
+	o.latest.copied = time.Now()
 }
 
 // hold returns the picture, if there is one, whose buffer the caller must release.
