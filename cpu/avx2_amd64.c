@@ -3,7 +3,7 @@
 
 #include "pass.h"
 
-#define TARGET __attribute__((target("avx2,fma,f16c")))
+#define TARGET __attribute__((target("avx2,fma,f16c,prfchw")))
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define ENTRY(name) streamd_##name##_avx2
 
@@ -13,10 +13,10 @@ typedef __m256d Doubles;
 #define V(operation) _mm256_##operation
 #define BITS(operation) _mm256_##operation##_si256
 
-enum { WINDOW = 16, WINDOW_STARTS = 2, WINDOW_SHUFFLE_BYTES = 32 };
+enum { WINDOW = 16, WINDOW_STARTS = 2 };
 
 // A byte shuffle stays within each half of a vector, so each half has a window of its own.
-INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle) {
+INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle, int shuffle_bytes) {
     Ints window = _mm256_loadu2_m128i((const __m128i *)(row + starts[1]), (const __m128i *)(row + starts[0]));
     return _mm256_shuffle_epi8(window, _mm256_load_si256((const Ints *)shuffle));
 }
@@ -41,6 +41,8 @@ INLINE void store_halves(uint8_t *to, Floats values) {
 
 INLINE Ints load_words_32(const uint8_t *from) { return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)from)); }
 INLINE Ints load_bytes_16(const uint8_t *from) { return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)from)); }
+
+INLINE Ints widen_words(Ints words, int half) { return _mm256_cvtepu16_epi32(half ? _mm256_extracti128_si256(words, 1) : _mm256_castsi256_si128(words)); }
 
 // Stores the low word of each 32-bit lane.
 INLINE void store_words_32(uint8_t *to, Ints lanes) {

@@ -6,7 +6,7 @@
 #define TARGET
 #else
 #include <immintrin.h>
-#define TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c")))
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,prfchw")))
 #endif
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
@@ -18,12 +18,12 @@ typedef __m512d Doubles;
 #define V(operation) _mm512_##operation
 #define BITS(operation) _mm512_##operation##_si512
 
-enum { WINDOW = 128, WINDOW_STARTS = 1, WINDOW_SHUFFLE_BYTES = 128 };
+enum { WINDOW = 128, WINDOW_STARTS = 1 };
 
 // A permute brings each lane the word that holds its sample, and a shuffle takes the sample out of it.
-INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle) {
+INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle, int shuffle_bytes) {
     const uint8_t *window = row + starts[0];
-    Ints words = _mm512_permutex2var_epi16(_mm512_loadu_si512(window), _mm512_load_si512(shuffle + 64),
+    Ints words = _mm512_permutex2var_epi16(_mm512_loadu_si512(window), _mm512_load_si512(shuffle + shuffle_bytes - 64),
                                            _mm512_loadu_si512(window + 64));
     return _mm512_shuffle_epi8(words, _mm512_load_si512(shuffle));
 }
@@ -43,6 +43,8 @@ INLINE void store_halves(uint8_t *to, Floats values) {
 
 INLINE Ints load_words_32(const uint8_t *from) { return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)from)); }
 INLINE Ints load_bytes_16(const uint8_t *from) { return _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)from)); }
+
+INLINE Ints widen_words(Ints words, int half) { return _mm512_cvtepu16_epi32(half ? _mm512_extracti64x4_epi64(words, 1) : _mm512_castsi512_si256(words)); }
 
 // Stores the low word of each 32-bit lane.
 INLINE void store_words_32(uint8_t *to, Ints lanes) { _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi32_epi16(lanes)); }

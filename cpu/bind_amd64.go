@@ -43,6 +43,9 @@ func (b *binding) bind(pass *plan.Pass) {
 		p.make = C.MAKE_BY_FILTERING
 		b.bindFilter(pass, keepPixels)
 	}
+	if r := &p.reader; p.make <= C.MAKE_BY_BLENDING && r.how == C.READ_SAMPLES && r._type == C.U8 && r.planes == plan.Channels && r.blend.fractions == 0 {
+		p.make, p.finishes = C.MAKE_DIRECTLY, flag(isPlainPlanes(pass))
+	}
 	if p.make != C.MAKE_BY_FILTERING {
 		b.bindRows(pass.Rows)
 	}
@@ -54,11 +57,21 @@ func (b *binding) bind(pass *plan.Pass) {
 	b.reserveRows(pass)
 }
 
+func scales(pass *plan.Pass) bool {
+	return pass.Scale != [...]float64{1, 1, 1} || pass.Offset != [plan.Channels]float64{}
+}
+
+// isPlainPlanes reports whether the result is three planes that an Outlet can write.
+func isPlainPlanes(pass *plan.Pass) bool {
+	out := pass.Out
+	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 || out.DType == tensor.Uint8 && !scales(pass)
+	return fits && out.Planar && out.Channels == plan.Channels && len(pass.Ops) == 0 && !pass.Doubles && !pass.Transpose
+}
+
 // makesTheResult reports whether rows of content are made just as the tensor holds them.
 func (b *binding) makesTheResult(pass *plan.Pass) bool {
 	p, r := b.c, &b.c.reader
-	unchanged := len(pass.Ops) == 0 && pass.Scale == [...]float64{1, 1, 1} && pass.Offset == [plan.Channels]float64{}
-	return unchanged && p.make <= C.MAKE_BY_BLENDING && !pass.Transpose && r.skip == 0 &&
+	return len(pass.Ops) == 0 && !scales(pass) && p.make <= C.MAKE_BY_BLENDING && !pass.Transpose && r.skip == 0 &&
 		r._type == p.out_type && r.planes == p.out_planes && r.step == p.out_step
 }
 

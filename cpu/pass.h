@@ -8,6 +8,8 @@
 
 enum { CHANNELS = 3, BAND_ROWS = 16, RING_ROWS = 32, MAX_WINDOW = 128, MAX_VECTOR = 64 };
 
+enum { RGB, YUV, GRAY };
+
 // plan.DTypes and plan.OpKind.
 enum { U8, I8, U16, I16, I32, I64, F16, BF16, F32, F64 };
 enum { MIX, ROUND, TO_HSV, FROM_HSV, BLEND_WITH_BLACK, BLEND_WITH_GRAY, BLEND_WITH_MEAN };
@@ -24,6 +26,7 @@ enum {
 enum {
     MAKE_BY_MOVING,    // it is one such row
     MAKE_BY_BLENDING,  // from two taps each way, in 16-bit lanes
+    MAKE_DIRECTLY,     // the same, from the source to three planes in one loop
     MAKE_BY_FILTERING, // from any number of taps, in float32
     MAKE_BY_WARPING,
     MAKE_BY_WARPING_AND_BLENDING,
@@ -32,7 +35,7 @@ enum {
 typedef struct {
     int32_t plane, offset, step, shift_y, row_bytes;
     // Each vector of taps is the union of this many windows on the row, each a start and a shuffle.
-    int32_t windows;
+    int32_t windows, shuffle_bytes;
     size_t starts, shuffles;
 } Component;
 
@@ -49,7 +52,7 @@ typedef struct {
     int32_t skip; // pixels that it makes before the first that is wanted
     Component components[CHANNELS];
     Blend blend;
-    int32_t convert_color, left_shift;
+    int32_t model, left_shift;
     int16_t luma, bias, first_v, middle_u, middle_v, last_u;
 } Reader;
 
@@ -102,6 +105,7 @@ typedef struct {
     // Content is made in the source's orientation: rows of columns pixels, which transpose then swaps.
     int32_t make, rows, columns, transpose;
     int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the content below
+    int32_t finishes;    // MAKE_DIRECTLY has the tensor for its outlet
     size_t row_taps;
     int32_t left, top, width, height; // the content
     float fill;

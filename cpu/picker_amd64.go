@@ -17,6 +17,7 @@ type picker struct {
 // pickTable tells the kernels, for each vector and each of its windows, where to load and how to shuffle.
 type pickTable struct {
 	windows  int
+	each     int // bytes of shuffles for a window
 	starts   []int32
 	shuffles []byte
 }
@@ -35,12 +36,14 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 		covers, table.windows = append(covers, cover), max(table.windows, len(cover))
 	}
 	const zero = 0x80 // a shuffle index that gives 0
-	vectors, each := len(offsets)/p.lanes, choose(p.byWords, 4, 2)*p.lanes
+	// For bytes one vector is both the permute and the shuffle, since each ignores the bits that the other needs.
+	vectors, each := len(offsets)/p.lanes, choose(p.byWords, size, 1)*2*p.lanes
+	table.each = each
 	table.shuffles = bytes.Repeat([]byte{zero}, vectors*table.windows*each)
 	for vector := range vectors {
 		for w := range table.windows {
 			shuffle := table.shuffles[(vector*table.windows+w)*each:]
-			permute := shuffle[2*p.lanes:]
+			permute := shuffle[each-2*p.lanes:]
 			for group, cover := range covers[vector*p.groups:][:p.groups] {
 				start := cover[min(w, len(cover)-1)] // picking a sample twice does no harm
 				table.starts = append(table.starts, int32(start))
@@ -50,7 +53,7 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 						continue
 					}
 					if p.byWords {
-						permute[2*lane], at = byte(at/2), 2*lane%16+at%2
+						permute[2*lane], at = zero|byte(at/2), 2*lane%16+at%2
 					}
 					for b := range size {
 						shuffle[2*lane+2-size+b] = byte(at + b)

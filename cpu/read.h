@@ -44,10 +44,8 @@ static TARGET Line read_row(const Work *w, int y, int later_y, uint8_t *out, siz
         read_neighbours(w, y, later_y, 1, out, pitch);
     } else if (r->how == READ_NEIGHBOURS) {
         read_neighbours(w, y, later_y, 2, out, pitch);
-    } else if (r->convert_color) {
-        uint8_t *taps = w->scratch + p->read;
-        pick_row(w, y, later_y, AS_TAPS, taps, p->pitch);
-        for (int c = 0; c < CHANNELS; c++) blend_taps(w, &r->blend, taps + c * p->pitch, taps + c * p->pitch, 0, out + c * pitch);
+    } else if (r->model != RGB) {
+        direct_row(w, (RowTap){y, y, 0}, (RowTap){later_y, later_y, 0}, (Outlet){out, pitch, 0, U8});
     } else {
         pick_row(w, y, later_y, r->how == READ_WORDS ? AS_WORDS : AS_BYTES, out, pitch);
     }

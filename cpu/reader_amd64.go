@@ -11,10 +11,12 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
+var models = map[tensor.Model]C.int32_t{tensor.RGB: C.RGB, tensor.YUV: C.YUV, tensor.Gray: C.GRAY}
+
 // startReader describes whole rows of the source. With keepPixels, interleaved channels are read as one plane.
 func (b *binding) startReader(pass *plan.Pass, keepPixels bool) {
 	in, r := &pass.In, &b.c.reader
-	*r = C.Reader{_type: typeCode(in.ValueType()), planes: plan.Channels, step: 1, convert_color: flag(in.Model != tensor.RGB)}
+	*r = C.Reader{_type: typeCode(in.ValueType()), planes: plan.Channels, step: 1, model: models[in.Model]}
 	for i, c := range in.Components {
 		r.components[i] = C.Component{
 			plane: C.int32_t(c.Plane), offset: C.int32_t(c.Offset), step: C.int32_t(c.Step), shift_y: C.int32_t(c.ShiftY),
@@ -63,11 +65,14 @@ func (b *binding) bindBlendingReader(pass *plan.Pass, keepPixels bool) {
 	r := &b.c.reader
 	b.startReader(pass, keepPixels)
 	columns := b.bindBlend(&r.blend, pass.Columns, int(r.step))
-	if r.blend.paired == 0 || r.convert_color == 1 {
+	rows := pass.Rows.First
+	sharesRows := 2*int(slices.Max(rows)-slices.Min(rows)) < 3*len(rows)
+	r.columns = C.int32_t(len(pass.Columns.First))
+	if r.blend.paired == 0 || r.model != C.RGB || r.planes == plan.Channels && !sharesRows {
 		b.bindPicks(&pass.In, columns, pass.Columns.Count)
 		return
 	}
-	// With no colour to convert, pairs are blended as they are picked, two vectors at a time.
+	// Pairs are blended as they are picked, two vectors at a time, and the row is kept for the next that needs it.
 	b.bindPicks(&pass.In, columns, 2)
 	r.blend.taps, r.blend.paired, r.blend.fractions = r.blend.taps/2, 0, 1
 }
@@ -82,7 +87,7 @@ func (b *binding) bindPicks(in *plan.Source, columns []int32, group int) {
 		bound, c := &r.components[i], in.Components[i]
 		if i > 0 && c.Step == in.Components[i-1].Step && c.ShiftX == in.Components[i-1].ShiftX {
 			twin := &r.components[i-1]
-			bound.windows, bound.starts, bound.shuffles = twin.windows, twin.starts, twin.shuffles
+			bound.windows, bound.shuffle_bytes, bound.starts, bound.shuffles = twin.windows, twin.shuffle_bytes, twin.starts, twin.shuffles
 			continue
 		}
 		offsets = offsets[:0]
@@ -97,7 +102,8 @@ func (b *binding) bindPicks(in *plan.Source, columns []int32, group int) {
 		}
 		r.blend.taps = C.int32_t(len(offsets))
 		table := b.picker.table(offsets, pick, int(bound.row_bytes))
-		bound.windows, bound.starts, bound.shuffles = C.int32_t(table.windows), put(&b.layout, table.starts), put(&b.layout, table.shuffles)
+		bound.windows, bound.shuffle_bytes = C.int32_t(table.windows), C.int32_t(table.each)
+		bound.starts, bound.shuffles = put(&b.layout, table.starts), put(&b.layout, table.shuffles)
 	}
 }
 

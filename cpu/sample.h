@@ -6,20 +6,30 @@
 
 enum { TAP_SHIFT = 6 };
 
+// Picks is a place in a Component's tables.
 typedef struct {
-    const uint8_t *row, *later_row, *shuffles;
+    const uint8_t *shuffles;
     const int32_t *starts;
-} Gather;
+    int pitch; // from one window's shuffle to the next
+} Picks;
 
-// Returns the next vector of samples, with a byte in the high half of its lane.
-INLINE Ints gather(Gather *g, int windows) {
+INLINE Picks picks_after(Picks picks, int windows) {
+    return (Picks){picks.shuffles + windows * picks.pitch, picks.starts + windows * WINDOW_STARTS, picks.pitch};
+}
+
+INLINE Picks picks_of(const Work *w, int component, int vector) {
+    const Component *at = &w->pass->reader.components[component];
+    return picks_after((Picks){w->tables + at->shuffles, (const int32_t *)(w->tables + at->starts), at->shuffle_bytes}, vector * at->windows);
+}
+
+// Returns a vector of samples, with a byte in the high half of its lane.
+INLINE Ints gather(const uint8_t *row, const uint8_t *later_row, Picks picks, int windows) {
     Ints samples = BITS(setzero)();
     do {
-        samples = BITS(or)(samples, pick(g->row, g->starts, g->shuffles));
+        samples |= pick(row, picks.starts, picks.shuffles, picks.pitch);
         // Shrinking skips rows, which the processor's own prefetcher does not foresee.
-        for (int line = 0; line < WINDOW; line += 64) __builtin_prefetch(g->later_row + g->starts[0] + line, 0, 3);
-        g->starts += WINDOW_STARTS;
-        g->shuffles += WINDOW_SHUFFLE_BYTES;
+        for (int line = 0; line < WINDOW; line += 64) __builtin_prefetch(later_row + picks.starts[0] + line);
+        picks = picks_after(picks, 1);
     } while (--windows);
     return samples;
 }
@@ -50,65 +60,45 @@ INLINE void chroma_of(const Color *k, Ints u, Ints v, Ints shares[CHANNELS]) {
     shares[1] = V(add_epi16)(V(mulhrs_epi16)(u, k->middle_u), V(mulhrs_epi16)(v, k->middle_v));
 }
 
-INLINE void convert_taps(const Pass *p, Gather a, Gather b, Gather c, int luma_windows, int chroma_windows, int shifted,
-                         uint8_t *out) {
-    c.starts = b.starts, c.shuffles = b.shuffles; // U and V lie alike, and this tells the compiler
-    const Color color = color_of(&p->reader);
-    const Ints justify = V(set1_epi16)(1 << p->reader.left_shift);
-    const size_t pitch = p->pitch;
-    for (uint8_t *end = out + 2 * p->reader.blend.taps; out < end; out += sizeof(Ints)) {
-        Ints y = gather(&a, luma_windows), u = gather(&b, chroma_windows), v = gather(&c, chroma_windows), shares[CHANNELS];
-        if (shifted) y = V(mullo_epi16)(y, justify), u = V(mullo_epi16)(u, justify), v = V(mullo_epi16)(v, justify);
-        y = luma_of(&color, y);
-        chroma_of(&color, u, v, shares);
-        for (int i = 0; i < CHANNELS; i++) store(out + i * pitch, to_level(V(adds_epi16)(y, shares[i])));
-    }
-}
-
 // What is picked is kept as taps, or as the bytes or words that it was.
 enum { AS_TAPS, AS_BYTES, AS_WORDS };
 
-INLINE void copy_picks(uint8_t *to, Gather g, int windows, int count, int form) {
-    for (int i = 0; i < count; i += LANES_16) {
-        const Ints picks = gather(&g, windows);
-        if (form == AS_BYTES) store_bytes_16(to + i, V(srli_epi16)(picks, 8));
-        else store(to + 2 * i, form == AS_TAPS ? V(srli_epi16)(picks, 8 - TAP_SHIFT) : picks);
+INLINE void copy_picks(uint8_t *to, const uint8_t *row, const uint8_t *later, Picks picks, int windows, int count, int form) {
+    for (int i = 0; i < count; i += LANES_16, picks = picks_after(picks, windows)) {
+        const Ints samples = gather(row, later, picks, windows);
+        if (form == AS_BYTES) store_bytes_16(to + i, V(srli_epi16)(samples, 8));
+        else store(to + 2 * i, form == AS_TAPS ? V(srli_epi16)(samples, 8 - TAP_SHIFT) : samples);
     }
 }
 
-INLINE void blend_picks(uint8_t *to, Gather g, int windows, int count, const uint8_t *weights) {
+INLINE void blend_picks(uint8_t *to, const uint8_t *row, const uint8_t *later, Picks picks, int windows, int count, const uint8_t *weights) {
     for (int i = 0; i < 4 * count; i += 2 * LANES_8) {
         Ints sums[2];
-        for (int j = 0; j < 2; j++) {
-            const Ints sum = V(madd_epi16)(V(srli_epi16)(gather(&g, windows), 8), load(weights + i + j * LANES_8));
+        for (int j = 0; j < 2; j++, picks = picks_after(picks, windows)) {
+            const Ints sum = V(madd_epi16)(V(srli_epi16)(gather(row, later, picks, windows), 8), load(weights + i + j * LANES_8));
             sums[j] = V(srli_epi32)(V(add_epi32)(sum, V(set1_epi32)(1 << (13 - TAP_SHIFT))), 14 - TAP_SHIFT);
         }
         store(to + i / 2, sort_packed(V(packs_epi32)(sums[0], sums[1])));
     }
 }
 
-// Picks from source row y, and starts to fetch the row later_y. Converted colours are always taps.
+// Picks from row y of an RGB source, and starts to fetch the row later_y.
 static TARGET void pick_row(const Work *w, int y, int later_y, int form, uint8_t *out, size_t pitch) {
     const Reader *r = &w->pass->reader;
-    uint8_t short_rows[CHANNELS][MAX_WINDOW];
-    Gather g[CHANNELS];
-    for (int c = 0; c < r->planes; c++) {
+    for (int c = 0; c < r->planes; c++, out += pitch) {
         const Component *at = &r->components[c];
-        g[c] = (Gather){source_row(w, c, y), source_row(w, c, later_y), w->tables + at->shuffles, (const int32_t *)(w->tables + at->starts)};
-        if (at->row_bytes < WINDOW) g[c].row = memcpy(short_rows[c], g[c].row, at->row_bytes);
-        if (r->convert_color) continue;
-        if (r->blend.fractions && at->windows == 1) blend_picks(out + c * pitch, g[c], 1, r->blend.taps, w->tables + r->blend.weights);
-        else if (r->blend.fractions) blend_picks(out + c * pitch, g[c], at->windows, r->blend.taps, w->tables + r->blend.weights);
-        else if (form == AS_BYTES && at->windows == 1) copy_picks(out + c * pitch, g[c], 1, r->blend.taps, AS_BYTES);
-        else copy_picks(out + c * pitch, g[c], at->windows, r->blend.taps, form);
+        const uint8_t *row = source_row(w, c, y), *later = source_row(w, c, later_y), *weights = w->tables + r->blend.weights;
+        const Picks picks = picks_of(w, c, 0);
+        uint8_t short_row[MAX_WINDOW];
+        if (at->row_bytes < WINDOW) row = memcpy(short_row, row, at->row_bytes);
+        if (r->blend.fractions && at->windows == 1) blend_picks(out, row, later, picks, 1, r->blend.taps, weights);
+        else if (r->blend.fractions) blend_picks(out, row, later, picks, at->windows, r->blend.taps, weights);
+        else if (form == AS_BYTES && at->windows == 1) copy_picks(out, row, later, picks, 1, r->blend.taps, AS_BYTES);
+        else copy_picks(out, row, later, picks, at->windows, r->blend.taps, form);
     }
-    if (!r->convert_color) return;
-    // Constants let the compiler unroll the cases that most cameras give.
-    const int luma = r->components[0].windows, chroma = r->components[1].windows, usual = !r->left_shift && chroma == 1;
-    if (usual && luma == 1) convert_taps(w->pass, g[0], g[1], g[2], 1, 1, 0, out);
-    else if (usual && luma == 2) convert_taps(w->pass, g[0], g[1], g[2], 2, 1, 0, out);
-    else convert_taps(w->pass, g[0], g[1], g[2], luma, chroma, 1, out);
 }
+
+INLINE Ints share_of(float weight) { return V(set1_epi16)((int16_t)LEAST(weight * 32768 + 0.5f, INT16_MAX)); }
 
 // The weight is of b, in 32768ths.
 INLINE Ints mix_taps(Ints a, Ints b, Ints weight) { return V(add_epi16)(a, V(mulhrs_epi16)(V(sub_epi16)(b, a), weight)); }
@@ -119,18 +109,22 @@ INLINE Ints round_taps(Ints taps) {
     return V(srli_epi16)(V(add_epi16)(V(add_epi16)(taps, under_half), odd), TAP_SHIFT);
 }
 
+// Adding this rounds a float, and leaves the integer in its low bits.
+#define ROUNDER 0x1p23f
+
+// Returns each pair of taps as a level, plus ROUNDER.
+INLINE Floats blend_pairs(Ints taps, Ints weights) {
+    return V(fmadd_ps)(V(cvtepi32_ps)(V(madd_epi16)(taps, weights)), all(1.0f / (1 << (TAP_SHIFT + 14))), all(ROUNDER));
+}
+
 // Blends two rows of one plane's taps into uint8.
 static TARGET void blend_taps(const Work *w, const Blend *b, const uint8_t *upper, const uint8_t *lower, float weight, uint8_t *out) {
-    const Ints down = V(set1_epi16)((int16_t)LEAST(weight * 32768 + 0.5f, INT16_MAX));
+    const Ints down = share_of(weight);
     const uint8_t *across = w->tables + b->weights;
     const int bytes = 2 * b->taps;
     if (b->paired) {
-        // Adding 2^23 rounds, and leaves the integer in the low bits.
-        const Floats unit = all(1.0f / (1 << (TAP_SHIFT + 14))), rounder = all(1 << 23);
-        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_32) {
-            const Floats sum = V(cvtepi32_ps)(V(madd_epi16)(mix_taps(load(upper + i), load(lower + i), down), load(across + i)));
-            store_bytes_32(out, (Ints)V(fmadd_ps)(sum, unit, rounder));
-        }
+        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_32)
+            store_bytes_32(out, (Ints)blend_pairs(mix_taps(load(upper + i), load(lower + i), down), load(across + i)));
     } else if (upper == lower && !b->fractions) {
         for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16) store_bytes_16(out, V(srli_epi16)(load(upper + i), TAP_SHIFT));
     } else {

@@ -5,6 +5,7 @@
 #include "convert.h"
 #include "reorder.h"
 #include "sample.h"
+#include "direct.h"
 #include "read.h"
 #include "filter.h"
 #include "ops.h"
@@ -40,6 +41,12 @@ static TARGET Line make_row(Walk *walk, int row) {
     const Pass *p = w->pass;
     if (p->make == MAKE_BY_FILTERING) return filter_row(w, &walk->ring, row);
     const RowTap *tap = (const RowTap *)(w->tables + p->row_taps) + row, *later = row + 1 < p->rows ? tap + 1 : tap;
+    if (p->make == MAKE_DIRECTLY) {
+        const Outlet outlet = p->finishes ? (Outlet){tensor_pixel(w, p->left, p->top + row), plane_bytes(p), p->out_width * pixel_bytes(p), p->out_type}
+                                          : (Outlet){w->scratch + p->made, p->pitch, 0, U8};
+        direct_row(w, *tap, *later, outlet);
+        return line_at(outlet.first, outlet.pitch, outlet.type, 1);
+    }
     const int direct = row < p->direct_rows;
     uint8_t *out = direct ? tensor_pixel(w, p->left, p->top + row) : w->scratch + p->made;
     const size_t pitch = direct ? plane_bytes(p) : p->pitch;

@@ -119,7 +119,7 @@ static TARGET void write_row(const Work *w, Writer *writer, int y, const Line *c
     const size_t pixel = pixel_bytes(p), row = p->out_width * pixel, plane = plane_bytes(p);
     const size_t left = content ? p->left * pixel : row, right = content ? (p->left + p->width) * pixel : row;
     uint8_t *out = tensor_pixel(w, 0, y);
-    if (content) write_line(w, writer, *content, p->width, out + left, plane);
+    if (content && !p->finishes) write_line(w, writer, *content, p->width, out + left, plane);
     for (int c = 0; !p->padded && c < p->out_planes; c++) {
         const uint8_t *padding = w->scratch + p->padding + c * p->pitch;
         if (left) copy(out + c * plane, padding, left, 0);

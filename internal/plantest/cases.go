@@ -3,6 +3,7 @@ package plantest
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -21,6 +22,14 @@ func checkCameraSizes(t *testing.T, executor plan.Executor) {
 	for _, width := range []int{352, 640, 1280, 1920, 2560, 2688, 3840, 7680, tensor.MaxSide} {
 		for _, name := range []string{"yuv420p", "nv12", "p010", "rgb24"} {
 			agrees(t, executor, "resize: {width: 640, height: 2}, layout: nchw", Format(name, width, 6), 2, 0.05)
+		}
+	}
+	// These blend rows too, with and without a chroma row in common, and end in a part of a vector.
+	for _, name := range slices.Sorted(maps.Keys(formats)) {
+		for i, width := range []int{70, 154, 231, 323, 462, 900} {
+			cast := []string{toUnit, toHalf + ", normalize: {mean: [0.1, 0.2, 0.3]}", "to_dtype: uint8"}[i%3]
+			level := []float64{1. / 255, 1. / 255, 1}[i%3]
+			agrees(t, executor, "resize: {width: 77, height: 9}, layout: nchw, "+cast, Format(name, width, 20), 2*level, 0.1*level)
 		}
 	}
 	agrees(t, executor, "resize: {width: 455, height: 2, antialias: true}", Format("nv12", tensor.MaxSide, 3), 2, 0.05)

@@ -1,0 +1,65 @@
+package cpu
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// BenchmarkLetterbox finds the ratios and formats that fall off the fast paths. For the peers, see internal/bench.
+func BenchmarkLetterbox(b *testing.B) {
+	const letterbox = "[letterbox: {width: 640, height: 640}, to_dtype: {dtype: %s, scale: true}, layout: nchw]"
+	for _, dtype := range []string{"float32", "float16", "uint8"} {
+		for _, name := range []string{"yuv420p", "nv12", "yuv422p", "yuyv422", "yuv444p", "yuv420p10", "p010", "gray", "rgb24", "bgra"} {
+			for _, size := range [][2]int{{640, 360}, {704, 576}, {1280, 720}, {1920, 1080}, {2560, 1440}, {2688, 1520}, {3840, 2160}} {
+				b.Run(fmt.Sprintf("%s/%s/%dx%d", dtype, name, size[0], size[1]), func(b *testing.B) {
+					timeLevels(b, plantest.Bind(b, fmt.Sprintf(letterbox, dtype), plantest.Format(name, size[0], size[1]), true))
+				})
+			}
+		}
+	}
+}
+
+// timeLevels reports each vector level's median, with rings of frames and results that outgrow a core's own caches.
+func timeLevels(b *testing.B, bound *plan.Plan) {
+	const ring = 4
+	var frames [ring][3]tensor.Plane
+	var results [ring][]byte
+	for i := range ring {
+		frames[i] = plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), bound.Format)
+		result, free, err := executor{}.Allocate(bound.Bytes())
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer free()
+		results[i] = result
+	}
+	chains, times := map[string][]plan.Link{}, map[string][]time.Duration{}
+	for _, l := range levels[1:] {
+		if l.supported {
+			chains[l.name], _ = executor{l}.Chain(len(bound.Steps))
+		}
+	}
+	job := &plan.Job{Plan: bound}
+	for turn := 0; b.Loop(); {
+		for name, links := range chains {
+			for range 2 * ring {
+				job.In, job.Out, job.Padded = frames[turn%ring], results[turn%ring], turn >= ring
+				start := time.Now()
+				_ = plan.Run(links, job)
+				times[name] = append(times[name], time.Since(start))
+				turn++
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, all := range times {
+		b.ReportMetric(slices.Sorted(slices.Values(all))[len(all)/2].Seconds()*1000, name+"-ms")
+	}
+}
