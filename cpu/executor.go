@@ -44,7 +44,7 @@ func (r *reference) run(pass int, in [3]tensor.Plane, out target) {
 }
 
 // New returns an executor at the best level that this processor supports, and no higher than limit
-// (reference, avx2 or avx512) unless that is empty.
+// (reference, and avx2 or avx512 on x86-64, or neon on arm64) unless that is empty.
 func New(limit string) (plan.Executor, error) {
 	var names []string
 	for _, l := range levels {

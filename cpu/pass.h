@@ -132,7 +132,6 @@ typedef struct {
     uint8_t *out;
 } Work;
 
-void streamd_pass_avx2(const Work *work);
-void streamd_pass_avx512(const Work *work);
+typedef void PassKernel(const Work *work);
 
 #endif

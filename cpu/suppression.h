@@ -40,8 +40,7 @@ typedef struct {
     Box *kept;
 } Selection;
 
-// These return how many boxes they keep.
-int streamd_suppress_avx2(const Selection *selection);
-int streamd_suppress_avx512(const Selection *selection);
+// It returns how many boxes it keeps.
+typedef int SuppressionKernel(const Selection *selection);
 
 #endif

@@ -1,11 +1,13 @@
+//go:build amd64 || arm64
+
 package cpu
 
 /*
 #include "suppression.h"
 
-static int run_suppression(int avx512, Suppression s, uint8_t *boxes, uint8_t *scores, int32_t *classes, float *thresholds, uint8_t *scratch, Box *kept) {
+static int run_suppression(void *kernel, Suppression s, uint8_t *boxes, uint8_t *scores, int32_t *classes, float *thresholds, uint8_t *scratch, Box *kept) {
 	Selection selection = {&s, boxes, scores, classes, thresholds, scratch, kept};
-	return (avx512 ? streamd_suppress_avx512 : streamd_suppress_avx2)(&selection);
+	return ((SuppressionKernel *)kernel)(&selection);
 }
 */
 import "C"
@@ -20,7 +22,8 @@ import (
 
 var suppressionScratch = sync.Pool{New: func() any { return new(block) }}
 
-func vectorSuppress(avx512 C.int) func(*plan.Suppression) [][]plan.Box {
+// vectorSuppress takes an instruction set's SuppressionKernel.
+func vectorSuppress(kernel unsafe.Pointer) func(*plan.Suppression) [][]plan.Box {
 	return func(s *plan.Suppression) [][]plan.Box {
 		var l layout
 		most := min(s.MaxDetections, s.Count)
@@ -43,7 +46,7 @@ func vectorSuppress(avx512 C.int) func(*plan.Suppression) [][]plan.Box {
 			if c.boxes, c.scores = fieldOf(&s.Boxes, row), fieldOf(&s.Scores, row); s.Classes != nil {
 				classes = (*C.int32_t)(&s.Classes[row*s.Count])
 			}
-			count := C.run_suppression(avx512, c, (*C.uint8_t)(&s.Boxes.Data[0]), (*C.uint8_t)(&s.Scores.Data[0]), classes,
+			count := C.run_suppression(kernel, c, (*C.uint8_t)(&s.Boxes.Data[0]), (*C.uint8_t)(&s.Scores.Data[0]), classes,
 				(*C.float)(&s.Thresholds[0]), (*C.uint8_t)(&(*scratch)[0]), (*C.Box)(kept))
 			rows[row] = slices.Clone(unsafe.Slice((*plan.Box)(kept), count))
 		}

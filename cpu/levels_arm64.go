@@ -1,0 +1,15 @@
+package cpu
+
+/*
+#include "pass.h"
+#include "suppression.h"
+
+void streamd_pass_neon(const Work *);
+int streamd_suppress_neon(const Selection *);
+*/
+import "C"
+
+// Every arm64 processor that runs Go has NEON.
+func vectorLevels() []level {
+	return []level{{"neon", true, vectorKernels(C.streamd_pass_neon, picker{lanes: 8, groups: 1, window: 32}), vectorSuppress(C.streamd_suppress_neon)}}
+}
