@@ -4,10 +4,12 @@ package cuda
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -15,22 +17,18 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// play returns how long b.N frames of a clip take from their packets to yolo tensors on the host.
-func play(b *testing.B, e plan.Executor, clip string, nvdec *ingest.NVDEC) time.Duration {
-	source, err := ingest.New(ingest.Options{Source: clip, NVDEC: nvdec})
+// play takes a clip's frames to yolo tensors on the host, one at a time. It calls started after the first, and then takes b.N more.
+func play(b *testing.B, e plan.Executor, options ingest.Options, out []byte, started func()) {
+	defer started()
+	source, err := ingest.New(options)
 	if err != nil {
-		b.Fatal(err)
+		b.Error(err)
+		return
 	}
-	out, free, err := e.Allocate(3 * 640 * 640 * 4)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer free()
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
 	links, _ := e.Chain(1)
 	job, done := &plan.Job{Out: out}, 0
-	var start, end time.Time
 	err = source.Run(ctx, func(frame *tensor.Frame, _ float64) {
 		defer frame.Release()
 		if job.In = frame.Planes; job.Plan == nil {
@@ -39,31 +37,45 @@ func play(b *testing.B, e plan.Executor, clip string, nvdec *ingest.NVDEC) time.
 		if err := plan.Run(links, job); err != nil {
 			b.Error(err)
 		}
-		switch done++; done {
-		case 1:
-			start = time.Now()
-		case b.N + 1:
-			end = time.Now()
+		started()
+		if job.Padded, done = true, done+1; done > b.N {
 			stop()
 		}
 	})
 	if done <= b.N {
-		b.Fatalf("the clip gave only %d frames (%v)", done, err)
+		b.Errorf("the clip gave only %d frames (%v)", done, err)
 	}
-	return end.Sub(start)
 }
 
-// BenchmarkDecode takes one frame at a time through NVDEC, and through one core and an upload.
+// BenchmarkDecode plays copies of a clip at once, through NVDEC and through a core each and an upload.
 // STREAMD_CLIPS is the GPU bundle's folder of clips.
 func BenchmarkDecode(b *testing.B) {
 	e := open(b)
 	paths, _ := filepath.Glob(filepath.Join(os.Getenv("STREAMD_CLIPS"), "lossy-*"))
+	outs := make([][]byte, scaled(e, 16))
+	for i := range outs {
+		outs[i] = pinned(b, e, 3*640*640*4)
+	}
 	for _, clip := range paths {
-		b.Run(filepath.Base(clip), func(b *testing.B) {
-			software, hardware := play(b, e, clip, nil), play(b, e, clip, &ingest.NVDEC{})
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(hardware.Seconds()*1e6/float64(b.N), "µs/frame")
-			b.ReportMetric(float64(software)/float64(hardware), "x-software")
-		})
+		for _, streams := range slices.Compact([]int{1, len(outs)}) {
+			b.Run(fmt.Sprintf("%s/streams=%d", filepath.Base(clip), streams), func(b *testing.B) {
+				for _, decoder := range []string{"software", "nvdec"} {
+					var starting, playing sync.WaitGroup
+					starting.Add(streams)
+					for _, out := range outs[:streams] {
+						options := ingest.Options{Source: clip, Threads: 1}
+						if decoder == "nvdec" {
+							options.NVDEC = &ingest.NVDEC{}
+						}
+						playing.Go(func() { play(b, e, options, out, sync.OnceFunc(func() { starting.Done(); starting.Wait() })) })
+					}
+					starting.Wait()
+					wall, processors := spend(playing.Wait)
+					b.ReportMetric(1e6*float64(streams*b.N)/wall, "frames/s-"+decoder)
+					b.ReportMetric(processors/float64(streams*b.N), "µs/host-cpu-"+decoder)
+				}
+				b.ReportMetric(0, "ns/op")
+			})
+		}
 	}
 }

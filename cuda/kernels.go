@@ -28,8 +28,6 @@ import (
 //go:embed kernels/pass.ptx
 var ptx string
 
-var quadRows = int(C.QUAD_ROWS)
-
 // kernels holds each kernel by its name.
 type kernels map[string]cu.Function
 
@@ -55,7 +53,7 @@ type launch struct {
 func launchFor(t *task, step int) launch {
 	out := t.Out
 	if t.quad != nil {
-		grid := [2]int{divideUp(out.Width, C.QUAD*C.QUAD_BLOCK_WIDTH), divideUp(out.Height, quadRows*C.QUAD_BLOCK_HEIGHT)}
+		grid := [2]int{divideUp(out.Width, C.QUAD*C.QUAD_BLOCK_WIDTH), divideUp(out.Height, C.QUAD_ROWS*C.QUAD_BLOCK_HEIGHT)}
 		return launch{step, quadKernel(t.Pass), grid, C.QUAD_BLOCK_WIDTH, 0}
 	}
 	if move := t.Transposition; move != nil {

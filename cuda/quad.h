@@ -4,11 +4,8 @@
 
 #include "pass.h"
 
-#ifndef TUNE_ROWS
-#define TUNE_ROWS 2
-#endif
 // A thread makes QUAD neighbours in each of QUAD_ROWS rows, and a block is a warp wide.
-enum { QUAD = 4, QUAD_ROWS = TUNE_ROWS, QUAD_BLOCK_WIDTH = 32, QUAD_BLOCK_HEIGHT = THREADS / QUAD_BLOCK_WIDTH };
+enum { QUAD = 4, QUAD_ROWS = 2, QUAD_BLOCK_WIDTH = 32, QUAD_BLOCK_HEIGHT = THREADS / QUAD_BLOCK_WIDTH };
 
 // RowTaps names rows of the planes as they lie on the device, where those that no tap reads may be left out.
 typedef struct __attribute__((aligned(16))) {

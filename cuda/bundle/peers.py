@@ -19,7 +19,11 @@ width, height, batch, batches = (int(sys.argv[i]) for i in (2, 3, 5, 6))
 frame = torch.from_file(sys.argv[1], size=width * height * 3 // 2, dtype=torch.uint8).cuda().view(1, -1, width)
 size = [round(height * 640 / width), 640]
 top = (640 - size[0]) // 2
-expected = torch.from_file(sys.argv[4], size=3 * 640 * 640, dtype=torch.float32).cuda().view(3, 640, 640)[:, top : top + size[0]]
+expected = (
+    torch.from_file(sys.argv[4], size=3 * 640 * 640, dtype=torch.float32)
+    .cuda()
+    .view(3, 640, 640)[:, top : top + size[0]]
+)
 # So many that none is still in the cache when its turn comes again.
 frames = [frame.repeat(batch, 1, 1) for _ in range(batches)]
 results = [torch.empty(batch, 3, *size, device="cuda") for _ in range(batches)]
@@ -36,7 +40,11 @@ def to_rgb(luma: Tensor, chroma: Tensor) -> Tensor:
     rows, columns = chroma.shape[2:]
     tint = torch.nn.functional.conv2d(chroma.half(), MATRIX, BIAS)
     blocks = luma.unflatten(3, (columns, -1)).unflatten(2, (rows, -1))
-    return torch.add(tint[:, :, :, None, :, None], blocks, alpha=255 / 219).clamp_(0, 255).reshape(batch, 3, *luma.shape[2:])
+    return (
+        torch.add(tint[:, :, :, None, :, None], blocks, alpha=255 / 219)
+        .clamp_(0, 255)
+        .reshape(batch, 3, *luma.shape[2:])
+    )
 
 
 def resize(image: Tensor) -> Tensor:
@@ -71,7 +79,9 @@ def cv_cuda() -> Peer:
 
     def run(turn: int) -> None:
         cvcuda.cvtcolor_into(rgb, sources[turn], cvcuda.ColorConversion.YUV2RGB_NV12, stream=stream)
-        cvcuda.resize_crop_convert_reformat_into(targets[turn], rgb, (size[1], size[0]), filtering, (0, 0), scale=1 / 255, stream=stream)
+        cvcuda.resize_crop_convert_reformat_into(
+            targets[turn], rgb, (size[1], size[0]), filtering, (0, 0), scale=1 / 255, stream=stream
+        )
 
     return run
 

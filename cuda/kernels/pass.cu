@@ -67,11 +67,9 @@ KERNEL(transpose_8, const Pass, transpose<uint64_t>)
 #define BY_VALUE(Type) const __grid_constant__ Type
 #endif
 
-#ifndef TUNE_BLOCKS
-#define TUNE_BLOCKS 3
-#endif
 #define QUAD_KERNEL(name, ...) \
-    extern "C" __global__ void __launch_bounds__(THREADS, TUNE_BLOCKS) name(BY_VALUE(Quads) q) { __VA_ARGS__(q.passes[blockIdx.z]); }
+    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(BY_VALUE(Quads) q) { __VA_ARGS__(q.passes[blockIdx.z]); }
+
 QUAD_KERNEL(quad_uint8_1, run_quad<uint8_t, 1, false>)
 QUAD_KERNEL(quad_uint8_2, run_quad<uint8_t, 2, false>)
 QUAD_KERNEL(quad_uint16_1, run_quad<uint16_t, 1, false>)

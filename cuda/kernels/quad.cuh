@@ -16,11 +16,7 @@ template <typename T> __device__ void write_vector(uint64_t address, int index, 
     using Bits = std::conditional_t<sizeof(T) == 4, uint4, std::conditional_t<sizeof(T) == 2, uint2, unsigned>>;
     Bits bits;
     memcpy(&bits, &vector, sizeof bits);
-#ifdef TUNE_STCG
-    __stcg((Bits *)address + index, bits);
-#else
     __stcs((Bits *)address + index, bits); // nothing reads it before the download
-#endif
 }
 
 #define EACH_LANE _Pragma("unroll") for (int i = 0; i < QUAD; i++)
