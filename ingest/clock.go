@@ -20,11 +20,18 @@ const (
 type timeline struct {
 	elapsed      time.Duration
 	last, length time.Duration // of the frame before; both zero at the start
-	seen         time.Time     // when that frame was decoded, if it was live
+	seen         time.Time     // when that frame arrived, if it was live
 	continuous   bool
 }
 
 func (t *timeline) restart() { t.continuous = false }
+
+func (t *timeline) step(pts, length time.Duration, arrival time.Time, live bool) time.Duration {
+	if live {
+		return t.advanceLive(pts, arrival)
+	}
+	return t.advance(pts, length)
+}
 
 func (t *timeline) advance(pts, length time.Duration) time.Duration {
 	if t.continuous && pts >= t.last {
@@ -38,13 +45,13 @@ func (t *timeline) advance(pts, length time.Duration) time.Duration {
 
 // advanceLive goes by our own clock wherever the camera's has stopped or jumped.
 func (t *timeline) advanceLive(pts time.Duration, now time.Time) time.Duration {
-	waited := now.Sub(cmp.Or(t.seen, now))
+	waited := max(now.Sub(cmp.Or(t.seen, now)), 0) // a B-frame comes after those that it precedes
 	if step := pts - t.last; t.continuous && step > 0 && step <= waited+maxPause {
 		t.elapsed += step
 	} else {
 		t.elapsed += waited
 	}
-	t.last, t.seen, t.continuous = pts, now, true
+	t.last, t.seen, t.continuous = pts, cmp.Or(t.seen, now).Add(waited), true
 	return t.elapsed
 }
 

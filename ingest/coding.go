@@ -10,31 +10,30 @@ import (
 
 // coding is what the headers of a packet say of its frame.
 type coding struct {
+	role
 	// place sorts frames into display order: by their GOP, and then within it. Timestamps may be missing, or lie.
 	place  [2]int
 	starts bool
+	// isKeyframe means that it can be decoded alone, and recovers that it begins an intra refresh.
+	isKeyframe, recovers bool
 	// odd means that it may give no frame or several, as a field, a hidden frame or one of DivX's packed B-frames does.
 	odd bool
 }
 
-// The codecs that reorder frames in a way that FFmpeg's parsers show. Their decoders can also skip frames.
+// The codecs that reorder frames in a way that FFmpeg's parsers show.
 var reordering = []string{"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
 
 // codingReader follows the packets of one track.
 type codingReader struct {
 	*ear
-	name       string
-	isPictures bool
+	roleReader
 	parser     *C.AVCodecParserContext
 	context    *C.AVCodecContext
 	gop, count int
 }
 
 func newCodingReader(t *track, e *ear) *codingReader {
-	r := &codingReader{ear: e, name: codecName(t.codec.codec_id)}
-	if descriptor := C.avcodec_descriptor_get(t.codec.codec_id); descriptor != nil {
-		r.isPictures = descriptor.props&C.AV_CODEC_PROP_INTRA_ONLY != 0
-	}
+	r := &codingReader{ear: e, roleReader: newRoleReader(t)}
 	if slices.Contains(reordering, r.name) {
 		r.parser, r.context = C.av_parser_init(C.int(t.codec.codec_id)), C.avcodec_alloc_context3(nil)
 		C.avcodec_parameters_to_context(r.context, t.codec)
@@ -46,17 +45,20 @@ func newCodingReader(t *track, e *ear) *codingReader {
 }
 
 func (r *codingReader) free() {
+	if r == nil {
+		return
+	}
 	context := r.context
 	C.av_parser_close(r.parser)
 	C.avcodec_free_context(&context)
 }
 
 func (r *codingReader) read(p *packet) coding {
-	c := coding{starts: p.flags&C.AV_PKT_FLAG_KEY != 0}
+	c := coding{role: r.roleReader.read(p), starts: p.flags&C.AV_PKT_FLAG_KEY != 0}
 	if r.parser == nil {
-		const shown = 0x10
 		r.count++
-		c.place[1], c.odd = r.count, !r.isPictures && r.name != "vp9" && r.name != "av1" && (r.name != "vp8" || p.data()[0]&shown == 0)
+		c.place[1], c.odd = r.count, !r.isPictures && r.name != "vp9" && r.name != "av1" && (r.name != "vp8" || c.blank)
+		c.isKeyframe = c.starts || r.isPictures
 		return c
 	}
 	heard := r.listen(func() {
@@ -67,8 +69,9 @@ func (r *codingReader) read(p *packet) coding {
 	// A recovery point of an intra refresh is flagged as a keyframe too, and some files flag every packet.
 	isIntra, structure := r.parser.pict_type == C.AV_PICTURE_TYPE_I, r.parser.picture_structure
 	c.odd = heard.firstError != "" || structure == C.AV_PICTURE_STRUCTURE_TOP_FIELD || structure == C.AV_PICTURE_STRUCTURE_BOTTOM_FIELD
+	c.isKeyframe, c.recovers = c.starts && isIntra, c.starts && !isIntra && r.parser.key_frame == 1
 	if r.name == "h264" || r.name == "hevc" {
-		r.gop += bit(r.parser.key_frame == 1)
+		r.gop += bit(r.parser.key_frame == 1 || p.broken) // a keyframe may be among what was lost
 		c.place, c.starts = [2]int{r.gop, int(r.parser.output_picture_number)}, c.starts && isIntra && r.parser.key_frame == 1
 		return c
 	}
@@ -78,10 +81,10 @@ func (r *codingReader) read(p *packet) coding {
 	c.place[1], c.starts = r.count-bit(isB), c.starts && isIntra
 	if r.name == "mpeg4" {
 		const longestUncoded = 8
-		picture := []byte{0, 0, 1, 0xb6}
-		_, coded, _ := bytes.Cut(p.data(), picture)
+		_, coded, _ := bytes.Cut(p.data(), mpeg4Picture)
 		isUncoded := len(coded) <= longestUncoded
-		c.odd, c.starts = c.odd || isUncoded || bytes.Contains(coded, picture), c.starts && !isUncoded
+		c.odd, c.starts = c.odd || isUncoded || bytes.Contains(coded, mpeg4Picture), c.starts && !isUncoded
+		c.isKeyframe = c.starts
 	}
 	return c
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -67,7 +68,7 @@ func (p *playback) openDecoder() (err error) {
 	threads := p.options.Threads
 	if p.needsThreads {
 		threads = runtime.GOMAXPROCS(0)
-	} else if p.track.live {
+	} else if p.track.live || p.options.KeyframesOnly {
 		threads = 1 // each would hold a frame back
 	}
 	heard := p.listen(func() {
@@ -120,6 +121,7 @@ func (p *playback) receive(ctx context.Context) error {
 		frame := C.av_frame_alloc()
 		heard, err := p.call(func() C.int { return C.avcodec_receive_frame(p.decoder, frame) })
 		if err == nil {
+			p.decoded++
 			if err := p.handle(ctx, frame); err != nil {
 				return err
 			}
@@ -137,10 +139,17 @@ func (p *playback) receive(ctx context.Context) error {
 	return nil
 }
 
-// flush takes out the frames that the decoder holds back, and has it forget all but the parameter sets.
+// flush leaves no frame uncounted.
 func (p *playback) flush(ctx context.Context) error {
+	defer p.passAll()
+	return p.pushOut(ctx)
+}
+
+// pushOut takes out the frames that the decoder holds back, and has it forget all but the parameter sets.
+func (p *playback) pushOut(ctx context.Context) error {
 	err := p.decode(ctx, nil)
-	if p.decoder != nil {
+	p.lineup = slices.DeleteFunc(p.lineup, func(t turn) bool { return t.isInDecoder() })
+	if p.flushedAt = p.serial; p.decoder != nil {
 		C.avcodec_flush_buffers(p.decoder)
 	}
 	return err

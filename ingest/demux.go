@@ -66,6 +66,7 @@ func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 	d.describe(&t)
 	d.live = c.seemsLive(&d.container)
 	t.live, t.bursty = d.live, d.isPlaylist() || c.where.Kind == location.Generated || c.where.Kind == location.File && d.hasSize()
+	t.stored = !t.live && (d.hasSize() || d.isPlaylist())
 	// Many JPEG cameras are opened as a sequence of pictures, to which FFmpeg gives 25 frames a second.
 	t.clockless = t.clockless || t.live && strings.HasSuffix(d.name(), "_pipe")
 	if !t.live || t.bursty {

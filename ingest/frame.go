@@ -17,10 +17,6 @@ import (
 
 func freeFrame(f *C.AVFrame) { C.av_frame_free(&f) }
 
-func timestamp(f *C.AVFrame) (ticks, length int64, stamped bool) {
-	return int64(f.best_effort_timestamp), int64(f.duration), f.best_effort_timestamp != C.AV_NOPTS_VALUE
-}
-
 // ratio is 0 for a fraction that FFmpeg does not know.
 func ratio(r C.AVRational) float64 {
 	if r.num <= 0 || r.den <= 0 {

@@ -132,7 +132,7 @@ func describeIndex(d *demuxer, t *track) *Index {
 
 func (l *listing) add(p *packet, c coding) {
 	for _, side := range unsafe.Slice(p.side_data, p.side_data_elems) {
-		if side._type == C.AV_PKT_DATA_NEW_EXTRADATA || side._type == C.AV_PKT_DATA_PALETTE || side._type == C.AV_PKT_DATA_PARAM_CHANGE {
+		if changesDecoder(side) {
 			l.changesAt = min(l.changesAt, len(l.packets))
 		}
 	}
@@ -190,6 +190,7 @@ func (s *Source) decodeOrder(ctx context.Context, l *listing, until int) (frames
 	defer stop()
 	once := *s
 	once.options.Wanted, once.options.NVDEC = func(int64, time.Duration) bool { return false }, nil
+	once.options.Due, once.options.KeyframesOnly = nil, false
 	p := &playback{Source: &once}
 	p.inspect = func(f *C.AVFrame, _ time.Duration) {
 		packet := int(p.noteOf(f).serial - 1)
@@ -212,7 +213,7 @@ func (s *Source) decodeOrder(ctx context.Context, l *listing, until int) (frames
 
 // leads reports whether a packet's frame is shown before a keyframe's.
 func (l *listing) leads(packet, keyframe int) bool {
-	return slices.Compare(l.packets[packet].place[:], l.packets[keyframe].place[:]) < 0
+	return comparePlaces(l.packets[packet].place, l.packets[keyframe].place) < 0
 }
 
 func (l *listing) findStarts() {

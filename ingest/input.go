@@ -30,6 +30,7 @@ type track struct {
 	clockless      bool // its timestamps are made up
 	bursty         bool // live, but it comes faster than it is meant to be played
 	playlist       bool
+	stored         bool     // all of it is there, so reading ahead delays no frame
 	pictures       []string // the files of a sequence, whose timestamps are places in this list
 }
 
@@ -72,6 +73,10 @@ type packet struct {
 	codec               C.enum_AVCodecID
 	arrival, cameraTime time.Time
 	gap                 // just before it
+
+	// These are set only where frames may be left out.
+	coding
+	due, skip bool
 }
 
 // gap is a break in a stream.
@@ -95,6 +100,9 @@ func (p *packet) copyData() {
 }
 
 func (p *packet) isCorrupt() bool { return p.flags&C.AV_PKT_FLAG_CORRUPT != 0 }
+
+// isShown is false for a packet with no picture, and for one that an edit list hides.
+func (p *packet) isShown() bool { return !p.blank && p.flags&C.AV_PKT_FLAG_DISCARD == 0 }
 
 func (p *packet) free() {
 	coded := p.avPacket

@@ -14,7 +14,8 @@ import (
 
 // integrity follows which frames can be trusted. After a loss, FFmpeg smears every frame up to the next keyframe without a word.
 type integrity struct {
-	serial int64 // of the last packet that was sent
+	serial    int64 // of the last packet that was sent
+	flushedAt int64 // what that was at the last flush
 
 	broken     bool  // the decoder lacks something that the next frames may refer to
 	from, to   int64 // the packets among which the damage lies
@@ -34,8 +35,11 @@ type integrity struct {
 // note goes through the decoder with a packet, and comes out with its frame.
 type note struct {
 	serial, arrival, cameraTime int64
+	uptime                      time.Duration // at its arrival, which setting the wall clock does not move
 	corrupt                     bool
 }
+
+var began = time.Now()
 
 func attach(in *packet, n note) {
 	if in.opaque_ref = C.av_buffer_alloc(C.size_t(unsafe.Sizeof(n))); in.opaque_ref != nil {
@@ -45,23 +49,13 @@ func attach(in *packet, n note) {
 
 func (i *integrity) noteOf(f *C.AVFrame) note {
 	if f.opaque_ref == nil { // a few decoders drop it
-		return note{serial: i.serial, arrival: time.Now().UnixNano()}
+		return note{serial: i.serial, arrival: time.Now().UnixNano(), uptime: time.Since(began)}
 	}
 	return *(*note)(unsafe.Pointer(f.opaque_ref.data))
 }
 
 // feed passes a packet on to the decoder, unless it is a camera's and could only make a damaged frame.
 func (p *playback) feed(ctx context.Context, in *packet) error {
-	if in.codec != p.track.codec.codec_id {
-		if err := p.flush(ctx); err != nil {
-			return err
-		}
-		p.track.setCodec(in.codec)
-		if err := p.openDecoder(); err != nil {
-			return err
-		}
-		p.broken = p.broken || p.track.live
-	}
 	if p.track.live {
 		if admitted, err := p.admit(ctx, in); !admitted || err != nil {
 			return err
@@ -74,8 +68,15 @@ func (p *playback) feed(ctx context.Context, in *packet) error {
 	if p.serial == 0 && in.codec == C.AV_CODEC_ID_MPEG4 && !in.canStart() { // the other decoders wait for a keyframe
 		p.breakAt(1)
 	}
-	p.serial++
-	attached := note{serial: p.serial, arrival: in.arrival.UnixNano(), corrupt: in.isCorrupt()}
+	if p.thins() {
+		return p.skipOrSend(ctx, in)
+	}
+	return p.send(ctx, in)
+}
+
+func (p *playback) send(ctx context.Context, in *packet) error {
+	p.serial, p.place = p.serial+1, int64(in.pts)
+	attached := note{serial: p.serial, arrival: in.arrival.UnixNano(), uptime: in.arrival.Sub(began), corrupt: in.isCorrupt()}
 	if !in.cameraTime.IsZero() {
 		attached.cameraTime = in.cameraTime.UnixNano()
 	}
@@ -92,10 +93,7 @@ func (p *playback) admit(ctx context.Context, in *packet) (admitted bool, err er
 		if !p.broken && !p.keepsDamaged() { // what the decoder holds is clean, and would be stale by the next keyframe
 			err = p.flush(ctx)
 		}
-		p.late = false
-		p.drop(in.lost)
-		p.late = in.late > 0
-		p.drop(in.late)
+		p.countGap(in.gap)
 		p.breakAt(p.serial + 1)
 	}
 	if err == nil && (p.broken || p.reopen) && !in.isCorrupt() && in.canStart() {
@@ -116,6 +114,13 @@ func (p *playback) admit(ctx context.Context, in *packet) (admitted bool, err er
 		in.flags |= C.AV_PKT_FLAG_DISCARD
 	}
 	return admitted, err
+}
+
+func (p *playback) countGap(g gap) {
+	p.late = false
+	p.drop(g.lost)
+	p.late = g.late > 0
+	p.drop(g.late)
 }
 
 func (p *playback) drop(frames int64) {

@@ -52,7 +52,7 @@ func (l *load) isFull(elapsed time.Duration) bool {
 }
 
 func (p *playback) mayNeedThreads() bool {
-	return p.track.live && !p.needsThreads && p.decoder.hw_device_ctx == nil && runtime.GOMAXPROCS(0) > 1 &&
+	return p.track.live && !p.needsThreads && !p.options.KeyframesOnly && p.decoder.hw_device_ctx == nil && runtime.GOMAXPROCS(0) > 1 &&
 		p.decoder.codec.capabilities&(C.AV_CODEC_CAP_FRAME_THREADS|C.AV_CODEC_CAP_OTHER_THREADS) != 0
 }
 

@@ -86,3 +86,5 @@ func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 		t.Error("they should stay flat")
 	}
 }
+
+func init() { thinningRounds = 60 }

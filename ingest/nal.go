@@ -10,6 +10,10 @@ import (
 
 var startCode = []byte{0, 0, 1}
 
+func hasStartCode(data []byte) bool {
+	return bytes.HasPrefix(data, startCode) || bytes.HasPrefix(data, []byte{0, 0, 0, 1})
+}
+
 // annexB appends units, each behind a start code.
 func annexB(stream []byte, units ...[]byte) []byte {
 	for _, unit := range units {
@@ -66,7 +70,7 @@ func (p *packet) canStart() bool {
 		return true
 	}
 	data := p.data()
-	if p.codec != C.AV_CODEC_ID_H264 && p.codec != C.AV_CODEC_ID_HEVC || !bytes.HasPrefix(bytes.TrimPrefix(data, []byte{0}), startCode) {
+	if p.codec != C.AV_CODEC_ID_H264 && p.codec != C.AV_CODEC_ID_HEVC || !hasStartCode(data) {
 		return false
 	}
 	return survey(p.codec, data).starts

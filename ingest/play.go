@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/location"
@@ -21,6 +20,8 @@ type playback struct {
 	*Source
 	*ear
 	integrity
+	thinner
+	clock
 	deliver func(*tensor.Frame, float64)
 	inspect func(*C.AVFrame, time.Duration) // if set, sees each frame and the time played
 	take    func(*avFrame) error            // if set, takes over each frame in place of handle
@@ -31,10 +32,9 @@ type playback struct {
 	converter converter
 	watchdog  *watchdog
 
-	decoding    time.Duration // since OnDecode last heard
-	pictures    int64         // decoded, and not dropped as damaged
-	place       int64         // of the last packet, in a sequence
-	first, next time.Duration // the first frame's time, and when the next is due
+	decoding time.Duration // since OnDecode last heard
+	decoded  int           // frames since then
+	place    int64         // of the last packet, in a sequence
 }
 
 func (s *Source) play(ctx context.Context, p *playback) error {
@@ -58,6 +58,7 @@ func (p *playback) run(ctx context.Context) error {
 	}
 	defer func() {
 		in.close()
+		p.thinner.free()
 		freeDecoder(p.decoder)
 		p.track.free()
 		p.converter.free()
@@ -78,34 +79,39 @@ func (p *playback) run(ctx context.Context) error {
 			continue
 		}
 		if err != nil {
-			// B-frames and decoder threads hold the last frames back.
-			return cmp.Or(p.decode(ctx, nil), p.ending(err))
+			return cmp.Or(p.finish(ctx, in), p.ending(err))
 		}
 		if p.live && p.track.playlist && p.repeats.isRepeat(coded) {
 			coded.free()
 			continue
 		}
 		p.watchdog.sawPacket()
-		p.place = int64(coded.pts)
-		before := p.pictures
-		err = p.feed(ctx, coded)
-		p.reportDecoding(in, int(p.pictures-before))
-		if coded.free(); err != nil {
+		err = p.offer(ctx, coded)
+		if p.reportDecoding(in); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (p *playback) reportDecoding(in input, frames int) {
+// finish takes out the last frames, which B-frames, decoder threads and the thinner hold back.
+func (p *playback) finish(ctx context.Context, in input) error {
+	defer p.reportDecoding(in)
+	if err := p.release(ctx, true); err != nil {
+		return err
+	}
+	return p.flush(ctx)
+}
+
+func (p *playback) reportDecoding(in input) {
 	waiting := 0
 	if queue, isLive := in.(*backlog); isLive {
 		waiting = len(queue.packets)
 	}
 	if p.options.OnDecode != nil {
-		p.options.OnDecode(p.decoding, frames, waiting)
+		p.options.OnDecode(p.decoding, p.decoded, waiting)
 	}
-	p.decoding = 0
+	p.decoding, p.decoded = 0, 0
 }
 
 func (p *playback) ending(readErr error) error {
@@ -133,6 +139,7 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 		return p.take(decoded)
 	}
 	n := p.noteOf(decoded)
+	stamp := p.stampOf(decoded, n)
 	isDamaged := p.isDamaged(decoded, n)
 	if isDamaged && !p.keepsDamaged() {
 		p.drop(1)
@@ -140,14 +147,7 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 		return nil
 	}
 	defer p.watchdog.sawPicture()
-	if p.track.pictures != nil && !p.live { // a bad file leaves a gap
-		p.index = int64(decoded.pts)
-	}
-	index, arrival := p.index, time.Unix(0, n.arrival)
-	pts, length := p.timeOf(decoded, arrival)
-	p.index++
-	p.pictures++
-	elapsed := p.advance(pts, length)
+	index, pts, elapsed := p.count(stamp)
 	p.track.tagAspect(decoded)
 	if p.inspect != nil {
 		p.inspect(decoded, elapsed)
@@ -164,6 +164,7 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 	if p.options.Pace && (!p.live || p.track.bursty) {
 		p.pacer.wait(ctx, p.live)
 	}
+	arrival := time.Unix(0, n.arrival)
 	if !p.live || p.track.bursty {
 		arrival = time.Now()
 	}
@@ -173,41 +174,32 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 	}
 	progress := 0.0
 	if p.track.duration > 0 {
-		progress = min(max(float64(pts+length-p.first)/float64(p.track.duration), 0), 1)
+		progress = min(max(float64(p.next-p.first)/float64(p.track.duration), 0), 1)
 	}
 	p.deliver(frame, progress)
 	return nil
 }
 
-func (p *playback) advance(pts, length time.Duration) (elapsed time.Duration) {
-	if p.live {
-		elapsed = p.timeline.advanceLive(pts, time.Now())
-	} else {
-		elapsed = p.timeline.advance(pts, length)
+// count gives the next frame its index and its time, whether it has been decoded or not.
+func (p *playback) count(s stamp) (index int64, pts, elapsed time.Duration) {
+	if p.track.pictures != nil && !p.live { // a bad file leaves a gap
+		p.index = s.ticks
 	}
+	p.index++
+	pts, length := p.tick(p, s)
+	elapsed = p.timeline.step(pts, length, began.Add(s.uptime), p.live)
 	p.pacer.pass(elapsed, &p.track)
 	p.weighLoad(elapsed)
-	return elapsed
+	return p.index - 1, pts, elapsed
 }
 
-// timeOf returns when a frame is shown, and for how long.
-func (p *playback) timeOf(frame *C.AVFrame, arrival time.Time) (pts, length time.Duration) {
-	nanoseconds, period := p.track.nanoseconds, p.track.period()
-	ticks, lengthTicks, stamped := timestamp(frame)
-	length = cmp.Or(max(nanoseconds(lengthTicks), 0), time.Duration(period))
-	switch {
-	case stamped && !p.track.clockless:
-		pts = nanoseconds(ticks)
-	case p.live && !p.track.bursty && p.location.Kind != location.RTSP: // whose first frame FFmpeg leaves unstamped
-		pts = time.Duration(arrival.UnixNano())
-	case p.track.clockless:
-		pts = time.Duration(math.Round(float64(p.pictures) * period))
-	default:
-		pts = p.next
+// stampOf first counts the frames that were left out before this one.
+func (p *playback) stampOf(decoded *C.AVFrame, n note) stamp {
+	s := stamp{int64(decoded.best_effort_timestamp), int64(decoded.duration), n.arrival, n.uptime}
+	own, isLinedUp := p.passUpTo(n.serial)
+	if isLinedUp && p.options.KeyframesOnly { // the decoder's guess needs the frames around it
+		return own.stamp
 	}
-	if p.pictures == 0 {
-		p.first = pts
-	}
-	p.next = pts + length
-	return pts, length
+	p.misjudged = p.misjudged || isLinedUp && own.isStamped() && own.ticks != s.ticks && !p.track.clockless
+	return s
 }

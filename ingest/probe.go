@@ -45,6 +45,7 @@ var errProbed = errors.New("enough has been seen")
 // Probe watches a source up to its second keyframe, but for no longer than patience after its first picture.
 func Probe(ctx context.Context, options Options, patience time.Duration) (Report, error) {
 	options.Wanted, options.Lossless = func(int64, time.Duration) bool { return false }, true
+	options.Due, options.KeyframesOnly = nil, false
 	s, err := New(options)
 	if err != nil {
 		return Report{}, err

@@ -37,7 +37,7 @@ type Recording struct {
 func (s *Source) Open(index *Index) (*Recording, error) {
 	c, err := s.newConnection()
 	r := &Recording{seeker: seeker{connection: c, index: index}, shownAs: slices.Repeat([]int32{-1}, len(index.sizes))}
-	r.playback = playback{Source: s, ear: c.ear, take: r.take, pictures: 1}
+	r.playback = playback{Source: s, ear: c.ear, take: r.take, clock: clock{pictures: 1}}
 	for i, frame := range slices.Backward(index.frames) {
 		r.shownAs[frame.packet] = int32(i)
 	}

@@ -80,7 +80,9 @@ func TestAnyFrameIsTheOneThatPlayingGives(t *testing.T) {
 	for _, kind := range testmedia.Recordings {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
-			index := checkReads(t, kind.Write(t), 120)
+			path := kind.Write(t)
+			t.Run("decoding less", func(t *testing.T) { checkDecodingLess(t, path) })
+			index := checkReads(t, path, 120)
 			if needsDecoding := slices.Contains([]string{"twice.ts", "wmv.wmv", "palette.gif"}, kind.Name); index.skippable == needsDecoding {
 				t.Errorf("it was indexed without decoding: %t", index.skippable)
 			}

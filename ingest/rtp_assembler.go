@@ -14,6 +14,7 @@ type accessUnit struct {
 	data      []byte // valid during the offer
 	timestamp int64
 	suspect   bool // its first packets may be missing
+	starts    bool
 	gap
 }
 
@@ -89,7 +90,7 @@ func (a *assembler) finish() {
 		a.marksSlices = true
 		a.breakOff(false)
 	default:
-		a.offer(accessUnit{a.frame, a.timestamp, a.suspect && !content.opens, a.gap})
+		a.offer(accessUnit{a.frame, a.timestamp, a.suspect && !content.opens, content.starts, a.gap})
 		a.frame, a.gap, a.refusals = a.frame[:0], gap{}, 0
 		a.underWay, a.suspect, a.finished = false, false, true
 	}

@@ -159,6 +159,9 @@ func (u *accessUnit) packet(codec C.enum_AVCodecID) *packet {
 	if p.pts = C.int64_t(u.timestamp); u.suspect {
 		p.flags |= C.AV_PKT_FLAG_CORRUPT
 	}
+	if u.starts {
+		p.flags |= C.AV_PKT_FLAG_KEY
+	}
 	return p
 }
 

@@ -49,6 +49,13 @@ type Options struct {
 	// Wanted, if set, decides on each frame before any pixel of it is touched. It is given the frame's index
 	// and the time played, which never steps back: not at a loop, a reconnection or a jump of the clock.
 	Wanted func(index int64, elapsed time.Duration) bool
+	// Due, if set, lets frames go undecoded. It reports whether Wanted could take a frame at the time elapsed, if it has
+	// been asked about one at the time before. It must have no effects, since it is asked ahead of time and repeatedly.
+	Due func(before, elapsed time.Duration) bool
+	// KeyframesOnly decodes no other frames. They still count towards indexes and the time played.
+	KeyframesOnly bool
+	// OnSkip, if set, hears in place of Wanted of a frame that is not decoded: one between keyframes, or else one that is not due.
+	OnSkip func(index int64, between bool)
 	// OnDrop, if set, hears of live frames that never reach Wanted: damaged ones, or those that the decoder was late for.
 	OnDrop func(frames int64, late bool)
 	// OnDecode, if set, hears after each packet how long the decoder took, how many frames came of it, and how many packets wait.
@@ -66,6 +73,7 @@ type Source struct {
 	hasBeenLive  bool
 	transports   transports
 	needsThreads bool
+	hasWarned    bool // of intra refresh
 	index        int64
 	timeline     timeline
 	pacer        pacer
@@ -87,6 +95,9 @@ func New(options Options) (*Source, error) {
 	}
 	if options.OnDrop == nil {
 		options.OnDrop = func(int64, bool) {}
+	}
+	if options.OnSkip == nil {
+		options.OnSkip = func(int64, bool) {}
 	}
 	setUpFFmpeg()
 	s := &Source{options: options, location: where, transports: newTransports(options.RTSPTransport), budget: newLogBudget()}

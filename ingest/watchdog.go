@@ -50,6 +50,10 @@ func (w *watchdog) silence() error {
 }
 
 func (w *watchdog) blindness() error {
+	if w.hasPackets && w.options.KeyframesOnly {
+		return fmt.Errorf("%w with a clean keyframe for %s, and keyframes_only needs one; check the network for loss, turn off the camera's intra refresh, "+
+			"and shorten its keyframe interval or raise start_timeout", ErrStalled, w.options.StartTimeout)
+	}
 	if w.hasPackets {
 		return fmt.Errorf("%w that decodes cleanly for %s; check the network for loss, and shorten the camera's keyframe interval or raise start_timeout",
 			ErrStalled, w.options.StartTimeout)

@@ -13,3 +13,13 @@ func Latest(played time.Duration) time.Duration {
 
 // Interval returns which 1/fps of time played a frame is in.
 func Interval(played time.Duration, fps float64) int { return int(Latest(played).Seconds() * fps) }
+
+// isDue reports whether any output's 1/fps has ended between two frames.
+func (s *Stream) isDue(before, played time.Duration) bool {
+	for i := range s.Outputs {
+		if fps := *s.Outputs[i].FPS; Interval(played, fps) > Interval(before, fps) {
+			return true
+		}
+	}
+	return false
+}

@@ -23,6 +23,8 @@ type Settings struct {
 	Live          *bool             `key:"live" doc:"Whether the source is a camera, where the guess from its URL and its answer is wrong."`
 	Pace          bool              `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
 	Loop          bool              `key:"loop" doc:"Starts a file again at its end."`
+	KeyframesOnly bool              `key:"keyframes_only" doc:"Decodes only keyframes, which costs a fraction of decoding all."`
+	DecodeAll     bool              `key:"decode_all" doc:"Decodes even the frames that fps leaves out and no other needs, which finds damage in them."`
 	Track         *int              `key:"track" range:"0 1000" doc:"The video track, counted from 0. Without it, the main one."`
 	PixelAspect   string            `key:"pixel_aspect" doc:"stored leaves pixels as they are. tag, or a pixel's width to its height such as 2:1, makes them square."`
 	Damaged       string            `key:"damaged" enum:"drop publish" doc:"What becomes of a camera's damaged frames. Published ones are marked."`
@@ -44,11 +46,15 @@ var defaultSettings = Settings{
 
 // Ingest returns how the stream's source is read.
 func (s *Stream) Ingest() ingest.Options {
+	var due func(before, elapsed time.Duration) bool
+	if !s.DecodeAll && !slices.ContainsFunc(s.Outputs, func(o Output) bool { return o.FPS == nil }) {
+		due = s.isDue
+	}
 	return ingest.Options{
 		Source: s.Source, Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile,
 		RTSPTransport: s.RTSPTransport, RTSPByFFmpeg: s.RTSPClient == "ffmpeg", SkipTLSVerify: !s.TLSVerify,
 		FFmpeg: s.FFmpegOptions, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
-		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish",
+		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish", KeyframesOnly: s.KeyframesOnly, Due: due,
 	}
 }
 
@@ -72,6 +78,9 @@ func (s *Settings) check(node strict.Node) {
 		if _, err := location.ReadPassword(s.PasswordFile); err != nil {
 			given["password_file"].Errorf("%v", err)
 		}
+	}
+	if s.KeyframesOnly && s.DecodeAll && (has("keyframes_only") || has("decode_all")) {
+		cmp.Or(given["decode_all"], given["keyframes_only"]).Errorf("keyframes_only and decode_all contradict each other; set one of them to false")
 	}
 	if has("pixel_aspect") {
 		checkAspect(s.PixelAspect, given["pixel_aspect"])

@@ -20,8 +20,10 @@ const (
 type Flow struct {
 	Count uint64
 	Age   time.Duration // of them all, from arrival to publication
-	Last  time.Time
-	Gap   time.Duration // between the last two
+	// Spared counts the frames that keyframes_only or motion left out while nothing was in their way. They are as good as published.
+	Spared uint64
+	Last   time.Time     // of either kind
+	Gap    time.Duration // between the last two
 }
 
 type mark struct {
@@ -58,7 +60,7 @@ func intervalOf(frames, rate float64) time.Duration {
 func (o *outputWatch) judgeRate(now mark, least float64) string {
 	window, slack := max(shortestWindow, intervalOf(fewestFrames, least)), 1.0
 	then := o.rates.add(now, window)
-	span, frames := now.at.Sub(then.at), float64(now.Count-then.Count)
+	span, frames := now.at.Sub(then.at), float64(now.Count+now.Spared-then.Count-then.Spared)
 	if o.tooSlow != "" {
 		slack = 0.25
 	}
@@ -82,7 +84,7 @@ func (o *outputWatch) judgeAge(now mark, began time.Time, most time.Duration) st
 		o.tooOld = o.Named(fmt.Sprintf("no frame for %s, and the next may be only %s late", silence.Round(time.Second), most))
 	case frames > 0 && total/frames > most:
 		o.tooOld = o.Named(fmt.Sprintf("frames are %s old, over the %s expected", (total / frames).Round(100*time.Microsecond), most))
-	case frames > 0:
+	case frames > 0 || now.Spared > then.Spared:
 		o.tooOld = ""
 	}
 	return o.tooOld

@@ -104,7 +104,7 @@ type Output struct {
 type History struct {
 	Step      int64   `json:"step_ms"`
 	Published []int64 `json:"published"`
-	Dropped   []int64 `json:"dropped"` // other than by fps
+	Dropped   []int64 `json:"dropped"` // the losses only
 }
 
 // Timing adds up how long something took.

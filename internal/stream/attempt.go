@@ -55,7 +55,7 @@ func (s *Stream) attempt(ctx context.Context, source *ingest.Source) error {
 	for i, c := range a.chains {
 		running.Go(func() { errs[i] = c.run(ctx, stop) })
 	}
-	s.wants = a.wants
+	s.current = a
 	s.playing.Store(false)
 	errs[len(a.chains)] = source.Run(playing, func(frame *tensor.Frame, progress float64) { a.share(frame, progress, source.Live() && !s.Export) })
 	for _, c := range a.chains {
@@ -68,8 +68,8 @@ func (s *Stream) attempt(ctx context.Context, source *ingest.Source) error {
 	return cmp.Or(errs...)
 }
 
-// wants finds the outputs that a frame is due for. A file that is read again skips what each has sent.
-func (a *attempt) wants(index int64, elapsed time.Duration) bool {
+// reach is told of each frame of the source, decoded or not.
+func (a *attempt) reach(index int64) {
 	if index <= a.at.index {
 		a.at.lap++
 	}
@@ -81,14 +81,41 @@ func (a *attempt) wants(index int64, elapsed time.Duration) bool {
 		a.unseen = position{a.at.lap, index + 1}
 		a.received.Add(1)
 	}
+}
+
+// awaits is false for what a chain has sent before its file was read again.
+func (a *attempt) awaits(c *chain) bool { return a.at.compare(c.resume) >= 0 && !c.isComplete() }
+
+// spare counts a frame that an output has no use for, once however often its file is read.
+func (a *attempt) spare(c *chain, reason string) {
+	if !a.awaits(c) || a.at.compare(c.skipped) < 0 {
+		return
+	}
+	c.skipped = position{a.at.lap, a.at.index + 1}
+	if c.drops.add(reason); reason != dropFPS && !c.drops.isBlocked() {
+		c.meter.spared()
+	}
+}
+
+func (a *attempt) skip(index int64, between bool) {
+	reason := dropFPS
+	if between {
+		reason = dropKeyframes
+	}
+	a.reach(index)
 	for _, c := range a.chains {
-		switch due := c.limiter.keeps(elapsed); {
-		case a.at.compare(c.resume) < 0 || c.isComplete():
-		case due:
+		a.spare(c, reason)
+	}
+}
+
+// wants finds the outputs that a frame is due for.
+func (a *attempt) wants(index int64, elapsed time.Duration) bool {
+	a.reach(index)
+	for _, c := range a.chains {
+		if !c.limiter.keeps(elapsed) {
+			a.spare(c, dropFPS)
+		} else if a.awaits(c) {
 			a.takers = append(a.takers, c)
-		case a.at.compare(c.skipped) >= 0:
-			c.skipped = position{a.at.lap, index + 1}
-			c.drops.add(dropFPS)
 		}
 	}
 	return len(a.takers) > 0

@@ -10,15 +10,22 @@ import (
 
 // Why a frame was dropped.
 const (
-	dropFPS      = "fps"
-	dropDamaged  = "damaged"
-	dropDecoder  = "decoder"  // it could not keep up
-	dropBusy     = "busy"     // a newer frame came before work on it could start
-	dropNATS     = "nats"     // the server was unreachable
-	dropDetector = "detector" // none answered
-	dropReply    = "reply"    // its answer could not be used
-	dropFailed   = "failed"   // it was under way when the stream failed
+	dropFPS       = "fps"
+	dropKeyframes = "keyframes_only"
+	dropMotion    = "motion"
+	dropDamaged   = "damaged"
+	dropDecoder   = "decoder"  // it could not keep up
+	dropBusy      = "busy"     // a newer frame came before work on it could start
+	dropNATS      = "nats"     // the server was unreachable
+	dropDetector  = "detector" // none answered
+	dropReply     = "reply"    // its answer could not be used
+	dropFailed    = "failed"   // it was under way when the stream failed
 )
+
+// choices are the reasons that the config asks for, which are no losses.
+var choices = []string{dropFPS, dropKeyframes, dropMotion}
+
+func isLoss(reason string) bool { return !slices.Contains(choices, reason) }
 
 var obstacles = map[string]string{
 	dropDamaged: "they are damaged, or wait for a keyframe", dropDecoder: "the decoder cannot keep up", dropNATS: "NATS is unreachable",
@@ -48,14 +55,21 @@ func (d *dropCounter) block(reason string) {
 	defer d.mutex.Unlock()
 	switch {
 	case reason == dropBusy: // frames give way only because of what holds others up
-	case reason == dropFPS && d.obstacle != dropDamaged && d.obstacle != dropDecoder:
-	case reason == dropFPS || reason == "":
+	case !isLoss(reason) && d.obstacle != dropDamaged && d.obstacle != dropDecoder:
+	case !isLoss(reason) || reason == "":
 		d.obstacle = ""
 	case d.obstacle == "":
 		d.obstacle, d.blocked = reason, time.Now()
 	default:
 		d.obstacle = reason
 	}
+}
+
+// isBlocked reports whether the last frame that was to get through has not.
+func (d *dropCounter) isBlocked() bool {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.obstacle != ""
 }
 
 // blockage says why no frame gets through, once that has lasted.
@@ -68,7 +82,7 @@ func (d *dropCounter) blockage() string {
 	return "no frame gets through: " + obstacles[d.obstacle]
 }
 
-func (d *dropCounter) add(reason string) { d.count(reason, 1, reason != dropFPS) }
+func (d *dropCounter) add(reason string) { d.count(reason, 1, isLoss(reason)) }
 
 func (d *dropCounter) count(reason string, frames int64, isNews bool) {
 	d.block(reason)

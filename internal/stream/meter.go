@@ -28,7 +28,10 @@ type meter struct {
 	links map[string]status.Timing
 	ages  status.Ages
 	last  time.Time
-	gap   time.Duration
+
+	spares uint64
+	active time.Time // a frame was last published or spared
+	gap    time.Duration
 }
 
 func (m *meter) time(link string, start time.Time) {
@@ -43,17 +46,36 @@ func (m *meter) time(link string, start time.Time) {
 func (m *meter) published(arrival time.Time) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	now := time.Now()
-	if m.ages.Add(max(now.Sub(arrival), 0)); !m.last.IsZero() {
-		m.gap = now.Sub(m.last)
+	m.last = time.Now()
+	m.ages.Add(max(m.last.Sub(arrival), 0))
+	m.note(m.last)
+}
+
+// spared notes a frame that the output was ready for, and left out as no keyframe or as still.
+func (m *meter) spared() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.spares++
+	m.note(time.Now())
+}
+
+func (m *meter) note(now time.Time) {
+	if !m.active.IsZero() {
+		m.gap = now.Sub(m.active)
 	}
-	m.last = now
+	m.active = now
+}
+
+func (m *meter) lastPublished() time.Time {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.last
 }
 
 func (m *meter) flow() monitor.Flow {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return monitor.Flow{Count: m.ages.Count, Age: m.ages.Total, Last: m.last, Gap: m.gap}
+	return monitor.Flow{Count: m.ages.Count, Spared: m.spares, Age: m.ages.Total, Last: m.active, Gap: m.gap}
 }
 
 func (o *output) status() status.Output {
@@ -63,6 +85,9 @@ func (o *output) status() status.Output {
 	}
 	for reason := range obstacles { // a counter must be there before its first step
 		report.Dropped[reason] = 0
+	}
+	if o.stream.config.KeyframesOnly {
+		report.Dropped[dropKeyframes] = 0
 	}
 	maps.Copy(report.Dropped, o.drops.totals())
 	if bound := o.meter.bound.Load(); bound != nil {

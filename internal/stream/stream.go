@@ -29,7 +29,7 @@ type Stream struct {
 	outputs []*output
 	watched *output // whose pictures the monitor sees
 	nvdec   *ingest.NVDEC
-	wants   func(index int64, elapsed time.Duration) bool // of the attempt under way
+	current *attempt
 
 	journal  journal
 	vitals   vitals
@@ -131,7 +131,8 @@ func (s *Stream) newSource() (*ingest.Source, error) {
 	options.Pace, options.Loop, options.Lossless = options.Pace && !s.Export, options.Loop && !s.Export, s.Export
 	options.Threads, options.NVDEC, options.Log = s.threads, s.nvdec, s.log
 	options.OnDecode = s.vitals.decoded
-	options.Wanted = func(index int64, elapsed time.Duration) bool { return s.wants(index, elapsed) }
+	options.Wanted = func(index int64, elapsed time.Duration) bool { return s.current.wants(index, elapsed) }
+	options.OnSkip = func(index int64, between bool) { s.current.skip(index, between) }
 	options.OnDrop = func(frames int64, late bool) {
 		reason := dropDamaged
 		if late {

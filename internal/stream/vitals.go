@@ -83,7 +83,7 @@ func (s *Stream) Status() (report status.Stream) {
 			blockage = cmp.Or(blockage, o.Named(o.drops.blockage()))
 		}
 		report.Outputs = append(report.Outputs, o.status())
-		if last := o.meter.flow().Last; !last.IsZero() {
+		if last := o.meter.lastPublished(); !last.IsZero() {
 			report.LastFrame = max(report.LastFrame, last.UnixNano())
 		}
 	}

@@ -57,7 +57,7 @@ func (s *Stream) tally(now time.Time, flows []monitor.Flow) tally {
 	for i, o := range s.outputs {
 		t.published, t.age = t.published+int64(flows[i].Count), t.age+flows[i].Age
 		for reason, frames := range o.drops.totals() {
-			if reason != dropFPS {
+			if isLoss(reason) {
 				t.dropped += frames
 			}
 		}
