@@ -25,7 +25,7 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-race test-long test-image soak lint bench bench-replay generate test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda
+.PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-replay generate test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -77,12 +77,20 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/mypy python/streamd_client examples
 
-bench: bin/streamd $(PEERS)/ready
-	go test -run '^$$' -bench YOLO -benchtime 1000x ./internal/bench
-	go test -run '^$$' -bench Delivery -benchtime 10x ./internal/bench
-	PATH="$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench ManyCameras -benchtime 150x ./internal/bench
-	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench
-	PATH="$(PEERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Latency -benchtime 600x ./internal/bench
+# PART is a pattern such as Files, Files/1920x1080 or 'Loop|Latency'.
+PART := Pass|Files|Cameras|Streams|Cores|Less|Loop|Latency|Delivery
+ROUNDS := 3
+bench: bin/streamd bin/decode-alone $(LOADERS)/ready
+	PATH="$(NATIVE)/bin:$(LOADERS)/bin:$$PATH" go test -run '^$$' -bench '$(PART)' -benchtime 1x -timeout 0 ./internal/bench -bench.rounds $(ROUNDS) $(ARGS)
+	@sed -n '/^## Targets/,$$p' build/bench/results.md
+	@echo 'The tables are in build/bench/results.md, and the chart is build/bench/chart.svg'
+
+bin/decode-alone: internal/bench/testdata/decode.c $(NATIVE)/installed
+	mkdir -p $(@D)
+	$(CC) -O2 -o $@ $< $$($(PKG_CONFIG) --cflags --libs libavformat libavcodec libavutil) $(CGO_LDFLAGS)
+
+bench-stages: $(PEERS)/ready
+	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench $(ARGS)
 
 bench-replay: bin/streamd $(LOADERS)/ready
 	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Replay -benchtime 1x -timeout 60m ./internal/bench $(ARGS)
@@ -127,7 +135,7 @@ $(DEPS)/%/installed: $(if $(filter file,$(origin DEPS)),deps/%.txt) | prerequisi
 	@touch $@
 
 $(PEERS)/ready: WHEELS := torchdata==0.11.0
-$(LOADERS)/ready: WHEELS := torch==2.16.0 torchvision==0.29.2 torchcodec==1.0.0 decord==0.6.0
+$(LOADERS)/ready: WHEELS := torch==2.16.0 torchvision==0.29.2 torchcodec==1.0.0 decord==0.6.0 opencv-python-headless==5.1.0.95 av==18.1.1
 $(TOOLS)/ready $(PEERS)/ready $(LOADERS)/ready: %/ready: %/installed
 	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py>=2.10,<3' $(WHEELS)
 	@touch $@

@@ -2,17 +2,20 @@ package bench
 
 import (
 	"context"
-	"fmt"
+	"flag"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
+)
+
+var (
+	rounds        = flag.Int("bench.rounds", 3, "how many rounds each part of make bench runs; its time grows with them")
+	resultsFolder = flag.String("bench.folder", "../../build/bench", "where the clips and the results are kept")
 )
 
 // frames returns several, so that none stays in a core's own caches.
@@ -28,58 +31,24 @@ func frames(b *testing.B, size string) (all []*tensor.Frame) {
 	return all
 }
 
-// BenchmarkYOLO takes yuv420p to 3×640×640 float32 on one core. The contestants take turns on each
-// frame, and each is judged by its median.
-func BenchmarkYOLO(b *testing.B) {
-	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	must(b, err)
-	for _, size := range []string{"1280x720", "1920x1080", "2688x1520"} {
-		b.Run(size, func(b *testing.B) { race(b, executor, frames(b, size)) })
-	}
-}
-
-func race(b *testing.B, executor plan.Executor, inputs []*tensor.Frame) {
-	bound := plantest.Bind(b, "yolo", inputs[0].Format, true)
-	peers, free := Swscale(bound.Format, bound.Output().Width, bound.Steps[0][0].Content)
-	defer free()
-	out, release, err := executor.Allocate(bound.Bytes())
-	must(b, err)
-	defer release()
-	links, _ := executor.Chain(1)
-	job := &plan.Job{Plan: bound}
-	contestants := append([]Peer{{executor.Name(), func(in *[3]tensor.Plane, out []byte) {
-		job.In, job.Out = *in, out
-		_ = plan.Run(links, job)
-	}}}, peers...)
-
-	times := make([][]time.Duration, len(contestants))
-	for turn := 0; b.Loop(); {
-		for i, contestant := range contestants {
-			turn++
-			start := time.Now()
-			contestant.Run(&inputs[turn%len(inputs)].Planes, out)
-			times[i] = append(times[i], time.Since(start))
-		}
-	}
-
-	want := plantest.Reference(bound, inputs[0].Planes)
-	var medians []float64
-	var table string
-	for i, contestant := range contestants {
-		medians = append(medians, median(times[i]))
-		contestant.Run(&inputs[0].Planes, out)
-		worst, bias := plantest.Difference(tensor.Float32, out, want)
-		table += fmt.Sprintf("\n%-20s %6.3f ms, off by at most %3.0f levels, on average %+.3f", contestant.Name, medians[i], 255*worst, 255*bias)
-	}
-	b.Log(table)
-	report(b, medians[0], medians[1:])
-}
-
 func must(b *testing.B, err error) {
 	if err != nil {
 		b.Helper()
 		b.Fatal(err)
 	}
+}
+
+// write makes a file appear whole or not at all.
+func write(b *testing.B, path string, data []byte) {
+	must(b, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(b, os.WriteFile(path+".new", data, 0o644))
+	must(b, os.Rename(path+".new", path))
+}
+
+func read(b *testing.B, path string) []byte {
+	data, err := os.ReadFile(path)
+	must(b, err)
+	return data
 }
 
 // median is in milliseconds.

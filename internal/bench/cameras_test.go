@@ -1,100 +1,73 @@
 package bench
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strconv"
-	"syscall"
 	"testing"
-	"time"
-
-	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
 )
 
-// BenchmarkManyCameras compares what a small camera costs among 20 and among 200, with every expectation set.
-// An operation is a frame from each.
-func BenchmarkManyCameras(b *testing.B) {
-	footage := testmedia.Footage{Size: "160x120"}.Film(b)
-	few, many := costOfCameras(b, footage, 20), costOfCameras(b, footage, 200)
-	b.ReportMetric(0, "ns/op")
-	for unit := range few {
-		b.ReportMetric(few[unit], unit+"-of-20")
-		b.ReportMetric(many[unit], unit+"-of-200")
+func BenchmarkCameras(b *testing.B) {
+	s := newSection(b, "cameras", "Cameras on one core", "The most loopback RTSP cameras that one core takes to `yolo` at their full rate, found by running them: "+
+		fmt.Sprintf("over %d s, 99%% of the frames must come out, and 90%% of each camera's. ", 2**rounds)+
+		"The cameras are on another core. A peer is a Python script with a thread for each camera.")
+	t := s.table("Cameras", "Mbit/s", "Contestant", "Held", "CPU ms a frame", "Share of the core", "Peak MB", "Frames out with one more")
+	stepAside(b)
+	// A core holds so few at 30 frames a second that a ratio of whole cameras would say little.
+	for _, kind := range []struct {
+		clip
+		rate int
+	}{{clip1080, 10}, {clip360, 30}} {
+		step(b, kind.name(), func(b *testing.B) {
+			label := fmt.Sprintf("%s at %d frames/s", kind.clip, kind.rate)
+			searches := []*search{{name: streamd}, {name: "PyAV"}, {name: "OpenCV"}}
+			for open := true; open && !b.Failed(); {
+				open = false
+				for _, search := range searches {
+					open = search.advance(b, kind.clip, kind.rate) || open
+				}
+			}
+			for _, found := range searches {
+				t.add(label, kind.megabits(b, kind.rate), found.name, found.held, found.best.cost, percent(found.best.load), found.megabytes, percent(found.shareOfTooMany))
+				if kind.clip == clip1080 {
+					s.Chart = chart{"RTSP cameras held by one core, " + label + ": more is better", append(s.Chart.Bars, bar{found.name, float64(found.held)})}
+				}
+			}
+			s.atLeast("Cameras held over the OpenCV script's, "+label, float64(searches[0].held)/float64(searches[2].held), 1.6)
+		})
 	}
 }
 
-func costOfCameras(b *testing.B, footage *testmedia.Footage, count int) map[string]float64 {
-	camera := (&testmedia.Camera{Footage: footage, PacketBytes: 1400}).Start(b)
-	address, config := fmt.Sprint("127.0.0.1:", testnats.FreePort(b)), filepath.Join(b.TempDir(), "config.yaml")
-	text := fmt.Appendf(nil, `device: cpu
-nats: {listen: "127.0.0.1:0"}
-http: %q
-defaults: {source: %q, pipeline: [letterbox: {width: 96, height: 96}], expect: {min_fps: 4, max_age: 1s, max_frozen: 10s, max_black: 10s}}
-streams:
-`, address, camera.URL)
-	for i := range count {
-		text = fmt.Appendf(text, "  cam%d: {}\n", i)
-	}
-	must(b, os.WriteFile(config, text, 0o600))
-	daemon := exec.Command("../../bin/streamd", "run", config)
-	runUntilEnd(b, daemon)
-	defer func() { must(b, daemon.Process.Signal(syscall.SIGTERM)) }()
+// search ends when it has run a number of cameras that are held, and one more that are not.
+type search struct {
+	name           string
+	held, tooMany  int
+	guess          float64
+	best           watch
+	megabytes      float64
+	shareOfTooMany float64
+}
 
-	const interval = 200 * time.Millisecond
-	clock, next := time.Tick(interval), 0
-	film := func(frames int) {
-		for range frames {
-			camera.Send(next, next)
-			camera.Jump(interval / 2) // the footage has ten frames a second
-			next++
-			<-clock
+// advance runs one trial, if any is left.
+func (s *search) advance(b *testing.B, c clip, rate int) (ran bool) {
+	if s.tooMany == s.held+1 {
+		return false
+	}
+	count := max(s.held+1, int(s.guess))
+	if s.guess == 0 {
+		count = 6
+	} else if s.tooMany > 0 {
+		count = min(count, s.tooMany-1)
+	}
+	step(b, fmt.Sprint(s.name, "-", count), func(b *testing.B) {
+		site := newSite(b, c, rate, count)
+		w := &watch{contestant: enter(b, s.name, 1, c, site.urls), site: site}
+		observe(b, 2**rounds, w)
+		b.Logf("%s of the frames and %s of the slowest camera's came out, with %s of the core", percent(w.share), percent(w.slowest), percent(w.load))
+		if ran, s.guess = true, math.Max(1, float64(count)*w.share/w.load); w.holds() {
+			s.held, s.best, s.megabytes = count, *w, w.peakMegabytes(b)
+		} else {
+			s.tooMany, s.shareOfTooMany = count, w.share
 		}
-	}
-	film(testmedia.CameraFrames)
-	before, spent := published(b, address), gauge(b, address, "process_cpu_seconds_total")
-	film(b.N)
-	spent = gauge(b, address, "process_cpu_seconds_total") - spent
-	after := published(b, address)
-	for i := range after {
-		after[i] -= before[i]
-	}
-	return map[string]float64{
-		"least-percent-published": math.Min(100*float64(slices.Min(after))/float64(b.N), 100),
-		"cpu-ms-a-frame":          spent * 1000 / float64(b.N*count),
-		"MB":                      gauge(b, address, "process_resident_memory_bytes") / 1e6,
-	}
-}
-
-func fetch(b *testing.B, url string) []byte {
-	response, err := http.Get(url)
-	must(b, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	must(b, err)
-	return body
-}
-
-func gauge(b *testing.B, address, name string) float64 {
-	value, err := strconv.ParseFloat(string(regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindSubmatch(fetch(b, "http://"+address+"/metrics"))[1]), 64)
-	must(b, err)
-	return value
-}
-
-func published(b *testing.B, address string) (counts []int64) {
-	var report status.Report
-	must(b, json.Unmarshal(fetch(b, "http://"+address+"/api/v1/streams"), &report))
-	for _, stream := range report.Streams {
-		counts = append(counts, int64(stream.Outputs[0].Published))
-	}
-	return counts
+	})
+	return ran
 }

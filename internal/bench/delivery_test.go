@@ -61,7 +61,7 @@ func BenchmarkDelivery(b *testing.B) {
 		delivery(b, 8<<20, &sink.SharedMemory{Folder: "/dev/shm", Mode: 0o600, Group: -1, Slots: 8}),
 	}
 	times := make([][]time.Duration, len(ways))
-	for b.Loop() {
+	for range 2 + *rounds { // the median leaves out the first, which faults the memory in
 		for i, deliver := range ways {
 			start := cpuTime(b)
 			for range run {
@@ -70,9 +70,9 @@ func BenchmarkDelivery(b *testing.B) {
 			times[i] = append(times[i], (cpuTime(b)-start)/run)
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	for i, name := range []string{"inline", "fetch", "shm"} {
-		b.ReportMetric(median(times[i]), "cpu-ms-"+name)
+	t := newSection(b, "delivery", "Delivery", "CPU time to take one finished 4.9 MB tensor to a Go subscriber, who looks at each of its pages. "+
+		"The publisher, the server and the subscriber are all counted.").table("Body", "ms", "Times less than inline")
+	for i, name := range []string{"inline", "`fetch`, from a stock server", "`shm`"} {
+		t.add(name, median(times[i]), median(times[0])/median(times[i]))
 	}
-	b.ReportMetric(median(times[0])/median(times[2]), "x-inline")
 }

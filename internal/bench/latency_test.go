@@ -1,123 +1,49 @@
 package bench
 
 import (
-	"bufio"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
-
-	"github.com/nats-io/nats-server/v2/server"
-
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
 )
 
-// viewer is a Python program that holds one camera's frames as tensors.
-type viewer struct {
-	camera *testmedia.Camera
-	mutex  sync.Mutex
-	sent   [testmedia.CameraFrames]time.Time
-	delays []time.Duration
-}
-
-func runUntilEnd(b *testing.B, command *exec.Cmd) {
-	if err := command.Start(); err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() {
-		_ = command.Process.Signal(syscall.SIGTERM)
-		_ = command.Wait()
-	})
-}
-
-func (v *viewer) start(b *testing.B, args ...string) {
-	python := exec.Command("python", append([]string{"testdata/latency.py"}, args...)...)
-	python.Env, python.Stderr = append(os.Environ(), "PYTHONPATH=../../python"), os.Stderr
-	lines, err := python.StdoutPipe()
-	if err != nil {
-		b.Fatal(err)
-	}
-	runUntilEnd(b, python)
-	go func() {
-		for scanner := bufio.NewScanner(lines); scanner.Scan(); {
-			var number, held int64
-			if _, err := fmt.Sscan(scanner.Text(), &number, &held); err == nil && number >= 0 && number < testmedia.CameraFrames {
-				v.mutex.Lock()
-				v.delays = append(v.delays, time.Unix(0, held).Sub(v.sent[number]))
-				v.mutex.Unlock()
-			}
-		}
-	}()
-}
-
-func (v *viewer) send(n int) {
-	v.mutex.Lock()
-	v.sent[n%testmedia.CameraFrames] = time.Now()
-	v.mutex.Unlock()
-	v.camera.Send(n, n)
-}
-
-func (v *viewer) take() (delays []time.Duration) {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	delays, v.delays = v.delays, nil
-	return slices.Sorted(slices.Values(delays))
-}
-
-// BenchmarkLatency times a frame from a camera's sending it to a Python program's holding its tensor. Each contestant has
-// a camera of its own with the same footage, half a frame apart, so that they do not compete for the cores.
 func BenchmarkLatency(b *testing.B) {
-	footage := testmedia.Footage{Size: "1920x1080"}.Film(b)
-	ours, peer := &viewer{}, &viewer{}
-	for _, v := range []*viewer{ours, peer} {
-		v.camera = (&testmedia.Camera{Footage: footage, PacketBytes: 1400}).Start(b)
+	count := 100 * *rounds
+	t := newSection(b, "latency", "Latency", fmt.Sprintf("From an RTSP camera's sending a frame of %s to a Python program's holding its `yolo` tensor, "+
+		"on one core: %d frames, at 30 a second. FFmpeg's demuxer, which the peers use, holds each frame until the next comes.", clip1080, count)).
+		table("Contestant", "Median ms", "99th percentile")
+	stepAside(b)
+	for _, name := range []string{streamd, "PyAV", "OpenCV"} {
+		step(b, name, func(b *testing.B) {
+			delays := delaysOf(b, name, count)
+			t.add(name, median(delays), delays[(len(delays)-1)*99/100].Seconds()*1000)
+		})
 	}
-	url, config := testnats.Start(b, &server.Options{}).ClientURL(), filepath.Join(b.TempDir(), "config.yaml")
-	text := fmt.Sprintf("device: cpu\nnats: {url: %q}\nhttp: off\nstreams: {s: {source: %q, pipeline: yolo, transport: shm}}", url, ours.camera.URL)
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	runUntilEnd(b, exec.Command("../../bin/streamd", "run", config))
-	ours.start(b, "streamd", url)
-	peer.start(b, "opencv", peer.camera.URL)
+}
 
-	clock, n := time.NewTicker(50*time.Millisecond), 0
-	defer clock.Stop()
-	film := func() {
-		for _, v := range []*viewer{ours, peer} {
-			<-clock.C
-			v.send(n)
+// delaysOf returns them sorted. A tensor's corner tells which frame of the clip it is.
+func delaysOf(b *testing.B, name string, count int) (delays []time.Duration) {
+	const warmUp = 2 * lap
+	site, c := newSite(b, clip1080.withNumbers(), lap, 1), newContestant(1)
+	if name == streamd {
+		c.daemon(b, 1, site.urls, yoloStream, "").run(b, script(1, "subscribe", clip1080, c.conn.ConnectedUrl()))
+	} else {
+		c.run(b, script(1, name, clip1080, site.urls...))
+	}
+	c.await(b, warmUp)
+	camera := site.cameras[0]
+	first := camera.sent.Load()
+	for n := warmUp; n < warmUp+count; n++ {
+		c.await(b, n+1)
+		results, _ := c.tally(b)
+		if number := results[n].value; number >= lap || number == results[n-1].value {
+			b.Fatalf("a frame's number is misread as %d", number)
 		}
-		n++
+		delays = append(delays, time.Duration(results[n].nanoseconds-camera.sentAt[results[n].value].Load()))
 	}
-	ours.camera.Viewer()
-	peer.camera.Viewer()
-	for range 2 * testmedia.CameraFrames { // until OpenCV has probed the stream and caught up
-		film()
+	slices.Sort(delays)
+	if sent := int(camera.sent.Load() - first); delays[0] <= 0 || count < sent*95/100 {
+		b.Fatalf("the machine cannot keep up: %d of %d frames came out, one after %v", count, sent, delays[0])
 	}
-	ours.take()
-	peer.take()
-	for b.Loop() {
-		film()
-	}
-	our, their := ours.take(), peer.take()
-	if min(len(our), len(their)) < b.N*95/100 {
-		b.Fatalf("of %d frames, %d came through streamd and %d through OpenCV", b.N, len(our), len(their))
-	}
-	if our[len(our)/2] > time.Second {
-		b.Fatal("the frames' numbers are misread, or the machine cannot keep up")
-	}
-	b.ReportMetric(0, "ns/op")
-	for name, percent := range map[string]int{"p50": 50, "p99": 99} {
-		a, c := our[(len(our)-1)*percent/100], their[(len(their)-1)*percent/100]
-		b.ReportMetric(a.Seconds()*1000, "ms-"+name)
-		b.ReportMetric(c.Seconds()*1000, "opencv-ms-"+name)
-		b.ReportMetric(float64(c)/float64(a), "x-opencv-"+name)
-	}
+	return delays
 }

@@ -1,4 +1,4 @@
-// Package bench times the CPU executor beside the fastest ways to do the same with swscale, OpenCV and torchvision.
+// Package bench times streamd beside the fastest ways to do the same with FFmpeg, OpenCV, PyAV, torchcodec and DALI.
 package bench
 
 /*
@@ -12,65 +12,65 @@ package bench
 #define VECTORISED
 #endif
 
-VECTORISED static void planar_to_float(const uint8_t *restrict from, float *restrict to, long count) {
+VECTORISED static void to_float(const uint8_t *restrict from, float *restrict to, long count) {
 	for (long i = 0; i < count; i++) to[i] = from[i] * (1.0f / 255);
 }
 
-VECTORISED static void packed_to_float(const uint8_t *restrict from, float *restrict r, float *restrict g, float *restrict b, long count) {
-	for (long i = 0; i < count; i++)
-		r[i] = from[3 * i] * (1.0f / 255), g[i] = from[3 * i + 1] * (1.0f / 255), b[i] = from[3 * i + 2] * (1.0f / 255);
-}
-
-// The canvas is a square that already holds its padding.
-static void letterbox(struct SwsContext *scaler, const uint8_t *y, const uint8_t *u, const uint8_t *v, int luma_stride, int chroma_stride,
-		int height, uint8_t *canvas, int side, int top, int planar, float *out) {
-	const long area = side * side;
-	const uint8_t *from[4] = {y, u, v};
-	const int from_strides[4] = {luma_stride, chroma_stride, chroma_stride};
-	if (planar) {
-		uint8_t *to[4] = {canvas + area + top * side, canvas + 2 * area + top * side, canvas + top * side};
-		sws_scale(scaler, from, from_strides, 0, height, to, (int[4]){side, side, side});
-		planar_to_float(canvas, out, 3 * area);
-	} else {
-		sws_scale(scaler, from, from_strides, 0, height, (uint8_t *[4]){canvas + 3 * top * side}, (int[4]){3 * side});
-		packed_to_float(canvas, out, out + area, out + 2 * area, area);
-	}
+static void scale(struct SwsContext *scaler, int height, uint8_t *a, uint8_t *b, uint8_t *c, int stride, int chroma_stride,
+		uint8_t *to_a, uint8_t *to_b, uint8_t *to_c, int to_stride, int to_chroma_stride) {
+	sws_scale(scaler, (const uint8_t *[4]){a, b, c}, (int[4]){stride, chroma_stride, chroma_stride}, 0, height,
+		(uint8_t *[4]){to_a, to_b, to_c}, (int[4]){to_stride, to_chroma_stride, to_chroma_stride});
 }
 */
 import "C"
 
 import (
-	"bytes"
 	"image"
 	"unsafe"
 
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// Peer letterboxes a wide yuv420p frame into a square of channels-first float32.
-type Peer struct {
-	Name string
-	Run  func(in *[3]tensor.Plane, out []byte)
-}
+// way letterboxes a wide yuv420p frame into a square of channels-first float32 that already holds its padding.
+type way func(in *[3]tensor.Plane)
 
-// Swscale returns swscale with each of its two bilinear filters and its two ways to RGB,
-// each followed by a vectorised scale to float.
-func Swscale(frame tensor.Format, side int, content image.Rectangle) (peers []Peer, free func()) {
+// swscale returns its two bilinear filters with each of its routes to float, by "peer/setting".
+// Packed RGB is slower than any of them, as it must then be taken apart.
+func swscale(frame tensor.Format, content image.Rectangle, out []byte) (ways map[string]way, free func()) {
 	var scalers []*C.struct_SwsContext
-	for filter, flags := range map[string]C.int{"bilinear": C.SWS_BILINEAR, "fast_bilinear": C.SWS_FAST_BILINEAR} {
-		for planar, target := range []C.enum_AVPixelFormat{C.AV_PIX_FMT_RGB24, C.AV_PIX_FMT_GBRP} {
-			scaler := C.sws_getContext(C.int(frame.Width), C.int(frame.Height), C.AV_PIX_FMT_YUV420P,
-				C.int(content.Dx()), C.int(content.Dy()), target, flags, nil, nil, nil)
-			scalers = append(scalers, scaler)
-			canvas := bytes.Repeat([]byte{114}, 3*side*side)
-			first := func(data []byte) *C.uint8_t { return (*C.uint8_t)(&data[0]) }
-			peers = append(peers, Peer{filter + []string{"/rgb24", "/gbrp"}[planar], func(in *[3]tensor.Plane, out []byte) {
-				C.letterbox(scaler, first(in[0].Data), first(in[1].Data), first(in[2].Data), C.int(in[0].Stride), C.int(in[1].Stride),
-					C.int(frame.Height), first(canvas), C.int(side), C.int(content.Min.Y), C.int(planar), (*C.float)(unsafe.Pointer(&out[0])))
-			}})
+	size, area := content.Size(), content.Dx()*content.Dy()
+	first := func(plane tensor.Plane) *C.uint8_t { return (*C.uint8_t)(&plane.Data[0]) }
+	step := func(from image.Point, format C.enum_AVPixelFormat, flags C.int, to *[3]tensor.Plane) way {
+		scaler := C.sws_getContext(C.int(from.X), C.int(from.Y), C.AV_PIX_FMT_YUV420P, C.int(size.X), C.int(size.Y), format, flags, nil, nil, nil)
+		scalers = append(scalers, scaler)
+		return func(in *[3]tensor.Plane) {
+			C.scale(scaler, C.int(from.Y), first(in[0]), first(in[1]), first(in[2]), C.int(in[0].Stride), C.int(in[1].Stride),
+				first(to[0]), first(to[1]), first(to[2]), C.int(to[0].Stride), C.int(to[1].Stride))
 		}
 	}
-	return peers, func() {
+	var yuv, gbr, floats [3]tensor.Plane
+	for i := range 3 {
+		yuv[i] = tensor.Plane{Data: make([]byte, area), Stride: size.X >> min(i, 1)}
+		gbr[i] = tensor.Plane{Data: make([]byte, area+size.X), Stride: size.X} // its vectors overrun the last row
+		floats[i] = tensor.Plane{Data: out[(i+1)%3*len(out)/3+4*size.X*content.Min.Y:], Stride: 4 * size.X}
+	}
+	widen := func() {
+		for i := range 3 {
+			C.to_float(first(gbr[i]), (*C.float)(unsafe.Pointer(first(floats[i]))), C.long(area))
+		}
+	}
+	ways, whole := map[string]way{}, image.Pt(frame.Width, frame.Height)
+	for filter, flags := range map[string]C.int{"bilinear": C.SWS_BILINEAR, "fast_bilinear": C.SWS_FAST_BILINEAR} {
+		direct := step(whole, C.AV_PIX_FMT_GBRP, flags, &gbr)
+		shrink, convert := step(whole, C.AV_PIX_FMT_YUV420P, flags, &yuv), step(size, C.AV_PIX_FMT_GBRP, flags, &gbr)
+		name := "swscale/" + filter + " to "
+		ways[name+"gbrpf32"] = step(whole, C.AV_PIX_FMT_GBRPF32LE, flags, &floats)
+		ways[name+"gbrp"] = func(in *[3]tensor.Plane) { direct(in); widen() }
+		if whole != size { // swscale has a quicker conversion for when it does not resize
+			ways[name+"yuv420p, then gbrp"] = func(in *[3]tensor.Plane) { shrink(in); convert(&yuv); widen() }
+		}
+	}
+	return ways, func() {
 		for _, scaler := range scalers {
 			C.sws_freeContext(scaler)
 		}

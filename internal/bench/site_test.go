@@ -1,0 +1,110 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/bluenviron/gortsplib/v5"
+	"github.com/bluenviron/gortsplib/v5/pkg/base"
+	"github.com/bluenviron/gortsplib/v5/pkg/description"
+	"github.com/bluenviron/gortsplib/v5/pkg/format"
+)
+
+// site is loopback RTSP cameras that each play an H.264 clip in laps, from when they get their viewer. Unlike
+// testmedia's they keep time by themselves, and are out of step with each other, as real ones are.
+type site struct {
+	cameras []*camera
+	urls    []string
+	rate    int
+}
+
+type camera struct {
+	stream *gortsplib.ServerStream
+	play   func()
+	sent   atomic.Int64
+	sentAt [lap]atomic.Int64 // when each frame of the clip was last sent, in nanoseconds
+}
+
+func newSite(b *testing.B, c clip, rate, count int) *site {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(b, err)
+	s := &site{rate: rate}
+	server := &gortsplib.Server{Handler: s, RTSPAddress: listener.Addr().String(), WriteQueueSize: 1 << 12,
+		Listen: func(string, string) (net.Listener, error) { return listener, nil }}
+	must(b, server.Start())
+	var playing sync.WaitGroup
+	b.Cleanup(func() { playing.Wait(); server.Close() })
+	var units [][][]byte
+	for _, frame := range c.coded(b) {
+		list := bytes.Split(frame, []byte{0, 0, 1})[2:] // without the delimiter
+		for i := range list {
+			list[i] = bytes.TrimRight(list[i], "\x00")
+		}
+		units = append(units, list)
+	}
+	for i := range count {
+		video := &format.H264{PayloadTyp: 96, PacketizationMode: 1, SPS: units[0][0], PPS: units[0][1]}
+		media := &description.Media{Type: description.MediaTypeVideo, Formats: []format.Format{video}}
+		cam := &camera{stream: &gortsplib.ServerStream{Server: server, Desc: &description.Session{Medias: []*description.Media{media}}}}
+		must(b, cam.stream.Initialize())
+		_, phase := math.Modf(float64(i) * math.Phi)
+		cam.play = sync.OnceFunc(func() {
+			playing.Go(func() { cam.film(b, units, rate, time.Now().Add(time.Duration((0.1+phase)*float64(time.Second)))) })
+		})
+		s.cameras, s.urls = append(s.cameras, cam), append(s.urls, fmt.Sprintf("rtsp://%s/%d", listener.Addr(), i))
+	}
+	return s
+}
+
+func (c *camera) film(b *testing.B, units [][][]byte, rate int, start time.Time) {
+	defer c.stream.Close()
+	media := c.stream.Desc.Medias[0]
+	encoder, _ := media.Formats[0].(*format.H264).CreateEncoder()
+	for n := 0; ; n++ {
+		packets, err := encoder.Encode(slices.Clone(units[n%lap]))
+		if err != nil {
+			b.Error(err)
+		}
+		select {
+		case <-b.Context().Done():
+			return
+		case <-time.After(time.Until(start.Add(time.Duration(n) * time.Second / time.Duration(rate)))):
+		}
+		c.sentAt[n%lap].Store(time.Now().UnixNano())
+		c.sent.Add(1)
+		for _, packet := range packets {
+			packet.Timestamp = uint32(n * 90000 / rate)
+			_ = c.stream.WritePacketRTP(media, packet) // what a slow viewer loses shows in its count
+		}
+	}
+}
+
+func (s *site) camera(path string) *camera {
+	number, _ := strconv.Atoi(strings.Trim(path, "/"))
+	return s.cameras[number]
+}
+
+func (s *site) OnDescribe(ctx *gortsplib.ServerHandlerOnDescribeCtx) (*base.Response, *gortsplib.ServerStream, error) {
+	return &base.Response{StatusCode: base.StatusOK}, s.camera(ctx.Path).stream, nil
+}
+
+func (s *site) OnSetup(ctx *gortsplib.ServerHandlerOnSetupCtx) (*base.Response, *gortsplib.ServerStream, error) {
+	return &base.Response{StatusCode: base.StatusOK}, s.camera(ctx.Path).stream, nil
+}
+
+func (s *site) OnPlay(ctx *gortsplib.ServerHandlerOnPlayCtx) (*base.Response, error) {
+	s.camera(ctx.Path).play()
+	return &base.Response{StatusCode: base.StatusOK}, nil
+}
+
+// OnStreamWriteError keeps the server from logging each packet that a slow viewer loses.
+func (*site) OnStreamWriteError(*gortsplib.ServerHandlerOnStreamWriteErrorCtx) {}
