@@ -176,7 +176,9 @@ func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
 	if p.track.duration > 0 {
 		progress = min(max(float64(p.next-p.first)/float64(p.track.duration), 0), 1)
 	}
+	p.delivering = delivery{decoded, p.ear}
 	p.deliver(frame, progress)
+	p.delivering = delivery{}
 	return nil
 }
 

@@ -75,6 +75,7 @@ type Source struct {
 	needsThreads bool
 	hasWarned    bool // of intra refresh
 	index        int64
+	delivering   delivery
 	timeline     timeline
 	pacer        pacer
 	repeats      repeats

@@ -182,7 +182,10 @@ func TestDamageInAFileReachesNoUnmarkedFrameWhenLessIsDecoded(t *testing.T) {
 		must(t, os.WriteFile(footage.Path, slices.Concat(data[:at], data[at+5*188:]), 0o600))
 		for _, options := range []Options{atRates(Options{Source: footage.Path}, true, 1.3), {Source: footage.Path, KeyframesOnly: true}} {
 			got := play(t, options, -1)
-			if slices.ContainsFunc(got.frames, func(f shown) bool { _, isClean := clean[f.sum]; return !isClean && !f.damaged || f.damaged && got.err == nil }) {
+			if slices.ContainsFunc(got.frames, func(f shown) bool {
+				_, isClean := clean[f.sum]
+				return !isClean && !f.damaged || f.damaged && got.err == nil
+			}) {
 				t.Errorf("with a hole at %d: got %v and %v", at, got.frames, got.err)
 			}
 			unreported += bit(Reason(got.err) != damaged)

@@ -26,7 +26,7 @@ func TestEveryKeyOfAStreamChangesItsFingerprint(t *testing.T) {
 		t.Fatal(err)
 	}
 	changes := []string{
-		"source: b.mp4", "fps: 1", "seed: 1", "fuse: false", "transport: shm", "outputs: {a: }", "outputs: {b: }", "outputs: {a: {fps: 1}}", "username: a", "password: a", "password_file: word",
+		"source: b.mp4", "fps: 1", "seed: 1", "motion: true", "motion: {area: 0.5}", "motion: {hold: 1s}", "fuse: false", "transport: shm", "outputs: {a: }", "outputs: {b: }", "outputs: {a: {fps: 1}}", "username: a", "password: a", "password_file: word",
 		"live: true", "pace: false", "loop: true", "keyframes_only: true", "decode_all: true", "track: 0", "pixel_aspect: tag", "pixel_aspect: 2", "damaged: publish", "rtsp_transport: udp", "rtsp_client: ffmpeg",
 		"tls_verify: false", "stall_timeout: 1s", "start_timeout: 1s", "decoder: cpu", "ffmpeg_options: {f: mp4}", "pipeline: yolo", "pipeline: [detect: a]", "pipeline: [detect: b]",
 		"pipeline: [detect: a, nms: yolov8]", "pipeline: [detect: a, nms: {format: yolov8, names_file: word}]", "pipeline: [regions: {a: {width: 1, height: 1}}]",

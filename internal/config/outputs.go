@@ -27,11 +27,13 @@ type OutputSettings struct {
 	Seed      int      `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
 	Fuse      bool     `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
 	Transport string   `key:"transport" enum:"inline shm" doc:"How tensors travel: in the NATS message, or in shared memory."`
+	Motion    *Motion  // nil if there is no gate
 }
 
 type outputKeys struct {
 	Pipeline strict.Node `key:"pipeline,bare" doc:"A name from pipelines, a preset, or a list of stages."`
 	OutputSettings
+	MotionKeys strict.Node `key:"motion" doc:"Leaves out the frames of a still scene, but for a heartbeat. true takes the defaults."`
 }
 
 var defaultOutput = outputKeys{OutputSettings: OutputSettings{Fuse: true, Transport: "inline"}}
@@ -88,6 +90,7 @@ func readOutputs(stream *streamKeys, pipelines *pipelines) (outputs []Output) {
 			keys.Pipeline = node
 		} else {
 			node.Decode(&keys)
+			keys.readMotion(&stream.outputKeys)
 		}
 		outputs = append(outputs, Output{OutputSettings: keys.OutputSettings, Name: name.Name(), Pipeline: pipelines.get(keys.Pipeline)})
 	}

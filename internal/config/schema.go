@@ -20,9 +20,10 @@ func Schema() ([]byte, error) {
 		"variable": strict.Variable,
 		"stage":    stages.Schema(),
 		"pipeline": anyOf(list, ref("stage"), object{"type": "string"}),
-		"output":   anyOf(strict.Schema(new(defaultOutput), object{"pipeline": ref("pipeline")}), list),
+		"motion":   anyOf(strict.Schema(new(defaultMotion), nil), object{"type": "boolean"}, ref("variable")),
+		"output":   anyOf(strict.Schema(new(defaultOutput), object{"pipeline": ref("pipeline"), "motion": ref("motion")}), list),
 		"stream": strict.Schema(new(defaultStream), object{
-			"source": object{"type": "string"}, "pipeline": ref("pipeline"), "outputs": named(ref("output")),
+			"source": object{"type": "string"}, "pipeline": ref("pipeline"), "outputs": named(ref("output")), "motion": ref("motion"),
 		}),
 	}}
 	maps.Copy(schema, strict.Schema(&fileKeys{}, object{

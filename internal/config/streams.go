@@ -53,6 +53,7 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 	case ownPipeline:
 		k.Outputs = strict.Node{}
 	}
+	k.readMotion(&defaults.outputKeys)
 	k.check(node)
 	k.Requires = readLabels(k.Requires, node.At("requires"))
 	if k.Decoder == NVDEC && defaults.Decoder != NVDEC && device.Kind == CPU {

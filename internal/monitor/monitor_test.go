@@ -122,3 +122,15 @@ func TestABreachEndsWithItsKey(t *testing.T) {
 		t.Errorf("got %v", r.Verdicts())
 	}
 }
+
+func TestSparedFramesAreAsGoodAsPublished(t *testing.T) {
+	r := newRig(t, "motion: true, expect: {min_fps: 4, max_age: 50ms}")
+	r.play(tick, tick, time.Millisecond, nil)
+	for range 300 {
+		r.flow.Spared, r.flow.Last = r.flow.Spared+1, time.Unix(1, 0).Add(r.played)
+		r.play(100*time.Millisecond, 0, 0, nil)
+	}
+	r.want(t, "")
+	r.play(5*time.Second, 0, 0, nil)
+	r.want(t, "+max_age 31.5s, +min_fps 34s")
+}

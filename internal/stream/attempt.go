@@ -31,10 +31,13 @@ type attempt struct {
 	stop   func()
 
 	// These belong to the goroutine that decodes.
-	at     position
-	takers []*chain // of the frame at that position
-	format tensor.Format
-	epoch  int
+	at      position
+	elapsed time.Duration
+	gates
+	gateFailure error
+	takers      []*chain // of the frame at that position
+	format      tensor.Format
+	epoch       int
 
 	hasTensor  sync.Once
 	announcing sync.Mutex
@@ -50,6 +53,7 @@ func (s *Stream) attempt(ctx context.Context, source *ingest.Source) error {
 	for _, o := range s.outputs {
 		a.chains = append(a.chains, &chain{attempt: a, output: o, resume: o.next, frames: make(chan decoded, 1)})
 	}
+	a.gates = newGates(a.chains, source.Download)
 	var running sync.WaitGroup
 	errs := make([]error, len(a.chains)+1)
 	for i, c := range a.chains {
@@ -58,6 +62,7 @@ func (s *Stream) attempt(ctx context.Context, source *ingest.Source) error {
 	s.current = a
 	s.playing.Store(false)
 	errs[len(a.chains)] = source.Run(playing, func(frame *tensor.Frame, progress float64) { a.share(frame, progress, source.Live() && !s.Export) })
+	errs[len(a.chains)] = cmp.Or(a.gateFailure, errs[len(a.chains)])
 	for _, c := range a.chains {
 		close(c.frames)
 	}
@@ -92,7 +97,7 @@ func (a *attempt) spare(c *chain, reason string) {
 		return
 	}
 	c.skipped = position{a.at.lap, a.at.index + 1}
-	if c.drops.add(reason); reason != dropFPS && !c.drops.isBlocked() {
+	if c.drops.add(reason); reason != dropFPS && !c.drops.isHeldUp() {
 		c.meter.spared()
 	}
 }
@@ -111,10 +116,11 @@ func (a *attempt) skip(index int64, between bool) {
 // wants finds the outputs that a frame is due for.
 func (a *attempt) wants(index int64, elapsed time.Duration) bool {
 	a.reach(index)
+	a.elapsed = elapsed
 	for _, c := range a.chains {
 		if !c.limiter.keeps(elapsed) {
 			a.spare(c, dropFPS)
-		} else if a.awaits(c) {
+		} else if a.awaits(c) || a.hasGate(c) && !c.isComplete() {
 			a.takers = append(a.takers, c)
 		}
 	}
@@ -122,6 +128,19 @@ func (a *attempt) wants(index int64, elapsed time.Duration) bool {
 }
 
 func (a *attempt) share(frame *tensor.Frame, progress float64, live bool) {
+	if a.gateFailure = a.leaveOutStill(frame, live); a.gateFailure != nil {
+		for _, c := range a.takers {
+			if live {
+				c.drops.add(dropFailed)
+			}
+		}
+		a.takers = nil
+		a.stop()
+	}
+	if len(a.takers) == 0 {
+		frame.Release()
+		return
+	}
 	if frame.Format != a.format {
 		a.format, a.epoch = frame.Format, a.epoch+1
 	}

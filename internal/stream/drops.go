@@ -65,11 +65,11 @@ func (d *dropCounter) block(reason string) {
 	}
 }
 
-// isBlocked reports whether the last frame that was to get through has not.
-func (d *dropCounter) isBlocked() bool {
+// isHeldUp reports whether the last frame that the output took has not got through.
+func (d *dropCounter) isHeldUp() bool {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	return d.obstacle != ""
+	return d.obstacle != "" && d.obstacle != dropDamaged && d.obstacle != dropDecoder
 }
 
 // blockage says why no frame gets through, once that has lasted.

@@ -89,6 +89,9 @@ func (o *output) status() status.Output {
 	if o.stream.config.KeyframesOnly {
 		report.Dropped[dropKeyframes] = 0
 	}
+	if o.Motion != nil {
+		report.Dropped[dropMotion] = 0
+	}
 	maps.Copy(report.Dropped, o.drops.totals())
 	if bound := o.meter.bound.Load(); bound != nil {
 		report.Plan = o.Describe(bound)

@@ -50,6 +50,12 @@ func (n Node) Text(key string) (text string, ok bool) {
 	return text, n.report.added == before
 }
 
+// Bool returns the value of a key that is true or false.
+func (n Node) Bool(key string) (value bool) {
+	n.decodeScalar(&Key{Name: key}, reflect.ValueOf(&value).Elem())
+	return value
+}
+
 // decodeScalar goes by the field's type, not YAML's, so "640" is a number and 007 a password.
 // Its messages quote the value as written, which keeps the environment's secrets out of them.
 func (n Node) decodeScalar(key *Key, into reflect.Value) {

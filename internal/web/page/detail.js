@@ -47,7 +47,7 @@ function describe(stream, now) {
   fillViews(outputs, stream, now);
 
   // The limit is for each output, and the graph is their sum.
-  const minFPS = outputs.length === 1 ? Number(expectations.find(({ key }) => key === "min_fps")?.limit ?? 0) : 0;
+  const minFPS = outputs.length === 1 && !outputs[0].spared_ns ? Number(expectations.find(({ key }) => key === "min_fps")?.limit ?? 0) : 0;
   drawPublished(stream.history, stream.fps, minFPS);
   drawDropped(stream.history, dropRate(stream));
 

@@ -73,7 +73,8 @@ export class Picture {
     const { image, note } = this.#parts, stream = this.#stream;
     const age = this.#now - (this.#shown?.time ?? this.#now);
     const hasStopped = stream.state !== "playing" || (isSick(stream) && stream.fps === 0);
-    const isStale = Boolean(this.#shown) && (hasStopped || age > staleAfter);
+    const isResting = !isSick(stream) && this.#now - this.#output?.spared_ns < staleAfter;
+    const isStale = Boolean(this.#shown) && (hasStopped || (age > staleAfter && !isResting));
     const isComing = this.#output?.published > 0 && !isOver(stream) && !this.#request?.error;
     show(image, this.#shown);
     setAttribute(image, "alt", `What the model sees of ${stream.name}`);

@@ -32,6 +32,9 @@ export function matches(stream, filter) {
   return filter.toLowerCase().split(/\s+/).every(word => text.includes(word));
 }
 
+// While frames are left out as still or as no keyframes, an old picture is the current one.
+const sparedBy = ({ dropped }) => (dropped?.motion ?? 0) + (dropped?.keyframes_only ?? 0);
+
 // dateOutputs gives each output a last_frame_ns. The report has one only for the whole stream,
 // in which a lively output would hide a dead one, so an output keeps its time until its count changes.
 export function dateOutputs(report, previous) {
@@ -41,6 +44,7 @@ export function dateOutputs(report, previous) {
     for (const output of stream.outputs ?? []) {
       const same = old?.run === stream.run && old.outputs?.find(({ name, published }) => name === output.name && published === output.published);
       output.last_frame_ns ??= same ? same.last_frame_ns : stream.last_frame_ns;
+      output.spared_ns = same && sparedBy(same) === sparedBy(output) ? same.spared_ns : sparedBy(output) && report.time_ns;
     }
   }
 }

@@ -1,0 +1,46 @@
+package config
+
+import (
+	"cmp"
+	"time"
+)
+
+const maxIgnored = 64
+
+// Motion is the gate that leaves out the frames of a still scene.
+type Motion struct {
+	Threshold float64        `key:"threshold" range:"0 254" doc:"By how many levels of 255 a cell's luma must differ from the last frame that passed."`
+	Area      float64        `key:"area" range:"0 1" doc:"The share of the picture that must differ so."`
+	Heartbeat time.Duration  `key:"heartbeat" doc:"A frame passes at least this often, in source time."`
+	Hold      *time.Duration `key:"hold" doc:"How long every frame passes after a change."`
+	Ignore    []Box          `key:"ignore" doc:"Boxes in which nothing counts as a change."`
+}
+
+// Box is in the pixels of the upright frame.
+type Box struct {
+	X      int `key:"x" range:"0 16383" doc:"Its left edge."`
+	Y      int `key:"y" range:"0 16383" doc:"Its top edge."`
+	Width  int `key:"width,required" range:"1 16384" doc:"Its width."`
+	Height int `key:"height,required" range:"1 16384" doc:"Its height."`
+}
+
+var defaultMotion = Motion{Threshold: 12, Area: 0.0005, Heartbeat: 10 * time.Second}
+
+// readMotion lets keys add to those that were inherited.
+func (k *outputKeys) readMotion(inherited *outputKeys) {
+	node := k.MotionKeys
+	if node == inherited.MotionKeys {
+		return
+	}
+	k.Motion = new(*cmp.Or(inherited.Motion, &defaultMotion))
+	switch {
+	case node.IsNull():
+		k.Motion = nil
+	case node.IsScalar():
+		if !node.Bool("motion") {
+			k.Motion = nil
+		}
+	case node.Decode(k.Motion) && len(k.Motion.Ignore) > maxIgnored:
+		node.Errorf("motion can ignore at most %d boxes", maxIgnored)
+	}
+}

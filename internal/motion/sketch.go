@@ -1,0 +1,97 @@
+// Package motion tells the frames that show a change from those of a still scene.
+package motion
+
+import (
+	"slices"
+
+	"github.com/streamd-io/streamd/tensor"
+)
+
+const (
+	mostCells = 80 // along a frame's longer side
+	sideStep  = 8  // a cell's side is a multiple, so that its lines are whole words
+	perLevel  = 16 // a cell's value, for each level of 255
+)
+
+// Download copies rows of a plane from a GPU, so many bytes of each, until to is full.
+type Download func(to []byte, from tensor.Plane, rowBytes int) error
+
+// Sketch has the mean luma of a frame's cells, each taken from two lines of pixels. The last cell of a row or a column may overlap the one before.
+type Sketch struct {
+	format              tensor.Format
+	side, columns, rows int
+	lines               int // that are sampled
+	cells               []uint16
+	sums                []uint32 // of a row of cells
+	downloaded          []byte
+}
+
+func divideUp(n, by int) int { return (n + by - 1) / by }
+
+func (s *Sketch) layOut(format tensor.Format) {
+	s.format, s.side = format, sideStep*divideUp(max(format.Width, format.Height), sideStep*mostCells)
+	s.lines = divideUp(format.Height-s.firstLine(), s.side/2)
+	s.columns, s.rows = divideUp(format.Width, s.side), divideUp(s.lines, 2)
+	s.cells, s.sums = make([]uint16, s.columns*s.rows), make([]uint32, s.columns)
+}
+
+func (s *Sketch) firstLine() int { return min(s.side/4, s.format.Height/2) }
+
+// Draw makes it the sketch of a frame.
+func (s *Sketch) Draw(frame *tensor.Frame, download Download) error {
+	if frame.Format != s.format {
+		s.layOut(frame.Format)
+	}
+	channels := s.format.Components[:1]
+	if s.format.Model == tensor.RGB { // which has no luma, and green makes half of that
+		c := s.format.Components
+		channels = []tensor.Component{c[0], c[1], c[1], c[2]}
+	}
+	var planes [len(frame.Planes)]tensor.Plane
+	for _, c := range channels {
+		var err error
+		if planes[c.Plane], err = s.linesOf(frame.Planes[c.Plane], c, download); err != nil {
+			return err
+		}
+	}
+	for row := range s.rows {
+		clear(s.sums)
+		samples, last := 0, min(2*row+1, s.lines-1)
+		for _, c := range channels {
+			data, stride := planes[c.Plane].Data[c.Offset:], planes[c.Plane].Stride
+			samples += s.addLines(data[max(last-1, 0)*stride:], data[last*stride:], c.Step)
+		}
+		scale, cells := perLevel<<32/uint64(samples)>>(s.format.Depth+s.format.Shift-8), s.cells[row*s.columns:]
+		for i, sum := range s.sums {
+			cells[i] = uint16((uint64(sum)*scale + 1<<31) >> 32)
+		}
+	}
+	return nil
+}
+
+// linesOf returns a plane on the host that has only the sampled lines.
+func (s *Sketch) linesOf(plane tensor.Plane, c tensor.Component, download Download) (tensor.Plane, error) {
+	start, stride := s.firstLine()*plane.Stride, s.side/2*plane.Stride
+	if plane.Device == 0 {
+		return tensor.Plane{Data: plane.Data[start:], Stride: stride}, nil
+	}
+	rowBytes := s.format.Width * c.Step
+	s.downloaded = slices.Grow(s.downloaded[:0], s.lines*rowBytes)[:s.lines*rowBytes]
+	return tensor.Plane{Data: s.downloaded, Stride: rowBytes}, download(s.downloaded, tensor.Plane{Device: plane.Device + uintptr(start), Stride: stride}, rowBytes)
+}
+
+// centre returns where a cell lies in the upright frame.
+func (s *Sketch) centre(cell int) (x, y int) {
+	f := &s.format
+	x, y = min(cell%s.columns*s.side+s.side/2, f.Width-1), min(cell/s.columns*s.side+s.side/2, f.Height-1)
+	if f.Orientation.FlipX {
+		x = f.Width - 1 - x
+	}
+	if f.Orientation.FlipY {
+		y = f.Height - 1 - y
+	}
+	if f.Orientation.Transpose {
+		return y, x
+	}
+	return x, y
+}
