@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -86,6 +87,9 @@ func (p *playback) openDecoder() (err error) {
 func (p *playback) call(run func() C.int) (heard hearing, err error) {
 	start := time.Now()
 	heard = p.listen(func() { p.load.measure(p.mayNeedThreads(), func() { err = errorOf(run()) }) })
+	if err == nil && p.decoder.hw_device_ctx != nil && strings.Contains(heard.firstError, "cuMemcpy") { // FFmpeg only logs it, and hands out an old picture
+		err = errExternal
+	}
 	p.decoding += time.Since(start)
 	// A stream that is joined at a recovery point has a gap there.
 	if signs := C.streamd_take_signs(p.decoder); signs.spoiled != 0 || signs.skipped != 0 && p.track.live && p.oldestAtWork() > p.start {
