@@ -77,5 +77,9 @@ func (p picker) cover(offsets []int, size, rowBytes int) (starts []int) {
 			starts = append(starts, max(min(offset, rowBytes-p.window), 0))
 		}
 	}
+	// A load that stays within cache lines costs half as much, and a decoder's rows start on one.
+	if len(starts) == 1 && offsets[len(offsets)-1]+size <= starts[0]&^(vectorBytes-1)+p.window {
+		starts[0] &^= vectorBytes - 1
+	}
 	return starts
 }
