@@ -15,14 +15,14 @@ typedef struct {
     float weight;
 } Rows;
 
-// Style is what a loop may take as constant.
+// Style is what a loop may take as constant. The usual has samples of 8 bits, and blends either both ways or neither.
 typedef struct {
-    int paired, model, shifted, luma_windows, chroma_windows;
+    int paired, model, usual, luma_windows, chroma_windows, type;
 } Style;
 
 INLINE Ints sample_at(const Rows *rows, int c, int lower, Picks picks, int windows, Style style, Ints justify) {
     const Ints samples = gather(rows->now[c][lower], rows->later[c][lower], picks, windows);
-    return style.shifted ? V(mullo_epi16)(samples, justify) : samples;
+    return style.usual || style.model == RGB ? samples : V(mullo_epi16)(samples, justify);
 }
 
 INLINE void store_levels(uint8_t *to, int type, Floats levels, Floats scale, Floats offset) {
@@ -36,9 +36,10 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
     const Reader *r = &p->reader;
     const Color color = color_of(r);
     const Ints justify = V(set1_epi16)(1 << r->left_shift), down = share_of(rows->weight);
-    const int each = style.paired ? LANES_32 : LANES_16, bytes = each * SIZES[outlet.type], type = outlet.type;
-    const int two_rows = rows->now[0][0] != rows->now[0][1], two_chromas = rows->now[1][0] != rows->now[1][1];
+    const int each = style.paired ? LANES_32 : LANES_16, type = style.type, bytes = each * SIZES[type];
+    const int two_rows = style.usual ? style.paired : rows->now[0][0] != rows->now[0][1], two_chromas = rows->now[1][0] != rows->now[1][1];
     Picks luma = picks_of(w, 0, x / each), chroma = picks_of(w, 1, x / each);
+    if (style.usual) luma.pitch = chroma.pitch = LANES_8;
     const uint8_t *across = w->tables + r->blend.weights;
     Floats scale[CHANNELS], offset[CHANNELS];
     for (int c = 0; c < CHANNELS; c++) scale[c] = all(p->scale[c]), offset[c] = all(p->offset[c]);
@@ -86,17 +87,20 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
 static TARGET __attribute__((noinline)) void direct_columns(const Work *w, const Rows *rows, Outlet outlet, int x, int end) {
     const Reader *r = &w->pass->reader;
     const int paired = r->blend.paired, luma = r->components[0].windows, chroma = r->components[1].windows;
-    const int usual = r->model == YUV && !r->left_shift && chroma == 1;
+    const int type = outlet.type, one_row = rows->now[0][0] == rows->now[0][1];
+    const int usual = r->model == YUV && r->sample_bytes == 1 && chroma == 1 && (paired || one_row);
 #define CASE(condition, ...)                                                             \
     if ((condition) && paired) direct_by(w, rows, outlet, x, end, (Style){1, __VA_ARGS__}); \
     else if (condition) direct_by(w, rows, outlet, x, end, (Style){0, __VA_ARGS__});     \
     else
     // Constants let the compiler unroll the cases that most cameras give.
-    CASE(usual && luma == 1, YUV, 0, 1, 1)
-    CASE(usual && luma == 2, YUV, 0, 2, 1)
-    CASE(r->model == YUV, YUV, 1, luma, chroma)
-    CASE(r->model == GRAY, GRAY, 1, luma, 0)
-    CASE(r->model == RGB, RGB, 0, luma, luma) {}
+    CASE(usual && luma == 1 && type == F32, YUV, 1, 1, 1, F32)
+    CASE(usual && luma == 2 && type == F32, YUV, 1, 2, 1, F32)
+    CASE(usual && luma == 1, YUV, 1, 1, 1, type)
+    CASE(usual && luma == 2, YUV, 1, 2, 1, type)
+    CASE(r->model == YUV, YUV, 0, luma, chroma, type)
+    CASE(r->model == GRAY, GRAY, 0, luma, 0, type)
+    CASE(r->model == RGB, RGB, 0, luma, luma, type) {}
 #undef CASE
 }
 

@@ -52,7 +52,7 @@ typedef struct {
     int32_t skip; // pixels that it makes before the first that is wanted
     Component components[CHANNELS];
     Blend blend;
-    int32_t model, left_shift;
+    int32_t model, sample_bytes, left_shift;
     int16_t luma, bias, first_v, middle_u, middle_v, last_u;
 } Reader;
 
