@@ -25,10 +25,12 @@ const (
 type Model func(ctx context.Context, request *Message) (map[string]tensor.Tensor, error)
 
 type worker struct {
-	conn   *nats.Conn
-	model  Model
-	keeper *wire.Keeper
-	rings  wire.Rings
+	conn    *nats.Conn
+	model   Model
+	keeper  *wire.Keeper
+	rings   wire.Rings
+	outbox  wire.Outbox
+	warning rate.Sometimes
 }
 
 // Serve answers the requests of a detect stage, one at a time, until ctx ends or the connection closes.
@@ -38,8 +40,9 @@ func Serve(ctx context.Context, conn *nats.Conn, subject string, model Model) er
 	if err != nil {
 		return err
 	}
+	s := &worker{conn: conn, model: model, keeper: keeper, warning: rate.Sometimes{Interval: time.Minute}}
+	defer s.outbox.Close()
 	defer keeper.Close()
-	s := &worker{conn: conn, model: model, keeper: keeper}
 	defer s.rings.Close()
 
 	requests, closed := make(chan arrival, maxRequests), make(chan struct{})
@@ -99,11 +102,17 @@ func (s *worker) answer(ctx context.Context, request *nats.Msg) error {
 	if err != nil {
 		return err
 	}
-	body, err := tensor.Encode(nil, outputs)
+	data, err := tensor.Encode(nil, outputs)
 	if err != nil {
 		return err
 	}
 	reply := nats.NewMsg(request.Reply)
-	s.keeper.Attach(reply, wire.Body{Data: body}, wire.Answer)
+	body, tenure, err := s.outbox.Put(data, request)
+	if err != nil {
+		s.warning.Do(func() {
+			slog.Warn("replies cannot go through shared memory, so they go through NATS, which is slower", "cause", err)
+		})
+	}
+	s.keeper.Attach(reply, body, tenure)
 	return s.conn.PublishMsg(reply)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -122,10 +123,10 @@ func (n *NATS) publish(subject string, m Message, tenure wire.Tenure) error {
 	return nil
 }
 
-// Ask sends a message as a request, and returns the body of the reply.
-func (n *NATS) Ask(ctx context.Context, subject string, m Message, timeout time.Duration) ([]byte, error) {
+// Ask sends a message as a request, and returns the body of the reply. Calling release lets its memory be used again.
+func (n *NATS) Ask(ctx context.Context, subject string, m Message, timeout time.Duration) (body []byte, release func(), err error) {
 	if !n.Connected() {
-		return nil, ErrUnavailable
+		return nil, nil, ErrUnavailable
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -135,20 +136,23 @@ func (n *NATS) Ask(ctx context.Context, subject string, m Message, timeout time.
 	reply, err := n.conn.RequestMsgWithContext(ctx, request)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return nil, fmt.Errorf("%w: no detector listens on %s", ErrNoAnswer, subject)
+		return nil, nil, fmt.Errorf("%w: no detector listens on %s", ErrNoAnswer, subject)
 	case err == nil && wire.Refusal(reply) != nil:
-		return nil, fmt.Errorf("the detector reports an error: %w", wire.Refusal(reply))
+		return nil, nil, fmt.Errorf("the detector reports an error: %w", wire.Refusal(reply))
 	case err != nil && ctx.Err() == nil:
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return nil, nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	var body []byte
 	if err == nil {
-		body, _, err = wire.Reader{Conn: n.conn, Limit: maxReply}.Read(ctx, reply)
+		reader := wire.Reader{Conn: n.conn, Limit: maxReply}
+		if m.Body.Place != nil {
+			reader.ReplyFolder = filepath.Dir(m.Body.Place.Path)
+		}
+		body, release, err = reader.Read(ctx, reply)
 	}
 	if err != nil && ctx.Err() != nil || errors.Is(err, wire.ErrExpired) {
-		return nil, fmt.Errorf("%w on %s within %s; start more detectors, or raise the timeout", ErrNoAnswer, subject, timeout)
+		return nil, nil, fmt.Errorf("%w on %s within %s; start more detectors, or raise the timeout", ErrNoAnswer, subject, timeout)
 	}
-	return body, err
+	return body, release, err
 }
 
 // Answer replies to requests on a subject with what get returns, until the function that it returns is called.

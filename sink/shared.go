@@ -45,7 +45,7 @@ func (s *SharedMemory) Prepare(extents []Extent) (err error) {
 	for _, entry := range entries {
 		path := filepath.Join(s.Folder, entry.Name())
 		isRing := entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), ringPrefix) && strings.HasSuffix(path, ringSuffix)
-		if isRing && isAbandoned(path) && removeRing(path) == nil {
+		if isRing && wire.IsAbandoned(path) && removeRing(path) == nil {
 			slog.Info("removed the shared memory of a daemon that has died", "path", path)
 		}
 	}
@@ -57,18 +57,6 @@ func (s *SharedMemory) Prepare(extents []Extent) (err error) {
 		return s.tooSmall(needed)
 	}
 	return nil
-}
-
-// A ring is locked before it has a size, so an empty one may be new.
-func isAbandoned(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	status, err := file.Stat()
-	lock := unix.Flock_t{Type: unix.F_RDLCK, Len: 1}
-	return err == nil && status.Size() > 0 && unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK
 }
 
 // removeRing also frees each slot that no reader holds. Otherwise one idle reader's mapping would keep all the

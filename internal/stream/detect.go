@@ -69,7 +69,7 @@ func (o *outlet) consult(ctx, asking context.Context, p *parcel, request sink.Me
 }
 
 func (o *outlet) askOnce(ctx context.Context, p *parcel, request sink.Message) error {
-	body, err := o.Detectors.Ask(ctx, o.detect.Subject, request, o.detect.Timeout)
+	body, release, err := o.Detectors.Ask(ctx, o.detect.Subject, request, o.detect.Timeout)
 	if errors.Is(err, sink.ErrUnavailable) || errors.Is(err, sink.ErrNoAnswer) {
 		return err
 	}
@@ -83,6 +83,7 @@ func (o *outlet) askOnce(ctx context.Context, p *parcel, request sink.Message) e
 	if o.detect.NMS == nil {
 		return share(outputs, p, o.isBatch)
 	}
+	defer release()
 	return o.suppress(outputs, p)
 }
 

@@ -25,18 +25,19 @@ type detector chan question
 
 var errMalformed = errors.New("malformed")
 
-func (d detector) Ask(ctx context.Context, _ string, request sink.Message, _ time.Duration) ([]byte, error) {
+func (d detector) Ask(ctx context.Context, _ string, request sink.Message, _ time.Duration) ([]byte, func(), error) {
 	q := question{request.Samples[0].Stream, request.Samples[0].Index, make(chan error, 1)}
 	d <- q
 	select {
 	case err := <-q.answer:
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		rows := len(request.Samples)
-		return tensor.Encode(nil, map[string]tensor.Tensor{"index": tensor.Of(slices.Repeat([]int64{q.index}, rows), rows)})
+		body, err := tensor.Encode(nil, map[string]tensor.Tensor{"index": tensor.Of(slices.Repeat([]int64{q.index}, rows), rows)})
+		return body, func() {}, err
 	case <-ctx.Done():
-		return nil, sink.ErrNoAnswer
+		return nil, nil, sink.ErrNoAnswer
 	}
 }
 

@@ -29,7 +29,7 @@ type Sink interface {
 
 // Detectors answer the requests of detect.
 type Detectors interface {
-	Ask(ctx context.Context, subject string, request sink.Message, timeout time.Duration) (reply []byte, err error)
+	Ask(ctx context.Context, subject string, request sink.Message, timeout time.Duration) (reply []byte, release func(), err error)
 }
 
 // Options is what streams need beside their config.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,6 +18,8 @@ type Reader struct {
 	Limit int
 	// Rings, if set, reads shared memory in place. Otherwise it is fetched.
 	Rings *Rings
+	// ReplyFolder, if set, is where a detector may leave a reply, which is copied from there.
+	ReplyFolder string
 }
 
 // Read returns a whole body, which stays as it is until release is called, or an error.
@@ -33,6 +36,14 @@ func (r Reader) Read(ctx context.Context, message *nats.Msg) (body []byte, relea
 		// Any other failure means that the memory is not ours to see, as on another host.
 		if body, release, err = r.Rings.hold(ref); err == nil || errors.Is(err, ErrExpired) {
 			return body, release, err
+		}
+	}
+	if kind == Shared && r.ReplyFolder != "" {
+		defer func() { _ = r.Conn.Publish(ref.Fetch, nil) }() // frees its file, as a timeout would
+		if filepath.Dir(ref.Path) == r.ReplyFolder {
+			if body, release, err = copyReply(ref); err == nil || errors.Is(err, ErrExpired) {
+				return body, release, err
+			}
 		}
 	}
 	body, err = r.fetch(ctx, ref)

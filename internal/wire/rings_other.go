@@ -2,7 +2,11 @@
 
 package wire
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/nats-io/nats.go"
+)
 
 // Rings reads nothing here, since the daemon runs on Linux. Bodies are fetched.
 type Rings struct{}
@@ -11,3 +15,16 @@ func (*Rings) hold(Reference) ([]byte, func(), error) { return nil, nil, errors.
 
 // Close does nothing.
 func (*Rings) Close() {}
+
+// Outbox shares nothing here.
+type Outbox struct{}
+
+// Put returns an ordinary answer.
+func (*Outbox) Put(data []byte, _ *nats.Msg) (Body, Tenure, error) {
+	return Body{Data: data}, Answer, nil
+}
+
+// Close does nothing.
+func (*Outbox) Close() {}
+
+func copyReply(Reference) ([]byte, func(), error) { return nil, nil, errors.ErrUnsupported }

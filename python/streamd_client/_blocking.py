@@ -114,10 +114,10 @@ def serve(subject: str, model: Callable[[Message], Outputs], *, url: str | None 
     The model runs on the calling thread, and returns an array, or a list or a dict of them. Its exceptions are
     logged here and by the daemon. url and the options are those of subscribe.
     """
-    connection = Connection(url, options)
-    worker, background = Worker(connection), Background(connection.close)
+    worker = Worker(Connection(url, options))
+    background = Background(worker.close)
 
-    def run(request: Message) -> bytes | Exception:
+    def run(request: Message) -> list[memoryview] | Exception:
         try:
             return encode_outputs(model(request))
         except Exception as error:

@@ -69,7 +69,8 @@ def view(name: str, entry: object, data: NDArray[np.uint8], widen: bool) -> Arra
     return values.reshape(shape)
 
 
-def encode(tensors: Mapping[str, ArrayLike]) -> bytes:
+def encode(tensors: Mapping[str, ArrayLike]) -> list[memoryview]:
+    """Returns a file in pieces, which share the arrays' memory."""
     arrays = {name: storable(name, value) for name, value in tensors.items()}
     names = sorted(arrays, key=lambda name: -arrays[name].itemsize)  # which aligns each with no gaps
     entries, at = {}, 0
@@ -84,7 +85,7 @@ def encode(tensors: Mapping[str, ArrayLike]) -> bytes:
     header = json.dumps(entries).encode()
     header += b" " * (-(8 + len(header)) % ALIGNMENT)
     data = (arrays[name].reshape(-1).view(np.uint8).data for name in names)
-    return b"".join([len(header).to_bytes(8, "little"), header, *data])
+    return [memoryview(len(header).to_bytes(8, "little") + header), *data]
 
 
 def storable(name: str, value: ArrayLike) -> Array:

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
 from ._message import Message
+from ._outbox import Outbox
 from ._safetensors import MessageError, are_counts, encode, parse_object
 from ._shared import ExpiredError
 
@@ -27,7 +28,7 @@ MAX_REQUESTS = 256
 REPLY_BUDGET = 256 << 20
 
 
-def encode_outputs(outputs: Outputs) -> bytes:
+def encode_outputs(outputs: Outputs) -> list[memoryview]:
     """Names the arrays of a list by their place."""
     if isinstance(outputs, Mapping):
         return encode(outputs)
@@ -45,13 +46,19 @@ class Worker:
         connection.on_closed = self._changed.set
         self._inbox = f"_INBOX.{uuid.uuid4().hex}"
         self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
-        self._reply_to = ""
+        self._outbox = Outbox()
+        self._shared: dict[str, tuple[int, asyncio.TimerHandle]] = {}  # the length and the expiry of each reply there
+        self._reply_to = self._request_path = ""
         self._started = self._took = 0.0
 
     async def open(self, subject: str) -> None:
         await self._connection.open()
         await self._connection.nats.subscribe(self._inbox + ".*", cb=self._send_piece)
         await self._connection.nats.subscribe(subject, QUEUE_GROUP, self._receive)
+
+    async def close(self) -> None:
+        self._outbox.close()
+        await self._connection.close()
 
     def _skip(self) -> None:
         self._connection.warn("the model cannot keep up, so requests are skipped")
@@ -78,32 +85,54 @@ class Worker:
                 self._skip()
                 continue
             try:
-                return await self._connection.read(request)
+                message = await self._connection.read(request)
+                self._request_path = json.loads(request.data)["path"] if header(request, BODY) == "shm" else ""
+                return message
             except ExpiredError:
                 self._skip()
             except MessageError as error:
                 await self.answer(error)
 
-    async def answer(self, body: bytes | Exception) -> None:
+    async def answer(self, pieces: list[memoryview] | Exception) -> None:
         self._took = time.monotonic() - self._started
-        if isinstance(body, Exception):
-            self._connection.warn("a request failed", exc_info=body)
-            await self._refuse(self._reply_to, repr(body))
-        elif len(body) <= self._connection.nats.max_payload:
-            await self._send(self._reply_to, body)
+        if isinstance(pieces, Exception):
+            self._connection.warn("a request failed", exc_info=pieces)
+            return await self._refuse(self._reply_to, repr(pieces))
+        subject, length = f"{self._inbox}.{uuid.uuid4().hex}", sum(map(len, pieces))
+        reference = {"length": length, "fetch": subject}
+        if place := self._share(subject, pieces):
+            self._shared[subject] = length, asyncio.get_running_loop().call_later(LIFETIME, self._release, subject)
+            await self._send(self._reply_to, json.dumps(reference | place).encode(), {BODY: "shm"})
+        elif length <= self._connection.nats.max_payload:
+            await self._send(self._reply_to, b"".join(pieces))
         else:
-            reference = {"length": len(body), "fetch": self._keep(body)}
+            self._keep(subject, b"".join(pieces))
             await self._send(self._reply_to, json.dumps(reference).encode(), {BODY: "fetch"})
 
-    def _keep(self, body: bytes) -> str:
+    def _share(self, subject: str, pieces: list[memoryview]) -> dict[str, Any] | None:
+        try:
+            return self._outbox.put(subject, pieces, self._request_path)
+        except OSError as error:
+            self._connection.warn("replies go through NATS, which is slower, since shared memory fails: %s", error)
+            return None
+
+    def _release(self, subject: str) -> None:
+        if subject in self._shared:
+            self._shared.pop(subject)[1].cancel()
+            self._outbox.release(subject)
+
+    def _keep(self, subject: str, body: bytes) -> None:
         while self._kept and sum(map(len, self._kept.values())) + len(body) > REPLY_BUDGET:
             del self._kept[next(iter(self._kept))]
-        subject = f"{self._inbox}.{uuid.uuid4().hex}"
         self._kept[subject] = body
         asyncio.get_running_loop().call_later(LIFETIME, self._kept.pop, subject, None)
-        return subject
 
     async def _send_piece(self, request: Msg) -> None:
+        if request.reply and request.subject in self._shared:  # the daemon cannot read the file after all
+            self._keep(request.subject, self._outbox.read(request.subject, self._shared[request.subject][0]))
+        self._release(request.subject)
+        if not request.reply:
+            return None
         if (body := self._kept.get(request.subject)) is None:
             return await self._refuse(request.reply, EXPIRED)
         piece = parse_object(request.data, "the request")
@@ -130,11 +159,10 @@ async def serve(
     **options: Any,
 ) -> None:
     """As streamd_client.serve, until it is cancelled. A model that is no coroutine function runs in a thread."""
-    connection = Connection(url, options)
-    worker = Worker(connection)
+    worker = Worker(Connection(url, options))
     is_coroutine = inspect.iscoroutinefunction(model)
 
-    async def run(request: Message) -> bytes | Exception:
+    async def run(request: Message) -> list[memoryview] | Exception:
         try:
             outputs: Any = model(request) if is_coroutine else await asyncio.to_thread(model, request)
             return encode_outputs(await outputs if inspect.isawaitable(outputs) else outputs)
@@ -146,4 +174,4 @@ async def serve(
         while True:
             await worker.answer(await run(await worker.next()))
     finally:
-        await connection.close()
+        await worker.close()

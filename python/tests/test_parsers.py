@@ -54,7 +54,7 @@ def test_a_body_is_read():
 
 def test_replies_are_safetensors_files():
     tensors = {"a": np.arange(3, dtype=np.uint8), "b": np.eye(2).T}
-    loaded = safetensors.numpy.load(encode(tensors))
+    loaded = safetensors.numpy.load(b"".join(encode(tensors)))
     assert all(np.array_equal(loaded[name], tensors[name]) for name in tensors)
     with pytest.raises(TypeError, match="not an array of numbers"):
         encode({"a": None})

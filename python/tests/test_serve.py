@@ -4,7 +4,8 @@ import time
 import numpy as np
 import pytest
 import streamd_client as streamd
-from conftest import assert_whole, enlarged
+from conftest import assert_whole, enlarged, eventually
+from streamd_client._outbox import ReplyFile
 
 DETECT = {"detect": {"subject": "models.test", "timeout": "30s"}}
 
@@ -89,3 +90,33 @@ def test_asyncio_serves(daemon, is_coroutine):
             await server
 
     asyncio.run(main())
+
+
+def numbered_reply(request):
+    assert_whole(request)
+    return {"all": np.full((1, 300_000), request.samples[0].index, np.int32), "none": np.zeros((1, 0))}
+
+
+@pytest.mark.parametrize("trouble", [None, "unreadable", "full"])
+def test_a_large_reply_goes_back_through_shared_memory(daemon, serving, tmp_path, monkeypatch, caplog, trouble):
+    write, fetched = ReplyFile.write, []
+
+    def troubled(file, pieces):
+        if trouble == "full":
+            raise OSError("no space left")
+        return write(file, pieces) | ({"path": str(tmp_path / "elsewhere")} if trouble else {})
+
+    monkeypatch.setattr(ReplyFile, "write", troubled)
+    monkeypatch.setattr(ReplyFile, "read", lambda *args, read=ReplyFile.read: fetched.append(1) or read(*args))
+    url = daemon(transport="shm", pipeline=enlarged(32, DETECT)).url
+    abandoned = tmp_path / "streamd-dead.reply.ring"
+    with streamd.subscribe("detections.s", url=url, timeout=60) as replies:
+        eventually(lambda: list(tmp_path.glob("*.ring")))
+        abandoned.write_text("streamd ring 1\n")
+        serving("models.test", numbered_reply, url)
+        for _, reply in zip(range(20), replies, strict=False):
+            assert reply.tensors["all"].min() == reply.tensors["all"].max() == reply.samples[0].index
+    assert not abandoned.exists()
+    assert bool(fetched) == (trouble == "unreadable")
+    assert ("no space left" in caplog.text) == (trouble == "full")
+    assert trouble or 1 <= len(list(tmp_path.glob("*.reply.ring"))) <= 2  # so the daemon frees them

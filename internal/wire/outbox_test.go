@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/testnats"
+)
+
+func TestAReplyGoesThroughSharedMemoryWholeOrNotAtAll(t *testing.T) {
+	conn, folder := testnats.Connect(t, testnats.Start(t, &server.Options{}).ClientURL()), t.TempDir()
+	keeper, err := NewKeeper(conn, "_INBOX", 1<<30)
+	ring, dead := filepath.Join(folder, "streamd-daemon.ring"), filepath.Join(folder, "streamd-dead"+replySuffix)
+	if err := errors.Join(err, os.WriteFile(ring, []byte(RingMagic), 0o600), os.WriteFile(dead, []byte(RingMagic), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	request := &nats.Msg{Header: nats.Header{HeaderBody: {Shared}}}
+	request.Data, _ = json.Marshal(Place{Path: ring})
+	var outbox Outbox
+	reply := func(value byte) (*nats.Msg, []byte) {
+		body, tenure, err := outbox.Put(bytes.Repeat([]byte{value}, minShared), request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		message := nats.NewMsg("")
+		keeper.Attach(message, body, tenure)
+		return message, body.Data
+	}
+	read := func(message *nats.Msg, folder string) ([]byte, error) {
+		body, _, err := Reader{Conn: conn, Limit: MaxBody, ReplyFolder: folder}.Read(t.Context(), message)
+		testnats.Eventually(t, "the file is free", func() bool {
+			outbox.mutex.Lock()
+			defer outbox.mutex.Unlock()
+			return outbox.lent == 0
+		})
+		return body, err
+	}
+
+	first, kept := reply(1)
+	clear(kept) // so only the file has it
+	if body, err := read(first, folder); err != nil || bytes.Count(body, []byte{1}) != minShared {
+		t.Errorf("the file was not read (%v)", err)
+	}
+	second, kept := reply(2)
+	clear(kept)
+	if body, err := read(second, t.TempDir()); err != nil || bytes.Count(body, []byte{0}) != minShared {
+		t.Errorf("a file in another folder should be fetched, not read (%v)", err)
+	}
+	if _, err := read(first, folder); !errors.Is(err, ErrExpired) {
+		t.Errorf("a reply that was written over gave %v", err)
+	}
+	for n := range maxReplyFiles + 1 {
+		if message, _ := reply(3); (message.Header.Get(HeaderBody) == Shared) != (n < maxReplyFiles) {
+			t.Errorf("unread reply %d has the header %v", n, message.Header)
+		}
+	}
+	keeper.Close()
+	outbox.Close()
+	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 1 || left[0] != ring {
+		t.Errorf("the folder holds %v", left)
+	}
+}

@@ -1,0 +1,101 @@
+"""Leaves large replies in shared memory, for a daemon on the same host."""
+
+import contextlib
+import itertools
+import os
+import struct
+import sys
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ._shared import GENERATION_BYTES, MAGIC
+
+# Below this, NATS costs less than a file and the message that frees it.
+MIN_BYTES = 128 << 10
+MAX_FILES = 4
+OFFSET = 4096
+
+
+def lock_first_byte(file: int) -> None:
+    """A file whose first byte nobody has locked is abandoned."""
+    import fcntl
+
+    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi0q", fcntl.F_WRLCK, 0, 0, 1, 0))
+
+
+class ReplyFile:
+    """Holds one reply at a time."""
+
+    def __init__(self, beside: Path) -> None:
+        """Whoever may read the request's file may read this one."""
+        like = beside.stat()
+        for path in beside.parent.glob("streamd-*.reply.ring"):
+            with contextlib.suppress(OSError), path.open("r+b") as other:
+                if path.stat().st_size > 0:  # an empty one may be new
+                    lock_first_byte(other.fileno())
+                    path.unlink()
+        self.path = beside.with_name(f"streamd-{uuid.uuid4().hex}.reply.ring")
+        self._file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        self._generations = itertools.count(1)
+        try:
+            lock_first_byte(self._file)
+            os.fchown(self._file, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+            os.fchmod(self._file, like.st_mode & 0o660)
+            os.write(self._file, MAGIC)
+        except OSError:
+            self.close()
+            raise
+
+    def write(self, pieces: Sequence[memoryview]) -> dict[str, Any]:
+        """The generation changes first, so a reader who checks it last never keeps a torn body."""
+        generation = next(self._generations)
+        pieces = [memoryview(generation.to_bytes(GENERATION_BYTES, "little")), *pieces]
+        if os.pwritev(self._file, pieces, OFFSET - GENERATION_BYTES) != sum(map(len, pieces)):
+            raise OSError(f"{self.path.parent} is full")
+        return {"path": str(self.path), "offset": OFFSET, "generation": generation}
+
+    def read(self, length: int) -> bytes:
+        return os.pread(self._file, length, OFFSET)
+
+    def close(self) -> None:
+        self.path.unlink(missing_ok=True)
+        os.close(self._file)
+
+
+class Outbox:
+    """Lends a few files."""
+
+    def __init__(self) -> None:
+        self._idle: list[ReplyFile] = []
+        self._lent: dict[str, ReplyFile] = {}  # by the reply's subject
+
+    def put(self, subject: str, pieces: Sequence[memoryview], request_path: str) -> dict[str, Any] | None:
+        """Returns the place of a reply, or None if it is better sent another way."""
+        is_near = sys.platform == "linux" and os.access(request_path, os.R_OK)
+        if not is_near or sum(map(len, pieces)) < MIN_BYTES or len(self._lent) == MAX_FILES:
+            return None
+        beside = Path(request_path)
+        while self._idle and (self._idle[-1].path.parent != beside.parent or not self._idle[-1].path.exists()):
+            self._idle.pop().close()
+        file = self._idle.pop() if self._idle else ReplyFile(beside)
+        try:
+            place = file.write(pieces)
+        except OSError:
+            file.close()
+            raise
+        self._lent[subject] = file
+        return place
+
+    def read(self, subject: str, length: int) -> bytes:
+        return self._lent[subject].read(length)
+
+    def release(self, subject: str) -> None:
+        if file := self._lent.pop(subject, None):
+            self._idle.append(file)
+
+    def close(self) -> None:
+        for file in [*self._idle, *self._lent.values()]:
+            file.close()
+        self._idle, self._lent = [], {}
