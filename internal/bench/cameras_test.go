@@ -8,7 +8,7 @@ import (
 
 func BenchmarkCameras(b *testing.B) {
 	s := newSection(b, "cameras", "Cameras on one core", "The most loopback RTSP cameras that one core takes to `yolo` at their full rate, found by running them: "+
-		fmt.Sprintf("over %d s, 99%% of the frames must come out, and 90%% of each camera's. ", 2**rounds)+
+		fmt.Sprintf("over %d s, or %d s at the higher rate, 99%% of the frames must come out, and 90%% of each camera's. ", secondsToHold(10), secondsToHold(lap))+
 		"The cameras are on another core. A peer is a Python script with a thread for each camera.")
 	t := s.table("Cameras", "Mbit/s", "Contestant", "Held", "CPU ms a frame", "Share of the core", "Peak MB", "Frames out with one more")
 	stepAside(b)
@@ -37,6 +37,8 @@ func BenchmarkCameras(b *testing.B) {
 	}
 }
 
+func secondsToHold(rate int) int { return max(2, *rounds*min(2, lap/rate)) }
+
 // search ends when it has run a number of cameras that are held, and one more that are not.
 type search struct {
 	name           string
@@ -47,6 +49,8 @@ type search struct {
 	shareOfTooMany float64
 }
 
+const firstTrial = 6
+
 // advance runs one trial, if any is left.
 func (s *search) advance(b *testing.B, c clip, rate int) (ran bool) {
 	if s.tooMany == s.held+1 {
@@ -54,14 +58,14 @@ func (s *search) advance(b *testing.B, c clip, rate int) (ran bool) {
 	}
 	count := max(s.held+1, int(s.guess))
 	if s.guess == 0 {
-		count = 6
+		count = firstTrial
 	} else if s.tooMany > 0 {
 		count = min(count, s.tooMany-1)
 	}
 	step(b, fmt.Sprint(s.name, "-", count), func(b *testing.B) {
 		site := newSite(b, c, rate, count)
 		w := &watch{contestant: enter(b, s.name, 1, c, site.urls), site: site}
-		observe(b, 2**rounds, w)
+		observe(b, secondsToHold(rate), w)
 		b.Logf("%s of the frames and %s of the slowest camera's came out, with %s of the core", percent(w.share), percent(w.slowest), percent(w.load))
 		if ran, s.guess = true, math.Max(1, float64(count)*w.share/w.load); w.holds() {
 			s.held, s.best, s.megabytes = count, *w, w.peakMegabytes(b)

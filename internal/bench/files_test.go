@@ -19,12 +19,15 @@ const (
 	checkedFrame = 12
 )
 
-var fileContestants = []string{decodingAlone, streamd, "PyAV", "ffmpeg", "OpenCV", "torchcodec", "DALI"}
+var (
+	scripts         = []string{"PyAV", "OpenCV", "torchcodec", "DALI"}
+	fileContestants = append([]string{decodingAlone, streamd, "ffmpeg"}, scripts...)
+)
 
 func BenchmarkFiles(b *testing.B) {
 	s := newSection(b, "files", "File to tensor", "CPU time of the whole process, user and system, from an MP4 file to `yolo`, without its start. "+
 		"streamd is the daemon with its embedded server, `pace: false` and `transport: shm`. Decoding alone is a loop over the same libavcodec. "+
-		"Each has one core, and they take turns of whole GOPs. The clips have a keyframe every 30 frames and no B-frames. "+
+		"Each has one core, and they take short turns that add up to whole GOPs. The clips have a keyframe every 30 frames and no B-frames. "+
 		"The `ffmpeg` program is spared the padding and the delivery, and most of torchcodec's memory is PyTorch's CUDA libraries. "+
 		"Errors are in levels of 255, against the stages' float64 formulas.")
 	t := s.table("Clip", "Mbit/s", "Contestant", "CPU ms a frame", "Over decoding", "Peak MB", errorHead)
@@ -50,34 +53,55 @@ func BenchmarkFiles(b *testing.B) {
 type entry struct {
 	*contestant
 	name, errors string
+	saved        string  // the file with a script's checked tensor
 	cost         float64 // in milliseconds a frame
 }
 
 // raceFiles keeps all contestants but one stopped, so that the machine's changing speed falls on all alike.
 func raceFiles(b *testing.B, c clip) (entries []*entry) {
-	laps := max(1, 1080/c.height) // in a turn
-	path, want := c.file(b, 4+laps**rounds), yoloOf(b, c.decoded(b, checkedFrame, checkedFrame)[0])
+	turn := lap / 3 * max(1, 1080/c.height) // in frames
+	path, want := c.file(b, 4+6**rounds*turn/lap), yoloOf(b, c.decoded(b, checkedFrame, checkedFrame)[0])
 	for _, name := range fileContestants {
 		e := &entry{contestant: newContestant(1), name: name}
-		if got := e.open(b, c, path, want); got != nil {
-			e.errors = offBy(b, name, got, want).String()
+		if entries = append(entries, e); slices.Contains(scripts, name) { // their imports are slow, so all cores share them
+			e.saved = filepath.Join(b.TempDir(), "tensor")
+			e.run(b, script(len(cores), name, c, path, "--save", fmt.Sprint(checkedFrame), e.saved))
 		}
-		entries = append(entries, e)
+	}
+	for _, e := range entries {
+		if got := e.open(b, c, path, want); got != nil {
+			e.errors = offBy(b, e.name, got, want).String()
+		}
 	}
 	spent, done := make([]float64, len(entries)), make([]int, len(entries))
 	for i, e := range entries {
 		spent[i], done[i] = e.milliseconds(b), e.total(b)
 	}
-	for round := range *rounds {
+	goals := slices.Clone(done)
+	for n := range 6 * *rounds {
 		for i, e := range entries {
-			e.processes[0].resume(b)
-			e.runTo(b, done[i]+(round+1)*laps*lap)
+			if e.hasTurn(n) {
+				goals[i] += turn
+				e.processes[0].resume(b)
+				e.runTo(b, goals[i])
+			}
 		}
 	}
 	for i, e := range entries {
 		e.cost = (e.milliseconds(b) - spent[i]) / float64(e.total(b)-done[i])
 	}
 	return entries
+}
+
+// hasTurn spends the time where it counts: twice as much on the two that the target rests on, and a single GOP on those far behind.
+func (e *entry) hasTurn(n int) bool {
+	switch e.name {
+	case streamd, decodingAlone:
+		return true
+	case "torchcodec", "DALI":
+		return n%(2**rounds) == 0
+	}
+	return n%2 == 0
 }
 
 func (c *contestant) runTo(b *testing.B, frames int) {
@@ -109,9 +133,10 @@ func (e *entry) open(b *testing.B, c clip, path string, want []byte) (got []byte
 		}
 		return got
 	}
-	saved := filepath.Join(b.TempDir(), "tensor")
-	e.run(b, script(1, e.name, c, path, "--save", fmt.Sprint(checkedFrame), saved)).runTo(b, checkedFrame+1)
-	return read(b, saved)
+	e.processes[0].awaitPause(b)
+	e.await(b, checkedFrame+1)
+	move(b, e.processes[0].Process.Pid, cores[:1])
+	return read(b, e.saved)
 }
 
 func checkedTensor(b *testing.B, daemon *contestant) []byte {

@@ -16,7 +16,7 @@ func BenchmarkLess(b *testing.B) {
 		keys []string
 	}{
 		{"moving", clip1080, []string{"", "keyframes_only: true", "fps: 1", "fps: 5"}},
-		{"still", clip1080.atRest(), []string{"", "fps: 1"}},
+		{"still", clip1080.atRest(), []string{"", "motion: true"}},
 	} {
 		step(b, scene.name, func(b *testing.B) {
 			var watches []*watch

@@ -30,11 +30,12 @@ func stepAside(b *testing.B) {
 	if len(cores) < 2 {
 		b.Fatal("this needs two cores: one for the contestants, and one for what feeds and watches them")
 	}
-	move := func(to []int) {
-		must(b, exec.Command("taskset", "--all-tasks", "--pid", "--cpu-list", coreList(to), strconv.Itoa(os.Getpid())).Run())
-	}
-	move(cores[1:])
-	b.Cleanup(func() { move(cores) })
+	move(b, os.Getpid(), cores[1:])
+	b.Cleanup(func() { move(b, os.Getpid(), cores) })
+}
+
+func move(b *testing.B, pid int, to []int) {
+	must(b, exec.Command("taskset", "--all-tasks", "--pid", "--cpu-list", coreList(to), strconv.Itoa(pid)).Run())
 }
 
 func coreList(list []int) string {
@@ -82,6 +83,10 @@ func (p process) peakMegabytes(b *testing.B) float64 {
 // pause returns once all its threads have stopped, so that its time is settled.
 func (p process) pause(b *testing.B) {
 	must(b, p.Process.Signal(syscall.SIGSTOP))
+	p.awaitPause(b)
+}
+
+func (p process) awaitPause(b *testing.B) {
 	must(b, unix.Waitid(unix.P_PID, p.Process.Pid, nil, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil))
 }
 

@@ -6,6 +6,7 @@ or else the number in its corner.
 
 import argparse
 import os
+import signal
 import threading
 import time
 
@@ -25,9 +26,10 @@ def corner(tensor: np.ndarray, top: int) -> int:
 def read(args: argparse.Namespace, source: int) -> None:
     canvas = Canvas(*args.size)
     for index, _ in enumerate(READERS[args.role](args.sources[source], canvas)):
+        tell(source, len(find_boxes(args.reply, canvas)) if args.reply else corner(canvas.tensor, canvas.top))
         if args.save and index == int(args.save[0]):
             canvas.tensor.tofile(args.save[1])
-        tell(source, len(find_boxes(args.reply, canvas)) if args.reply else corner(canvas.tensor, canvas.top))
+            signal.raise_signal(signal.SIGSTOP)
 
 
 def subscribe(args: argparse.Namespace) -> None:
@@ -50,7 +52,7 @@ def main() -> None:
     parser.add_argument("sources", nargs="+", help="files or cameras for a peer, and otherwise the NATS server")
     parser.add_argument("--size", type=lambda text: [*map(int, text.split("x"))], required=True)
     parser.add_argument("--reply", choices=REPLIES, help="what the model returns, if there is one")
-    parser.add_argument("--save", nargs=2, metavar=("FRAME", "FILE"))
+    parser.add_argument("--save", nargs=2, metavar=("FRAME", "FILE"), help="saves that tensor, and pauses")
     args = parser.parse_args()
     if args.role not in READERS:
         return {"subscribe": subscribe, "serve": serve}[args.role](args)
