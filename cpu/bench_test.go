@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,20 +20,35 @@ func BenchmarkLetterbox(b *testing.B) {
 		for _, name := range []string{"yuv420p", "nv12", "yuv422p", "yuyv422", "yuv444p", "yuv420p10", "p010", "gray", "rgb24", "bgra"} {
 			for _, size := range [][2]int{{640, 360}, {704, 576}, {1280, 720}, {1920, 1080}, {2560, 1440}, {2688, 1520}, {3840, 2160}} {
 				b.Run(fmt.Sprintf("%s/%s/%dx%d", dtype, name, size[0], size[1]), func(b *testing.B) {
-					timeLevels(b, plantest.Bind(b, fmt.Sprintf(letterbox, dtype), plantest.Format(name, size[0], size[1]), true))
+					bound := plantest.Bind(b, fmt.Sprintf(letterbox, dtype), plantest.Format(name, size[0], size[1]), true)
+					timeLevels(b, bound, func() [3]tensor.Plane { return plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), bound.Format) })
 				})
 			}
 		}
 	}
 }
 
+func BenchmarkFloatResize(b *testing.B) {
+	for _, layout := range []string{"nhwc", "nchw"} {
+		for _, side := range []int{160, 416, 600, 1280} {
+			b.Run(fmt.Sprintf("%s/%d", layout, side), func(b *testing.B) {
+				chain := fmt.Sprintf("[to_dtype: float32, layout: %s, resize: {width: %d, height: %[2]d}]", layout, side)
+				bound := plantest.Bind(b, chain, plantest.Format("rgb24", 640, 640), false)
+				before := bound.Steps[len(bound.Steps)-2][0].Out
+				bound.Steps = bound.Steps[len(bound.Steps)-1:]
+				timeLevels(b, bound, func() [3]tensor.Plane { return before.Planes(bytes.Repeat([]byte{0x3f}, before.Bytes())) })
+			})
+		}
+	}
+}
+
 // timeLevels reports each vector level's median, with rings of frames and results that outgrow a core's own caches.
-func timeLevels(b *testing.B, bound *plan.Plan) {
+func timeLevels(b *testing.B, bound *plan.Plan, input func() [3]tensor.Plane) {
 	const ring = 4
 	var frames [ring][3]tensor.Plane
 	var results [ring][]byte
 	for i := range ring {
-		frames[i] = plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), bound.Format)
+		frames[i] = input()
 		result, free, err := executor{}.Allocate(bound.Bytes())
 		if err != nil {
 			b.Fatal(err)

@@ -41,6 +41,9 @@ func (b *binding) bind(pass *plan.Pass) {
 	case pass.Rounds && pass.In.ValueType() == tensor.Uint8 && isBlend(pass.Columns) && isBlend(pass.Rows):
 		p.make = C.MAKE_BY_BLENDING
 		b.bindBlendingReader(pass, keepPixels)
+	case pass.In.ValueType() == tensor.Float32 && isBlend(pass.Columns) && isBlend(pass.Rows) && ratio(pass.Rows) >= 1:
+		p.make = C.MAKE_BY_BLENDING_FLOATS
+		b.bindFloatReader(pass)
 	default:
 		p.make = C.MAKE_BY_FILTERING
 		b.bindFilter(pass, keepPixels)
@@ -73,7 +76,7 @@ func isPlainPlanes(pass *plan.Pass) bool {
 // makesTheResult reports whether rows of content are made just as the tensor holds them.
 func (b *binding) makesTheResult(pass *plan.Pass) bool {
 	p, r := b.c, &b.c.reader
-	return len(pass.Ops) == 0 && !scales(pass) && p.make <= C.MAKE_BY_BLENDING && !pass.Transpose && r.skip == 0 &&
+	return len(pass.Ops) == 0 && !scales(pass) && p.make <= C.MAKE_BY_BLENDING_FLOATS && !pass.Transpose && r.skip == 0 &&
 		r._type == p.out_type && r.planes == p.out_planes && r.step == p.out_step
 }
 
@@ -105,6 +108,11 @@ func (b *binding) bindResult(pass *plan.Pass) {
 
 // isBlend reports whether each result lies between two samples.
 func isBlend(taps plan.Taps) bool { return taps.Count <= 2 && slices.Min(taps.Weights) >= 0 }
+
+// ratio returns about how many samples there are to each result.
+func ratio(taps plan.Taps) float64 {
+	return float64(int(slices.Max(taps.First)-slices.Min(taps.First))+taps.Count) / float64(len(taps.First))
+}
 
 // between returns the samples behind result i of such taps, and the weight of the second.
 // If one of them has all the weight it is both, so that the other is never fetched.

@@ -1,7 +1,6 @@
 package cpu
 
 /*
-#cgo simde CFLAGS: -DSTREAMD_EMULATE_AVX512 -Wno-psabi
 #include "pass.h"
 #include "suppression.h"
 

@@ -26,7 +26,8 @@ enum {
 enum {
     MAKE_BY_MOVING,    // it is one such row
     MAKE_BY_BLENDING,  // from two taps each way, in 16-bit lanes
-    MAKE_DIRECTLY,     // the same, from the source to three planes in one loop
+    MAKE_BY_BLENDING_FLOATS,
+    MAKE_DIRECTLY,     // by moving or blending uint8, from the source to three planes in one loop
     MAKE_BY_FILTERING, // from any number of taps, in float32
     MAKE_BY_WARPING,
     MAKE_BY_WARPING_AND_BLENDING,

@@ -67,8 +67,7 @@ func (b *binding) bindBlendingReader(pass *plan.Pass, keepPixels bool) {
 	r := &b.c.reader
 	b.startReader(pass, keepPixels)
 	columns := b.bindBlend(&r.blend, pass.Columns, int(r.step))
-	rows := pass.Rows.First
-	sharesRows := 2*int(slices.Max(rows)-slices.Min(rows)) < 3*len(rows)
+	sharesRows := ratio(pass.Rows) < 1.5
 	r.columns = C.int32_t(len(pass.Columns.First))
 	if r.blend.paired == 0 || r.model != C.RGB || r.planes == plan.Channels && !sharesRows {
 		b.bindPicks(&pass.In, columns, pass.Columns.Count)
@@ -77,6 +76,23 @@ func (b *binding) bindBlendingReader(pass *plan.Pass, keepPixels bool) {
 	// Pairs are blended as they are picked, two vectors at a time, and the row is kept for the next that needs it.
 	b.bindPicks(&pass.In, columns, 2)
 	r.blend.taps, r.blend.paired, r.blend.fractions = r.blend.taps/2, 0, 1
+}
+
+// bindFloatReader picks a pair of taps for each value, and gives each tap a weight.
+func (b *binding) bindFloatReader(pass *plan.Pass) {
+	r := &b.c.reader
+	b.startReader(pass, true)
+	var columns []int32
+	var weights []float32
+	for i := range pass.Columns.First {
+		first, second, weight := between(pass.Columns, i)
+		columns = append(columns, first, second)
+		for range r.step {
+			weights = append(weights, 1-weight, weight)
+		}
+	}
+	b.bindPicks(&pass.In, columns, 2)
+	r.blend.weights = put(&b.layout, weights)
 }
 
 // bindPicks has the reader pick columns, of which each value of the result needs a group of neighbours.

@@ -4,6 +4,7 @@ package cpu
 
 /*
 #cgo CFLAGS: -O3 -std=c11 -fno-strict-aliasing
+#cgo simde CFLAGS: -O1 -DSTREAMD_EMULATE_AVX512 -Wno-psabi
 #cgo LDFLAGS: -lm
 #include "pass.h"
 

@@ -6,6 +6,7 @@
 #include "reorder.h"
 #include "sample.h"
 #include "direct.h"
+#include "floats.h"
 #include "read.h"
 #include "filter.h"
 #include "ops.h"
@@ -54,6 +55,10 @@ static TARGET Line make_row(Walk *walk, int row) {
         if (row == 0 || tap->first != tap[-1].first)
             walk->moved = p->make == MAKE_BY_MOVING ? read_row(w, tap->first, later->first, out, pitch) : warp_row(w, tap->first, out);
         return walk->moved;
+    }
+    if (p->make == MAKE_BY_BLENDING_FLOATS) {
+        for (int c = 0; c < p->reader.planes; c++) blend_floats(w, c, *tap, *later, out + c * pitch);
+        return line_at(out, p->reader.planes == 1 ? 0 : pitch, F32, p->reader.step);
     }
     const int warped = p->make == MAKE_BY_WARPING_AND_BLENDING, planes = warped ? CHANNELS : p->reader.planes;
     const uint8_t *upper = taps_of_row(walk, tap->first, tap->second, later->first);

@@ -73,6 +73,10 @@ func checkArithmetic(t *testing.T, executor plan.Executor) {
 		"to_dtype: {dtype: float64, scale: true}, convert_color: hsv, letterbox: {width: 259, height: 9, fill: 0.5}": 1e-4,
 		"letterbox: {width: 259, height: 9}, " + toUnit + ", convert_color: hsv":                                     1e-4,
 
+		toUnit + ", resize: {width: 100, height: 2}":                                    1e-5,
+		toUnit + ", layout: nchw, resize: {width: 31, height: 4}":                       1e-5,
+		toUnit + ", convert_color: gray, letterbox: {width: 170, height: 9, fill: 0.5}": 1e-5,
+
 		jitter: 0,
 		"convert_color: bgr, flip: vertical, " + jitter + ", " + jitter: 0,
 		toUnit + ", " + jitter: 1e-4,
