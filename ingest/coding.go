@@ -16,6 +16,8 @@ type coding struct {
 	starts bool
 	// isKeyframe means that it can be decoded alone, and recovers that it begins an intra refresh.
 	isKeyframe, recovers bool
+	// opensFrame is true of a field whose partner may be the next packet. That one completes it, and counts as blank.
+	opensFrame, completes bool
 	// odd means that it may give no frame or several, as a field, a hidden frame or one of DivX's packed B-frames does.
 	odd bool
 }
@@ -30,6 +32,7 @@ type codingReader struct {
 	parser     *C.AVCodecParserContext
 	context    *C.AVCodecContext
 	gop, count int
+	openField  C.enum_AVPictureStructure
 }
 
 func newCodingReader(t *track, e *ear) *codingReader {
@@ -68,10 +71,18 @@ func (r *codingReader) read(p *packet) coding {
 	})
 	// A recovery point of an intra refresh is flagged as a keyframe too, and some files flag every packet.
 	isIntra, structure := r.parser.pict_type == C.AV_PICTURE_TYPE_I, r.parser.picture_structure
-	c.odd = heard.firstError != "" || structure == C.AV_PICTURE_STRUCTURE_TOP_FIELD || structure == C.AV_PICTURE_STRUCTURE_BOTTOM_FIELD
-	c.isKeyframe, c.recovers = c.starts && isIntra, c.starts && !isIntra && r.parser.key_frame == 1
+	isField := structure == C.AV_PICTURE_STRUCTURE_TOP_FIELD || structure == C.AV_PICTURE_STRUCTURE_BOTTOM_FIELD
+	c.odd = heard.firstError != "" || isField
+	if isField && r.name == "h264" { // the others' packets are whole frames, or come out as such
+		c.completes = r.openField != 0 && r.openField != structure
+		c.opensFrame, c.blank = !c.completes, c.blank || c.completes
+	}
+	if r.openField = 0; c.opensFrame {
+		r.openField = structure
+	}
+	c.isKeyframe, c.recovers = c.starts && isIntra && !c.completes, c.starts && !isIntra && !c.completes && r.parser.key_frame == 1
 	if r.name == "h264" || r.name == "hevc" {
-		r.gop += bit(r.parser.key_frame == 1 || p.broken) // a keyframe may be among what was lost
+		r.gop += bit(r.parser.key_frame == 1 && !c.completes || p.broken) // a keyframe may be among what was lost
 		c.place, c.starts = [2]int{r.gop, int(r.parser.output_picture_number)}, c.starts && isIntra && r.parser.key_frame == 1
 		return c
 	}

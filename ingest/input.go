@@ -99,6 +99,15 @@ func (p *packet) copyData() {
 	C.av_buffer_unref(&lent)
 }
 
+// join takes over the next packet.
+func (p *packet) join(next *packet) {
+	defer next.free()
+	if end := p.size; C.av_grow_packet(p.avPacket, next.size) == 0 {
+		copy(p.data()[end:], next.data())
+	}
+	p.flags, p.duration = p.flags|next.flags&C.AV_PKT_FLAG_CORRUPT, p.duration+next.duration
+}
+
 func (p *packet) isCorrupt() bool { return p.flags&C.AV_PKT_FLAG_CORRUPT != 0 }
 
 // isShown is false for a packet with no picture, and for one that an edit list hides.

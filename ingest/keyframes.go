@@ -34,11 +34,18 @@ type keyframes struct {
 // chooseKeyframes holds a keyframe back only until it is known how many frames are shown before it.
 func (p *playback) chooseKeyframes(ended bool) int {
 	first := p.held[0]
+	if first.isKeyframe && first.opensFrame && len(p.held) == 1 && !ended {
+		return 0
+	}
+	if first.isKeyframe && first.opensFrame && len(p.held) > 1 && p.held[1].completes && !p.held[1].broken {
+		first.join(p.held[1])
+		p.held, first.opensFrame = slices.Delete(p.held, 1, 2), false
+	}
 	if p.leaders = nil; !first.isKeyframe || first.resets {
 		return 1
 	}
 	p.leaders = leadersOf(p.held)
-	if ended || 1+len(p.leaders) < len(p.held) || len(p.leaders) >= maxReordered || !p.track.stored && !p.missesLeaders(first) {
+	if ended || 1+len(p.leaders) < len(p.held) || len(p.leaders) >= 2*maxReordered || !p.track.stored && !p.missesLeaders(first) {
 		return 1 + len(p.leaders)
 	}
 	return 0

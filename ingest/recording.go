@@ -28,6 +28,7 @@ type Recording struct {
 
 	// These are of the decoding under way.
 	from    start
+	roles   roleReader
 	next    int // the first frame that may still come out
 	wanted  []int
 	deliver func(*tensor.Frame) error
@@ -71,7 +72,7 @@ func (r *Recording) Read(ctx context.Context, frames []int, deliver func(*tensor
 	if frames[0] < r.next || index.starts[index.startOf(frames[0])].packet > r.seeker.next {
 		r.rest()
 	}
-	// The second try skips nothing, since H.265 lets a frame of a higher layer refer to one that says it is no reference.
+	// The second try skips nothing, since an encoder may list among a frame's references one that it has marked as none.
 	for _, isPlain := range []bool{false, true} {
 		if err = r.read(ctx, frames, isPlain); err != nil || !r.Onward {
 			r.rest()
@@ -114,6 +115,7 @@ func (r *Recording) begin(start int) error {
 		return err
 	}
 	r.from, p.track, p.integrity = r.seeker.index.starts[start], r.seeker.track, integrity{}
+	r.roles = newRoleReader(&p.track)
 	if r.next = r.from.frame; p.decoder == nil {
 		return p.openDecoder()
 	}
@@ -123,19 +125,19 @@ func (r *Recording) begin(start int) error {
 // decode feeds the packets up to the last. To go onward, it then feeds more until the frames are out, where otherwise it drains.
 func (r *Recording) decode(ctx context.Context, last int, skips, onward bool) error {
 	p, index, wanted := &r.playback, r.seeker.index, r.wanted
-	canSkip := skips && slices.Contains(reordering, codecName(p.track.codec.codec_id))
 	for (r.seeker.next <= last || onward && len(r.wanted) > 0 && r.next <= r.wanted[0]) && r.seeker.next < len(index.sizes) && p.faults == 0 {
 		frame := int(r.shownAs[r.seeker.next])
-		p.decoder.skip_frame = C.AVDISCARD_DEFAULT
-		if _, isWanted := slices.BinarySearch(wanted, frame); canSkip && !isWanted && (!onward || frame < wanted[len(wanted)-1]) {
-			p.decoder.skip_frame = C.AVDISCARD_NONREF
-		}
 		if r.seeker.next%yieldEvery == 0 {
 			runtime.Gosched()
 		}
 		coded, err := r.seeker.read()
 		if err != nil {
 			return err
+		}
+		_, isWanted := slices.BinarySearch(wanted, frame)
+		if role := r.roles.read(coded); skips && role.disposable && !role.informs && !isWanted && (!onward || frame < wanted[len(wanted)-1]) {
+			coded.free()
+			continue
 		}
 		p.serial = int64(r.seeker.next)
 		attach(coded, note{serial: p.serial})

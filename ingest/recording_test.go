@@ -134,6 +134,14 @@ func TestAClipDecodesOnlyWhatItNeeds(t *testing.T) {
 	wantDecoded([]int{4, 5}, 4, 5)
 }
 
+func TestAStrideLeavesOutTheTopTemporalLayer(t *testing.T) {
+	r := recording(t, testmedia.Recording{Name: "b.mp4", Encoder: "-c:v libx265 -x265-params log-level=none:scenecut=0:b-adapt=0:bframes=7:temporal-layers=1"}.Write(t))
+	must(t, r.Read(t.Context(), []int{3, 9, 15}, func(*tensor.Frame) error { return nil }))
+	if r.playback.decoded != 5+3 { // the lower layer is 0, 4, 8, 12 and 16
+		t.Errorf("%d frames were decoded", r.playback.decoded)
+	}
+}
+
 func TestDamageIsFoundByTheIndexOrByTheClipsThatItReaches(t *testing.T) {
 	for _, name := range []string{"cut.mp4", "cut.mkv", "cut.ts", "cut.avi"} {
 		path := testmedia.Recording{Name: name, Encoder: "-c:v libx264 -movflags faststart"}.Write(t)

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -142,6 +143,34 @@ func TestDecodingLessChangesNoFrameOfOutsideFiles(t *testing.T) {
 			t.Logf("%.2f of the frames were decoded", checkThinning(t, path, 4))
 			checkKeyframes(t, path)
 		})
+	}
+}
+
+func TestTwoFieldsAreOneFrame(t *testing.T) {
+	path := testmedia.Fields(t, 12, 4)
+	checkThinning(t, path, 2)
+	checkKeyframes(t, path)
+	if got := play(t, Options{Source: path, KeyframesOnly: true}, -1); len(got.frames) != 3 || len(got.indexes) != 12 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestANewParameterSetIsNotLeftOutWithItsFrame(t *testing.T) {
+	var data []byte
+	for _, tuning := range []string{"cabac=0", "cabac=1"} {
+		part, err := os.ReadFile(testmedia.FFmpeg(t, "a.h264", "-f lavfi -i testsrc2=s=64x48:r=10:d=2 -x264-params keyint=10:scenecut=0:bframes=0:"+tuning))
+		must(t, err)
+		// Only the first keyframe of each part keeps its sets.
+		sets := part[:bytes.Index(part, []byte{0, 0, 1, 6})]
+		data = append(append(data, sets...), bytes.ReplaceAll(part, sets, nil)...)
+	}
+	path := filepath.Join(t.TempDir(), "both.h264")
+	must(t, os.WriteFile(path, data, 0o600))
+	for _, options := range []Options{{Source: path, Threads: 1}, {Source: path, Threads: 3}, {Source: path, KeyframesOnly: true}} {
+		got := play(t, atRates(options, true, 1.0/3), -1)
+		if got.wantSameAs(t, play(t, atRates(Options{Source: path}, false, 1.0/3), -1), options); len(got.frames) != 2 || got.decoded > 5 {
+			t.Errorf("got %+v", got)
+		}
 	}
 }
 
