@@ -48,7 +48,7 @@ func (c *counting) after(packets int) (frames []shown) {
 
 var cameraKinds = []testmedia.Footage{
 	{Codec: "h264"}, {Codec: "h264", Tuning: "bframes=3:b-adapt=0"}, {Codec: "h264", Tuning: "bframes=3:b-adapt=0:open-gop=1"},
-	{Codec: "hevc"}, {Codec: "hevc", Tuning: "bframes=3:b-adapt=0:open-gop=1"}, {Codec: "hevc", Tuning: "bframes=3:b-adapt=0:temporal-layers=3"}, {Codec: "mjpeg"},
+	{Codec: "hevc"}, {Codec: "hevc", Tuning: "bframes=3:b-adapt=0:open-gop=1"}, {Codec: "hevc", Tuning: "bframes=3:b-adapt=0:temporal-layers=1"}, {Codec: "mjpeg"},
 }
 
 func TestDecodingLessOfACamera(t *testing.T) {

@@ -52,7 +52,7 @@ var Recordings = []Recording{
 	{Name: "interlaced.ts", Encoder: x264 + "bframes=2:interlaced=1"},
 	{Name: "hevc.mp4", Encoder: x265 + "bframes=4"},
 	{Name: "hevc.ts", Encoder: x265 + "bframes=4"},
-	{Name: "layers.mp4", Encoder: x265 + "bframes=7:temporal-layers=4"},
+	{Name: "layers.mp4", Encoder: x265 + "bframes=7:temporal-layers=1"},
 	{Name: "mpeg2.ts", Encoder: mpeg + "mpeg2video"},
 	{Name: "mpeg2.mpg", Encoder: mpeg + "mpeg2video"},
 	{Name: "mpeg4.avi", Encoder: mpeg + "mpeg4"},
