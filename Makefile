@@ -55,7 +55,7 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 test-race: build test-driver $(TOOLS)/ready
 	$(call go_tests,-race -timeout 30m)
 
-test-long: test-race gpu-bundle dist $(PEERS)/ready $(DEPLOY)/installed
+test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(DEPLOY)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest ./cmd/streamd
 
@@ -103,7 +103,7 @@ generate: $(NATIVE)/installed
 
 test-driver: $(TEST_DRIVER)/libcuda.so.1
 include cuda/testdriver/build.mk
--include cpu/arm64.mk
+include cpu/arm64.mk
 
 gpu-bundle: build
 	go test -c -tags cuda -o build/cuda.test ./cuda

@@ -2,12 +2,14 @@ package cpu
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 // eachLevel leaves out what the processor lacks. The build tag simde supplies AVX-512 everywhere.
@@ -47,6 +49,27 @@ func TestPaddingIsLeftAlone(t *testing.T) {
 			plantest.CheckPaddingIsLeft(t, e, 200)
 		}
 	})
+}
+
+// Tensors this large are written past the caches, in those rows that start on a cache line.
+func TestLargeTensors(t *testing.T) {
+	for pipeline, formats := range map[string][]tensor.Format{
+		"yolo": {plantest.Format("yuv420p", 640, 360), plantest.Format("nv12", 1280, 720), plantest.Format("p010", 384, 640), plantest.Format("nv12", 360, 640)},
+		"[resize: {width: 650, height: 160}, to_dtype: {dtype: float32, scale: true}, layout: nchw]": {plantest.Format("yuv420p", 1950, 480), plantest.Format("yuv420p", 700, 200)},
+	} {
+		for _, format := range formats {
+			in, bound := plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format), plantest.Bind(t, pipeline, format, true)
+			want := plantest.Reference(bound, in)
+			eachLevel(t, func(t *testing.T, e plan.Executor) {
+				if strings.Contains(e.Name(), "reference") {
+					return
+				}
+				if worst, bias := plantest.Difference(tensor.Float32, plantest.Execute(t, e, bound, in), want); !(255*worst <= 2 && 255*math.Abs(bias) < 0.25) {
+					t.Errorf("%s on %dx%d is off by %g levels, on average %g", pipeline, format.Width, format.Height, 255*worst, 255*bias)
+				}
+			})
+		}
+	}
 }
 
 func TestFramesAllocateNothing(t *testing.T) {
