@@ -124,7 +124,7 @@ func (p *playback) forecast() forecast { return forecast{p, p.clock, p.timeline}
 
 // next returns the time played at the next frame, and whether the source's own clock has led there.
 func (f *forecast) next(s stamp) (elapsed time.Duration, isSteady bool) {
-	pts, length := f.clock.tick(f.playback, s)
+	pts, length := f.tick(f.playback, s)
 	isSteady = pts > f.timeline.last
 	return f.timeline.step(pts, length, began.Add(s.uptime), f.live), isSteady
 }

@@ -58,7 +58,7 @@ func (p *playback) run(ctx context.Context) error {
 	}
 	defer func() {
 		in.close()
-		p.thinner.free()
+		p.freeHeld()
 		freeDecoder(p.decoder)
 		p.track.free()
 		p.converter.free()

@@ -22,7 +22,7 @@ type thinner struct {
 	lineup    lineup
 	reordered int // the most frames that one has been seen to overtake
 
-	rhythm
+	rhythm rhythm
 	keyframes
 	future    lineup // the memory of markDue
 	misjudged bool   // a frame has come out with another time than its packet's
@@ -30,7 +30,7 @@ type thinner struct {
 	resumedAt *[2]int
 }
 
-func (t *thinner) free() {
+func (t *thinner) freeHeld() {
 	for _, in := range t.held {
 		in.free()
 	}

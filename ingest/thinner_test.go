@@ -161,7 +161,7 @@ func TestANewParameterSetIsNotLeftOutWithItsFrame(t *testing.T) {
 		part, err := os.ReadFile(testmedia.FFmpeg(t, "a.h264", "-f lavfi -i testsrc2=s=64x48:r=10:d=2 -x264-params keyint=10:scenecut=0:bframes=0:"+tuning))
 		must(t, err)
 		// Only the first keyframe of each part keeps its sets.
-		sets := part[:bytes.Index(part, []byte{0, 0, 1, 6})]
+		sets, _, _ := bytes.Cut(part, []byte{0, 0, 1, 6})
 		data = append(append(data, sets...), bytes.ReplaceAll(part, sets, nil)...)
 	}
 	path := filepath.Join(t.TempDir(), "both.h264")
