@@ -1,6 +1,7 @@
 package motion
 
 import (
+	"image"
 	"math"
 	"slices"
 	"time"
@@ -29,7 +30,9 @@ func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
 		return g.pass(s, played)
 	}
 	threshold := int(g.Threshold * perLevel)
-	g.clocks.watch(s.cells, threshold/2, played)
+	if g.IgnoreClocks {
+		g.clocks.watch(s.cells, threshold/2, played)
+	}
 	if g.hasChanged(s, threshold) {
 		if g.Hold != nil {
 			g.heldUntil = played + *g.Hold
@@ -52,8 +55,8 @@ func (g *Gate) layOut(s *Sketch) {
 	g.format, g.ignored, g.clocks = s.format, make([]bool, len(s.cells)), newClocks(s)
 	watched := 0
 	for cell := range s.cells {
-		x, y := s.centre(cell)
-		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b config.Box) bool { return x >= b.X && x < b.X+b.Width && y >= b.Y && y < b.Y+b.Height })
+		bounds := s.bounds(cell)
+		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b config.Box) bool { return bounds.Overlaps(image.Rect(b.X, b.Y, b.X+b.Width, b.Y+b.Height)) })
 		if !g.ignored[cell] {
 			watched++
 		}

@@ -1,6 +1,7 @@
 package motion
 
 import (
+	"fmt"
 	"image"
 	"math/rand/v2"
 	"slices"
@@ -102,6 +103,8 @@ func TestAClockIsLearnt(t *testing.T) {
 	clock := func(n int) { s.paint(560, 8, 16, 24, 50*(n/rate%3)) }
 	s.want(s.play(120, clock), 0, 10, 20)
 	s.want(s.play(30, func(n int) { clock(n); s.paint(300, 8, 16, 16, 50*(n/15)) }), 15)
+	s = newScene(t, "{ignore_clocks: false}")
+	s.want(s.play(60, clock), 0, 10, 20, 30, 40, 50)
 	// What moves there is none, and neither is what blinks in the middle or all along the edge.
 	for name, paint := range map[string]func(int){
 		"moving": func(n int) { s.paint(560, 8, 16, 24, 50*(n/2%2)) }, "middle": func(n int) { s.paint(560, 160, 16, 24, 50*(n/rate%2)) },
@@ -127,6 +130,16 @@ func TestHoldAreaAndIgnore(t *testing.T) {
 		s = newScene(t, "{ignore: [{x: 220, y: 400, width: 60, height: 50}]}")
 		s.frame.Format.Orientation = orientation
 		s.want(appears(s, 408, 96, 32), want...)
+	}
+}
+
+func TestNothingInAnIgnoredBoxCounts(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 100 {
+		x, y := r.IntN(width-8), r.IntN(height-8)
+		w, h := 1+r.IntN(min(width-x, 99)), 1+r.IntN(min(height-y, 99))
+		s := newScene(t, fmt.Sprintf("{area: 0, ignore: [{x: %d, y: %d, width: %d, height: %d}]}", x, y, w, h))
+		s.want(s.play(2, func(n int) { s.paint(x, y, w, h, 100*n) }), 0)
 	}
 }
 

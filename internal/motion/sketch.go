@@ -2,6 +2,7 @@
 package motion
 
 import (
+	"image"
 	"slices"
 
 	"github.com/streamd-io/streamd/tensor"
@@ -80,18 +81,19 @@ func (s *Sketch) linesOf(plane tensor.Plane, c tensor.Component, download Downlo
 	return tensor.Plane{Data: s.downloaded, Stride: rowBytes}, download(s.downloaded, tensor.Plane{Device: plane.Device + uintptr(start), Stride: stride}, rowBytes)
 }
 
-// centre returns where a cell lies in the upright frame.
-func (s *Sketch) centre(cell int) (x, y int) {
-	f := &s.format
-	x, y = min(cell%s.columns*s.side+s.side/2, f.Width-1), min(cell/s.columns*s.side+s.side/2, f.Height-1)
+// bounds returns the box around a cell's samples, in the upright frame.
+func (s *Sketch) bounds(cell int) image.Rectangle {
+	f, last := &s.format, min(cell/s.columns*2+1, s.lines-1)
+	right := min((cell%s.columns+1)*s.side, f.Width)
+	x0, y0, x1, y1 := max(right-s.side, 0), s.firstLine()+max(last-1, 0)*s.side/2, right, s.firstLine()+last*s.side/2+1
 	if f.Orientation.FlipX {
-		x = f.Width - 1 - x
+		x0, x1 = f.Width-x1, f.Width-x0
 	}
 	if f.Orientation.FlipY {
-		y = f.Height - 1 - y
+		y0, y1 = f.Height-y1, f.Height-y0
 	}
 	if f.Orientation.Transpose {
-		return y, x
+		return image.Rect(y0, x0, y1, x1)
 	}
-	return x, y
+	return image.Rect(x0, y0, x1, y1)
 }

@@ -72,8 +72,10 @@ func (n Node) decodeScalar(key *Key, into reflect.Value) {
 		into.SetBool(word%2 == 1)
 	case reflect.Int64: // a time.Duration
 		duration, err := time.ParseDuration(text)
-		if err != nil || duration <= 0 {
+		if err != nil {
 			n.Errorf("%s must be a time with its unit, such as 5s or 500ms, not %q", key.Name, n.Name())
+		} else if duration <= 0 {
+			n.Errorf("%s must be more than 0s, not %q", key.Name, n.Name())
 		}
 		into.SetInt(int64(duration))
 	case reflect.Int:
