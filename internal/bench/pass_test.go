@@ -52,6 +52,7 @@ func BenchmarkPass(b *testing.B) {
 		"The contestants take turns of a few frames on one core, and each peer is shown with the setting whose median was the least, "+
 		"however far off it is. The quickest setting of all with a mean error under 0.25 is shown too. "+
 		"Errors are in levels of 255, against the stages' float64 formulas. "+
+		memoryAlone+" reads a byte of each cache line in the rows that the result needs, and clears the result. "+
 		"torchcodec and the `ffmpeg` program cannot be handed a decoded frame; both resize and convert with swscale.")
 	t := s.table("Frame", "Contestant", "Setting", "ms", "Over streamd", errorHead)
 	pin(b)
@@ -70,7 +71,10 @@ func BenchmarkPass(b *testing.B) {
 				b.Logf("%.2f ms: %s", times[name], name)
 				peer, setting, _ := strings.Cut(name, "/")
 				if !shown[peer] || errors[name].isClose() && !closeShown {
-					t.add(c.size(), peer, setting, times[name], times[name]/ours, errors[name])
+					t.add(c.size(), peer, setting, times[name], times[name]/ours, map[bool]any{true: "", false: errors[name]}[peer == memoryAlone])
+				}
+				if peer == memoryAlone {
+					continue
 				}
 				if !shown[peer] && c == clip1080 {
 					s.Chart = chart{"A decoded 1080p frame to 3×640×640 float32: ms, less is better", append(s.Chart.Bars, bar{peer, times[name]})}
@@ -114,6 +118,7 @@ func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, e
 		run(&inputs[0].Planes)
 		errors[name] = offBy(b, name, out, want)
 	}
+	ways[memoryAlone] = trafficOf(&job.Plan.Steps[0][0], out)
 	var files []any
 	for _, frame := range inputs {
 		_, file := stageCase{before: fromFrame}.input(b, executor, frame)
@@ -143,6 +148,34 @@ func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, e
 		medians[name] = median(list)
 	}
 	return medians, errors
+}
+
+const memoryAlone = "Memory alone"
+
+var touched byte
+
+// trafficOf moves what a pass from yuv420p to planes of float32 must, and computes nothing.
+func trafficOf(pass *plan.Pass, out []byte) way {
+	const cacheLine = 64
+	rows, rowBytes := pass.Rows, 4*pass.Out.Width
+	return func(in *[3]tensor.Plane) {
+		var sum byte
+		for y, first := range rows.First {
+			for tap, weight := range rows.Weights[y*rows.Count:][:rows.Count] {
+				for c := 0; c < len(in) && weight != 0; c++ {
+					shift := min(c, 1)
+					row := in[c].Data[(int(first)+tap)>>shift*in[c].Stride:][:pass.In.Width>>shift]
+					for x := 0; x < len(row); x += cacheLine {
+						sum += row[x]
+					}
+				}
+			}
+			for c := range in {
+				clear(out[c*len(out)/3+(pass.Content.Min.Y+y)*rowBytes:][:rowBytes])
+			}
+		}
+		touched = sum
+	}
 }
 
 func threadTime(b *testing.B) time.Duration {
