@@ -148,8 +148,8 @@ func TestLongTheGPUBundleRunsOnItsOwn(t *testing.T) {
 	bare(onDriver, "gpu-bundle/run.sh").exits(0)
 	report, err := os.ReadFile(filepath.Join(folder, "report.txt"))
 	must(t, err)
-	if text := string(report); !strings.Contains(text, "NOT A GPU") || strings.Count(text, "µs/launch") != 12 || strings.Count(text, "µs/loop") != 6 ||
-		strings.Count(text, "mp4: the same bytes") != 4 || strings.Count(text, "x-software") != 2 || strings.Count(text, "µs/reply") != 2 {
+	if text := string(report); !strings.Contains(text, "NOT A GPU") || strings.Count(text, "%-of-copy") != 17 || strings.Count(text, "x-slowest") != 5 ||
+		strings.Count(text, "mp4: the same bytes") != 4 || strings.Count(text, "frames/s-nvdec") != 2 || strings.Count(text, "µs/reply") != 2 {
 		t.Errorf("the report is incomplete:\n%s", text)
 	}
 	bare(append(onDriver, "STREAMD_REQUIRE_GPU=1"), "gpu-bundle/run.sh").exits(1, "Result: FAILED")
