@@ -13,6 +13,7 @@ WORKDIR /src
 # FFmpeg gets a layer of its own, which a change to the code leaves alone.
 COPY Makefile ./
 COPY cuda/testdriver/build.mk cuda/testdriver/
+COPY cpu/arm64.mk cpu/
 COPY deps/native.txt deps/
 RUN make native
 COPY . .
