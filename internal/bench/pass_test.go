@@ -70,11 +70,12 @@ func BenchmarkPass(b *testing.B) {
 			for _, name := range slices.SortedFunc(maps.Keys(times), func(x, y string) int { return cmp.Compare(times[x], times[y]) }) {
 				b.Logf("%.2f ms: %s", times[name], name)
 				peer, setting, _ := strings.Cut(name, "/")
-				if !shown[peer] || errors[name].isClose() && !closeShown {
-					t.add(c.size(), peer, setting, times[name], times[name]/ours, map[bool]any{true: "", false: errors[name]}[peer == memoryAlone])
-				}
 				if peer == memoryAlone {
+					t.add(c.size(), peer, setting, times[name], times[name]/ours, "")
 					continue
+				}
+				if !shown[peer] || errors[name].isClose() && !closeShown {
+					t.add(c.size(), peer, setting, times[name], times[name]/ours, errors[name])
 				}
 				if !shown[peer] && c == clip1080 {
 					s.Chart = chart{"A decoded 1080p frame to 3×640×640 float32: ms, less is better", append(s.Chart.Bars, bar{peer, times[name]})}

@@ -38,6 +38,12 @@ func (s *Sketch) layOut(format tensor.Format) {
 
 func (s *Sketch) firstLine() int { return min(s.side/4, s.format.Height/2) }
 
+// linesIn returns the two sampled lines of a row of cells.
+func (s *Sketch) linesIn(row int) (upper, lower int) {
+	lower = min(2*row+1, s.lines-1)
+	return max(lower-1, 0), lower
+}
+
 // Draw makes it the sketch of a frame.
 func (s *Sketch) Draw(frame *tensor.Frame, download Download) error {
 	if frame.Format != s.format {
@@ -57,10 +63,11 @@ func (s *Sketch) Draw(frame *tensor.Frame, download Download) error {
 	}
 	for row := range s.rows {
 		clear(s.sums)
-		samples, last := 0, min(2*row+1, s.lines-1)
+		upper, lower := s.linesIn(row)
+		samples := 0
 		for _, c := range channels {
 			data, stride := planes[c.Plane].Data[c.Offset:], planes[c.Plane].Stride
-			samples += s.addLines(data[max(last-1, 0)*stride:], data[last*stride:], c.Step)
+			samples += s.addLines(data[upper*stride:], data[lower*stride:], c.Step)
 		}
 		scale, cells := perLevel<<32/uint64(samples)>>(s.format.Depth+s.format.Shift-8), s.cells[row*s.columns:]
 		for i, sum := range s.sums {
@@ -83,9 +90,10 @@ func (s *Sketch) linesOf(plane tensor.Plane, c tensor.Component, download Downlo
 
 // bounds returns the box around a cell's samples, in the upright frame.
 func (s *Sketch) bounds(cell int) image.Rectangle {
-	f, last := &s.format, min(cell/s.columns*2+1, s.lines-1)
+	f := &s.format
+	upper, lower := s.linesIn(cell / s.columns)
 	right := min((cell%s.columns+1)*s.side, f.Width)
-	x0, y0, x1, y1 := max(right-s.side, 0), s.firstLine()+max(last-1, 0)*s.side/2, right, s.firstLine()+last*s.side/2+1
+	x0, y0, x1, y1 := max(right-s.side, 0), s.firstLine()+upper*s.side/2, right, s.firstLine()+lower*s.side/2+1
 	if f.Orientation.FlipX {
 		x0, x1 = f.Width-x1, f.Width-x0
 	}
