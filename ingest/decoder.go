@@ -93,7 +93,7 @@ func (p *playback) call(run func() C.int) (heard hearing, err error) {
 	p.decoding += time.Since(start)
 	// A stream that is joined at a recovery point has a gap there.
 	if signs := C.streamd_take_signs(p.decoder); signs.spoiled != 0 || signs.skipped != 0 && p.track.live && p.oldestAtWork() > p.start {
-		p.spoil(errors.New("a frame is incomplete"))
+		p.conceal()
 	}
 	return heard, err
 }

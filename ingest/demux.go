@@ -28,6 +28,7 @@ type demuxer struct {
 	isLossy  bool // it comes by UDP
 	isRemote bool
 	scouted  []*packet // read ahead
+	framing  roleReader
 }
 
 func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
@@ -64,6 +65,7 @@ func (c connection) openFFmpeg(ctx context.Context) (input, track, error) {
 		return nil, t, heard.explain(err)
 	}
 	d.describe(&t)
+	d.framing = newRoleReader(&t)
 	d.live = c.seemsLive(&d.container)
 	t.live, t.bursty = d.live, d.isPlaylist() || c.where.Kind == location.Generated || c.where.Kind == location.File && d.hasSize()
 	t.stored = !t.live && (d.hasSize() || d.isPlaylist())
@@ -180,6 +182,10 @@ func (d *demuxer) read() (*packet, error) {
 	}
 	d.scouted = slices.Delete(d.scouted, 0, 1)
 	d.markLosses(p)
+	if (!d.live || !d.isRemote) && d.isZeroed(p) { // a camera has no bad sectors
+		p.zeroed = true
+		p.flags |= C.AV_PKT_FLAG_CORRUPT
+	}
 	if start := d.format.start_time_realtime; d.name() == "rtsp" && start > 0 && p.pts != C.AV_NOPTS_VALUE {
 		p.cameraTime = time.UnixMicro(int64(start + C.av_rescale_q(p.pts, d.stream.time_base, C.AVRational{1, C.AV_TIME_BASE})))
 	}

@@ -36,6 +36,7 @@ var (
 	errNotVideo     = failf(noVideo, "it is not a video or picture that FFmpeg can read")
 	errNoTrack      = failf(noVideo, "it has no video track")
 	errNoPicture    = failf(noVideo, "it holds no picture that can be decoded")
+	errIncomplete   = errors.New("a frame is incomplete")
 	errPacketLost   = errors.New("a packet is incomplete or missing")
 	errDisconnected = failf(disconnected, "the source ended the stream")
 	errNoAnswer     = failf(unreachable, "the host does not answer; check its address, its power and the network")

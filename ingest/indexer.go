@@ -99,8 +99,8 @@ func (s *Source) list(ctx context.Context) (*listing, error) {
 			return l, nil
 		}
 		if err == nil {
-			if hasBegun && (p.isCorrupt() || p.broken) {
-				err = errPacketLost
+			if p.zeroed || hasBegun && (p.isCorrupt() || p.broken) {
+				err = p.harm()
 			}
 			l.add(p, reader.read(p))
 			hasBegun = hasBegun || l.packets[len(l.packets)-1].starts

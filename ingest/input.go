@@ -72,7 +72,8 @@ type packet struct {
 	*avPacket
 	codec               C.enum_AVCodecID
 	arrival, cameraTime time.Time
-	gap                 // just before it
+	gap                      // just before it
+	zeroed              bool // part of it is, which is why it is corrupt
 
 	// These are set only where frames may be left out.
 	coding
@@ -109,6 +110,14 @@ func (p *packet) join(next *packet) {
 }
 
 func (p *packet) isCorrupt() bool { return p.flags&C.AV_PKT_FLAG_CORRUPT != 0 }
+
+// harm says what is wrong with a packet that is corrupt, or that follows a gap.
+func (p *packet) harm() error {
+	if p.zeroed {
+		return errZeroed
+	}
+	return errPacketLost
+}
 
 // isShown is false for a packet with no picture, and for one that an edit list hides.
 func (p *packet) isShown() bool { return !p.blank && p.flags&C.AV_PKT_FLAG_DISCARD == 0 }

@@ -28,6 +28,7 @@ type integrity struct {
 	startPTS C.int64_t
 	start    int64 // the serial of the last start
 
+	beganWhole bool // the file's first frames refer to nothing that it lacks
 	faults     int64
 	firstFault error
 }
@@ -61,9 +62,16 @@ func (p *playback) feed(ctx context.Context, in *packet) error {
 			return err
 		}
 	} else if in.isCorrupt() || in.broken {
-		if p.fault(errPacketLost); in.flags&C.AV_PKT_FLAG_KEY == 0 {
+		p.harmedBy(in)
+		if in.flags&C.AV_PKT_FLAG_KEY == 0 {
 			in.flags |= C.AV_PKT_FLAG_CORRUPT
 		}
+		if in.zeroed || in.isCorrupt() && p.hasBegun() { // the B-frames that refer to it come out before it does
+			p.breakAt(p.serial + 1)
+		}
+	}
+	if p.serial == 0 {
+		p.beganWhole = !p.track.live && isClosedStart(&p.track, in)
 	}
 	if p.serial == 0 && in.codec == C.AV_CODEC_ID_MPEG4 && !in.canStart() { // the other decoders wait for a keyframe
 		p.breakAt(1)
@@ -149,6 +157,23 @@ func (p *playback) spoil(cause error) {
 	}
 }
 
+// conceal notes a frame that the decoder has patched up.
+func (p *playback) conceal() {
+	if p.beganWhole && !p.hasBegun() { // the first picture is still waiting behind its B-frames
+		p.countFault(errIncomplete)
+		p.breakAt(p.oldestAtWork())
+		return
+	}
+	p.spoil(errIncomplete)
+}
+
+// isClosedStart reports whether a packet is a keyframe after which no frame is decoded from what came before it.
+func isClosedStart(t *track, in *packet) bool {
+	reader := newRoleReader(t)
+	hasLeaders := in.codec == C.AV_CODEC_ID_H264 || in.codec == C.AV_CODEC_ID_HEVC // the other decoders leave theirs out
+	return in.flags&C.AV_PKT_FLAG_KEY != 0 && (!hasLeaders || reader.read(in).resets)
+}
+
 // oldestAtWork returns the serial of the first packet that the decoder may not have finished.
 func (p *playback) oldestAtWork() int64 {
 	if p.decoder.active_thread_type&C.FF_THREAD_FRAME == 0 {
@@ -162,8 +187,19 @@ func (p *playback) hasBegun() bool { return p.pictures > 0 || p.track.pictures !
 
 func (p *playback) fault(cause error) {
 	if p.hasBegun() {
-		p.faults++
-		p.firstFault = cmp.Or(p.firstFault, cause)
+		p.countFault(cause)
+	}
+}
+
+func (i *integrity) countFault(cause error) {
+	i.faults++
+	i.firstFault = cmp.Or(i.firstFault, cause)
+}
+
+// harmedBy counts a file's bad packet. Zeros are damage even before the first picture.
+func (p *playback) harmedBy(in *packet) {
+	if in.zeroed || p.hasBegun() {
+		p.countFault(in.harm())
 	}
 }
 
@@ -176,8 +212,7 @@ func (p *playback) isDamaged(f *C.AVFrame, n note) bool {
 		p.breakAt(n.serial)
 		p.from = 0 // every frame that is still to come may refer to it
 		if !n.corrupt || !p.hasBegun() {
-			p.faults++
-			p.firstFault = cmp.Or(p.firstFault, fmt.Errorf("frame %d has errors", p.index))
+			p.countFault(fmt.Errorf("frame %d has errors", p.index))
 		}
 	case !p.track.live && isKey && n.serial > p.to:
 		p.broken = false

@@ -82,7 +82,7 @@ func (p *playback) feedKeyframe(ctx context.Context, in *packet) error {
 			p.countGap(in.gap)
 			p.late = false
 		} else {
-			p.fault(errPacketLost)
+			p.harmedBy(in)
 		}
 	}
 	if in.isKeyframe && (!in.isCorrupt() || p.keepsDamaged()) {

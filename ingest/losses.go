@@ -28,6 +28,7 @@ type losses struct {
 	counters    []C.Loss // gaps in MPEG-TS counters that no packet has been read past
 	suspect     bool     // the packet before was corrupt
 	skipped     bool     // the demuxer has passed over bytes that it could not read
+	hasSkipped  bool     // it has ever done so, perhaps while the streams were examined
 	segmentLost bool     // and the gap is still to come
 	harm        error    // what a file's end will be reported as
 	unsizedEnd  bool     // the server has sent all, and did not say how much that would be
@@ -40,6 +41,7 @@ type losses struct {
 func (l *losses) hear(h hearing) {
 	l.counters, l.segmentLost = append(l.counters, h.losses...), l.segmentLost || h.segmentLost
 	l.skipped, l.unsizedEnd = l.skipped || h.demuxerError, l.unsizedEnd || h.unsizedEnd
+	l.hasSkipped = l.hasSkipped || h.demuxerError
 	if h.segmentLost {
 		l.harm = errSegment
 	} else if h.cutShort {

@@ -63,16 +63,21 @@ func (r *roleReader) configure(header []byte) {
 }
 
 func (r *roleReader) read(p *packet) role {
-	informs := false
+	informs := r.readSideData(p)
+	found := r.ofData(p.data())
+	found.informs = found.informs || informs
+	return found
+}
+
+// readSideData reports whether any of it changes the decoder.
+func (r *roleReader) readSideData(p *packet) (informs bool) {
 	for _, side := range unsafe.Slice(p.side_data, p.side_data_elems) {
 		if side._type == C.AV_PKT_DATA_NEW_EXTRADATA {
 			r.configure(unsafe.Slice((*byte)(side.data), side.size))
 		}
 		informs = informs || changesDecoder(side)
 	}
-	found := r.ofData(p.data())
-	found.informs = found.informs || informs
-	return found
+	return informs
 }
 
 func changesDecoder(side C.AVPacketSideData) bool {

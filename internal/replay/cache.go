@@ -18,7 +18,7 @@ import (
 )
 
 // cacheVersion rises with any change to what an index holds or to how it is made.
-const cacheVersion = 2
+const cacheVersion = 3
 
 // stamp tells that a file has changed.
 type stamp struct{ size, modified, changed int64 }
