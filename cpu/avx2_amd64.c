@@ -33,9 +33,6 @@ INLINE void store_bytes_16(uint8_t *to, Ints lanes) {
     _mm_storeu_si128((__m128i *)to, _mm_packus_epi16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1)));
 }
 
-INLINE void stream_floats(uint8_t *to, Floats values) { _mm256_stream_ps((float *)to, values); }
-INLINE void end_streaming(void) { _mm_sfence(); }
-
 INLINE Floats load_halves(const uint8_t *from) { return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from)); }
 
 INLINE void store_halves(uint8_t *to, Floats values) {

@@ -35,9 +35,6 @@ INLINE void store_bytes_32(uint8_t *to, Ints lanes) { _mm_storeu_si128((__m128i 
 
 INLINE void store_bytes_16(uint8_t *to, Ints lanes) { _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi16_epi8(lanes)); }
 
-INLINE void stream_floats(uint8_t *to, Floats values) { _mm512_stream_ps((float *)to, values); }
-INLINE void end_streaming(void) { _mm_sfence(); }
-
 INLINE Floats load_halves(const uint8_t *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from)); }
 
 INLINE void store_halves(uint8_t *to, Floats values) {

@@ -21,8 +21,6 @@ EACH_LANE(_mm512_cvtepi32_epi16, simde__m256i, u16, 16, (uint16_t)simde__m512i_t
 EACH_LANE(_mm512_cvtepi32_pd, simde__m512d, f64, 8, simde__m256i_to_private(a).i32[i], simde__m256i a)
 EACH_LANE(_mm512_cvttpd_epi32, simde__m256i, i32, 8, (int32_t)simde__m512d_to_private(a).f64[i], simde__m512d a)
 
-#define _mm512_stream_ps _mm512_store_ps
-
 // Its own rounds twice.
 #undef _mm512_fmadd_ps
 EACH_LANE(_mm512_fmadd_ps, simde__m512, f32, 16,

@@ -49,7 +49,7 @@ func (b *binding) bind(pass *plan.Pass) {
 		b.bindFilter(pass, keepPixels)
 	}
 	if r := &p.reader; p.make <= C.MAKE_BY_BLENDING && r.how == C.READ_SAMPLES && r._type == C.U8 && r.planes == plan.Channels && r.blend.fractions == 0 {
-		p.make, p.finishes, p.streams = C.MAKE_DIRECTLY, flag(isPlainPlanes(pass)), flag(outgrowsCache(pass))
+		p.make, p.finishes = C.MAKE_DIRECTLY, flag(isPlainPlanes(pass))
 	}
 	if p.make != C.MAKE_BY_FILTERING {
 		b.bindRows(pass.Rows)
@@ -71,13 +71,6 @@ func isPlainPlanes(pass *plan.Pass) bool {
 	out := pass.Out
 	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 || out.DType == tensor.Uint8 && !scales(pass)
 	return fits && out.Planar && out.Channels == plan.Channels && len(pass.Ops) == 0 && !pass.Doubles && !pass.Transpose
-}
-
-// outgrowsCache reports whether an Outlet's floats would only push the decoder's frames out of a core's cache.
-// Writing past the cache also spares reading each line of the buffer first.
-func outgrowsCache(pass *plan.Pass) bool {
-	const cacheBytes = 1 << 20
-	return isPlainPlanes(pass) && pass.Out.DType == tensor.Float32 && 4*plan.Channels*pass.Content.Dx()*pass.Content.Dy() > cacheBytes
 }
 
 // makesTheResult reports whether rows of content are made just as the tensor holds them.

@@ -6,7 +6,7 @@ typedef struct {
     uint8_t *first;
     size_t pitch;
     ptrdiff_t later; // how far on the next row lies
-    int type, streams;
+    int type;
 } Outlet;
 
 // Rows has each component's upper and lower row, and those that the next row of content will need.
@@ -25,10 +25,9 @@ INLINE Ints sample_at(const Rows *rows, int c, int lower, Picks picks, int windo
     return style.usual || style.model == RGB ? samples : V(mullo_epi16)(samples, justify);
 }
 
-INLINE void store_levels(uint8_t *to, int type, int streams, Floats levels, Floats scale, Floats offset) {
+INLINE void store_levels(uint8_t *to, int type, Floats levels, Floats scale, Floats offset) {
     const Floats values = V(fmadd_ps)(levels, scale, offset);
-    if (type == F32 && streams) stream_floats(to, values);
-    else if (type == F32) store_floats(to, values);
+    if (type == F32) store_floats(to, values);
     else store_as(to, F16, values, LOWEST[F16], HIGHEST[F16]);
 }
 
@@ -62,20 +61,20 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
         }
 #undef SAMPLE
         luma = picks_after(luma, style.luma_windows), chroma = picks_after(chroma, style.chroma_windows);
-        for (int c = 0; !outlet.streams && c < CHANNELS; c++)
+        for (int c = 0; c < CHANNELS; c++)
             for (int line = 0; line < each * (int)sizeof(float) && (!line || type == F32); line += 64)
                 __builtin_prefetch(out + c * outlet.pitch + outlet.later + line, 1);
         if (style.paired) {
             Floats levels[CHANNELS];
             for (int c = 0; c < CHANNELS; c++) levels[c] = blend_pairs(taps[c], load(across + 4 * x));
 #define EACH(statement) for (int c = 0; c < CHANNELS; c++) { uint8_t *to = out + c * outlet.pitch; statement; }
-            if (type == F32) EACH(store_levels(to, F32, outlet.streams, levels[c] - ROUNDER, scale[c], offset[c]))
-            else if (type == F16) EACH(store_levels(to, F16, 0, levels[c] - ROUNDER, scale[c], offset[c]))
+            if (type == F32) EACH(store_levels(to, F32, levels[c] - ROUNDER, scale[c], offset[c]))
+            else if (type == F16) EACH(store_levels(to, F16, levels[c] - ROUNDER, scale[c], offset[c]))
             else EACH(store_bytes_32(to, (Ints)levels[c]))
             continue;
         }
         for (int c = 0; c < CHANNELS; c++) taps[c] = two_rows ? round_taps(taps[c]) : V(srli_epi16)(taps[c], TAP_SHIFT);
-#define HALVES(TYPE) for (int i = 0; i < 2; i++) store_levels(to + i * LANES_32 * SIZES[TYPE], TYPE, outlet.streams, V(cvtepi32_ps)(widen_words(taps[c], i)), scale[c], offset[c])
+#define HALVES(TYPE) for (int i = 0; i < 2; i++) store_levels(to + i * LANES_32 * SIZES[TYPE], TYPE, V(cvtepi32_ps)(widen_words(taps[c], i)), scale[c], offset[c])
         if (type == F32) EACH(HALVES(F32))
         else if (type == F16) EACH(HALVES(F16))
         else EACH(store_bytes_16(to, taps[c]))
@@ -120,6 +119,6 @@ static TARGET void direct_row(const Work *w, RowTap tap, RowTap later, Outlet ou
     const int rest = r->columns % (r->blend.paired ? LANES_32 : LANES_16), whole = r->columns - rest, size = SIZES[outlet.type];
     direct_columns(w, &rows, outlet, 0, whole);
     if (!rest) return;
-    direct_columns(w, &rows, (Outlet){last[0], sizeof last[0], 0, outlet.type, 0}, whole, r->columns);
+    direct_columns(w, &rows, (Outlet){last[0], sizeof last[0], 0, outlet.type}, whole, r->columns);
     for (int c = 0; c < CHANNELS; c++) memcpy(outlet.first + c * outlet.pitch + whole * size, last[c], rest * size);
 }

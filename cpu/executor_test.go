@@ -51,7 +51,6 @@ func TestPaddingIsLeftAlone(t *testing.T) {
 	})
 }
 
-// Tensors this large are written past the caches, in those rows that start on a cache line.
 func TestLargeTensors(t *testing.T) {
 	for pipeline, formats := range map[string][]tensor.Format{
 		"yolo": {plantest.Format("yuv420p", 640, 360), plantest.Format("nv12", 1280, 720), plantest.Format("p010", 384, 640), plantest.Format("nv12", 360, 640)},

@@ -38,10 +38,6 @@ INLINE void store_bytes_32(uint8_t *to, Ints lanes) {
 INLINE Ints load_bytes_16(const uint8_t *from) { return (Ints)vmovl_u8(vld1_u8(from)); }
 INLINE void store_bytes_16(uint8_t *to, Ints lanes) { vst1_u8(to, vmovn_u16((uint16x8_t)lanes)); }
 
-// These processors notice by themselves when whole lines are written in a row.
-INLINE void stream_floats(uint8_t *to, Floats values) { vst1q_f32((float *)to, values); }
-INLINE void end_streaming(void) {}
-
 INLINE Floats load_halves(const uint8_t *from) { return vcvt_f32_f16((float16x4_t)vld1_u8(from)); }
 INLINE void store_halves(uint8_t *to, Floats values) { vst1_u8(to, (uint8x8_t)vcvt_f16_f32(values)); }
 

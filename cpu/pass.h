@@ -107,7 +107,6 @@ typedef struct {
     int32_t make, rows, columns, transpose;
     int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the content below
     int32_t finishes;    // MAKE_DIRECTLY has the tensor for its outlet
-    int32_t streams;     // and writes it past the caches, where its rows start on cache lines
     size_t row_taps;
     int32_t left, top, width, height; // the content
     float fill;

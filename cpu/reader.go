@@ -47,12 +47,11 @@ func (b *binding) bindReader(pass *plan.Pass, columns []int32, keepPixels bool) 
 	dense := plan.Image{Channels: plan.Channels, DType: in.DType}.Source().Components
 	reversed := c == [...]tensor.Component{dense[2], dense[1], dense[0]}
 	inPlace := (isRun || mirrored) && in.Model == tensor.RGB && (c[0].Step == size || c == dense || reversed)
-	streams := b.c.make == C.MAKE_BY_MOVING && outgrowsCache(pass) // which only picked samples can
 	b.startReader(pass, keepPixels || inPlace)
 	switch {
 	case inPlace:
 		r.how, r.reversed, r.mirrored = C.READ_IN_PLACE, flag(reversed), flag(mirrored)
-	case isRun && !streams && in.Model == tensor.YUV && size == 1 && c[0].Step == 1 && c[1].ShiftX == 1 && c[1].Step <= 2:
+	case isRun && in.Model == tensor.YUV && size == 1 && c[0].Step == 1 && c[1].ShiftX == 1 && c[1].Step <= 2:
 		r.how, r.skip = C.READ_NEIGHBOURS, C.int32_t(left%2)
 	default:
 		b.bindPicks(in, columns, 1)

@@ -43,9 +43,8 @@ static TARGET Line make_row(Walk *walk, int row) {
     if (p->make == MAKE_BY_FILTERING) return filter_row(w, &walk->ring, row);
     const RowTap *tap = (const RowTap *)(w->tables + p->row_taps) + row, *later = row + 1 < p->rows ? tap + 1 : tap;
     if (p->make == MAKE_DIRECTLY) {
-        Outlet outlet = {w->scratch + p->made, p->pitch, 0, U8, 0};
-        if (p->finishes) outlet = (Outlet){tensor_pixel(w, p->left, p->top + row), plane_bytes(p), p->out_width * pixel_bytes(p), p->out_type, 0};
-        outlet.streams = p->streams && ((uintptr_t)outlet.first | outlet.pitch) % CACHE_LINE == 0;
+        Outlet outlet = {w->scratch + p->made, p->pitch, 0, U8};
+        if (p->finishes) outlet = (Outlet){tensor_pixel(w, p->left, p->top + row), plane_bytes(p), p->out_width * pixel_bytes(p), p->out_type};
         direct_row(w, *tap, *later, outlet);
         return line_at(outlet.first, outlet.pitch, outlet.type, 1);
     }
@@ -122,5 +121,4 @@ TARGET void ENTRY(pass)(const Work *w) {
         const Line line = inside ? content_row(&walk, row) : (Line){0};
         write_row(w, &walk.writer, y, inside ? &line : NULL);
     }
-    if (p->streams) end_streaming();
 }
