@@ -15,11 +15,21 @@ import (
 func FFmpeg(t testing.TB, name, arguments string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
+	if _, isBenchmark := t.(*testing.B); !isBenchmark { // whose clips are too large to make slowly
+		arguments = reproducible(arguments)
+	}
 	args := slices.Concat([]string{"-nostdin", "-v", "error"}, strings.Fields(arguments), []string{"file:" + path})
 	if out, err := exec.Command("ffmpeg", args...).CombinedOutput(); err != nil {
 		t.Fatalf("ffmpeg %s: %v\n%s", arguments, err, out)
 	}
 	return path
+}
+
+// reproducible adds the arguments that keep the processor and the number of cores from changing what ffmpeg writes.
+func reproducible(arguments string) string {
+	// A second -x265-params or -x264-params would replace the caller's. -x264opts adds to it.
+	arguments = strings.ReplaceAll(arguments, "-x265-params ", "-x265-params pools=4:info=0:")
+	return "-cpuflags 0 -cpucount 1 " + arguments + " -threads 1 -x264opts cpu-independent"
 }
 
 // Numbered is a filter graph of up to 55 grey frames that identify themselves: frame N has luma 16+4N.

@@ -45,10 +45,10 @@ func (f Footage) Film(t testing.TB) *Footage {
 	}
 	parameters += strings.TrimSuffix(":keyint=10:scenecut=0:bframes=0:open-gop=0:"+f.Tuning, ":")
 	const asTS = " -pix_fmt yuv420p -mpegts_flags pat_pmt_at_frames -sdt_period 3600 -omit_video_pes_length 0"
-	name, encoder := "footage.ts", " -c:v libx264 -x264-params threads=1:"+parameters+asTS
+	name, encoder := "footage.ts", " -c:v libx264 -x264-params "+parameters+asTS
 	switch f.Codec {
 	case "hevc":
-		encoder = " -c:v libx265 -x265-params log-level=none:frame-threads=1:info=0:repeat-headers=1:" + parameters + asTS
+		encoder = " -c:v libx265 -x265-params log-level=none:repeat-headers=1:" + parameters + asTS
 	case "mjpeg":
 		name, encoder = "footage.mjpeg", " -pix_fmt yuvj420p -q:v 1 -huffman default -force_duplicated_matrix 1"
 	}
