@@ -198,38 +198,41 @@ func TestTheDamageOfAFileIsMarkedUpToTheNextKeyframe(t *testing.T) {
 	clean := cleanFrames(t, footage)
 	data, err := os.ReadFile(footage.Path)
 	must(t, err)
-	middle := len(data) / 2 / 188 * 188
-	must(t, os.WriteFile(footage.Path, slices.Delete(data, middle, middle+5*188), 0o600))
+	second := testmedia.Packets(t, footage.Path)[25].Start + tsPacketBytes
+	must(t, os.WriteFile(footage.Path, slices.Delete(data, second, second+2*tsPacketBytes), 0o600))
 	for _, threads := range []int{1, 4} {
 		frames, err := read(t, Options{Source: footage.Path, Threads: threads}, -1)
-		marked := 0
-		for _, frame := range frames {
-			if _, isClean := clean[frame.sum]; frame.Damaged {
-				marked++
-			} else if !isClean {
-				t.Errorf("frame %d is damaged, and not marked", frame.Index)
-			}
+		wantDamageMarked(t, fmt.Sprint(threads, " threads"), clean, frames, err)
+		if len(frames) != testmedia.CameraFrames {
+			t.Fatalf("%d threads: got %d frames", threads, len(frames))
 		}
-		if Reason(err) != damaged || len(frames) < testmedia.CameraFrames-1 || marked == 0 || marked > 20 {
-			t.Errorf("%d frames, %d of them marked, and %v", len(frames), marked, err)
+		for n, frame := range frames {
+			isSuspect := n >= 20 && n < 25 // the loss may be noticed while these are in the decoder
+			if !isSuspect && frame.Damaged != (n >= 25 && n < 30) {
+				t.Errorf("%d threads: frame %d is marked: %t", threads, n, frame.Damaged)
+			}
 		}
 	}
 }
 
 func TestDamageInAFileReachesNoUnmarkedFrame(t *testing.T) {
 	for name, encoder := range map[string]string{
-		"a.mkv": "-c:v libx264 -x264-params open-gop=1:threads=1 -bf 3 -g 12", "a.mpg": "-c:v mpeg2video -bf 2 -g 12 -q:v 3",
+		"a.mkv": "-c:v libx264 -x264-params open-gop=1 -bf 3 -g 12",
+		"a.mpg": "-c:v mpeg2video -bf 2 -g 12 -q:v 3",
 	} {
-		footage := &testmedia.Footage{Path: testmedia.FFmpeg(t, name, "-f lavfi -i testsrc2=s=320x192:r=25:d=2 -pix_fmt yuv420p "+encoder)}
-		clean := cleanFrames(t, footage)
-		data, err := os.ReadFile(footage.Path)
+		path := testmedia.FFmpeg(t, name, "-f lavfi -i testsrc2=s=320x192:r=25:d=2 -pix_fmt yuv420p "+encoder)
+		clean := cleanFrames(t, &testmedia.Footage{Path: path})
+		sound, err := os.ReadFile(path)
 		must(t, err)
-		clear(data[len(data)/2:][:700])
-		must(t, os.WriteFile(footage.Path, data, 0o600))
-		for _, threads := range []int{1, 2, 4, 4, 4} {
-			frames, err := read(t, Options{Source: footage.Path, Threads: threads}, -1)
-			if Reason(err) != damaged || slices.ContainsFunc(frames, func(f seen) bool { _, isClean := clean[f.sum]; return !isClean && !f.Damaged }) {
-				t.Errorf("%s with %d threads: %d frames, and %v", name, threads, len(frames), err)
+		// In MPEG-PS only the first frame of each pack has a known start.
+		packets := slices.DeleteFunc(testmedia.Packets(t, path), func(p testmedia.Packet) bool { return p.Start == 0 })
+		for _, packet := range packets[len(packets)/2-2:][:4] {
+			data := slices.Clone(sound)
+			clear(data[packet.Middle():][:700])
+			must(t, os.WriteFile(path, data, 0o600))
+			for _, threads := range []int{1, 2, 4, 4, 4} {
+				frames, err := read(t, Options{Source: path, Threads: threads}, -1)
+				wantDamageMarked(t, fmt.Sprintf("%s at %+v with %d threads", name, packet, threads), clean, frames, err)
 			}
 		}
 	}
@@ -265,8 +268,8 @@ func TestASkippedH265SliceIsDamage(t *testing.T) {
 	data, err := os.ReadFile(raw)
 	must(t, err)
 	// A later slice of a predicted frame starts with a zero bit. This makes it name a parameter set that is missing.
-	at := len(data)/2 + regexp.MustCompile(`\x00\x00\x01\x02\x01[\x00-\x7f]`).FindIndex(data[len(data)/2:])[1] - 1
-	data[at] = 0x08
+	frame := data[testmedia.Packets(t, raw)[25].Start:]
+	frame[regexp.MustCompile(`\x00\x00\x01\x02\x01[\x00-\x7f]`).FindIndex(frame)[1]-1] = 0x08
 	must(t, os.WriteFile(raw, data, 0o600))
 	for _, threads := range []int{1, 4} {
 		frames, err := read(t, Options{Source: raw, Threads: threads}, -1)

@@ -246,10 +246,7 @@ func TestBadSourcesNameTheCause(t *testing.T) {
 func TestAFileCutShortDeliversWhatItHas(t *testing.T) {
 	for name, muxing := range map[string]string{"cut.mp4": " -movflags faststart", "cut.mkv": "", "cut.ts": " -c:v libx265 -x265-params log-level=none", "cut.avi": " -c:v mpeg4"} {
 		clip := testmedia.FFmpeg(t, name, "-f lavfi -i testsrc2=s=160x120:d=2"+testmedia.H264+muxing)
-		whole, err := os.Stat(clip)
-		if err != nil || os.Truncate(clip, whole.Size()/2|1) != nil {
-			t.Fatal(err)
-		}
+		testmedia.CutShort(t, clip, 25)
 		frames, err := read(t, Options{Source: clip}, -1)
 		if len(frames) < 10 || err == nil || !strings.Contains(err.Error(), fmt.Sprintf("cut short: %d frames", len(frames))) {
 			t.Errorf("%s: got %d frames and %v", name, len(frames), err)

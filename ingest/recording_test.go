@@ -145,18 +145,14 @@ func TestAStrideLeavesOutTheTopTemporalLayer(t *testing.T) {
 func TestDamageIsFoundByTheIndexOrByTheClipsThatItReaches(t *testing.T) {
 	for _, name := range []string{"cut.mp4", "cut.mkv", "cut.ts", "cut.avi"} {
 		path := testmedia.Recording{Name: name, Encoder: "-c:v libx264 -movflags faststart"}.Write(t)
-		data, _ := os.ReadFile(path)
-		must(t, os.WriteFile(path, data[:len(data)*2/3+1], 0o600))
+		testmedia.CutShort(t, path, 36)
 		if _, _, err := indexed(t, path); err == nil || !strings.Contains(err.Error(), "damaged or cut short") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
 	path := testmedia.Recordings[0].Write(t)
+	testmedia.SpoilSlice(t, path, 24)
 	r := recording(t, path)
-	data, _ := os.ReadFile(path)
-	copy(data[r.seeker.index.starts[2].position+200:], bytes.Repeat([]byte{0xff}, 300))
-	must(t, os.WriteFile(path, data, 0o600))
-	r = recording(t, path)
 	for frame, isDamaged := range map[int]bool{23: false, 24: true, 30: true, 36: false} {
 		if err := r.Read(t.Context(), []int{frame}, func(*tensor.Frame) error { return nil }); (Reason(err) == damaged) != isDamaged {
 			t.Errorf("frame %d: got %v", frame, err)

@@ -205,23 +205,20 @@ func TestDamageInAFileReachesNoUnmarkedFrameWhenLessIsDecoded(t *testing.T) {
 	clean := cleanFrames(t, footage)
 	data, err := os.ReadFile(footage.Path)
 	must(t, err)
-	unreported := 0
-	for part := 2; part < 9; part++ {
-		at := len(data) * part / 10 / 188 * 188
-		must(t, os.WriteFile(footage.Path, slices.Concat(data[:at], data[at+5*188:]), 0o600))
+	packets := testmedia.Packets(t, footage.Path)
+	for _, n := range []int{10, 14, 21, 25, 29, 33, 38} {
+		second := packets[n].Start + tsPacketBytes
+		must(t, os.WriteFile(footage.Path, slices.Concat(data[:second], data[second+tsPacketBytes:]), 0o600))
 		for _, options := range []Options{atRates(Options{Source: footage.Path}, true, 1.3), {Source: footage.Path, KeyframesOnly: true}} {
 			got := play(t, options, -1)
-			if slices.ContainsFunc(got.frames, func(f shown) bool {
+			isUnmarked := slices.ContainsFunc(got.frames, func(f shown) bool {
 				_, isClean := clean[f.sum]
-				return !isClean && !f.damaged || f.damaged && got.err == nil
-			}) {
-				t.Errorf("with a hole at %d: got %v and %v", at, got.frames, got.err)
+				return !isClean && !f.damaged
+			})
+			if isUnmarked || Reason(got.err) != damaged {
+				t.Errorf("with a hole in packet %d: got %v and %v", n, got.frames, got.err)
 			}
-			unreported += bit(Reason(got.err) != damaged)
 		}
-	}
-	if unreported > 2 { // a hole that ends at a keyframe looks like a seam, and lies in a frame that nobody needs
-		t.Errorf("%d holes went unreported", unreported)
 	}
 }
 

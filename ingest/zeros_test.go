@@ -2,10 +2,8 @@ package ingest
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -37,26 +35,12 @@ func TestZerosThatDecodeWithNoErrorAreDamage(t *testing.T) {
 	}
 }
 
-// storedPacket is where a file keeps a frame.
-type storedPacket struct {
-	Start int `json:"pos,string"`
-	Size  int `json:"size,string"`
-}
-
-func storedPackets(t *testing.T, path string) []storedPacket {
-	text, err := exec.Command("ffprobe", "-v", "error", "-show_entries", "packet=pos,size", "-of", "json", path).Output()
-	must(t, err)
-	var listing struct{ Packets []storedPacket }
-	must(t, json.Unmarshal(text, &listing))
-	return listing.Packets
-}
-
 // The zeros are placed by the file's packets, so the encoder's exact bytes do not matter.
 func TestZerosInAnyFrameReachNoUnmarkedFrame(t *testing.T) {
 	const (
 		noise = "-f lavfi -i testsrc2=s=160x96:r=25:d=1,noise=alls=30:allf=t -pix_fmt yuv420p "
 		h264  = "-c:v libx264 -qp 20 -x264-params open-gop=1:scenecut=0 -bf 3 -g 12"
-		h265  = "-c:v libx265 -preset ultrafast -x265-params log-level=none:qp=20:keyint=12:scenecut=0:info=0"
+		h265  = "-c:v libx265 -preset ultrafast -x265-params log-level=none:qp=20:keyint=12:scenecut=0"
 	)
 	for name, encoder := range map[string]string{
 		"h264.mkv": h264, "h264.mp4": h264, "h264.ts": h264, "h264.avi": h264, "h264.flv": h264, "bare.h264": h264,
@@ -67,9 +51,9 @@ func TestZerosInAnyFrameReachNoUnmarkedFrame(t *testing.T) {
 			clean := cleanFrames(t, &testmedia.Footage{Path: path})
 			sound, err := os.ReadFile(path)
 			must(t, err)
-			for i, packet := range storedPackets(t, path)[:15] {
+			for i, packet := range testmedia.Packets(t, path)[:15] {
 				data := slices.Clone(sound)
-				clear(data[packet.Start+packet.Size/2:][:packet.Size/4])
+				clear(data[packet.Middle():][:packet.Size/4])
 				must(t, os.WriteFile(path, data, 0o600))
 				frames, err := read(t, Options{Source: path, Threads: 1 + i%2*3}, -1)
 				wantDamageMarked(t, fmt.Sprint("packet ", i), clean, frames, err)
@@ -94,7 +78,7 @@ func TestZerosThatPadAFrameAreNoDamage(t *testing.T) {
 	path := testmedia.Clip(t, "bare.h264", 25, 10)
 	sound, err := os.ReadFile(path)
 	must(t, err)
-	packets := storedPackets(t, path)
+	packets := testmedia.Packets(t, path)
 	for name, padding := range map[string][]byte{
 		"zeros":                make([]byte, 500),
 		"a recorder's trailer": {'t', 'a', 'i', 'l', 0, 0, 0, 0, 0, 0, 0, 9, 9},

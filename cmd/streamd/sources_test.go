@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -96,9 +95,7 @@ func TestNoSecretLeavesTheProcess(t *testing.T) {
 
 func TestAnExportOfADamagedFileKeepsItsFramesAndFails(t *testing.T) {
 	clip := testmedia.FFmpeg(t, "cut.mp4", "-f lavfi -i testsrc2=s=160x120:d=2"+testmedia.H264+" -movflags faststart")
-	whole, err := os.Stat(clip)
-	must(t, err)
-	must(t, os.Truncate(clip, whole.Size()/2))
+	testmedia.CutShort(t, clip, 25)
 	out := t.TempDir()
 	p := start(t, "export", configFile(t, fmt.Sprintf("streams: {s: %q}", clip)), "--out", out)
 	p.exits(1)

@@ -371,10 +371,10 @@ func TestBadVideosAreNamedAtTheStart(t *testing.T) {
 
 func TestDamageThatOnlyDecodingFindsFailsOrIsSkipped(t *testing.T) {
 	path := testmedia.Recordings[0].Write(t)
-	data, _ := os.ReadFile(path)
 	f := newFolder(t).add(path, "v/good.mp4")
-	copy(data[len(data)/2:], bytes.Repeat([]byte{0xff}, 200))
-	f.write("v/bad.mp4", data)
+	bad := testmedia.Recordings[0].Write(t)
+	testmedia.SpoilSlice(t, bad, 26)
+	f.add(bad, "v/bad.mp4")
 	keys := "clip: {frames: 2}, shuffle: true, batch_size: 50, " + corner
 	failing := f.open(keys)
 	if _, err := get(t, failing, Request{Order: FirstOrder(failing.Dataset.Dataset)}); !strings.Contains(fmt.Sprint(err), "v/bad.mp4: the file is damaged") {
