@@ -182,6 +182,9 @@ func (d *demuxer) read() (*packet, error) {
 	}
 	d.scouted = slices.Delete(d.scouted, 0, 1)
 	d.markLosses(p)
+	if d.mayEndCutSegment(p) {
+		p.flags |= C.AV_PKT_FLAG_CORRUPT
+	}
 	if (!d.live || !d.isRemote) && d.isZeroed(p) { // a camera has no bad sectors
 		p.zeroed = true
 		p.flags |= C.AV_PKT_FLAG_CORRUPT

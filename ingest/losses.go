@@ -8,6 +8,7 @@ package ingest
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -99,6 +100,16 @@ func (d *demuxer) markLosses(p *packet) {
 	case step > 0:
 		d.period, d.steady = step, 0
 	}
+}
+
+// mayEndCutSegment reports whether a packet is the last before a gap in a stored playlist that has come to harm.
+// FFmpeg fills such a frame up with the start of the next segment, and H.265 decodes that with no error.
+func (d *demuxer) mayEndCutSegment(p *packet) bool {
+	if d.live || d.harm == nil || !d.isPlaylist() {
+		return false
+	}
+	next, err := d.peek(0)
+	return err != nil || next.dts-p.dts > cmp.Or(d.period, p.duration)*3/2
 }
 
 // isBrokenOff reports whether the packet just read is a camera's last, in a format where only the next frame shows that one is whole.

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -293,8 +292,9 @@ func TestALateSegmentIsNotPlayedInABurst(t *testing.T) {
 	})
 }
 
-// spoiling serves a camera, except that the first request for one segment is cut off, and another segment is missing.
-func spoiling(t *testing.T, camera *testmedia.WebCamera, cut, missing, playlistEnd string) string {
+// spoiling serves a camera, except that the first request for one segment is cut off after so many bytes,
+// and another segment is missing.
+func spoiling(t *testing.T, camera *testmedia.WebCamera, cut string, kept int, missing, playlistEnd string) string {
 	var once sync.Once
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()
@@ -307,7 +307,7 @@ func spoiling(t *testing.T, camera *testmedia.WebCamera, cut, missing, playlistE
 			answer.Code = http.StatusNotFound
 		}
 		if w.Header().Set("Content-Length", fmt.Sprint(len(body))); r.URL.Path == cut {
-			once.Do(func() { body = body[:len(body)*55/100] })
+			once.Do(func() { body = body[:kept] })
 		}
 		w.WriteHeader(answer.Code)
 		_, _ = w.Write(body)
@@ -320,14 +320,21 @@ func TestAPlaylistsBadSegmentsAreNoticed(t *testing.T) {
 	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
 	clean, camera := cleanFrames(t, footage), (&testmedia.WebCamera{Footage: footage}).Start(t)
 	camera.Send(0, 49)
-	for _, bad := range [][2]string{{"/2.ts", ""}, {"", "/2.ts"}} {
-		frames, err := read(t, Options{Source: spoiling(t, camera, bad[0], bad[1], "#EXT-X-ENDLIST\n")}, -1)
-		if Reason(err) != damaged || slices.ContainsFunc(frames, func(f seen) bool { _, isClean := clean[f.sum]; return !isClean && !f.Damaged }) {
-			t.Errorf("%v: %d frames, and %v", bad, len(frames), err)
-		}
+	const ended = "#EXT-X-ENDLIST\n"
+	packets := testmedia.Packets(t, footage.Path)
+	endOf := func(n int) int { return packets[n+1].Start - packets[n/10*10].Start } // in its segment
+	for place, source := range map[string]string{
+		"a missing segment":      spoiling(t, camera, "", 0, "/2.ts", ended),
+		"a cut within a frame":   spoiling(t, camera, "/2.ts", endOf(24)-packets[24].Size/2, "", ended),
+		"a cut at a frame's end": spoiling(t, camera, "/2.ts", endOf(24)-20, "", ended), // the next segment fills it up
+		"a cut in the first":     spoiling(t, camera, "/0.ts", endOf(0)-20, "", ended),
+	} {
+		frames, err := read(t, Options{Source: source}, -1)
+		wantDamageMarked(t, place, clean, frames, err)
 	}
 
-	v := view(t, Options{Source: spoiling(t, camera, "/1.ts", "/3.ts", ""), FFmpeg: map[string]string{"live_start_index": "0"}})
+	live := spoiling(t, camera, "/1.ts", endOf(14)-packets[14].Size/2, "/3.ts", "")
+	v := view(t, Options{Source: live, FFmpeg: map[string]string{"live_start_index": "0"}})
 	frames := v.until(-1)
 	v.wantFailure(disconnected, "segment")
 	for v.again(); len(frames) == 0 || clean[frames[len(frames)-1].sum] < 45; {
