@@ -61,60 +61,67 @@ func TestNoDamagedFrameGoesUnmarked(t *testing.T) {
 			for _, keep := range []bool{false, true} {
 				t.Run(fmt.Sprintf("rtsp/%s/%s/%t", codec, tuning, keep), func(t *testing.T) {
 					camera := (&testmedia.Camera{Footage: footage}).Start(t)
-					v := view(t, Options{Source: camera.URL, KeepDamaged: keep, Lossless: true})
+					v := viewCounting(t, Options{Source: camera.URL, KeepDamaged: keep})
 					camera.Viewer()
-					sendLossily(t, v, clean, camera.SendLosing, 13)
+					sendLossily(t, v, clean, camera.SendLosing, 13, 13)
 				})
 			}
 			if codec != "mjpeg" {
 				t.Run(fmt.Sprintf("udp/%s/%s", codec, tuning), func(t *testing.T) {
 					broadcast := (&testmedia.Broadcast{Footage: footage}).Start(t)
-					v, n := view(t, Options{Source: broadcast.URL, Lossless: true}), 0
+					v, n := viewCounting(t, Options{Source: broadcast.URL}), 0
 					v.join(func() {
 						for range 10 {
 							broadcast.SendLosing(n, noLoss)
 							n++
 						}
 					})
-					for end := (n/testmedia.CameraFrames+1)*testmedia.CameraFrames + steadyFrames; n < end; n++ {
-						broadcast.SendLosing(n, noLoss)
-						time.Sleep(200 * time.Microsecond)
-					}
-					sendLossily(t, v, clean, broadcast.SendLosing, n)
+					steadyAt := (n/testmedia.CameraFrames+1)*testmedia.CameraFrames + steadyFrames
+					sendLossily(t, v, clean, broadcast.SendLosing, n, steadyAt)
 				})
 			}
 		}
 	}
 }
 
-// sendLossily ends with laps that lose nothing, of which every frame must come.
-func sendLossily(t *testing.T, v *viewing, clean map[uint32]int, send func(int, testmedia.Loss), n int) {
-	const laps = 6
-	random, end := rand.New(rand.NewPCG(1, 2)), (n/testmedia.CameraFrames+laps)*testmedia.CameraFrames
-	for ; n < end+2*testmedia.CameraFrames; n++ {
-		lost, whole := -1, random.IntN(3) == 0
-		if n < end && random.IntN(17) == 0 {
-			lost = random.IntN(100)
+// sendLossily sends frames from n on, and loses packets from firstLossy on. It ends with laps that lose nothing,
+// of which every frame must come.
+func sendLossily(t *testing.T, v *counting, clean map[uint32]int, send func(int, testmedia.Loss), n, firstLossy int) {
+	const (
+		laps = 6
+		// The sender stays only so many frames ahead of the decoder, or a socket's buffer would lose more.
+		window = 10
+	)
+	random, end := rand.New(rand.NewPCG(1, 2)), (firstLossy/testmedia.CameraFrames+laps)*testmedia.CameraFrames
+	var frames []shown
+	for due := 0; n < end+2*testmedia.CameraFrames; n++ {
+		lost, whole := -1, false
+		if n >= firstLossy && n < end && random.IntN(17) == 0 {
+			lost, whole = random.IntN(100), random.IntN(3) == 0
+		}
+		if lost < 0 { // only a whole frame is sure to make a packet
+			due = max(due, int(v.packets.Load())) + 1
 		}
 		send(n, func(packet, of int) bool { return lost >= 0 && (whole || packet == lost%of) })
-		time.Sleep(200 * time.Microsecond) // or a socket's buffer would lose more
+		frames = append(frames, v.after(due-window)...)
 	}
-	for run, last := 0, -1; run < testmedia.CameraFrames; {
-		frame, open := <-v.frames
+	run, last := 0, -1
+	for _, frame := range frames {
 		number, isClean := clean[frame.sum]
 		switch {
-		case !open:
-			t.Fatal(<-v.ended)
-		case frame.Damaged:
+		case frame.damaged:
 			run = 0
 		case !isClean:
-			t.Fatalf("frame %d, at %s, is damaged", frame.Index, frame.PTS)
+			t.Fatalf("frame %d, at %s, is damaged", frame.index, frame.pts)
 		case number == (last+1)%testmedia.CameraFrames:
 			run++
 		default:
 			run = 0
 		}
 		last = number
+	}
+	if run < testmedia.CameraFrames {
+		t.Errorf("only the last %d frames came in order", run)
 	}
 }
 
@@ -282,12 +289,14 @@ func TestASkippedH265SliceIsDamage(t *testing.T) {
 func TestFFmpegsRTSPClientPassesNoDamageEither(t *testing.T) {
 	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
 	camera, n := (&testmedia.Camera{Footage: footage}).Start(t), 0
-	v := view(t, Options{Source: camera.URL, RTSPByFFmpeg: true, RTSPTransport: "udp", Lossless: true, FFmpeg: map[string]string{"reorder_queue_size": "4"}})
+	v := viewCounting(t, Options{
+		Source: camera.URL, RTSPByFFmpeg: true, RTSPTransport: "udp", FFmpeg: map[string]string{"reorder_queue_size": "4"},
+	})
 	v.join(func() {
 		camera.Send(n, n+9)
 		n += 10
 	})
-	sendLossily(t, v, cleanFrames(t, footage), camera.SendLosing, n)
+	sendLossily(t, v, cleanFrames(t, footage), camera.SendLosing, n, n)
 }
 
 func TestEndlessWarningsAreLoggedAtABoundedRate(t *testing.T) {
@@ -323,22 +332,45 @@ func TestADecoderThatFallsBehindSkipsToAKeyframe(t *testing.T) {
 		defer close(frames)
 		_ = source.Run(ctx, func(frame *tensor.Frame, _ float64) { frames <- counted{look(t, frame), late} })
 	}()
+	defer func() {
+		cancel()
+		for range frames { //nolint:revive // until the source has ended
+		}
+	}()
 	camera.Viewer()
-	camera.Send(0, 2*maxBacklogPackets)
-	delivered, next := int64(0), 2*maxBacklogPackets+1
-	for frame := range frames {
-		if delivered++; frame.number() != int(frame.Index%testmedia.CameraFrames) {
-			t.Errorf("frame %d shows %d", frame.Index, frame.number())
-		}
-		if frame.Index > 2*maxBacklogPackets && ctx.Err() == nil {
-			if cancel(); frame.Index+1 != delivered+frame.late {
-				t.Errorf("%d frames came and %d were dropped, of %d", delivered, frame.late, frame.Index+1)
-			}
-		}
-		camera.Send(next, next)
-		next++
+	sent := 0
+	send := func(count int) {
+		camera.Send(sent, sent+count-1)
+		sent += count
 	}
-	cancel()
+	// The decoder is held up while a burst is sent. If the network was slower still, nothing was dropped, and another follows.
+	last := counted{seen: seen{Frame: tensor.Frame{Index: -1}}}
+	for delivered, burstEnd := int64(0), int64(-1); last.late == 0 || last.Index < burstEnd; {
+		if last.Index >= burstEnd {
+			if sent > 40*maxBacklogPackets {
+				t.Fatalf("none of %d frames was dropped", sent)
+			}
+			send(2 * maxBacklogPackets)
+			burstEnd = int64(sent - 1)
+		}
+		select {
+		case frame, open := <-frames:
+			if !open {
+				t.Fatal("the source has ended")
+			}
+			delivered++
+			isAfterGap := frame.late > last.late
+			if frame.number() != int(frame.Index%testmedia.CameraFrames) || isAfterGap && frame.Index%10 != 0 {
+				t.Fatalf("frame %d shows %d, and follows frame %d", frame.Index, frame.number(), last.Index)
+			}
+			if frame.Index+1 != delivered+frame.late {
+				t.Fatalf("%d frames came and %d were dropped, of %d", delivered, frame.late, frame.Index+1)
+			}
+			last = frame
+		case <-time.After(20 * time.Millisecond): // it may be waiting for a keyframe
+			send(10)
+		}
+	}
 }
 
 func TestTheBacklogIsBoundedInNumberAndAge(t *testing.T) {

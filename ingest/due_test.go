@@ -1,50 +1,14 @@
 package ingest
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/testmedia"
 )
-
-// counting is a viewing that knows how far its source has come.
-type counting struct {
-	*viewing
-	packets, decoded, skipped atomic.Int64
-}
-
-func viewCounting(t *testing.T, options Options) *counting {
-	c := &counting{}
-	options.Lossless = true
-	options.OnSkip = func(int64, bool) { c.skipped.Add(1) }
-	options.OnDecode = func(_ time.Duration, frames, _ int) {
-		c.decoded.Add(int64(frames))
-		c.packets.Add(1)
-	}
-	c.viewing = view(t, options)
-	return c
-}
-
-// after returns the frames that have come once so many packets have been dealt with.
-func (c *counting) after(packets int) (frames []shown) {
-	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
-	defer cancel()
-	for c.packets.Load() < int64(packets) {
-		if time.Sleep(50 * time.Microsecond); ctx.Err() != nil {
-			c.t.Fatalf("only %d of %d packets came", c.packets.Load(), packets)
-		}
-	}
-	for len(c.frames) > 0 {
-		frames = append(frames, shownOf(<-c.frames)...)
-	}
-	return frames
-}
 
 var cameraKinds = []testmedia.Footage{
 	{Codec: "h264"}, {Codec: "h264", Tuning: "bframes=3:b-adapt=0"}, {Codec: "h264", Tuning: "bframes=3:b-adapt=0:open-gop=1"},
@@ -179,19 +143,19 @@ func TestKeyframesComeFromOtherLiveInputs(t *testing.T) {
 }
 
 func TestAGOPMayOutlastTheTimeouts(t *testing.T) {
-	const timeout = time.Second
-	options := Options{StallTimeout: timeout, StartTimeout: timeout}
-	keyframes := options
-	keyframes.KeyframesOnly = true
-	t.Parallel()
-	camera, viewings := viewTogether(t, testmedia.Footage{}.Film(t), keyframes, atRates(options, true, 1))
-	camera.Send(0, 10)
-	for n := 11; n <= 20; n++ {
-		time.Sleep(timeout * 15 / 100)
-		camera.Send(n, n)
-	}
-	for _, v := range viewings {
-		wantNumbers(t, v.until(20), []int{0, 10, 20})
+	const timeout = time.Minute
+	footage := testmedia.Footage{}.Film(t)
+	for _, options := range []Options{{KeyframesOnly: true}, atRates(Options{}, true, 1)} {
+		clock := &manualClock{}
+		options.StallTimeout, options.StartTimeout, options.clock = timeout, timeout, clock
+		camera, v := viewTogether(t, footage, options)
+		camera.Send(0, 10)
+		for n := 11; n <= 20; n++ {
+			v[0].await(n)
+			clock.pass(t, timeout*15/100)
+			camera.Send(n, n)
+		}
+		wantNumbers(t, v[0].until(20), []int{0, 10, 20})
 	}
 }
 
@@ -202,7 +166,10 @@ func TestACameraWithoutKeyframesIsNamedAsSuch(t *testing.T) {
 
 	// x265 does not even mark its refreshes.
 	footage := testmedia.Footage{Codec: "hevc", Size: "320x192", Tuning: "intra-refresh=1:ref=1"}.Film(t)
-	camera, v = viewTogether(t, footage, Options{KeyframesOnly: true, StartTimeout: time.Second})
+	clock := &manualClock{}
+	camera, v = viewTogether(t, footage, Options{KeyframesOnly: true, StartTimeout: time.Minute, clock: clock})
 	camera.Send(3, 49)
+	v[0].await(len(span(3, 49)))
+	clock.pass(t, time.Minute)
 	v[0].wantFailure(stalled, "keyframes_only")
 }

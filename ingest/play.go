@@ -41,7 +41,7 @@ func (s *Source) play(ctx context.Context, p *playback) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if s.live || s.location.Kind == location.Web || s.location.Kind == location.Network {
-		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: time.Now()}
+		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: s.options.clock.now()}
 	}
 	err := p.run(ctx)
 	return cmp.Or(context.Cause(ctx), err)

@@ -93,7 +93,9 @@ func TestRTSPFindsATransport(t *testing.T) {
 	view(t, Options{Source: (&testmedia.Camera{Footage: footage, Refuses: "TCP UDP"}).Start(t).URL}).wantFailure(refused, "both TCP and UDP")
 
 	camera := (&testmedia.Camera{Footage: footage, SilentOver: "TCP"}).Start(t)
-	v := view(t, Options{Source: camera.URL, StartTimeout: 2 * time.Second})
+	clock := &manualClock{}
+	v := view(t, Options{Source: camera.URL, StartTimeout: time.Minute, clock: clock})
+	clock.pass(t, time.Minute)
 	v.wantFailure(stalled, "firewall")
 	for range 2 { // and it keeps to what has worked
 		v.again().join(func() { camera.Send(0, 0) })
@@ -133,7 +135,7 @@ func TestASilentSourceIsGivenUp(t *testing.T) {
 	v := view(t, Options{Source: camera.URL, StallTimeout: 200 * time.Millisecond, StartTimeout: time.Minute})
 	camera.Viewer()
 	camera.Send(0, 0)
-	for n := 0; len(v.ended) == 0; n++ { // its sound goes on
+	for n := 0; len(v.ended) == 0; n++ { // its sound goes on, for however long it takes
 		camera.SendSound(n)
 		time.Sleep(5 * time.Millisecond)
 	}
@@ -155,11 +157,13 @@ func TestASilentSourceIsGivenUp(t *testing.T) {
 
 func TestTheFirstKeyframeHasItsOwnDeadline(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
-	const stall = 20 * time.Millisecond
-	v := view(t, Options{Source: camera.URL, StallTimeout: stall, StartTimeout: time.Minute})
+	const stall = time.Minute
+	clock := &manualClock{}
+	v := viewCounting(t, Options{Source: camera.URL, StallTimeout: stall, StartTimeout: time.Hour, clock: clock})
 	camera.Viewer()
 	camera.Send(5, 9)
-	time.Sleep(10 * stall)
+	v.await(5)
+	clock.pass(t, 10*stall)
 	camera.Send(10, 10)
 	if frames := v.until(10); len(frames) != 1 || frames[0].Format.Width != 64 {
 		t.Errorf("got frames %v, and %v", numbers(frames), <-v.ended)
@@ -168,12 +172,14 @@ func TestTheFirstKeyframeHasItsOwnDeadline(t *testing.T) {
 
 func TestACameraThatNeverSendsACleanPictureIsGivenUp(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
-	v := view(t, Options{Source: camera.URL, StartTimeout: 2 * time.Second})
+	clock := &manualClock{}
+	v := viewCounting(t, Options{Source: camera.URL, StallTimeout: time.Hour, StartTimeout: 4 * time.Minute, clock: clock})
 	camera.Viewer()
 	camera.Send(0, 2, 1)
-	for len(v.ended) == 0 {
-		camera.Send(3, 3)
-		time.Sleep(5 * time.Millisecond)
+	for n := 3; n < 7; n++ {
+		v.await(n - 1)
+		clock.pass(t, time.Minute)
+		camera.Send(n, n)
 	}
 	v.wantFailure(stalled, "decodes cleanly")
 }

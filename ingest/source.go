@@ -61,6 +61,8 @@ type Options struct {
 	// OnDecode, if set, hears after each packet how long the decoder took, how many frames came of it, and how many packets wait.
 	OnDecode func(took time.Duration, frames, backlog int)
 	Log      *slog.Logger // the default one if nil
+
+	clock alarmClock // the system's if nil
 }
 
 // Source reads one file or camera. Its methods are for one goroutine.
@@ -91,6 +93,9 @@ func New(options Options) (*Source, error) {
 	options.StallTimeout = cmp.Or(options.StallTimeout, defaultStallTimeout)
 	options.StartTimeout = cmp.Or(options.StartTimeout, startupFactor*options.StallTimeout)
 	options.Log = cmp.Or(options.Log, slog.Default())
+	if options.clock == nil {
+		options.clock = systemClock{}
+	}
 	if options.Wanted == nil {
 		options.Wanted = func(int64, time.Duration) bool { return true }
 	}

@@ -84,6 +84,52 @@ func (v *viewing) wantFailure(reason, words string) {
 	}
 }
 
+// counting is a viewing that knows how far its source has come.
+type counting struct {
+	*viewing
+	packets, decoded atomic.Int64
+	progress         chan struct{}
+}
+
+func viewCounting(t *testing.T, options Options) *counting {
+	c := &counting{progress: make(chan struct{}, 1)}
+	options.Lossless = true
+	options.OnDecode = func(_ time.Duration, frames, _ int) {
+		c.decoded.Add(int64(frames))
+		c.packets.Add(1)
+		select {
+		case c.progress <- struct{}{}:
+		default:
+		}
+	}
+	c.viewing = view(t, options)
+	return c
+}
+
+// await returns once so many packets have been dealt with. A packet counts only after its frames have been delivered.
+func (c *counting) await(packets int) {
+	c.t.Helper()
+	for c.packets.Load() < int64(packets) {
+		select {
+		case <-c.progress:
+		case err := <-c.ended:
+			c.t.Fatalf("after %d of %d packets: %v", c.packets.Load(), packets, err)
+		case <-time.After(time.Minute):
+			c.t.Fatalf("only %d of %d packets came", c.packets.Load(), packets)
+		}
+	}
+}
+
+// after returns the frames that have come once so many packets have been dealt with.
+func (c *counting) after(packets int) (frames []shown) {
+	c.t.Helper()
+	c.await(packets)
+	for len(c.frames) > 0 {
+		frames = append(frames, shownOf(<-c.frames)...)
+	}
+	return frames
+}
+
 func noLoss(int, int) bool { return false }
 
 func checksum(frame *tensor.Frame) (sum uint32) {

@@ -6,6 +6,20 @@ import (
 	"time"
 )
 
+// alarmClock is what timeouts are measured by. Tests replace it.
+type alarmClock interface {
+	now() time.Time
+	afterFunc(wait time.Duration, ring func()) (stop func() bool)
+}
+
+type systemClock struct{}
+
+func (systemClock) now() time.Time { return time.Now() }
+
+func (systemClock) afterFunc(wait time.Duration, ring func()) (stop func() bool) {
+	return time.AfterFunc(wait, ring).Stop
+}
+
 // watchdog ends a connection that has gone silent, or that yields no clean picture. A nil one waits for ever.
 type watchdog struct {
 	options *Options
@@ -22,14 +36,15 @@ func (w *watchdog) guard(wait func()) {
 		return
 	}
 	state, silence := *w, w.options.StallTimeout
-	left, cause := w.options.StartTimeout-time.Since(w.since), state.blindness
+	left, cause := w.options.StartTimeout-w.options.clock.now().Sub(w.since), state.blindness
 	if w.hasPicture && (left > silence || w.options.StartTimeout <= silence && left > 0) {
 		left, cause = silence, state.silence
 	}
 	if left <= 0 {
 		w.cancel(cause())
 	}
-	defer time.AfterFunc(left, func() { w.cancel(cause()) }).Stop()
+	stop := w.options.clock.afterFunc(left, func() { w.cancel(cause()) })
+	defer stop()
 	wait()
 }
 
@@ -41,7 +56,7 @@ func (w *watchdog) sawPacket() {
 
 func (w *watchdog) sawPicture() {
 	if w != nil {
-		w.hasPicture, w.since = true, time.Now()
+		w.hasPicture, w.since = true, w.options.clock.now()
 	}
 }
 

@@ -130,8 +130,11 @@ func TestLiveHLSIsPacedAndFollowsItsCamera(t *testing.T) {
 func TestAPlaylistThatHasStoppedIsNotPlayedAgain(t *testing.T) {
 	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{}.Film(t)}).Start(t)
 	camera.Send(0, 19)
-	v := view(t, Options{Source: camera.URL, StallTimeout: 500 * time.Millisecond, StartTimeout: time.Minute})
-	wantNumbers(t, v.until(-1), span(0, 18)) // FFmpeg holds each frame until the next begins
+	clock := &manualClock{}
+	v := view(t, Options{Source: camera.URL, StallTimeout: time.Minute, clock: clock})
+	wantNumbers(t, v.until(18), span(0, 18)) // FFmpeg holds each frame until the next begins
+	clock.pass(t, time.Minute)
+	wantNumbers(t, v.until(-1))
 	v.wantFailure(stalled, "no video for")
 	camera.Send(20, 29)
 	wantNumbers(t, v.again().until(25), span(20, 25))

@@ -86,10 +86,10 @@ func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 		}
 	}
 	camera.Viewer()
+	camera.Set(testmedia.Frozen) // for the next connection, however soon that comes
 	camera.Send(7, 10)
 	r.until(10)
 	want("connected", "")
-	camera.Set(testmedia.Frozen)
 	want("stalled", "stalled")
 	want("reconnecting", "stalled")
 	camera.Set(testmedia.Down)
