@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/stream"
 	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/internal/testnats"
@@ -72,7 +73,8 @@ func TestAFrozenServerCostsACameraOnlyCountedFrames(t *testing.T) {
 			p.await(c.awaited)
 			camera.Send(1, 29)
 			p.await("frames are being dropped")
-			// Only a frame that has waited for over a second is stale.
+			p.awaitStream("s", func(s status.Stream) bool { return s.Received == 30 })
+			// Only a frame that has waited for over a second is stale, so a longer wait does no harm.
 			for sent := time.Now(); time.Since(sent) < 2*time.Second; time.Sleep(50 * time.Millisecond) {
 				if got := health(t, p); got != `200 {"nats":"disconnected","status":"degraded"}` {
 					t.Fatalf("health is %s", got)

@@ -43,11 +43,23 @@ const pageHelpers = `
 	const isLoaded = selector => $(selector + " img")?.naturalWidth > 0 && $(selector + " img").checkVisibility();
 	const isDrawn = selector => $(selector)?.getBBox().height > 0;
 	const hasPixel = (image, colour) => {
+		if (!image.naturalWidth) return false;
 		const pen = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
 		pen.drawImage(image, 0, 0);
 		const values = pen.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data;
 		return values.some((_, at) => at % 4 === 0 && colour.every((value, c) => Math.abs(values[at + c] - value) < 40));
 	};
+	const pendingTimers = new Set();
+	{
+		const { setTimeout: once, setInterval: repeat, clearTimeout: clear } = window;
+		const pending = id => pendingTimers.add(id) && id;
+		setTimeout = (call, wait, ...given) => {
+			const id = once(() => { pendingTimers.delete(id); call(...given); }, wait);
+			return pending(id);
+		};
+		setInterval = (...given) => pending(repeat(...given));
+		clearTimeout = clearInterval = id => { pendingTimers.delete(id); clear(id); };
+	}
 	Date = class extends Date {
 		constructor(...given) { super(...given.length ? given : [Date.now()]); }
 		static now() { return super.now() + 3600e3; }
@@ -176,7 +188,7 @@ func (tab *browserTab) eval(expression string) string {
 	return value
 }
 
-// want checks an expression now.
+// want checks an expression now. It is for what follows at once from the step before, and what must never change.
 func (tab *browserTab) want(expression, value string) {
 	tab.t.Helper()
 	if got := tab.eval(expression); got != value {
@@ -188,11 +200,20 @@ func (tab *browserTab) want(expression, value string) {
 func (tab *browserTab) until(conditions ...string) {
 	tab.t.Helper()
 	for _, condition := range conditions {
-		for deadline := time.Now().Add(time.Minute); tab.eval("Boolean("+condition+")") != "true"; time.Sleep(50 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				tab.t.Fatalf("gave up waiting until %s; the page says:\n%.4000s", condition, tab.eval("document.body.innerText"))
-			}
+		tab.await("Boolean("+condition+")", "true")
+	}
+}
+
+// await waits until an expression has a value. It is for what depends on the daemon's next report or picture.
+func (tab *browserTab) await(expression, value string) {
+	tab.t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for got := tab.eval(expression); got != value; got = tab.eval(expression) {
+		if time.Now().After(deadline) {
+			page := tab.eval("document.body.innerText")
+			tab.t.Fatalf("%s is still %q, want %q; the page says:\n%.4000s", expression, got, value, page)
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -67,26 +66,26 @@ streams:
 
 	tab.until(`text("#detail .failure").includes("refused the username or password")`)
 	tab.want(`/unauthorized · \d+\ss ago/.test(text("#detail .failure"))`, "true")
-	tab.want(`text(card("locked") + ".state") + ": " + text(card("locked") + ".picture")`, "reconnecting: No picture")
+	tab.await(`text(card("locked") + ".state") + ": " + text(card("locked") + ".picture")`, "reconnecting: No picture")
 	tab.press(kb.Escape)
 	tab.want(`[$("#detail").hidden, location.hash, document.activeElement.textContent]`, "true,,locked")
 
 	tab.until(`listed("#sick") === "dark locked unheard"`, `isLoaded(card("cam2"))`, `isDrawn(card("cam2") + ".published")`)
-	tab.want(`listed("main")`, "dark locked unheard cam2 cam10")
-	tab.want(`[text("#verdict"), document.title.startsWith("3 sick")]`, "3 of 5 streams are sick,true")
-	tab.want(`text(card("unheard") + ".problem").endsWith("no detector answers")`, "true")
+	tab.await(`listed("main")`, "dark locked unheard cam2 cam10")
+	tab.await(`[text("#verdict"), document.title.startsWith("3 sick")]`, "3 of 5 streams are sick,true")
+	tab.await(`text(card("unheard") + ".problem").endsWith("no detector answers")`, "true")
 	const hasBox = `image => hasPixel(image, [0, 230, 118])`
-	tab.want(`$$(card("cam2") + "img").map(`+hasBox+`)`, "true")
+	tab.await(`$$(card("cam2") + "img").map(`+hasBox+`)`, "true")
 
 	tab.press("j\r")
 	tab.until(`text("#detail h2") === "unheard"`, `isDrawn(".charts figure:last-child .dropped")`, `/^detector\|no detector answered in time\|[1-9]/m.test(rows(".output"))`)
 	tab.want(`isDrawn("#detail .published")`, "false")
 	tab.press("j")
 	tab.until(`isLoaded(".views figure:nth-child(1)") && isLoaded(".views figure:nth-child(2)")`, `isDrawn("#detail .published")`)
-	tab.want(`$$(".views figure").map(view => [view.textContent, view.querySelector("img").naturalWidth, (`+hasBox+`)(view.querySelector("img"))]).sort()`,
+	tab.await(`$$(".views figure").map(view => [view.textContent, view.querySelector("img").naturalWidth, (`+hasBox+`)(view.querySelector("img"))]).sort()`,
 		"found,96,true,plain,48,false")
-	tab.want(`["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96x64"].filter(words => !text("#detail").includes(words))`, "")
-	tab.want(`$$(".stale").length`, "0")
+	tab.await(`["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96x64"].filter(words => !text("#detail").includes(words))`, "")
+	tab.await(`$$(".stale").length`, "0")
 
 	tab.click(`[data-stream="dark"] .picture`)
 	tab.until(`/^min_fps\|0.01\|not breached\|0\nmax_black\|1s\|the picture has been black for .*\|1$/.test(rows(".expectations"))`)
@@ -164,7 +163,8 @@ func proxyTo(t *testing.T, origin string, around func(*http.Request, func())) st
 func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
 	camera := (&testmedia.Camera{Codec: "h264"}).Start(t)
 	daemon := start(t, "run", configFile(t, fmt.Sprintf(
-		"nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', username: ops, password: secret}\nstreams: {gate: %q, yard: %s}", camera.URL, greySource)))
+		"nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', username: ops, password: secret}\n"+
+			"streams: {gate: {source: %q, stall_timeout: 10m}, yard: %s}", camera.URL, greySource)))
 	proxy := proxyTo(t, daemon.httpURL(), func(_ *http.Request, forward func()) { forward() })
 	disconnect := camera.Viewer()
 	camera.Send(0, 9)
@@ -177,7 +177,7 @@ func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
 	camera.Set(testmedia.Down)
 	disconnect()
 	tab.until(`listed("#sick") === "gate"`, `/^Stale: \d+\ss old$/.test(text(card("gate") + ".picture"))`, `text("#detail .picture").startsWith("Stale")`)
-	tab.want(`[isLoaded(card("gate")), text(card("yard") + ".picture"), text("#outage")]`, "true,,")
+	tab.await(`[isLoaded(card("gate")), text(card("yard") + ".picture"), text("#outage")]`, "true,,")
 
 	const marks = `[text("#updated").split(" ")[0], getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
 	must(t, daemon.Process.Signal(syscall.SIGSTOP))
@@ -185,7 +185,7 @@ func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
 	tab.want(marks, `Not,"Stale",grayscale(1)`)
 	must(t, daemon.Process.Signal(syscall.SIGCONT))
 	tab.until(`text("#outage") === ""`)
-	tab.want(marks, "Live,none,none")
+	tab.await(marks, "Live,none,none")
 	must(t, daemon.Process.Kill())
 	tab.until(`text("#outage").includes("HTTP status 502")`)
 }
@@ -239,7 +239,9 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	tab.setWindow("minimized")
 	tab.until(`document.hidden`, `text("#updated").startsWith("Not updated")`)
 	asked := len(tab.requested("/streams")) + len(tab.requested(".jpg"))
-	time.Sleep(2500 * time.Millisecond) // longer than a refresh, since no event marks a request that is not made
+	// With no request under way and no timer left, nothing can make it ask again.
+	testnats.Eventually(t, "the last pictures have come", func() bool { return tab.openPictures() == 0 })
+	tab.await(`pendingTimers.size`, "0")
 	if more := len(tab.requested("/streams")) + len(tab.requested(".jpg")) - asked; more > 0 {
 		t.Errorf("the hidden page made %d requests", more)
 	}
@@ -264,7 +266,7 @@ streams:
 	tab := openTab(chromium, t, north.httpURL())
 	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("dock"))`, `listed("#sick") === "roof"`,
 		`/^The nodes' configs differ: \w+ on north; \w+ on south\.$/.test(text("#configs"))`, `text(card("roof") + ".problem").includes("it requires above")`)
-	tab.want(`[text("#origin"), text(card("roof") + ".state"), text(card("dock") + '[data-part="node"]')]`, "cluster depot, from north,unassigned,south")
+	tab.await(`[text("#origin"), text(card("roof") + ".state"), text(card("dock") + '[data-part="node"]')]`, "cluster depot, from north,unassigned,south")
 	tab.click(".node:nth-child(2) button")
 	tab.want(`listed("main")`, "dock")
 	tab.click(".node:nth-child(2) button")

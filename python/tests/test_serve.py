@@ -1,24 +1,26 @@
 import asyncio
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import streamd_client as streamd
 from conftest import assert_whole, enlarged, eventually
+from streamd_client import _serve
+from streamd_client._connection import Connection
 from streamd_client._outbox import ReplyFile
 
-DETECT = {"detect": {"subject": "models.test", "timeout": "30s"}}
+DETECT = {"detect": {"subject": "models.test", "timeout": "30s", "in_flight": 2}}
 
 
 def one_box(request):
-    """Finds the middle of a 32×32 tensor, with the frame's number as its class."""
+    """Finds a car in the middle of a 32×32 tensor, with a score that tells the frame's number."""
     assert_whole(request)
-    return {"boxes": [[[8, 8, 24, 24]]], "scores": [[0.5]], "classes": request.image[:, 0, 0, :1]}
+    return {"boxes": [[[8, 8, 24, 24]]], "scores": 0.5 + request.image[:, 0, 0, :1] / 512, "classes": [[2]]}
 
 
 def assert_found(found):
-    assert found.boxes.tolist() == [[4, 4, 12, 12]] and found.scores.tolist() == [0.5]
-    assert found.classes.tolist() == [found.samples[0].index % 256]
+    assert found.boxes.tolist() == [[4, 4, 12, 12]] and found.classes.tolist() == [2]
+    assert found.scores.tolist() == [0.5 + found.samples[0].index % 256 / 512]
 
 
 @pytest.mark.parametrize("transport, encoding", [("inline", "tensors"), ("shm", "json")])
@@ -27,10 +29,9 @@ def test_boxes_come_back_in_the_frames_pixels(daemon, serving, transport, encodi
     url = daemon(transport=transport, pipeline=enlarged(32, DETECT, nms)).url
     with streamd.subscribe("detections.s", url=url, timeout=60) as detections:
         serving("models.test", one_box, url)
-        first = next(detections)
-        assert first.seq > 0 or first.names == ["person"]
         for _, found in zip(range(20), detections, strict=False):
             assert_found(found)
+            assert found.names == ["car"]
 
 
 def test_a_large_reply_is_fetched_and_a_list_is_named_by_place(daemon, serving):
@@ -57,20 +58,35 @@ def test_an_exception_reaches_the_daemons_log_and_serving_goes_on(daemon, servin
     running.logged("the detector reports an error: ValueError.*luck")
 
 
-def test_requests_that_have_timed_out_are_not_worked_on(daemon, serving):
-    detect = {"detect": {"subject": "models.test", "timeout": "300ms", "in_flight": 1}}
-    url, asked = daemon(pipeline=enlarged(32, detect, {"nms": "boxes"})).url, []
+def test_requests_that_have_timed_out_are_not_worked_on(daemon, serving, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)  # the worker's, which only the model moves
+    received, read, expired = [], [], []
+
+    async def receive(worker, request, receive=_serve.Worker._receive):
+        await receive(worker, request)
+        received.append(request.reply)
 
     def model(request):
-        asked.append(request.seq)
-        if len(asked) == 1:
-            time.sleep(2)  # in which the daemon sends this frame several times more
+        if not expired:
+            eventually(lambda: len(received) >= 3)  # the daemon sends the frame again after each timeout
+            expired.extend(received[1:])
+            clock.monotonic = lambda: 1
         return one_box(request)
 
+    def reading(connection, message, read_message=Connection.read):
+        read.append(message.reply)
+        return read_message(connection, message)
+
+    monkeypatch.setattr(_serve, "time", clock)
+    monkeypatch.setattr(_serve.Worker, "_receive", receive)
+    monkeypatch.setattr(Connection, "read", reading)
+    detect = {"detect": {"subject": "models.test", "timeout": "300ms", "in_flight": 1}}
+    url = daemon(pipeline=enlarged(32, detect, {"nms": "boxes"})).url
     with streamd.subscribe("detections.s", url=url, timeout=60) as detections:
         serving("models.test", model, url)
         assert_found(next(detections))
-    assert asked.count(asked[0]) <= 3
+    assert read[0] == received[0]
+    assert len(expired) >= 2 and not set(expired) & set(read)
 
 
 @pytest.mark.parametrize("is_coroutine", [True, False])
@@ -119,4 +135,5 @@ def test_a_large_reply_goes_back_through_shared_memory(daemon, serving, tmp_path
     assert not abandoned.exists()
     assert bool(fetched) == (trouble == "unreadable")
     assert ("no space left" in caplog.text) == (trouble == "full")
-    assert trouble or 1 <= len(list(tmp_path.glob("*.reply.ring"))) <= 2  # so the daemon frees them
+    # The daemon frees a reply's file before it sends another request, so each of those in flight needs only one.
+    assert trouble or 1 <= len(list(tmp_path.glob("*.reply.ring"))) <= DETECT["detect"]["in_flight"]
