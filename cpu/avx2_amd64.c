@@ -13,7 +13,7 @@ typedef __m256d Doubles;
 #define V(operation) _mm256_##operation
 #define BITS(operation) _mm256_##operation##_si256
 
-enum { WINDOW = 16, WINDOW_STARTS = 2 };
+enum { WINDOW = 16, WINDOW_STARTS = 2, WORD_SHUFFLE_BYTES = 32 };
 
 // A byte shuffle stays within each half of a vector, so each half has a window of its own.
 INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle, int shuffle_bytes) {
@@ -42,8 +42,6 @@ INLINE void store_halves(uint8_t *to, Floats values) {
 INLINE Ints load_words_32(const uint8_t *from) { return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)from)); }
 INLINE Ints load_bytes_16(const uint8_t *from) { return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)from)); }
 
-INLINE Ints widen_words(Ints words, int half) { return _mm256_cvtepu16_epi32(half ? _mm256_extracti128_si256(words, 1) : _mm256_castsi256_si128(words)); }
-
 // Stores the low word of each 32-bit lane.
 INLINE void store_words_32(uint8_t *to, Ints lanes) {
     Ints halves = _mm256_shuffle_epi8(lanes, _mm256_set1_epi64x(0x0d0c090805040100));
@@ -52,6 +50,9 @@ INLINE void store_words_32(uint8_t *to, Ints lanes) {
 
 // Packing takes each lane's halves from two vectors in turn. This puts all of the first before the second.
 INLINE Ints sort_packed(Ints packed) { return _mm256_permute4x64_epi64(packed, 0xd8); }
+
+// The reverse: after this, unpacking the low parts gives the first half in order.
+INLINE Ints sort_to_unpack(Ints words) { return _mm256_permute4x64_epi64(words, 0xd8); }
 
 INLINE Doubles load_as_doubles(const int32_t *from) { return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from)); }
 INLINE void store_truncated(int32_t *to, Doubles values) { _mm_storeu_si128((__m128i *)to, _mm256_cvttpd_epi32(values)); }

@@ -18,7 +18,7 @@ typedef __m512d Doubles;
 #define V(operation) _mm512_##operation
 #define BITS(operation) _mm512_##operation##_si512
 
-enum { WINDOW = 128, WINDOW_STARTS = 1 };
+enum { WINDOW = 128, WINDOW_STARTS = 1, WORD_SHUFFLE_BYTES = 128 };
 
 // A permute brings each lane the word that holds its sample, and a shuffle takes the sample out of it.
 INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle, int shuffle_bytes) {
@@ -44,13 +44,14 @@ INLINE void store_halves(uint8_t *to, Floats values) {
 INLINE Ints load_words_32(const uint8_t *from) { return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)from)); }
 INLINE Ints load_bytes_16(const uint8_t *from) { return _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)from)); }
 
-INLINE Ints widen_words(Ints words, int half) { return _mm512_cvtepu16_epi32(half ? _mm512_extracti64x4_epi64(words, 1) : _mm512_castsi512_si256(words)); }
-
 // Stores the low word of each 32-bit lane.
 INLINE void store_words_32(uint8_t *to, Ints lanes) { _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi32_epi16(lanes)); }
 
 // Packing takes each lane's halves from two vectors in turn. This puts all of the first before the second.
 INLINE Ints sort_packed(Ints packed) { return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), packed); }
+
+// The reverse: after this, unpacking the low parts gives the first half in order.
+INLINE Ints sort_to_unpack(Ints words) { return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 3, 6, 2, 5, 1, 4, 0), words); }
 
 INLINE Doubles load_as_doubles(const int32_t *from) { return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)from)); }
 INLINE void store_truncated(int32_t *to, Doubles values) { _mm256_storeu_si256((__m256i *)to, _mm512_cvttpd_epi32(values)); }

@@ -30,12 +30,14 @@ func (b *binding) bind(pass *plan.Pass) {
 	p := b.c
 	// Pixels that arrive interleaved stay so if that is how they are wanted.
 	keepPixels := pass.Out.Interleaved() && len(pass.Ops) == 0 && !pass.Transpose
-	moves := pass.Columns.Count == 1 && pass.Rows.Count == 1
 	switch {
 	case pass.Warp != nil:
-		p.make = choose[C.int32_t](moves, C.MAKE_BY_WARPING, C.MAKE_BY_WARPING_AND_BLENDING)
+		p.make = choose[C.int32_t](moves(pass), C.MAKE_BY_WARPING, C.MAKE_BY_WARPING_AND_BLENDING)
 		b.bindWarp(pass)
-	case moves:
+	case b.fitsCamera(pass):
+		p.make, p.finishes = C.MAKE_FROM_CAMERA, flag(isPlainPlanes(pass))
+		b.bindCamera(pass)
+	case moves(pass):
 		p.make = C.MAKE_BY_MOVING
 		b.bindReader(pass, pass.Columns.First, keepPixels)
 	case pass.Rounds && pass.In.ValueType() == tensor.Uint8 && isBlend(pass.Columns) && isBlend(pass.Rows):
@@ -62,6 +64,9 @@ func (b *binding) bind(pass *plan.Pass) {
 	b.reserveRows(pass)
 }
 
+// moves reports whether each result is one source pixel.
+func moves(pass *plan.Pass) bool { return pass.Columns.Count == 1 && pass.Rows.Count == 1 }
+
 func scales(pass *plan.Pass) bool {
 	return pass.Scale != [...]float64{1, 1, 1} || pass.Offset != [plan.Channels]float64{}
 }
@@ -69,8 +74,19 @@ func scales(pass *plan.Pass) bool {
 // isPlainPlanes reports whether the result is three planes that an Outlet can write.
 func isPlainPlanes(pass *plan.Pass) bool {
 	out := pass.Out
-	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 || out.DType == tensor.Uint8 && !scales(pass)
+	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 && fitsFloat16(pass) || out.DType == tensor.Uint8 && !scales(pass)
 	return fits && out.Planar && out.Channels == plan.Channels && len(pass.Ops) == 0 && !pass.Doubles && !pass.Transpose
+}
+
+// fitsFloat16 reports whether no level is scaled beyond float16's range, so that none needs a clamp.
+func fitsFloat16(pass *plan.Pass) bool {
+	const greatest = 65504
+	for c, scale := range pass.Scale {
+		if math.Abs(scale)*math.MaxUint8+math.Abs(pass.Offset[c]) > greatest {
+			return false
+		}
+	}
+	return true
 }
 
 // makesTheResult reports whether rows of content are made just as the tensor holds them.
@@ -129,12 +145,12 @@ func between(taps plan.Taps, i int) (first, second int32, weight float32) {
 }
 
 func (b *binding) bindRows(taps plan.Taps) {
-	rows := make([]C.RowTap, len(taps.First))
+	rows := make([]C.RowTap, len(taps.First), len(taps.First)+1)
 	for i := range rows {
 		first, second, weight := between(taps, i)
 		rows[i] = C.RowTap{first: C.int32_t(first), second: C.int32_t(second), weight: C.float(weight)}
 	}
-	b.c.row_taps = put(&b.layout, rows)
+	b.c.row_taps = put(&b.layout, append(rows, rows[len(rows)-1]))
 }
 
 // bindBlend returns the columns to take taps from, for pixels of step values. At an odd whole ratio each

@@ -1,4 +1,4 @@
-// The usual pass in one loop: it picks a vector of taps from two rows of the source, converts their colour, blends,
+// A pass from any integer samples in one loop: it picks a vector of taps from two rows of the source, converts their colour, blends,
 // scales and stores. With no rows in between, the arithmetic hides behind the waits for the frame and the tensor.
 
 // Outlet is where a row's three planes go: as uint8, or as floats that are scaled on the way.
@@ -15,20 +15,30 @@ typedef struct {
     float weight;
 } Rows;
 
-// Style is what a loop may take as constant. The usual has samples of 8 bits, and blends either both ways or neither.
+INLINE Rows rows_of(const Work *w, RowTap tap, RowTap later) {
+    Rows rows;
+    rows.weight = tap.weight;
+    for (int c = 0; c < CHANNELS; c++) {
+        rows.now[c][0] = source_row(w, c, tap.first), rows.now[c][1] = source_row(w, c, tap.second);
+        rows.later[c][0] = source_row(w, c, later.first), rows.later[c][1] = source_row(w, c, later.second);
+    }
+    return rows;
+}
+
+// Style is what a loop may take as constant.
 typedef struct {
-    int paired, model, usual, luma_windows, chroma_windows, type;
+    int paired, model, luma_windows, chroma_windows, type;
 } Style;
 
 INLINE Ints sample_at(const Rows *rows, int c, int lower, Picks picks, int windows, Style style, Ints justify) {
     const Ints samples = gather(rows->now[c][lower], rows->later[c][lower], picks, windows);
-    return style.usual || style.model == RGB ? samples : V(mullo_epi16)(samples, justify);
+    return style.model == RGB ? samples : V(mullo_epi16)(samples, justify);
 }
 
 INLINE void store_levels(uint8_t *to, int type, Floats levels, Floats scale, Floats offset) {
     const Floats values = V(fmadd_ps)(levels, scale, offset);
     if (type == F32) store_floats(to, values);
-    else store_as(to, F16, values, LOWEST[F16], HIGHEST[F16]);
+    else store_halves(to, values);
 }
 
 INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int end, Style style) {
@@ -37,9 +47,8 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
     const Color color = color_of(r);
     const Ints justify = V(set1_epi16)(1 << r->left_shift), down = share_of(rows->weight);
     const int each = style.paired ? LANES_32 : LANES_16, type = style.type, bytes = each * SIZES[type];
-    const int two_rows = style.usual ? style.paired : rows->now[0][0] != rows->now[0][1], two_chromas = rows->now[1][0] != rows->now[1][1];
+    const int two_rows = rows->now[0][0] != rows->now[0][1], two_chromas = rows->now[1][0] != rows->now[1][1];
     Picks luma = picks_of(w, 0, x / each), chroma = picks_of(w, 1, x / each);
-    if (style.usual) luma.pitch = chroma.pitch = LANES_8;
     const uint8_t *across = w->tables + r->blend.weights;
     Floats scale[CHANNELS], offset[CHANNELS];
     for (int c = 0; c < CHANNELS; c++) scale[c] = all(p->scale[c]), offset[c] = all(p->offset[c]);
@@ -74,7 +83,7 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
             continue;
         }
         for (int c = 0; c < CHANNELS; c++) taps[c] = two_rows ? round_taps(taps[c]) : V(srli_epi16)(taps[c], TAP_SHIFT);
-#define HALVES(TYPE) for (int i = 0; i < 2; i++) store_levels(to + i * LANES_32 * SIZES[TYPE], TYPE, V(cvtepi32_ps)(widen_words(taps[c], i)), scale[c], offset[c])
+#define HALVES(TYPE) for (int i = 0; i < 2; i++) store_levels(to + i * LANES_32 * SIZES[TYPE], TYPE, V(cvtepi32_ps)(widen_words(taps[c], i, 0)), scale[c], offset[c])
         if (type == F32) EACH(HALVES(F32))
         else if (type == F16) EACH(HALVES(F16))
         else EACH(store_bytes_16(to, taps[c]))
@@ -87,20 +96,14 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
 static TARGET __attribute__((noinline)) void direct_columns(const Work *w, const Rows *rows, Outlet outlet, int x, int end) {
     const Reader *r = &w->pass->reader;
     const int paired = r->blend.paired, luma = r->components[0].windows, chroma = r->components[1].windows;
-    const int type = outlet.type, one_row = rows->now[0][0] == rows->now[0][1];
-    const int usual = r->model == YUV && r->sample_bytes == 1 && chroma == 1 && (paired || one_row);
+    const int type = outlet.type;
 #define CASE(condition, ...)                                                             \
     if ((condition) && paired) direct_by(w, rows, outlet, x, end, (Style){1, __VA_ARGS__}); \
     else if (condition) direct_by(w, rows, outlet, x, end, (Style){0, __VA_ARGS__});     \
     else
-    // Constants let the compiler unroll the cases that most cameras give.
-    CASE(usual && luma == 1 && type == F32, YUV, 1, 1, 1, F32)
-    CASE(usual && luma == 2 && type == F32, YUV, 1, 2, 1, F32)
-    CASE(usual && luma == 1, YUV, 1, 1, 1, type)
-    CASE(usual && luma == 2, YUV, 1, 2, 1, type)
-    CASE(r->model == YUV, YUV, 0, luma, chroma, type)
-    CASE(r->model == GRAY, GRAY, 0, luma, 0, type)
-    CASE(r->model == RGB, RGB, 0, luma, luma, type) {}
+    CASE(r->model == YUV, YUV, luma, chroma, type)
+    CASE(r->model == GRAY, GRAY, luma, 0, type)
+    CASE(r->model == RGB, RGB, luma, luma, type) {}
 #undef CASE
 }
 
@@ -109,13 +112,10 @@ static TARGET void direct_row(const Work *w, RowTap tap, RowTap later, Outlet ou
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
     uint8_t short_rows[CHANNELS][2][MAX_WINDOW], last[CHANNELS][2 * LANES_8] ALIGNED;
-    Rows rows;
-    rows.weight = tap.weight;
-    for (int c = 0; c < CHANNELS; c++) {
-        rows.now[c][0] = source_row(w, c, tap.first), rows.now[c][1] = source_row(w, c, tap.second);
-        rows.later[c][0] = source_row(w, c, later.first), rows.later[c][1] = source_row(w, c, later.second);
-        for (int i = 0, bytes = r->components[c].row_bytes; bytes < WINDOW && i < 2; i++) rows.now[c][i] = memcpy(short_rows[c][i], rows.now[c][i], bytes);
-    }
+    Rows rows = rows_of(w, tap, later);
+    for (int c = 0; c < CHANNELS; c++)
+        for (int i = 0, bytes = r->components[c].row_bytes; bytes < WINDOW && i < 2; i++)
+            rows.now[c][i] = memcpy(short_rows[c][i], rows.now[c][i], bytes);
     const int rest = r->columns % (r->blend.paired ? LANES_32 : LANES_16), whole = r->columns - rest, size = SIZES[outlet.type];
     direct_columns(w, &rows, outlet, 0, whole);
     if (!rest) return;

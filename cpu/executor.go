@@ -43,6 +43,16 @@ func (r *reference) run(pass int, in [3]tensor.Plane, out target) {
 	r.step[pass].Out.Store(out.data, r.step[pass].Reference(&in))
 }
 
+// Levels names those that this processor supports, from the slowest to the fastest.
+func Levels() (names []string) {
+	for _, l := range levels {
+		if l.supported {
+			names = append(names, l.name)
+		}
+	}
+	return names
+}
+
 // New returns an executor at the best level that this processor supports, and no higher than limit
 // (reference, and avx2 or avx512 on x86-64, or neon on arm64) unless that is empty.
 func New(limit string) (plan.Executor, error) {

@@ -15,7 +15,7 @@ typedef float64x2_t Doubles;
 
 #include "neon_operations.h"
 
-enum { WINDOW = 32, WINDOW_STARTS = 1 };
+enum { WINDOW = 32, WINDOW_STARTS = 1, WORD_SHUFFLE_BYTES = 16 };
 
 // Most cores look up in two registers as fast as in one, and take longer for three or four.
 INLINE Ints pick(const uint8_t *row, const int32_t *starts, const uint8_t *shuffle, int shuffle_bytes) {
@@ -42,12 +42,12 @@ INLINE Floats load_halves(const uint8_t *from) { return vcvt_f32_f16((float16x4_
 INLINE void store_halves(uint8_t *to, Floats values) { vst1_u8(to, (uint8x8_t)vcvt_f16_f32(values)); }
 
 INLINE Ints load_words_32(const uint8_t *from) { return (Ints)vmovl_u16((uint16x4_t)vld1_u8(from)); }
-INLINE Ints widen_words(Ints words, int half) { return (Ints)(half ? vmovl_high_u16((uint16x8_t)words) : vmovl_u16(vget_low_u16((uint16x8_t)words))); }
 
 // Stores the low word of each 32-bit lane.
 INLINE void store_words_32(uint8_t *to, Ints lanes) { vst1_u8(to, (uint8x8_t)vmovn_u32((uint32x4_t)lanes)); }
 
 INLINE Ints sort_packed(Ints packed) { return packed; }
+INLINE Ints sort_to_unpack(Ints words) { return words; }
 
 INLINE Doubles load_as_doubles(const int32_t *from) { return vcvtq_f64_s64(vmovl_s32(vld1_s32(from))); }
 INLINE void store_truncated(int32_t *to, Doubles values) { vst1_s32(to, vmovn_s64(vcvtq_s64_f64(values))); }

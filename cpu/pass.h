@@ -20,6 +20,11 @@ enum {
     READ_NEIGHBOURS, // they are a run of 8-bit pixels that share their chroma in pairs
     READ_SAMPLES,    // they are picked as integers of up to 16 bits, and converted to uint8
     READ_WORDS,      // they are picked two bytes at a time, and left as they are
+
+    // These go with MAKE_FROM_CAMERA. Each result is:
+    READ_CAMERA_PIXELS,  // one pixel
+    READ_CAMERA_SQUARES, // the mean of four that share their chroma
+    READ_CAMERA_PAIRS,   // any other blend of two taps each way
 };
 
 // How a row of content is made from what the Reader gives.
@@ -28,6 +33,7 @@ enum {
     MAKE_BY_BLENDING,  // from two taps each way, in 16-bit lanes
     MAKE_BY_BLENDING_FLOATS,
     MAKE_DIRECTLY,     // by moving or blending uint8, from the source to three planes in one loop
+    MAKE_FROM_CAMERA,  // likewise, in the quicker loops for 8-bit YUV
     MAKE_BY_FILTERING, // from any number of taps, in float32
     MAKE_BY_WARPING,
     MAKE_BY_WARPING_AND_BLENDING,
@@ -54,6 +60,7 @@ typedef struct {
     Component components[CHANNELS];
     Blend blend;
     int32_t model, sample_bytes, left_shift;
+    int32_t woven; // it picks U and V as one word
     int16_t luma, bias, first_v, middle_u, middle_v, last_u;
 } Reader;
 
@@ -106,8 +113,8 @@ typedef struct {
     // Content is made in the source's orientation: rows of columns pixels, which transpose then swaps.
     int32_t make, rows, columns, transpose;
     int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the content below
-    int32_t finishes;    // MAKE_DIRECTLY has the tensor for its outlet
-    size_t row_taps;
+    int32_t finishes;    // MAKE_DIRECTLY or MAKE_FROM_CAMERA has the tensor for its outlet
+    size_t row_taps;     // the last is there twice, so that each has one after it
     int32_t left, top, width, height; // the content
     float fill;
 

@@ -51,7 +51,7 @@ func (b *binding) bindReader(pass *plan.Pass, columns []int32, keepPixels bool) 
 	switch {
 	case inPlace:
 		r.how, r.reversed, r.mirrored = C.READ_IN_PLACE, flag(reversed), flag(mirrored)
-	case isRun && in.Model == tensor.YUV && size == 1 && c[0].Step == 1 && c[1].ShiftX == 1 && c[1].Step <= 2:
+	case readsNeighbours(in, columns):
 		r.how, r.skip = C.READ_NEIGHBOURS, C.int32_t(left%2)
 	default:
 		b.bindPicks(in, columns, 1)
@@ -61,6 +61,13 @@ func (b *binding) bindReader(pass *plan.Pass, columns []int32, keepPixels bool) 
 	for i := range r.components {
 		r.components[i].offset += C.int32_t((left - int(r.skip)) >> c[i].ShiftX * c[i].Step)
 	}
+}
+
+// readsNeighbours reports whether columns are a run of 8-bit pixels that share their chroma in pairs.
+func readsNeighbours(in *plan.Source, columns []int32) bool {
+	luma, chroma := in.Components[0], in.Components[1]
+	inPairs := in.Model == tensor.YUV && in.DType.Size() == 1 && luma.Step == 1 && chroma.ShiftX == 1 && chroma.Step <= 2
+	return inPairs && slices.Equal(columns, run(int(columns[0]), len(columns)))
 }
 
 func (b *binding) bindBlendingReader(pass *plan.Pass, keepPixels bool) {
@@ -119,7 +126,12 @@ func (b *binding) bindPicks(in *plan.Source, columns []int32, group int) {
 			}
 		}
 		r.blend.taps = C.int32_t(len(offsets))
-		table := b.picker.table(offsets, pick, int(bound.row_bytes))
+		var table pickTable
+		if i == 1 && r.woven == 1 {
+			table = b.picker.table(offsets, 2, int(bound.row_bytes)+1)
+		} else {
+			table = b.picker.table(offsets, pick, int(bound.row_bytes))
+		}
 		bound.windows, bound.shuffle_bytes = C.int32_t(table.windows), C.int32_t(table.each)
 		bound.starts, bound.shuffles = put(&b.layout, table.starts), put(&b.layout, table.shuffles)
 	}

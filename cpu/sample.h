@@ -104,10 +104,12 @@ INLINE Ints share_of(float weight) { return V(set1_epi16)((int16_t)LEAST(weight 
 INLINE Ints mix_taps(Ints a, Ints b, Ints weight) { return V(add_epi16)(a, V(mulhrs_epi16)(V(sub_epi16)(b, a), weight)); }
 
 // Halves round to even: at 2:1 there are so many that rounding them up would brighten the picture.
-INLINE Ints round_taps(Ints taps) {
-    const Ints odd = V(srli_epi16)(taps, TAP_SHIFT) & V(set1_epi16)(1), under_half = V(set1_epi16)((1 << (TAP_SHIFT - 1)) - 1);
-    return V(srli_epi16)(V(add_epi16)(V(add_epi16)(taps, under_half), odd), TAP_SHIFT);
+INLINE Ints round_fraction(Ints values, int bits) {
+    const Ints odd = V(srli_epi16)(values, bits) & V(set1_epi16)(1), under_half = V(set1_epi16)((1 << (bits - 1)) - 1);
+    return V(srli_epi16)(V(add_epi16)(V(add_epi16)(values, under_half), odd), bits);
 }
+
+INLINE Ints round_taps(Ints taps) { return round_fraction(taps, TAP_SHIFT); }
 
 // Adding this rounds a float, and leaves the integer in its low bits.
 #define ROUNDER 0x1p23f

@@ -22,6 +22,12 @@ INLINE Floats all(float value) { return V(set1_ps)(value); }
 INLINE Floats choose(Mask mask, Floats yes, Floats no) { return (Floats)((mask & (Mask)yes) | (~mask & (Mask)no)); }
 INLINE Floats clamp(Floats values, float low, float high) { return V(min_ps)(V(max_ps)(values, all(low)), all(high)); }
 
+// Widens half of a vector of words, and gives each the same high word.
+INLINE Ints widen_words(Ints words, int half, int16_t high) {
+    const Ints sorted = sort_to_unpack(words);
+    return half ? V(unpackhi_epi16)(sorted, V(set1_epi16)(high)) : V(unpacklo_epi16)(sorted, V(set1_epi16)(high));
+}
+
 // Widens bytes to four vectors, and narrows them back with saturation. Each works within the lanes of 16 bytes.
 INLINE void widen_bytes(Ints bytes, Ints parts[4]) {
     const Ints zero = BITS(setzero)(), low = V(unpacklo_epi8)(bytes, zero), high = V(unpackhi_epi8)(bytes, zero);

@@ -6,6 +6,7 @@
 #include "reorder.h"
 #include "sample.h"
 #include "direct.h"
+#include "camera.h"
 #include "floats.h"
 #include "read.h"
 #include "filter.h"
@@ -37,17 +38,26 @@ static TARGET const uint8_t *taps_of_row(Walk *walk, int y, int keep, int later_
     return w->scratch + p->cached[slot];
 }
 
+// Makes count rows of content from row on, by MAKE_DIRECTLY or MAKE_FROM_CAMERA.
+static TARGET void make_rows(Walk *walk, int row, int count, Outlet outlet) {
+    const Work *w = walk->work;
+    const RowTap *taps = (const RowTap *)(w->tables + w->pass->row_taps) + row;
+    if (w->pass->make == MAKE_FROM_CAMERA) {
+        camera_loops(&w->pass->reader)[outlet.type](w, taps, count, outlet, &walk->cached_rows[0]);
+        return;
+    }
+    for (int i = 0; i < count; i++, outlet.first += outlet.later) direct_row(w, taps[i], taps[i + 1], outlet);
+}
+
 static TARGET Line make_row(Walk *walk, int row) {
     const Work *w = walk->work;
     const Pass *p = w->pass;
     if (p->make == MAKE_BY_FILTERING) return filter_row(w, &walk->ring, row);
-    const RowTap *tap = (const RowTap *)(w->tables + p->row_taps) + row, *later = row + 1 < p->rows ? tap + 1 : tap;
-    if (p->make == MAKE_DIRECTLY) {
-        Outlet outlet = {w->scratch + p->made, p->pitch, 0, U8};
-        if (p->finishes) outlet = (Outlet){tensor_pixel(w, p->left, p->top + row), plane_bytes(p), p->out_width * pixel_bytes(p), p->out_type};
-        direct_row(w, *tap, *later, outlet);
-        return line_at(outlet.first, outlet.pitch, outlet.type, 1);
+    if (p->make == MAKE_DIRECTLY || p->make == MAKE_FROM_CAMERA) {
+        make_rows(walk, row, 1, (Outlet){w->scratch + p->made, p->pitch, 0, U8});
+        return line_at(w->scratch + p->made, p->pitch, U8, 1);
     }
+    const RowTap *tap = (const RowTap *)(w->tables + p->row_taps) + row, *later = tap + 1;
     const int direct = row < p->direct_rows;
     uint8_t *out = direct ? tensor_pixel(w, p->left, p->top + row) : w->scratch + p->made;
     const size_t pitch = direct ? plane_bytes(p) : p->pitch;
@@ -116,9 +126,11 @@ TARGET void ENTRY(pass)(const Work *w) {
     if (p->make >= MAKE_BY_WARPING) paint_canvas(w, &walk.writer.weaves);
     if (p->transpose) make_turned(&walk);
     if (p->measured >= 0) walk.writer.mean = mean_gray(&walk);
-    for (int y = 0; y < p->out_height; y++) {
-        const int row = y - p->top, inside = row >= 0 && row < p->height;
-        const Line line = inside ? content_row(&walk, row) : (Line){0};
-        write_row(w, &walk.writer, y, inside ? &line : NULL);
+    if (p->finishes) {
+        const size_t row_bytes = p->out_width * pixel_bytes(p);
+        make_rows(&walk, 0, p->rows, (Outlet){tensor_pixel(w, p->left, p->top), plane_bytes(p), row_bytes, p->out_type});
     }
+    for (int row = 0; !p->finishes && row < p->height; row++)
+        write_line(w, &walk.writer, content_row(&walk, row), p->width, tensor_pixel(w, p->left, p->top + row), plane_bytes(p));
+    if (lacks_padding(p)) write_padding(w);
 }

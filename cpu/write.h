@@ -113,16 +113,17 @@ static size_t pixel_bytes(const Pass *p) { return p->out_step * SIZES[p->out_typ
 static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height + p->out_gap; }
 static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) { return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass); }
 
-// Writes row y of the tensor: the line between its padding, or only padding.
-static TARGET void write_row(const Work *w, Writer *writer, int y, const Line *content) {
+// Writes all that lies around the content.
+static TARGET void write_padding(const Work *w) {
     const Pass *p = w->pass;
-    const size_t pixel = pixel_bytes(p), row = p->out_width * pixel, plane = plane_bytes(p);
-    const size_t left = content ? p->left * pixel : row, right = content ? (p->left + p->width) * pixel : row;
-    uint8_t *out = tensor_pixel(w, 0, y);
-    if (content && !p->finishes) write_line(w, writer, *content, p->width, out + left, plane);
-    for (int c = 0; !p->padded && c < p->out_planes; c++) {
-        const uint8_t *padding = w->scratch + p->padding + c * p->pitch;
-        if (left) copy(out + c * plane, padding, left, 0);
-        if (right < row) copy(out + c * plane + right, padding, row - right, 0);
-    }
+    const size_t pixel = pixel_bytes(p), row = p->out_width * pixel;
+    for (int c = 0; c < p->out_planes; c++)
+        for (int y = 0; y < p->out_height; y++) {
+            const int beside = y >= p->top && y < p->top + p->height;
+            const size_t left = beside ? p->left * pixel : row, right = beside ? (p->left + p->width) * pixel : row;
+            const uint8_t *padding = w->scratch + p->padding + c * p->pitch;
+            uint8_t *out = tensor_pixel(w, 0, y) + c * plane_bytes(p);
+            if (left) copy(out, padding, left, 0);
+            if (right < row) copy(out + right, padding, row - right, 0);
+        }
 }
