@@ -77,7 +77,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/mypy python/streamd_client examples
 
-# PART is a pattern such as Files, Files/1920x1080 or 'Loop|Latency'.
+# PART is a pattern such as Files, Files/avx2/1920x1080 or 'Loop|Latency'.
 PART := Pass|Files|Cameras|Streams|Cores|Less|Loop|Latency|Delivery
 ROUNDS := 3
 bench: bin/streamd bin/decode-alone $(LOADERS)/ready

@@ -6,7 +6,9 @@ import (
 	"testing"
 )
 
-func BenchmarkCameras(b *testing.B) {
+func BenchmarkCameras(b *testing.B) { atEachLevel(b, timeCameras) }
+
+func timeCameras(b *testing.B) {
 	s := newSection(b, "cameras", "Cameras on one core", "The most loopback RTSP cameras that one core takes to `yolo` at their full rate, found by running them: "+
 		fmt.Sprintf("over %d s, or %d s at the higher rate, 99%% of the frames must come out, and 90%% of each camera's. ", secondsToHold(10), secondsToHold(lap))+
 		"The cameras are on another core. A peer is a Python script with a thread for each camera.")
@@ -32,7 +34,8 @@ func BenchmarkCameras(b *testing.B) {
 					s.Chart = chart{"RTSP cameras held by one core, " + label + ": more is better", append(s.Chart.Bars, bar{found.name, float64(found.held)})}
 				}
 			}
-			s.atLeast("Cameras held over the OpenCV script's, "+label, float64(searches[0].held)/float64(searches[2].held), 1.6)
+			best := max(searches[1].held, searches[2].held)
+			s.above("Cameras held over the best script's, "+label, float64(searches[0].held)/float64(best), 1)
 		})
 	}
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"log/slog"
-	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
@@ -27,8 +25,7 @@ func delivery(b *testing.B, maxPayload int32, shared *sink.SharedMemory) func() 
 	url := testnats.Start(b, &server.Options{MaxPayload: maxPayload}).ClientURL()
 	publisher, err := sink.Connect(url, "bench", 64<<20)
 	must(b, err)
-	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	must(b, err)
+	executor := newExecutor(b)
 	pool := sink.NewPool(executor, shared, slog.Default())
 	b.Cleanup(pool.Close)
 	b.Cleanup(publisher.Close)

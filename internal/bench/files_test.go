@@ -24,7 +24,9 @@ var (
 	fileContestants = append([]string{decodingAlone, streamd, "ffmpeg"}, scripts...)
 )
 
-func BenchmarkFiles(b *testing.B) {
+func BenchmarkFiles(b *testing.B) { atEachLevel(b, timeFiles) }
+
+func timeFiles(b *testing.B) {
 	s := newSection(b, "files", "File to tensor", "CPU time of the whole process, user and system, from an MP4 file to `yolo`, without its start. "+
 		"streamd is the daemon with its embedded server, `pace: false` and `transport: shm`. Decoding alone is a loop over the same libavcodec. "+
 		"Each has one core, and they take short turns that add up to whole GOPs. The clips have a keyframe every 30 frames and no B-frames. "+
@@ -42,7 +44,7 @@ func BenchmarkFiles(b *testing.B) {
 						s.Chart = chart{"A 1080p H.264 file to the same tensors: CPU ms a frame, less is better", append(s.Chart.Bars, bar{e.name, e.cost})}
 					}
 					if e.name == streamd && c.height >= 1080 {
-						s.atMost("The daemon over decoding alone, "+c.String(), ratio, 1.15)
+						s.atMost("The daemon over decoding alone, "+c.String(), ratio, 1.12)
 					}
 				}
 			})

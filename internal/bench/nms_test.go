@@ -3,20 +3,17 @@ package bench
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/plantest"
 )
 
 // BenchmarkNMS times suppression beside torchvision's, with no threshold and no cap, and fails unless both keep the same boxes.
 func BenchmarkNMS(b *testing.B) {
-	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	must(b, err)
+	executor := newExecutor(b)
 	others := startPeers(b)
 	for _, count := range []int{100, 8400, 30000} {
 		for _, classes := range []int{1, 80} {
@@ -59,8 +56,7 @@ func raceNMS(b *testing.B, executor plan.Executor, others peers, boxes []plan.Bo
 
 // BenchmarkNMSOfAReply times all of nms on a YOLOv8 reply with 100 candidates over the threshold.
 func BenchmarkNMSOfAReply(b *testing.B) {
-	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	must(b, err)
+	executor := newExecutor(b)
 	for s := plantest.YOLOv8(100); b.Loop(); {
 		_, _ = executor.Suppress(s)
 	}

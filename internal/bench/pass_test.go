@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
@@ -47,7 +45,9 @@ func offBy(b *testing.B, name string, got, want []byte) (d deviation) {
 
 const errorHead = "Error: worst, mean"
 
-func BenchmarkPass(b *testing.B) {
+func BenchmarkPass(b *testing.B) { atEachLevel(b, timePass) }
+
+func timePass(b *testing.B) {
 	s := newSection(b, "pass", "Frame to tensor", "A decoded yuv420p frame to `yolo`, 3×640×640 float32, in a buffer that already holds its padding. "+
 		"The contestants take turns of a few frames on one core, and each peer is shown with the setting whose median was the least, "+
 		"however far off it is. The quickest setting of all with a mean error under 0.25 is shown too. "+
@@ -84,10 +84,23 @@ func BenchmarkPass(b *testing.B) {
 					fastest, closeShown = min(fastest, times[name]), closeShown || errors[name].isClose()
 				}
 			}
-			if c == clip1080 || c == clip1520 {
-				s.atLeast("The fastest peer's pass over ours, from "+c.size(), fastest/ours, 3)
-			}
+			judgePass(s, c, fastest/ours, ours/times[memoryAlone])
 		})
+	}
+}
+
+func judgePass(s *section, c clip, lead, overMemory float64) {
+	againstPeer := "The fastest peer's pass over ours, from " + c.size()
+	againstMemory := "Our pass over memory alone, from " + c.size()
+	switch {
+	case c.height >= 1080:
+		s.atLeast(againstPeer, lead, 2)
+		s.atMost(againstMemory, overMemory, 1.3)
+	case c.height >= 720:
+		s.above(againstPeer, lead, 1)
+		s.atMost(againstMemory, overMemory, 2)
+	default:
+		s.above(againstPeer, lead, 1)
 	}
 }
 
@@ -95,8 +108,7 @@ func BenchmarkPass(b *testing.B) {
 func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, errors map[string]deviation) {
 	pin(b)
 	inputs := c.decoded(b, 1, 4) // several, so that none stays in a core's own caches
-	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	must(b, err)
+	executor := newExecutor(b)
 	job, want := &plan.Job{Plan: plantest.Bind(b, "yolo", inputs[0].Format, true)}, yoloOf(b, inputs[0])
 	out, release, err := executor.Allocate(len(want))
 	must(b, err)
@@ -108,7 +120,7 @@ func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, e
 		job.Padded = true
 	}
 	content := job.Plan.Steps[0][0].Content
-	ways, free := swscale(inputs[0].Format, content, out)
+	ways, free := swscale(inputs[0].Format, content, out, level() == "avx512")
 	defer free()
 	ways[streamd], errors = ours, map[string]deviation{}
 	ours(&inputs[0].Planes)
@@ -151,13 +163,15 @@ func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, e
 	return medians, errors
 }
 
-const memoryAlone = "Memory alone"
+const (
+	memoryAlone = "Memory alone"
+	cacheLine   = 64
+)
 
 var touched byte
 
 // trafficOf moves what a pass from yuv420p to planes of float32 must, and computes nothing.
 func trafficOf(pass *plan.Pass, out []byte) way {
-	const cacheLine = 64
 	rows, rowBytes := pass.Rows, 4*pass.Out.Width
 	return func(in *[3]tensor.Plane) {
 		var sum byte

@@ -22,6 +22,7 @@ var sectionOrder = []string{"pass", "files", "cameras", "streams", "cores", "les
 type section struct {
 	Title, Method string
 	Machine       string
+	Level         string
 	Tables        []*table
 	Targets       table
 	Chart         chart
@@ -32,20 +33,23 @@ type table [][]string
 
 // newSection is written, and the report with it, when the benchmark ends.
 func newSection(b *testing.B, name, title, method string) *section {
-	s := &section{Title: title, Method: method, Machine: machine(b)}
+	useLevel(b, level())
+	s := &section{Title: title, Method: method, Machine: machine(b), Level: level()}
 	b.ReportMetric(0, "ns/op")
 	b.Cleanup(func() {
 		s.Title += map[bool]string{true: " (failed, so incomplete)"}[b.Failed()]
 		data, err := json.Marshal(s)
 		must(b, err)
-		write(b, sectionPath(name), data)
+		write(b, sectionPath(name, s.Level), data)
 		writeReport(b)
 		_, _ = os.Stdout.WriteString(s.markdown())
 	})
 	return s
 }
 
-func sectionPath(name string) string { return filepath.Join(*resultsFolder, "parts", name+".json") }
+func sectionPath(name, level string) string {
+	return filepath.Join(*resultsFolder, "parts", name+"-"+level+".json")
+}
 
 // step runs work as a benchmark of its own, so that what it starts ends with it.
 func step(b *testing.B, name string, work func(*testing.B)) {
@@ -80,12 +84,16 @@ func (s *section) atLeast(work string, ratio, bound float64) {
 	s.target(work, fmt.Sprint("at least ", bound), ratio, ratio >= bound)
 }
 
+func (s *section) above(work string, ratio, bound float64) {
+	s.target(work, fmt.Sprint("over ", bound), ratio, ratio > bound)
+}
+
 func (s *section) atMost(work string, ratio, bound float64) {
 	s.target(work, fmt.Sprint("at most ", bound), ratio, ratio <= bound)
 }
 
 func (s *section) target(work, bound string, ratio float64, met bool) {
-	s.Targets.add(work, bound, fmt.Sprintf("%.3g", ratio), map[bool]string{true: "met", false: "**missed**"}[met])
+	s.Targets.add(work, s.Level, bound, fmt.Sprintf("%.3g", ratio), map[bool]string{true: "met", false: "**missed**"}[met])
 }
 
 func (t table) markdown() (text string) {
@@ -98,7 +106,7 @@ func (t table) markdown() (text string) {
 }
 
 func (s *section) markdown() string {
-	text := "\n## " + s.Title + "\n\n" + s.Method + "\n\n"
+	text := "\n## " + s.Title + " (" + s.Level + ")\n\n" + s.Method + "\n\n"
 	for _, t := range s.Tables {
 		text += t.markdown()
 	}
@@ -108,22 +116,26 @@ func (s *section) markdown() string {
 // writeReport joins the newest results of every part. A section names its machine and versions if they differ from the one before.
 func writeReport(b *testing.B) {
 	text, setting, missing := "# Benchmarks\n\n![Charts](chart.svg)\n\n", "", ""
-	targets := table{{"Ratio", "Target", "Measured", ""}}
+	targets := table{{"Ratio", "Level", "Target", "Measured", ""}}
 	var charts []chart
 	for _, name := range sectionOrder {
-		if _, err := os.Stat(sectionPath(name)); err != nil {
+		paths, err := filepath.Glob(sectionPath(name, "*"))
+		must(b, err)
+		if len(paths) == 0 {
 			missing += " " + name
-			continue
 		}
-		var s section
-		must(b, json.Unmarshal(read(b, sectionPath(name)), &s))
-		if s.Machine != setting {
-			setting = s.Machine
-			text += "**From here on:** " + setting + "\n\n"
-		}
-		text, targets = text+s.markdown()[1:], append(targets, s.Targets...)
-		if s.Chart.Bars != nil {
-			charts = append(charts, s.Chart)
+		for _, path := range paths {
+			var s section
+			must(b, json.Unmarshal(read(b, path), &s))
+			if s.Machine != setting {
+				setting = s.Machine
+				text += "**From here on:** " + setting + "\n\n"
+			}
+			text += s.markdown()[1:]
+			targets = append(targets, s.Targets...)
+			if s.Chart.Bars != nil {
+				charts = append(charts, chart{s.Chart.Title + " (" + s.Level + ")", s.Chart.Bars})
+			}
 		}
 	}
 	if missing != "" {
@@ -142,9 +154,11 @@ print(*sorted(f"{d.name} {d.version}" for d in found() if re.match(r"(opencv.*|a
 func machine(b *testing.B) string {
 	text, err := versions()
 	must(b, err)
+	// A virtual machine's model name may not tell the generation, which the numbers do.
+	facts := regexp.MustCompile(`cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: ([^\n]*)`)
 	model := "unknown processor"
-	if found := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(read(b, "/proc/cpuinfo")); found != nil {
-		model = string(found[1])
+	if found := facts.FindSubmatch(read(b, "/proc/cpuinfo")); found != nil {
+		model = fmt.Sprintf("%s (family %s, model %s)", found[3], found[1], found[2])
 	}
 	list := strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", "; ")), " ")
 	return fmt.Sprintf("%s, %d cores; %s; %d rounds on %s.", model, len(cores), list, *rounds, time.Now().Format(time.DateOnly))

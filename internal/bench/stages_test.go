@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/stages"
@@ -158,9 +157,10 @@ func (c stageCase) input(b *testing.B, executor plan.Executor, frame *tensor.Fra
 // BenchmarkStages times stages beside OpenCV and torchvision on one core. The contestants take turns of
 // a few frames. Each is judged by its median, without the frames that fill the caches at the start of a turn.
 // A random stage's time includes drawing and binding.
-func BenchmarkStages(b *testing.B) {
-	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
-	must(b, err)
+func BenchmarkStages(b *testing.B) { atEachLevel(b, timeStages) }
+
+func timeStages(b *testing.B) {
+	executor := newExecutor(b)
 	others, inputs := startPeers(b), frames(b, "1920x1080")
 	for _, c := range stageCases {
 		b.Run(c.name, func(b *testing.B) { c.race(b, executor, others, inputs) })
@@ -198,7 +198,8 @@ func (c stageCase) race(b *testing.B, executor plan.Executor, others peers, fram
 	must(b, err)
 	defer free()
 	links, _ := executor.Chain(1)
-	done, ours, theirs := 0, []time.Duration{}, map[string][]time.Duration{}
+	done, theirs := 0, map[string][]time.Duration{}
+	var ours, traffic []time.Duration
 	for job.Out = out; b.Loop(); {
 		for i := range turn {
 			start := time.Now()
@@ -208,6 +209,12 @@ func (c stageCase) race(b *testing.B, executor plan.Executor, others peers, fram
 			must(b, plan.Run(links, job))
 			if done++; i >= len(inputs) {
 				ours = append(ours, time.Since(start))
+			}
+		}
+		for i := range turn {
+			start := time.Now()
+			if moveLike(out, inputs[i%len(inputs)]); i >= len(inputs) {
+				traffic = append(traffic, time.Since(start))
 			}
 		}
 		for name, times := range ask[[]time.Duration](b, others, map[string]any{"turn": turn}) {
@@ -222,4 +229,20 @@ func (c stageCase) race(b *testing.B, executor plan.Executor, others peers, fram
 	}
 	b.Log(strings.Join(notes, "; "))
 	report(b, median(ours), medians)
+	b.ReportMetric(median(ours)/median(traffic), "x-memory-alone")
+}
+
+// moveLike is the traffic of a stage that needs its whole input: it reads a byte of each cache line, and clears the result.
+func moveLike(out []byte, in [3]tensor.Plane) {
+	var sum byte
+	for i, plane := range in {
+		if i > 0 && &plane.Data[0] == &in[0].Data[0] { // the channels are interleaved
+			break
+		}
+		for at := 0; at < len(plane.Data); at += cacheLine {
+			sum += plane.Data[at]
+		}
+	}
+	touched = sum
+	clear(out)
 }

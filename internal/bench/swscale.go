@@ -5,15 +5,24 @@ package bench
 #cgo pkg-config: libswscale libavutil
 #cgo CFLAGS: -O3
 #include <libswscale/swscale.h>
+#include <stdbool.h>
+
+#define TO_FLOAT(name) \
+	static void name(const uint8_t *restrict from, float *restrict to, long count) { \
+		for (long i = 0; i < count; i++) to[i] = from[i] * (1.0f / 255); \
+	}
 
 #ifdef __x86_64__
-#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#define CLONES(...) __attribute__((target_clones(__VA_ARGS__)))
 #else
-#define VECTORISED
+#define CLONES(...)
 #endif
 
-VECTORISED static void to_float(const uint8_t *restrict from, float *restrict to, long count) {
-	for (long i = 0; i < count; i++) to[i] = from[i] * (1.0f / 255);
+CLONES("avx512f", "avx2", "default") TO_FLOAT(to_float_widest)
+CLONES("avx2", "default") TO_FLOAT(to_float_narrow)
+
+static void to_float(const uint8_t *from, float *to, long count, bool avx512) {
+	(avx512 ? to_float_widest : to_float_narrow)(from, to, count);
 }
 
 static void scale(struct SwsContext *scaler, int height, uint8_t *a, uint8_t *b, uint8_t *c, int stride, int chroma_stride,
@@ -36,7 +45,7 @@ type way func(in *[3]tensor.Plane)
 
 // swscale returns its two bilinear filters with each of its routes to float, by "peer/setting".
 // Packed RGB is slower than any of them, as it must then be taken apart.
-func swscale(frame tensor.Format, content image.Rectangle, out []byte) (ways map[string]way, free func()) {
+func swscale(frame tensor.Format, content image.Rectangle, out []byte, avx512 bool) (ways map[string]way, free func()) {
 	var scalers []*C.struct_SwsContext
 	size, area := content.Size(), content.Dx()*content.Dy()
 	first := func(plane tensor.Plane) *C.uint8_t { return (*C.uint8_t)(&plane.Data[0]) }
@@ -56,7 +65,7 @@ func swscale(frame tensor.Format, content image.Rectangle, out []byte) (ways map
 	}
 	widen := func() {
 		for i := range 3 {
-			C.to_float(first(gbr[i]), (*C.float)(unsafe.Pointer(first(floats[i]))), C.long(area))
+			C.to_float(first(gbr[i]), (*C.float)(unsafe.Pointer(first(floats[i]))), C.long(area), C.bool(avx512))
 		}
 	}
 	ways, whole := map[string]way{}, image.Pt(frame.Width, frame.Height)

@@ -1,0 +1,60 @@
+package bench
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/streamd-io/streamd/cpu"
+	"github.com/streamd-io/streamd/internal/plan"
+)
+
+// withoutAVX512 holds OpenCV, its IPP, NumPy and PyTorch to AVX2. swscale's and DALI's resizing use no more anyway.
+// Decoders are left alone for every contestant, streamd too.
+var withoutAVX512 = map[string]string{
+	"OPENCV_CPU_DISABLE":       "AVX512-SKX,AVX512-ICL",
+	"OPENCV_IPP":               "avx2",
+	"NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+	"ATEN_CPU_CAPABILITY":      "avx2",
+}
+
+// levels are the machine's vector levels from the best down, or else the one that STREAMD_CPU asks for.
+func levels() []string {
+	if asked := os.Getenv("STREAMD_CPU"); asked != "" {
+		return []string{asked}
+	}
+	all := cpu.Levels()
+	slices.Reverse(all)
+	return all[:max(1, len(all)-1)] // the reference is no contestant
+}
+
+// level is the one that a benchmark runs at.
+func level() string { return levels()[0] }
+
+// useLevel caps streamd, and the peers that are started afterwards.
+func useLevel(b *testing.B, name string) {
+	if !slices.Contains(cpu.Levels(), name) {
+		b.Fatalf("this processor has the levels %v, and not %s", cpu.Levels(), name)
+	}
+	b.Setenv("STREAMD_CPU", name)
+	if name == "avx2" && slices.Contains(cpu.Levels(), "avx512") {
+		for key, value := range withoutAVX512 {
+			b.Setenv(key, value)
+		}
+	}
+}
+
+func atEachLevel(b *testing.B, work func(*testing.B)) {
+	for _, name := range levels() {
+		step(b, name, func(b *testing.B) {
+			useLevel(b, name)
+			work(b)
+		})
+	}
+}
+
+func newExecutor(b *testing.B) plan.Executor {
+	executor, err := cpu.New(level())
+	must(b, err)
+	return executor
+}
