@@ -9,14 +9,13 @@ typedef struct {
 
 enum { UNROLL = 4, STRETCH = UNROLL * LANES_32 };
 
-// Returns a row as uint8 or float32, of which a STRETCH may be read.
-static TARGET const Line *ring_row(const Work *w, Ring *ring, int y) {
+// Reads a row into a slot, as uint8 or float32, of which a STRETCH may be read.
+static TARGET __attribute__((noinline)) void fill_slot(const Work *w, Ring *ring, int slot, int y) {
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
     const Filter *f = &p->filter;
-    const int slot = y % LEAST(f->down.count, RING_ROWS), values = r->columns * r->step;
+    const int values = r->columns * r->step;
     Line *line = &ring->lines[slot];
-    if (ring->rows[slot] == y) return line;
     ring->rows[slot] = y;
     uint8_t *own = w->scratch + f->ring + slot * r->planes * f->ring_pitch;
     const int fit = (r->type == U8 || r->type == F32) && (r->how != READ_IN_PLACE || values >= STRETCH);
@@ -26,7 +25,6 @@ static TARGET const Line *ring_row(const Work *w, Ring *ring, int y) {
         convert(own + c * f->ring_pitch, F32, line->channels[c], r->type, values, NULL);
         line->channels[c] = own + c * f->ring_pitch, line->type = F32;
     }
-    return line;
 }
 
 INLINE void sum_rows(float *out, const uint8_t *const *rows, const float *weights, int count, int values, int type) {
@@ -39,27 +37,48 @@ INLINE void sum_rows(float *out, const uint8_t *const *rows, const float *weight
     }
 }
 
-// For results that will be rounded, weights of 16 bits are enough, and one multiplication serves two rows.
-static TARGET void sum_byte_rows(float *out, const uint8_t *const *rows, const float *weights, int count, int values) {
+// Fixed is weights of 16 bits, which are enough for results that will be rounded.
+typedef struct {
+    int16_t weights[RING_ROWS] ALIGNED;
+    float unit;
+} Fixed;
+
+static TARGET void fix_weights(Fixed *fixed, const float *weights, int count) {
     float greatest = 0, scale = 1 << 22;
     for (int t = 0; t < count; t++) greatest = __builtin_fabsf(weights[t]) > greatest ? __builtin_fabsf(weights[t]) : greatest;
     while (greatest * scale > INT16_MAX) scale /= 2;
-    int16_t fixed[RING_ROWS] ALIGNED = {0};
-    for (int t = 0; t < count; t++) fixed[t] = __builtin_rintf(weights[t] * scale);
+    *fixed = (Fixed){.unit = 1 / scale};
+    for (int t = 0; t < count; t++) fixed->weights[t] = __builtin_rintf(weights[t] * scale);
+}
+
+// One multiplication serves two rows. It takes so many stretches at a time.
+INLINE void sum_byte_rows_by(float *out, const uint8_t *const *rows, const Fixed *fixed, int count, int values, int stretches) {
     const Ints zero = BITS(setzero)();
-    EACH_STRIDE(x, values, STRETCH) {
-        Ints sums[UNROLL] = {0};
+    const float unit = fixed->unit;
+    EACH_STRIDE(x, values, stretches * STRETCH) {
+        Mask sums[2][UNROLL] = {0};
         for (int t = 0; t < count; t += 2) {
-            const Ints a = load(rows[t] + x), b = load(rows[t + 1] + x), pair = V(set1_epi32)(*(const int32_t *)(fixed + t));
-            const Ints halves[] = {V(unpacklo_epi8)(a, b), V(unpackhi_epi8)(a, b)};
-            for (int i = 0; i < 2; i++) {
-                sums[2 * i] = V(add_epi32)(sums[2 * i], V(madd_epi16)(V(unpacklo_epi8)(halves[i], zero), pair));
-                sums[2 * i + 1] = V(add_epi32)(sums[2 * i + 1], V(madd_epi16)(V(unpackhi_epi8)(halves[i], zero), pair));
+            const Ints pair = V(set1_epi32)(*(const int32_t *)(fixed->weights + t));
+            for (int s = 0; s < stretches; s++) {
+                const Ints a = load(rows[t] + x + s * STRETCH), b = load(rows[t + 1] + x + s * STRETCH);
+                const Ints halves[] = {V(unpacklo_epi8)(a, b), V(unpackhi_epi8)(a, b)};
+                for (int i = 0; i < 2; i++) {
+                    sums[s][2 * i] += (Mask)V(madd_epi16)(V(unpacklo_epi8)(halves[i], zero), pair);
+                    sums[s][2 * i + 1] += (Mask)V(madd_epi16)(V(unpackhi_epi8)(halves[i], zero), pair);
+                }
             }
         }
-        for (int i = 0; i < UNROLL; i++) sums[i] = (Ints)(V(cvtepi32_ps)(sums[i]) * (1 / scale));
-        store_woven((uint8_t *)(out + x), sums, UNROLL);
+        for (int s = 0; s < stretches; s++) {
+            Ints parts[UNROLL];
+            for (int i = 0; i < UNROLL; i++) parts[i] = (Ints)(V(cvtepi32_ps)((Ints)sums[s][i]) * unit);
+            store_woven((uint8_t *)(out + x + s * STRETCH), parts, UNROLL);
+        }
     }
+}
+
+static TARGET __attribute__((noinline)) void sum_byte_rows(float *out, const uint8_t *const *rows, const Fixed *fixed, int count, int values) {
+    if (values >= 2 * STRETCH) sum_byte_rows_by(out, rows, fixed, count, values, 2);
+    else sum_byte_rows_by(out, rows, fixed, count, values, 1);
 }
 
 static TARGET void filter_down(const Work *w, Ring *ring, int row, float *out) {
@@ -67,21 +86,25 @@ static TARGET void filter_down(const Work *w, Ring *ring, int row, float *out) {
     const Filter *f = &p->filter;
     const int first = ((const int32_t *)(w->tables + f->down.first))[row], values = p->reader.columns * p->reader.step;
     const float *weights = (const float *)(w->tables + f->down.weights) + (size_t)row * f->down.count;
+    const int slots = LEAST(f->down.count, RING_ROWS);
     int taps = f->down.count;
     while (taps > 1 && weights[taps - 1] == 0) taps--;
     for (int done = 0; done < taps; done += RING_ROWS) {
         const int count = LEAST(taps - done, RING_ROWS);
         const uint8_t *rows[CHANNELS][RING_ROWS + 1];
         int type = U8;
-        for (int t = 0; t < count; t++) {
-            const Line *line = ring_row(w, ring, first + done + t);
+        for (int t = 0, y = first + done, slot = y % slots; t < count; t++, y++, slot = slot + 1 < slots ? slot + 1 : 0) {
+            if (ring->rows[slot] != y) fill_slot(w, ring, slot, y);
+            const Line *line = &ring->lines[slot];
             for (int c = 0; c < CHANNELS; c++) rows[c][t] = rows[c][t + 1] = line->channels[c]; // an odd row out pairs with itself
             type = line->type;
         }
+        Fixed fixed;
+        if (type == U8 && f->rounds) fix_weights(&fixed, weights + done, count);
         for (int c = 0; c < p->reader.planes; c++) {
             float *sum = out + c * f->in_span, *part = done ? (float *)(w->scratch + f->lanes) : sum;
             const int span = values < STRETCH ? STRETCH : values;
-            if (type == U8 && f->rounds) sum_byte_rows(part, rows[c], weights + done, count, span);
+            if (type == U8 && f->rounds) sum_byte_rows(part, rows[c], &fixed, count, span);
             else if (type == U8) sum_rows(part, rows[c], weights + done, count, span, U8);
             else sum_rows(part, rows[c], weights + done, count, span, F32);
             for (int i = 0; done && i < values; i++) sum[i] += part[i];

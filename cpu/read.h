@@ -19,9 +19,8 @@ INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, 
     const uint8_t *luma = source_row(w, 0, y), *u = source_row(w, 1, y), *v = source_row(w, 2, y);
     const uint8_t *later_luma = source_row(w, 0, later_y), *later_u = source_row(w, 1, later_y), *later_v = source_row(w, 2, later_y);
     const int count = w->pass->reader.columns + w->pass->reader.skip;
-    int x = 0;
-    for (; x + LANES_8 < count; x += LANES_8) {
-        const int at = x / 2 * chroma_step;
+    ptrdiff_t x = 0;
+    for (ptrdiff_t at = 0; x + LANES_8 < count; x += LANES_8, at += LANES_16 * chroma_step) {
         __builtin_prefetch(later_luma + x), __builtin_prefetch(later_u + at), __builtin_prefetch(later_v + at);
         convert_neighbours(&color, luma + x, u + at, v + at, chroma_step, out + x, pitch);
     }
