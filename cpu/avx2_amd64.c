@@ -54,6 +54,9 @@ INLINE Ints sort_packed(Ints packed) { return _mm256_permute4x64_epi64(packed, 0
 // The reverse: after this, unpacking the low parts gives the first half in order.
 INLINE Ints sort_to_unpack(Ints words) { return _mm256_permute4x64_epi64(words, 0xd8); }
 
+// Deals out dwords to the lanes in turn, so that widening each lane's first one gives the first dwords in order.
+INLINE Ints deal_dwords(Ints dwords) { return _mm256_permutevar8x32_epi32(dwords, _mm256_set_epi32(7, 5, 3, 1, 6, 4, 2, 0)); }
+
 INLINE Doubles load_as_doubles(const int32_t *from) { return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from)); }
 INLINE void store_truncated(int32_t *to, Doubles values) { _mm_storeu_si128((__m128i *)to, _mm256_cvttpd_epi32(values)); }
 

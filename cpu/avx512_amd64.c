@@ -53,6 +53,11 @@ INLINE Ints sort_packed(Ints packed) { return _mm512_permutexvar_epi64(_mm512_se
 // The reverse: after this, unpacking the low parts gives the first half in order.
 INLINE Ints sort_to_unpack(Ints words) { return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 3, 6, 2, 5, 1, 4, 0), words); }
 
+// Deals out dwords to the lanes in turn, so that widening each lane's first one gives the first dwords in order.
+INLINE Ints deal_dwords(Ints dwords) {
+    return _mm512_permutexvar_epi32(_mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), dwords);
+}
+
 INLINE Doubles load_as_doubles(const int32_t *from) { return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)from)); }
 INLINE void store_truncated(int32_t *to, Doubles values) { _mm256_storeu_si256((__m256i *)to, _mm512_cvttpd_epi32(values)); }
 

@@ -26,9 +26,11 @@ func (b *binding) fitsCamera(pass *plan.Pass) bool {
 	if !moves(pass) {
 		return pass.Rounds && isBlend(pass.Columns) && isBlend(pass.Rows)
 	}
-	// Neighbours share the work on their chroma. That saves less than a loop that also writes a tensor of floats.
-	return isPlainPlanes(pass) && pass.Out.DType != tensor.Uint8 || !readsNeighbours(in, pass.Columns.First)
+	// Neighbours that are wanted as bytes have a loop in read.h.
+	return writesFloats(pass) || !readsNeighbours(in, pass.Columns.First)
 }
+
+func writesFloats(pass *plan.Pass) bool { return isPlainPlanes(pass) && pass.Out.DType != tensor.Uint8 }
 
 func (b *binding) bindCamera(pass *plan.Pass) {
 	r := &b.c.reader
@@ -36,18 +38,37 @@ func (b *binding) bindCamera(pass *plan.Pass) {
 	r.woven = flag(isWoven(&pass.In))
 	order := overlapping(len(pass.Columns.First), b.picker.lanes)
 	switch {
+	case moves(pass) && b.isRunOfPairs(pass):
+		b.startAtFirstColumn(pass)
+		r.how = C.READ_CAMERA_RUN
 	case moves(pass):
 		b.bindPixels(pass, order)
 		r.how = C.READ_CAMERA_PIXELS
 	case halves(pass):
-		for i, c := range pass.In.Components {
-			r.components[i].offset += C.int32_t(int(pass.Columns.First[0]) >> c.ShiftX * c.Step)
-		}
+		b.startAtFirstColumn(pass)
 		r.how = C.READ_CAMERA_SQUARES
 	default:
 		b.bindPairs(pass, order)
 		r.how = C.READ_CAMERA_PAIRS
 	}
+}
+
+func (b *binding) startAtFirstColumn(pass *plan.Pass) {
+	for i, c := range pass.In.Components {
+		b.c.reader.components[i].offset += C.int32_t(int(pass.Columns.First[0]) >> c.ShiftX * c.Step)
+	}
+}
+
+// isRunOfPairs reports whether the columns are neighbours that fill a vector of bytes, and part no pair from its chroma.
+func (b *binding) isRunOfPairs(pass *plan.Pass) bool {
+	columns := pass.Columns.First
+	whole := columns[0]%2 == 0 && len(columns)%2 == 0
+	return whole && len(columns) >= 2*b.picker.lanes && isDense(&pass.In) && readsNeighbours(&pass.In, columns)
+}
+
+// isDense reports whether the planes hold nothing but luma, or nothing but chroma.
+func isDense(in *plan.Source) bool {
+	return in.Components[0].Step == 1 && in.Components[1].Step == choose(isWoven(in), 2, 1)
 }
 
 func isWoven(in *plan.Source) bool {
@@ -62,9 +83,8 @@ func overlapping(count, lanes int) []int32 {
 
 // halves reports whether each result is the mean of four pixels that share their chroma, as at 2:1 from 4:2:0.
 func halves(pass *plan.Pass) bool {
-	luma, chroma := pass.In.Components[0], pass.In.Components[1]
-	dense := luma.Step == 1 && chroma.Step == choose(isWoven(&pass.In), 2, 1)
-	if !dense || chroma.ShiftX != 1 || chroma.ShiftY != 1 {
+	chroma := pass.In.Components[1]
+	if !isDense(&pass.In) || chroma.ShiftX != 1 || chroma.ShiftY != 1 {
 		return false
 	}
 	for _, taps := range []plan.Taps{pass.Columns, pass.Rows} {

@@ -21,8 +21,14 @@ typedef void CameraLoop(const Work *w, const RowTap *taps, int count, Outlet out
     TYPED(name, loop, F16, __VA_ARGS__)  \
     TYPED(name, loop, F32, __VA_ARGS__)  \
     static CameraLoop *const name[] = {[U8] = name##_U8, [F16] = name##_F16, [F32] = name##_F32};
+#define FLOAT_LOOPS(name, loop, ...)     \
+    TYPED(name, loop, F16, __VA_ARGS__)  \
+    TYPED(name, loop, F32, __VA_ARGS__)  \
+    static CameraLoop *const name[] = {[F16] = name##_F16, [F32] = name##_F32};
 #define PICKING_LOOPS(name, ...) LOOPS(move_##name, move_pixels, __VA_ARGS__) LOOPS(blend_##name, blend_pixels, __VA_ARGS__)
 
+FLOAT_LOOPS(run_planar, move_run, 0, 0, 0)
+FLOAT_LOOPS(run_woven, move_run, 1, 0, 0)
 LOOPS(halve_planar, halve_pixels, 0, 0, 0)
 LOOPS(halve_woven, halve_pixels, 1, 0, 0)
 // These cover frames up to 4K.
@@ -34,11 +40,13 @@ PICKING_LOOPS(woven_2_2, 1, 2, 2)
 PICKING_LOOPS(any, w->pass->reader.woven, w->pass->reader.components[0].windows, w->pass->reader.components[1].windows)
 
 #undef PICKING_LOOPS
+#undef FLOAT_LOOPS
 #undef LOOPS
 #undef TYPED
 
 // Returns the loops that suit a reader, by the type of their outlet.
 static CameraLoop *const *camera_loops(const Reader *r) {
+    if (r->how == READ_CAMERA_RUN) return r->woven ? run_woven : run_planar;
     if (r->how == READ_CAMERA_SQUARES) return r->woven ? halve_woven : halve_planar;
     const int blends = r->how == READ_CAMERA_PAIRS, luma = r->components[0].windows, chroma = r->components[1].windows;
     if (!r->woven && luma == 1 && chroma == 1) return blends ? blend_planar_1_1 : move_planar_1_1;

@@ -64,6 +64,41 @@ INLINE void load_shares(const Color *k, const Rows *rows, ptrdiff_t x, int woven
     chroma_of(k, V(slli_epi16)(u, 8), V(slli_epi16)(v, 8), shares);
 }
 
+// Stores one channel of a run of pixels as floats. They were dealt out, and each lane has its even ones first.
+INLINE void store_run(uint8_t *to, int type, Ints levels, Floats scale, Floats offset) {
+    enum { NONE = 0x80 };
+#define WIDE(at) at, NONE, NONE, NONE
+#define FOUR(at) {WIDE(at), WIDE(at + 8), WIDE(at + 1), WIDE(at + 9)}
+    static const uint8_t quarters[4][16] = {FOUR(0), FOUR(2), FOUR(4), FOUR(6)};
+#undef FOUR
+#undef WIDE
+    for (int i = 0; i < 4; i++, to += LANES_32 * SIZES[type])
+        store_levels(to, type, V(cvtepi32_ps)(shuffle(levels, quarters[i])), scale, offset);
+}
+
+// At the source's own width, each pair of pixels shares the work on its chroma.
+INLINE void move_run(const Work *w, const RowTap *tap, int count, Outlet outlet, Sampling s, int *kept_row) {
+    const Color color = color_of(&w->pass->reader);
+    const Scaling scaling = scaling_of(w->pass);
+    const ptrdiff_t columns = w->pass->columns;
+    for (; count > 0; count--, tap++, outlet.first += outlet.later) {
+        const Rows rows = rows_of(w, tap[0], tap[1]);
+        for (ptrdiff_t next = 0; next < columns; next += LANES_8) {
+            const ptrdiff_t x = LEAST(next, columns - LANES_8);
+            uint8_t *out = outlet.first + x * SIZES[s.type];
+            Ints shares[CHANNELS];
+            load_shares(&color, &rows, x >> 1, s.woven, shares);
+            __builtin_prefetch(rows.later[0][0] + x);
+            const Ints y = deal_dwords(load(rows.now[0][0] + x));
+            fetch_outlet(out, outlet, s.type), fetch_outlet(out + LANES_16 * SIZES[s.type], outlet, s.type);
+            for (int c = 0; c < CHANNELS; c++) {
+                const Ints levels = levels_of_pairs(&color, y, deal_dwords(shares[c]));
+                store_run(out + c * outlet.pitch, s.type, levels, scaling.scale[c], scaling.offset[c]);
+            }
+        }
+    }
+}
+
 // Gives the means of a run of squares, from the xth on, in 256ths of a level.
 INLINE void mean_of_squares(const Color *k, const Rows *rows, ptrdiff_t x, const Ints shares[CHANNELS],
                             Ints means[CHANNELS]) {

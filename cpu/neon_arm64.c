@@ -48,6 +48,7 @@ INLINE void store_words_32(uint8_t *to, Ints lanes) { vst1_u8(to, (uint8x8_t)vmo
 
 INLINE Ints sort_packed(Ints packed) { return packed; }
 INLINE Ints sort_to_unpack(Ints words) { return words; }
+INLINE Ints deal_dwords(Ints dwords) { return dwords; }
 
 INLINE Doubles load_as_doubles(const int32_t *from) { return vcvtq_f64_s64(vmovl_s32(vld1_s32(from))); }
 INLINE void store_truncated(int32_t *to, Doubles values) { vst1_s32(to, vmovn_s64(vcvtq_s64_f64(values))); }

@@ -23,6 +23,7 @@ enum {
 
     // These go with MAKE_FROM_CAMERA. Each result is:
     READ_CAMERA_PIXELS,  // one pixel
+    READ_CAMERA_RUN,     // one pixel, beside the last one, and a float
     READ_CAMERA_SQUARES, // the mean of four that share their chroma
     READ_CAMERA_PAIRS,   // any other blend of two taps each way
 };

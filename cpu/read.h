@@ -3,15 +3,13 @@
 // Converts a vector of pixels, the even and the odd ones apart, since each pair has one chroma.
 INLINE void convert_neighbours(const Color *k, const uint8_t *luma, const uint8_t *u, const uint8_t *v, int chroma_step, uint8_t *out, size_t pitch) {
     static const uint8_t in_order[16] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
-    const Ints high = V(set1_epi16)(-256), y = load(luma);
-    const Ints even = luma_of(k, V(slli_epi16)(y, 8)), odd = luma_of(k, y & high);
+    const Ints y = load(luma);
     Ints shares[CHANNELS];
     if (chroma_step == 1) chroma_of(k, V(slli_epi16)(load_bytes_16(u), 8), V(slli_epi16)(load_bytes_16(v), 8), shares);
     else chroma_of(k, V(slli_epi16)(load(u), 8), V(slli_epi16)(load(v), 8), shares);
-    for (int c = 0; c < CHANNELS; c++) {
-        const Ints first = V(srai_epi16)(V(adds_epi16)(even, shares[c]), TAP_SHIFT), second = V(srai_epi16)(V(adds_epi16)(odd, shares[c]), TAP_SHIFT);
-        store(out + c * pitch, shuffle(V(packus_epi16)(first, second), in_order));
-    }
+    Ints levels[CHANNELS];
+    for (int c = 0; c < CHANNELS; c++) levels[c] = levels_of_pairs(k, y, shares[c]);
+    for (int c = 0; c < CHANNELS; c++) store(out + c * pitch, shuffle(levels[c], in_order));
 }
 
 INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, uint8_t *out, size_t pitch) {

@@ -60,6 +60,12 @@ INLINE void chroma_of(const Color *k, Ints u, Ints v, Ints shares[CHANNELS]) {
     shares[1] = V(add_epi16)(V(mulhrs_epi16)(u, k->middle_u), V(mulhrs_epi16)(v, k->middle_v));
 }
 
+// Returns one channel of pixels that have a share for each pair. Each lane has its even pixels first, and then its odd ones.
+INLINE Ints levels_of_pairs(const Color *k, Ints y, Ints shares) {
+    const Ints even = luma_of(k, V(slli_epi16)(y, 8)), odd = luma_of(k, y & V(set1_epi16)(-256));
+    return V(packus_epi16)(V(srai_epi16)(V(adds_epi16)(even, shares), TAP_SHIFT), V(srai_epi16)(V(adds_epi16)(odd, shares), TAP_SHIFT));
+}
+
 // What is picked is kept as taps, or as the bytes or words that it was.
 enum { AS_TAPS, AS_BYTES, AS_WORDS };
 
