@@ -53,6 +53,7 @@ func (b *binding) bind(pass *plan.Pass) {
 	if r := &p.reader; p.make <= C.MAKE_BY_BLENDING && r.how == C.READ_SAMPLES && r._type == C.U8 && r.planes == plan.Channels && r.blend.fractions == 0 {
 		p.make, p.finishes = C.MAKE_DIRECTLY, flag(isPlainPlanes(pass))
 	}
+	p.upward = flag(b.flipsInPlace(pass))
 	if p.make != C.MAKE_BY_FILTERING {
 		b.bindRows(pass.Rows)
 	}
@@ -62,6 +63,14 @@ func (b *binding) bind(pass *plan.Pass) {
 		p.direct_rows = C.int32_t(pass.Content.Dy() - below)
 	}
 	b.reserveRows(pass)
+}
+
+// flipsInPlace reports whether whole rows are taken as they lie, from the last to the first. Those are walked
+// in the source's order, since reading backward costs more than writing backward.
+func (b *binding) flipsInPlace(pass *plan.Pass) bool {
+	rows := pass.Rows.First
+	inPlace := b.c.make == C.MAKE_BY_MOVING && b.c.reader.how == C.READ_IN_PLACE
+	return inPlace && !pass.Transpose && rows[0] > rows[len(rows)-1]
 }
 
 // moves reports whether each result is one source pixel.
@@ -149,6 +158,9 @@ func (b *binding) bindRows(taps plan.Taps) {
 	for i := range rows {
 		first, second, weight := between(taps, i)
 		rows[i] = C.RowTap{first: C.int32_t(first), second: C.int32_t(second), weight: C.float(weight)}
+	}
+	if b.c.upward == 1 {
+		slices.Reverse(rows)
 	}
 	b.c.row_taps = put(&b.layout, append(rows, rows[len(rows)-1]))
 }

@@ -55,11 +55,11 @@ INLINE void move_pixels(const Work *w, const RowTap *tap, int count, Outlet outl
 // Gives the shares of a run of chroma samples, from the xth on.
 INLINE void load_shares(const Color *k, const Rows *rows, ptrdiff_t x, int woven, Ints shares[CHANNELS]) {
     if (woven) {
-        __builtin_prefetch(rows->later[1][0] + 2 * x);
+        fetch_later(rows->later[1][0] + 2 * x);
         woven_chroma_of(k, load(rows->now[1][0] + 2 * x), shares);
         return;
     }
-    __builtin_prefetch(rows->later[1][0] + x), __builtin_prefetch(rows->later[2][0] + x);
+    fetch_later(rows->later[1][0] + x), fetch_later(rows->later[2][0] + x);
     const Ints u = load_bytes_16(rows->now[1][0] + x), v = load_bytes_16(rows->now[2][0] + x);
     chroma_of(k, V(slli_epi16)(u, 8), V(slli_epi16)(v, 8), shares);
 }
@@ -88,7 +88,7 @@ INLINE void move_run(const Work *w, const RowTap *tap, int count, Outlet outlet,
             uint8_t *out = outlet.first + x * SIZES[s.type];
             Ints shares[CHANNELS];
             load_shares(&color, &rows, x >> 1, s.woven, shares);
-            __builtin_prefetch(rows.later[0][0] + x);
+            fetch_later(rows.later[0][0] + x);
             const Ints y = deal_dwords(load(rows.now[0][0] + x));
             fetch_outlet(out, outlet, s.type), fetch_outlet(out + LANES_16 * SIZES[s.type], outlet, s.type);
             for (int c = 0; c < CHANNELS; c++) {
@@ -106,7 +106,7 @@ INLINE void mean_of_squares(const Color *k, const Rows *rows, ptrdiff_t x, const
     const Ints lift = V(set1_epi16)(320 << TAP_SHIFT), top = V(set1_epi16)(UINT8_MAX << TAP_SHIFT);
     Ints y[4];
     for (int lower = 0; lower < 2; lower++) {
-        __builtin_prefetch(rows->later[0][lower] + 2 * x);
+        fetch_later(rows->later[0][lower] + 2 * x);
         const Ints pairs = load(rows->now[0][lower] + 2 * x);
         const Ints sides[] = {V(slli_epi16)(pairs, 8), pairs & V(set1_epi16)(-256)};
         for (int i = 0; i < 2; i++) y[2 * lower + i] = V(add_epi16)(V(mulhi_epu16)(sides[i], k->luma), lift);

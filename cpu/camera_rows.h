@@ -37,7 +37,7 @@ INLINE Ints pick_windows(const uint8_t *row, Picks picks, int windows) {
 INLINE void fetch_windows(const uint8_t *row, Picks picks, int windows) {
     const int windows_in_line = (CACHE_LINE + WINDOW - 1) / WINDOW;
     for (int i = 0; i < windows * WINDOW_STARTS; i += windows_in_line)
-        for (int line = 0; line < WINDOW; line += CACHE_LINE) __builtin_prefetch(row + picks.starts[i] + line);
+        for (int line = 0; line < WINDOW; line += CACHE_LINE) fetch_later(row + picks.starts[i] + line);
 }
 
 INLINE void woven_chroma_of(const Color *k, Ints uv, Ints shares[CHANNELS]) {

@@ -88,7 +88,7 @@ static TARGET void gray_bytes(Op mix, Line in, int count, uint8_t *out, const ui
         for (int i = 0; i < 4; i++)
             grays[i] = mix_row(mix.matrix[0], (Pixels){V(cvtepi32_ps)(planes[0][i]), V(cvtepi32_ps)(planes[1][i]), V(cvtepi32_ps)(planes[2][i])});
         store(out + at, round_to_bytes(grays));
-        for (int line = 0; line < CHANNELS * LANES_8; line += 64) __builtin_prefetch(later + CHANNELS * at + line);
+        for (int line = 0; line < CHANNELS * LANES_8; line += 64) fetch_later(later + CHANNELS * at + line);
     }
 }
 

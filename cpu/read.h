@@ -19,7 +19,7 @@ INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, 
     const int count = w->pass->reader.columns + w->pass->reader.skip;
     ptrdiff_t x = 0;
     for (ptrdiff_t at = 0; x + LANES_8 < count; x += LANES_8, at += LANES_16 * chroma_step) {
-        __builtin_prefetch(later_luma + x), __builtin_prefetch(later_u + at), __builtin_prefetch(later_v + at);
+        fetch_later(later_luma + x), fetch_later(later_u + at), fetch_later(later_v + at);
         convert_neighbours(&color, luma + x, u + at, v + at, chroma_step, out + x, pitch);
     }
     uint8_t last[CHANNELS][LANES_8] ALIGNED;

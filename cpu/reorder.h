@@ -87,23 +87,29 @@ static const Swap *swap_for(Swap *s, const Line *line) {
     return s;
 }
 
-static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, ptrdiff_t later, const Swap *restrict s) {
+// Later is how far on the next row lies, in what is read and in what is written.
+typedef struct {
+    ptrdiff_t from, to;
+} Later;
+
+// It reads forward even to mirror, since reading backward costs more than writing backward.
+static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, Later later, const Swap *restrict s) {
     if (bytes < SWAP_BYTES) {
         uint8_t in[SWAP_BYTES] ALIGNED, out[SWAP_BYTES] ALIGNED;
         memcpy(in + (mirrored ? SWAP_BYTES - bytes : 0), from, bytes);
-        swap_pixels(out, in, SWAP_BYTES, mirrored, 0, s);
+        swap_pixels(out, in, SWAP_BYTES, mirrored, (Later){0}, s);
         memcpy(to, out, bytes);
         return;
     }
     const ptrdiff_t next = mirrored ? -SWAP_GROUP : SWAP_GROUP;
     EACH_STRIDE(at, bytes, SWAP_BYTES) {
-        const uint8_t *group = from + (mirrored ? bytes - SWAP_GROUP - at : at);
-        for (int line = 0; line < SWAP_BYTES; line += 64) __builtin_prefetch(from + later + at + line);
+        const uint8_t *group = from + at + (mirrored ? SWAP_BYTES - SWAP_GROUP : 0);
+        for (int line = 0; line < SWAP_BYTES; line += CACHE_LINE)
+            fetch_later(from + later.from + at + line), fetch_later(to + later.to + at + line);
         const Ints a = load_lanes(group, next), b = load_lanes(group + 16, next), c = load_lanes(group + 32, next);
         Ints parts[CHANNELS];
         for (int j = 0; j < CHANNELS; j++) parts[j] = shuffle(a, s->orders[j][0]) | shuffle(b, s->orders[j][1]) | shuffle(c, s->orders[j][2]);
-        store_woven(to + at, parts, CHANNELS);
-        fetch_ahead(to + at, SWAP_BYTES);
+        store_woven(to + (mirrored ? bytes - SWAP_BYTES - at : at), parts, CHANNELS);
     }
 }
 

@@ -28,7 +28,7 @@ INLINE Ints gather(const uint8_t *row, const uint8_t *later_row, Picks picks, in
     do {
         samples |= pick(row, picks.starts, picks.shuffles, picks.pitch);
         // Shrinking skips rows, which the processor's own prefetcher does not foresee.
-        for (int line = 0; line < WINDOW; line += 64) __builtin_prefetch(later_row + picks.starts[0] + line);
+        for (int line = 0; line < WINDOW; line += 64) fetch_later(later_row + picks.starts[0] + line);
         picks = picks_after(picks, 1);
     } while (--windows);
     return samples;

@@ -130,7 +130,9 @@ TARGET void ENTRY(pass)(const Work *w) {
         const size_t row_bytes = p->out_width * pixel_bytes(p);
         make_rows(&walk, 0, p->rows, (Outlet){tensor_pixel(w, p->left, p->top), plane_bytes(p), row_bytes, p->out_type});
     }
-    for (int row = 0; !p->finishes && row < p->height; row++)
-        write_line(w, &walk.writer, content_row(&walk, row), p->width, tensor_pixel(w, p->left, p->top + row), plane_bytes(p));
+    for (int row = 0; !p->finishes && row < p->height; row++) {
+        uint8_t *out = tensor_pixel(w, p->left, p->top + (p->upward ? p->height - 1 - row : row));
+        write_line(w, &walk.writer, content_row(&walk, row), p->width, out, plane_bytes(p));
+    }
     if (lacks_padding(p)) write_padding(w);
 }

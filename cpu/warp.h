@@ -78,7 +78,7 @@ static TARGET void warp_bytes(const Work *w, Places places, uint32_t *out) {
     const uint32_t *later = upper + lookahead(warp) / PADDED;
     for (int i = 0, count = warp->blend.taps; i < count; i += LANES_32) {
         const uint32_t *at = places.pixel + i;
-        for (int j = 0; j < LANES_32; j += 8) __builtin_prefetch(later + at[j]);
+        for (int j = 0; j < LANES_32; j += 8) fetch_later(later + at[j]);
         const Floats a = load_pairs(upper, at), b = load_pairs(upper, at + 2), c = load_pairs(lower, at), d = load_pairs(lower, at + 2);
         const Floats corners[] = {V(shuffle_ps)(a, b, 0x88), V(shuffle_ps)(a, b, 0xdd), V(shuffle_ps)(c, d, 0x88), V(shuffle_ps)(c, d, 0xdd)};
         const Ints across = fraction_of(places.x + i), down = fraction_of(places.y + i);
@@ -103,7 +103,7 @@ static TARGET void warp_floats(const Work *w, Places places, uint8_t *out) {
         const float across = (uint16_t)places.x[i] * 0x1p-16f, down = (uint16_t)places.y[i] * 0x1p-16f;
         const Pixel top = upper[at] + (upper[at + 1] - upper[at]) * across, bottom = lower[at] + (lower[at + 1] - lower[at]) * across;
         ((Pixel *)out)[i] = top + (bottom - top) * down;
-        __builtin_prefetch(later + at);
+        fetch_later(later + at);
     }
     for (int i = 0; is_integer(w->pass->reader.type) && i < count * (int)sizeof(Pixel); i += sizeof(Floats))
         store_floats(out + i, round_to_even(load_floats(out + i)));

@@ -49,13 +49,21 @@ static TARGET Line apply_ops(const Work *w, Writer *writer, Line line, int count
     return line;
 }
 
+static size_t pixel_bytes(const Pass *p) { return p->out_step * SIZES[p->out_type]; }
+static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height + p->out_gap; }
+static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) { return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass); }
+
+// How far on in the tensor the row lies that is written next.
+static ptrdiff_t next_row(const Pass *p) { return (p->upward ? -1 : 1) * (ptrdiff_t)(p->out_width * pixel_bytes(p)); }
+
 // Returns the line with its pixels and channels in order, in the tensor if that is given.
 static TARGET Line swapped(const Work *w, Writer *writer, Line line, int count, uint8_t *tensor, size_t plane) {
     const Pass *p = w->pass;
     uint8_t *out = tensor ? tensor : w->scratch + p->read;
     const size_t pitch = tensor ? plane : p->pitch;
+    const Later later = {line.later, tensor ? next_row(p) : 0};
     for (int c = 0; c < (tensor ? p->out_planes : CHANNELS / line.step); c++)
-        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored, line.later, swap_for(&writer->swap, &line));
+        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored, later, swap_for(&writer->swap, &line));
     return line_at(out, pitch, line.type, line.step);
 }
 
@@ -108,10 +116,6 @@ static TARGET void prepare_writer(const Work *w, Writer *writer) {
     for (int i = 0; i < p->out_width; i++) fill[i] = p->fill;
     write_line(w, writer, line_at((const uint8_t *)fill, 0, F32, 1), p->out_width, w->scratch + p->padding, p->pitch);
 }
-
-static size_t pixel_bytes(const Pass *p) { return p->out_step * SIZES[p->out_type]; }
-static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height + p->out_gap; }
-static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) { return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass); }
 
 // Writes all that lies around the content.
 static TARGET void write_padding(const Work *w) {

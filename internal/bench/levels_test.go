@@ -9,10 +9,10 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
-// withoutAVX512 holds OpenCV, its IPP, NumPy and PyTorch to AVX2. swscale's and DALI's resizing use no more anyway.
-// Decoders are left alone for every contestant, streamd too.
+// withoutAVX512 holds OpenCV, its IPP, NumPy and PyTorch to AVX2. swscale and DALI are not capped,
+// which can only favour them. Decoders are left alone for every contestant, streamd too.
 var withoutAVX512 = map[string]string{
-	"OPENCV_CPU_DISABLE":       "AVX512-SKX,AVX512-ICL",
+	"OPENCV_CPU_DISABLE":       "AVX512-SKX,AVX512-CLX,AVX512-ICL",
 	"OPENCV_IPP":               "avx2",
 	"NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 	"ATEN_CPU_CAPABILITY":      "avx2",
