@@ -61,5 +61,5 @@ INLINE void fetch_outlet(uint8_t *out, Outlet outlet, int type) {
     enum { AHEAD = 1024 };
     for (int c = 0; c < CHANNELS; c++)
         for (int line = 0; line < LANES_16 * SIZES[type]; line += CACHE_LINE)
-            __builtin_prefetch(out + c * outlet.pitch + AHEAD + line, 1);
+            fetch_later(out + c * outlet.pitch + AHEAD + line);
 }

@@ -41,7 +41,7 @@ INLINE void convert_as(uint8_t *to, int to_type, const uint8_t *from, int from_t
         offset[i] = affine ? load_floats(affine->offset + i * LANES_32) : all(0);
     }
     for (; count >= CHANNELS * LANES_32; count -= CHANNELS * LANES_32) {
-        fetch_ahead(from, CHANNELS * LANES_32 * from_size), fetch_ahead(to, CHANNELS * LANES_32 * to_size);
+        fetch_ahead(from, CHANNELS * LANES_32 * from_size);
         for (int i = 0; i < CHANNELS; i++, from += LANES_32 * from_size, to += LANES_32 * to_size)
             store_as(to, to_type, V(fmadd_ps)(load_as_floats(from, from_type), scale[i], offset[i]), low, high);
     }
@@ -58,7 +58,7 @@ INLINE void convert_as(uint8_t *to, int to_type, const uint8_t *from, int from_t
 // From uint8 to a 16-bit integer, which needs no floats.
 static TARGET void multiply_bytes(uint8_t *to, const uint8_t *from, int count, int16_t factor) {
     EACH_STRIDE(at, count, LANES_16) {
-        fetch_ahead(from + at, 1), fetch_ahead(to + 2 * at, 1);
+        fetch_ahead(from + at, 1);
         store(to + 2 * at, V(mullo_epi16)(load_bytes_16(from + at), V(set1_epi16)(factor)));
     }
 }
@@ -91,7 +91,6 @@ INLINE void scale_doubles(void *to, const double *from, int count, int to_type, 
         for (int i = 0; i < CHANNELS; i++, at += LANES_64) {
             Doubles v = V(fmadd_pd)(V(load_pd)(from + at), scale[i], offset[i]);
             v = V(min_pd)(V(max_pd)(floors ? round_doubles_down(v) : v, low), high);
-            fetch_ahead((double *)to + at, 1);
             store((double *)to + at, to_type == I64 ? to_longs(v) : (Ints)v);
         }
 }

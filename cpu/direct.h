@@ -72,7 +72,7 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
         luma = picks_after(luma, style.luma_windows), chroma = picks_after(chroma, style.chroma_windows);
         for (int c = 0; c < CHANNELS; c++)
             for (int line = 0; line < each * (int)sizeof(float) && (!line || type == F32); line += 64)
-                __builtin_prefetch(out + c * outlet.pitch + outlet.later + line, 1);
+                fetch_later(out + c * outlet.pitch + outlet.later + line);
         if (style.paired) {
             Floats levels[CHANNELS];
             for (int c = 0; c < CHANNELS; c++) levels[c] = blend_pairs(taps[c], load(across + 4 * x));

@@ -9,7 +9,6 @@ INLINE void blend_floats_by(uint8_t *out, const uint8_t *const rows[4], Picks pi
             pairs[j] = V(fmadd_ps)(b, all(down), a * (1 - down)) * load_floats(across + i + j * LANES_8);
         }
         store(out, sort_packed((Ints)(V(shuffle_ps)(pairs[0], pairs[1], 0x88) + V(shuffle_ps)(pairs[0], pairs[1], 0xdd))));
-        fetch_ahead(out, 1);
     }
 }
 

@@ -48,7 +48,6 @@ INLINE Pixels load_interleaved(const uint8_t *from) {
 }
 
 INLINE void store_interleaved(uint8_t *to, Pixels v) {
-    fetch_ahead(to, CHANNELS * LANES_8);
     const Floats rg = PICK(v.r, 0, 2, v.g, 0, 2), gb = PICK(v.g, 1, 3, v.b, 1, 3), br = PICK(v.b, 0, 2, v.r, 1, 3);
     store_woven(to, (Ints[]){(Ints)PICK(rg, 0, 2, br, 0, 2), (Ints)PICK(gb, 0, 2, rg, 1, 3), (Ints)PICK(br, 1, 3, gb, 1, 3)}, CHANNELS);
 }

@@ -51,7 +51,7 @@ INLINE void separate_by(uint8_t *restrict to, size_t pitch, const uint8_t *from,
             const Ints part = load_lanes(from + step * i + 16 * j, 16 * step);
             for (int c = 0; c < CHANNELS; c++) planes[c] |= shuffle(part, w->to_planes[j][c]);
         }
-        for (int c = 0; c < CHANNELS; c++) store(to + c * pitch + i, planes[c]), fetch_ahead(to + c * pitch + i, LANES_8);
+        for (int c = 0; c < CHANNELS; c++) store(to + c * pitch + i, planes[c]);
     }
 }
 

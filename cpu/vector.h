@@ -44,14 +44,14 @@ INLINE Ints round_to_bytes(const Floats parts[4]) {
 #define EACH_STRIDE(at, count, stride) \
     for (ptrdiff_t at = 0, last_ = (count) - (stride); at <= last_; at = at == last_ ? at + 1 : LEAST(at + (stride), last_))
 
-// For a loop that takes so many bytes at a time from a row. The processor's own prefetcher stays too close to cover memory's delay.
-INLINE void fetch_ahead(const void *at, int bytes) {
-    enum { AHEAD = 2048 };
-    for (int line = 0; line < bytes; line += 64) __builtin_prefetch((const uint8_t *)at + AHEAD + line);
-}
-
-// For the row after this one. It goes only as far as the second cache, which on Zen 4 saves up to a third at 4K.
+// Fetches only as far as the second cache. On Zen 4, filling the first one early costs up to half as much again.
 INLINE void fetch_later(const void *at) { __builtin_prefetch(at, 0, 2); }
+
+// For a loop that reads so many bytes at a time from a row. The processor's own prefetcher stays too close to cover memory's delay.
+INLINE void fetch_ahead(const uint8_t *at, int bytes) {
+    enum { AHEAD = 2048 };
+    for (int line = 0; line < bytes; line += 64) fetch_later(at + AHEAD + line);
+}
 
 // On some processors memcpy takes far longer for a row. This starts to fetch the row that lies later bytes on.
 static TARGET void copy(uint8_t *to, const uint8_t *from, size_t bytes, ptrdiff_t later) {

@@ -23,7 +23,7 @@ func checkCameraLoops(t *testing.T, executor plan.Executor, cases int) {
 	}
 	for seed := range cases {
 		r := rand.New(rand.NewPCG(uint64(seed), 5))
-		ratio := pick(r, 0.4, 1, 1.1, 1.5, 2, 2, 2, 3, 4, 4.2, 5, 6, 11)
+		ratio := pick(r, 0.4, 1, 1, 1, 1.1, 1.5, 2, 2, 2, 3, 4, 4.2, 5, 6, 11)
 		rowRatio := pick(r, ratio, ratio, ratio, 0.7, 1, 1.3, 2)
 		width, height := int(260/ratio)+10+r.IntN(70), 8+r.IntN(8)
 		cutWidth, cutHeight := int(float64(width)*ratio), int(float64(height)*rowRatio)
