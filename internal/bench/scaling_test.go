@@ -22,6 +22,7 @@ func BenchmarkStreams(b *testing.B) {
 				} else {
 					w.contestant = enter(b, name, 1, clip360, w.site.urls)
 				}
+				w.reaches(b, count/10, time.Minute) // at first, taking gigabytes of fresh memory can fill the core
 				observe(b, 2**rounds, w)
 				t.add(count, name, w.cost, w.peakMegabytes(b), w.peakMegabytes(b)/float64(count), percent(w.share), percent(w.slowest))
 			})
