@@ -18,6 +18,9 @@ import (
 
 // These run on the test driver, after `make build`.
 
+// illegalAddress is the fault as gorgonia.org/cu or the driver spells it, depending on which call meets it first.
+const illegalAddress = "IllegalAddress|CUDA_ERROR_ILLEGAL_ADDRESS"
+
 func TestCUDAVectors(t *testing.T) { checkVectors(t, "cuda") }
 
 func TestCUDARestartsAStreamAndLosesNoFrame(t *testing.T) {
@@ -37,7 +40,9 @@ func TestCUDAExitsWhenTheContextIsPoisoned(t *testing.T) {
 	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "kernel:5:700")
 	camera := (&testmedia.Camera{}).Start(t) // which sends nothing, and so never meets the error itself
 	config := configFile(t, freePorts+fmt.Sprintf("device: cuda\nstreams: {busy: 'lavfi:testsrc2=s=64x48:r=5', idle: %q}", camera.URL))
-	start(t, "run", config).exits(1, "IllegalAddress", "messages=4")
+	p := start(t, "run", config)
+	p.exits(1, "messages=4")
+	p.await(illegalAddress)
 }
 
 func TestCUDADetectsThroughSharedMemory(t *testing.T) {

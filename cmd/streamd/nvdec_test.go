@@ -132,5 +132,7 @@ func TestCUDADatasetsMatchTheCPUWithEitherDecoder(t *testing.T) {
 	}
 	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "kernel:5:700")
 	config := configFile(t, "device: cuda\n"+datasetOf(t, clips[0], keys+", on_error: skip"))
-	start(t, "export", config, "--dataset", "d", "--out", t.TempDir()).exits(1, "IllegalAddress")
+	p := start(t, "export", config, "--dataset", "d", "--out", t.TempDir())
+	p.exits(1, "unusable until the process restarts")
+	p.await(illegalAddress)
 }
