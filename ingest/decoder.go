@@ -140,13 +140,20 @@ func (p *playback) receive(ctx context.Context) error {
 		}
 		failures++
 	}
-	return nil
+	if p.live { // what a stopped camera has sent is still to be counted
+		return nil
+	}
+	return ctx.Err()
 }
 
-// flush leaves no frame uncounted.
+// flush leaves no frame uncounted, unless a file stops meanwhile. That may be read again,
+// so the frames that were left out must not take the indexes of those that the decoder kept.
 func (p *playback) flush(ctx context.Context) error {
-	defer p.passAll()
-	return p.pushOut(ctx)
+	err := p.pushOut(ctx)
+	if err == nil || p.live {
+		p.passAll()
+	}
+	return err
 }
 
 // pushOut takes out the frames that the decoder holds back, and has it forget all but the parameter sets.

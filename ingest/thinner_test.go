@@ -146,6 +146,45 @@ func TestDecodingLessChangesNoFrameOfOutsideFiles(t *testing.T) {
 	}
 }
 
+// A stream that fails reads its file again, and goes by these indexes to count each frame once.
+func TestAStoppedFileSkipsOnlyWhatAWholeRunDoes(t *testing.T) {
+	const frames = 80
+	path := testmedia.Clip(t, "n.mp4", frames, 10)
+	skippedUntil := func(stop int64, options Options) (skipped []int64) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		reach := func(index int64) bool {
+			if index == stop {
+				cancel()
+			}
+			return false
+		}
+		options.Wanted = func(index int64, _ time.Duration) bool { return reach(index) }
+		options.OnSkip = func(index int64, _ bool) {
+			skipped = append(skipped, index)
+			reach(index)
+		}
+		source, err := New(options)
+		must(t, err)
+		_ = source.Run(ctx, nil)
+		return skipped
+	}
+	for _, options := range []Options{{Threads: 1}, {Threads: 3}, {KeyframesOnly: true}} {
+		options.Source = path
+		options = atRates(options, true, 0.4)
+		whole := skippedUntil(frames, options)
+		if len(whole) < frames/2 {
+			t.Fatalf("a whole run skipped only %v", whole)
+		}
+		for stop := range int64(frames) {
+			if got := skippedUntil(stop, options); !slices.Equal(got, whole[:min(len(got), len(whole))]) {
+				t.Errorf("stopped at %d, it skipped\n%v, not the start of\n%v", stop, got, whole)
+				break
+			}
+		}
+	}
+}
+
 func TestTwoFieldsAreOneFrame(t *testing.T) {
 	path := testmedia.Fields(t, 12, 4)
 	checkThinning(t, path, 2)
