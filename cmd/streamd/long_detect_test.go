@@ -55,7 +55,7 @@ pipelines:
   detr: [resize: {short_side: 800, antialias: true}, to_dtype: {dtype: float32, scale: true},
          normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}, layout: nchw, detect: {subject: models.detr, timeout: 2m}]
 streams:
-  s: {source: %q, fps: 1, outputs: {raw: detr, found: [detr, nms: {format: detr, score: 0.001}]}}
+  s: {source: %q, fps: 1, outputs: {raw: detr, found: [detr, nms: {format: detr, score: 0.00001}]}}
 `, url, source))).exits(0)
 	python := peer(t, url, "testdata/detectors.py", "detr", source, out+"/s")
 	python.exits(0)

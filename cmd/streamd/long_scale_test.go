@@ -23,8 +23,10 @@ defaults: {source: %q, pipeline: [letterbox: {width: 96, height: 96}], expect: {
 streams:
 %s`, camera.URL, streams)))
 	defer p.terminate()
-	frames, err := testnats.Connect(t, p.natsURL()).SubscribeSync("streamd.frames.*")
+	conn := testnats.Connect(t, p.natsURL())
+	frames, err := conn.SubscribeSync("streamd.frames.*")
 	must(t, err)
+	must(t, conn.Flush()) // the server has to know of it before the first frame
 	for range count {
 		camera.Viewer()
 	}

@@ -113,6 +113,7 @@ func (c *contestant) listen(b *testing.B) *contestant {
 		c.note(result{source: source})
 	})
 	must(b, err)
+	must(b, c.conn.Flush())
 	return c
 }
 

@@ -68,7 +68,7 @@ def detr(video, folder):
         outputs = transformers.models.detr.modeling_detr.DetrObjectDetectionOutput(
             **{name: torch.tensor(value) for name, value in raw.items()}
         )
-        [want] = processor.post_process_object_detection(outputs, 0.001, [frame.shape[:2]])
+        [want] = processor.post_process_object_detection(outputs, 0.00001, [frame.shape[:2]])
         order = want["scores"].argsort(descending=True)
         assert np.allclose(found.scores, want["scores"][order], atol=1e-6)
         assert found.classes.tolist() == want["labels"][order].tolist()
