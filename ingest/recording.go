@@ -4,7 +4,6 @@ package ingest
 import "C"
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,7 +141,7 @@ func (r *Recording) decode(ctx context.Context, last int, skips, onward bool) er
 		p.serial = int64(r.seeker.next)
 		attach(coded, note{serial: p.serial})
 		p.leading = frame < r.from.frame // it may refer to what lies before the start
-		err = cmp.Or(p.decode(ctx, coded.avPacket), ctx.Err())
+		err = p.decode(ctx, coded.avPacket)
 		if coded.free(); err != nil {
 			return err
 		}
@@ -151,7 +150,7 @@ func (r *Recording) decode(ctx context.Context, last int, skips, onward bool) er
 		}
 	}
 	if !onward || len(r.wanted) > 0 {
-		if err := cmp.Or(p.flush(ctx), ctx.Err()); err != nil {
+		if err := p.flush(ctx); err != nil {
 			return err
 		}
 		r.next = len(index.frames)
