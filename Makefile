@@ -81,19 +81,19 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 PART := Pass|Files|Cameras|Streams|Cores|Less|Loop|Latency|Delivery
 ROUNDS := 3
 bench: bin/streamd bin/decode-alone $(LOADERS)/ready
-	PATH="$(NATIVE)/bin:$(LOADERS)/bin:$$PATH" go test -run '^$$' -bench '$(PART)' -benchtime 1x -timeout 0 ./internal/bench -bench.rounds $(ROUNDS) $(ARGS)
+	PATH="$(NATIVE)/bin:$(LOADERS)/bin:$$PATH" go test -run '^$$' -bench '$(PART)' -benchtime 1x -timeout 0 ./bench -bench.rounds $(ROUNDS) $(ARGS)
 	@sed -n '/^## Targets/,$$p' build/bench/results.md
 	@echo 'The tables are in build/bench/results.md, and the chart is build/bench/chart.svg'
 
-bin/decode-alone: internal/bench/testdata/decode.c $(NATIVE)/installed
+bin/decode-alone: bench/testdata/decode.c $(NATIVE)/installed
 	mkdir -p $(@D)
 	$(CC) -O2 -o $@ $< $$($(PKG_CONFIG) --cflags --libs libavformat libavcodec libavutil) $(CGO_LDFLAGS)
 
 bench-stages: $(PEERS)/ready
-	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./internal/bench $(ARGS)
+	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./bench $(ARGS)
 
 bench-replay: bin/streamd $(LOADERS)/ready
-	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Replay -benchtime 1x -timeout 60m ./internal/bench $(ARGS)
+	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Replay -benchtime 1x -timeout 60m ./bench $(ARGS)
 
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func subscribe(t *testing.T) (*nats.Conn, *Subscription) {

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
-// BenchmarkLetterbox finds the ratios and formats that fall off the fast paths. For the peers, see internal/bench.
+// BenchmarkLetterbox finds the ratios and formats that fall off the fast paths. For the peers, see bench.
 func BenchmarkLetterbox(b *testing.B) {
 	const letterbox = "[letterbox: {width: 640, height: 640}, to_dtype: {dtype: %s, scale: true}, layout: nchw]"
 	for _, dtype := range []string{"float32", "float16", "uint8"} {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 // eachLevel leaves out what the processor lacks. The build tag simde supplies AVX-512 everywhere.

@@ -19,8 +19,8 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 func must(tb testing.TB, err error) {

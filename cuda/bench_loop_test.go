@@ -12,7 +12,7 @@ import (
 
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 // BenchmarkLoopOfNMS times a YOLOv8 reply from host memory to boxes in host memory, beside one CPU core.

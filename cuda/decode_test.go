@@ -13,8 +13,8 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 // play takes a clip's frames to yolo tensors on the host, one at a time. It calls started after the first, and then takes b.N more.

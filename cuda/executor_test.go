@@ -17,8 +17,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

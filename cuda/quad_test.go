@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

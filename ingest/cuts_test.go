@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // cutFootage is H.265, whose decoder says nothing of a frame that lacks its end, in MPEG-TS that states no lengths.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/bluenviron/gortsplib/v5/pkg/format"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 func TestFramesAfterALossAreDroppedOrMarked(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 var cameraKinds = []testmedia.Footage{

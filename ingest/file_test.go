@@ -16,9 +16,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/streamd-io/streamd/internal/plantest"
-	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

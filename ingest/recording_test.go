@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // indexed returns an index as it comes back from a cache.

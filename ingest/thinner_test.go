@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // thinningRounds is raised by the long tests.

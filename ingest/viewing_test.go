@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 const awkwardPassword = "p@ss:/#?%23 +^"

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // manualClock moves only when a test says so, so that a slow machine sets off no timeout.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // In this file 700 bytes of an H.264 frame are zeros. The decoder says nothing, and gives twelve wrong frames.

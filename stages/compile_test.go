@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 var fullHD = plantest.Format("yuv420p", 1920, 1080)

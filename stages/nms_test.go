@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 type reply = map[string]tensor.Tensor

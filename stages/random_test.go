@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/plantest"
 	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 func bind(t *testing.T, pipeline *stages.Pipeline, binding stages.Binding) *plan.Plan {

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/plantest"
+	"github.com/streamd-io/streamd/test/plantest"
 )
 
 func TestTilesCoverTheImageWithTheirOverlap(t *testing.T) {

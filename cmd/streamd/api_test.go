@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // smallPicture is a source that costs next to nothing, and never ends.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/location"
-	"github.com/streamd-io/streamd/internal/replay"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -81,12 +81,12 @@ func (c *checkCommand) Run() error {
 	return err
 }
 
-func describeDataset(l replay.Listing, prefix string, format tensor.Format) (string, error) {
+func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (string, error) {
 	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, len(l.Catalog.Entries), len(l.Catalog.Classes), prefix)
 	lines, err := describePlan(config.Output{Pipeline: l.Pipeline, OutputSettings: config.OutputSettings{Fuse: l.Fuse}}, format)
 	if err == nil {
 		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})
-		lines += "  batch: " + replay.Describe(l.Dataset, bound) + "\n"
+		lines += "  batch: " + dataset.Describe(l.Dataset, bound) + "\n"
 	}
 	return title + lines, err
 }

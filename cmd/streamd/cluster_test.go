@@ -12,9 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func jetStreamServer(t *testing.T) string {
@@ -88,7 +87,7 @@ func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
 	events := listen(t, url, "streamd.events.*")
 	b.terminate()
 	for ended := 0; ended < 3; {
-		if event := fromJSON[stream.Event](t, events().Data); event.Event == "ended" && event.Node == "b" {
+		if event := fromJSON[status.Event](t, events().Data); event.Event == "ended" && event.Node == "b" {
 			if ended++; event.Stopped != "moved" {
 				t.Errorf("%s was not handed over: %+v", event.Stream, event)
 			}

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // These run on the test driver, after `make build`.

@@ -11,11 +11,11 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/streamd-io/streamd/internal/config"
-	"github.com/streamd-io/streamd/internal/daemon"
-	"github.com/streamd-io/streamd/internal/device"
+	"github.com/streamd-io/streamd/daemon"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/device"
+	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/replay"
 )
 
 // keepOnly leaves the config one dataset, and nothing else to run.
@@ -28,10 +28,10 @@ func keepOnly(cfg *config.Config, name string) error {
 	return nil
 }
 
-func listDatasets(cfg *config.Config) ([]replay.Listing, error) {
-	listings, errs := make([]replay.Listing, len(cfg.Datasets)), make([]error, len(cfg.Datasets))
-	for i, dataset := range cfg.Datasets {
-		listings[i], errs[i] = replay.List(dataset)
+func listDatasets(cfg *config.Config) ([]dataset.Listing, error) {
+	listings, errs := make([]dataset.Listing, len(cfg.Datasets)), make([]error, len(cfg.Datasets))
+	for i, settings := range cfg.Datasets {
+		listings[i], errs[i] = dataset.List(settings)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, usageError{err}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 func TestCUDANVDECDecodesLessToTheSameResult(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/stages"
 )
 

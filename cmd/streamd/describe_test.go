@@ -10,7 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/daemon/config"
 )
 
 func TestCheckPrintsThePasses(t *testing.T) {

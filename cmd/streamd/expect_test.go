@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // keepFilming sends ten frames a second until the function that it returns is called.
@@ -57,7 +56,7 @@ streams:
 	await := func(kind string, keys ...string) {
 		for _, key := range keys {
 			for _, has := seen[kind+" "+key]; !has; _, has = seen[kind+" "+key] {
-				if event := fromJSON[stream.Event](t, events().Data); event.Expect != "" {
+				if event := fromJSON[status.Event](t, events().Data); event.Expect != "" {
 					seen[event.Event+" "+event.Stream+" "+event.Expect] = event.Cause
 				}
 			}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/streamd-io/streamd/internal/config"
-	"github.com/streamd-io/streamd/internal/daemon"
+	"github.com/streamd-io/streamd/daemon"
+	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
 )
 

@@ -11,7 +11,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/config"
+	"github.com/streamd-io/streamd/daemon/config"
 )
 
 type healthCommand struct {

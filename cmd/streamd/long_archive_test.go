@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // mainJob is an H.264 clip in a loop, to YOLO's tensors.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // site is three NATS servers and three daemons, which share twelve cameras.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // Each example in configs/deploy/ goes through the program that is to read it.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // Each protocol gives the very tensors of the file that the server relays, before and after a restart of the server.

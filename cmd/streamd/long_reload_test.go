@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // Every good reload restarts cameras, files and a batch, on both transports.

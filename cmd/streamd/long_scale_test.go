@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // usageOfCameras sends each frame once the last has come from every stream, so that any machine keeps up.

@@ -22,10 +22,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 var (
@@ -42,12 +42,12 @@ type tally struct {
 	*soakCamera
 	messages, marked, unmarked, disordered uint64
 	last                                   tensor.Sample
-	end                                    stream.Event
+	end                                    status.Event
 }
 
 func (s *tally) take(t *testing.T, m *nats.Msg, clean map[uint32]bool) {
 	if strings.Contains(m.Subject, ".events.") {
-		s.end = stream.Event{}
+		s.end = status.Event{}
 		if err := json.Unmarshal(m.Data, &s.end); err != nil {
 			t.Error(err)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/streamd-io/streamd/internal/daemon"
+	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/stages"
 )

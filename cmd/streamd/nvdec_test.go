@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamd-io/streamd/internal/plantest"
-	"github.com/streamd-io/streamd/internal/testmedia"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/plantest"
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // withNVDEC lets the daemon find the test driver's stand-in, and returns the folder of the clips that suit it.

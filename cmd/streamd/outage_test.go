@@ -11,9 +11,8 @@ import (
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func (p *process) awaitHealth(nats string) {
@@ -91,9 +90,9 @@ func TestAFrozenServerCostsACameraOnlyCountedFrames(t *testing.T) {
 				}
 			}
 			p.terminate()
-			var end stream.Event
+			var end status.Event
 			for end.Event != "ended" {
-				end = fromJSON[stream.Event](t, next().Data)
+				end = fromJSON[status.Event](t, next().Data)
 			}
 			if end.Dropped["nats"] == 0 || int64(end.Published)+end.Dropped["nats"]+end.Dropped["busy"] != 31 {
 				t.Errorf("of 31 frames it counted %+v", end.Counts)

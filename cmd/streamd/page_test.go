@@ -19,9 +19,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 const (

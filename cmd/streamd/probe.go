@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamd-io/streamd/daemon"
+	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/config"
-	"github.com/streamd-io/streamd/internal/daemon"
-	"github.com/streamd-io/streamd/internal/probe"
+	"github.com/streamd-io/streamd/ingest/probe"
 	"github.com/streamd-io/streamd/internal/strict"
 )
 

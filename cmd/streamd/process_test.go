@@ -16,8 +16,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/streamd-io/streamd/internal/testnats"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // The tests run their own binary as streamd, so that the race detector watches the daemon too.

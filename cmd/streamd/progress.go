@@ -12,7 +12,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"github.com/streamd-io/streamd/internal/daemon"
+	"github.com/streamd-io/streamd/daemon"
 )
 
 const (

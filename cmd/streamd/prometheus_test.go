@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 const monitoringFolder = "../../configs/monitoring/"

@@ -13,8 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // unbroken fails the test unless a subject's messages are one run with no gap. Its result waits for another, and ends the watch.
@@ -77,7 +76,7 @@ batches: {pair: {streams: [other, mate, added], size: 2}}`)
 	p.await(`reloaded the config" streams=5 started=3 stopped=3`)
 	stopped := map[string]string{}
 	for len(stopped) < 3 {
-		if event := fromJSON[stream.Event](t, events().Data); event.Event == "ended" {
+		if event := fromJSON[status.Event](t, events().Data); event.Event == "ended" {
 			stopped[event.Stream] = event.Stopped
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"syscall"
 
 	"github.com/streamd-io/streamd/cpu"
-	"github.com/streamd-io/streamd/internal/config"
-	"github.com/streamd-io/streamd/internal/daemon"
-	"github.com/streamd-io/streamd/internal/device"
+	"github.com/streamd-io/streamd/daemon"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/device"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"

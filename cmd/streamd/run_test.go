@@ -18,10 +18,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func health(t *testing.T, p *process) string {
@@ -69,11 +69,11 @@ func TestRunPublishesWhatExportWrites(t *testing.T) {
 		if got.Samples[0].Arrival = 0; !reflect.DeepEqual(got.Samples, want.Samples) || !bytes.Equal(got.Tensors["image"].Data, want.Tensors["image"].Data) {
 			t.Errorf("message %d differs: %+v", seq, got.Metadata)
 		}
-		if seq++; seq == 1 && fromJSON[stream.Event](t, next().Data).Event != "connected" {
+		if seq++; seq == 1 && fromJSON[status.Event](t, next().Data).Event != "connected" {
 			t.Error("no event says that the stream has connected")
 		}
 	}
-	if end := fromJSON[stream.Event](t, next().Data); end.Event != "ended" || end.Published != 15 || seq != 15 || end.Dropped["fps"] != 15 {
+	if end := fromJSON[status.Event](t, next().Data); end.Event != "ended" || end.Published != 15 || seq != 15 || end.Dropped["fps"] != 15 {
 		t.Errorf("after %d messages came %+v", seq, end)
 	}
 }

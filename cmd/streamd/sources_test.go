@@ -13,9 +13,9 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/streamd-io/streamd/internal/stream"
-	"github.com/streamd-io/streamd/internal/testmedia"
-	"github.com/streamd-io/streamd/internal/testnats"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // tattler is a web server that quotes each request wherever it can.
@@ -130,8 +130,8 @@ func TestAV4L2CameraThatStopsOrIsUnplugged(t *testing.T) {
 		url := testnats.Start(t, &server.Options{}).ClientURL()
 		next := listen(t, url, "streamd.events.s")
 		p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\n%s", url, source)))
-		for event := (stream.Event{}); event.Received < 20; {
-			if event = fromJSON[stream.Event](t, next().Data); event.Event == "reconnecting" && event.Reason != reason {
+		for event := (status.Event{}); event.Received < 20; {
+			if event = fromJSON[status.Event](t, next().Data); event.Event == "reconnecting" && event.Reason != reason {
 				t.Errorf("got %+v", event)
 			}
 		}

@@ -20,9 +20,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/internal/config"
-	"github.com/streamd-io/streamd/internal/daemon"
-	"github.com/streamd-io/streamd/internal/preview"
+	"github.com/streamd-io/streamd/daemon"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/internal/tap"
 )
 

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"github.com/streamd-io/streamd/daemon/device"
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/device"
 )
 
 // release is set by make, since Go stamps no version on a build that has no .git, as in an image.

@@ -1,0 +1,138 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+)
+
+// A clip is one second: a keyframe and the P-frames after it, which is how cameras encode. It is played in laps.
+const lap = 30
+
+// clip is what a fixed camera films: a grainy scene, sensor noise, and two objects that move and turn over a quarter of it.
+type clip struct {
+	width, height int
+	codec         string
+	kilobits      int
+	still         bool // nothing changes but the noise
+	numbered      bool // five squares in the top left corner, each 1/40 of the width, give a frame's number in binary
+}
+
+// The bitrates are usual for surveillance cameras at 30 frames a second.
+var (
+	clip360  = clip{width: 640, height: 360, codec: "h264", kilobits: 800}
+	clip720  = clip{width: 1280, height: 720, codec: "h264", kilobits: 2000}
+	clip1080 = clip{width: 1920, height: 1080, codec: "h264", kilobits: 4000}
+	clip1520 = clip{width: 2688, height: 1520, codec: "h264", kilobits: 6000}
+	clip2160 = clip{width: 3840, height: 2160, codec: "h264", kilobits: 12000}
+	allSizes = []clip{clip360, clip720, clip1080, clip1520, clip2160}
+)
+
+func (c clip) inH265() clip {
+	c.codec, c.kilobits = "hevc", c.kilobits*6/10
+	return c
+}
+
+func (c clip) atRest() clip {
+	c.still = true
+	return c
+}
+
+func (c clip) withNumbers() clip {
+	c.numbered = true
+	return c
+}
+
+func (c clip) size() string { return fmt.Sprintf("%d×%d", c.width, c.height) }
+
+func (c clip) String() string {
+	return c.size() + map[string]string{"h264": " H.264", "hevc": " H.265"}[c.codec]
+}
+
+func (c clip) name() string { return fmt.Sprintf("%dx%d-%s", c.width, c.height, c.codec) }
+
+// recipe is ffmpeg's arguments for two seconds. The first only lets the rate control settle.
+func (c clip) recipe() string {
+	graph := fmt.Sprintf("color=gray:s=32x18:r=30,format=yuv444p,noise=c0s=90:c1s=22:c2s=22,trim=end_frame=1,scale=192:108:flags=neighbor,"+
+		"noise=c0s=14:c1s=4:c2s=4,scale=%[1]d/3:%[2]d/3,noise=c0s=6,scale=%[1]d:%[2]d,format=yuv420p,loop=-1:1,setpts=N/30/TB,", c.width, c.height)
+	if !c.still {
+		graph += "split=3[a][b][c];[b]crop=iw/4:ih/2,vflip,rotate=0.05*t[b];[c]crop=iw/3:ih/3,negate,rotate=-0.03*t[c];" +
+			"[a][b]overlay=W*(0.1+0.11*t):H*(0.4+0.02*sin(5*t))[a];[a][c]overlay=W*(0.65-0.23*t):H*(0.05+0.03*t),"
+	}
+	if c.numbered {
+		graph += fmt.Sprintf("null[a];color=s=5x1:r=30,format=gray,geq='255*mod(floor(mod(N,30)/pow(2,X)),2)',"+
+			"scale=%d:-1:flags=neighbor,format=yuv420p[n];[a][n]overlay,", c.width/8)
+	}
+	// BT.601 is the one matrix that every peer applies.
+	graph += "noise=c0s=4:c0f=t:c1s=2:c1f=t:c2s=2:c2f=t,setsar=1,setparams=colorspace=smpte170m:range=tv"
+	encoder := map[string]string{"h264": "libx264 -x264-params threads=1:sliced-threads=0:", "hevc": "libx265 -x265-params log-level=none:info=0:wpp=0:pools=none:"}
+	return fmt.Sprintf("-f lavfi -i %s -frames:v %d -preset veryfast -tune zerolatency -b:v %[3]dk -maxrate %[3]dk -bufsize %[3]dk "+
+		"-c:v %[4]skeyint=%[5]d:scenecut=0:open-gop=0:aud=1:repeat-headers=1", graph, 2*lap, c.kilobits, encoder[c.codec], lap)
+}
+
+// coded returns the frames in Annex B, each starting with its delimiter. They are encoded once and kept.
+func (c clip) coded(b *testing.B) [][]byte {
+	name := fmt.Sprintf("%s-%08x.%s", c.name(), crc32.ChecksumIEEE([]byte(c.recipe())), c.codec)
+	path := filepath.Join(*resultsFolder, "clips", name)
+	if _, err := os.Stat(path); err != nil {
+		write(b, path, read(b, testmedia.FFmpeg(b, name, c.recipe())))
+	}
+	data := read(b, path)
+	delimiter := data[:5:5]
+	frames := bytes.Split(data, delimiter)[1+lap:]
+	for i := range frames {
+		frames[i] = append(delimiter, frames[i]...)
+	}
+	if len(frames) != lap {
+		b.Fatalf("%s has %d frames in its second second; delete it", path, len(frames))
+	}
+	return frames
+}
+
+// megabits is the bitrate that the encoder reached, when so many frames are played a second.
+func (c clip) megabits(b *testing.B, rate int) string {
+	return fmt.Sprintf("%.1f", float64(len(bytes.Join(c.coded(b), nil))*8*rate)/lap/1e6)
+}
+
+// file writes so many laps as MP4.
+func (c clip) file(b *testing.B, laps int) string {
+	path := filepath.Join(b.TempDir(), "clip.mp4")
+	ffmpeg := exec.Command("ffmpeg", append(strings.Fields("-v error -r 30 -f "+c.codec+" -i - -c copy"), path)...)
+	ffmpeg.Stdin = bytes.NewReader(bytes.Repeat(bytes.Join(c.coded(b), nil), laps))
+	if out, err := ffmpeg.CombinedOutput(); err != nil {
+		b.Fatalf("ffmpeg: %v\n%s", err, out)
+	}
+	return path
+}
+
+// decoded returns the frames from first to last.
+func (c clip) decoded(b *testing.B, first, last int64) (all []*tensor.Frame) {
+	source, err := ingest.New(ingest.Options{Source: c.file(b, 1)})
+	must(b, err)
+	ctx, enough := context.WithCancel(b.Context())
+	defer enough()
+	err = source.Run(ctx, func(frame *tensor.Frame, _ float64) {
+		if frame.Index < first || frame.Index > last {
+			frame.Release()
+			return
+		}
+		b.Cleanup(frame.Release)
+		if all = append(all, frame); frame.Index == last {
+			enough()
+		}
+	})
+	if ctx.Err() == nil {
+		b.Fatalf("%s ended before frame %d: %v", c, last, err)
+	}
+	return all
+}

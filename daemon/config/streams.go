@@ -1,0 +1,145 @@
+package config
+
+import (
+	"strconv"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/stages"
+)
+
+const maxStreams = 4096
+
+// NVDEC is the Decoder that insists on the GPU. The others are Auto and CPU.
+const NVDEC = "nvdec"
+
+// Stream is one source and what to make of it.
+type Stream struct {
+	ingest.Settings
+	Name     string
+	Source   string // may hold secrets; show Location instead
+	Location location.Location
+	Outputs  []Output // its own, and one for each batch that it feeds
+	Expect   Expect
+	Requires []string
+	// Fingerprint changes with whatever the stream must start again for. It is made from secrets too.
+	Fingerprint string
+
+	own         OutputSettings
+	hasPipeline bool
+}
+
+type streamKeys struct {
+	Source strict.Node `key:"source,bare" doc:"A path, a URL, or lavfi: and an FFmpeg filter graph."`
+	outputKeys
+	Outputs  strict.Node `key:"outputs" doc:"Instead of pipeline: several named results from one decode."`
+	Expect   Expect      `key:"expect" doc:"What it does when it is sound. A breach shows as an event, a metric and on the page."`
+	Requires []string    `key:"requires" doc:"In a cluster, the labels that a node must have to take it."`
+	ingest.Settings
+}
+
+var defaultStream = streamKeys{
+	outputKeys: defaultOutput,
+	Settings:   ingest.DefaultSettings,
+}
+
+// decode lets a pipeline take the place of the outputs that were the default.
+func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
+	defaults := *k
+	wellFormed = node.Decode(k)
+	switch ownPipeline, ownOutputs := k.Pipeline != defaults.Pipeline, k.Outputs != defaults.Outputs; {
+	case ownPipeline && ownOutputs && !k.Outputs.IsNull():
+		k.Pipeline.Errorf("give either pipeline or outputs; move this pipeline into an output of its own")
+	case ownPipeline:
+		k.Outputs = strict.Node{}
+	}
+	k.readMotion(&defaults.outputKeys)
+	checkSource(&k.Settings, node)
+	k.Requires = readLabels(k.Requires, node.At("requires"))
+	if k.Decoder == NVDEC && defaults.Decoder != NVDEC && device.Kind == CPU {
+		node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them to auto")
+	}
+	return wellFormed
+}
+
+func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
+	defaults := defaultStream
+	if file.Defaults.Exists() {
+		defaults.decode(file.Defaults, c.Device)
+		readOutputs(&defaults, pipelines)
+	}
+	var places []strict.Node
+	for name, node := range file.Streams.Entries() {
+		if len(c.Streams) == maxStreams {
+			name.Errorf("a config has at most %d streams", maxStreams)
+			break
+		}
+		name.CheckName()
+		keys := defaults
+		wellFormed := keys.decode(node, c.Device)
+		stream := Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines), Expect: keys.Expect, Requires: keys.Requires}
+		stream.own, stream.hasPipeline = keys.OutputSettings, keys.Pipeline.Exists() || keys.Outputs.Exists()
+		if keys.Source.Exists() {
+			stream.readSource(keys.Source)
+		} else if wellFormed {
+			name.Errorf("the stream %q has no source; add `source:` with a path or a URL", name.Name())
+		}
+		c.Streams, places = append(c.Streams, stream), append(places, name)
+	}
+	c.readBatches(file.Batches, defaults.Transport, pipelines)
+	c.squarePixels()
+	for i, name := range places {
+		c.Streams[i].checkExpect(name)
+	}
+}
+
+func (s *Stream) readSource(node strict.Node) {
+	var ok bool
+	if s.Source, ok = node.Text("source"); !ok {
+		return
+	}
+	var err error
+	if s.Location, err = location.Parse(s.Source); err != nil {
+		node.Errorf("%v", err)
+	} else if s.Location.Kind == location.File {
+		s.Source = node.Resolve(s.Location.Path)
+		s.Location.Path = s.Source
+	}
+}
+
+// pipelines parses each list of stages once, however many streams share it.
+type pipelines struct {
+	named  map[string]*stages.Pipeline
+	parsed map[strict.Node]*stages.Pipeline
+}
+
+func readPipelines(node strict.Node) *pipelines {
+	p := &pipelines{named: map[string]*stages.Pipeline{}, parsed: map[strict.Node]*stages.Pipeline{}}
+	for name, list := range node.Entries() {
+		name.CheckName()
+		p.named[name.Name()] = p.get(list)
+	}
+	return p
+}
+
+func (p *pipelines) get(node strict.Node) *stages.Pipeline {
+	if _, done := p.parsed[node]; !done {
+		p.parsed[node] = stages.Parse(node, p.named)
+	}
+	return p.parsed[node]
+}
+
+// SingleStream returns the stream named default, for a source and a preset given on the command line.
+func SingleStream(source, preset string) (Stream, error) {
+	where, err := location.Parse(source)
+	if err != nil {
+		return Stream{}, err
+	}
+	node, err := strict.Parse("--preset", []byte(strconv.Quote(preset)))
+	if err != nil {
+		return Stream{}, err
+	}
+	outputs := []Output{{OutputSettings: defaultOutput.OutputSettings, Pipeline: stages.Parse(node, nil)}}
+	return Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where, Outputs: outputs}, node.Err()
+}

@@ -1,0 +1,161 @@
+// Package daemon runs all the streams and datasets of a config, to NATS or to files.
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/daemon/cluster"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline"
+)
+
+// ErrStreamFailed means that a stream or a dataset failed, and has logged why.
+var ErrStreamFailed = errors.New("a stream failed")
+
+type daemon struct {
+	executor plan.Executor
+	link     *connection
+	roster   *roster
+	node     string
+	settings atomic.Pointer[settings]
+	working  context.Context
+	drawing  chan struct{} // has a place for each snapshot that may be drawn at once
+
+	member *cluster.Member
+	duties cluster.Duties
+}
+
+// Run publishes the streams and serves the datasets until all have ended, or until ctx ends and they have drained.
+// It follows the changes of a file, unless that is nil.
+func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor plan.Executor, datasets Datasets) error {
+	if len(cfg.Streams) > 0 {
+		returnFrames()
+	} else {
+		datasets.tune()
+	}
+	listener, err := listenHTTP(cfg.HTTP)
+	if err != nil {
+		return err
+	}
+	if listener != nil {
+		defer listener.Close()
+	}
+	link, err := connectNATS(ctx, cfg.NATS)
+	if err != nil {
+		return err
+	}
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	served := datasets.serve(working, cfg, executor, link, stop)
+	defer served.free()
+	defer link.close()
+	defer served.silence()
+
+	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working, drawing: make(chan struct{}, maxDrawings)}
+	d.settings.Store(&settings{Config: cfg, loaded: time.Now()})
+	if err = d.begin(cfg, stop); err == nil {
+		if listener != nil {
+			defer d.serveHTTP(listener, cfg.HTTP)()
+		}
+		d.conduct(file, served)
+		err = d.end()
+	}
+	stop()
+	err = errors.Join(err, served.wait())
+	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
+		return nil // being told to stop is no failure, whatever became of a stream before
+	}
+	return err
+}
+
+// begin starts every stream, or joins the cluster that will say which.
+func (d *daemon) begin(cfg *config.Config, onLost func()) error {
+	options := pipeline.Options{Executor: d.executor, Sink: d.link, Detectors: d.link, OnEvent: d.announce}
+	group := pipeline.NewGroup(cfg.SharedMemory, options)
+	d.roster = &roster{group: group, publisher: d.link.NATS, ended: make(chan struct{}, 1), onLost: onLost, entries: map[string]*entry{}}
+	if url, prefix := d.link.url, cfg.NATS.Prefix; len(cfg.Streams) > 0 {
+		slog.Info("publishing", "url", url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", url, prefix),
+			"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", url, prefix))
+	} else {
+		slog.Info("serving datasets", "url", url)
+	}
+	if cfg.Cluster.Name != "" {
+		return d.join(cfg)
+	}
+	streams, err := group.Start(cfg)
+	for _, s := range streams {
+		d.roster.start(s)
+	}
+	return err
+}
+
+func (d *daemon) announce(event status.Event) {
+	if event.Lease != 0 {
+		event.Node = d.node
+	}
+	body, _ := json.Marshal(event) // strings and integers always encode
+	if err := d.link.Announce(event.Stream, body); err != nil {
+		slog.Debug("an event was not published", "stream", event.Stream, "event", event.Event, "cause", err)
+	}
+}
+
+// conduct follows the config and the cluster, until the work is over or must stop.
+func (d *daemon) conduct(file *ConfigFile, served *serving) {
+	readings, datasetsEnded := make(chan reading), make(chan struct{})
+	if file != nil {
+		go file.watch(d.working, readings)
+	}
+	go func(ended chan struct{}) {
+		_ = served.wait()
+		close(ended)
+	}(datasetsEnded)
+	var duties <-chan cluster.Duties
+	if d.member != nil {
+		duties = d.member.Changes()
+	}
+	// A new config under which every stream fails leaves the daemon waiting for a better one.
+	for reloaded := false; d.member != nil || datasetsEnded != nil || !d.roster.haveAllEnded() || reloaded && d.roster.hasFailure(); {
+		select {
+		case r := <-readings:
+			d.reload(d.working, r)
+			reloaded = reloaded || r.err == nil
+		case d.duties = <-duties:
+			d.assign(d.working)
+		case <-d.roster.ended:
+		case <-datasetsEnded:
+			datasetsEnded = nil
+		case <-d.working.Done():
+			return
+		}
+	}
+}
+
+// assign runs the config's streams, or in a cluster those of them that are this node's duties.
+func (d *daemon) assign(ctx context.Context) (started, stopped int) {
+	var orders []pipeline.Order
+	known := map[string]bool{}
+	for _, s := range d.settings.Load().Streams {
+		known[s.Name] = true
+		if duty, isOurs := d.duties[s.Name]; d.member == nil || isOurs {
+			orders = append(orders, pipeline.Order{Stream: s, Lease: duty.Lease, BatchLease: duty.Serial})
+		}
+	}
+	return d.roster.set(ctx, orders, known)
+}
+
+func (d *daemon) end() error {
+	if d.member != nil {
+		defer d.member.Close()
+		d.handOver()
+	}
+	defer d.link.Linger(d.working)
+	return d.roster.close()
+}

@@ -1,0 +1,40 @@
+// Package device opens the executor that the config asks for.
+package device
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/plan"
+)
+
+// Open returns the GPU's executor or cpu. In a binary built without CUDA, opening a GPU replaces the
+// process with the sibling binary, so call it before anything is started.
+func Open(want config.Device, cpu plan.Executor) (plan.Executor, error) {
+	if want.Kind == config.CPU {
+		return cpu, nil
+	}
+	gpu, err := findGPU(want.GPU)
+	switch {
+	case err == nil:
+		slog.Info("running on the GPU", "device", gpu.Name())
+		return gpu, nil
+	case want.Kind == config.Auto:
+		slog.Info("running on the CPU", "device", cpu.Name(), "because", err)
+		return cpu, nil
+	default:
+		return nil, fmt.Errorf("cannot use device cuda:%d: %w; set device to cpu or auto", want.GPU, err)
+	}
+}
+
+func findGPU(ordinal int) (plan.Executor, error) {
+	names, err := GPUs()
+	if err != nil {
+		return nil, err
+	}
+	if ordinal >= len(names) {
+		return nil, fmt.Errorf("the last GPU is cuda:%d", len(names)-1)
+	}
+	return openGPU(ordinal)
+}

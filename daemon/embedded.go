@@ -1,0 +1,117 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/time/rate"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/certificate"
+)
+
+const embeddedMaxPayload = 8 << 20
+
+func startEmbedded(cfg config.NATS) (*server.Server, error) {
+	limitGarbage()
+	fail := func(cause error) (*server.Server, error) {
+		return nil, listenError("NATS", cfg.Listen, cause,
+			"set nats.listen (or --nats-listen) to another address, or nats.url to use a server that is running")
+	}
+	address, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+	if err != nil {
+		return fail(err)
+	}
+	options := &server.Options{
+		Port: address.Port, MaxPayload: embeddedMaxPayload, NoSigs: true,
+		Username: cfg.Username, Password: cfg.Password, Authorization: cfg.Token,
+	}
+	if cfg.TLS.Cert != "" {
+		if options.TLSConfig, err = certificate.Server(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
+			return nil, fmt.Errorf("nats.tls: %w", err)
+		}
+	}
+	if address.IP != nil {
+		options.Host = address.IP.String()
+	}
+	if address.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	embedded, err := server.NewServer(options)
+	if err != nil {
+		return nil, fmt.Errorf("starting the embedded NATS server: %w", err)
+	}
+	log := &serverLog{budget: rate.NewLimiter(rate.Every(10*time.Second), 5), fatal: make(chan error, 1)}
+	embedded.SetLogger(log, false, false)
+	embedded.Start()
+	select {
+	case cause := <-log.fatal:
+		embedded.Shutdown()
+		return fail(cause)
+	default:
+		return embedded, nil
+	}
+}
+
+// stopEmbedded first gives subscribers a moment to read the last messages.
+// The shutdown itself waits for a frozen one, so the end of the process may have to finish it.
+func stopEmbedded(ctx context.Context, embedded *server.Server) {
+	ctx, done := context.WithTimeout(ctx, 3*time.Second)
+	go func() {
+		defer done()
+		for ctx.Err() == nil && hasBacklog(embedded) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		embedded.Shutdown()
+	}()
+	<-ctx.Done()
+}
+
+func hasBacklog(embedded *server.Server) bool {
+	clients, err := embedded.Connz(nil)
+	return err == nil && slices.ContainsFunc(clients.Conns, func(c *server.ConnInfo) bool { return c.Pending > 0 })
+}
+
+// serverLog passes on what an operator must know, such as a subscriber being cut off.
+type serverLog struct {
+	budget *rate.Limiter
+	fatal  chan error
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	if l.budget.Allow() {
+		slog.Warn("embedded NATS server", "message", fmt.Sprintf(format, args...))
+	}
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	cause := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if err, ok := arg.(error); ok {
+			cause = err
+		}
+	}
+	select {
+	case l.fatal <- cause:
+	default:
+	}
+}
+
+func (l *serverLog) Noticef(format string, args ...any) {
+	if strings.Contains(fmt.Sprintf(format, args...), "Slow Consumer Detected") {
+		l.Errorf(format, args...)
+	}
+}
+
+func (*serverLog) Warnf(format string, args ...any) {
+	slog.Debug("embedded NATS server", "message", fmt.Sprintf(format, args...))
+}
+
+func (*serverLog) Debugf(string, ...any) {}
+func (*serverLog) Tracef(string, ...any) {}

@@ -1,0 +1,156 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/daemon/cluster"
+	"github.com/streamd-io/streamd/daemon/web"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/internal/wire"
+)
+
+const (
+	peerPatience = 2 * time.Second
+	maxPeerReply = 64 << 20
+	maxQuestions = 64 // that wait, on each subject
+)
+
+type snapshotRequest struct {
+	Stream string `json:"stream"`
+	Output string `json:"output"`
+	Width  int    `json:"width"`
+}
+
+// answerPeers lets the other nodes show this one's streams.
+func (d *daemon) answerPeers() error {
+	return errors.Join(
+		d.answer("status", func([]byte) ([]byte, error) { return json.Marshal(d.ownReport()) }),
+		d.answer("snapshot", func(text []byte) ([]byte, error) {
+			var request snapshotRequest
+			if err := json.Unmarshal(text, &request); err != nil {
+				return nil, err
+			}
+			return d.draw(d.working, request)
+		}))
+}
+
+func (d *daemon) answer(topic string, respond func(request []byte) ([]byte, error)) error {
+	conn, keeper := d.link.Wire()
+	subscription, err := conn.Subscribe(d.member.Subject(d.member.ID()+"."+topic), func(request *nats.Msg) {
+		body, err := respond(request.Data)
+		if err != nil {
+			_ = wire.Refuse(request, err)
+			return
+		}
+		reply := nats.NewMsg(request.Reply)
+		keeper.Attach(reply, wire.Body{Data: body}, wire.Answer)
+		_ = conn.PublishMsg(reply) // the asker has a timeout
+	})
+	if err != nil {
+		return err
+	}
+	return subscription.SetPendingLimits(maxQuestions, 1<<20)
+}
+
+var errSilentPeer = errors.New("the node does not answer")
+
+func (d *daemon) ask(ctx context.Context, id, topic string, request any) ([]byte, error) {
+	if !d.link.Connected() {
+		return nil, errors.New("the node cannot be asked while NATS is unreachable")
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	defer cancel()
+	conn, _ := d.link.Wire()
+	text, _ := json.Marshal(request) // strings and integers always encode
+	reply, err := conn.RequestWithContext(ctx, d.member.Subject(id+"."+topic), text)
+	if err != nil {
+		return nil, errSilentPeer
+	}
+	if err := wire.Refusal(reply); err != nil {
+		if what, is := strings.CutSuffix(err.Error(), web.ErrNotFound.Error()); is {
+			return nil, fmt.Errorf("%s%w", what, web.ErrNotFound)
+		}
+		return nil, err
+	}
+	body, _, err := wire.Reader{Conn: conn, Limit: maxPeerReply}.Read(ctx, reply)
+	return body, err
+}
+
+// reportOf makes do with the table for a node that does not answer.
+func (d *daemon) reportOf(ctx context.Context, id string, view cluster.View) (report status.Report) {
+	if id == d.member.ID() {
+		return d.ownReport()
+	}
+	err := errSilentPeer
+	if view.Nodes[id].Config != "" {
+		var body []byte
+		if body, err = d.ask(ctx, id, "status", nil); err == nil && json.Unmarshal(body, &report) == nil && len(report.Nodes) == 1 {
+			return report
+		}
+	}
+	node, problem := view.Nodes[id].Name, "its answer cannot be read"
+	if err != nil {
+		problem = err.Error()
+	}
+	report = status.Report{Nodes: []status.Node{{Name: node, Problems: []string{problem}}}}
+	for name, owner := range view.Owners {
+		if owner == id {
+			report.Streams = append(report.Streams, placeholder(name, node, status.Unknown, problem))
+			report.Nodes[0].Streams++
+		}
+	}
+	return report
+}
+
+func placeholder(name, node, state, problem string) status.Stream {
+	return status.Stream{Name: name, Node: node, State: state, Problem: problem, History: status.History{Published: []int64{}, Dropped: []int64{}}}
+}
+
+// gather asks every node. A stream that is being handed over is shown as its new owner has it.
+func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[string]status.Stream) {
+	view, streams := d.member.View(), map[string]status.Stream{}
+	ids := slices.Sorted(maps.Keys(view.Nodes))
+	reports := make([]status.Report, len(ids))
+	var asking sync.WaitGroup
+	for i, id := range ids {
+		asking.Go(func() { reports[i] = d.reportOf(ctx, id, view) })
+	}
+	asking.Wait()
+	for i, report := range reports {
+		nodes = append(nodes, report.Nodes...)
+		for _, stream := range report.Streams {
+			if _, shown := streams[stream.Name]; !shown || view.Owners[stream.Name] == ids[i] {
+				streams[stream.Name] = stream
+			}
+		}
+	}
+	for _, stream := range d.settings.Load().Streams {
+		if _, shown := streams[stream.Name]; shown {
+			continue
+		}
+		missing := placeholder(stream.Name, "", status.Unassigned, "no node has taken it yet")
+		if owner, isOwned := view.Owners[stream.Name]; isOwned {
+			missing = placeholder(stream.Name, view.Nodes[owner].Name, status.Starting, "")
+		} else if view.StoreErr != nil {
+			missing.Problem = view.StoreErr.Error()
+		} else if view.Joined {
+			missing.Problem = "no node has all the labels that it and the rest of its batch require"
+			if len(stream.Requires) > 0 {
+				missing.Problem += "; it requires " + strings.Join(stream.Requires, ", ")
+			}
+		}
+		missing.Source = stream.Location.String()
+		streams[stream.Name] = missing
+	}
+	return nodes, streams
+}

@@ -1,0 +1,165 @@
+package daemon
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"image/jpeg"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/metrics"
+	"github.com/streamd-io/streamd/daemon/preview"
+	"github.com/streamd-io/streamd/daemon/web"
+	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// maxDrawings keeps any number of open pages from taking more than a core from the streams.
+const maxDrawings = 1
+
+func version() string {
+	build, _ := debug.ReadBuildInfo()
+	return build.Main.Version
+}
+
+func (d *daemon) NATSConnected() bool { return d.link.Connected() }
+
+// NotReady leaves the store out once the node has joined, since streams play on without it.
+func (d *daemon) NotReady() string {
+	switch {
+	case d.working.Err() != nil:
+		return "it is stopping"
+	case !d.link.Connected():
+		return "NATS is unreachable"
+	case d.member != nil && !d.member.View().Joined:
+		return "it has not joined its cluster"
+	default:
+		return ""
+	}
+}
+
+func (d *daemon) ownStreams() []status.Stream {
+	streams, prefix := []status.Stream{}, d.settings.Load().NATS.Prefix
+	for _, e := range d.roster.all() {
+		stream := e.Status()
+		for i := range stream.Outputs {
+			stream.Outputs[i].Subject = prefix + "." + stream.Outputs[i].Subject
+		}
+		stream.Node = d.node
+		streams = append(streams, stream)
+	}
+	return streams
+}
+
+func (d *daemon) ownReport() status.Report {
+	cfg, streams := d.settings.Load(), d.ownStreams()
+	node := status.Node{Name: d.node, Version: version(), Device: d.executor.Name(), Labels: cfg.Cluster.Labels, Config: cfg.Digest, Streams: len(streams)}
+	if cause := d.NotReady(); cause != "" {
+		node.Problems = append(node.Problems, cause)
+	}
+	if cfg.err != nil {
+		node.Problems = append(node.Problems, "the config file is bad, and the last good one is in force: "+location.HideURLs(cfg.err.Error()))
+	}
+	if cfg.needRestart != nil {
+		node.Problems = append(node.Problems, "these keys have changed, and apply only after a restart: "+strings.Join(cfg.needRestart, ", "))
+	}
+	if d.member != nil {
+		if err := d.member.View().StoreErr; err != nil {
+			node.Problems = append(node.Problems, "no stream can move: "+err.Error())
+		}
+	}
+	return status.Report{Node: d.node, Cluster: cfg.Cluster.Name, Nodes: []status.Node{node}, Streams: streams}
+}
+
+func (d *daemon) Report(ctx context.Context) (report status.Report) {
+	if d.member == nil {
+		report = d.ownReport()
+	} else {
+		nodes, streams := d.gather(ctx)
+		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes, Streams: slices.AppendSeq([]status.Stream{}, maps.Values(streams))}
+	}
+	report.Time = time.Now().UnixNano()
+	slices.SortFunc(report.Nodes, func(a, b status.Node) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(report.Streams, func(a, b status.Stream) int { return cmp.Compare(a.Name, b.Name) })
+	return report
+}
+
+func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int) ([]byte, error) {
+	request := snapshotRequest{stream, output, width}
+	if d.member != nil && d.roster.find(stream) == nil {
+		if owner := d.member.View().Owners[stream]; owner != "" && owner != d.member.ID() {
+			return d.ask(ctx, owner, "snapshot", request)
+		}
+	}
+	return d.draw(ctx, request)
+}
+
+func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, error) {
+	e := d.roster.find(request.Stream)
+	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, func(s config.Stream) bool { return s.Name == request.Stream }) {
+		return nil, errors.New("no node runs the stream")
+	}
+	if e == nil {
+		return nil, fmt.Errorf("the stream %.140q: %w", request.Stream, web.ErrNotFound)
+	}
+	view := e.Viewers()[request.Output]
+	if view == nil {
+		return nil, fmt.Errorf("the output %.140q: %w", request.Output, web.ErrNotFound)
+	}
+	if e.isDone() {
+		return nil, errors.New("the stream is over")
+	}
+	select {
+	case d.drawing <- struct{}{}:
+		defer func() { <-d.drawing }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	var picture *image.RGBA
+	var file bytes.Buffer
+	err := view(func(shown *tensor.Message) (err error) {
+		picture, err = preview.Draw(&client.Message{Message: *shown}, request.Width)
+		return err
+	})
+	if err == nil {
+		err = jpeg.Encode(&file, picture, &jpeg.Options{Quality: 85})
+	}
+	return file.Bytes(), err
+}
+
+func (d *daemon) readMetrics() metrics.Reading {
+	cfg := d.settings.Load()
+	_, keeper := d.link.Wire()
+	r := metrics.Reading{
+		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: keeper.Bytes(),
+		ReloadFailed: cfg.err != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
+	}
+	if device, has := d.executor.(plan.MemoryGauge); has {
+		r.DeviceUsed, r.DeviceTotal = device.Memory()
+	}
+	if d.member == nil {
+		return r
+	}
+	view, configs := d.member.View(), map[string]bool{}
+	for _, node := range view.Nodes {
+		configs[cmp.Or(node.Config, cfg.Digest)] = true
+	}
+	r.Cluster = &metrics.Cluster{Name: cfg.Cluster.Name, Nodes: len(view.Nodes), Configs: len(configs), StoreReachable: view.StoreErr == nil}
+	for _, stream := range cfg.Streams {
+		if view.Owners[stream.Name] == "" {
+			r.Cluster.Unassigned++
+		}
+	}
+	return r
+}

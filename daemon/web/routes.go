@@ -1,0 +1,115 @@
+// Package web is the daemon's HTTP side: probes, metrics, the API and the status page.
+package web
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strconv"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// ErrNotFound is the cause when no stream or output has a name.
+var ErrNotFound = errors.New("not found")
+
+// Daemon is what the routes show.
+type Daemon interface {
+	NATSConnected() bool
+	// NotReady returns why the daemon cannot do its work, or nothing.
+	NotReady() string
+	// Report covers the whole cluster, if there is one.
+	Report(context.Context) status.Report
+	// Snapshot returns a JPEG that is at most so wide. An empty output stands for the stream's main one.
+	Snapshot(ctx context.Context, stream, output string, width int) ([]byte, error)
+}
+
+//go:embed page
+var files embed.FS
+
+// Handler serves the two probes to anyone, and the rest to those whom the config lets in.
+func Handler(cfg config.HTTP, daemon Daemon, metrics http.Handler) http.Handler {
+	r, guarded, open := routes{daemon}, http.NewServeMux(), http.NewServeMux()
+	page, _ := fs.Sub(files, "page") // the name is valid
+	guarded.Handle("GET /", http.FileServerFS(page))
+	guarded.Handle("GET /metrics", metrics)
+	guarded.HandleFunc("GET /api/v1/streams", r.streams)
+	guarded.HandleFunc("GET /api/v1/streams/{stream}", r.stream)
+	guarded.HandleFunc("GET /api/v1/streams/{stream}/snapshot.jpg", r.snapshot)
+	guarded.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "there is no such route") })
+	open.HandleFunc("GET /healthz", r.health)
+	open.HandleFunc("GET /readyz", r.readiness)
+	open.Handle("/", guard(cfg, guarded))
+	return confine(open)
+}
+
+type routes struct{ Daemon }
+
+type object = map[string]string
+
+func answer(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the asker has gone
+}
+
+func refuse(w http.ResponseWriter, code int, format string, args ...any) {
+	answer(w, code, object{"error": fmt.Sprintf(format, args...)})
+}
+
+// health answers 200 even without NATS, since restarting the daemon would not bring the server back.
+func (r routes) health(w http.ResponseWriter, _ *http.Request) {
+	if r.NATSConnected() {
+		answer(w, http.StatusOK, object{"status": "ok", "nats": "connected"})
+	} else {
+		answer(w, http.StatusOK, object{"status": "degraded", "nats": "disconnected"})
+	}
+}
+
+func (r routes) readiness(w http.ResponseWriter, _ *http.Request) {
+	if cause := r.NotReady(); cause != "" {
+		answer(w, http.StatusServiceUnavailable, object{"status": "not ready", "cause": cause})
+	} else {
+		answer(w, http.StatusOK, object{"status": "ready"})
+	}
+}
+
+func (r routes) streams(w http.ResponseWriter, request *http.Request) {
+	answer(w, http.StatusOK, r.Report(request.Context()))
+}
+
+func (r routes) stream(w http.ResponseWriter, request *http.Request) {
+	name := request.PathValue("stream")
+	for _, stream := range r.Report(request.Context()).Streams {
+		if stream.Name == name {
+			answer(w, http.StatusOK, stream)
+			return
+		}
+	}
+	refuse(w, http.StatusNotFound, "there is no stream %.140q", name)
+}
+
+func (r routes) snapshot(w http.ResponseWriter, request *http.Request) {
+	query, width := request.URL.Query(), tensor.MaxSide
+	if query.Has("width") {
+		if width, _ = strconv.Atoi(query.Get("width")); width < 1 {
+			refuse(w, http.StatusBadRequest, "width must be a number of pixels, such as 320")
+			return
+		}
+	}
+	switch picture, err := r.Snapshot(request.Context(), request.PathValue("stream"), query.Get("output"), width); {
+	case errors.Is(err, ErrNotFound):
+		refuse(w, http.StatusNotFound, "%v", err)
+	case err != nil:
+		refuse(w, http.StatusServiceUnavailable, "%v", err)
+	default:
+		w.Header().Set("Content-Type", "image/jpeg")
+		_, _ = w.Write(picture)
+	}
+}

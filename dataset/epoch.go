@@ -1,0 +1,106 @@
+package dataset
+
+import (
+	"fmt"
+	"sort"
+
+	"github.com/streamd-io/streamd/daemon/config"
+)
+
+const (
+	maxWorldSize = 1 << 20
+	maxSeed      = 1<<53 - 1
+)
+
+// Order names a batch. What the batch holds follows from this and the dataset alone.
+type Order struct {
+	Epoch     int `json:"epoch"`
+	Batch     int `json:"batch"`
+	Rank      int `json:"rank"`
+	WorldSize int `json:"world_size"`
+	Seed      int `json:"seed"`
+	BatchSize int `json:"batch_size"`
+}
+
+// FirstOrder returns that of the first batch for a lone trainer.
+func FirstOrder(cfg *config.Dataset) Order {
+	return Order{WorldSize: 1, Seed: cfg.Seed, BatchSize: cfg.BatchSize}
+}
+
+// Check returns what is wrong with an order, whatever its batch's number.
+func (d *Dataset) Check(o Order) error {
+	switch {
+	case o.Epoch < 0 || o.Epoch > maxSeed || o.Seed < 0 || o.Seed > maxSeed:
+		return fmt.Errorf("epoch and seed must be from 0 to %d, not %d and %d", maxSeed, o.Epoch, o.Seed)
+	case o.WorldSize < 1 || o.WorldSize > maxWorldSize:
+		return fmt.Errorf("world_size must be from 1 to %d, not %d", maxWorldSize, o.WorldSize)
+	case o.Rank < 0 || o.Rank >= o.WorldSize:
+		return fmt.Errorf("rank must be from 0 to %d in a world of %d, not %d", o.WorldSize-1, o.WorldSize, o.Rank)
+	case o.BatchSize < 1 || o.BatchSize > config.MaxBatchRows:
+		return fmt.Errorf("batch_size must be from 1 to %d, not %d", config.MaxBatchRows, o.BatchSize)
+	case o.BatchSize > 1 && d.mixed != nil:
+		return d.mixed
+	default:
+		return d.Holds(o.BatchSize, d.room.rows, d.room.image.Bytes())
+	}
+}
+
+// share returns how many samples a rank gets in an epoch.
+func (d *Dataset) share(o Order) int {
+	count := d.Samples() / o.WorldSize
+	if left := d.Samples() % o.WorldSize; d.Remainder == "pad" && left > 0 || d.Remainder == "uneven" && o.Rank < left {
+		count++
+	}
+	if d.DropLast {
+		count -= count % o.BatchSize
+	}
+	return count
+}
+
+// Batches returns how many a rank gets in an epoch.
+func (d *Dataset) Batches(o Order) int { return (d.share(o) + o.BatchSize - 1) / o.BatchSize }
+
+// pick is a sample, by its number in the dataset.
+type pick struct {
+	sample  int
+	padding bool
+}
+
+// picks deals the epoch's samples to the ranks in turn, and starts again for those that are one short.
+func (d *Dataset) picks(o Order) (picks []pick) {
+	shuffle := newPermutation(d.Samples(), "order", o.Seed, o.Epoch)
+	for i := o.Batch * o.BatchSize; i < min((o.Batch+1)*o.BatchSize, d.share(o)); i++ {
+		position := i*o.WorldSize + o.Rank
+		p := pick{position % d.Samples(), position >= d.Samples()}
+		if d.Shuffle {
+			p.sample = shuffle.at(p.sample)
+		}
+		picks = append(picks, p)
+	}
+	return picks
+}
+
+// find returns the item that a sample is cut from, and which of its samples it is.
+func (d *Dataset) find(sample int) (it *item, ordinal int) {
+	it = &d.items[sort.Search(len(d.items), func(i int) bool { return d.items[i].end > sample })]
+	return it, sample - (it.end - d.samplesOf(it))
+}
+
+func (d *Dataset) samplesOf(it *item) int {
+	switch {
+	case it.starts == 0:
+		return 0
+	case d.PerVideo > 0:
+		return d.PerVideo
+	default:
+		return (it.starts-1)/d.Cut().Step + 1
+	}
+}
+
+// startOf returns where on its item's reel a sample starts. Random starts repeat only when an item has too few.
+func (d *Dataset) startOf(o Order, it *item, ordinal int) int {
+	if d.PerVideo > 0 {
+		return newPermutation(it.starts, "start", o.Seed, o.Epoch, it.end).at(ordinal % it.starts)
+	}
+	return ordinal * d.Cut().Step
+}

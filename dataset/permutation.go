@@ -1,0 +1,41 @@
+package dataset
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+)
+
+// permutation is a shuffle of 0 to size-1 that takes no memory: a Feistel network, applied until the result is in range.
+type permutation struct {
+	size, halfBits int
+	key            uint64
+}
+
+func newPermutation(size int, identity ...any) permutation {
+	const leastHalf = 4 // narrower networks favour some orders
+	sum := sha256.Sum256(fmt.Appendln(nil, identity...))
+	return permutation{size, max((bits.Len(uint(size))+1)/2, leastHalf), binary.LittleEndian.Uint64(sum[:])}
+}
+
+func (p permutation) at(i int) int {
+	const rounds, golden = 8, 0x9e3779b97f4a7c15
+	mask := uint64(1)<<p.halfBits - 1
+	for {
+		left, right := uint64(i)>>p.halfBits, uint64(i)&mask
+		for round := range uint64(rounds) {
+			left, right = right, left^mix(p.key+(right*rounds+round)*golden)&mask
+		}
+		if i = int(left<<p.halfBits | right); i < p.size {
+			return i
+		}
+	}
+}
+
+// mix has the constants of SplitMix64.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}

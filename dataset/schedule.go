@@ -1,0 +1,139 @@
+package dataset
+
+import (
+	"context"
+
+	"github.com/streamd-io/streamd/sink"
+)
+
+// schedule starts the batches that the budget has room for: those that are asked for in their turn, and then
+// those ahead, of which each reader has an equal share. One batch is always allowed.
+func (l *Loader) schedule() {
+	defer l.changed.Broadcast()
+	budget := l.PrefetchMiB << 20
+	fits := func(r *reader) bool { return l.live == 0 || l.used+l.batchBytes(r.next.Order) <= budget }
+	depth := func(r *reader) int {
+		return min(l.usefulDepth(r.next.Order), budget/len(l.readers)/l.batchBytes(r.next.Order))
+	}
+	for _, r := range l.readers {
+		l.shorten(r, max(depth(r), r.asked()))
+	}
+	for _, r := range l.readers {
+		if !r.isAsked || len(r.queue) > 0 {
+			continue
+		}
+		if !fits(r) && depth(r) == 0 { // it needs more than its share
+			for _, other := range l.readers {
+				l.shorten(other, other.asked())
+			}
+		}
+		if !fits(r) {
+			return
+		}
+		l.start(r, r.next.Order)
+	}
+	for _, r := range l.readers {
+		for ahead, exists := l.following(r); exists && len(r.queue) < depth(r) && fits(r); ahead, exists = l.following(r) {
+			l.start(r, ahead.Order)
+		}
+	}
+}
+
+func (r *reader) asked() int {
+	if r.isAsked {
+		return 1
+	}
+	return 0
+}
+
+// usefulDepth is how many batches keep every worker busy, with some to spare for a slow one.
+func (l *Loader) usefulDepth(o Order) int {
+	const least = 4
+	if l.inOrder() { // a batch may be one worker's
+		return least + l.workers()
+	}
+	return least + l.workers()/o.BatchSize
+}
+
+func (l *Loader) following(r *reader) (Request, bool) {
+	last := r.next
+	if len(r.queue) == 0 {
+		return last, true
+	}
+	last.Order = r.queue[len(r.queue)-1].order
+	return l.after(last)
+}
+
+func (l *Loader) start(r *reader, o Order) {
+	b := &batch{order: o, picks: l.picks(o), users: 1}
+	b.cuts = make([]cut, len(b.picks))
+	b.making, b.cancel = context.WithCancel(l.ctx)
+	r.queue, l.used, l.live = append(r.queue, b), l.used+l.batchBytes(o), l.live+1
+}
+
+func (l *Loader) shorten(r *reader, length int) {
+	for len(r.queue) > length {
+		last := len(r.queue) - 1
+		r.queue[last].cancel()
+		l.release(r.queue[last])
+		r.queue = r.queue[:last]
+	}
+}
+
+func (l *Loader) hold(b *batch) (release func()) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	b.users++
+	return func() { l.locked(func() { l.release(b) }) }
+}
+
+func (l *Loader) release(b *batch) {
+	if b.users--; b.users > 0 {
+		return
+	}
+	if b.cancel(); b.giveBack != nil {
+		b.giveBack()
+	}
+	l.used, l.live = l.used-l.batchBytes(b.order), l.live-1
+}
+
+// next waits for picks of the batch that will be needed soonest, or returns nil once the loader has ended.
+func (l *Loader) next() (b *batch, from, to, spareShelves int) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for ; l.ctx.Err() == nil; l.changed.Wait() {
+		soonest := 0
+		for _, r := range l.readers {
+			for i, each := range r.queue {
+				if turn := i - r.asked(); each.claimed < len(each.picks) && !each.isDone && (b == nil || turn < soonest) {
+					b, soonest = each, turn
+				}
+			}
+		}
+		if b != nil {
+			b.users++
+			from, to = l.claim(b)
+			return b, from, to, heldByReader * len(l.readers)
+		}
+	}
+	return nil, 0, 0, 0
+}
+
+// note counts finished picks, and reports whether they were the last.
+func (l *Loader) note(b *batch, picks int) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	b.made += picks
+	return b.made == len(b.picks)
+}
+
+// leave ends a worker's part in a batch. The first failure is the batch's.
+func (l *Loader) leave(b *batch, isLast bool, message sink.Message, err error) {
+	l.locked(func() {
+		if (isLast || err != nil) && !b.isDone {
+			b.isDone, b.message, b.err = true, message, err
+			b.cancel()
+		}
+		l.release(b)
+	})
+}

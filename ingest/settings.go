@@ -1,0 +1,48 @@
+package ingest
+
+import "time"
+
+// Settings are the keys of a source beside its URL.
+type Settings struct {
+	Username      string            `key:"username" doc:"The login for the source."`
+	Password      string            `key:"password" doc:"Its password."`
+	PasswordFile  string            `key:"password_file" doc:"Instead of password: a file that holds it, read for each connection."`
+	Live          *bool             `key:"live" doc:"Whether the source is a camera, where the guess from its URL and its answer is wrong."`
+	Pace          bool              `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
+	Loop          bool              `key:"loop" doc:"Starts a file again at its end."`
+	KeyframesOnly bool              `key:"keyframes_only" doc:"Decodes only keyframes, which costs a fraction of decoding all."`
+	DecodeAll     bool              `key:"decode_all" doc:"Decodes even the frames that fps leaves out and no other needs, which finds damage in them."`
+	Track         *int              `key:"track" range:"0 1000" doc:"The video track, counted from 0. Without it, the main one."`
+	PixelAspect   string            `key:"pixel_aspect" doc:"stored leaves pixels as they are. tag, or a pixel's width to its height such as 2:1, makes them square."`
+	Damaged       string            `key:"damaged" enum:"drop publish" doc:"What becomes of a camera's damaged frames. Published ones are marked."`
+	RTSPTransport string            `key:"rtsp_transport" enum:"auto tcp udp" doc:"auto tries TCP, then UDP."`
+	RTSPClient    string            `key:"rtsp_client" enum:"streamd ffmpeg" doc:"ffmpeg reads more cameras and codecs, but delays each frame until the next."`
+	TLSVerify     bool              `key:"tls_verify" doc:"Checks the source's certificate."`
+	StallTimeout  time.Duration     `key:"stall_timeout" doc:"How long a remote source may send no video."`
+	StartTimeout  time.Duration     `key:"start_timeout" doc:"How long it may take to connect and give a clean picture. Without it, three times stall_timeout."`
+	Decoder       string            `key:"decoder" enum:"auto cpu nvdec" doc:"auto uses NVDEC where the stages run on a GPU that can decode the video."`
+	FFmpegOptions map[string]string `key:"ffmpeg_options" doc:"Input and decoder options of FFmpeg's, by name. f names a format."`
+}
+
+// The values of Settings.Decoder.
+const (
+	DecoderAuto  = "auto"
+	DecoderCPU   = "cpu"
+	DecoderNVDEC = "nvdec"
+)
+
+// DefaultSettings are those of a source that sets nothing.
+var DefaultSettings = Settings{
+	Pace: true, PixelAspect: "stored", Damaged: "drop", RTSPTransport: "auto", RTSPClient: "streamd", TLSVerify: true,
+	StallTimeout: 10 * time.Second, Decoder: DecoderAuto,
+}
+
+// Options returns how a source with these settings is read.
+func (s *Settings) Options(source string) Options {
+	return Options{
+		Source: source, Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile,
+		RTSPTransport: s.RTSPTransport, RTSPByFFmpeg: s.RTSPClient == "ffmpeg", SkipTLSVerify: !s.TLSVerify,
+		FFmpeg: s.FFmpegOptions, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
+		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish", KeyframesOnly: s.KeyframesOnly,
+	}
+}

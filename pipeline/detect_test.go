@@ -1,0 +1,203 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+)
+
+// question is a request that waits for the test's answer.
+type question struct {
+	stream string
+	index  int64
+	answer chan error
+}
+
+type detector chan question
+
+var errMalformed = errors.New("malformed")
+
+func (d detector) Ask(ctx context.Context, _ string, request sink.Message, _ time.Duration) ([]byte, func(), error) {
+	q := question{request.Samples[0].Stream, request.Samples[0].Index, make(chan error, 1)}
+	d <- q
+	select {
+	case err := <-q.answer:
+		if err != nil {
+			return nil, nil, err
+		}
+		rows := len(request.Samples)
+		body, err := tensor.Encode(nil, map[string]tensor.Tensor{"index": tensor.Of(slices.Repeat([]int64{q.index}, rows), rows)})
+		return body, func() {}, err
+	case <-ctx.Done():
+		return nil, nil, sink.ErrNoAnswer
+	}
+}
+
+// routes are the two ways from the stream s to a detector, with two frames under way.
+var routes = map[string]string{
+	"alone":    "streams: {s: {source: %q, pace: false, pipeline: {detect: m}}}",
+	"in batch": "streams: {s: {source: %q, pace: false}}\nbatches: {b: {streams: s, pipeline: {detect: m}}}",
+}
+
+func startDetecting(t *testing.T, config string) (*rig, detector) {
+	r, d := newRig(t), make(detector, 64)
+	ctx, stop := context.WithCancel(t.Context())
+	r.stop, r.messages = stop, make(chan *tensor.Message, 64)
+	go r.run(ctx, load(t, config), Options{Sink: r, Detectors: d})
+	return r, d
+}
+
+// answerAll returns how the streams end.
+func (d detector) answerAll(r *rig) error {
+	for {
+		select {
+		case q := <-d:
+			close(q.answer)
+		case err := <-r.ended:
+			return err
+		}
+	}
+}
+
+func eachRoute(t *testing.T, source func(*testing.T) string, test func(*rig, detector)) {
+	for name, text := range routes {
+		t.Run(name, func(t *testing.T) {
+			test(startDetecting(t, fmt.Sprintf(text, source(t))))
+		})
+	}
+}
+
+func TestResultsKeepTheirOrderWhateverTheOrderOfReplies(t *testing.T) {
+	eachRoute(t, func(t *testing.T) string { return testmedia.Clip(t, "n.mp4", 10, 10) }, func(r *rig, d detector) {
+		for range 5 {
+			both := []question{<-d, <-d}
+			slices.SortFunc(both, func(a, b question) int { return int(b.index - a.index) })
+			both[0].answer <- nil
+			both[1].answer <- sink.ErrNoAnswer
+			(<-d).answer <- nil
+		}
+		for i := range int64(10) {
+			message := <-r.messages
+			if echo, _ := tensor.Values[int64](message.Tensors["index"]); echo[0] != i || message.Samples[0].Index != i || message.Seq != uint64(i) {
+				r.t.Errorf("message %d is %v, %+v", i, echo, message.Metadata)
+			}
+		}
+		if err := <-r.ended; err != nil {
+			r.t.Error(err)
+		}
+	})
+}
+
+func TestAFileGivesUpOnADetectorThatNeverAnswers(t *testing.T) {
+	defer func(usual time.Duration) { filePatience = usual }(filePatience)
+	filePatience = time.Nanosecond
+	eachRoute(t, func(t *testing.T) string { return testmedia.Clip(t, "n.mp4", 30, 10) }, func(r *rig, d detector) {
+		for {
+			select {
+			case q := <-d:
+				if q.index == 3 {
+					q.answer <- sink.ErrNoAnswer
+				}
+				close(q.answer)
+			case err := <-r.ended:
+				if err == nil || !strings.Contains(err.Error(), "no answer") || len(r.messages) != 3 {
+					r.t.Errorf("it sent %d messages, and ended with %v", len(r.messages), err)
+				}
+				return
+			}
+		}
+	})
+}
+
+func TestAFileWaitsWhileItsDetectorIsBusyWithOthers(t *testing.T) {
+	defer func(usual time.Duration) { filePatience = usual }(filePatience)
+	filePatience = 2 * askAgainAfter
+	r, d := startDetecting(t, fmt.Sprintf("defaults: {pace: false, pipeline: {detect: {subject: m, in_flight: 1}}}\nstreams: {a: %q, b: %[1]q}", testmedia.Clip(t, "n.mp4", 10, 10)))
+	for range 6 {
+		both := []question{<-d, <-d}
+		slices.SortFunc(both, func(a, b question) int { return strings.Compare(a.stream, b.stream) })
+		both[0].answer <- nil
+		<-r.messages
+		both[1].answer <- sink.ErrNoAnswer
+	}
+	if err := d.answerAll(r); err != nil || len(r.messages) != 20-6 {
+		t.Errorf("%d more messages came, and then %v", len(r.messages), err)
+	}
+}
+
+func TestACamerasFrameThatAFileHasHeldUpIsDropped(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	r, d := startDetecting(t, fmt.Sprintf("streams: {camera: %q, file: %q}\nbatches: {b: {streams: [camera, file], wait: 1h, pipeline: {detect: {subject: m, timeout: 10ms}}}}",
+		camera.URL, testmedia.Clip(t, "n.mp4", 1, 10)))
+	camera.Viewer()
+	camera.Send(0, 0)
+	(<-d).answer <- sink.ErrNoAnswer
+	(<-d).answer <- nil
+	first := <-r.messages
+	r.stop()
+	if err := d.answerAll(r); err != nil || first.Samples[0].Stream != "file" || len(r.messages) > 0 {
+		t.Errorf("%+v and %d more messages came, and then %v", first.Samples, len(r.messages), err)
+	}
+	if dropped := r.event("ended").Dropped[dropDetector] + r.event("ended").Dropped[dropDetector]; dropped != 1 {
+		t.Errorf("%d drops were counted", dropped)
+	}
+}
+
+func TestAnExportEndsWhicheverOfItsBatchesIsCompleteFirst(t *testing.T) {
+	cfg := load(t, "streams: {a: 'lavfi:color=s=8x8', b: 'lavfi:color=s=8x8'}\nbatches: {x: {streams: [a, b], size: 3}, y: {streams: [a, b], size: 8}}")
+	for range 200 {
+		r := newRig(t)
+		r.messages = make(chan *tensor.Message, 64)
+		r.run(t.Context(), cfg, Options{Sink: r, Export: true, Limit: 2})
+		if err := <-r.ended; err != nil || len(r.messages) != 4 {
+			t.Fatalf("%d batches came, and then %v", len(r.messages), err)
+		}
+	}
+}
+
+func TestACameraDropsAndCountsWhileItsDetectorIsSlowOrWrong(t *testing.T) {
+	var camera *testmedia.Camera
+	eachRoute(t, func(t *testing.T) string {
+		camera = (&testmedia.Camera{}).Start(t)
+		return camera.URL
+	}, func(r *rig, d detector) {
+		disconnect := camera.Viewer()
+		camera.Send(0, 0)
+		first := <-d
+		camera.Send(1, 1)
+		second := <-d
+		camera.Send(2, 29)
+		first.answer <- sink.ErrNoAnswer
+		second.answer <- errMalformed
+		asked := 0
+		for index := int64(0); index < 29; asked++ {
+			q := <-d
+			index = max(index, q.index)
+			close(q.answer)
+		}
+		disconnect()
+		r.stop()
+		for ended := false; !ended; {
+			select {
+			case q := <-d:
+				close(q.answer)
+				asked++
+			case <-r.ended:
+				ended = true
+			}
+		}
+		end := r.event("ended")
+		if dropped := end.Dropped; dropped[dropDetector] != 1 || dropped[dropReply] != 1 || end.BadReplies != 1 ||
+			int(end.Published) != asked || int64(asked)+dropped[dropBusy] != 28 {
+			r.t.Errorf("it asked %d times more, and counted %+v", asked, end.Counts)
+		}
+	})
+}

@@ -1,0 +1,138 @@
+// Package monitor holds a stream to what its config expects of it.
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/status"
+)
+
+// The keys of expect, in the order in which they are shown.
+const (
+	minFPS = iota
+	maxAge
+	maxFrozen
+	maxBlack
+)
+
+// Monitor judges one stream. It has no clock or lock of its own.
+type Monitor struct {
+	expect   config.Expect
+	outputs  []outputWatch
+	began    time.Time
+	verdicts [4]status.Expectation
+
+	still                        *Glance // the first of those that have been alike
+	stillSince, blackSince, seen time.Time
+}
+
+// New returns the monitor of a stream that has not begun.
+func New(stream *config.Stream) *Monitor {
+	m := &Monitor{expect: stream.Expect}
+	m.verdicts = [...]status.Expectation{minFPS: {Key: "min_fps"}, maxAge: {Key: "max_age"}, maxFrozen: {Key: "max_frozen"}, maxBlack: {Key: "max_black"}}
+	for _, output := range stream.Outputs {
+		m.outputs = append(m.outputs, outputWatch{Output: output})
+	}
+	return m
+}
+
+// Expect changes what is expected, and forgets what was measured for a key that was not.
+func (m *Monitor) Expect(expect config.Expect) {
+	if !m.WantsPictures() {
+		m.still, m.stillSince, m.blackSince = nil, time.Time{}, time.Time{}
+	}
+	for i := range m.outputs {
+		if o := &m.outputs[i]; m.expect.MinFPS == nil {
+			o.rates, o.tooSlow = nil, ""
+		}
+		if o := &m.outputs[i]; m.expect.MaxAge == nil {
+			o.ages, o.tooOld = nil, ""
+		}
+	}
+	m.expect = expect
+}
+
+// WantsPictures reports whether See has a use.
+func (m *Monitor) WantsPictures() bool { return m.expect.MaxFrozen != nil || m.expect.MaxBlack != nil }
+
+// See takes a glance at a new frame.
+func (m *Monitor) See(glance *Glance, now time.Time) {
+	isBlack := glance.isBlack()
+	if m.seen = now; isBlack {
+		m.blackSince = cmp.Or(m.blackSince, now)
+	} else {
+		m.blackSince = time.Time{}
+	}
+	// Black is still too, and has its own limit if there is one.
+	if m.still == nil || glance.differsFrom(m.still) || isBlack && m.expect.MaxBlack != nil {
+		m.still, m.stillSince = glance, now
+	}
+}
+
+// Resume is told of the end of an outage, which neither counts as frozen or black nor ends that.
+func (m *Monitor) Resume(now time.Time) {
+	for _, since := range []*time.Time{&m.stillSince, &m.blackSince} {
+		if !since.IsZero() {
+			*since = since.Add(now.Sub(m.seen))
+		}
+	}
+	m.seen = now
+}
+
+// Judge is called about twice a second with each output's flow. It returns the breaches that have begun or ended.
+func (m *Monitor) Judge(now time.Time, flows []Flow) (changed []status.Expectation) {
+	m.began = cmp.Or(m.began, now)
+	for key, breach := range m.breaches(now, flows) {
+		verdict := &m.verdicts[key]
+		was := verdict.Breach
+		switch verdict.Breach = breach; {
+		case was == "" && breach != "":
+			verdict.Since, verdict.Breaches = now.UnixNano(), verdict.Breaches+1
+			changed = append(changed, *verdict)
+		case was != "" && breach == "":
+			changed, verdict.Since = append(changed, *verdict), 0
+		}
+	}
+	return changed
+}
+
+func (m *Monitor) breaches(now time.Time, flows []Flow) (found [4]string) {
+	for i := range m.outputs {
+		o, at := &m.outputs[i], mark{flows[i], now}
+		if least := m.expect.MinFPS; least != nil {
+			found[minFPS] = cmp.Or(found[minFPS], o.judgeRate(at, *least))
+		}
+		if most := m.expect.MaxAge; most != nil {
+			found[maxAge] = cmp.Or(found[maxAge], o.judgeAge(at, m.began, *most))
+		}
+	}
+	lasting := func(what string, since time.Time, most *time.Duration) string {
+		if most == nil || since.IsZero() || m.seen.Sub(since) <= *most {
+			return ""
+		}
+		return fmt.Sprintf("the picture has been %s for %s, over the %s expected", what, m.seen.Sub(since).Round(100*time.Millisecond), *most)
+	}
+	found[maxFrozen], found[maxBlack] = lasting("frozen", m.stillSince, m.expect.MaxFrozen), lasting("black", m.blackSince, m.expect.MaxBlack)
+	return found
+}
+
+// Verdicts returns one for each key that is set.
+func (m *Monitor) Verdicts() (verdicts []status.Expectation) {
+	for key, limit := range [...]string{text(m.expect.MinFPS), text(m.expect.MaxAge), text(m.expect.MaxFrozen), text(m.expect.MaxBlack)} {
+		if verdict := m.verdicts[key]; limit != "" {
+			verdict.Limit = limit
+			verdicts = append(verdicts, verdict)
+		}
+	}
+	return verdicts
+}
+
+func text[T any](limit *T) string {
+	if limit == nil {
+		return ""
+	}
+	return fmt.Sprint(*limit)
+}

@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+// recorder is a sink that keeps the indexes sent on each topic, and holds up the topic s.slow until it is freed.
+type recorder struct {
+	t       *testing.T
+	free    chan struct{}
+	mutex   sync.Mutex
+	indexes map[string][]int64
+}
+
+func (r *recorder) Send(route sink.Route, m sink.Message) error {
+	topic, meta, body := strings.TrimPrefix(route.Subject, "frames."), m.Metadata, m.Body.Data
+	if topic == "s.slow" {
+		<-r.free
+	}
+	message, err := tensor.Decode(body)
+	if err != nil {
+		return err
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	index := meta.Samples[0].Index
+	if shown := testmedia.Number(float64(message.Tensors["image"].Data[0])); int64(shown) != index || int(meta.Seq) != len(r.indexes[topic]) {
+		r.t.Errorf("on %s, frame %d came as %+v", topic, shown, meta)
+	}
+	r.indexes[topic] = append(r.indexes[topic], index)
+	return nil
+}
+
+func (r *recorder) got(topic string) []int64 {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Clone(r.indexes[topic])
+}
+
+func load(t *testing.T, text string) *config.Config {
+	path := filepath.Join(t.TempDir(), "c.yaml")
+	err := os.WriteFile(path, []byte(text), 0o600)
+	cfg, loadErr := config.Load(path)
+	if err := errors.Join(err, loadErr); err != nil {
+		t.Fatal(err)
+	}
+	return cfg
+}
+
+func (r *rig) record(ctx context.Context, source, keys string, limit uint64) *recorder {
+	sink := &recorder{t: r.t, free: make(chan struct{}), indexes: map[string][]int64{}}
+	go r.run(ctx, load(r.t, fmt.Sprintf("streams: {s: {source: %q, pace: false, %s}}", source, keys)), Options{Sink: sink, Limit: limit})
+	return sink
+}
+
+func every(step, below int64) (indexes []int64) {
+	for i := int64(0); i < below; i += step {
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+func TestEachOutputKeepsTheFirstFrameOfItsOwnIntervals(t *testing.T) {
+	for _, name := range []string{"n.mp4", "milliseconds.mkv"} {
+		t.Run(name, func(t *testing.T) { checkIntervals(t, name) })
+	}
+}
+
+func checkIntervals(t *testing.T, file string) {
+	r := newRig(t)
+	sink := r.record(t.Context(), testmedia.Clip(t, file, 31, 30), "fps: 3, outputs: {a: , b: {fps: 4}, c: {fps: 0.5}, d: {fps: 30}, e: {fps: 100}, f: {fps: null}}", 0)
+	if err := <-r.ended; err != nil {
+		t.Fatal(err)
+	}
+	connected, end := <-r.events, <-r.events
+	for name, want := range map[string][]int64{"a": every(10, 31), "b": {0, 8, 15, 23, 30}, "c": {0}, "d": every(1, 31), "e": every(1, 31), "f": every(1, 31)} {
+		counts := end.Outputs[name]
+		if got := sink.got("s." + name); !slices.Equal(got, want) || int(counts.Published) != len(want) || int(counts.Dropped[dropFPS]) != 31-len(want) {
+			t.Errorf("%s sent %v and counted %+v", name, got, counts)
+		}
+	}
+	if connected.Event != "connected" || end.Event != "ended" || int64(end.Published)+end.Dropped[dropFPS] != 6*31 {
+		t.Errorf("the events are %+v and %+v", connected, end)
+	}
+}
+
+func TestEachOutputResumesWhereItWasAndHasItsOwnLimit(t *testing.T) {
+	r := newRig(t)
+	r.failing = func(job int64) error {
+		if job%17 == 0 {
+			return errors.New("a passing fault")
+		}
+		return nil
+	}
+	const limit = 24
+	sink := r.record(t.Context(), testmedia.Clip(t, "n.mp4", 10, 10), "loop: true, outputs: {all: {fuse: false, pipeline: {layout: nchw}}, half: {fps: 5}}", limit)
+	if err := <-r.ended; err != nil {
+		t.Fatal(err)
+	}
+	for topic, step := range map[string]int64{"s.all": 1, "s.half": 2} {
+		if got := sink.got(topic); !slices.Equal(got, slices.Repeat(every(step, 10), limit)[:limit]) {
+			t.Errorf("%s sent %v", topic, got)
+		}
+	}
+}
+
+func TestASlowOutputHoldsUpNoOtherOfACamera(t *testing.T) {
+	camera, r := (&testmedia.Camera{}).Start(t), newRig(t)
+	ctx, stop := context.WithCancel(t.Context())
+	sink := r.record(ctx, camera.URL, "outputs: {slow: , quick: }", 0)
+	camera.Viewer()
+	for n := range 12 {
+		camera.Send(n, n)
+		testnats.Eventually(t, "the quick output has the frame", func() bool { return len(sink.got("s.quick")) > n })
+	}
+	close(sink.free)
+	testnats.Eventually(t, "the slow output has the newest frame", func() bool { return slices.Contains(sink.got("s.slow"), 11) })
+	stop()
+	if slow := r.event("ended").Outputs["slow"]; slow.Dropped[dropBusy] == 0 || int64(slow.Published)+slow.Dropped[dropBusy] != 12 {
+		t.Errorf("it counted %+v", slow)
+	}
+}

@@ -1,0 +1,243 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/streamd-io/streamd/cpu"
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	goleak.VerifyTestMain(m)
+}
+
+// rig is a stream whose sink hands each message to the test and waits for it to be taken.
+type rig struct {
+	t        *testing.T
+	messages chan *tensor.Message
+	events   chan status.Event
+	ended    chan error
+	stop     func()
+	offline  atomic.Bool
+	refused  atomic.Int64
+	failing  func(job int64) error
+	jobs     atomic.Int64
+	plan.Executor
+}
+
+func newRig(t *testing.T) *rig {
+	executor, err := cpu.New("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &rig{t: t, Executor: executor, messages: make(chan *tensor.Message), events: make(chan status.Event, 100), ended: make(chan error, 1)}
+}
+
+func (r *rig) start(source string, change func(*config.Stream)) *rig {
+	cfg, err := config.SingleStream(source, "yolo_uint8")
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	if cfg.Pace = false; change != nil {
+		change(&cfg)
+	}
+	ctx, stop := context.WithCancel(r.t.Context())
+	r.stop = stop
+	go func() {
+		defer close(r.messages)
+		r.run(ctx, &config.Config{Streams: []config.Stream{cfg}}, Options{Sink: r})
+	}()
+	r.t.Cleanup(func() { r.until(-1) })
+	return r
+}
+
+func (r *rig) run(ctx context.Context, cfg *config.Config, options Options) {
+	options.Executor, options.OnEvent = r, func(event status.Event) { r.events <- event }
+	group := NewGroup(cfg.SharedMemory, options)
+	streams, err := group.Start(cfg)
+	if err != nil {
+		r.ended <- err
+		return
+	}
+	var running sync.WaitGroup
+	errs := make([]error, len(streams))
+	for i, s := range streams {
+		running.Go(func() { errs[i] = s.Run(ctx) })
+	}
+	running.Wait()
+	group.Wait()
+	r.ended <- errors.Join(errs...)
+}
+
+func (r *rig) Chain(steps int) ([]plan.Link, int) {
+	links, depth := r.Executor.Chain(steps)
+	return append(links, func(*plan.Job) error {
+		if n := r.jobs.Add(1); r.failing != nil {
+			return r.failing(n)
+		}
+		return nil
+	}), depth
+}
+
+func (r *rig) Send(_ sink.Route, m sink.Message) error {
+	if r.offline.Load() {
+		r.refused.Add(1)
+		return sink.ErrUnavailable
+	}
+	message, err := tensor.Decode(slices.Clone(m.Body.Data))
+	r.messages <- message
+	return err
+}
+
+// until returns the numbers of the frames sent, up to one of them or to the end.
+func (r *rig) until(number int) (numbers []int) {
+	for message := range r.messages {
+		n := testmedia.Number(float64(message.Tensors["image"].Data[320*640+320]))
+		if numbers = append(numbers, n); n == number {
+			break
+		}
+	}
+	return numbers
+}
+
+func (r *rig) event(name string) status.Event {
+	for event := range r.events {
+		if event.Event == name {
+			return event
+		}
+	}
+	return status.Event{}
+}
+
+func (r *rig) wantAll(count int) {
+	r.t.Helper()
+	got := r.until(-1)
+	if err := <-r.ended; err != nil || len(got) != count || !slices.IsSorted(got) || got[count-1] != count-1 || len(slices.Compact(got)) != count {
+		r.t.Errorf("got frames %v and %v, want each of %d once", got, err, count)
+	}
+}
+
+func TestAFileWaitsForNATS(t *testing.T) {
+	for _, fuse := range []bool{true, false} {
+		r := newRig(t)
+		r.offline.Store(true)
+		r.start(testmedia.Clip(t, "n.mp4", 30, 10), func(c *config.Stream) { c.Outputs[0].Fuse = fuse })
+		testnats.Eventually(t, "the first frame is tried again", func() bool { return r.refused.Load() > 1 })
+		r.offline.Store(false)
+		r.wantAll(30)
+	}
+}
+
+func TestAFileResumesAfterADeviceError(t *testing.T) {
+	r := newRig(t)
+	r.failing = func(job int64) error {
+		if job == 1 || job%13 == 0 {
+			return errors.New("a passing fault")
+		}
+		return nil
+	}
+	r.start(testmedia.Clip(t, "n.mp4", 30, 10), nil).wantAll(30)
+}
+
+func TestALastingDeviceErrorEndsAFile(t *testing.T) {
+	clip := testmedia.Clip(t, "n.mp4", 1, 10)
+	for fault, attempts := range map[error]int64{errors.New("no memory"): maxRestarts, fmt.Errorf("bad: %w", plan.ErrDeviceLost): 1} {
+		r := newRig(t)
+		r.failing = func(int64) error { return fault }
+		if sent, err := r.start(clip, nil).until(-1), <-r.ended; len(sent) > 0 || !errors.Is(err, fault) || r.jobs.Load() != attempts {
+			t.Errorf("sent %v and ended with %v after %d attempts", sent, err, r.jobs.Load())
+		}
+	}
+}
+
+func TestTheNewestLiveFrameWins(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	r := newRig(t).start(camera.URL, nil)
+	disconnect := camera.Viewer()
+	camera.Send(0, 29)
+	got := r.until(29)
+	disconnect()
+	event := r.event("reconnecting")
+	if !slices.IsSorted(got) || int(event.Published) != len(got) || event.Dropped[dropBusy] != int64(30-len(got)) {
+		t.Errorf("sent %v, and counted %+v", got, event)
+	}
+
+	c, released := &chain{output: &output{drops: dropCounter{log: slog.Default()}}, frames: make(chan decoded, 1)}, 0
+	for index := range int64(5) { // with nothing taking frames at all
+		c.offer(decoded{Frame: &tensor.Frame{Index: index, Release: func() { released++ }}, live: true})
+	}
+	if kept := (<-c.frames).Index; kept != 4 || released != 4 || c.drops.totals()[dropBusy] != 4 {
+		t.Errorf("frame %d was kept, %d were released and %v counted", kept, released, c.drops.totals())
+	}
+}
+
+func TestLiveFramesAreDroppedWhileNATSIsAway(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	r := newRig(t)
+	r.offline.Store(true)
+	r.start(camera.URL, nil)
+	camera.Viewer()
+	for n := range 3 {
+		camera.Send(n, n)
+		testnats.Eventually(t, "the frame is refused", func() bool { return r.refused.Load() > int64(n) })
+	}
+	r.offline.Store(false)
+	camera.Send(3, 3)
+	if message := <-r.messages; message.Seq != 0 || message.Samples[0].Index != 3 {
+		t.Errorf("after the outage came %+v", message.Metadata)
+	}
+	r.stop()
+	if event := r.event("ended"); event.Dropped[dropNATS] != 3 || event.Published != 1 || event.Cause != "" {
+		t.Errorf("got %+v", event)
+	}
+}
+
+func TestACameraIsReconnectedWithinOneRun(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	r := newRig(t).start(camera.URL, nil)
+	var run string
+	for i := range 3 {
+		disconnect := camera.Viewer()
+		camera.Send(10*i, 10*i)
+		message := <-r.messages
+		if i == 0 {
+			run = message.Run
+		}
+		if run == "" || message.Run != run || message.Seq != uint64(i) || message.Samples[0].Index != int64(i) {
+			t.Errorf("connection %d gave %+v", i, message.Metadata)
+		}
+		disconnect()
+	}
+}
+
+func TestThePlanFollowsAChangeOfSize(t *testing.T) {
+	small := testmedia.Clip(t, "small.h264", 3, 10)
+	large := testmedia.FFmpeg(t, "large.h264", "-f lavfi -i "+testmedia.Numbered(3, 10)+",scale=320:120 -pix_fmt yuv444p10le")
+	r := newRig(t).start(testmedia.FFmpeg(t, "both.h264", "-i concat:"+small+"|"+large+" -c copy"), nil)
+	var got []string
+	for message := range r.messages {
+		got = append(got, fmt.Sprint(message.Samples[0].Width, message.Samples[0].ToSource))
+	}
+	if want := []string{"64 [0.1 0 0 0 0.1 -8]", "320 [0.5 0 0 0 0.5 -100]"}; len(got) != 6 || !slices.Equal(slices.Compact(got), want) {
+		t.Errorf("got %q", got)
+	}
+	if event := r.event("format_changed"); event.Published != 4 {
+		t.Errorf("got %+v", event)
+	}
+}

@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/test/testmedia"
+)
+
+// bareStream has no source, and keeps its events and its log.
+func bareStream() (s *Stream, events *[]status.Event, log *bytes.Buffer) {
+	events, log = &[]status.Event{}, &bytes.Buffer{}
+	s = &Stream{Options: &Options{OnEvent: func(e status.Event) { *events = append(*events, e) }}, log: slog.New(slog.NewTextHandler(log, nil))}
+	s.journal.budget = newJournalBudget()
+	return s, events, log
+}
+
+func TestADayOfFailuresIsRetriedPromptlyAndSummarised(t *testing.T) {
+	stream, events, log := bareStream()
+	s, start := newSupervisor(stream), time.Now()
+	waits := map[time.Duration]bool{}
+	for now := start; now.Sub(start) < 24*time.Hour; {
+		wait := s.fail(errors.New("connection refused"), now)
+		if now, waits[wait] = now.Add(wait), true; wait > 2250*time.Millisecond+1 || wait < 100*time.Millisecond {
+			t.Fatalf("it waits for %s", wait)
+		}
+	}
+	last := (*events)[len(*events)-1]
+	if lines := strings.Count(log.String(), "\n"); lines != len(*events) || lines < 24 || lines > 32 || last.Failures < 40000 || len(waits) < 1000 {
+		t.Errorf("%d lines, %d events and %d different waits; the last is %+v", lines, len(*events), len(waits), last)
+	}
+}
+
+func TestAWrongPasswordIsRetriedEverMoreSlowly(t *testing.T) {
+	stream, events, _ := bareStream()
+	s := newSupervisor(stream)
+	var minutes []float64
+	for range 6 {
+		minutes = append(minutes, s.fail(ingest.ErrUnauthorized, time.Now()).Minutes())
+	}
+	if !slices.Equal(minutes, []float64{1, 2, 4, 8, 10, 10}) || (*events)[0].Reason != "unauthorized" || (*events)[0].RetryIn != 60000 {
+		t.Errorf("it waits %v minutes, and says %+v", minutes, *events)
+	}
+}
+
+func TestAFlappingStreamLogsLittleAndItsLastState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _, log := bareStream()
+		const changes = 36000
+		for n := range changes {
+			s.journal.write(s.log, slog.LevelInfo, "changed", "n", n)
+			time.Sleep(100 * time.Millisecond)
+		}
+		time.Sleep(journalInterval)
+		synctest.Wait()
+		lines, told := strings.Split(strings.TrimSpace(log.String()), "\n"), 0
+		for _, line := range lines {
+			_, count, _ := strings.Cut(line, "unlogged_changes=")
+			unlogged, _ := strconv.Atoi(count)
+			told += 1 + unlogged
+		}
+		if last := lines[len(lines)-1]; len(lines) > journalBurst+121 || told != changes || !strings.Contains(last, fmt.Sprint("n=", changes-1)) {
+			t.Errorf("%d lines tell of %d changes, and the last is %s", len(lines), told, last)
+		}
+	})
+}
+
+func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
+	camera := (&testmedia.Camera{}).Start(t)
+	r := newRig(t).start(camera.URL, func(c *config.Stream) { c.StallTimeout, c.StartTimeout = time.Second, time.Minute })
+	want := func(name, reason string) {
+		t.Helper()
+		event := <-r.events
+		if event.Event != name || event.Reason != reason {
+			t.Fatalf("got %+v, want %s", event, name)
+		}
+	}
+	camera.Viewer()
+	camera.Set(testmedia.Frozen) // for the next connection, however soon that comes
+	camera.Send(7, 10)
+	r.until(10)
+	want("connected", "")
+	want("stalled", "stalled")
+	want("reconnecting", "stalled")
+	camera.Set(testmedia.Down)
+	want("reconnecting", "disconnected")
+	camera.Set(testmedia.Up)
+	camera.Viewer()
+	camera.Send(20, 20)
+	if got := r.until(20); len(got) != 1 {
+		t.Errorf("after the outage came %v", got)
+	}
+	want("connected", "")
+	r.stop()
+	if end := r.event("ended"); end.Received != 5 || end.Published != 2 || end.Dropped[dropDamaged] != 3 {
+		t.Errorf("got %+v", end)
+	}
+}
+
+func TestDamagedFramesArePublishedMarkedIfAsked(t *testing.T) {
+	clock := time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
+	camera := (&testmedia.Camera{Clock: clock}).Start(t)
+	r := newRig(t).start(camera.URL, func(c *config.Stream) { c.Damaged = "publish" })
+	camera.Viewer()
+	for n := range 12 {
+		if camera.Send(n, n, 3); n == 3 {
+			continue
+		}
+		sample := (<-r.messages).Samples[0]
+		taken := time.Unix(0, sample.Camera).Sub(clock).Round(time.Millisecond)
+		if sample.Index != int64(n) || sample.Damaged != (n > 3 && n < 10) || n > 0 && taken != time.Duration(n)*100*time.Millisecond {
+			t.Errorf("frame %d is %+v", n, sample)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package motion
+
+import (
+	"image"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/framerate"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// Gate judges one output's frames. It goes by time played alone, so the same video passes the same frames.
+type Gate struct {
+	config.Motion
+
+	format    tensor.Format
+	reference []uint16 // the last frame that passed
+	ignored   []bool
+	enough    int // changed cells
+	clocks    clocks
+
+	passed, heldUntil time.Duration
+}
+
+// Passes reports whether a frame differs from the last that passed, or is due for another reason.
+func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
+	if s.format != g.format {
+		g.layOut(s)
+		return g.pass(s, played)
+	}
+	threshold := int(g.Threshold * perLevel)
+	if g.IgnoreClocks {
+		g.clocks.watch(s.cells, threshold/2, played)
+	}
+	if g.hasChanged(s, threshold) {
+		if g.Hold != nil {
+			g.heldUntil = played + *g.Hold
+		}
+		return g.pass(s, played)
+	}
+	now := framerate.Latest(played)
+	return (now < g.heldUntil || now-g.passed >= g.Heartbeat) && g.pass(s, played)
+}
+
+// Open makes the next frame pass, as when the last has not arrived.
+func (g *Gate) Open() { g.passed = math.MinInt64 / 2 }
+
+func (g *Gate) pass(s *Sketch, played time.Duration) bool {
+	g.reference, g.passed = append(g.reference[:0], s.cells...), played
+	return true
+}
+
+func (g *Gate) layOut(s *Sketch) {
+	g.format, g.ignored, g.clocks = s.format, make([]bool, len(s.cells)), newClocks(s)
+	watched := 0
+	for cell := range s.cells {
+		bounds := s.bounds(cell)
+		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b config.Box) bool { return bounds.Overlaps(image.Rect(b.X, b.Y, b.X+b.Width, b.Y+b.Height)) })
+		if !g.ignored[cell] {
+			watched++
+		}
+	}
+	g.enough = max(int(math.Ceil(g.Area*float64(watched))), 1)
+}
+
+func differ(a, b uint16, threshold int) bool {
+	return uint(int(a)-int(b)+threshold) > uint(2*threshold)
+}
+
+func (g *Gate) hasChanged(s *Sketch, threshold int) bool {
+	changed, reference := 0, g.reference[:len(s.cells)]
+	for cell, level := range s.cells {
+		if differ(level, reference[cell], threshold) && !g.ignored[cell] && !g.clocks.covers(cell) {
+			if changed++; changed == g.enough {
+				return true
+			}
+		}
+	}
+	return false
+}
