@@ -55,7 +55,7 @@ func BenchmarkDelivery(b *testing.B) {
 	const run = 50
 	ways := []func(){
 		delivery(b, 8<<20, nil), delivery(b, 1<<20, nil),
-		delivery(b, 8<<20, &sink.SharedMemory{Folder: "/dev/shm", Mode: 0o600, Group: -1, Slots: 8}),
+		delivery(b, 8<<20, new(sink.DefaultSharedMemory())),
 	}
 	times := make([][]time.Duration, len(ways))
 	for range 2 + *rounds { // the median leaves out the first, which faults the memory in

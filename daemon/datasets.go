@@ -73,7 +73,7 @@ func (d Datasets) serve(ctx context.Context, cfg *config.Config, executor plan.E
 	conn, keeper := link.Wire()
 	turn := make(chan struct{}, 1) // each indexes on all cores
 	for i, listing := range d.Listings {
-		service, err := dataset.Announce(conn, keeper, cfg.NATS.Prefix, listing.Dataset)
+		service, err := dataset.Announce(conn, keeper, cfg.NATS.Prefix, listing.Config)
 		s.services = append(s.services, service)
 		s.running.Go(func() {
 			if turn <- struct{}{}; err == nil {
@@ -103,8 +103,9 @@ func (d Datasets) load(ctx context.Context, cfg *config.Config, listing dataset.
 		return nil, err
 	}
 	var shared *sink.SharedMemory
-	if shm := cfg.SharedMemory; listing.Transport == config.Shared {
-		shared = &sink.SharedMemory{Folder: shm.Folder, Mode: shm.Permissions, Group: shm.GroupID, Slots: 1}
+	if listing.Transport == config.Shared {
+		shared = new(cfg.SharedMemory)
+		shared.Slots = 1
 		if err := shared.Prepare(nil); err != nil {
 			slog.Error("the dataset cannot be served", "dataset", listing.Name, "cause", err)
 			return nil, loggedError{err}

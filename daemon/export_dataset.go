@@ -29,7 +29,7 @@ func (d Datasets) Export(ctx context.Context, executor plan.Executor, path strin
 	if err != nil {
 		return err
 	}
-	request := dataset.Request{Order: dataset.FirstOrder(listing.Dataset), Every: 1}
+	request := dataset.Request{Order: dataset.FirstOrder(listing.Config), Every: 1}
 	request.Epoch, request.Until = epoch, min(opened.Batches(request.Order), cmp.Or(limit, opened.Samples()))
 	if err := opened.Check(request.Order); err != nil {
 		return err

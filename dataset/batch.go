@@ -32,7 +32,7 @@ type batch struct {
 	err           error
 }
 
-func (d *Dataset) sampleBytes() int { return d.room.bytes() * d.Cut().Frames }
+func (d *Dataset) sampleBytes() int { return d.room.bytes() * d.clip().Frames }
 
 func (d *Dataset) batchBytes(o Order) int { return o.BatchSize * d.sampleBytes() }
 

@@ -86,9 +86,9 @@ func (c *cutter) cut(ctx context.Context, o Order, sample int, out []byte) (cut,
 	if err != nil {
 		return cut{}, c.blame(it, err)
 	}
-	indices, start := make([]int, c.Cut().Frames), c.startOf(o, it, ordinal)
+	indices, start := make([]int, c.clip().Frames), c.startOf(o, it, ordinal)
 	for t := range indices {
-		indices[t] = video.reel.frame(start + t*c.Cut().Stride)
+		indices[t] = video.reel.frame(start + t*c.clip().Stride)
 	}
 	result := cut{shape: it.video.bound.shape}
 	if c.Pipeline.IsRandom() {

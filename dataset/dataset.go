@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/dataset/catalog"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
@@ -21,13 +20,13 @@ const (
 
 // Listing is a dataset whose videos are known by name.
 type Listing struct {
-	*config.Dataset
+	*Config
 	Catalog *catalog.Catalog
 }
 
 // List finds a dataset's videos, and opens none. Its error has a line for each mistake.
-func List(cfg *config.Dataset) (l Listing, err error) {
-	l.Dataset = cfg
+func List(cfg *Config) (l Listing, err error) {
+	l.Config = cfg
 	if cfg.Manifest != "" {
 		l.Catalog, err = catalog.Manifest(cfg.Manifest, cfg.Classes)
 	} else {
@@ -42,7 +41,7 @@ func List(cfg *config.Dataset) (l Listing, err error) {
 
 // Dataset is one whose videos are indexed. It never changes.
 type Dataset struct {
-	*config.Dataset
+	*Config
 	ClassNames []string // by label
 	// Skipped and Short count the entries that cannot be read, and those that hold no whole clip.
 	Skipped, Short int
@@ -73,8 +72,8 @@ func (d *Dataset) Samples() int { return d.items[len(d.items)-1].end }
 
 // Open indexes the videos, or takes their indexes from the cache. It tells progress how many are done, from several goroutines.
 func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(done, total int)) (*Dataset, error) {
-	d := &Dataset{Dataset: l.Dataset, ClassNames: l.Catalog.Classes, executor: executor, log: slog.With("dataset", l.Name)}
-	if _, onGPU := executor.GPU(); d.Decoder == config.NVDEC && !onGPU {
+	d := &Dataset{Config: l.Config, ClassNames: l.Catalog.Classes, executor: executor, log: slog.With("dataset", l.Name)}
+	if _, onGPU := executor.GPU(); d.usesNVDEC() && !onGPU {
 		return nil, errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to cpu")
 	}
 	d.items = make([]item, len(l.Catalog.Entries))
@@ -88,10 +87,10 @@ func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(
 		return nil, err
 	}
 	d.measure()
-	if err := d.Check(FirstOrder(d.Dataset)); err != nil {
+	if err := d.Check(FirstOrder(d.Config)); err != nil {
 		return nil, err
 	}
-	if d.Batches(FirstOrder(d.Dataset)) == 0 {
+	if d.Batches(FirstOrder(d.Config)) == 0 {
 		d.log.Warn("drop_last leaves no batch; lower batch_size", "samples", d.Samples())
 	}
 	d.Parts = d.fingerprint()
@@ -142,7 +141,7 @@ func (d *Dataset) count() error {
 	return nil
 }
 
-func (d *Dataset) span() int { return (d.Cut().Frames-1)*d.Cut().Stride + 1 }
+func (d *Dataset) span() int { return (d.clip().Frames-1)*d.clip().Stride + 1 }
 
 func some(names []string, separator string) string {
 	if more := len(names) - maxNamedFiles; more > 0 {
@@ -153,7 +152,7 @@ func some(names []string, separator string) string {
 
 // measure finds the room that any sample needs.
 func (d *Dataset) measure() {
-	d.typical.Indices = make([]int, d.Cut().Frames)
+	d.typical.Indices = make([]int, d.clip().Frames)
 	if d.OnError == "skip" {
 		d.typical.Skipped = strings.Repeat(" ", maxCause)
 	}

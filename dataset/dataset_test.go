@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/cpu"
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
 )
+
+// LoadConfig returns the first dataset of a file. config_test.go sets it, since the reader imports this package.
+var LoadConfig func(path string) (*Config, error)
 
 func TestMain(m *testing.M) {
 	slog.SetLogLoggerLevel(slog.LevelError + 1)
@@ -58,9 +60,9 @@ func (f folder) try(keys string) (*Dataset, error) {
 	if !strings.Contains(keys, "manifest") {
 		keys += ", files: 'v/**'"
 	}
-	cfg, err := config.Load(f.write("c.yaml", fmt.Appendf(nil, "datasets: {d: {cache: cache, %s}}", strings.TrimPrefix(keys, ", "))))
+	cfg, err := LoadConfig(f.write("c.yaml", fmt.Appendf(nil, "datasets: {d: {cache: cache, %s}}", strings.TrimPrefix(keys, ", "))))
 	must(f, err)
-	listing, err := List(cfg.Datasets[0])
+	listing, err := List(cfg)
 	must(f, err)
 	executor, err := cpu.New(os.Getenv("STREAMD_CPU"))
 	must(f, err)
@@ -116,7 +118,7 @@ func rowsOf(t testing.TB, bodies [][]byte) (rows []row) {
 
 func epoch(t testing.TB, l *Loader) []row {
 	t.Helper()
-	return rowsOf(t, bodies(t, l, FirstOrder(l.Dataset.Dataset)))
+	return rowsOf(t, bodies(t, l, FirstOrder(l.Config)))
 }
 
 func (r row) String() string { return fmt.Sprint(r.Path, r.Indices) }
@@ -202,7 +204,7 @@ func TestLayoutsOfClipsAndTiles(t *testing.T) {
 			plain := epoch(t, f.open(fmt.Sprintf(keys, "nhwc")))
 			for name, layout := range map[string]string{"nhwc": "nthwc", "nchw": "ncthw", "ncthw": "ncthw", "ntchw": "ntchw"} {
 				l := f.open(fmt.Sprintf(keys, name))
-				all := bodies(t, l, FirstOrder(l.Dataset.Dataset))
+				all := bodies(t, l, FirstOrder(l.Config))
 				m, _ := tensor.Decode(all[0])
 				if m.Layout != layout || m.Tensors["image"].Shape[strings.Index(layout, "t")] != frames {
 					t.Fatalf("%s gives %s %v", name, m.Layout, m.Tensors["image"].Shape)
@@ -317,7 +319,7 @@ func TestTheCacheIsUsedUntilAFileChanges(t *testing.T) {
 	data, _ := os.ReadFile(video)
 	data[bytes.Index(data, []byte("x264 - core"))] = 'y'
 	f.write("v/a.mp4", data)
-	if _, err := get(t, running, Request{Order: FirstOrder(running.Dataset.Dataset)}); !strings.Contains(fmt.Sprint(err), "v/a.mp4: the file has changed") {
+	if _, err := get(t, running, Request{Order: FirstOrder(running.Config)}); !strings.Contains(fmt.Sprint(err), "v/a.mp4: the file has changed") {
 		t.Errorf("got %v", err)
 	}
 	must(t, os.Chtimes(video, before.ModTime(), before.ModTime()))
@@ -377,7 +379,7 @@ func TestDamageThatOnlyDecodingFindsFailsOrIsSkipped(t *testing.T) {
 	f.add(bad, "v/bad.mp4")
 	keys := "clip: {frames: 2}, shuffle: true, batch_size: 50, " + corner
 	failing := f.open(keys)
-	if _, err := get(t, failing, Request{Order: FirstOrder(failing.Dataset.Dataset)}); !strings.Contains(fmt.Sprint(err), "v/bad.mp4: the file is damaged") {
+	if _, err := get(t, failing, Request{Order: FirstOrder(failing.Config)}); !strings.Contains(fmt.Sprint(err), "v/bad.mp4: the file is damaged") {
 		t.Errorf("got %v", err)
 	}
 

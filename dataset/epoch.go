@@ -3,8 +3,6 @@ package dataset
 import (
 	"fmt"
 	"sort"
-
-	"github.com/streamd-io/streamd/daemon/config"
 )
 
 const (
@@ -23,7 +21,7 @@ type Order struct {
 }
 
 // FirstOrder returns that of the first batch for a lone trainer.
-func FirstOrder(cfg *config.Dataset) Order {
+func FirstOrder(cfg *Config) Order {
 	return Order{WorldSize: 1, Seed: cfg.Seed, BatchSize: cfg.BatchSize}
 }
 
@@ -36,12 +34,12 @@ func (d *Dataset) Check(o Order) error {
 		return fmt.Errorf("world_size must be from 1 to %d, not %d", maxWorldSize, o.WorldSize)
 	case o.Rank < 0 || o.Rank >= o.WorldSize:
 		return fmt.Errorf("rank must be from 0 to %d in a world of %d, not %d", o.WorldSize-1, o.WorldSize, o.Rank)
-	case o.BatchSize < 1 || o.BatchSize > config.MaxBatchRows:
-		return fmt.Errorf("batch_size must be from 1 to %d, not %d", config.MaxBatchRows, o.BatchSize)
+	case o.BatchSize < 1 || o.BatchSize > maxBatchRows:
+		return fmt.Errorf("batch_size must be from 1 to %d, not %d", maxBatchRows, o.BatchSize)
 	case o.BatchSize > 1 && d.mixed != nil:
 		return d.mixed
 	default:
-		return d.Holds(o.BatchSize, d.room.rows, d.room.image.Bytes())
+		return d.checkSize(o.BatchSize, d.room.rows, d.room.image.Bytes())
 	}
 }
 
@@ -93,7 +91,7 @@ func (d *Dataset) samplesOf(it *item) int {
 	case d.PerVideo > 0:
 		return d.PerVideo
 	default:
-		return (it.starts-1)/d.Cut().Step + 1
+		return (it.starts-1)/d.clip().Step + 1
 	}
 }
 
@@ -102,5 +100,5 @@ func (d *Dataset) startOf(o Order, it *item, ordinal int) int {
 	if d.PerVideo > 0 {
 		return newPermutation(it.starts, "start", o.Seed, o.Epoch, it.end).at(ordinal % it.starts)
 	}
-	return ordinal * d.Cut().Step
+	return ordinal * d.clip().Step
 }

@@ -4,15 +4,13 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/streamd-io/streamd/daemon/config"
 )
 
 func TestAnEpochHasEachSampleOnceAcrossRanks(t *testing.T) {
 	r := rand.New(rand.NewPCG(6, 6))
 	for range 3000 {
 		samples, o := 1+r.IntN(1+r.IntN(300)), Order{Epoch: r.IntN(9), Seed: r.IntN(9), WorldSize: 1 + r.IntN(9), BatchSize: 1 + r.IntN(9)}
-		d := &Dataset{Dataset: &config.Dataset{}, items: []item{{starts: samples, end: samples}}}
+		d := &Dataset{Config: &Config{}, items: []item{{starts: samples, end: samples}}}
 		d.Remainder, d.Shuffle, d.DropLast = []string{"pad", "drop", "uneven"}[r.IntN(3)], r.IntN(2) == 0, r.IntN(4) == 0
 		counts, padding, batches := make([]int, samples), 0, map[int]bool{}
 		for o.Rank = range o.WorldSize {

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/framerate"
 	"github.com/streamd-io/streamd/stages"
@@ -123,7 +122,7 @@ func (x *indexer) index(ctx context.Context, v *video) (index *ingest.Index, err
 
 func (d *Dataset) source(v *video) (*ingest.Source, error) {
 	options := ingest.Options{Source: v.path, Track: d.Track, Log: d.log}
-	if gpu, _ := d.executor.GPU(); d.Decoder == config.NVDEC {
+	if gpu, _ := d.executor.GPU(); d.usesNVDEC() {
 		options.NVDEC = &ingest.NVDEC{GPU: gpu}
 	}
 	return ingest.New(options)
@@ -137,7 +136,7 @@ func (x *indexer) outline(format tensor.Format) (*outline, error) {
 	standIn.Model, standIn.Depth = tensor.YUV, 8
 	bound, err := x.Pipeline.Bind(stages.Binding{Format: standIn, Fuse: x.Fuse})
 	if err == nil {
-		err = x.Holds(1, len(bound.Rows), bound.Output().Bytes())
+		err = x.checkSize(1, len(bound.Rows), bound.Output().Bytes())
 	}
 	if err != nil {
 		return nil, err

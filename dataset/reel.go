@@ -5,7 +5,6 @@ import (
 	"sort"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/dataset/catalog"
 	"github.com/streamd-io/streamd/internal/framerate"
 )
@@ -22,7 +21,7 @@ type reel struct {
 	length int
 }
 
-func newReel(s *config.Sampling, entry *catalog.Entry, played []time.Duration) reel {
+func newReel(s *Sampling, entry *catalog.Entry, played []time.Duration) reel {
 	from := func(t time.Duration) int {
 		return sort.Search(len(played), func(i int) bool { return framerate.Latest(played[i]) >= t })
 	}

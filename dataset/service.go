@@ -15,7 +15,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
@@ -35,7 +34,7 @@ const (
 
 // Service answers for one dataset on NATS, from before it is indexed.
 type Service struct {
-	config        *config.Dataset
+	config        *Config
 	conn          *nats.Conn
 	keeper        *wire.Keeper
 	subject       string // that all daemons share
@@ -80,7 +79,7 @@ type request struct {
 }
 
 // Announce starts to say how far a dataset is.
-func Announce(conn *nats.Conn, keeper *wire.Keeper, prefix string, cfg *config.Dataset) (*Service, error) {
+func Announce(conn *nats.Conn, keeper *wire.Keeper, prefix string, cfg *Config) (*Service, error) {
 	s := &Service{config: cfg, conn: conn, keeper: keeper, subject: prefix + ".datasets." + cfg.Name, room: make(chan struct{}, 2*maxReaders)}
 	s.direct = s.subject + "." + rand.Text()
 	return s, errors.Join(s.subscribe(s.subject+".info", "", s.describe), s.subscribe(s.direct+".info", "", s.describe))

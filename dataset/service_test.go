@@ -16,7 +16,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -89,13 +88,15 @@ type served struct {
 func serve(t *testing.T, d *Dataset, shared string) *served {
 	url := testnats.Start(t, &server.Options{}).ClientURL()
 	s := &served{t: t, conn: testnats.Connect(t, url), shared: shared}
-	s.Loader = d.NewLoader(&sink.SharedMemory{Folder: shared, Mode: 0o600, Group: -1, Slots: 1})
+	settings := sink.DefaultSharedMemory()
+	settings.Folder, settings.Slots = shared, 1
+	s.Loader = d.NewLoader(&settings)
 	t.Cleanup(s.Close)
 	publisher, err := sink.Connect(url, "p", 1<<20)
 	must(t, err)
 	t.Cleanup(publisher.Close)
 	conn, keeper := publisher.Wire()
-	service, err := Announce(conn, keeper, "p", d.Dataset)
+	service, err := Announce(conn, keeper, "p", d.Config)
 	must(t, errors.Join(err, conn.Flush()))
 	if state := s.info("")["state"]; state != "indexing" {
 		t.Errorf("before it is served it is %s", state)
@@ -190,10 +191,10 @@ func FuzzRequest(f *testing.F) {
 	for request := range badRequests {
 		f.Add(request)
 	}
-	d := &Dataset{Dataset: &config.Dataset{}, items: []item{{starts: 50, end: 50}}, room: shape{rows: 1}}
+	d := &Dataset{Config: &Config{}, items: []item{{starts: 50, end: 50}}, room: shape{rows: 1}}
 	d.BatchSize, d.Shuffle, d.Remainder = 3, true, "pad"
 	f.Fuzz(func(t *testing.T, text string) {
-		if r, err := (&Service{config: d.Dataset}).parse([]byte(text)); err == nil && d.Check(r.Order) == nil && r.Batch >= 0 && r.Batch < d.Batches(r.Order) {
+		if r, err := (&Service{config: d.Config}).parse([]byte(text)); err == nil && d.Check(r.Order) == nil && r.Batch >= 0 && r.Batch < d.Batches(r.Order) {
 			if picks := d.picks(r.Order); len(picks) == 0 || picks[0].sample >= 50 {
 				t.Fatal(picks)
 			}

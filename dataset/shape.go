@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
@@ -25,7 +24,7 @@ func (s shape) String() string { return s.image.Describe(s.rows) }
 func (s shape) bytes() int { return s.rows * s.image.Bytes() }
 
 // batch returns the axes of so many samples.
-func (s shape) batch(samples int, clip *config.Clip) (extents []int, layout string) {
+func (s shape) batch(samples int, clip *Clip) (extents []int, layout string) {
 	extents, layout = s.image.Shape(samples*s.rows), s.image.Layout()
 	if clip == nil {
 		return extents, layout
@@ -50,7 +49,7 @@ func (s shape) pieces(frames int) int {
 }
 
 // Describe gives the type, shape and layout of a dataset's batch of a plan's results.
-func Describe(cfg *config.Dataset, p *plan.Plan) string {
+func Describe(cfg *Config, p *plan.Plan) string {
 	extents, layout := shapeOf(p).batch(cfg.BatchSize, cfg.Clip)
 	return fmt.Sprintf("%s%s %s", p.Output().DType, plan.ShapeText(extents), layout)
 }

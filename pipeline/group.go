@@ -56,7 +56,7 @@ type Order struct {
 // Group makes streams, and runs the batches that they feed.
 type Group struct {
 	options  Options
-	shm      config.SharedMemory
+	shm      sink.SharedMemory
 	batching sync.WaitGroup
 
 	mutex    sync.Mutex
@@ -69,7 +69,7 @@ type Group struct {
 }
 
 // NewGroup returns a group that has no streams yet.
-func NewGroup(shm config.SharedMemory, options Options) *Group {
+func NewGroup(shm sink.SharedMemory, options Options) *Group {
 	return &Group{options: options, shm: shm, batchers: map[string]*batcher{}, answers: map[string]*atomic.Uint64{}}
 }
 
@@ -184,8 +184,8 @@ func (g *Group) newPool(transport string, pipeline *stages.Pipeline, rows int, l
 	if transport != config.Shared || g.options.Export && pipeline.Detect == nil {
 		return sink.NewPool(g.options.Executor, nil, log)
 	}
-	if shm := g.shm; g.shared == nil {
-		g.shared = &sink.SharedMemory{Folder: shm.Folder, Mode: shm.Permissions, Group: shm.GroupID, Slots: shm.Slots}
+	if g.shared == nil {
+		g.shared = &g.shm
 	}
 	pool := sink.NewPool(g.options.Executor, g.shared, log)
 	if fixed := pipeline.Fixed(); fixed != nil {

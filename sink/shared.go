@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -25,19 +24,8 @@ const (
 	slotBytesAt = 16
 )
 
-// SharedMemory is a folder in which rings are made.
-type SharedMemory struct {
-	Folder string
-	Mode   fs.FileMode
-	Group  int // -1 leaves it alone
-	Slots  int
-}
-
 // Prepare removes the rings of daemons that have died, and checks that there is room for one of each extent.
-func (s *SharedMemory) Prepare(extents []Extent) (err error) {
-	if s.Folder, err = filepath.Abs(s.Folder); err != nil {
-		return err
-	}
+func (s *SharedMemory) Prepare(extents []Extent) error {
 	entries, err := os.ReadDir(s.Folder)
 	if err != nil {
 		return fmt.Errorf("shm.folder: %w", err)
@@ -104,7 +92,7 @@ func (s *SharedMemory) create(size int) (*os.File, []byte, error) {
 	}
 	var memory []byte
 	descriptor := int(file.Fd())
-	if err = cmp.Or(wire.Lock(descriptor, unix.F_WRLCK, 0, 1), file.Chown(-1, s.Group), file.Chmod(s.Mode)); err == nil {
+	if err = cmp.Or(wire.Lock(descriptor, unix.F_WRLCK, 0, 1), file.Chown(-1, s.groupID), file.Chmod(s.permissions)); err == nil {
 		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			err = unix.Fallocate(descriptor, 0, 0, int64(size))
 		}

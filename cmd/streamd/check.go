@@ -86,7 +86,7 @@ func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (st
 	lines, err := describePlan(config.Output{Pipeline: l.Pipeline, OutputSettings: config.OutputSettings{Fuse: l.Fuse}}, format)
 	if err == nil {
 		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})
-		lines += "  batch: " + dataset.Describe(l.Dataset, bound) + "\n"
+		lines += "  batch: " + dataset.Describe(l.Config, bound) + "\n"
 	}
 	return title + lines, err
 }

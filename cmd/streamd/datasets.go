@@ -20,11 +20,11 @@ import (
 
 // keepOnly leaves the config one dataset, and nothing else to run.
 func keepOnly(cfg *config.Config, name string) error {
-	dataset, err := cfg.Dataset(name)
+	only, err := cfg.Dataset(name)
 	if err != nil {
 		return usagef("%v", err)
 	}
-	cfg.Streams, cfg.Batches, cfg.Datasets, cfg.Cluster = nil, nil, []*config.Dataset{dataset}, config.Cluster{}
+	cfg.Streams, cfg.Batches, cfg.Datasets, cfg.Cluster = nil, nil, []*dataset.Config{only}, config.Cluster{}
 	return nil
 }
 

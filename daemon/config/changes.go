@@ -80,7 +80,7 @@ func (c *Config) Reloaded(next *Config) (merged *Config, needRestart []string) {
 func (c *Config) datasetDigests() map[string]string {
 	known, all := digests{}, map[string]string{}
 	for _, d := range c.Datasets {
-		all[d.Name] = digest(d.DatasetSettings, known.pipeline(d.Pipeline))
+		all[d.Name] = digest(d.Settings, known.pipeline(d.Pipeline))
 	}
 	return all
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/sink"
 )
 
 const (
@@ -22,11 +24,11 @@ type Config struct {
 	Device       Device
 	NATS         NATS
 	HTTP         HTTP
-	SharedMemory SharedMemory
+	SharedMemory sink.SharedMemory
 	Cluster      Cluster
 	Streams      []Stream
 	Batches      []*Batch
-	Datasets     []*Dataset
+	Datasets     []*dataset.Config
 	// Digest is the same for configs with the same streams, but for their secrets and paths.
 	Digest string
 }
@@ -49,7 +51,7 @@ func Defaults() *Config {
 	return &Config{
 		Device:       Device{Kind: Auto},
 		NATS:         NATS{Listen: "127.0.0.1:4222", Prefix: "streamd", KeepMiB: 256},
-		SharedMemory: SharedMemory{Folder: "/dev/shm", Mode: "0600", Slots: 8, Permissions: 0o600, GroupID: -1},
+		SharedMemory: sink.DefaultSharedMemory(),
 		HTTP:         HTTP{Listen: "127.0.0.1:9480"},
 	}
 }
@@ -129,7 +131,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		config.Cluster.read(keys.Cluster, config.NATS)
 	}
 	if keys.SharedMemory.Exists() {
-		config.SharedMemory.read(keys.SharedMemory)
+		config.SharedMemory.Read(keys.SharedMemory)
 	}
 	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") && isWithinLimit(keys.Datasets, "datasets") {
 		pipelines := readPipelines(keys.Pipelines)
