@@ -27,22 +27,22 @@ type Model func(ctx context.Context, request *Message) (map[string]tensor.Tensor
 type worker struct {
 	conn    *nats.Conn
 	model   Model
-	keeper  *wire.Keeper
+	store   *wire.Store
 	rings   wire.Rings
-	outbox  wire.Outbox
+	replies wire.ReplyFiles
 	warning rate.Sometimes
 }
 
 // Serve answers the requests of a detect stage, one at a time, until ctx ends or the connection closes.
 // All who serve a subject share its requests, so run more to scale out.
 func Serve(ctx context.Context, conn *nats.Conn, subject string, model Model) error {
-	keeper, err := wire.NewKeeper(conn, "_INBOX", replyBudget)
+	store, err := wire.NewStore(conn, "_INBOX", replyBudget)
 	if err != nil {
 		return err
 	}
-	s := &worker{conn: conn, model: model, keeper: keeper, warning: rate.Sometimes{Interval: time.Minute}}
-	defer s.outbox.Close()
-	defer keeper.Close()
+	s := &worker{conn: conn, model: model, store: store, warning: rate.Sometimes{Interval: time.Minute}}
+	defer s.replies.Close()
+	defer store.Close()
 	defer s.rings.Close()
 
 	requests, closed := make(chan arrival, maxRequests), make(chan struct{})
@@ -107,12 +107,12 @@ func (s *worker) answer(ctx context.Context, request *nats.Msg) error {
 		return err
 	}
 	reply := nats.NewMsg(request.Reply)
-	body, tenure, err := s.outbox.Put(data, request)
+	body, retention, err := s.replies.Put(data, request)
 	if err != nil {
 		s.warning.Do(func() {
 			slog.Warn("replies cannot go through shared memory, so they go through NATS, which is slower", "cause", err)
 		})
 	}
-	s.keeper.Attach(reply, body, tenure)
+	s.store.Attach(reply, body, retention)
 	return s.conn.PublishMsg(reply)
 }

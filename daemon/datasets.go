@@ -70,10 +70,10 @@ type serving struct {
 // those who ask, unless the device is lost to all.
 func (d Datasets) serve(ctx context.Context, cfg *config.Config, executor plan.Executor, link *connection, onLost func()) *serving {
 	s := &serving{loaders: make([]*dataset.Loader, len(d.Listings)), errs: make([]error, len(d.Listings))}
-	conn, keeper := link.Wire()
+	conn, store := link.Wire()
 	turn := make(chan struct{}, 1) // each indexes on all cores
 	for i, listing := range d.Listings {
-		service, err := dataset.Announce(conn, keeper, cfg.NATS.Prefix, listing.Config)
+		service, err := dataset.Announce(conn, store, cfg.NATS.Prefix, listing.Config)
 		s.services = append(s.services, service)
 		s.running.Go(func() {
 			if turn <- struct{}{}; err == nil {

@@ -45,7 +45,7 @@ func (d *daemon) answerPeers() error {
 }
 
 func (d *daemon) answer(topic string, respond func(request []byte) ([]byte, error)) error {
-	conn, keeper := d.link.Wire()
+	conn, store := d.link.Wire()
 	subscription, err := conn.Subscribe(d.member.Subject(d.member.ID()+"."+topic), func(request *nats.Msg) {
 		body, err := respond(request.Data)
 		if err != nil {
@@ -53,7 +53,7 @@ func (d *daemon) answer(topic string, respond func(request []byte) ([]byte, erro
 			return
 		}
 		reply := nats.NewMsg(request.Reply)
-		keeper.Attach(reply, wire.Body{Data: body}, wire.Answer)
+		store.Attach(reply, wire.Body{Data: body}, wire.Answer)
 		_ = conn.PublishMsg(reply) // the asker has a timeout
 	})
 	if err != nil {

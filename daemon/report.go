@@ -140,9 +140,9 @@ func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, err
 
 func (d *daemon) readMetrics() metrics.Reading {
 	cfg := d.settings.Load()
-	_, keeper := d.link.Wire()
+	_, store := d.link.Wire()
 	r := metrics.Reading{
-		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: keeper.Bytes(),
+		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: store.Bytes(),
 		ReloadFailed: cfg.err != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
 	}
 	if device, has := d.executor.(plan.MemoryGauge); has {

@@ -36,7 +36,7 @@ const (
 type Service struct {
 	config        *Config
 	conn          *nats.Conn
-	keeper        *wire.Keeper
+	store         *wire.Store
 	subject       string // that all daemons share
 	direct        string
 	subscriptions []*nats.Subscription
@@ -79,8 +79,8 @@ type request struct {
 }
 
 // Announce starts to say how far a dataset is.
-func Announce(conn *nats.Conn, keeper *wire.Keeper, prefix string, cfg *Config) (*Service, error) {
-	s := &Service{config: cfg, conn: conn, keeper: keeper, subject: prefix + ".datasets." + cfg.Name, room: make(chan struct{}, 2*maxReaders)}
+func Announce(conn *nats.Conn, store *wire.Store, prefix string, cfg *Config) (*Service, error) {
+	s := &Service{config: cfg, conn: conn, store: store, subject: prefix + ".datasets." + cfg.Name, room: make(chan struct{}, 2*maxReaders)}
 	s.direct = s.subject + "." + rand.Text()
 	return s, errors.Join(s.subscribe(s.subject+".info", "", s.describe), s.subscribe(s.direct+".info", "", s.describe))
 }
@@ -170,8 +170,8 @@ func (s *Service) describe(m *nats.Msg) {
 	s.reply(&nats.Msg{Subject: m.Reply, Header: nats.Header{}}, wire.Body{Data: body}, wire.Published)
 }
 
-func (s *Service) reply(m *nats.Msg, body wire.Body, tenure wire.Tenure) {
-	if drop := s.keeper.Attach(m, body, tenure); s.conn.PublishMsg(m) != nil {
+func (s *Service) reply(m *nats.Msg, body wire.Body, retention wire.Retention) {
+	if drop := s.store.Attach(m, body, retention); s.conn.PublishMsg(m) != nil {
 		drop()
 	}
 }

@@ -95,8 +95,8 @@ func serve(t *testing.T, d *Dataset, shared string) *served {
 	publisher, err := sink.Connect(url, "p", 1<<20)
 	must(t, err)
 	t.Cleanup(publisher.Close)
-	conn, keeper := publisher.Wire()
-	service, err := Announce(conn, keeper, "p", d.Config)
+	conn, store := publisher.Wire()
+	service, err := Announce(conn, store, "p", d.Config)
 	must(t, errors.Join(err, conn.Flush()))
 	if state := s.info("")["state"]; state != "indexing" {
 		t.Errorf("before it is served it is %s", state)

@@ -34,7 +34,7 @@ const (
 type NATS struct {
 	conn   *nats.Conn
 	prefix string
-	keeper *wire.Keeper
+	store  *wire.Store
 	pulse  *pulse
 }
 
@@ -71,8 +71,8 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 	}
 	pulse.beats.Store(conn.IsConnected())
 	go pulse.watch(conn)
-	keeper, err := wire.NewKeeper(conn, prefix+".bodies", budget)
-	return &NATS{conn, prefix, keeper, pulse}, err
+	store, err := wire.NewStore(conn, prefix+".bodies", budget)
+	return &NATS{conn, prefix, store, pulse}, err
 }
 
 func isOutage(err error) bool {
@@ -87,11 +87,11 @@ func isOutage(err error) bool {
 // Connected reports whether a server is there and answers. It never waits.
 func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
 
-// Wire returns the connection, and the keeper of its bodies.
-func (n *NATS) Wire() (*nats.Conn, *wire.Keeper) { return n.conn, n.keeper }
+// Wire returns the connection, and the store of its bodies.
+func (n *NATS) Wire() (*nats.Conn, *wire.Store) { return n.conn, n.store }
 
 // wrap returns the NATS message for one of ours, and the end of the keeping of its body.
-func (n *NATS) wrap(subject string, m Message, tenure wire.Tenure) (*nats.Msg, func()) {
+func (n *NATS) wrap(subject string, m Message, retention wire.Retention) (*nats.Msg, func()) {
 	message := &nats.Msg{Subject: subject, Header: nats.Header{
 		wire.HeaderRun:     {m.Run},
 		wire.HeaderSeq:     {strconv.FormatUint(m.Seq, 10)},
@@ -103,7 +103,7 @@ func (n *NATS) wrap(subject string, m Message, tenure wire.Tenure) (*nats.Msg, f
 	if m.JSON {
 		message.Header.Set(wire.HeaderEncoding, "json")
 	}
-	return message, n.keeper.Attach(message, m.Body, tenure)
+	return message, n.store.Attach(message, m.Body, retention)
 }
 
 // Send publishes a message.
@@ -111,11 +111,11 @@ func (n *NATS) Send(route Route, m Message) error {
 	return n.publish(n.prefix+"."+route.Subject, m, wire.Published)
 }
 
-func (n *NATS) publish(subject string, m Message, tenure wire.Tenure) error {
+func (n *NATS) publish(subject string, m Message, retention wire.Retention) error {
 	if !n.Connected() {
 		return ErrUnavailable
 	}
-	message, drop := n.wrap(subject, m, tenure)
+	message, drop := n.wrap(subject, m, retention)
 	if err := n.conn.PublishMsg(message); err != nil {
 		drop()
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
@@ -180,11 +180,11 @@ func (n *NATS) Announce(stream string, event []byte) error {
 }
 
 // Linger gives consumers time to read the last references.
-func (n *NATS) Linger(ctx context.Context) { n.keeper.Linger(ctx, 2*time.Second) }
+func (n *NATS) Linger(ctx context.Context) { n.store.Linger(ctx, 2*time.Second) }
 
 // Close waits until the server has what was sent, and disconnects.
 func (n *NATS) Close() {
-	defer n.keeper.Close()
+	defer n.store.Close()
 	if n.conn.IsConnected() {
 		if err := n.conn.FlushTimeout(patience); err != nil {
 			slog.Warn("NATS may not have received the last messages", "cause", err)

@@ -51,7 +51,7 @@ func (r Reader) Read(ctx context.Context, message *nats.Msg) (body []byte, relea
 }
 
 func (r Reader) fetch(ctx context.Context, ref Reference) (body []byte, err error) {
-	const stockPayload = 1 << 20 // which the keeper's server takes too, if it is another
+	const stockPayload = 1 << 20 // which the store's server takes too, if it is another
 	for len(body) < ref.Length {
 		want := piece{len(body), min(ref.Length-len(body), stockPayload, int(r.Conn.MaxPayload()))}
 		data, err := r.fetchPiece(ctx, ref.Fetch, want)
@@ -74,7 +74,7 @@ func (r Reader) fetchPiece(ctx context.Context, subject string, want piece) ([]b
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case err != nil: // its keeper is gone, or cannot be reached in its lifetime
+	case err != nil: // its store is gone, or cannot be reached in its lifetime
 		return nil, fmt.Errorf("%w: %w", ErrExpired, err)
 	case reply.Header.Get(HeaderError) == ErrExpired.Error():
 		return nil, ErrExpired

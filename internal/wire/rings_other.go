@@ -16,15 +16,15 @@ func (*Rings) hold(Reference) ([]byte, func(), error) { return nil, nil, errors.
 // Close does nothing.
 func (*Rings) Close() {}
 
-// Outbox shares nothing here.
-type Outbox struct{}
+// ReplyFiles shares nothing here.
+type ReplyFiles struct{}
 
 // Put returns an ordinary answer.
-func (*Outbox) Put(data []byte, _ *nats.Msg) (Body, Tenure, error) {
+func (*ReplyFiles) Put(data []byte, _ *nats.Msg) (Body, Retention, error) {
 	return Body{Data: data}, Answer, nil
 }
 
 // Close does nothing.
-func (*Outbox) Close() {}
+func (*ReplyFiles) Close() {}
 
 func copyReply(Reference) ([]byte, func(), error) { return nil, nil, errors.ErrUnsupported }

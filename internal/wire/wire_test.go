@@ -16,23 +16,23 @@ import (
 
 const maxPayload = 1000
 
-func start(t *testing.T, budget int) (*Keeper, Reader) {
+func start(t *testing.T, budget int) (*Store, Reader) {
 	url := testnats.Start(t, &server.Options{MaxPayload: maxPayload}).ClientURL()
 	conn := testnats.Connect(t, url)
-	keeper, err := NewKeeper(conn, "bodies", budget)
+	store, err := NewStore(conn, "bodies", budget)
 	if err := errors.Join(err, conn.Flush()); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(keeper.Close)
-	return keeper, Reader{Conn: testnats.Connect(t, url), Limit: MaxBody}
+	t.Cleanup(store.Close)
+	return store, Reader{Conn: testnats.Connect(t, url), Limit: MaxBody}
 }
 
 func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
-	keeper, reader := start(t, 1<<20)
+	store, reader := start(t, 1<<20)
 	for _, size := range []int{1, 900, 930, maxPayload, maxPayload + 1, 2 * maxPayload, 33333} {
 		want, message := make([]byte, size), nats.NewMsg("a")
 		_, _ = rand.NewChaCha8([32]byte{}).Read(want)
-		keeper.Attach(message, Body{Data: want}, Published)
+		store.Attach(message, Body{Data: want}, Published)
 		got, _, err := reader.Read(t.Context(), message)
 		if err := errors.Join(err, reader.Conn.PublishMsg(message)); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%d bytes came as %d (%v)", size, len(got), err)
@@ -41,14 +41,14 @@ func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
 }
 
 func TestTheBudgetEndsTheOldestButNoRequest(t *testing.T) {
-	keeper, reader := start(t, 6000)
+	store, reader := start(t, 6000)
 	var held atomic.Int64
-	keep := func(tenure Tenure) (*nats.Msg, func()) {
+	keep := func(retention Retention) (*nats.Msg, func()) {
 		message := nats.NewMsg("a")
-		return message, keeper.Attach(message, Body{Data: make([]byte, 2000), Hold: func(func()) func() {
+		return message, store.Attach(message, Body{Data: make([]byte, 2000), Hold: func(func()) func() {
 			held.Add(1)
 			return func() { held.Add(-1) }
-		}}, tenure)
+		}}, retention)
 	}
 	want := func(name string, message *nats.Msg, wanted error) {
 		t.Helper()
@@ -67,15 +67,15 @@ func TestTheBudgetEndsTheOldestButNoRequest(t *testing.T) {
 	want("a request", request, nil)
 	answered()
 	want("an answered request", request, ErrExpired)
-	if keeper.Close(); held.Load() != 0 {
+	if store.Close(); held.Load() != 0 {
 		t.Errorf("%d bodies are still held", held.Load())
 	}
 }
 
 func TestABadPieceIsRefusedWithItsCause(t *testing.T) {
-	keeper, reader := start(t, 1<<20)
+	store, reader := start(t, 1<<20)
 	message := nats.NewMsg("a")
-	keeper.Attach(message, Body{Data: make([]byte, 5000)}, Published)
+	store.Attach(message, Body{Data: make([]byte, 5000)}, Published)
 	ref, _ := parseReference(Fetched, message.Data, MaxBody)
 	for request, want := range map[string]string{
 		`?`: "within the body's 5000", `{"offset":-1,"length":1}`: "within", `{"offset":5000,"length":1}`: "within",

@@ -16,29 +16,29 @@ import (
 
 func TestAReplyGoesThroughSharedMemoryWholeOrNotAtAll(t *testing.T) {
 	conn, folder := testnats.Connect(t, testnats.Start(t, &server.Options{}).ClientURL()), t.TempDir()
-	keeper, err := NewKeeper(conn, "_INBOX", 1<<30)
+	store, err := NewStore(conn, "_INBOX", 1<<30)
 	ring, dead := filepath.Join(folder, "streamd-daemon.ring"), filepath.Join(folder, "streamd-dead"+replySuffix)
 	if err := errors.Join(err, os.WriteFile(ring, []byte(RingMagic), 0o600), os.WriteFile(dead, []byte(RingMagic), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	request := &nats.Msg{Header: nats.Header{HeaderBody: {Shared}}}
 	request.Data, _ = json.Marshal(Place{Path: ring})
-	var outbox Outbox
+	var replies ReplyFiles
 	reply := func(value byte) (*nats.Msg, []byte) {
-		body, tenure, err := outbox.Put(bytes.Repeat([]byte{value}, minShared), request)
+		body, retention, err := replies.Put(bytes.Repeat([]byte{value}, minShared), request)
 		if err != nil {
 			t.Fatal(err)
 		}
 		message := nats.NewMsg("")
-		keeper.Attach(message, body, tenure)
+		store.Attach(message, body, retention)
 		return message, body.Data
 	}
 	read := func(message *nats.Msg, folder string) ([]byte, error) {
 		body, _, err := Reader{Conn: conn, Limit: MaxBody, ReplyFolder: folder}.Read(t.Context(), message)
 		testnats.Eventually(t, "the file is free", func() bool {
-			outbox.mutex.Lock()
-			defer outbox.mutex.Unlock()
-			return outbox.lent == 0
+			replies.mutex.Lock()
+			defer replies.mutex.Unlock()
+			return replies.lent == 0
 		})
 		return body, err
 	}
@@ -61,8 +61,8 @@ func TestAReplyGoesThroughSharedMemoryWholeOrNotAtAll(t *testing.T) {
 			t.Errorf("unread reply %d has the header %v", n, message.Header)
 		}
 	}
-	keeper.Close()
-	outbox.Close()
+	store.Close()
+	replies.Close()
 	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 1 || left[0] != ring {
 		t.Errorf("the folder holds %v", left)
 	}

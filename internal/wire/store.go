@@ -16,15 +16,15 @@ import (
 // lifetime is how long a body waits to be fetched, if nothing ends that sooner.
 const lifetime = 5 * time.Second
 
-// Tenure is what ends the keeping of a body.
-type Tenure int
+// Retention is what ends the keeping of a body.
+type Retention int
 
-// The tenures.
+// The retentions.
 const (
-	Published Tenure = iota // its lifetime, or the budget
-	Answer                  // as Published, or its last byte being fetched
-	Request                 // only its sender
-	Leased                  // a message to its subject that wants no reply, or a lifetime in which nothing of it is fetched
+	Published Retention = iota // its lifetime, or the budget
+	Answer                     // as Published, or its last byte being fetched
+	Request                    // only its sender
+	Leased                     // a message to its subject that wants no reply, or a lifetime in which nothing of it is fetched
 )
 
 // Body is something to send.
@@ -38,8 +38,8 @@ type Body struct {
 	Hold func(drop func()) (release func())
 }
 
-// Keeper holds bodies within a budget, and serves them in pieces.
-type Keeper struct {
+// Store holds bodies within a budget, and serves them in pieces.
+type Store struct {
 	conn         *nats.Conn
 	subject      string
 	budget       int
@@ -56,36 +56,36 @@ type Keeper struct {
 }
 
 type kept struct {
-	subject string
-	data    []byte
-	tenure  Tenure
-	cost    int
-	users   int // the keeper, and a piece that is being sent
-	release func()
-	queued  *list.Element
-	timer   *time.Timer
+	subject   string
+	data      []byte
+	retention Retention
+	cost      int
+	users     int // the store, and a piece that is being sent
+	release   func()
+	queued    *list.Element
+	timer     *time.Timer
 }
 
-// NewKeeper serves subjects of its own below a prefix.
-func NewKeeper(conn *nats.Conn, prefix string, budget int) (k *Keeper, err error) {
-	k = &Keeper{conn: conn, subject: prefix + "." + rand.Text() + ".", budget: budget, kept: map[string]*kept{}}
+// NewStore serves subjects of its own below a prefix.
+func NewStore(conn *nats.Conn, prefix string, budget int) (k *Store, err error) {
+	k = &Store{conn: conn, subject: prefix + "." + rand.Text() + ".", budget: budget, kept: map[string]*kept{}}
 	k.subscription, err = conn.Subscribe(k.subject+"*", k.serve)
 	return k, err
 }
 
 // Attach puts a body in a message, or else keeps it and puts a reference there. drop ends the keeping.
-func (k *Keeper) Attach(message *nats.Msg, body Body, tenure Tenure) (drop func()) {
+func (k *Store) Attach(message *nats.Msg, body Body, retention Retention) (drop func()) {
 	const room = 64 // for one more header
 	if message.Data = body.Data; body.Place == nil && !body.Refer && int64(message.Size()+room) <= k.conn.MaxPayload() {
 		return func() {}
 	}
-	entry := &kept{data: body.Data, tenure: tenure, cost: len(body.Data), users: 1, release: func() {}}
+	entry := &kept{data: body.Data, retention: retention, cost: len(body.Data), users: 1, release: func() {}}
 	ref, kind := Reference{Length: len(body.Data)}, Fetched
 	if body.Place != nil {
 		ref.Place, kind, entry.cost = *body.Place, Shared, 0
 	}
 	drop = func() { k.locked(func() []*kept { return k.remove(entry) }) }
-	if tenure == Leased {
+	if retention == Leased {
 		entry.cost = 0 // its sender has a budget of its own
 	}
 	if body.Hold != nil {
@@ -99,7 +99,7 @@ func (k *Keeper) Attach(message *nats.Msg, body Body, tenure Tenure) (drop func(
 }
 
 // locked runs a change that returns the bodies which it has stopped using. Releasing them may take other locks.
-func (k *Keeper) locked(change func() []*kept) {
+func (k *Store) locked(change func() []*kept) {
 	var unused []*kept
 	k.mutex.Lock()
 	for _, entry := range change() {
@@ -113,7 +113,7 @@ func (k *Keeper) locked(change func() []*kept) {
 	}
 }
 
-func (k *Keeper) add(entry *kept, drop func()) (removed []*kept) {
+func (k *Store) add(entry *kept, drop func()) (removed []*kept) {
 	k.count++
 	if entry.subject = k.subject + strconv.FormatUint(k.count, 10); k.closed {
 		return []*kept{entry}
@@ -122,7 +122,7 @@ func (k *Keeper) add(entry *kept, drop func()) (removed []*kept) {
 		removed = append(removed, k.remove(k.queue.Front().Value.(*kept))...)
 	}
 	k.kept[entry.subject], k.bytes = entry, k.bytes+entry.cost
-	if entry.tenure == Request {
+	if entry.retention == Request {
 		return removed
 	}
 	if entry.timer, k.lastUse = time.AfterFunc(lifetime, drop), time.Now(); entry.cost > 0 {
@@ -131,7 +131,7 @@ func (k *Keeper) add(entry *kept, drop func()) (removed []*kept) {
 	return removed
 }
 
-func (k *Keeper) remove(entry *kept) []*kept {
+func (k *Store) remove(entry *kept) []*kept {
 	if k.kept[entry.subject] != entry {
 		return nil
 	}
@@ -151,16 +151,16 @@ type piece struct {
 }
 
 // A failure to answer is left to the asker's timeout.
-func (k *Keeper) serve(request *nats.Msg) {
+func (k *Store) serve(request *nats.Msg) {
 	k.serving.Lock()
 	defer k.serving.Unlock()
 	k.mutex.Lock()
 	entry := k.kept[request.Subject]
 	if entry != nil {
-		if entry.users++; entry.tenure != Request {
+		if entry.users++; entry.retention != Request {
 			k.lastUse = time.Now()
 		}
-		if entry.tenure == Leased {
+		if entry.retention == Leased {
 			entry.timer.Reset(lifetime)
 		}
 	}
@@ -179,7 +179,7 @@ func (k *Keeper) serve(request *nats.Msg) {
 		_ = request.Respond(entry.data[p.Offset:][:p.Length])
 	}
 	k.locked(func() []*kept {
-		if entry.tenure == Answer && p.Offset+p.Length == len(entry.data) || entry.tenure == Leased && request.Reply == "" {
+		if entry.retention == Answer && p.Offset+p.Length == len(entry.data) || entry.retention == Leased && request.Reply == "" {
 			return append(k.remove(entry), entry)
 		}
 		return []*kept{entry}
@@ -187,14 +187,14 @@ func (k *Keeper) serve(request *nats.Msg) {
 }
 
 // Bytes returns how much of the budget is in use.
-func (k *Keeper) Bytes() int {
+func (k *Store) Bytes() int {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return k.bytes
 }
 
 // Linger waits until no body has been published or fetched for a while, but no longer than the last one lives.
-func (k *Keeper) Linger(ctx context.Context, quiet time.Duration) {
+func (k *Store) Linger(ctx context.Context, quiet time.Duration) {
 	for {
 		k.mutex.Lock()
 		left := time.Until(k.lastUse.Add(quiet))
@@ -214,7 +214,7 @@ func (k *Keeper) Linger(ctx context.Context, quiet time.Duration) {
 }
 
 // Close drops every body, and returns once none is in use.
-func (k *Keeper) Close() {
+func (k *Store) Close() {
 	_ = k.subscription.Unsubscribe() // it fails only if the connection is closed
 	k.serving.Lock()
 	defer k.serving.Unlock()

@@ -24,8 +24,8 @@ const (
 	replySuffix   = ".reply.ring"
 )
 
-// Outbox leaves a detector's large replies in shared memory, each in a file beside its request's. The zero Outbox is ready for use.
-type Outbox struct {
+// ReplyFiles leaves a detector's large replies in shared memory, each in a file beside its request's. The zero ReplyFiles is ready for use.
+type ReplyFiles struct {
 	mutex      sync.Mutex
 	idle       []*os.File
 	lent       int
@@ -44,8 +44,8 @@ func IsAbandoned(path string) bool {
 	return unix.Fstat(file, &status) == nil && status.Size > 0 && unix.FcntlFlock(uintptr(file), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK
 }
 
-// Put returns a reply's body and tenure, which are those of an ordinary answer if it is better sent another way or there is an error.
-func (o *Outbox) Put(data []byte, request *nats.Msg) (Body, Tenure, error) {
+// Put returns a reply's body and retention, which are those of an ordinary answer if it is better sent another way or there is an error.
+func (o *ReplyFiles) Put(data []byte, request *nats.Msg) (Body, Retention, error) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	var beside Place
@@ -74,7 +74,7 @@ func (o *Outbox) Put(data []byte, request *nats.Msg) (Body, Tenure, error) {
 	}}, Leased, nil
 }
 
-func (o *Outbox) take(beside string) (*os.File, error) {
+func (o *ReplyFiles) take(beside string) (*os.File, error) {
 	for len(o.idle) > 0 {
 		file := o.idle[len(o.idle)-1]
 		if o.idle = o.idle[:len(o.idle)-1]; filepath.Dir(file.Name()) == filepath.Dir(beside) && unix.Access(file.Name(), unix.F_OK) == nil {
@@ -119,8 +119,8 @@ func newReplyFile(beside string) (*os.File, error) {
 
 func discard(file *os.File) { _, _ = os.Remove(file.Name()), file.Close() }
 
-// Close removes the files, once the keeper of their bodies is closed.
-func (o *Outbox) Close() {
+// Close removes the files, once the store of their bodies is closed.
+func (o *ReplyFiles) Close() {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	for _, file := range o.idle {
