@@ -43,7 +43,7 @@ bin/streamd-cuda: $(NATIVE)/installed
 define go_tests
 	$(WITH_TOOLS) go test $(1) ./...
 	$(ON_TEST_DRIVER) go test $(1) -tags cuda ./cuda
-	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test $(1) -tags cuda -run CUDA ./cmd/streamd
+	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test $(1) -tags cuda -run CUDA ./test
 endef
 
 test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
@@ -57,18 +57,18 @@ test-race: build test-driver $(TOOLS)/ready
 
 test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(DEPLOY)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
-	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest ./cmd/streamd
+	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest/... ./test
 
 # This needs root, buildah and debootstrap.
 test-image: test-driver
 	packaging/local-image.sh localhost/streamd-test
-	$(WITH_TOOLS) STREAMD_TEST_IMAGE=localhost/streamd-test go test -tags long -count 1 -v -run LongTheImage ./cmd/streamd
+	$(WITH_TOOLS) STREAMD_TEST_IMAGE=localhost/streamd-test go test -tags long -count 1 -v -run LongTheImage ./test
 
 TIME := 20m
 CAMERAS := 16
 SEED := 1
 soak: bin/streamd
-	$(WITH_TOOLS) go test -tags long -count 1 -timeout 0 -v -run LongSoak ./cmd/streamd -soak.time $(TIME) -soak.cameras $(CAMERAS) -soak.seed $(SEED)
+	$(WITH_TOOLS) go test -tags long -count 1 -timeout 0 -v -run LongSoak ./test -soak.time $(TIME) -soak.cameras $(CAMERAS) -soak.seed $(SEED)
 
 lint: $(NATIVE)/installed $(TOOLS)/ready
 	go vet -tags cuda,long ./...

@@ -1,0 +1,113 @@
+//go:build long
+
+package test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+func TestLongThePyTorchDataset(t *testing.T) {
+	python := peer(t, "", "-m", "pytest", "-q", "-p", "no:cacheprovider", "../python/tests/long_torch.py")
+	python.exits(0)
+	t.Log(python.await(`\d+ passed.*`))
+}
+
+func TestLongTheExampleLearnsOnTwoRanksWhileADaemonDies(t *testing.T) {
+	folder := t.TempDir()
+	must(t, os.CopyFS(folder, os.DirFS("../examples/train")))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("STREAMD_BIN", absolute(t, "../bin/streamd"))
+	peer(t, "", folder+"/make_clips.py").exits(0)
+	train := func(args ...string) *process {
+		torchrun := []string{"-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", fmt.Sprint("--master-port=", testnats.FreePort(t))}
+		return peer(t, "", slices.Concat(torchrun, []string{folder + "/train.py"}, args)...)
+	}
+	losses := func(p *process) (all []float64) {
+		p.exits(0)
+		for _, match := range regexp.MustCompile(`epoch \d+: 16 batches, loss (\S+)`).FindAllStringSubmatch(p.text(), -1) {
+			loss, _ := strconv.ParseFloat(match[1], 64)
+			all = append(all, loss)
+		}
+		return all
+	}
+	want := losses(train())
+	if t.Log("losses:", want); len(want) != 10 || want[9] > want[0]/10 {
+		t.Fatal("the loss does not fall")
+	}
+
+	example, err := os.ReadFile(folder + "/train.yaml")
+	must(t, err)
+	url := stockServer(t)
+	must(t, os.WriteFile(folder+"/shared.yaml", fmt.Appendf(example, "nats: {url: %q}\nhttp: off\nshm: %q", url, t.TempDir()), 0o600))
+	daemons := []*process{built(t, "run", folder+"/shared.yaml"), built(t, "run", folder+"/shared.yaml")}
+	for _, daemon := range daemons {
+		daemon.await("dataset is ready")
+	}
+	requests := listen(t, url, "streamd.datasets.train.*")
+	shared := train("--url", url)
+	for order := (struct{ Epoch, Batch int }{}); order.Epoch < 1 || order.Batch < 5; {
+		order = fromJSON[struct{ Epoch, Batch int }](t, requests().Data)
+	}
+	must(t, daemons[0].Process.Kill())
+	if got := losses(shared); !slices.Equal(got, want) {
+		t.Errorf("with a daemon killed the losses are %v", got)
+	}
+	shared.await("a daemon has failed")
+
+	checkpoint := t.TempDir() + "/c.pt"
+	train("--epochs=2", "--checkpoint", checkpoint).exits(0)
+	resumed := train("--checkpoint", checkpoint)
+	if got := losses(resumed); !slices.Equal(got, want[2:]) {
+		t.Errorf("resumed within an epoch, the later losses are %v", got)
+	}
+	resumed.await("epoch 1: 6 batches")
+}
+
+func TestLongMemoryGrowsWithTheFilesAndDescriptorsDoNot(t *testing.T) {
+	video, err := os.ReadFile(testmedia.FFmpeg(t, "v.mp4", "-f lavfi -i testsrc2=s=64x48:r=30:d=10 -pix_fmt yuv420p -g 30"))
+	must(t, err)
+	largest := map[int]float64{}
+	for _, files := range []int{1000, 10000} {
+		folder := t.TempDir()
+		for i := range files {
+			path := filepath.Join(folder, fmt.Sprintf("class%d/%05d.mp4", i%50, i))
+			must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+			must(t, os.WriteFile(path, video, 0o600))
+		}
+		config := configFile(t, "device: cpu\n"+datasetOf(t, folder+"/*/*.mp4", "clip: {frames: 4}, shuffle: true, batch_size: 8, transport: inline, workers: 2"))
+		for _, cache := range []string{"empty", "full"} {
+			begun := time.Now()
+			p, said, _ := private(t, exec.Command("../bin/streamd", "run", config))
+			took, resident, most := time.Since(begun), megabytes(t, p, "VmRSS"), 0.0
+			conn := testnats.Connect(t, said.URL, nats.Token(said.Token))
+			for batch := range 200 {
+				reply, err := conn.Request("streamd.datasets.d", fmt.Appendf(nil, `{"batch": %d}`, batch), time.Minute)
+				must(t, err)
+				decode(t, reply.Data)
+				most = max(most, usageOf(t, p)[1])
+			}
+			p.terminate()
+			t.Logf("%5d files, cache %-5s: ready in %.2f s and %.0f MB; at most %.0f descriptors while serving", files, cache, took.Seconds(), resident, most)
+			if most > 32 {
+				t.Error("too many descriptors are open")
+			}
+			largest[files] = max(largest[files], resident)
+		}
+	}
+	if perFile := (largest[10000] - largest[1000]) * 1000 / 9000; perFile > 8 {
+		t.Errorf("each further file takes %.1f kB", perFile)
+	}
+}

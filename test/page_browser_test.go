@@ -1,0 +1,226 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/input"
+	cdplog "github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+)
+
+// startChromium returns a context from which tabs are opened.
+func startChromium(t *testing.T) context.Context {
+	path := installed(t, "chromium", "chromium")
+	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))...)
+	t.Cleanup(stop)
+	chromium, quit := chromedp.NewContext(allocator)
+	t.Cleanup(quit)
+	must(t, chromedp.Do(chromium))
+	return chromium
+}
+
+// pageHelpers are for the tests' expressions. The clock is an hour ahead, which the page must not mind.
+const pageHelpers = `
+	const $ = selector => document.querySelector(selector), $$ = selector => [...document.querySelectorAll(selector)];
+	const text = selector => $(selector)?.checkVisibility() ? $(selector).textContent : "";
+	const card = name => '.card[data-stream="' + name + '"] ';
+	const listed = section => $$(section + " .card").map(card => card.dataset.stream).join(" ");
+	const rows = selector => $$(selector + " tbody tr").map(row => [...row.cells].map(cell => cell.textContent).join("|")).join("\n");
+	const isLoaded = selector => $(selector + " img")?.naturalWidth > 0 && $(selector + " img").checkVisibility();
+	const isDrawn = selector => $(selector)?.getBBox().height > 0;
+	const hasPixel = (image, colour) => {
+		if (!image.naturalWidth) return false;
+		const pen = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
+		pen.drawImage(image, 0, 0);
+		const values = pen.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data;
+		return values.some((_, at) => at % 4 === 0 && colour.every((value, c) => Math.abs(values[at + c] - value) < 40));
+	};
+	const pendingTimers = new Set();
+	{
+		const { setTimeout: once, setInterval: repeat, clearTimeout: clear } = window;
+		const pending = id => pendingTimers.add(id) && id;
+		setTimeout = (call, wait, ...given) => {
+			const id = once(() => { pendingTimers.delete(id); call(...given); }, wait);
+			return pending(id);
+		};
+		setInterval = (...given) => pending(repeat(...given));
+		clearTimeout = clearInterval = id => { pendingTimers.delete(id); clear(id); };
+	}
+	Date = class extends Date {
+		constructor(...given) { super(...given.length ? given : [Date.now()]); }
+		static now() { return super.now() + 3600e3; }
+	};`
+
+// browserTab is a window with one page, and a record of what that has done.
+type browserTab struct {
+	t   *testing.T
+	ctx context.Context
+
+	mutex      sync.Mutex
+	requests   []*url.URL
+	pictures   map[network.RequestID]bool // under way
+	complaints []string
+	failures   []string // of requests, which some tests cause
+}
+
+// openTab fails the test if the page throws, logs, or breaks its content security policy.
+func openTab(chromium context.Context, t *testing.T, address string) *browserTab {
+	tab := &browserTab{t: t, pictures: map[network.RequestID]bool{}}
+	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithNewWindow(true), chromedp.WithListener(tab.record))
+	tab.ctx = ctx
+	t.Cleanup(func() {
+		closeTab()
+		tab.mutex.Lock()
+		defer tab.mutex.Unlock()
+		if tab.complaints != nil {
+			t.Errorf("the console has %q", tab.complaints)
+		}
+	})
+	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: pageHelpers})
+	must(t, err)
+	tab.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(address))
+	return tab
+}
+
+func (tab *browserTab) record(event any) {
+	tab.mutex.Lock()
+	defer tab.mutex.Unlock()
+	switch event := event.(type) {
+	case *network.EventRequestWillBeSent:
+		if address, err := url.Parse(strings.TrimPrefix(event.Request.URL, "blob:")); err == nil && address.Scheme != "data" {
+			tab.requests = append(tab.requests, address)
+		}
+		if strings.Contains(event.Request.URL, "/snapshot.jpg") {
+			tab.pictures[event.RequestID] = true
+		}
+	case *network.EventLoadingFinished:
+		delete(tab.pictures, event.RequestID)
+	case *network.EventLoadingFailed:
+		delete(tab.pictures, event.RequestID)
+	case *runtime.EventExceptionThrown:
+		tab.complaints = append(tab.complaints, event.ExceptionDetails.Text+" "+event.ExceptionDetails.Exception.Description)
+	case *runtime.EventConsoleAPICalled:
+		tab.complaints = append(tab.complaints, fmt.Sprint("a call of console.", event.Type))
+	case *cdplog.EventEntryAdded:
+		if line := event.Entry.Text + " " + event.Entry.URL; event.Entry.Source == "network" || strings.Contains(line, "CORS policy") {
+			tab.failures = append(tab.failures, line)
+		} else if event.Entry.Level == "error" || event.Entry.Level == "warning" {
+			tab.complaints = append(tab.complaints, line)
+		}
+	}
+}
+
+// requested returns the requests so far whose paths end in a certain way.
+func (tab *browserTab) requested(suffix string) []*url.URL {
+	tab.mutex.Lock()
+	defer tab.mutex.Unlock()
+	return slices.DeleteFunc(slices.Clone(tab.requests), func(address *url.URL) bool { return !strings.HasSuffix(address.Path, suffix) })
+}
+
+func (tab *browserTab) openPictures() int {
+	tab.mutex.Lock()
+	defer tab.mutex.Unlock()
+	return len(tab.pictures)
+}
+
+func (tab *browserTab) wantOnlySoundRequestsTo(origin string) {
+	tab.t.Helper()
+	if len(tab.requested("/api/v1/streams")) == 0 {
+		tab.t.Error("no request was recorded")
+	}
+	for _, address := range tab.requested("") {
+		if address.Scheme+"://"+address.Host != origin {
+			tab.t.Errorf("the page asked for %s", address)
+		}
+	}
+	tab.mutex.Lock()
+	defer tab.mutex.Unlock()
+	if tab.failures != nil {
+		tab.t.Errorf("requests failed: %q", tab.failures)
+	}
+}
+
+func (tab *browserTab) do(steps ...chromedp.Action[chromedp.Void]) {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, time.Minute)
+	defer cancel()
+	must(tab.t, chromedp.Do(ctx, steps...))
+}
+
+// press sends raw keys, as a keyboard does; otherwise one that the page takes as a shortcut would be typed as well.
+func (tab *browserTab) press(keys string) {
+	tab.t.Helper()
+	tab.do(chromedp.KeyEvent(keys, func(event *input.DispatchKeyEventParams) {
+		if event.Type == "keyDown" {
+			event.Type = "rawKeyDown"
+		}
+	}))
+}
+
+func (tab *browserTab) click(selector string) {
+	tab.t.Helper()
+	tab.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// eval returns an expression's value, or what its promise gives, as text.
+func (tab *browserTab) eval(expression string) string {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, time.Minute)
+	defer cancel()
+	value, err := chromedp.Run(ctx, chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
+	if err != nil {
+		tab.t.Fatalf("%s: %v", expression, err)
+	}
+	return value
+}
+
+// want checks an expression now. It is for what follows at once from the step before, and what must never change.
+func (tab *browserTab) want(expression, value string) {
+	tab.t.Helper()
+	if got := tab.eval(expression); got != value {
+		tab.t.Errorf("%s is %q, want %q", expression, got, value)
+	}
+}
+
+// until waits for each condition in turn.
+func (tab *browserTab) until(conditions ...string) {
+	tab.t.Helper()
+	for _, condition := range conditions {
+		tab.await("Boolean("+condition+")", "true")
+	}
+}
+
+// await waits until an expression has a value. It is for what depends on the daemon's next report or picture.
+func (tab *browserTab) await(expression, value string) {
+	tab.t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for got := tab.eval(expression); got != value; got = tab.eval(expression) {
+		if time.Now().After(deadline) {
+			page := tab.eval("document.body.innerText")
+			tab.t.Fatalf("%s is still %q, want %q; the page says:\n%.4000s", expression, got, value, page)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (tab *browserTab) setWindow(state cdpbrowser.WindowState) {
+	tab.t.Helper()
+	window, err := chromedp.Call(tab.ctx, cdpbrowser.GetWindowForTarget, cdpbrowser.GetWindowForTargetParams{})
+	must(tab.t, err)
+	_, err = chromedp.Call(tab.ctx, cdpbrowser.SetWindowBounds, cdpbrowser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: &cdpbrowser.Bounds{WindowState: state}})
+	must(tab.t, err)
+}

@@ -1,0 +1,296 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+const (
+	greySource  = "'lavfi:color=gray:size=96x64:rate=5'"
+	blackSource = "'lavfi:color=black:size=96x64:rate=5'"
+)
+
+// The cases share a browser, and run side by side since they mostly wait for the page's next refresh.
+func TestPage(t *testing.T) {
+	chromium := startChromium(t)
+	for name, check := range map[string]func(context.Context, *testing.T){
+		"SaysWhichStreamIsSickAndWhy":       pageSaysWhichStreamIsSickAndWhy,
+		"KeepsMarkupAsText":                 pageKeepsMarkupAsText,
+		"MarksWhatIsOldBehindAProxy":        pageMarksWhatIsOldBehindAProxy,
+		"StaysPutAndFrugalWith200Streams":   pageStaysPutAndFrugalWith200Streams,
+		"ShowsAWholeCluster":                pageShowsAWholeCluster,
+		"OfAnotherOriginCannotUseTheDaemon": pageOfAnotherOriginCannotUseTheDaemon,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			check(chromium, t)
+		})
+	}
+}
+
+func pageSaysWhichStreamIsSickAndWhy(chromium context.Context, t *testing.T) {
+	natsURL, locked := stockServer(t), (&testmedia.Camera{Codec: "h264", Username: "viewer", Password: "right"}).Start(t)
+	serve(t, natsURL, "m", func(*client.Message) (outputs, error) {
+		return outputs{"boxes": tensor.Of([]float32{8, 24, 80, 56}, 1, 1, 4), "scores": tensor.Of([]float32{0.5}, 1, 1), "classes": tensor.Of([]int32{0}, 1, 1)}, nil
+	})
+	origin := start(t, "run", configFile(t, fmt.Sprintf(`
+nats: {url: %q}
+http: {listen: '127.0.0.1:0'}
+streams:
+  cam10: {source: %[2]s}
+  cam2: {source: %[2]s, outputs: {plain: [resize: {width: 48, height: 32}], found: [detect: {subject: m, timeout: 1m}, nms: boxes]}}
+  dark: {source: %s, expect: {max_black: 1s, min_fps: 0.01}}
+  locked: {source: %q, username: viewer, password: wrong}
+  unheard: {source: %[2]s, live: true, pipeline: [detect: {subject: nobody, timeout: 100ms}, nms: boxes]}
+`, natsURL, greySource, blackSource, locked.URL))).httpURL()
+	tab := openTab(chromium, t, origin+"/#stream=locked")
+
+	tab.until(`text("#detail .failure").includes("refused the username or password")`)
+	tab.want(`/unauthorized · \d+\ss ago/.test(text("#detail .failure"))`, "true")
+	tab.await(`text(card("locked") + ".state") + ": " + text(card("locked") + ".picture")`, "reconnecting: No picture")
+	tab.press(kb.Escape)
+	tab.want(`[$("#detail").hidden, location.hash, document.activeElement.textContent]`, "true,,locked")
+
+	tab.until(`listed("#sick") === "dark locked unheard"`, `isLoaded(card("cam2"))`, `isDrawn(card("cam2") + ".published")`)
+	tab.await(`listed("main")`, "dark locked unheard cam2 cam10")
+	tab.await(`[text("#verdict"), document.title.startsWith("3 sick")]`, "3 of 5 streams are sick,true")
+	tab.await(`text(card("unheard") + ".problem").endsWith("no detector answers")`, "true")
+	const hasBox = `image => hasPixel(image, [0, 230, 118])`
+	tab.await(`$$(card("cam2") + "img").map(`+hasBox+`)`, "true")
+
+	tab.press("j\r")
+	tab.until(`text("#detail h2") === "unheard"`, `isDrawn(".charts figure:last-child .dropped")`, `/^detector\|no detector answered in time\|[1-9]/m.test(rows(".output"))`)
+	tab.want(`isDrawn("#detail .published")`, "false")
+	tab.press("j")
+	tab.until(`isLoaded(".views figure:nth-child(1)") && isLoaded(".views figure:nth-child(2)")`, `isDrawn("#detail .published")`)
+	tab.await(`$$(".views figure").map(view => [view.textContent, view.querySelector("img").naturalWidth, (`+hasBox+`)(view.querySelector("img"))]).sort()`,
+		"found,96,true,plain,48,false")
+	tab.await(`["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96x64"].filter(words => !text("#detail").includes(words))`, "")
+	tab.await(`$$(".stale").length`, "0")
+
+	tab.click(`[data-stream="dark"] .picture`)
+	tab.until(`/^min_fps\|0.01\|not breached\|0\nmax_black\|1s\|the picture has been black for .*\|1$/.test(rows(".expectations"))`)
+	wantLegiblePage(tab)
+
+	tab.press(kb.Escape + "/PASSWORD refused")
+	tab.want(`listed("main")`, "locked")
+	tab.press("x")
+	tab.click("#nothing button")
+	tab.click(`#groups [value="playing"]`)
+	tab.press("/a")
+	tab.wantOnlySoundRequestsTo(origin)
+	tab.do(chromedp.Reload())
+	tab.until(`listed("main") === "dark unheard cam2 cam10" && $("#filter").value === "a"`)
+
+	tab.do(chromedp.EmulateViewport(320, 640))
+	const overflowing = `$$("html, main, aside").filter(pane => pane.scrollWidth > pane.clientWidth).length`
+	tab.want(overflowing, "0")
+	tab.click(`[data-stream="dark"] a`)
+	tab.until(`$("#detail").offsetWidth === 320`)
+	tab.want(overflowing, "0")
+}
+
+// wantLegiblePage holds all text to the contrast of WCAG AA, in both colour schemes.
+func wantLegiblePage(tab *browserTab) {
+	const measures = `
+		const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(v => v / 255)
+			.reduce((sum, v, c) => sum + [0.2126, 0.7152, 0.0722][c] * (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4), 0.05);
+		const behind = (e, colour = getComputedStyle(e).backgroundColor) => colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(colour);
+		const contrast = (e, ratio = luminance(getComputedStyle(e).color) / behind(e)) => Math.max(ratio, 1 / ratio);
+		const faint = $$("body *").filter(e => e.checkVisibility() && e.firstChild?.data?.trim() && contrast(e) < 4.5);`
+	for _, scheme := range []string{"dark", "light"} {
+		_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+		})
+		must(tab.t, err)
+		tab.want(`(() => {`+measures+`return [behind(document.body) < 0.5 ? "dark" : "light", ...faint.map(e => e.textContent)]; })()`, scheme)
+	}
+}
+
+func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
+	const markup = `<img id=planted src=x onerror=alert(1)>`
+	natsURL := stockServer(t)
+	settings := fmt.Sprintf("nats: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\nstreams: {sound: %s, odd: %q}\n", natsURL, greySource, write(t, markup+".mp4", "no video"))
+	config := configFile(t, settings)
+	daemon := start(t, "run", config)
+	tab, says := openTab(chromium, t, daemon.httpURL()+"/#stream=odd"), func(selector string) string { return fmt.Sprintf("text(%s).includes(%q)", selector, markup) }
+	must(t, os.WriteFile(config, fmt.Appendf(nil, "%s%q: 1\n", settings, markup), 0o600))
+	must(t, daemon.Process.Signal(syscall.SIGHUP))
+
+	tab.until(says(`card("odd")`), says(`"#detail"`), says(`".node li"`), `text("#verdict").endsWith("1 node has a problem")`)
+	tab.want(`$("#planted")`, "null")
+	tab.eval(fmt.Sprintf(`location.hash = "stream=" + encodeURIComponent(%q)`, markup))
+	tab.until(says(`"#detail h2"`), `text("#detail .notice") === "There is no stream of this name."`)
+	tab.want(`$("#planted")`, "null")
+	tab.wantOnlySoundRequestsTo(daemon.httpURL())
+}
+
+// proxyTo serves a daemon under /cameras/ and nowhere else.
+func proxyTo(t *testing.T, origin string, around func(*http.Request, func())) string {
+	target, err := url.Parse(origin)
+	must(t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy := httptest.NewServer(http.StripPrefix("/cameras", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		around(request, func() { forward.ServeHTTP(w, request) })
+	})))
+	t.Cleanup(func() {
+		proxy.CloseClientConnections()
+		proxy.Close()
+	})
+	return proxy.URL
+}
+
+func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
+	camera := (&testmedia.Camera{Codec: "h264"}).Start(t)
+	daemon := start(t, "run", configFile(t, fmt.Sprintf(
+		"nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', username: ops, password: secret}\n"+
+			"streams: {gate: {source: %q, stall_timeout: 10m}, yard: %s}", camera.URL, greySource)))
+	proxy := proxyTo(t, daemon.httpURL(), func(_ *http.Request, forward func()) { forward() })
+	disconnect := camera.Viewer()
+	camera.Send(0, 9)
+	tab := openTab(chromium, t, strings.Replace(proxy, "//", "//ops:secret@", 1)+"/cameras/")
+	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("yard"))`, `text("#updated").startsWith("Live")`)
+	tab.click(`[data-stream="gate"] .picture`)
+	tab.until(`isLoaded("#detail")`)
+	tab.wantOnlySoundRequestsTo(proxy)
+
+	camera.Set(testmedia.Down)
+	disconnect()
+	tab.until(`listed("#sick") === "gate"`, `/^Stale: \d+\ss old$/.test(text(card("gate") + ".picture"))`, `text("#detail .picture").startsWith("Stale")`)
+	tab.await(`[isLoaded(card("gate")), text(card("yard") + ".picture"), text("#outage")]`, "true,,")
+
+	const marks = `[text("#updated").split(" ")[0], getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
+	must(t, daemon.Process.Signal(syscall.SIGSTOP))
+	tab.until(`text("#outage").startsWith("The daemon does not answer. All that is below is as it was on")`, `document.title.startsWith("No answer")`)
+	tab.want(marks, `Not,"Stale",grayscale(1)`)
+	must(t, daemon.Process.Signal(syscall.SIGCONT))
+	tab.until(`text("#outage") === ""`)
+	tab.await(marks, "Live,none,none")
+	must(t, daemon.Process.Kill())
+	tab.until(`text("#outage").includes("HTTP status 502")`)
+}
+
+func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T) {
+	settings := freePorts + "streams:\n"
+	for i := range 200 {
+		settings += fmt.Sprintf("  cam%d: {source: 'lavfi:color=black:size=16x16:rate=1'}\n", i)
+	}
+	config := configFile(t, settings)
+	daemon := start(t, "run", config)
+	// Pictures are held back at first, so that a page that asked for many at once would be caught at it.
+	released, release := context.WithCancel(t.Context())
+	defer release()
+	proxy := proxyTo(t, daemon.httpURL(), func(request *http.Request, forward func()) {
+		if strings.HasSuffix(request.URL.Path, ".jpg") {
+			<-released.Done()
+		}
+		forward()
+	})
+	tab := openTab(chromium, t, proxy+"/cameras/")
+	tab.until(`text('#groups [value="playing"]') === "playing 200"`)
+	testnats.Eventually(t, "pictures are asked for", func() bool { return len(tab.requested(".jpg")) >= 2 })
+	reports := len(tab.requested("/streams"))
+	testnats.Eventually(t, "the page refreshes", func() bool { return len(tab.requested("/streams")) > reports })
+	if open := tab.openPictures(); open > 2 {
+		t.Errorf("%d pictures were asked for at once", open)
+	}
+	release()
+	tab.want(`$$(".card").length`, "200")
+
+	tab.until(`isLoaded(card("cam0"))`)
+	tab.eval(`location.hash = "stream=cam190"`)
+	tab.until(`isLoaded("#detail")`, `isLoaded(card("cam190"))`)
+	if slices.ContainsFunc(tab.requested(".jpg"), func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }) {
+		t.Error("a picture that was never in view was fetched")
+	}
+
+	// The stream that has the focus and the selection falls sick, and moves to the top.
+	const place = `[$(card("cam188")).getBoundingClientRect().top.toFixed(), $("#detail").scrollTop, text("#detail h2"), document.activeElement.textContent, getSelection()]`
+	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}), getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
+	before := tab.eval(place)
+	if !strings.HasSuffix(before, ",20,cam190,cam191,cam191") {
+		t.Fatalf("the place is %s", before)
+	}
+	must(t, os.WriteFile(config, []byte(strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)), 0o600))
+	must(t, daemon.Process.Signal(syscall.SIGHUP))
+	tab.until(`listed("#sick") === "cam191"`)
+	tab.want(place, before)
+
+	tab.setWindow("minimized")
+	tab.until(`document.hidden`, `text("#updated").startsWith("Not updated")`)
+	asked := len(tab.requested("/streams")) + len(tab.requested(".jpg"))
+	// With no request under way and no timer left, nothing can make it ask again.
+	testnats.Eventually(t, "the last pictures have come", func() bool { return tab.openPictures() == 0 })
+	tab.await(`pendingTimers.size`, "0")
+	if more := len(tab.requested("/streams")) + len(tab.requested(".jpg")) - asked; more > 0 {
+		t.Errorf("the hidden page made %d requests", more)
+	}
+	tab.setWindow("normal")
+	tab.until(`text("#updated").startsWith("Live")`)
+}
+
+func pageShowsAWholeCluster(chromium context.Context, t *testing.T) {
+	natsURL := testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL()
+	node := func(name, more string) *process {
+		return start(t, "run", configFile(t, fmt.Sprintf(`
+nats: {url: %q}
+http: {listen: '127.0.0.1:0'}
+cluster: {name: depot, node: %[2]s, labels: [%[2]s]}
+streams:
+  gate: {source: %[3]s, requires: [north]}
+  dock: {source: %[3]s, requires: [south]}
+  roof: {source: %[3]s, requires: [above]%s}
+`, natsURL, name, greySource, more)))
+	}
+	north, south := node("north", ""), node("south", ", fps: 1")
+	tab := openTab(chromium, t, north.httpURL())
+	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("dock"))`, `listed("#sick") === "roof"`,
+		`/^The nodes' configs differ: \w+ on north; \w+ on south\.$/.test(text("#configs"))`, `text(card("roof") + ".problem").includes("it requires above")`)
+	tab.await(`[text("#origin"), text(card("roof") + ".state"), text(card("dock") + '[data-part="node"]')]`, "cluster depot, from north,unassigned,south")
+	tab.click(".node:nth-child(2) button")
+	tab.want(`listed("main")`, "dock")
+	tab.click(".node:nth-child(2) button")
+
+	must(t, south.Process.Kill())
+	tab.until(`listed("#sick") === "dock roof"`, `text(card("dock") + ".picture").startsWith("Stale")`)
+	tab.want(`text("#outage")`, "")
+}
+
+func pageOfAnotherOriginCannotUseTheDaemon(chromium context.Context, t *testing.T) {
+	origin := start(t, "run", configFile(t, freePorts+"streams: {gate: "+greySource+"}")).httpURL()
+	attempts := fmt.Sprintf(`Promise.all([
+		fetch(%[1]q).then(answer => answer.json()).then(() => "read", () => "refused"),
+		fetch(%[1]q, {mode: "no-cors"}).then(() => "read", () => "refused"),
+		Object.assign(new Image(), {src: %[2]q}).decode().then(() => "read", () => "refused"),
+	])`, origin+"/api/v1/streams", origin+"/api/v1/streams/gate/snapshot.jpg")
+	tab := openTab(chromium, t, origin)
+	tab.until(`isLoaded(card("gate"))`)
+	tab.want(attempts, "read,read,read")
+
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><title>Other</title>") }))
+	defer other.Close()
+	for _, address := range []string{other.URL, strings.Replace(other.URL, "127.0.0.1", "localhost", 1)} { // the same site, and another
+		tab.do(chromedp.Navigate(address))
+		tab.want(attempts, "refused,refused,refused")
+	}
+}

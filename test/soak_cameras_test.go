@@ -1,0 +1,194 @@
+//go:build long
+
+package test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/streamd-io/streamd/test/testmedia"
+)
+
+const (
+	soakTick  = 100 * time.Millisecond
+	soakStall = 3 * time.Second
+	// A camera that yields no frame this long after a fault has ended counts as hung.
+	soakHang = time.Minute
+)
+
+// soakCamera is a test camera of any kind, with what it has suffered and what has come of it.
+type soakCamera struct {
+	name, kind, keys string
+	device           interface {
+		SendLosing(int, testmedia.Loss)
+		Show(*testmedia.Footage)
+	}
+	link    *testmedia.Link      // if it takes connections
+	footage []*testmedia.Footage // that it may change to
+
+	mutex      sync.Mutex
+	faults     map[string]int
+	sent       int
+	keyframe   time.Time // the first after the last fault, until a later frame has come through
+	recoveries []time.Duration
+	hangs      int
+}
+
+// newSoakCamera returns the nth of a cycle of kinds.
+func newSoakCamera(t *testing.T, n int, film func(testmedia.Footage) *testmedia.Footage) *soakCamera {
+	sizes := func(codec, tuning string) []*testmedia.Footage {
+		return []*testmedia.Footage{film(testmedia.Footage{Codec: codec, Size: "640x360", Tuning: tuning}), film(testmedia.Footage{Codec: codec, Size: "320x192", Tuning: tuning})}
+	}
+	both := func(tuning string) []*testmedia.Footage {
+		return append(sizes("h264", tuning), sizes("hevc", tuning)...)
+	}
+	const login = "username: viewer, password: 'p@ss:/#', tls_verify: false"
+	kinds := []struct {
+		kind, keys string
+		footage    []*testmedia.Footage
+	}{
+		{"rtsp", "", append(both(""), sizes("mjpeg", "")...)},
+		{"rtsp udp", "rtsp_transport: udp", both("")},
+		{"http mjpeg", "", sizes("mjpeg", "")},
+		{"rtsps", "", both("")},
+		{"rtsp b-frames", "", both("bframes=2:open-gop=1")},
+		{"udp mpeg-ts", "", both("")},
+		{"rtsp marking", "damaged: publish", both("")},
+		{"hls", "", both("")},
+		{"rtsp intra refresh", "", sizes("h264", "intra-refresh=1:ref=1")}, // x265 marks no recovery points
+		{"rtsp fps 2", "fps: 2", both("")},
+		{"https mjpeg", "", sizes("mjpeg", "")},
+		{"rtsp mjpeg udp", "rtsp_transport: udp", sizes("mjpeg", "")},
+	}
+	kind := kinds[n%len(kinds)]
+	c := &soakCamera{name: fmt.Sprintf("cam%02d", n), kind: kind.kind, footage: kind.footage, faults: map[string]int{}}
+	var certificate *testmedia.Certificate
+	if c.kind == "rtsps" || c.kind == "https mjpeg" {
+		certificate = testmedia.NewCertificate(t)
+	}
+	switch c.kind {
+	case "udp mpeg-ts":
+		broadcast := (&testmedia.Broadcast{Footage: c.footage[0]}).Start(t)
+		c.device, c.keys = broadcast, fmt.Sprintf("source: %q", broadcast.URL)
+	case "http mjpeg", "https mjpeg", "hls":
+		web := (&testmedia.WebCamera{Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate}).Start(t)
+		c.device, c.link, c.keys = web, web.Link, fmt.Sprintf("source: %q, %s", web.URL, login)
+	default:
+		rtsp := (&testmedia.Camera{Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate, Clock: time.Now()}).Start(t)
+		c.device, c.link, c.keys = rtsp, rtsp.Link, fmt.Sprintf("source: %q, %s, %s", rtsp.URL, login, kind.keys)
+	}
+	return c
+}
+
+// script runs a camera at ten frames a second.
+type script struct {
+	*soakCamera
+	ctx    context.Context
+	random *rand.Rand
+	clock  *time.Ticker
+	frame  int
+}
+
+// film lets so many frames pass. With no loss given, the camera sends none of them.
+func (s *script) film(frames int, loses testmedia.Loss) {
+	for ; frames > 0 && s.ctx.Err() == nil; frames, s.frame = frames-1, s.frame+1 {
+		if <-s.clock.C; loses != nil {
+			s.device.SendLosing(s.frame, loses)
+			s.sent++
+		}
+	}
+}
+
+func keepAll(int, int) bool { return false }
+
+// toKeyframe films up to the next keyframe.
+func (s *script) toKeyframe() { s.film((10-s.frame%10)%10, keepAll) }
+
+func (s *script) outage(state testmedia.LinkState, frames int, loses testmedia.Loss) {
+	s.link.Disconnect()
+	s.link.Set(state)
+	s.film(frames, loses)
+	s.link.Set(testmedia.Up)
+}
+
+type fault struct {
+	name   string
+	inject func()
+}
+
+func (s *script) possibleFaults() []fault {
+	r, stall := s.random, int(soakStall/soakTick)
+	faults := []fault{
+		{"lost packet", func() {
+			which := r.IntN(1000)
+			s.film(1, func(packet, of int) bool { return packet == which%of })
+		}},
+		{"lost frames", func() { s.film(1+r.IntN(5), func(int, int) bool { return true }) }},
+		{"lossy second", func() { s.film(10, func(int, int) bool { return r.IntN(10) == 0 }) }},
+		// These leave whole GOPs out, with no gap in the packets' numbers.
+		{"short stall", func() { s.toKeyframe(); s.film(10*(1+r.IntN(2)), nil) }},
+		{"long stall", func() { s.toKeyframe(); s.film(stall+10*(1+r.IntN(2)), nil) }},
+		{"new size or codec", func() {
+			s.film((testmedia.CameraFrames-s.frame%testmedia.CameraFrames)%testmedia.CameraFrames, keepAll)
+			s.device.Show(s.footage[r.IntN(len(s.footage))])
+		}},
+	}
+	if s.link != nil {
+		faults = append(faults,
+			fault{"disconnection", s.link.Disconnect},
+			fault{"outage", func() { s.outage(testmedia.Down, 10+r.IntN(70), keepAll) }},
+			fault{"frozen", func() { s.outage(testmedia.Frozen, 10+r.IntN(40), keepAll) }})
+	}
+	if rtsp, is := s.device.(*testmedia.Camera); is {
+		faults = append(faults, fault{"clock jump", func() { rtsp.Jump(time.Duration(r.Int64N(int64(12*time.Hour))) - 6*time.Hour) }})
+	}
+	return faults
+}
+
+// run injects one fault after another, each once frames flow again.
+func (s *script) run() {
+	defer s.clock.Stop()
+	for faults := s.possibleFaults(); s.ctx.Err() == nil; {
+		s.toKeyframe()
+		s.expectFrames()
+		for s.ctx.Err() == nil && !s.hasRecovered() {
+			s.film(1, keepAll)
+		}
+		if s.film(20+s.random.IntN(80), keepAll); s.ctx.Err() == nil {
+			fault := faults[s.random.IntN(len(faults))]
+			s.faults[fault.name]++
+			fault.inject()
+		}
+	}
+}
+
+func (s *script) expectFrames() {
+	s.film(1, func(int, int) bool {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.keyframe = time.Now()
+		return false
+	})
+}
+
+func (c *soakCamera) hasRecovered() bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if !c.keyframe.IsZero() && time.Since(c.keyframe) > soakHang {
+		c.hangs, c.keyframe = c.hangs+1, time.Time{}
+	}
+	return c.keyframe.IsZero()
+}
+
+// sawFrame is told of each sound frame that is published.
+func (c *soakCamera) sawFrame(arrival time.Time) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if !c.keyframe.IsZero() && arrival.After(c.keyframe) {
+		c.recoveries, c.keyframe = append(c.recoveries, time.Since(c.keyframe)), time.Time{}
+	}
+}
