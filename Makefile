@@ -71,6 +71,7 @@ soak: bin/streamd
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 0 -v -run LongSoak ./test -soak.time $(TIME) -soak.cameras $(CAMERAS) -soak.seed $(SEED)
 
 lint: $(NATIVE)/installed $(TOOLS)/ready
+	go mod tidy -diff
 	go vet -tags cuda,long ./...
 	$(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/ruff check .
