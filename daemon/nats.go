@@ -9,7 +9,6 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/grace"
-	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -56,7 +55,7 @@ func connectTo(url string, cfg config.NATS, more ...nats.Option) (*sink.NATS, er
 	}
 	publisher, err := sink.Connect(url, cfg.Prefix, cfg.KeepMiB<<20, append(options, more...)...)
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", location.Redact(url), err)
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", url, err)
 	}
 	return publisher, nil
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/config"
-	"github.com/streamd-io/streamd/internal/location"
 )
 
 // filePoll is also how long a new text must stay the same, so that a file is not read while it is being written.
@@ -94,7 +93,7 @@ func (d *daemon) reload(ctx context.Context, r reading) {
 		now.err = errors.New(strings.SplitN(r.err.Error(), "\n", 2)[0])
 		d.settings.Store(&now)
 		for line := range strings.SplitSeq(r.err.Error(), "\n") {
-			slog.Error("the config is bad, so nothing changes", "cause", location.HideURLs(line))
+			slog.Error("the config is bad, so nothing changes", "cause", line)
 		}
 		return
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/streamd-io/streamd/daemon/metrics"
 	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/daemon/web"
-	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -69,7 +69,7 @@ func (d *daemon) ownReport() status.Report {
 		node.Problems = append(node.Problems, cause)
 	}
 	if cfg.err != nil {
-		node.Problems = append(node.Problems, "the config file is bad, and the last good one is in force: "+location.HideURLs(cfg.err.Error()))
+		node.Problems = append(node.Problems, "the config file is bad, and the last good one is in force: "+secret.Hide(cfg.err.Error()))
 	}
 	if cfg.needRestart != nil {
 		node.Problems = append(node.Problems, "these keys have changed, and apply only after a restart: "+strings.Join(cfg.needRestart, ", "))

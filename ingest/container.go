@@ -62,7 +62,7 @@ func (c connection) settings() (target string, options map[string]string, err er
 func checkFile(path string) error {
 	file, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && location.HidePath(path) != path:
+	case errors.Is(err, fs.ErrNotExist) && location.IsMistypedURL(path):
 		return failf(notFound, "no such file or directory; a URL starts like rtsp://")
 	case err != nil:
 		return explainFile(errors.Unwrap(err)) // the caller names the source

@@ -47,7 +47,7 @@ var threadsBudget = newLogBudget()
 //
 //export streamdLogFFmpeg
 func streamdLogFFmpeg(line *C.char) {
-	(&ear{slog.Default(), location.HideURLs, threadsBudget}).pass("FFmpeg", C.GoString(line))
+	(&ear{slog.Default(), location.Location{}.Scrubber(), threadsBudget}).pass("FFmpeg", C.GoString(line))
 }
 
 // hearing has what FFmpeg says only in its log.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 )
 
@@ -33,7 +33,7 @@ func (s *Stream) announce(event status.Event, cause error) {
 	event.Counts, event.Outputs = s.counts()
 	event.Stream, event.Run, event.Time, event.Received = s.config.Name, s.run, time.Now().UnixNano(), s.received.Load()
 	if event.Lease = s.Lease(); cause != nil {
-		event.Cause, event.Reason = location.HideURLs(cause.Error()), ingest.Reason(cause)
+		event.Cause, event.Reason = secret.Hide(cause.Error()), ingest.Reason(cause)
 	}
 	s.OnEvent(event)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/monitor"
 )
@@ -36,7 +36,7 @@ func (v *vitals) enter(state string, cause error) {
 		v.shown.State, v.shown.Since = state, now.UnixNano()
 	}
 	if cause != nil {
-		v.shown.LastFailure = &status.Failure{Cause: location.HideURLs(cause.Error()), Reason: ingest.Reason(cause), Time: now.UnixNano()}
+		v.shown.LastFailure = &status.Failure{Cause: secret.Hide(cause.Error()), Reason: ingest.Reason(cause), Time: now.UnixNano()}
 	}
 	switch state {
 	case status.Reconnecting:

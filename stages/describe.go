@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 const introduction = `# Stages
@@ -57,7 +58,7 @@ func Reference(name string) (string, error) {
 		return presetReference(name), nil
 	}
 	if name != "" {
-		return "", fmt.Errorf("unknown stage or preset %q; %s", name, strict.Suggest(name, slices.Concat(Names(), Presets())))
+		return "", fmt.Errorf("unknown stage or preset %q; %s", name, typo.Suggest(name, slices.Concat(Names(), Presets())))
 	}
 	parts := []string{introduction}
 	for _, declared := range table {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 // NMS is the stage that turns a model's reply into boxes.
@@ -98,7 +99,7 @@ func (s *NMS) numbersOf(at strict.Node, class string) (numbers []int) {
 	case s.Names == nil:
 		at.Errorf("the class %q needs names or names_file; or give its number", class)
 	default:
-		at.Errorf("unknown class %q; %.300s", class, strict.Suggest(class, s.Names))
+		at.Errorf("unknown class %q; %.300s", class, typo.Suggest(class, s.Names))
 	}
 	return numbers
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 const maxStages = 64
@@ -113,7 +114,7 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]item, bool) {
 	}
 	i := slices.Index(Names(), name)
 	if i < 0 {
-		at.Errorf("unknown stage or preset %q; %s", at.Name(), strict.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(named)), Names(), Presets())))
+		at.Errorf("unknown stage or preset %q; %s", at.Name(), typo.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(named)), Names(), Presets())))
 		return nil, false
 	}
 	stage := table[i].create()

@@ -4,7 +4,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 type logFlags struct {
@@ -27,9 +27,9 @@ func (f logFlags) writeTo(out io.Writer) {
 func redact(_ []string, attr slog.Attr) slog.Attr {
 	switch value := attr.Value.Any().(type) {
 	case string:
-		attr.Value = slog.StringValue(location.Redact(value))
+		attr.Value = slog.StringValue(secret.Hide(value))
 	case error:
-		attr.Value = slog.StringValue(location.Redact(value.Error()))
+		attr.Value = slog.StringValue(secret.Hide(value.Error()))
 	}
 	return attr
 }

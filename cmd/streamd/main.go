@@ -12,7 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/streamd-io/streamd/daemon"
-	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -49,7 +49,7 @@ func main() {
 	case err == nil:
 		return
 	case errors.As(err, &usage):
-		fmt.Fprintln(os.Stderr, usage.error)
+		fmt.Fprintln(os.Stderr, secret.Hide(usage.Error()))
 		os.Exit(exitUsage)
 	case !errors.Is(err, daemon.ErrStreamFailed):
 		slog.Error("cannot run", "cause", err)
@@ -63,7 +63,7 @@ func execute(args []string) error {
 		kong.Description("Turns cameras and video files into model-ready tensors on NATS."))
 	command, err := parser.Parse(args)
 	if err != nil {
-		return usagef("%s; see streamd --help", location.Redact(err.Error()))
+		return usagef("%s; see streamd --help", err)
 	}
 	line.Log.writeTo(os.Stderr)
 	ctx, backstop := untilSignal(), endStuckCommand

@@ -13,7 +13,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/ingest/probe"
-	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 type probeCommand struct {
@@ -47,7 +47,7 @@ func (c *probeCommand) stream() (config.Stream, error) {
 	if i := slices.Index(names, c.Source); i >= 0 {
 		return cfg.Streams[i], nil
 	}
-	return config.Stream{}, usagef("the config has no such stream; %s", strict.Suggest(c.Source, names))
+	return config.Stream{}, usagef("the config has no such stream; %s", typo.Suggest(c.Source, names))
 }
 
 func (c *probeCommand) Run(ctx context.Context) error {

@@ -15,7 +15,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/device"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -99,7 +99,7 @@ func (c *runCommand) config(file *daemon.ConfigFile) (*config.Config, error) {
 		file.Text = text
 		return cfg, err
 	case !slices.Contains(stages.Presets(), preset):
-		return nil, usagef("unknown preset %q; %s", preset, strict.Suggest(preset, stages.Presets()))
+		return nil, usagef("unknown preset %q; %s", preset, typo.Suggest(preset, stages.Presets()))
 	}
 	stream, err := config.SingleStream(c.Source, preset)
 	if err != nil {

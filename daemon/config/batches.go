@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 )
@@ -64,7 +65,7 @@ func (c *Config) readBatches(node strict.Node, transport string, pipelines *pipe
 			if stream := streams[batch.Streams[i]]; stream != nil {
 				stream.feed(batch, at)
 			} else {
-				at.Errorf("unknown stream %q; %.300s", at.Name(), strict.Suggest(batch.Streams[i], names))
+				at.Errorf("unknown stream %q; %.300s", at.Name(), typo.Suggest(batch.Streams[i], names))
 			}
 		}
 		c.Batches = append(c.Batches, batch)

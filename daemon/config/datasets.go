@@ -5,6 +5,7 @@ import (
 
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 type datasetKeys struct {
@@ -26,7 +27,7 @@ func (c *Config) Dataset(name string) (*dataset.Config, error) {
 	if names == nil {
 		return nil, fmt.Errorf("the config has no datasets; add `datasets: {%.128s: {files: videos/**/*.mp4}}`", name)
 	}
-	return nil, fmt.Errorf("the config has no dataset %.140q; %.300s", name, strict.Suggest(name, names))
+	return nil, fmt.Errorf("the config has no dataset %.140q; %.300s", name, typo.Suggest(name, names))
 }
 
 func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {

@@ -12,6 +12,7 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -107,7 +108,7 @@ func checkFFmpegOptions(node strict.Node) {
 		if _, known := slices.BinarySearch(ffmpegOptions(), name.Name()); known {
 			continue
 		}
-		advice := strict.Suggest(name.Name(), ffmpegOptions())
+		advice := typo.Suggest(name.Name(), ffmpegOptions())
 		if !strings.HasSuffix(advice, "?") { // there are too many to list
 			advice = "`ffmpeg -h full` lists them"
 		}

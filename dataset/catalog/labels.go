@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 const labelBits = 20
@@ -71,7 +71,7 @@ func wholeNumber(text string) (int, bool) {
 }
 
 func suggest(class string, classes []string) string {
-	if hint := strict.Suggest(class, classes); len(hint) <= 2*maxQuoted {
+	if hint := typo.Suggest(class, classes); len(hint) <= 2*maxQuoted {
 		return hint
 	}
 	return "add it there, or write one of those names"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -64,7 +65,7 @@ func known(value float64) *float64 {
 func Describe(source location.Location, r ingest.Report, failure error) Result {
 	result := Result{Source: source.String(), OK: failure == nil}
 	if failure != nil {
-		result.Reason, result.Cause = ingest.Reason(failure), location.HideURLs(failure.Error())
+		result.Reason, result.Cause = ingest.Reason(failure), secret.Hide(failure.Error())
 	}
 	if r.Frames == 0 {
 		return result

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 // Kind is how a source is reached.
@@ -35,6 +37,8 @@ var (
 	camera = regexp.MustCompile(`^/dev/(video\d+$|v4l/)`)
 	// A login that holds / ? or # parses, but as a host and a port.
 	brokenLogin = regexp.MustCompile(`(?s)^[^:]*://([^/?#]*:[^/?#]*[/?#]|[^/?#]*[/?#].*:).*@`)
+	// A URL that lacks its scheme or a slash reads as a path. This is all from its scheme, login or query on.
+	mistypedURL = regexp.MustCompile(`(?is)(\b(?:rtsps?|https?|rtmps?)(?:\\*:|//)).*|(:).*@.*|(?:\?|=.*&).*=.*`)
 )
 
 // Parse reads a source as the user wrote it. Its errors never repeat the text, which may hold a password.
@@ -63,7 +67,7 @@ func parseURL(source string) (Location, error) {
 		return Location{}, errors.New("the source is not a valid URL; if its password holds / ? # % or a space, " +
 			"move it to the username and password keys, and write any other @ as %40")
 	}
-	// Left raw, these would end the URL in a request, and in the eyes of Redact.
+	// Left raw, these would end the URL in a request, and in the eyes of secret.Hide.
 	parsed.RawQuery = strings.NewReplacer(" ", "%20", `"`, "%22").Replace(parsed.RawQuery)
 	kinds := map[string]Kind{"rtsp": RTSP, "rtsps": RTSP, "http": Web, "https": Web, "ftp": Web}
 	kind, known := kinds[parsed.Scheme]
@@ -82,16 +86,31 @@ func (l Location) SeemsLive() bool {
 	return l.Kind != File && l.Kind != Generated
 }
 
+// IsMistypedURL reports whether a path was most likely meant as a URL.
+func IsMistypedURL(path string) bool { return mistypedURL.MatchString(path) }
+
 // String is safe to log.
 func (l Location) String() string {
+	shownPath := mistypedURL.ReplaceAllString(l.Path, "${1}${2}"+secret.Mask)
 	switch {
 	case l.Kind == Generated:
-		return "lavfi:" + HidePath(l.Path)
+		return "lavfi:" + shownPath
 	case l.URL == nil:
-		return HidePath(l.Path)
+		return shownPath
 	case l.URL.RequestURI() == "/":
 		return l.URL.Scheme + "://" + l.URL.Host
 	default: // many servers take a token or a password in the path
-		return l.URL.Scheme + "://" + l.URL.Host + "/" + hidden
+		return l.URL.Scheme + "://" + l.URL.Host + "/" + secret.Mask
 	}
+}
+
+// Scrubber returns secret.Hide for what a library or a server says, which may quote any part of the URL, or of more.
+func (l Location) Scrubber(more ...string) func(string) string {
+	known := slices.Clone(more)
+	if u := l.URL; u != nil {
+		password, _ := u.User.Password()
+		query, _ := url.QueryUnescape(u.RawQuery)
+		known = append(known, u.User.String(), u.User.Username(), password, u.Path, u.EscapedPath(), u.RawQuery, query)
+	}
+	return func(text string) string { return secret.Hide(text, known...) }
 }

@@ -40,9 +40,13 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "hunter2"
 		password := before + after + secret + after
-		for _, source := range []string{"rtsp://admin:" + password + "@cam.example/a", "http://cam.example/a?token=" + password, "rtmp://cdn.example/live/" + password,
-			"rtsps://cam.example/" + password, "cam.example/a.cgi?user=a&pwd=" + password, "rtsp//cam.example/" + password,
-			"lavfi:movie=http\\://cam.example/" + password, "'rtsp://cam.example/" + password + "'", "rtsp://" + password + ":pw@cam.example/a", "rtsp:/admin:" + password + "@cam.example/a", "rtsp://cam.example/user=a&password=" + password} {
+		for _, form := range []string{
+			"rtsp://admin:PW@cam.example/a", "http://cam.example/a?token=PW", "rtmp://cdn.example/live/PW",
+			"rtsps://cam.example/PW", "cam.example/a.cgi?user=a&pwd=PW", "rtsp//cam.example/PW",
+			`lavfi:movie=http\://cam.example/PW`, "'rtsp://cam.example/PW'", "rtsp://PW:pw@cam.example/a",
+			"rtsp:/admin:PW@cam.example/a", "rtsp://cam.example/user=a&password=PW", "admin:PW@cam.example/a",
+		} {
+			source := strings.Replace(form, "PW", password, 1)
 			parsed, err := Parse(source)
 			shown := parsed.String()
 			if parsed.URL != nil {
@@ -58,20 +62,16 @@ func FuzzPasswordsStayHidden(f *testing.F) {
 	})
 }
 
-func TestRedactKeepsTheRestOfALine(t *testing.T) {
-	got := Redact(`Opening 'http://u:p@host.example/a?k=v' failed, and nats://token@127.0.0.1:4222 too`)
-	if want := `Opening 'http://***@host.example/a?***' failed, and nats://***@127.0.0.1:4222 too`; got != want {
-		t.Errorf("got %s", got)
-	}
-}
-
 func TestAURLThatItsPasswordBreaksSaysSo(t *testing.T) {
 	for _, password := range []string{"p@ss:/#?%23 +^", "123/456", "12?34", "12#34", "a b", "100%", "p@ss/word"} {
-		if _, err := Parse("rtsp://admin:" + password + "@cam.example/main"); err == nil || !strings.Contains(err.Error(), "password keys") {
+		_, err := Parse("rtsp://admin:" + password + "@cam.example/main")
+		if err == nil || !strings.Contains(err.Error(), "password keys") {
 			t.Errorf("%q: got %v", password, err)
 		}
 	}
-	for _, source := range []string{"rtsp://admin:p@ss@cam.example:554/main", "udp://@239.0.0.1:1234", "https://cdn.example/@name/live.m3u8"} {
+	for _, source := range []string{
+		"rtsp://admin:p@ss@cam.example:554/main", "udp://@239.0.0.1:1234", "https://cdn.example/@name/live.m3u8",
+	} {
 		if _, err := Parse(source); err != nil {
 			t.Errorf("%s: %v", source, err)
 		}

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 // Decode sets the fields that n names in the struct that into points to, and reports whether it
@@ -52,14 +54,16 @@ func (n Node) decodeStruct(into reflect.Value) {
 
 func (n Node) unknownKey(value Node, keys []string) {
 	name := n.Name()
-	switch before, _, glued := strings.Cut(name, ":"); {
+	before, _, glued := strings.Cut(name, ":")
+	isNear := func(key string) bool { return typo.Distance(key, name) <= 2 }
+	switch {
 	case glued:
 		n.Errorf("unknown key; put a space after %q", before+":")
-	case value.IsNull() && !slices.ContainsFunc(keys, func(key string) bool { return editDistance(key, name) <= 2 }):
+	case value.IsNull() && !slices.ContainsFunc(keys, isNear):
 		// In { }, a comma cuts an unquoted password in two, and this may be its second half.
 		n.Errorf("unknown key with no value; quote values that hold a comma, or write one of %s", strings.Join(keys, ", "))
 	default:
-		n.Errorf("unknown key %q; %s", name, Suggest(name, keys))
+		n.Errorf("unknown key %q; %s", name, typo.Suggest(name, keys))
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
@@ -90,7 +92,7 @@ func (n Node) decodeScalar(key *Key, into reflect.Value) {
 		into.SetFloat(number)
 	default:
 		if len(key.choices) > 0 && !slices.Contains(key.choices, text) {
-			n.Errorf("%s cannot be %q; %s", key.Name, n.Name(), Suggest(text, key.choices))
+			n.Errorf("%s cannot be %q; %s", key.Name, n.Name(), typo.Suggest(text, key.choices))
 		}
 		into.SetString(text)
 	}
