@@ -15,6 +15,6 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: "^(cmd|examples)/", linters: [forbidigo]}
+      - {path: "^(bench|cmd|examples)/", linters: [forbidigo]}
 formatters:
   enable: [gofmt]

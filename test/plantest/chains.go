@@ -13,8 +13,15 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
+// Failer is the part of testing.TB that Parse, Bind and Execute need, so that the benchmark program can call them too.
+type Failer interface {
+	Helper()
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+}
+
 // Parse reads a pipeline written in YAML.
-func Parse(t testing.TB, pipeline string) *stages.Pipeline {
+func Parse(t Failer, pipeline string) *stages.Pipeline {
 	t.Helper()
 	node, err := strict.Parse("pipeline", []byte(pipeline))
 	if err != nil {
@@ -28,7 +35,7 @@ func Parse(t testing.TB, pipeline string) *stages.Pipeline {
 }
 
 // Bind compiles a pipeline written in YAML.
-func Bind(t testing.TB, pipeline string, format tensor.Format, fuse bool) *plan.Plan {
+func Bind(t Failer, pipeline string, format tensor.Format, fuse bool) *plan.Plan {
 	t.Helper()
 	parsed := Parse(t, pipeline)
 	bound, err := parsed.Bind(stages.Binding{Format: format, Fuse: fuse, Index: int64(format.Width)})

@@ -26,7 +26,7 @@ func Reference(bound *plan.Plan, frame [3]tensor.Plane) (out []byte) {
 }
 
 // Execute runs a plan, and fails the test if anything around the result was written.
-func Execute(t testing.TB, executor plan.Executor, bound *plan.Plan, in [3]tensor.Plane) []byte {
+func Execute(t Failer, executor plan.Executor, bound *plan.Plan, in [3]tensor.Plane) []byte {
 	t.Helper()
 	const margin = 128
 	size := bound.Bytes()

@@ -41,7 +41,8 @@ func (p *Proxy) Freeze(t testing.TB) (thaw func()) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	thawed := make(chan struct{})
-	p.thawed, thaw = thawed, sync.OnceFunc(func() { close(thawed) })
+	p.thawed = thawed
+	thaw = sync.OnceFunc(func() { close(thawed) })
 	t.Cleanup(thaw)
 	return thaw
 }

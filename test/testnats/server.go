@@ -4,17 +4,25 @@ package testnats
 import (
 	"cmp"
 	"net"
-	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 )
 
+// Scope is the part of testing.TB that a server needs, so that the benchmark program can run one too.
+type Scope interface {
+	Helper()
+	Cleanup(func())
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+}
+
 // Start runs a server until the test ends, on a free port unless the options name one.
-func Start(t testing.TB, options *server.Options) *server.Server {
+func Start(t Scope, options *server.Options) *server.Server {
 	t.Helper()
-	options.Host, options.Port, options.NoSigs = "127.0.0.1", cmp.Or(options.Port, server.RANDOM_PORT), true
+	options.Host, options.Port = "127.0.0.1", cmp.Or(options.Port, server.RANDOM_PORT)
+	options.NoSigs = true
 	s, err := server.NewServer(options)
 	if err != nil {
 		t.Fatal(err)
@@ -28,7 +36,7 @@ func Start(t testing.TB, options *server.Options) *server.Server {
 }
 
 // Connect returns a connection that lasts until the test ends.
-func Connect(t testing.TB, url string, options ...nats.Option) *nats.Conn {
+func Connect(t Scope, url string, options ...nats.Option) *nats.Conn {
 	t.Helper()
 	conn, err := nats.Connect(url, options...)
 	if err != nil {
@@ -39,7 +47,7 @@ func Connect(t testing.TB, url string, options ...nats.Option) *nats.Conn {
 }
 
 // FreePort returns a port on which nothing listens.
-func FreePort(t testing.TB) int {
+func FreePort(t Scope) int {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -50,7 +58,7 @@ func FreePort(t testing.TB) int {
 }
 
 // Eventually waits for a condition.
-func Eventually(t testing.TB, what string, holds func() bool) {
+func Eventually(t Scope, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
