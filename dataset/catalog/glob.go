@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Glob lists the files that match any of the patterns, sorted by name, each with its folder's name as its class.
@@ -22,7 +22,7 @@ func Glob(folder string, patterns, classes []string) (*Catalog, error) {
 		return nil, errors.New("no pattern is given; write one such as videos/**/*.mp4")
 	}
 	var r report
-	s := search{folder: folder, listings: map[string][]fs.DirEntry{}, taken: map[string]bool{}}
+	s := search{folder: folder, taken: map[string]bool{}}
 	for _, pattern := range patterns {
 		if err := s.find(pattern); err != nil {
 			r.addf(0, "the pattern %s %w", quote(pattern), err)
@@ -34,165 +34,80 @@ func Glob(folder string, patterns, classes []string) (*Catalog, error) {
 
 // search gathers the files of several patterns.
 type search struct {
-	folder   string
-	listings map[string][]fs.DirEntry // by real path
-	taken    map[string]bool          // by the real path of the file's folder and its own name
-	entries  []Entry
-
-	matchedFile, matchedFolder bool // by the current pattern
-}
-
-// step is a folder in which the last parts of a pattern remain to be matched.
-type step struct {
-	name, real string
-	parts      []string
+	folder  string
+	taken   map[string]bool // by the real path of the file's folder and its own name
+	entries []Entry
 }
 
 func (s *search) find(pattern string) error {
-	readings, err := expandBraces(pattern)
-	if err != nil {
+	if err := checkSize(pattern); err != nil {
 		return err
 	}
-	s.matchedFile, s.matchedFolder = false, false
-	for _, reading := range readings {
-		if err := s.walk(s.firstStep(reading)); err != nil {
-			return fmt.Errorf("cannot be searched: %w", err)
+	base, rest := splitPattern(s.folder, pattern)
+	files := newLinkedFS(join(s.folder, base))
+	var linked []string
+	matchedFile, matchedFolder := false, false
+	err := walk(files, rest, func(name string, entry fs.DirEntry) error {
+		if entry.IsDir() {
+			matchedFolder = true
+			return nil
 		}
+		matchedFile = true
+		if files.isLinked(filepath.Dir(name)) {
+			linked = append(linked, name)
+			return checkCount(len(linked))
+		}
+		return s.take(base, name, files)
+	})
+	// Files in linked folders come last, so that each goes by its own name rather than an alias.
+	for i := 0; err == nil && i < len(linked); i++ {
+		err = s.take(base, linked[i], files)
 	}
 	switch {
-	case s.matchedFile:
+	case errors.Is(err, doublestar.ErrBadPattern):
+		return errors.New(`has a bracket or a brace that is not paired; put \ before one that is part of a name`)
+	case err != nil:
+		return fmt.Errorf("cannot be searched: %w", err)
+	case matchedFile:
 		return nil
-	case s.matchedFolder:
+	case matchedFolder:
 		return errors.New("matches only folders; add /**/*.mp4")
-	case filepath.IsAbs(pattern) || strings.HasPrefix(pattern, "~/"):
+	case filepath.IsAbs(base):
 		return errors.New("matches no file; check its spelling and letter case")
 	}
 	return fmt.Errorf("matches no file in %s; check its spelling and letter case", s.folder)
 }
 
-func (s *search) firstStep(pattern string) step {
-	root := "."
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(pattern, "~/") {
-		root, pattern = home, "."+pattern[1:]
-	} else if filepath.IsAbs(pattern) {
-		root = "/"
+func (s *search) take(base, name string, files *linkedFS) error {
+	realPath := filepath.Join(files.realPath(filepath.Dir(name)), filepath.Base(name))
+	if s.taken[realPath] {
+		return nil
 	}
-	parts := strings.Split(filepath.Clean(strings.TrimLeft(pattern, "/")), "/")
-	for len(parts) > 1 && parts[0] == ".." {
-		root, parts = filepath.Join(root, ".."), parts[1:]
-	}
-	if parts[len(parts)-1] == "**" {
-		parts = append(parts, "*")
-	}
-	return step{name: root, parts: parts}
+	s.taken[realPath] = true
+	name = filepath.Join(base, name)
+	path := join(s.folder, name)
+	s.entries = append(s.entries, Entry{Name: name, Path: path, Class: filepath.Base(filepath.Dir(path))})
+	return checkCount(len(s.entries))
 }
 
-// walk takes each step once, which ends loops of links and keeps several ** linear.
-// Linked folders wait for the others, so that a file goes by its own name rather than an alias.
-func (s *search) walk(first step) error {
-	type visit struct {
-		real  string
-		parts int
-	}
-	visited := map[visit]bool{}
-	for direct, linked := []step(nil), []step{first}; len(direct)+len(linked) > 0; {
-		var at step
-		var err error
-		if len(direct) > 0 {
-			at, direct = direct[0], direct[1:]
-		} else {
-			at, linked = linked[0], linked[1:]
-			if at.real, err = filepath.EvalSymlinks(s.path(at.name)); err != nil {
-				return err
-			}
-		}
-		if visited[visit{at.real, len(at.parts)}] {
-			continue
-		}
-		visited[visit{at.real, len(at.parts)}] = true
-
-		children, err := s.children(at.real, at.parts[0])
-		if err != nil {
-			return err
-		}
-		rest := at.parts[1:]
-		if at.parts[0] == "**" {
-			direct, rest = append(direct, step{at.name, at.real, rest}), at.parts
-		}
-		for _, child := range children {
-			if child.Type().IsRegular() && len(rest) > 0 {
-				continue
-			}
-			next := step{filepath.Join(at.name, child.Name()), filepath.Join(at.real, child.Name()), rest}
-			switch kind, err := follow(next.real, child.Type()); {
-			case err != nil && len(rest) > 0:
-				return err
-			case kind.IsDir() && len(rest) == 0:
-				s.matchedFolder = true
-			case child.IsDir():
-				direct = append(direct, next)
-			case kind.IsDir():
-				linked = append(linked, next)
-			case kind.IsRegular() && len(rest) == 0: // opening a pipe would block
-				s.take(next)
-			}
-			if len(s.entries) > maxEntries {
-				return fmt.Errorf("more than %d files match; split the dataset", maxEntries)
-			}
-		}
+func checkCount(files int) error {
+	if files > maxEntries {
+		return fmt.Errorf("more than %d files match; split the dataset", maxEntries)
 	}
 	return nil
 }
 
-func (s *search) path(name string) string { return join(s.folder, name) }
-
-func (s *search) take(file step) {
-	if s.matchedFile = true; !s.taken[file.real] {
-		s.taken[file.real] = true
-		path := s.path(file.name)
-		s.entries = append(s.entries, Entry{Name: file.name, Path: path, Class: filepath.Base(filepath.Dir(path))})
+// walk takes the endings of *.{mp4,avi} in turn, since doublestar merges their matches in quadratic time.
+func walk(files fs.FS, pattern string, visit doublestar.GlobWalkFunc) error {
+	start, endings := pattern, ""
+	if groups := lastChoice.FindStringSubmatch(pattern); groups != nil {
+		start, endings = groups[1], groups[2]
 	}
-}
-
-// children returns what matches part in a folder. An exact name wins, so "take [1]" is not also "take 1".
-func (s *search) children(folder, part string) ([]fs.DirEntry, error) {
-	if !strings.ContainsAny(part, "*?") {
-		info, err := os.Lstat(folder + "/" + part)
-		if err == nil {
-			return []fs.DirEntry{fs.FileInfoToDirEntry(info)}, nil
-		}
-		if !strings.ContainsAny(part, `[\`) {
-			return nil, unlessAbsent(err)
+	for ending := range strings.SplitSeq(endings, ",") {
+		err := doublestar.GlobWalk(files, start+ending, visit, doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
+		if err != nil {
+			return err
 		}
 	}
-	listing, ok := s.listings[folder]
-	if !ok {
-		var err error
-		if listing, err = os.ReadDir(folder); err != nil {
-			return nil, err
-		}
-		s.listings[folder] = listing
-	}
-	return slices.DeleteFunc(slices.Clone(listing), func(e fs.DirEntry) bool { return !matches(part, e.Name()) }), nil
-}
-
-// follow returns the kind of what a link points to. A broken link counts as a file, to be reported when it is opened.
-func follow(path string, kind fs.FileMode) (fs.FileMode, error) {
-	if kind&fs.ModeSymlink == 0 {
-		return kind, nil
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0, unlessAbsent(err)
-	}
-	return info.Mode(), nil
-}
-
-func unlessAbsent(err error) error {
-	for _, absent := range []error{fs.ErrNotExist, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG} {
-		if errors.Is(err, absent) {
-			return nil
-		}
-	}
-	return err
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -27,13 +28,19 @@ func tree(t testing.TB, files ...string) string {
 var sampleTree = []string{
 	"v/a.mp4", "v/cat/b.mp4", "v/cat/._b.mp4", "v/dog/c.avi", "v/.old/d.mp4",
 	"v/alias -> cat", "v/cat/up -> ..", "v/self -> self",
-	"clips [2024]/e.mp4", "clips 2/f.mp4", "{x,y}/g.mp4", "odd[/h.mp4",
+	"clips [2024]/e.mp4", "clips 2/f.mp4", "{x,y}/g.mp4", "odd[/h.mp4", "takes/clip [7].mp4", "takes/caf\xe9.mp4",
 	"links/far -> ../v/dog", "links/gone.avi -> nowhere", "links/near.avi -> ../v/a.mp4",
 }
 
 func TestGlob(t *testing.T) {
 	folder := tree(t, sampleTree...)
+	must(t, syscall.Mkfifo(folder+"/takes/pipe.mp4", 0o600))
 	t.Setenv("HOME", folder)
+	const (
+		checkSpelling = "; check its spelling and letter case"
+		tooMany       = "has too many {a,b} choices; use * or [..] for some"
+		unpaired      = `has a bracket or a brace that is not paired; put \ before one that is part of a name`
+	)
 	for patterns, want := range map[string]string{
 		"v/**/*.mp4":                  "v/a.mp4|v/cat/b.mp4",
 		"./v/**/**/*.{avi,m{p4,kv}}":  "v/a.mp4|v/cat/b.mp4|v/dog/c.avi",
@@ -51,8 +58,12 @@ func TestGlob(t *testing.T) {
 		folder + "/v/a.mp?":           folder + "/v/a.mp4",
 		"v/":                          `the pattern "v/" matches only folders; add /**/*.mp4`,
 		".":                           `the pattern "." matches only folders; add /**/*.mp4`,
-		"v/a.mp4|v/a.mp4/*":           `the pattern "v/a.mp4/*" matches no file in ` + folder + "; check its spelling and letter case",
-		"{,}{,}{,}{,}{,}{,}{,}{,}{,}": `the pattern "{,}{,}{,}{,}{,}{,}{,}{,}{,}" has too many {a,b} choices; use * or [..] for some`,
+		"v/cat/[!a]*":                 "v/cat/b.mp4",
+		"*/clip [7].mp4":              "takes/clip [7].mp4",
+		"takes/*":                     "takes/caf\xe9.mp4|takes/clip [7].mp4",
+		"v/*.{mp4":                    `the pattern "v/*.{mp4" ` + unpaired,
+		"v/a.mp4|v/a.mp4/*":           `the pattern "v/a.mp4/*" matches no file in ` + folder + checkSpelling,
+		"{,}{,}{,}{,}{,}{,}{,}{,}{,}": `the pattern "{,}{,}{,}{,}{,}{,}{,}{,}{,}" ` + tooMany,
 	} {
 		var got []string
 		if c, err := Glob(folder, strings.Split(patterns, "|"), nil); err != nil {

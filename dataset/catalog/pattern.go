@@ -3,72 +3,69 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
-const maxAlternatives = 4096
+const maxChoices = 4096
 
-// expandBraces returns every reading of a pattern. A group also stands for its own text, which a name may hold.
-func expandBraces(pattern string) ([]string, error) {
+var (
+	group           = regexp.MustCompile(`[[\]{}]`)
+	unclosedBracket = regexp.MustCompile(`(^|[^\\])\[([^\]]*)$`)
+	lastChoice      = regexp.MustCompile(`^(.*[^\\])\{([\w.,]+)\}$`)
+	leadingNegation = regexp.MustCompile(`^\[[!^]`)
+)
+
+// checkSize bounds the time that a pattern takes, which multiplies with each {a,b}.
+func checkSize(pattern string) error {
 	if len(pattern) > maxPathBytes {
-		return nil, fmt.Errorf("is longer than %d bytes; shorten it", maxPathBytes)
+		return fmt.Errorf("is longer than %d bytes; shorten it", maxPathBytes)
 	}
-	var readings []string
-	var expand func(done, rest string)
-	expand = func(done, rest string) {
-		if len(readings) > maxAlternatives {
-			return
+	choices := 1
+	for _, text := range strings.Split(pattern, "{")[1:] {
+		choices *= strings.Count(text, ",") + 2
+		if choices > maxChoices {
+			return errors.New("has too many {a,b} choices; use * or [..] for some")
 		}
-		before, choices, after := cutGroup(rest)
-		if choices == nil {
-			readings = append(readings, done+rest)
-			return
-		}
-		for _, choice := range choices {
-			expand(done+before, choice+after)
-		}
-		expand(done+rest[:len(rest)-len(after)], after)
 	}
-	if expand("", pattern); len(readings) > maxAlternatives {
-		return nil, errors.New("has too many {a,b} choices; use * or [..] for some")
-	}
-	return readings, nil
+	return nil
 }
 
-// cutGroup cuts text around its first outermost {a,b}. As in a shell, braces without a comma are plain text.
-func cutGroup(text string) (before string, choices []string, after string) {
-	var open [][]int // for each unclosed brace, its offset and those of its commas
-	var first []int
-	for i := 0; i < len(text); i++ {
-		switch top := len(open) - 1; {
-		case text[i] == '\\':
-			i++
-		case text[i] == '{':
-			open = append(open, []int{i})
-		case text[i] == ',' && top >= 0:
-			open[top] = append(open[top], i)
-		case text[i] == '}' && top >= 0:
-			if len(open[top]) > 1 && (first == nil || open[top][0] < first[0]) {
-				first = append(open[top], i) //nolint:gocritic // open[top] is dropped next
-			}
-			open = open[:top]
+// splitPattern returns the folder to search, and the pattern for doublestar within it.
+// The folder goes as far as the names exist, so "take [1]" is not also "take 1".
+func splitPattern(folder, pattern string) (base, rest string) {
+	base = "."
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(pattern, "~/") {
+		base, pattern = home, pattern[1:]
+	} else if filepath.IsAbs(pattern) {
+		base = "/"
+	}
+	parts := strings.Split(filepath.Clean("./"+pattern), "/")
+	for len(parts) > 1 && !strings.ContainsAny(parts[0], "*?") {
+		next := filepath.Join(base, parts[0])
+		if _, err := os.Lstat(join(folder, next)); err != nil {
+			break
 		}
+		base, parts = next, parts[1:]
 	}
-	if first == nil {
-		return text, nil, ""
+	for i, part := range parts {
+		parts[i] = translate(part)
 	}
-	for i, end := range first[1:] {
-		choices = append(choices, text[first[i]+1:end])
-	}
-	return text[:first[0]], choices, text[first[len(first)-1]+1:]
+	return base, strings.Join(parts, "/")
 }
 
-// matches reports whether a name fits one part of a pattern. A malformed part fits only itself.
-func matches(part, name string) bool {
-	if name[0] == '.' && part[0] != '.' {
-		return false
+// translate makes one part of a pattern mean to doublestar what it means to a shell.
+func translate(part string) string {
+	asName := group.ReplaceAllString(part, `\$0`)
+	mayBeName := asName != part && !strings.ContainsAny(part, `*?,\`)
+	part = unclosedBracket.ReplaceAllString(part, `$1\[$2`)
+	part = leadingNegation.ReplaceAllString(part, "[!.-.") // leaves out hidden files
+	if mayBeName && doublestar.ValidatePattern(part) {
+		return "{" + part + "," + asName + "}"
 	}
-	ok, _ := filepath.Match(strings.ReplaceAll(part, "[!", "[^"), name)
-	return ok || part == name
+	return part
 }
