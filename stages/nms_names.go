@@ -1,17 +1,15 @@
 package stages
 
 import (
-	"io"
-	"os"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/textfile"
 )
 
 const (
@@ -67,14 +65,10 @@ func (s *NMS) readNames(node strict.Node) bool {
 }
 
 func readLines(path string) ([]string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	text, err := textfile.Read(path, 2*maxClasses*maxNameBytes)
+	if errors.Is(err, textfile.ErrTooLong) {
+		return nil, fmt.Errorf("%w; there may be at most %d names, of %d bytes each", err, maxClasses, maxNameBytes)
 	}
-	defer file.Close()
-	const tooMuch = 2 * maxClasses * (maxNameBytes + 2) // whatever is cut off here breaks a limit
-	decoder := encoding.Decoder{Transformer: unicode.BOMOverride(unicode.UTF8.NewDecoder())}
-	text, err := io.ReadAll(decoder.Reader(io.LimitReader(file, tooMuch)))
 	lines := strings.Split(strings.TrimRight(string(text), " \t\r\n"), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])

@@ -4,13 +4,12 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/internal/textfile"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -74,7 +73,10 @@ func Load(path string) (*Config, error) {
 
 // Read returns the text of a config file.
 func Read(path string) ([]byte, error) {
-	text, err := readFile(path)
+	text, err := textfile.Read(path, maxFileBytes)
+	if errors.Is(err, textfile.ErrTooLong) {
+		err = fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
+	}
 	var pathError *fs.PathError
 	if errors.As(err, &pathError) {
 		err = pathError.Err
@@ -83,19 +85,6 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return text, nil
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
-	}
-	return text, err
 }
 
 func isWithinLimit(named strict.Node, what string) bool {

@@ -1,4 +1,4 @@
-// Package catalog lists the videos of a dataset, from patterns or from a manifest.
+// Package catalog lists the videos of a dataset, from patterns or from a manifest. It is not for other programs.
 package catalog
 
 import (

@@ -32,7 +32,8 @@ func isVideo(cell string) bool { return videoName.MatchString(filepath.Ext(cell)
 func hasExtension(cell string) bool {
 	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
 	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(cell), "."))
-	return len(extension) <= 5 && strings.Trim(extension, digits) != "" && strings.Trim(extension, digits+letters) == "" || isVideo(cell)
+	isWord := strings.Trim(extension, digits) != "" && strings.Trim(extension, digits+letters) == ""
+	return isWord && len(extension) <= 5 || isVideo(cell)
 }
 
 // isPath tells a file's name from a title, a total or a heading without asking the disk.
@@ -62,7 +63,8 @@ func checkPath(cell string) error {
 
 func checkClass(cell string, l *layout) error {
 	_, whole := wholeNumber(cell)
-	switch guessed := l.header.line == 0; {
+	guessed := l.header.line == 0
+	switch {
 	case len(cell) > maxClassBytes:
 		return fmt.Errorf("is longer than %d bytes; shorten it", maxClassBytes)
 	case strings.ContainsFunc(cell, unicode.IsControl):

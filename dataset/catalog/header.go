@@ -1,9 +1,12 @@
 package catalog
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/streamd-io/streamd/internal/typo"
 )
 
 // The roles of columns, in their order when there is no header.
@@ -14,51 +17,80 @@ const (
 	endRole
 )
 
-// headings are the names of each role, in lower case and without punctuation.
-var headings = [...][]string{
-	pathRole:  strings.Fields("path paths file files filename filepath video videos videopath videofile videoname clippath"),
-	labelRole: strings.Fields("label labels class classes category target action classname classid labelname labelid"),
-	startRole: withUnits("start", "begin", "from"),
-	endRole:   withUnits("end", "stop", "to"),
+// roles has the names of each role's column. One with a related name may hold the same, so it is not just ignored.
+var roles = [...]struct {
+	names, related []string
+	holds          string
+}{
+	pathRole:  {[]string{"path", "file", "filename", "filepath", "video", "videoname", "videopath"}, nil, "file"},
+	labelRole: {[]string{"label", "class"}, []string{"category", "target", "action"}, "class"},
+	startRole: {[]string{"start"}, []string{"begin", "from"}, "start in seconds"},
+	endRole:   {[]string{"end"}, []string{"stop", "to"}, "end in seconds"},
 }
 
-func withUnits(words ...string) (names []string) {
-	for _, word := range words {
-		for _, unit := range []string{"", "s", "sec", "secs", "seconds"} {
-			names = append(names, word+unit, word+"time"+unit, "time"+word+unit)
-		}
-	}
-	return names
-}
+var timeUnit = regexp.MustCompile(`^time|(time)?(s|secs?|seconds)?$`)
 
 // layout says which column has which role.
 type layout struct {
-	header  row                // the zero row if there is none
-	columns [len(headings)]int // -1 if absent
+	header  row             // the zero row if there is none
+	columns [len(roles)]int // -1 if absent
 }
 
 func words(heading string) []string {
 	if len(heading) > maxClassBytes {
 		return nil
 	}
-	return strings.FieldsFunc(strings.ToLower(heading), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+	isBreak := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }
+	return strings.FieldsFunc(strings.ToLower(heading), isBreak)
+}
+
+// bareName drops a heading's case and punctuation, and for a time its unit: "Start time (s)" is "start".
+func bareName(heading string, role int) string {
+	name := strings.Join(words(heading), "")
+	if role >= startRole {
+		return timeUnit.ReplaceAllString(name, "")
+	}
+	return name
 }
 
 func roleOf(heading string) int {
-	name := strings.Join(words(heading), "")
-	return slices.IndexFunc(headings[:], func(names []string) bool { return slices.Contains(names, name) })
+	for role := range roles {
+		name := bareName(heading, role)
+		names := roles[role].names
+		if slices.Contains(names, name) || slices.Contains(names, strings.TrimSuffix(name, "s")) {
+			return role
+		}
+	}
+	return -1
+}
+
+// resembles holds for a slip such as "lable", another meaning such as "start_frame", and a related name.
+func resembles(heading string, role int) bool {
+	bare := bareName(heading, role)
+	for _, name := range roles[role].names {
+		isSlip := func(word string) bool { return typo.Distance(word, name) <= 1 }
+		if strings.HasPrefix(bare, name) || isSlip(bare) || slices.ContainsFunc(words(heading), isSlip) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(roles[role].related, func(name string) bool {
+		if len(name) <= len("from") { // too common as a part of other names
+			return bare == name
+		}
+		return typo.Distance(bare, name) <= 1 || slices.Contains(words(heading), name)
+	})
 }
 
 // knownColumns counts the roles that a row names, if it can be a header.
 func knownColumns(r row) int {
-	roles := map[int]bool{}
+	named := map[int]bool{}
 	if !looksLikeData(r, 0) {
 		for _, cell := range r.cells {
-			roles[roleOf(cell)] = true
+			named[roleOf(cell)] = true
 		}
 	}
-	delete(roles, -1)
-	return len(roles)
+	delete(named, -1)
+	return len(named)
 }
 
 // looksLikeData errs towards yes, since a title is skipped in silence.
@@ -70,7 +102,8 @@ func looksLikeData(r row, pathColumn int) bool {
 
 // findLayout takes for the header the row above the data that names the most roles: a title may be "Videos".
 func findLayout(opening []row, r *report) layout {
-	l, most := layout{columns: [...]int{0, 1, 2, 3}}, 0
+	l := layout{columns: [...]int{0, 1, 2, 3}}
+	most := 0
 	for _, row := range opening {
 		if looksLikeData(row, 0) {
 			break
@@ -85,54 +118,42 @@ func findLayout(opening []row, r *report) layout {
 	return l
 }
 
+const orIgnore = "or put x- before its name to have it ignored"
+
 func (l *layout) readHeader(r *report) {
-	const ignore = "or put x- before its name to have it ignored"
 	l.columns = [...]int{-1, -1, -1, -1}
+	var unknown []string
 	for column, heading := range l.header.cells {
-		if role := roleOf(heading); role >= 0 && l.columns[role] >= 0 {
+		switch role := roleOf(heading); {
+		case strings.HasPrefix(strings.ToLower(heading), "x-"):
+		case role < 0:
+			unknown = append(unknown, heading)
+		case l.columns[role] >= 0:
 			r.addf(l.header.line, "the columns %s and %s both give the %s; remove one, %s",
-				quote(l.header.cell(l.columns[role])), quote(heading), headings[role][0], ignore)
-		} else if role >= 0 {
+				quote(l.header.cell(l.columns[role])), quote(heading), roles[role].names[0], orIgnore)
+		default:
 			l.columns[role] = column
 		}
 	}
 	if l.columns[pathRole] < 0 {
-		r.addf(l.header.line, "the header %s has no path column; name the column of files path", quote(strings.Join(l.header.cells, ",")))
+		header := quote(strings.Join(l.header.cells, ","))
+		r.addf(l.header.line, "the header %s has no path column; name the column of files path", header)
 	}
-	for _, heading := range l.header.cells {
-		if roleOf(heading) >= 0 || strings.HasPrefix(strings.ToLower(heading), "x-") {
-			continue
-		}
-		for role := labelRole; role <= endRole; role++ {
-			if l.columns[role] < 0 && resembles(heading, role) {
-				r.addf(l.header.line, "the column %s is unknown; name it %s if it holds the %s, %s", quote(heading), headings[role][0],
-					[...]string{labelRole: "class", startRole: "start in seconds", endRole: "end in seconds"}[role], ignore)
-			}
-		}
-		isLength := slices.Contains(words(heading), "duration") || slices.Contains(words(heading), "length")
-		if isLength && l.columns[startRole] >= 0 && l.columns[endRole] < 0 {
-			r.addf(l.header.line, "the column %s is not read; give an end column instead, %s", quote(heading), ignore)
-		}
+	for _, heading := range unknown {
+		l.checkUnknown(heading, r)
 	}
 }
 
-// resembles holds for a slip such as "lable", and for another meaning such as "start_frame".
-func resembles(heading string, role int) bool {
-	parts := words(heading)
-	whole, main := strings.Join(parts, ""), headings[role][0]
-	return strings.HasPrefix(whole, main) || slices.ContainsFunc(parts, func(word string) bool { return oneSlip(word, main) }) ||
-		slices.ContainsFunc(headings[role], func(name string) bool {
-			return len(name) > len("from") && (oneSlip(whole, name) || slices.Contains(parts, name))
-		})
-}
-
-// oneSlip reports whether at most one letter is added, lost, changed or swapped with the next.
-func oneSlip(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
+// checkUnknown reports a column that may have been meant for a role that has none.
+func (l *layout) checkUnknown(heading string, r *report) {
+	for role := labelRole; role <= endRole; role++ {
+		if l.columns[role] < 0 && resembles(heading, role) {
+			r.addf(l.header.line, "the column %s is unknown; name it %s if it holds the %s, %s",
+				quote(heading), roles[role].names[0], roles[role].holds, orIgnore)
+		}
 	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
+	isLength := slices.Contains(words(heading), "duration") || slices.Contains(words(heading), "length")
+	if isLength && l.columns[startRole] >= 0 && l.columns[endRole] < 0 {
+		r.addf(l.header.line, "the column %s is not read; give an end column instead, %s", quote(heading), orIgnore)
 	}
-	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 }

@@ -22,7 +22,8 @@ func label(entries []Entry, classes []string, r *report) (*Catalog, error) {
 	}
 	for i := range entries {
 		e := &entries[i]
-		if e.Label = -1; e.Class == "" || r.full() {
+		e.Label = -1
+		if e.Class == "" || r.full() {
 			continue
 		}
 		label, known := labels[e.Class]
@@ -30,7 +31,8 @@ func label(entries []Entry, classes []string, r *report) (*Catalog, error) {
 			label, known = labels[strconv.Itoa(n)]
 		}
 		if !known {
-			r.addf(e.Line, "the class %s of %s is not in `classes`; %s", quote(e.Class), quote(e.Name), suggest(e.Class, classes))
+			advice := suggest(e.Class, classes)
+			r.addf(e.Line, "the class %s of %s is not in `classes`; %s", quote(e.Class), quote(e.Name), advice)
 			labels[e.Class] = 0 // once is enough
 			continue
 		}

@@ -1,10 +1,15 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/streamd-io/streamd/internal/textfile"
 )
 
 // Manifest lists the rows of a CSV file of path[,label[,start[,end]]], in their order and without opening the videos.
@@ -14,15 +19,20 @@ func Manifest(path string, classes []string) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := readLimited(path)
+	text, err := textfile.Read(path, maxManifestBytes)
+	if errors.Is(err, textfile.ErrTooLong) {
+		return nil, fmt.Errorf("%s: larger than %d MiB; split the dataset", path, maxManifestBytes>>20)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return parseManifest(data, folder, classes, &report{file: path})
+	return parseManifest(text, folder, classes, &report{file: path})
 }
 
-func parseManifest(data []byte, folder string, classes []string, r *report) (*Catalog, error) {
-	text := decode(data, r)
+func parseManifest(text []byte, folder string, classes []string, r *report) (*Catalog, error) {
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	checkText(text, r)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -49,9 +59,10 @@ func parseManifest(data []byte, folder string, classes []string, r *report) (*Ca
 		r.addf(max(l.header.line, 1), "no video is listed; write one a line, as path,label")
 	}
 	if labelled := slices.IndexFunc(entries, func(e Entry) bool { return e.Class != "" }); labelled >= 0 {
+		line := entries[labelled].Line
 		for _, e := range entries {
 			if e.Class == "" {
-				r.addf(e.Line, "%s has no label, but line %d has; label all rows or none", quote(e.Name), entries[labelled].Line)
+				r.addf(e.Line, "%s has no label, but line %d has; label all rows or none", quote(e.Name), line)
 			}
 		}
 	}
@@ -67,7 +78,8 @@ func (l *layout) holdsData(row row, r *report) bool {
 		}
 	case slices.EqualFunc(row.cells, l.header.cells, strings.EqualFold): // joined files repeat it
 	case !isPath(row.cell(l.columns[pathRole])) && knownColumns(row) > 1:
-		r.addf(row.line, "this header is below a row that names a file, or differs from the first; keep one header, at the top")
+		r.addf(row.line, "this header is below a row that names a file, or differs from the first; "+
+			"keep one header, at the top")
 	default:
 		return true
 	}
@@ -79,7 +91,7 @@ func (l *layout) entry(row row, separator rune, r *report) (Entry, bool) {
 	cell := func(role int) string { return row.cell(l.columns[role]) }
 	check := func(role int, err error) bool {
 		if err != nil {
-			r.addf(row.line, "the %s %s %w", headings[role][0], quote(cell(role)), err)
+			r.addf(row.line, "the %s %s %w", roles[role].names[0], quote(cell(role)), err)
 		}
 		return err == nil
 	}
@@ -89,8 +101,8 @@ func (l *layout) entry(row row, separator rune, r *report) (Entry, bool) {
 	for column, text := range row.cells {
 		// pandas leaves the first column, its index, without a name.
 		if text != "" && column > 0 && l.header.cell(column) == "" && !slices.Contains(l.columns[:], column) {
-			r.addf(row.line, "%s is in column %d, which has no name; name every column in a header, and quote a cell that holds %q",
-				quote(text), column+1, separator)
+			r.addf(row.line, "%s is in column %d, which has no name; name every column in a header, "+
+				"and quote a cell that holds %q", quote(text), column+1, separator)
 			return Entry{}, false
 		}
 	}
@@ -102,5 +114,6 @@ func (l *layout) entry(row row, separator rune, r *report) (Entry, bool) {
 			quote(cell(endRole)), quote(cmp.Or(cell(startRole), "0")))
 	}
 	name := filepath.Clean(strings.ReplaceAll(cell(pathRole), `\`, "/"))
-	return Entry{Name: name, Class: cell(labelRole), Start: start, End: end, Line: row.line}, len(r.mistakes) == mistakes
+	entry := Entry{Name: name, Class: cell(labelRole), Start: start, End: end, Line: row.line}
+	return entry, len(r.mistakes) == mistakes
 }

@@ -34,6 +34,8 @@ func describe(c *Catalog) string {
 const (
 	body   = "v/a.mp4,dog,1.5,90.5\nb.mp4,cat,,\n"
 	header = "path,label,start,end\n"
+
+	wideBody = "0,90.5,7,\"a,\nb\",dog,v/a.mp4,1.5,z\n1,,8,,cat,b.mp4\n"
 )
 
 func spellings() map[string]string {
@@ -56,7 +58,8 @@ func spellings() map[string]string {
 		"title":            "Videos\nExported from clips.xlsx\nDate,12/03/2024\n\n" + header + body,
 		"title with comma": "Cats, dogs, and more\n" + semicolons(header+body),
 		"synonyms":         "File Name,CLASS,Start (s),end_time\n" + body,
-		"other columns":    ",end,id,gender,label,path,start,x-label\n0,90.5,7,\"a,\nb\",dog,v/a.mp4,1.5,z\n1,,8,,cat,b.mp4\n",
+		"other columns":    ",end,id,gender,label,path,start,x-label\n" + wideBody,
+		"Kinetics' times":  "video_path,label,time_start,time_end\n" + body,
 		"joined files":     header + strings.Replace(body, "\n", "\n\ufeff"+header, 1),
 		"clock, Windows":   ".\\v\\a.mp4,dog,0:01.5,00:01:30.5\nb.mp4,cat",
 	}
@@ -65,7 +68,9 @@ func spellings() map[string]string {
 func TestSpellingsGiveOneDataset(t *testing.T) {
 	for name, text := range spellings() {
 		t.Run(name, func(t *testing.T) {
-			c, err := parse(text)
+			path := filepath.Join(t.TempDir(), "m.csv")
+			must(t, os.WriteFile(path, []byte(text), 0o600))
+			c, err := Manifest(path, nil)
 			must(t, err)
 			if got := describe(c); got != "v/a.mp4 dog=1 1.5-90.5|b.mp4 cat=0 0-0" {
 				t.Error(got)
@@ -140,6 +145,27 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 	}
 }
 
+func TestAColumnThatMayHoldARoleIsNeverIgnored(t *testing.T) {
+	for role, headings := range map[string]string{
+		"label": "classes class_name ClassID label_id category target action action_type",
+		"start": "begin from from_s BeginTime time_from start_ms",
+		"end":   "stop to stop_time time_to_secs end_frame",
+	} {
+		for heading := range strings.FieldsSeq(headings) {
+			if _, err := parse("path," + heading + "\na.mp4,1"); !strings.Contains(fmt.Sprint(err), "name it "+role) {
+				t.Errorf("%s: got %v", heading, err)
+			}
+		}
+	}
+	_, err := parse("path,split,total,from_camera,time\na.mp4,train,1,2,3")
+	must(t, err)
+	for _, unknown := range []string{"clip,category", "clip_path", "Videos\nclip,category"} {
+		if c, err := parse(unknown + "\na.mp4,cat"); err == nil {
+			t.Errorf("%s: got %s", unknown, describe(c))
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	for _, test := range []struct {
 		text, want string
@@ -186,7 +212,8 @@ func FuzzManifest(f *testing.F) {
 		c, err := parse(text)
 		if err != nil {
 			lines := strings.Split(err.Error(), "\n")
-			if len(lines) > maxMistakes || slices.ContainsFunc(lines, func(l string) bool { return !strings.HasPrefix(l, "m.csv:") }) {
+			lacksPlace := func(line string) bool { return !strings.HasPrefix(line, "m.csv:") }
+			if len(lines) > maxMistakes || slices.ContainsFunc(lines, lacksPlace) {
 				t.Fatal(err)
 			}
 			return

@@ -4,18 +4,13 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -45,40 +40,20 @@ func (r row) cell(column int) string {
 	return r.cells[column]
 }
 
-func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || info.Size() <= maxManifestBytes {
-		data, err := io.ReadAll(io.LimitReader(file, maxManifestBytes+1)) // a pipe has no size
-		if len(data) <= maxManifestBytes {
-			return data, err
-		}
-	}
-	return nil, fmt.Errorf("%s: larger than %d MiB; split the dataset", path, maxManifestBytes>>20)
-}
-
-// decode returns UTF-8 whose lines end in \n.
-func decode(data []byte, r *report) []byte {
-	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
+// checkText reports a file that is not UTF-8 text.
+func checkText(text []byte, r *report) {
+	if bytes.HasPrefix(text, []byte("PK\x03\x04")) || bytes.HasPrefix(text, []byte("\xd0\xcf\x11\xe0")) {
 		r.addf(1, "this is a workbook (.xlsx, .xls, .ods) or an archive; save it as CSV UTF-8")
-		return nil
+		return
 	}
-	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		r.addf(1, "%w; save the file as CSV UTF-8", err)
-	}
-	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			r.addf(number, "the text is not UTF-8; save the file as CSV UTF-8")
-			break
+			return
 		}
 	}
-	return text
 }
 
 // newTable takes the separator that Excel's sep= line names, or else the one that best brings out a header and paths.
@@ -104,7 +79,8 @@ func newTable(text []byte) table {
 
 func (t table) opening() (rows []row) {
 	for row := range t.rows(&report{}) {
-		if rows = append(rows, row); len(rows) == openingRows {
+		rows = append(rows, row)
+		if len(rows) == openingRows {
 			break
 		}
 	}
@@ -128,7 +104,8 @@ func (t table) rows(r *report) iter.Seq[row] {
 			}
 			if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
 				line = syntax.StartLine
-				r.addf(line, `a quote is misplaced or not closed; put quotes right round the whole cell, and write "" for one inside`)
+				r.addf(line, "a quote is misplaced or not closed; put quotes right round the whole cell, "+
+					`and write "" for one inside`)
 				continue
 			}
 			if err != nil {
@@ -137,7 +114,8 @@ func (t table) rows(r *report) iter.Seq[row] {
 			line, _ = reader.FieldPos(0)
 			filled := 0
 			for i := range cells {
-				if cells[i] = strings.TrimFunc(cells[i], isBlank); cells[i] != "" {
+				cells[i] = strings.TrimFunc(cells[i], isBlank)
+				if cells[i] != "" {
 					filled = i + 1
 				}
 			}

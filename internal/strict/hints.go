@@ -24,7 +24,7 @@ var (
 	leadingOddQuote = regexp.MustCompile(`^` + oddQuote)
 	unquotedSpace   = regexp.MustCompile(`(?m)^[^#"'\n]*?(` + oddSpace + `)`)
 	quotedOddly     = regexp.MustCompile(`[:,\[{-] *` + oddQuote)
-	fence           = regexp.MustCompile("^(\ufeff)? *```")
+	fence           = regexp.MustCompile("^ *```")
 )
 
 // findMisreadings reports what YAML accepts, though not as its writer meant it. It repeats no value, as any may be a secret.
