@@ -104,8 +104,7 @@ func (d Datasets) load(ctx context.Context, cfg *config.Config, listing dataset.
 	}
 	var shared *sink.SharedMemory
 	if listing.Transport == config.Shared {
-		shared = new(cfg.SharedMemory)
-		shared.Slots = 1
+		shared = &cfg.SharedMemory
 		if err := shared.Prepare(nil); err != nil {
 			slog.Error("the dataset cannot be served", "dataset", listing.Name, "cause", err)
 			return nil, loggedError{err}

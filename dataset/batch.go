@@ -19,10 +19,9 @@ type batch struct {
 	making context.Context
 	cancel func()
 
-	lending  sync.Once
-	buffer   *sink.Buffer
-	giveBack func()
-	lendErr  error
+	lending sync.Once
+	buffer  *sink.Buffer
+	lendErr error
 
 	// These belong to the loader's mutex.
 	users         int // its reader's queue, workers, and whoever has its message
@@ -57,7 +56,7 @@ func (l *Loader) work() {
 		}
 		b.lending.Do(func() {
 			extent := sink.ExtentOf(b.order.BatchSize*l.room.rows, l.sampleBytes()/l.room.rows, []tensor.Sample{l.typical})
-			if b.buffer, b.giveBack, b.lendErr = l.shelves.lend(extent, spare); b.lendErr != nil {
+			if b.buffer, b.lendErr = l.pool.LendFile(extent, spare); b.lendErr != nil {
 				b.lendErr = fmt.Errorf("%w: %w", ErrDevice, b.lendErr)
 			}
 		})

@@ -41,7 +41,7 @@ type Request struct {
 // Loader makes batches on several goroutines, ahead of the requests for them and within a budget of bytes.
 type Loader struct {
 	*Dataset
-	shelves *shelves
+	pool    *sink.Pool
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
@@ -67,7 +67,7 @@ type reader struct {
 
 // NewLoader starts the workers. Batches lie in shared memory unless that is nil.
 func (d *Dataset) NewLoader(shared *sink.SharedMemory) *Loader {
-	l := &Loader{Dataset: d, shelves: newShelves(d.executor, shared, d.log), skips: rate.Sometimes{First: maxNamedFiles, Interval: time.Second}}
+	l := &Loader{Dataset: d, pool: sink.NewPool(d.executor, shared, d.log), skips: rate.Sometimes{First: maxNamedFiles, Interval: time.Second}}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.changed = sync.NewCond(&l.mutex)
 	context.AfterFunc(l.ctx, l.wake)
@@ -103,7 +103,7 @@ func (l *Loader) Close() {
 	for l.forget(func(*reader) bool { return true }); l.live > 0; {
 		l.changed.Wait()
 	}
-	l.shelves.trim(0)
+	l.pool.Close()
 }
 
 // Get returns a batch, which is valid until release is called. If ctx ends first, the batch is still made.
@@ -225,7 +225,7 @@ func (l *Loader) forgetIdle() {
 				isUnused = len(l.readers) == 0
 			})
 			if isUnused {
-				l.shelves.trim(0)
+				l.pool.Trim()
 			}
 		}
 	}

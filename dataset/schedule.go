@@ -91,8 +91,9 @@ func (l *Loader) release(b *batch) {
 	if b.users--; b.users > 0 {
 		return
 	}
-	if b.cancel(); b.giveBack != nil {
-		b.giveBack()
+	b.cancel()
+	if b.buffer != nil {
+		b.buffer.Release()
 	}
 	l.used, l.live = l.used-l.batchBytes(b.order), l.live-1
 }

@@ -89,7 +89,7 @@ func serve(t *testing.T, d *Dataset, shared string) *served {
 	url := testnats.Start(t, &server.Options{}).ClientURL()
 	s := &served{t: t, conn: testnats.Connect(t, url), shared: shared}
 	settings := sink.DefaultSharedMemory()
-	settings.Folder, settings.Slots = shared, 1
+	settings.Folder = shared
 	s.Loader = d.NewLoader(&settings)
 	t.Cleanup(s.Close)
 	publisher, err := sink.Connect(url, "p", 1<<20)

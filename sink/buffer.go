@@ -1,24 +1,13 @@
-// Package sink sends messages out: to NATS, through shared memory, or to files.
 package sink
 
 import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
 )
-
-// Route is where messages go: a subject without its prefix, and a folder within an export.
-type Route struct{ Subject, Folder string }
-
-// Message is a body and what it says of itself.
-type Message struct {
-	tensor.Metadata
-	Body  wire.Body
-	JSON  bool   // the body is that, not safetensors
-	Lease uint64 // of its stream, in a cluster
-}
 
 // Extent is the room that a message needs.
 type Extent struct{ header, data int }
@@ -29,10 +18,11 @@ func ExtentOf(rows, rowBytes int, samples []tensor.Sample) Extent {
 	const perSample, perDraw, perFrame, perLetter = 1024, 512, 9, 7 // a letter may be escaped twice
 	largest := 0
 	for _, sample := range samples {
-		text := len(sample.Path) + len(sample.Class) + len(sample.Skipped)
-		largest = max(largest, len(sample.Region)+perDraw*len(sample.Drawn)+perFrame*len(sample.Indices)+perLetter*text)
+		letters := len(sample.Path) + len(sample.Class) + len(sample.Skipped)
+		size := len(sample.Region) + perDraw*len(sample.Drawn) + perFrame*len(sample.Indices) + perLetter*letters
+		largest = max(largest, size)
 	}
-	return Extent{wholePages(rows*(perSample+largest) + perSample), rows * rowBytes}
+	return Extent{header: wholePages(rows*(perSample+largest) + perSample), data: rows * rowBytes}
 }
 
 func wholePages(size int) int {
@@ -47,12 +37,11 @@ func (e Extent) bytes() int { return e.header + wholePages(e.data) }
 type Buffer struct {
 	Extent
 	memory  []byte
-	pool    *Pool
-	users   atomic.Int32
-	recycle func()
 	note    *note
-	slot    *slot   // that the memory is, if it is shared
-	copy    *Buffer // in shared memory, if the executor cannot write there
+	users   atomic.Int32
+	recycle func()    // gives back whatever is not the slot
+	slot    *shm.Slot // that it is sent from. That is its memory, unless the executor cannot write there
+	refer   bool      // it never travels inline
 }
 
 // Data returns the place for the tensor.
@@ -64,7 +53,7 @@ type note struct {
 	value any
 }
 
-// SwapNote leaves word of what Data holds for the next borrower of the memory, and returns what was left before, if anything.
+// SwapNote leaves word of what Data holds for the next borrower of the memory, and returns what was left before.
 func (b *Buffer) SwapNote(value any) (before any) {
 	if b.note.about == b.Extent {
 		before = b.note.value
@@ -76,7 +65,9 @@ func (b *Buffer) SwapNote(value any) (before any) {
 // Part returns a buffer with one user, whose Data is a part of this one's. It cannot be sealed, and has no note.
 func (b *Buffer) Part(start, size int) *Buffer {
 	b.Hold()
-	return b.pool.buffer(Extent{data: size}, b.Data()[start:], nil, b.Release)
+	part := &Buffer{Extent: Extent{data: size}, memory: b.Data()[start:], recycle: b.Release}
+	part.Hold()
+	return part
 }
 
 // Hold adds a user.
@@ -87,10 +78,12 @@ func (b *Buffer) Release() {
 	if b.users.Add(-1) > 0 {
 		return
 	}
-	if b.copy != nil {
-		b.copy.Release()
+	if b.slot != nil {
+		b.slot.GiveBack()
 	}
-	b.recycle()
+	if b.recycle != nil {
+		b.recycle()
+	}
 }
 
 // Seal returns the message whose image is the start of Data. A buffer is sealed once.
@@ -99,27 +92,30 @@ func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (Me
 	for _, extent := range shape {
 		size *= extent
 	}
-	if b.slot == nil && b.copy == nil {
-		if b.copy = b.pool.lendForCopy(b.Extent); b.copy != nil {
-			copy(b.copy.Data(), b.Data()[:size])
-			return b.copy.Seal(meta, dtype, shape)
-		}
-	}
-	header, err := tensor.Header(meta, "image", tensor.Tensor{DType: dtype, Shape: shape, Data: b.Data()[:size]})
+	image := tensor.Tensor{DType: dtype, Shape: shape, Data: b.Data()[:size]}
+	header, err := tensor.Header(meta, "image", image)
 	if err != nil {
 		return Message{}, err
 	}
 	start := b.header - len(header)
-	if start < wire.GenerationBytes {
+	if start < shm.GenerationBytes {
 		return Message{}, fmt.Errorf("the message's header has %d bytes, over the limit of %d", len(header), b.header)
 	}
-	copy(b.memory[start:], header)
-	body := wire.Body{Data: b.memory[start : b.header+size], Refer: b.pool.shared != nil, Hold: func(func()) func() {
-		b.Hold()
-		return b.Release
-	}}
+	memory := b.memory
+	if b.slot != nil && &b.slot.Memory[0] != &memory[0] {
+		memory = b.slot.Memory
+		copy(memory[b.header:], image.Data)
+	}
+	copy(memory[start:], header)
+	body := wire.Body{Data: memory[start : b.header+size], Refer: b.refer, Hold: b.keep}
 	if b.slot != nil {
-		body.Place, body.Hold = b.slot.stamp(start), b.slot.keep
+		body.Place = new(b.slot.Stamp(start))
+		body.Hold = b.slot.Keep
 	}
 	return Message{Metadata: meta, Body: body}, nil
+}
+
+func (b *Buffer) keep(func()) (release func()) {
+	b.Hold()
+	return b.Release
 }

@@ -1,163 +1,204 @@
 package sink
 
 import (
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// maxSpare is how many unused buffers a pool keeps.
-const maxSpare = 8
+// retryInterval is how long a pool that could not make a ring waits before it tries again.
+const retryInterval = time.Second
 
-// Pool lends the buffers of one subject's messages.
+// Pool lends the buffers of one subject's messages. When it has no slot of shared memory, they go by fetch.
 type Pool struct {
-	allocator tensor.Allocator
-	shared    *SharedMemory
-	log       *slog.Logger
-	warning   rate.Sometimes
+	heap     heap
+	shared   *SharedMemory
+	log      *slog.Logger
+	warnings rate.Sometimes
+	problem  atomic.Pointer[error]
 
-	sharing sync.Mutex
-	ring    *ring
-
-	mutex  sync.Mutex
-	spare  []allocation // the last is the likeliest to be in the processor's cache
-	closed bool
+	mutex   sync.Mutex
+	rings   []*ring // one for Lend. For LendFile, one for each buffer, and the latest used is last
+	retryAt time.Time
+	closed  bool
 }
 
-type allocation struct {
-	memory []byte
-	free   func()
-	note   *note
+// ring is shared memory that has been offered to the executor.
+type ring struct {
+	*shm.Ring
+	writable bool   // by the executor
+	notes    []note // by slot
 }
 
 // NewPool returns a pool whose buffers lie in shared memory, unless that is nil.
 func NewPool(allocator tensor.Allocator, shared *SharedMemory, log *slog.Logger) *Pool {
-	return &Pool{allocator: allocator, shared: shared, log: log, warning: rate.Sometimes{Interval: time.Minute}}
+	p := &Pool{heap: heap{allocator: allocator}, shared: shared, log: log}
+	p.warnings.Interval = time.Minute
+	return p
 }
 
-// Reserve makes sure that there is shared memory for messages of an extent.
-func (p *Pool) Reserve(extent Extent) error {
-	p.sharing.Lock()
-	defer p.sharing.Unlock()
-	if p.shared == nil || p.ring != nil && p.ring.slotBytes >= extent.bytes() {
-		return nil
-	}
-	p.retireRing()
-	var err error
-	if p.ring, err = p.shared.newRing(extent.bytes()); err != nil {
-		return err
-	}
-	if err := p.ring.offerTo(p.allocator); err != nil {
-		p.log.Info("the device cannot write to shared memory, so tensors are copied there", "because", err)
+// Problem returns why the pool has no shared memory and what to do about it, for as long as that lasts, or else nil.
+func (p *Pool) Problem() error {
+	if cause := p.problem.Load(); cause != nil {
+		return fmt.Errorf("tensors go by fetch: %w", *cause)
 	}
 	return nil
 }
 
-// HasRoom reports whether a slot of its shared memory is free.
-func (p *Pool) HasRoom() bool {
-	p.sharing.Lock()
-	defer p.sharing.Unlock()
-	if p.ring == nil {
-		return false
-	}
-	s := p.ring.take()
-	if s != nil {
-		s.giveBack()
-	}
-	return s != nil
+// Reserve makes sure that there is shared memory for messages of an extent.
+func (p *Pool) Reserve(extent Extent) error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.reserve(extent)
 }
 
-func (p *Pool) retireRing() {
-	if p.ring != nil {
-		p.ring.release()
+func (p *Pool) reserve(extent Extent) error {
+	if p.shared == nil || p.closed || len(p.rings) > 0 && p.rings[0].SlotBytes >= extent.bytes() {
+		return nil
 	}
-	p.ring = nil
+	p.closeRings()
+	return p.addRing(p.shared.Slots, extent)
 }
 
-// Lend returns a buffer with one user.
-func (p *Pool) Lend(extent Extent) (*Buffer, error) {
-	if err := p.Reserve(extent); err != nil {
-		return nil, err
-	}
-	if shared := p.lendSlot(extent, true); shared != nil {
-		return shared, nil
-	}
-	a, err := p.allocate(extent.bytes())
+func (p *Pool) addRing(slots int, extent Extent) error {
+	made, err := p.shared.newRing(slots, extent.bytes())
 	if err != nil {
+		p.problem.Store(&err)
+		p.retryAt = time.Now().Add(retryInterval)
+		return err
+	}
+	p.problem.Store(nil)
+	p.retryAt = time.Time{}
+	release, err := p.heap.allocator.Adopt(made.Memory)
+	if err == nil {
+		made.BeforeUnmap = release
+	} else {
+		p.log.Info("the device cannot write to shared memory, so tensors are copied there", "because", err)
+	}
+	p.rings = append(p.rings, &ring{Ring: made, writable: err == nil, notes: make([]note, slots)})
+	return nil
+}
+
+// Lend returns a buffer with one user. It fails only if the executor has no memory.
+func (p *Pool) Lend(extent Extent) (*Buffer, error) {
+	r, slot := p.takeSlot(extent)
+	return p.fill(&Buffer{Extent: extent, slot: slot, refer: p.shared != nil}, r)
+}
+
+func (p *Pool) takeSlot(extent Extent) (*ring, *shm.Slot) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.shared == nil || p.closed || time.Now().Before(p.retryAt) {
+		return nil, nil
+	}
+	if err := p.reserve(extent); err != nil {
+		p.warn("tensors go by fetch until there is shared memory for them", "because", err)
+		return nil, nil
+	}
+	slot := p.rings[0].Take()
+	if slot == nil {
+		const advice = "have consumers let go of them sooner, or raise shm.slots"
+		p.warn("every slot of shared memory is in use, so tensors go by fetch; " + advice)
+	}
+	return p.rings[0], slot
+}
+
+// LendFile is Lend for a pool that gives each buffer a file of its own. So memory is taken only when it is needed, and
+// a file that a reader keeps can be left to it. Before the pool makes a file, it removes the idle ones beyond maxIdle.
+func (p *Pool) LendFile(extent Extent, maxIdle int) (*Buffer, error) {
+	r, slot := p.takeFile(extent, maxIdle)
+	return p.fill(&Buffer{Extent: extent, slot: slot}, r)
+}
+
+func (p *Pool) takeFile(extent Extent, maxIdle int) (*ring, *shm.Slot) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for i, r := range slices.Backward(p.rings) {
+		if r.SlotBytes != extent.bytes() {
+			continue
+		}
+		if slot := r.Take(); slot != nil {
+			p.rings = append(slices.Delete(p.rings, i, i+1), r)
+			return r, slot
+		}
+	}
+	if p.shared == nil || p.closed || time.Now().Before(p.retryAt) {
+		return nil, nil
+	}
+	p.closeIdleRings(maxIdle)
+	if err := p.addRing(1, extent); err != nil {
+		p.warn("batches go by fetch, which is slower", "because", err)
+		return nil, nil
+	}
+	r := p.rings[len(p.rings)-1]
+	return r, r.Take()
+}
+
+func (p *Pool) warn(message string, args ...any) {
+	p.warnings.Do(func() { p.log.Warn(message, args...) })
+}
+
+// fill gives a new buffer its memory: its slot of a ring, if it has one that the executor can write to.
+func (p *Pool) fill(b *Buffer, r *ring) (*Buffer, error) {
+	b.Hold()
+	if b.slot != nil && r.writable {
+		b.memory = b.slot.Memory
+		b.note = &r.notes[b.slot.Index]
+		return b, nil
+	}
+	a, err := p.heap.take(b.bytes())
+	if err != nil {
+		b.Release()
 		return nil, err
 	}
-	return p.buffer(extent, a.memory, a.note, func() { p.takeBack(a) }), nil
+	b.memory = a.memory
+	b.note = &a.note
+	b.recycle = func() { p.heap.giveBack(a) }
+	return b, nil
 }
 
-func (p *Pool) buffer(extent Extent, memory []byte, n *note, recycle func()) *Buffer {
-	b := &Buffer{Extent: extent, memory: memory, note: n, pool: p, recycle: recycle}
-	b.Hold()
-	return b
-}
-
-func (p *Pool) lendForCopy(extent Extent) *Buffer { return p.lendSlot(extent, false) }
-
-// lendSlot returns nil unless there is a free slot, in a ring that the executor can write to or cannot.
-func (p *Pool) lendSlot(extent Extent, writable bool) *Buffer {
-	p.sharing.Lock()
-	defer p.sharing.Unlock()
-	if p.ring == nil || p.ring.writable() != writable {
-		return nil
+func (p *Pool) closeIdleRings(keep int) {
+	for i, r := range slices.Backward(p.rings) {
+		if !r.IsIdle() {
+			continue
+		}
+		keep--
+		if keep < 0 {
+			r.Close()
+			p.rings = slices.Delete(p.rings, i, i+1)
+		}
 	}
-	s := p.ring.take()
-	if s == nil {
-		p.warning.Do(func() {
-			p.log.Warn("every slot of shared memory is in use, so tensors go by fetch; have consumers let go of them sooner, or raise shm.slots")
-		})
-		return nil
-	}
-	b := p.buffer(extent, s.memory, &s.note, s.giveBack)
-	b.slot = s
-	return b
 }
 
-func (p *Pool) allocate(size int) (a allocation, err error) {
+func (p *Pool) closeRings() {
+	for _, r := range p.rings {
+		r.Close()
+	}
+	p.rings = nil
+}
+
+// Trim frees the memory that has no user.
+func (p *Pool) Trim() {
 	p.mutex.Lock()
-	if last := len(p.spare) - 1; last >= 0 {
-		a, p.spare = p.spare[last], p.spare[:last]
-	}
-	p.mutex.Unlock()
-	if len(a.memory) >= size {
-		return a, nil
-	}
-	if a.free != nil {
-		a.free()
-	}
-	a.note = &note{}
-	a.memory, a.free, err = p.allocator.Allocate(size)
-	return a, err
-}
-
-func (p *Pool) takeBack(a allocation) {
-	p.mutex.Lock()
-	wanted := !p.closed && len(p.spare) < maxSpare
-	if wanted {
-		p.spare = append(p.spare, a)
-	}
-	p.mutex.Unlock()
-	if !wanted {
-		a.free()
-	}
+	defer p.mutex.Unlock()
+	p.closeIdleRings(0)
+	p.heap.trim(false)
 }
 
 // Close frees each buffer as soon as it has no user.
 func (p *Pool) Close() {
-	p.sharing.Lock()
-	p.retireRing()
-	p.sharing.Unlock()
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, a := range p.spare {
-		a.free()
-	}
-	p.spare, p.closed = nil, true
+	p.closed = true
+	p.problem.Store(nil)
+	p.closeRings()
+	p.heap.trim(true)
 }

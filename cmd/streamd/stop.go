@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/internal/shm"
 )
 
 const (
@@ -30,7 +30,7 @@ func endStuckDaemon() {
 	time.Sleep(stopLimit)
 	time.AfterFunc(lastWords, func() { os.Exit(0) }) // the log may be what is stuck
 	slog.Warn("exiting without waiting for what is stuck", "after", stopLimit)
-	sink.RemoveOpenRings()
+	shm.RemoveOpen()
 	os.Exit(0)
 }
 

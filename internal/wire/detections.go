@@ -23,7 +23,9 @@ func (d *Detections) Tensors() map[string]tensor.Tensor {
 		corners = append(corners, box[:]...)
 	}
 	return map[string]tensor.Tensor{
-		"boxes": tensor.Of(corners, len(d.Boxes), 4), "scores": tensor.Of(d.Scores, len(d.Scores)), "classes": tensor.Of(d.Classes, len(d.Classes)),
+		"boxes":   tensor.Of(corners, len(d.Boxes), 4),
+		"scores":  tensor.Of(d.Scores, len(d.Scores)),
+		"classes": tensor.Of(d.Classes, len(d.Classes)),
 	}
 }
 

@@ -9,7 +9,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/shm"
 )
+
+// Rings has the shared memory that a consumer has mapped.
+type Rings = shm.Rings
 
 // Reader gets the bodies of messages, however they travel.
 type Reader struct {
@@ -34,14 +39,16 @@ func (r Reader) Read(ctx context.Context, message *nats.Msg) (body []byte, relea
 	}
 	if kind == Shared && r.Rings != nil {
 		// Any other failure means that the memory is not ours to see, as on another host.
-		if body, release, err = r.Rings.hold(ref); err == nil || errors.Is(err, ErrExpired) {
+		body, release, err = r.Rings.Hold(ref.Place, ref.Length)
+		if err == nil || errors.Is(err, ErrExpired) {
 			return body, release, err
 		}
 	}
 	if kind == Shared && r.ReplyFolder != "" {
 		defer func() { _ = r.Conn.Publish(ref.Fetch, nil) }() // frees its file, as a timeout would
 		if filepath.Dir(ref.Path) == r.ReplyFolder {
-			if body, release, err = copyReply(ref); err == nil || errors.Is(err, ErrExpired) {
+			body, release, err = shm.Copy(ref.Place, ref.Length)
+			if err == nil || errors.Is(err, ErrExpired) {
 				return body, release, err
 			}
 		}

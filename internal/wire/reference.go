@@ -9,6 +9,8 @@ import (
 	"regexp"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/shm"
 )
 
 // The headers of a message.
@@ -33,27 +35,21 @@ const (
 	// MaxBody is a tensor and a header, each of the greatest size.
 	MaxBody      = 1<<30 + 16<<20
 	maxReference = 8192
-	// GenerationBytes lie just before a body in shared memory, and hold its generation.
-	GenerationBytes = 8
-	// RingMagic starts each file of shared memory.
-	RingMagic = "streamd ring 1\n"
+	maxOffset    = 1 << 50
 )
 
 // ErrExpired means that a body is gone, which a consumer sees as a gap.
-var ErrExpired = errors.New("the body has expired")
+var ErrExpired = shm.ErrExpired
 
 // Reference stands for a body that is not in its message.
 type Reference struct {
 	Length int    `json:"length"`
 	Fetch  string `json:"fetch"`
-	Place
+	shm.Place
 }
 
-// Place is where a body lies in shared memory.
-type Place struct {
-	Path       string `json:"path,omitempty"`
-	Offset     int64  `json:"offset,omitempty"`
-	Generation uint64 `json:"generation,omitempty"`
+func (r Reference) hasValidPlace() bool {
+	return r.Path != "" && r.Offset >= shm.GenerationBytes && r.Offset <= maxOffset && r.Generation != 0
 }
 
 // A subject that starts with $ would give orders to the server.
@@ -73,10 +69,10 @@ func parseReference(kind string, text []byte, limit int) (ref Reference, err err
 		return ref, fmt.Errorf("the reference claims a body of %d bytes, and the limit is %d", ref.Length, limit)
 	case !fetchSubject.MatchString(ref.Fetch):
 		return ref, errors.New("the reference names no valid subject to fetch from")
-	case kind == Shared && (ref.Path == "" || ref.Offset < GenerationBytes || ref.Offset > 1<<50 || ref.Generation == 0):
+	case kind == Shared && !ref.hasValidPlace():
 		return ref, errors.New("the reference names no valid place in shared memory")
 	case kind == Fetched:
-		ref.Place = Place{}
+		ref.Place = shm.Place{}
 	}
 	return ref, nil
 }

@@ -6,39 +6,44 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/shm"
 )
 
 // lifetime is how long a body waits to be fetched, if nothing ends that sooner.
 const lifetime = 5 * time.Second
 
-// Retention is what ends the keeping of a body.
+// Retention says what ends the keeping of a body.
 type Retention int
 
-// The retentions.
+// The kinds of Retention.
 const (
 	Published Retention = iota // its lifetime, or the budget
 	Answer                     // as Published, or its last byte being fetched
 	Request                    // only its sender
-	Leased                     // a message to its subject that wants no reply, or a lifetime in which nothing of it is fetched
+	Leased                     // a message to its subject that wants no reply, or a lifetime with no fetch
 )
 
 // Body is something to send.
 type Body struct {
 	Data []byte
 	// Place is set if Data lies in shared memory, where it costs nothing of the budget.
-	Place *Place
+	Place *shm.Place
 	// Refer sends a reference even if the body would fit.
 	Refer bool
-	// Hold, if set, keeps Data as it is until the function that it returns is called. It is given the way to end that early.
+	// Hold, if set, keeps Data as it is until release is called. Calling drop asks for that early.
 	Hold func(drop func()) (release func())
 }
 
-// Store holds bodies within a budget, and serves them in pieces.
+// Store keeps bodies within a budget, and serves them in pieces.
 type Store struct {
 	conn         *nats.Conn
 	subject      string
@@ -47,7 +52,7 @@ type Store struct {
 
 	serving sync.Mutex
 	mutex   sync.Mutex
-	kept    map[string]*kept
+	entries map[string]*entry
 	queue   list.List // of those that the budget may end, the oldest first
 	bytes   int
 	count   uint64
@@ -55,94 +60,124 @@ type Store struct {
 	closed  bool
 }
 
-type kept struct {
+type entry struct {
 	subject   string
 	data      []byte
 	retention Retention
 	cost      int
-	users     int // the store, and a piece that is being sent
+	users     atomic.Int32 // the store, and a piece that is being sent
 	release   func()
 	queued    *list.Element
 	timer     *time.Timer
 }
 
+// leave may take other locks, and so is never called under the store's mutex.
+func (e *entry) leave() {
+	if e.users.Add(-1) == 0 && e.release != nil {
+		e.release()
+	}
+}
+
 // NewStore serves subjects of its own below a prefix.
-func NewStore(conn *nats.Conn, prefix string, budget int) (k *Store, err error) {
-	k = &Store{conn: conn, subject: prefix + "." + rand.Text() + ".", budget: budget, kept: map[string]*kept{}}
-	k.subscription, err = conn.Subscribe(k.subject+"*", k.serve)
-	return k, err
+func NewStore(conn *nats.Conn, prefix string, budget int) (s *Store, err error) {
+	s = &Store{conn: conn, subject: prefix + "." + rand.Text() + ".", budget: budget, entries: map[string]*entry{}}
+	s.subscription, err = conn.Subscribe(s.subject+"*", s.serve)
+	return s, err
 }
 
 // Attach puts a body in a message, or else keeps it and puts a reference there. drop ends the keeping.
-func (k *Store) Attach(message *nats.Msg, body Body, retention Retention) (drop func()) {
+func (s *Store) Attach(message *nats.Msg, body Body, retention Retention) (drop func()) {
 	const room = 64 // for one more header
-	if message.Data = body.Data; body.Place == nil && !body.Refer && int64(message.Size()+room) <= k.conn.MaxPayload() {
+	message.Data = body.Data
+	if body.Place == nil && !body.Refer && int64(message.Size()+room) <= s.conn.MaxPayload() {
 		return func() {}
 	}
-	entry := &kept{data: body.Data, retention: retention, cost: len(body.Data), users: 1, release: func() {}}
-	ref, kind := Reference{Length: len(body.Data)}, Fetched
-	if body.Place != nil {
-		ref.Place, kind, entry.cost = *body.Place, Shared, 0
+	e := &entry{data: body.Data, retention: retention}
+	e.users.Add(1)
+	if body.Place == nil && retention != Leased { // a leased body's sender has a budget of its own
+		e.cost = len(body.Data)
 	}
-	drop = func() { k.locked(func() []*kept { return k.remove(entry) }) }
-	if retention == Leased {
-		entry.cost = 0 // its sender has a budget of its own
-	}
+	drop = func() { s.drop(e) }
 	if body.Hold != nil {
-		entry.release = body.Hold(drop)
+		e.release = body.Hold(drop)
 	}
-	k.locked(func() []*kept { return k.add(entry, drop) })
-	ref.Fetch = entry.subject
+	for _, removed := range s.add(e) {
+		removed.leave()
+	}
+	ref := Reference{Length: len(body.Data), Fetch: e.subject}
+	message.Header.Set(HeaderBody, Fetched)
+	if body.Place != nil {
+		ref.Place = *body.Place
+		message.Header.Set(HeaderBody, Shared)
+	}
 	message.Data, _ = json.Marshal(ref) // strings and integers always encode
-	message.Header.Set(HeaderBody, kind)
 	return drop
 }
 
-// locked runs a change that returns the bodies which it has stopped using. Releasing them may take other locks.
-func (k *Store) locked(change func() []*kept) {
-	var unused []*kept
-	k.mutex.Lock()
-	for _, entry := range change() {
-		if entry.users--; entry.users == 0 {
-			unused = append(unused, entry)
-		}
+func (s *Store) add(e *entry) (removed []*entry) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.count++
+	e.subject = s.subject + strconv.FormatUint(s.count, 10)
+	if s.closed {
+		return []*entry{e}
 	}
-	k.mutex.Unlock()
-	for _, entry := range unused {
-		entry.release()
+	for s.bytes+e.cost > s.budget && e.cost > 0 && s.queue.Len() > 0 {
+		oldest := s.queue.Front().Value.(*entry)
+		s.remove(oldest)
+		removed = append(removed, oldest)
 	}
-}
-
-func (k *Store) add(entry *kept, drop func()) (removed []*kept) {
-	k.count++
-	if entry.subject = k.subject + strconv.FormatUint(k.count, 10); k.closed {
-		return []*kept{entry}
-	}
-	for k.bytes+entry.cost > k.budget && entry.cost > 0 && k.queue.Len() > 0 {
-		removed = append(removed, k.remove(k.queue.Front().Value.(*kept))...)
-	}
-	k.kept[entry.subject], k.bytes = entry, k.bytes+entry.cost
-	if entry.retention == Request {
+	s.entries[e.subject] = e
+	s.bytes += e.cost
+	if e.retention == Request {
 		return removed
 	}
-	if entry.timer, k.lastUse = time.AfterFunc(lifetime, drop), time.Now(); entry.cost > 0 {
-		entry.queued = k.queue.PushBack(entry)
+	s.lastUse = time.Now()
+	e.timer = time.AfterFunc(lifetime, func() { s.drop(e) })
+	if e.cost > 0 {
+		e.queued = s.queue.PushBack(e)
 	}
 	return removed
 }
 
-func (k *Store) remove(entry *kept) []*kept {
-	if k.kept[entry.subject] != entry {
+func (s *Store) remove(e *entry) {
+	delete(s.entries, e.subject)
+	s.bytes -= e.cost
+	if e.queued != nil {
+		s.queue.Remove(e.queued)
+	}
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+}
+
+func (s *Store) drop(e *entry) {
+	s.mutex.Lock()
+	if s.entries[e.subject] != e {
+		s.mutex.Unlock()
+		return
+	}
+	s.remove(e)
+	s.mutex.Unlock()
+	e.leave()
+}
+
+// use returns the entry that a subject serves, with one more user, or nil.
+func (s *Store) use(subject string) *entry {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	e := s.entries[subject]
+	if e == nil {
 		return nil
 	}
-	delete(k.kept, entry.subject)
-	if k.bytes -= entry.cost; entry.queued != nil {
-		k.queue.Remove(entry.queued)
+	e.users.Add(1)
+	if e.retention != Request {
+		s.lastUse = time.Now()
 	}
-	if entry.timer != nil {
-		entry.timer.Stop()
+	if e.retention == Leased {
+		e.timer.Reset(lifetime)
 	}
-	return []*kept{entry}
+	return e
 }
 
 type piece struct {
@@ -150,59 +185,51 @@ type piece struct {
 	Length int `json:"length"`
 }
 
-// A failure to answer is left to the asker's timeout.
-func (k *Store) serve(request *nats.Msg) {
-	k.serving.Lock()
-	defer k.serving.Unlock()
-	k.mutex.Lock()
-	entry := k.kept[request.Subject]
-	if entry != nil {
-		if entry.users++; entry.retention != Request {
-			k.lastUse = time.Now()
-		}
-		if entry.retention == Leased {
-			entry.timer.Reset(lifetime)
-		}
-	}
-	k.mutex.Unlock()
-	if entry == nil {
+// serve leaves a failure to answer to the asker's timeout.
+func (s *Store) serve(request *nats.Msg) {
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	e := s.use(request.Subject)
+	if e == nil {
 		_ = Refuse(request, ErrExpired)
+		return
+	}
+	defer e.leave()
+	if e.retention == Leased && request.Reply == "" {
+		s.drop(e)
 		return
 	}
 	var p piece
 	err := json.Unmarshal(request.Data, &p)
-	if p.Length = min(p.Length, len(entry.data)-p.Offset); err != nil || p.Offset < 0 || p.Length < 1 {
-		_ = Refuse(request, fmt.Errorf(`ask for {"offset": …, "length": …} within the body's %d bytes`, len(entry.data)))
-	} else if limit := k.conn.MaxPayload(); int64(p.Length) > limit {
+	p.Length = min(p.Length, len(e.data)-p.Offset)
+	switch limit := s.conn.MaxPayload(); {
+	case err != nil || p.Offset < 0 || p.Length < 1:
+		_ = Refuse(request, fmt.Errorf(`ask for {"offset": …, "length": …} within the body's %d bytes`, len(e.data)))
+	case int64(p.Length) > limit:
 		_ = Refuse(request, fmt.Errorf("ask for at most %d bytes at a time", limit))
-	} else {
-		_ = request.Respond(entry.data[p.Offset:][:p.Length])
-	}
-	k.locked(func() []*kept {
-		if entry.retention == Answer && p.Offset+p.Length == len(entry.data) || entry.retention == Leased && request.Reply == "" {
-			return append(k.remove(entry), entry)
+	default:
+		_ = request.Respond(e.data[p.Offset:][:p.Length])
+		if e.retention == Answer && p.Offset+p.Length == len(e.data) {
+			s.drop(e)
 		}
-		return []*kept{entry}
-	})
+	}
 }
 
 // Bytes returns how much of the budget is in use.
-func (k *Store) Bytes() int {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	return k.bytes
+func (s *Store) Bytes() int {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.bytes
 }
 
 // Linger waits until no body has been published or fetched for a while, but no longer than the last one lives.
-func (k *Store) Linger(ctx context.Context, quiet time.Duration) {
+func (s *Store) Linger(ctx context.Context, quiet time.Duration) {
 	for {
-		k.mutex.Lock()
-		left := time.Until(k.lastUse.Add(quiet))
-		if len(k.kept) == 0 {
-			left = 0
-		}
-		k.mutex.Unlock()
-		if left <= 0 {
+		s.mutex.Lock()
+		left := time.Until(s.lastUse.Add(quiet))
+		isEmpty := len(s.entries) == 0
+		s.mutex.Unlock()
+		if left <= 0 || isEmpty {
 			return
 		}
 		select {
@@ -214,15 +241,15 @@ func (k *Store) Linger(ctx context.Context, quiet time.Duration) {
 }
 
 // Close drops every body, and returns once none is in use.
-func (k *Store) Close() {
-	_ = k.subscription.Unsubscribe() // it fails only if the connection is closed
-	k.serving.Lock()
-	defer k.serving.Unlock()
-	k.locked(func() (removed []*kept) {
-		k.closed = true
-		for _, entry := range k.kept {
-			removed = append(removed, k.remove(entry)...)
-		}
-		return removed
-	})
+func (s *Store) Close() {
+	_ = s.subscription.Unsubscribe() // it fails only if the connection is closed
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	s.mutex.Lock()
+	s.closed = true
+	entries := slices.Collect(maps.Values(s.entries))
+	s.mutex.Unlock()
+	for _, e := range entries {
+		s.drop(e)
+	}
 }

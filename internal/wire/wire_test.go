@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -67,7 +68,8 @@ func TestTheBudgetEndsTheOldestButNoRequest(t *testing.T) {
 	want("a request", request, nil)
 	answered()
 	want("an answered request", request, ErrExpired)
-	if store.Close(); held.Load() != 0 {
+	store.Close()
+	if held.Load() != 0 {
 		t.Errorf("%d bodies are still held", held.Load())
 	}
 }
@@ -81,7 +83,8 @@ func TestABadPieceIsRefusedWithItsCause(t *testing.T) {
 		`?`: "within the body's 5000", `{"offset":-1,"length":1}`: "within", `{"offset":5000,"length":1}`: "within",
 		`{"offset":-9223372036854775808,"length":1}`: "within", `{"offset":0,"length":1001}`: "at most 1000",
 	} {
-		if reply, err := reader.Conn.RequestWithContext(t.Context(), ref.Fetch, []byte(request)); err != nil || !strings.Contains(reply.Header.Get(HeaderError), want) {
+		reply, err := reader.Conn.RequestWithContext(t.Context(), ref.Fetch, []byte(request))
+		if err != nil || !strings.Contains(reply.Header.Get(HeaderError), want) {
 			t.Errorf("%s: got %v, %v", request, reply, err)
 		}
 	}
@@ -97,7 +100,8 @@ var malformed = map[string]string{
 
 func TestMalformedReferencesAreExplained(t *testing.T) {
 	for want, text := range malformed {
-		if _, err := parseReference(Shared, []byte(text), MaxBody); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := parseReference(Shared, []byte(text), MaxBody)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -110,7 +114,9 @@ func FuzzReference(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		ref, err := parseReference(Shared, []byte(text), MaxBody)
-		if err == nil && (ref.Length < 1 || ref.Length > MaxBody || ref.Offset < GenerationBytes || ref.Offset+int64(ref.Length) < 0 || strings.ContainsAny(ref.Fetch, " \r\n*>$")) {
+		badLength := ref.Length < 1 || ref.Length > MaxBody
+		badOffset := ref.Offset < shm.GenerationBytes || ref.Offset+int64(ref.Length) < 0
+		if err == nil && (badLength || badOffset || strings.ContainsAny(ref.Fetch, " \r\n*>$")) {
 			t.Errorf("it took %+v", ref)
 		}
 	})

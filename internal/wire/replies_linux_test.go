@@ -11,18 +11,22 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func TestAReplyGoesThroughSharedMemoryWholeOrNotAtAll(t *testing.T) {
-	conn, folder := testnats.Connect(t, testnats.Start(t, &server.Options{}).ClientURL()), t.TempDir()
+	conn := testnats.Connect(t, testnats.Start(t, &server.Options{}).ClientURL())
+	folder := t.TempDir()
 	store, err := NewStore(conn, "_INBOX", 1<<30)
-	ring, dead := filepath.Join(folder, "streamd-daemon.ring"), filepath.Join(folder, "streamd-dead"+replySuffix)
-	if err := errors.Join(err, os.WriteFile(ring, []byte(RingMagic), 0o600), os.WriteFile(dead, []byte(RingMagic), 0o600)); err != nil {
+	ring := filepath.Join(folder, "streamd-daemon.ring")
+	dead := filepath.Join(folder, "streamd-dead"+shm.ReplySuffix)
+	magic := []byte(shm.Magic)
+	if err := errors.Join(err, os.WriteFile(ring, magic, 0o600), os.WriteFile(dead, magic, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	request := &nats.Msg{Header: nats.Header{HeaderBody: {Shared}}}
-	request.Data, _ = json.Marshal(Place{Path: ring})
+	request.Data, _ = json.Marshal(shm.Place{Path: ring})
 	var replies ReplyFiles
 	reply := func(value byte) (*nats.Msg, []byte) {
 		body, retention, err := replies.Put(bytes.Repeat([]byte{value}, minShared), request)
@@ -57,7 +61,8 @@ func TestAReplyGoesThroughSharedMemoryWholeOrNotAtAll(t *testing.T) {
 		t.Errorf("a reply that was written over gave %v", err)
 	}
 	for n := range maxReplyFiles + 1 {
-		if message, _ := reply(3); (message.Header.Get(HeaderBody) == Shared) != (n < maxReplyFiles) {
+		message, _ := reply(3)
+		if (message.Header.Get(HeaderBody) == Shared) != (n < maxReplyFiles) {
 			t.Errorf("unread reply %d has the header %v", n, message.Header)
 		}
 	}
