@@ -25,7 +25,7 @@ type daemon struct {
 	link     *connection
 	roster   *roster
 	node     string
-	settings atomic.Pointer[settings]
+	settings atomic.Pointer[loadedConfig]
 	working  context.Context
 	drawing  chan struct{} // has a place for each snapshot that may be drawn at once
 
@@ -60,7 +60,7 @@ func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor pla
 	defer served.silence()
 
 	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working, drawing: make(chan struct{}, maxDrawings)}
-	d.settings.Store(&settings{Config: cfg, loaded: time.Now()})
+	d.settings.Store(&loadedConfig{Config: cfg, loaded: time.Now()})
 	if err = d.begin(cfg, stop); err == nil {
 		if listener != nil {
 			defer d.serveHTTP(listener, cfg.HTTP)()

@@ -13,6 +13,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -103,7 +104,7 @@ func (d Datasets) load(ctx context.Context, cfg *config.Config, listing dataset.
 		return nil, err
 	}
 	var shared *sink.SharedMemory
-	if listing.Transport == config.Shared {
+	if listing.Transport == settings.Shared {
 		shared = &cfg.SharedMemory
 		if err := shared.Prepare(nil); err != nil {
 			slog.Error("the dataset cannot be served", "dataset", listing.Name, "cause", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -30,7 +31,7 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return fmt.Errorf("cannot export there: %w", err)
 	}
-	folder, streams := sink.Folder(path), map[string]*config.Stream{}
+	folder, streams := sink.Folder(path), map[string]*settings.Stream{}
 	for i := range cfg.Streams {
 		streams[cfg.Streams[i].Name] = &cfg.Streams[i]
 	}
@@ -49,16 +50,16 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 	}
 	turns := make(chan struct{}, runtime.GOMAXPROCS(0)) // more files at once would only cost memory
 	return runStreams(ctx, cfg, options, func(ctx context.Context, s *pipeline.Stream) error {
-		settings := s.Config()
-		waitsForOthers := slices.ContainsFunc(settings.Outputs, func(o config.Output) bool { return o.Batch != nil })
-		if settings.Location.Kind == location.File && !waitsForOthers {
+		keys := s.Config()
+		waitsForOthers := slices.ContainsFunc(keys.Outputs, func(o settings.Output) bool { return o.Batch != nil })
+		if keys.Location.Kind == location.File && !waitsForOthers {
 			turns <- struct{}{}
 			defer func() { <-turns }()
 		}
-		progress := show(settings.Name)
+		progress := show(keys.Name)
 		s.OnSent = func(count uint64, share float64) {
 			if limit > 0 {
-				share = max(share, float64(count)/float64(limit)/float64(len(settings.Outputs)))
+				share = max(share, float64(count)/float64(limit)/float64(len(keys.Outputs)))
 			}
 			progress.Update(count, share)
 		}
@@ -96,7 +97,7 @@ func runStreams(ctx context.Context, cfg *config.Config, options pipeline.Option
 	return verdict(failed.Load(), lost.Load())
 }
 
-func warnOfLeftovers(folder sink.Folder, s *config.Stream, end status.Event) {
+func warnOfLeftovers(folder sink.Folder, s *settings.Stream, end status.Event) {
 	for _, output := range s.Outputs {
 		counts, named := end.Outputs[output.Label()]
 		if !named {

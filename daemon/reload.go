@@ -79,8 +79,8 @@ func (f *ConfigFile) parse(c content) (r reading) {
 	return r
 }
 
-// settings is the config in force, and how the last reading went.
-type settings struct {
+// loadedConfig is the config in force, and how the last reading went.
+type loadedConfig struct {
 	*config.Config
 	loaded      time.Time
 	err         error
@@ -97,7 +97,7 @@ func (d *daemon) reload(ctx context.Context, r reading) {
 		}
 		return
 	}
-	next := &settings{loaded: time.Now()}
+	next := &loadedConfig{loaded: time.Now()}
 	next.Config, next.needRestart = now.Reloaded(r.Config)
 	if d.settings.Store(next); d.member != nil {
 		d.member.Offer(offerOf(next.Config))

@@ -15,13 +15,13 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/daemon/metrics"
 	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/daemon/web"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -107,7 +107,7 @@ func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int)
 
 func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, error) {
 	e := d.roster.find(request.Stream)
-	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, func(s config.Stream) bool { return s.Name == request.Stream }) {
+	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, func(s settings.Stream) bool { return s.Name == request.Stream }) {
 		return nil, errors.New("no node runs the stream")
 	}
 	if e == nil {

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 )
 
 // batcher gathers its members' pictures into parcels. It gives each its rows first, so that it is made where it is sent from.
 type batcher struct {
-	*config.Batch
+	*settings.Batch
 	*outlet
 	pool *sink.Pool
 	// Members share one queue, so that a silent one holds up no other. In an export each has its own, and they

@@ -18,7 +18,7 @@ func newGates(chains []*chain, download motion.Download) gates {
 	g := gates{byChain: map[*chain]*motion.Gate{}, download: download}
 	for _, c := range chains {
 		if c.Motion != nil {
-			g.byChain[c] = &motion.Gate{Motion: *c.Motion}
+			g.byChain[c] = &motion.Gate{Settings: *c.Motion}
 		}
 	}
 	return g

@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/pipeline/monitor"
+	"github.com/streamd-io/streamd/pipeline/settings"
+	"github.com/streamd-io/streamd/stages/motion"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
@@ -60,7 +61,7 @@ func TestSkippedFramesAreCountedOnceByTheirReason(t *testing.T) {
 func TestAChangeThatDidNotGetThroughIsSentAgain(t *testing.T) {
 	camera, r := (&testmedia.Camera{}).Start(t), newRig(t)
 	r.offline.Store(true)
-	r.start(camera.URL, func(c *config.Stream) { c.Outputs[0].Motion = &config.Motion{Threshold: 254, Heartbeat: time.Hour} })
+	r.start(camera.URL, func(c *settings.Stream) { c.Outputs[0].Motion = &motion.Settings{Threshold: 254, Heartbeat: time.Hour} })
 	camera.Viewer()
 	camera.Send(0, 0)
 	r.event("connected")

@@ -17,6 +17,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/monitor"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
@@ -47,7 +48,7 @@ type Options struct {
 
 // Order is a stream to run, and in a cluster the lease under which it is.
 type Order struct {
-	config.Stream
+	settings.Stream
 	Lease uint64
 	// BatchLease is for the messages of its batches. A member's own would shrink if an older stream took its place.
 	BatchLease uint64
@@ -76,8 +77,8 @@ func NewGroup(shm sink.SharedMemory, options Options) *Group {
 // Start adds all the streams of a config, or none if there is too little shared memory for them.
 func (g *Group) Start(cfg *config.Config) ([]*Stream, error) {
 	orders := make([]Order, len(cfg.Streams))
-	for i, settings := range cfg.Streams {
-		orders[i].Stream = settings
+	for i, keys := range cfg.Streams {
+		orders[i].Stream = keys
 	}
 	return g.add(orders, len(orders), true)
 }
@@ -181,7 +182,7 @@ func (s *Stream) Lease() uint64 { return s.lease.Load() }
 
 // newPool is for messages of so many rows, or of one frame if that is 0.
 func (g *Group) newPool(transport string, pipeline *stages.Pipeline, rows int, log *slog.Logger) *sink.Pool {
-	if transport != config.Shared || g.options.Export && pipeline.Detect == nil {
+	if transport != settings.Shared || g.options.Export && pipeline.Detect == nil {
 		return sink.NewPool(g.options.Executor, nil, log)
 	}
 	if g.shared == nil {

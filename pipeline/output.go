@@ -6,15 +6,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/framerate"
 	"github.com/streamd-io/streamd/pipeline/monitor"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 )
 
 // output is one of the results that a stream makes of its frames.
 type output struct {
-	config.Output
+	settings.Output
 	stream *Stream
 	log    *slog.Logger
 	route  sink.Route

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 // Stream is one life of a configured stream.
@@ -21,7 +21,7 @@ type Stream struct {
 	// OnSent, if set, hears how many messages an export has sent and what share of a file that is. Outputs call it at once.
 	OnSent func(count uint64, progress float64)
 
-	config  config.Stream
+	config  settings.Stream
 	log     *slog.Logger
 	run     string
 	lease   atomic.Uint64
@@ -49,7 +49,7 @@ func (e deviceError) Unwrap() error { return e.error }
 type lastingError struct{ error }
 
 // Config returns the stream's settings.
-func (s *Stream) Config() *config.Stream { return &s.config }
+func (s *Stream) Config() *settings.Stream { return &s.config }
 
 // Run plays the stream until it ends or fails for good, or until ctx ends and its last frames have drained.
 // It logs its own failure.
@@ -86,11 +86,11 @@ func (s *Stream) WillStop(why string) { s.why.Store(&why) }
 
 func (s *Stream) chooseDecoder() error {
 	switch gpu, onGPU := s.Executor.GPU(); {
-	case s.config.Decoder == config.NVDEC && !onGPU:
+	case s.config.Decoder == ingest.DecoderNVDEC && !onGPU:
 		return errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to auto")
-	case s.config.Decoder == config.NVDEC:
+	case s.config.Decoder == ingest.DecoderNVDEC:
 		s.nvdec = &ingest.NVDEC{GPU: gpu}
-	case s.config.Decoder == config.Auto && onGPU:
+	case s.config.Decoder == ingest.DecoderAuto && onGPU:
 		s.nvdec = &ingest.NVDEC{GPU: gpu, OnFallback: func(cause error) { s.log.Info("decoding in software, not with NVDEC", "because", cause) }}
 	}
 	return nil

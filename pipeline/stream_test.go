@@ -16,6 +16,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -49,7 +50,7 @@ func newRig(t *testing.T) *rig {
 	return &rig{t: t, Executor: executor, messages: make(chan *tensor.Message), events: make(chan status.Event, 100), ended: make(chan error, 1)}
 }
 
-func (r *rig) start(source string, change func(*config.Stream)) *rig {
+func (r *rig) start(source string, change func(*settings.Stream)) *rig {
 	cfg, err := config.SingleStream(source, "yolo_uint8")
 	if err != nil {
 		r.t.Fatal(err)
@@ -61,7 +62,7 @@ func (r *rig) start(source string, change func(*config.Stream)) *rig {
 	r.stop = stop
 	go func() {
 		defer close(r.messages)
-		r.run(ctx, &config.Config{Streams: []config.Stream{cfg}}, Options{Sink: r})
+		r.run(ctx, &config.Config{Streams: []settings.Stream{cfg}}, Options{Sink: r})
 	}()
 	r.t.Cleanup(func() { r.until(-1) })
 	return r
@@ -137,7 +138,7 @@ func TestAFileWaitsForNATS(t *testing.T) {
 	for _, fuse := range []bool{true, false} {
 		r := newRig(t)
 		r.offline.Store(true)
-		r.start(testmedia.Clip(t, "n.mp4", 30, 10), func(c *config.Stream) { c.Outputs[0].Fuse = fuse })
+		r.start(testmedia.Clip(t, "n.mp4", 30, 10), func(c *settings.Stream) { c.Outputs[0].Fuse = fuse })
 		testnats.Eventually(t, "the first frame is tried again", func() bool { return r.refused.Load() > 1 })
 		r.offline.Store(false)
 		r.wantAll(30)

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/test/testmedia"
 )
 
@@ -78,7 +78,7 @@ func TestAFlappingStreamLogsLittleAndItsLastState(t *testing.T) {
 
 func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
-	r := newRig(t).start(camera.URL, func(c *config.Stream) { c.StallTimeout, c.StartTimeout = time.Second, time.Minute })
+	r := newRig(t).start(camera.URL, func(c *settings.Stream) { c.StallTimeout, c.StartTimeout = time.Second, time.Minute })
 	want := func(name, reason string) {
 		t.Helper()
 		event := <-r.events
@@ -111,7 +111,7 @@ func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 func TestDamagedFramesArePublishedMarkedIfAsked(t *testing.T) {
 	clock := time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 	camera := (&testmedia.Camera{Clock: clock}).Start(t)
-	r := newRig(t).start(camera.URL, func(c *config.Stream) { c.Damaged = "publish" })
+	r := newRig(t).start(camera.URL, func(c *settings.Stream) { c.Damaged = "publish" })
 	camera.Viewer()
 	for n := range 12 {
 		if camera.Send(n, n, 3); n == 3 {

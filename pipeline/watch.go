@@ -5,15 +5,15 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/monitor"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 const watchInterval = 500 * time.Millisecond
 
 // Expect changes what is expected of a stream while it runs.
-func (s *Stream) Expect(expect config.Expect) {
+func (s *Stream) Expect(expect settings.Expect) {
 	s.vitals.update(func() { s.vitals.monitor.Expect(expect) })
 }
 

@@ -40,6 +40,9 @@ func (p *Pipeline) String() string {
 	return text.String()
 }
 
+// EndsInImage reports whether its result is the image itself, and not what a model has made of that.
+func (p *Pipeline) EndsInImage() bool { return p.Detect == nil }
+
 // Presets returns the names of the built-in pipelines.
 func Presets() []string { return slices.Sorted(maps.Keys(presets)) }
 

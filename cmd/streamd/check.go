@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -43,11 +43,11 @@ func (c *checkCommand) Run() error {
 	var report strings.Builder
 	var refusals []error
 	refused := map[string]bool{} // streams share pipelines
-	plans := map[config.Output]func() (string, error){}
+	plans := map[settings.Output]func() (string, error){}
 	for _, stream := range cfg.Streams {
 		for _, output := range stream.Outputs {
 			fmt.Fprintf(&report, "\n%s: %s -> %s.%s\n", stream.Topic(output), stream.Location, cfg.NATS.Prefix, stream.Route(output).Subject)
-			alike := config.Output{Pipeline: output.Pipeline, Batch: output.Batch, OutputSettings: config.OutputSettings{Fuse: output.Fuse}}
+			alike := settings.Output{Pipeline: output.Pipeline, Batch: output.Batch, OutputKeys: settings.OutputKeys{Fuse: output.Fuse}}
 			if plans[alike] == nil {
 				plans[alike] = sync.OnceValues(func() (string, error) { return describePlan(alike, format) })
 			}
@@ -83,7 +83,7 @@ func (c *checkCommand) Run() error {
 
 func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (string, error) {
 	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, len(l.Catalog.Entries), len(l.Catalog.Classes), prefix)
-	lines, err := describePlan(config.Output{Pipeline: l.Pipeline, OutputSettings: config.OutputSettings{Fuse: l.Fuse}}, format)
+	lines, err := describePlan(settings.Output{Pipeline: l.Pipeline, OutputKeys: settings.OutputKeys{Fuse: l.Fuse}}, format)
 	if err == nil {
 		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})
 		lines += "  batch: " + dataset.Describe(l.Config, bound) + "\n"
@@ -91,7 +91,7 @@ func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (st
 	return title + lines, err
 }
 
-func describePlan(output config.Output, format tensor.Format) (lines string, err error) {
+func describePlan(output settings.Output, format tensor.Format) (lines string, err error) {
 	bound, err := output.Pipeline.Bind(stages.Binding{Format: format, Fuse: output.Fuse})
 	if err == nil && output.Batch != nil {
 		err = output.Batch.Holds(len(bound.Rows))

@@ -14,6 +14,7 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/ingest/probe"
 	"github.com/streamd-io/streamd/internal/typo"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 type probeCommand struct {
@@ -28,7 +29,7 @@ type probeCommand struct {
 	Watch         time.Duration `default:"12s" help:"How long to wait then for the next keyframe."`
 }
 
-func (c *probeCommand) stream() (config.Stream, error) {
+func (c *probeCommand) stream() (settings.Stream, error) {
 	if c.Config == "" {
 		stream, err := config.SingleStream(c.Source, "yolo")
 		if err != nil {
@@ -38,7 +39,7 @@ func (c *probeCommand) stream() (config.Stream, error) {
 	}
 	cfg, err := loadConfig(c.Config)
 	if err != nil {
-		return config.Stream{}, err
+		return settings.Stream{}, err
 	}
 	var names []string
 	for _, stream := range cfg.Streams {
@@ -47,7 +48,7 @@ func (c *probeCommand) stream() (config.Stream, error) {
 	if i := slices.Index(names, c.Source); i >= 0 {
 		return cfg.Streams[i], nil
 	}
-	return config.Stream{}, usagef("the config has no such stream; %s", typo.Suggest(c.Source, names))
+	return settings.Stream{}, usagef("the config has no such stream; %s", typo.Suggest(c.Source, names))
 }
 
 func (c *probeCommand) Run(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/typo"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -106,7 +107,7 @@ func (c *runCommand) config(file *daemon.ConfigFile) (*config.Config, error) {
 		return nil, usagef("--source: %v", err)
 	}
 	cfg := config.Defaults()
-	cfg.Streams = []config.Stream{stream}
+	cfg.Streams = []settings.Stream{stream}
 	return cfg, nil
 }
 

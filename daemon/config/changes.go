@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -41,24 +42,24 @@ func (c *Config) fingerprint() {
 			if o.Batch != nil {
 				batch = o.Batch.Fingerprint
 			}
-			outputs = append(outputs, digest(o.Name, o.OutputSettings, known.pipeline(o.Pipeline), batch))
+			outputs = append(outputs, digest(o.Name, o.OutputKeys, known.pipeline(o.Pipeline), batch))
 		}
 		slices.Sort(outputs)
 		s.Fingerprint = digest(s.Source, s.Settings, outputs)
-		public = append(public, digest(s.Name, s.withoutSecrets(), s.Expect, s.Requires, outputs))
+		public = append(public, digest(s.Name, withoutSecrets(s), s.Expect, s.Requires, outputs))
 	}
 	slices.Sort(public)
 	c.Digest = digest(public)[:8]
 }
 
 // withoutSecrets has nothing that could be guessed from its digest, and no path, which may differ between nodes.
-func (s *Stream) withoutSecrets() []any {
-	settings, source := s.Settings, ""
-	settings.Username, settings.Password, settings.PasswordFile, settings.FFmpegOptions = "", "", "", nil
+func withoutSecrets(s *settings.Stream) []any {
+	keys, source := s.Settings, ""
+	keys.Username, keys.Password, keys.PasswordFile, keys.FFmpegOptions = "", "", "", nil
 	if s.Location.Kind != location.File {
 		source = s.Location.String()
 	}
-	return []any{source, settings, slices.Sorted(maps.Keys(s.FFmpegOptions))}
+	return []any{source, keys, slices.Sorted(maps.Keys(s.FFmpegOptions))}
 }
 
 // Reloaded returns the config that a running daemon goes on with once it has read next, and the keys that it cannot follow.

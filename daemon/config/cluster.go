@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 const maxLabels = 64
@@ -52,14 +53,14 @@ func readLabels(written []string, at strict.Node) []string {
 }
 
 // reaches reports whether this node has every label that a stream requires.
-func (c *Cluster) reaches(stream *Stream) bool {
+func (c *Cluster) reaches(stream *settings.Stream) bool {
 	return !slices.ContainsFunc(stream.Requires, func(label string) bool { return !slices.Contains(c.Labels, label) })
 }
 
 // Units returns the streams that this node can run, with those together that batches join.
 // A node that cannot reach one of them can run none.
 func (c *Config) Units() (units [][]string) {
-	streams, seen, opened := map[string]*Stream{}, map[string]bool{}, map[*Batch]bool{}
+	streams, seen, opened := map[string]*settings.Stream{}, map[string]bool{}, map[*settings.Batch]bool{}
 	for i := range c.Streams {
 		streams[c.Streams[i].Name] = &c.Streams[i]
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/textfile"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -25,8 +26,8 @@ type Config struct {
 	HTTP         HTTP
 	SharedMemory sink.SharedMemory
 	Cluster      Cluster
-	Streams      []Stream
-	Batches      []*Batch
+	Streams      []settings.Stream
+	Batches      []*settings.Batch
 	Datasets     []*dataset.Config
 	// Digest is the same for configs with the same streams, but for their secrets and paths.
 	Digest string
@@ -57,8 +58,8 @@ func Defaults() *Config {
 
 // Detects reports whether any pipeline asks a detector.
 func (c *Config) Detects() bool {
-	return slices.ContainsFunc(c.Streams, func(s Stream) bool {
-		return slices.ContainsFunc(s.Outputs, func(o Output) bool { return o.Pipeline.Detect != nil })
+	return slices.ContainsFunc(c.Streams, func(s settings.Stream) bool {
+		return slices.ContainsFunc(s.Outputs, func(o settings.Output) bool { return o.Pipeline.Detect != nil })
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/streamd-io/streamd/dataset"
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/typo"
 )
@@ -43,7 +44,7 @@ func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {
 		if pipeline.Detect != nil {
 			node.At("pipeline").Errorf("a dataset's pipeline ends in a tensor; remove detect, or make the video a stream")
 		}
-		if d.Decoder == NVDEC && c.Device.Kind == CPU {
+		if d.Decoder == ingest.DecoderNVDEC && c.Device.Kind == CPU {
 			node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them")
 		}
 		checkAspect(d.PixelAspect, node.At("pixel_aspect"))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/stages/motion"
 )
 
 // Schema returns the config's JSON Schema, for editors. It cannot say everything that Load checks.
@@ -20,7 +21,7 @@ func Schema() ([]byte, error) {
 		"variable": strict.Variable,
 		"stage":    stages.Schema(),
 		"pipeline": anyOf(list, ref("stage"), object{"type": "string"}),
-		"motion":   anyOf(strict.Schema(new(defaultMotion), nil), object{"type": "boolean"}, ref("variable")),
+		"motion":   anyOf(strict.Schema(new(motion.Defaults), nil), object{"type": "boolean"}, ref("variable")),
 		"output":   anyOf(strict.Schema(new(defaultOutput), object{"pipeline": ref("pipeline"), "motion": ref("motion")}), list),
 		"stream": strict.Schema(new(defaultStream), object{
 			"source": object{"type": "string"}, "pipeline": ref("pipeline"), "outputs": named(ref("output")), "motion": ref("motion"),

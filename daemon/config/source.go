@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
@@ -17,17 +16,6 @@ import (
 )
 
 const storedAspect, taggedAspect = "stored", "tag"
-
-// Ingest returns how the stream's source is read.
-func (s *Stream) Ingest() ingest.Options {
-	var due func(before, elapsed time.Duration) bool
-	if !s.DecodeAll && !slices.ContainsFunc(s.Outputs, func(o Output) bool { return o.FPS == nil }) {
-		due = s.isDue
-	}
-	options := s.Options(s.Source)
-	options.Due = due
-	return options
-}
 
 // checkSource looks at the keys that node has just set.
 func checkSource(s *ingest.Settings, node strict.Node) {

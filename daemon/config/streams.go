@@ -6,36 +6,18 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
 )
 
 const maxStreams = 4096
 
-// NVDEC is the Decoder that insists on the GPU. The others are Auto and CPU.
-const NVDEC = "nvdec"
-
-// Stream is one source and what to make of it.
-type Stream struct {
-	ingest.Settings
-	Name     string
-	Source   string // may hold secrets; show Location instead
-	Location location.Location
-	Outputs  []Output // its own, and one for each batch that it feeds
-	Expect   Expect
-	Requires []string
-	// Fingerprint changes with whatever the stream must start again for. It is made from secrets too.
-	Fingerprint string
-
-	own         OutputSettings
-	hasPipeline bool
-}
-
 type streamKeys struct {
 	Source strict.Node `key:"source,bare" doc:"A path, a URL, or lavfi: and an FFmpeg filter graph."`
 	outputKeys
-	Outputs  strict.Node `key:"outputs" doc:"Instead of pipeline: several named results from one decode."`
-	Expect   Expect      `key:"expect" doc:"What it does when it is sound. A breach shows as an event, a metric and on the page."`
-	Requires []string    `key:"requires" doc:"In a cluster, the labels that a node must have to take it."`
+	Outputs  strict.Node     `key:"outputs" doc:"Instead of pipeline: several named results from one decode."`
+	Expect   settings.Expect `key:"expect" doc:"What it does when it is sound. A breach shows as an event, a metric and on the page."`
+	Requires []string        `key:"requires" doc:"In a cluster, the labels that a node must have to take it."`
 	ingest.Settings
 }
 
@@ -57,7 +39,7 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 	k.readMotion(&defaults.outputKeys)
 	checkSource(&k.Settings, node)
 	k.Requires = readLabels(k.Requires, node.At("requires"))
-	if k.Decoder == NVDEC && defaults.Decoder != NVDEC && device.Kind == CPU {
+	if k.Decoder == ingest.DecoderNVDEC && defaults.Decoder != ingest.DecoderNVDEC && device.Kind == CPU {
 		node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them to auto")
 	}
 	return wellFormed
@@ -69,6 +51,7 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		defaults.decode(file.Defaults, c.Device)
 		readOutputs(&defaults, pipelines)
 	}
+	own := map[string]settings.OutputKeys{} // with which each stream feeds batches
 	var places []strict.Node
 	for name, node := range file.Streams.Entries() {
 		if len(c.Streams) == maxStreams {
@@ -78,23 +61,24 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		name.CheckName()
 		keys := defaults
 		wellFormed := keys.decode(node, c.Device)
-		stream := Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines), Expect: keys.Expect, Requires: keys.Requires}
-		stream.own, stream.hasPipeline = keys.OutputSettings, keys.Pipeline.Exists() || keys.Outputs.Exists()
+		stream := settings.Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines), Expect: keys.Expect, Requires: keys.Requires}
+		stream.HasPipeline = keys.Pipeline.Exists() || keys.Outputs.Exists()
+		own[stream.Name] = keys.OutputKeys
 		if keys.Source.Exists() {
-			stream.readSource(keys.Source)
+			readSource(&stream, keys.Source)
 		} else if wellFormed {
 			name.Errorf("the stream %q has no source; add `source:` with a path or a URL", name.Name())
 		}
 		c.Streams, places = append(c.Streams, stream), append(places, name)
 	}
-	c.readBatches(file.Batches, defaults.Transport, pipelines)
+	c.readBatches(file.Batches, defaults.Transport, pipelines, own)
 	c.squarePixels()
 	for i, name := range places {
-		c.Streams[i].checkExpect(name)
+		checkExpect(&c.Streams[i], name)
 	}
 }
 
-func (s *Stream) readSource(node strict.Node) {
+func readSource(s *settings.Stream, node strict.Node) {
 	var ok bool
 	if s.Source, ok = node.Text("source"); !ok {
 		return
@@ -131,15 +115,15 @@ func (p *pipelines) get(node strict.Node) *stages.Pipeline {
 }
 
 // SingleStream returns the stream named default, for a source and a preset given on the command line.
-func SingleStream(source, preset string) (Stream, error) {
+func SingleStream(source, preset string) (settings.Stream, error) {
 	where, err := location.Parse(source)
 	if err != nil {
-		return Stream{}, err
+		return settings.Stream{}, err
 	}
 	node, err := strict.Parse("--preset", []byte(strconv.Quote(preset)))
 	if err != nil {
-		return Stream{}, err
+		return settings.Stream{}, err
 	}
-	outputs := []Output{{OutputSettings: defaultOutput.OutputSettings, Pipeline: stages.Parse(node, nil)}}
-	return Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where, Outputs: outputs}, node.Err()
+	outputs := []settings.Output{{OutputKeys: defaultOutput.OutputKeys, Pipeline: stages.Parse(node, nil)}}
+	return settings.Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where, Outputs: outputs}, node.Err()
 }

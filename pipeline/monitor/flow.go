@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 const (
@@ -47,7 +47,7 @@ func (t *trail) add(now mark, window time.Duration) mark {
 
 // outputWatch judges one output. Each of its methods returns what is wrong, if anything.
 type outputWatch struct {
-	config.Output
+	settings.Output
 	rates, ages     trail
 	tooSlow, tooOld string
 }

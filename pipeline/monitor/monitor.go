@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 // The keys of expect, in the order in which they are shown.
@@ -20,7 +20,7 @@ const (
 
 // Monitor judges one stream. It has no clock or lock of its own.
 type Monitor struct {
-	expect   config.Expect
+	expect   settings.Expect
 	outputs  []outputWatch
 	began    time.Time
 	verdicts [4]status.Expectation
@@ -30,7 +30,7 @@ type Monitor struct {
 }
 
 // New returns the monitor of a stream that has not begun.
-func New(stream *config.Stream) *Monitor {
+func New(stream *settings.Stream) *Monitor {
 	m := &Monitor{expect: stream.Expect}
 	m.verdicts = [...]status.Expectation{minFPS: {Key: "min_fps"}, maxAge: {Key: "max_age"}, maxFrozen: {Key: "max_frozen"}, maxBlack: {Key: "max_black"}}
 	for _, output := range stream.Outputs {
@@ -40,7 +40,7 @@ func New(stream *config.Stream) *Monitor {
 }
 
 // Expect changes what is expected, and forgets what was measured for a key that was not.
-func (m *Monitor) Expect(expect config.Expect) {
+func (m *Monitor) Expect(expect settings.Expect) {
 	if !m.WantsPictures() {
 		m.still, m.stillSince, m.blackSince = nil, time.Time{}, time.Time{}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
 const tick = 500 * time.Millisecond
@@ -116,7 +117,7 @@ func TestAnOutageNeitherCountsAsBlackNorEndsIt(t *testing.T) {
 func TestABreachEndsWithItsKey(t *testing.T) {
 	r := newRig(t, "expect: {min_fps: 8}")
 	r.play(10*time.Second, 0, 0, nil)
-	r.Expect(config.Expect{})
+	r.Expect(settings.Expect{})
 	r.play(10*time.Second, 0, 0, nil)
 	if r.want(t, "+min_fps 5s, -min_fps 10s"); r.Verdicts() != nil {
 		t.Errorf("got %v", r.Verdicts())

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/framerate"
 	"github.com/streamd-io/streamd/tensor"
 )
 
 // Gate judges one output's frames. It goes by time played alone, so the same video passes the same frames.
 type Gate struct {
-	config.Motion
+	Settings
 
 	format    tensor.Format
 	reference []uint16 // the last frame that passed
@@ -57,7 +56,7 @@ func (g *Gate) layOut(s *Sketch) {
 	watched := 0
 	for cell := range s.cells {
 		bounds := s.bounds(cell)
-		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b config.Box) bool { return bounds.Overlaps(image.Rect(b.X, b.Y, b.X+b.Width, b.Y+b.Height)) })
+		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b Box) bool { return bounds.Overlaps(image.Rect(b.X, b.Y, b.X+b.Width, b.Y+b.Height)) })
 		if !g.ignored[cell] {
 			watched++
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/plantest"
 )
@@ -26,11 +26,15 @@ type scene struct {
 }
 
 func newScene(t *testing.T, keys string) *scene {
-	cfg, err := config.Parse("c.yaml", []byte("streams: {s: {source: a.mp4, motion: "+keys+"}}"))
+	node, err := strict.Parse("motion", []byte(keys))
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, random := &scene{t: t, gate: Gate{Motion: *cfg.Streams[0].Outputs[0].Motion}, still: make([]byte, width*height)}, rand.New(rand.NewPCG(1, 1))
+	s := &scene{t: t, gate: Gate{Settings: Defaults}, still: make([]byte, width*height)}
+	if keys != "true" && !node.Decode(&s.gate.Settings) {
+		t.Fatal(node.Err())
+	}
+	random := rand.New(rand.NewPCG(1, 1))
 	for i := range s.still {
 		s.still[i] = byte(80 + random.IntN(40))
 	}

@@ -1,0 +1,71 @@
+package settings
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/stages/motion"
+)
+
+// Output is one result of a stream. A stream without the key outputs has one, with no name.
+type Output struct {
+	OutputKeys
+	Name     string
+	Pipeline *stages.Pipeline
+	Batch    *Batch // that its tensors join, if any
+}
+
+// Shared is the Transport by shared memory.
+const Shared = "shm"
+
+// OutputKeys are the keys that each output may set for itself.
+type OutputKeys struct {
+	FPS       *float64         `key:"fps" range:"0.00001 10000" doc:"Keeps the first frame of each 1/fps of source time. null undoes a default."`
+	Seed      int              `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
+	Fuse      bool             `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
+	Transport string           `key:"transport" enum:"inline shm" doc:"How tensors travel: in the NATS message, or in shared memory."`
+	Motion    *motion.Settings // nil if there is no gate
+}
+
+// Label tells an output from its stream's others.
+func (o *Output) Label() string {
+	if o.Batch != nil {
+		return "batches." + o.Batch.Name
+	}
+	return o.Name
+}
+
+// Named says which output a problem is of, if there is any and the stream has several.
+func (o *Output) Named(problem string) string {
+	if problem == "" || o.Label() == "" {
+		return problem
+	}
+	return o.Label() + ": " + problem
+}
+
+// Allows reports whether an output's fps lets it reach a rate.
+func (o *Output) Allows(rate float64) bool { return o.FPS == nil || *o.FPS >= rate }
+
+// Describe returns a line for each pass of one of the output's plans, and for what follows them.
+func (o *Output) Describe(bound *plan.Plan) (lines []string) {
+	for i, step := range bound.Steps {
+		lines = append(lines, fmt.Sprintf("pass %d: %s -> %s", i+1, strings.Join(step[0].Stages, " + "), step))
+		if step[0].Measured() >= 0 {
+			lines[i] += ", after a first reading for the mean"
+		}
+	}
+	for _, advice := range bound.Advice {
+		lines = append(lines, "warning: "+advice)
+	}
+	if batch := o.Batch; batch != nil {
+		lines = append(lines, fmt.Sprintf("batch %s: up to %s, within %s", batch.Name, bound.Output().Describe(batch.Size), batch.Wait))
+	}
+	if detect := o.Pipeline.Detect; detect != nil {
+		if lines = append(lines, "detect: "+detect.Subject); detect.NMS != nil {
+			lines = append(lines, "nms: "+detect.NMS.Format)
+		}
+	}
+	return lines
+}
