@@ -25,7 +25,8 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-replay generate test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda
+.PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-replay generate test-driver
+.PHONY: gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -76,25 +77,35 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
-	$(TOOLS)/bin/mypy python/streamd_client examples
+	$(TOOLS)/bin/mypy python/streamd_client examples bench/peers
 
 # PART is a pattern such as Files, Files/avx2/1920x1080 or 'Loop|Latency'.
-PART := Pass|Files|Cameras|Streams|Cores|Less|Loop|Latency|Delivery
-ROUNDS := 3
-bench: bin/streamd bin/decode-alone $(LOADERS)/ready
-	PATH="$(NATIVE)/bin:$(LOADERS)/bin:$$PATH" go test -run '^$$' -bench '$(PART)' -benchtime 1x -timeout 0 ./bench -bench.rounds $(ROUNDS) $(ARGS)
-	@sed -n '/^## Targets/,$$p' build/bench/results.md
-	@echo 'The tables are in build/bench/results.md, and the chart is build/bench/chart.svg'
+bench: PART := Pass|Files|Cameras|Streams|Cores|Less|Loop|Latency|Delivery
+bench: ROUNDS := 3
+DAEMON := bin/streamd
+RESULTS := build/bench
+BENCH = bin/bench -part '$(PART)' -rounds $(ROUNDS) -daemon '$(DAEMON)' -folder '$(RESULTS)' $(ARGS)
+bench: bin/bench $(DAEMON) bin/decode-alone $(LOADERS)/ready
+	PATH="$(NATIVE)/bin:$(LOADERS)/bin:$$PATH" $(BENCH)
+	@sed -n '/^## Targets/,$$p' $(RESULTS)/results.md
+	@echo 'The tables are in $(RESULTS)/results.md, and the chart is $(RESULTS)/chart.svg'
 
-bin/decode-alone: bench/testdata/decode.c $(NATIVE)/installed
+bin/bench: $(NATIVE)/installed
+	go build -o $@ ./bench
+
+bin/decode-alone: bench/peers/decode.c $(NATIVE)/installed
 	mkdir -p $(@D)
 	$(CC) -O2 -o $@ $< $$($(PKG_CONFIG) --cflags --libs libavformat libavcodec libavutil) $(CGO_LDFLAGS)
 
-bench-stages: $(PEERS)/ready
-	PATH="$(PEERS)/bin:$$PATH" go test -run '^$$' -bench 'Stages|NMS' -benchtime 10x -timeout 30m ./bench $(ARGS)
+bench-stages: PART := Stages|NMS
+bench-stages: ROUNDS := 10
+bench-stages: bin/bench $(PEERS)/ready
+	PATH="$(PEERS)/bin:$$PATH" $(BENCH)
 
-bench-replay: bin/streamd $(LOADERS)/ready
-	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" go test -run '^$$' -bench Replay -benchtime 1x -timeout 60m ./bench $(ARGS)
+bench-replay: PART := Replay
+bench-replay: ROUNDS := 1
+bench-replay: bin/bench $(DAEMON) $(LOADERS)/ready
+	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" $(BENCH)
 
 generate: $(NATIVE)/installed
 	$(WITH_TOOLS) go generate ./cuda

@@ -1,17 +1,16 @@
-package bench
+package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 )
 
@@ -31,18 +30,19 @@ type section struct {
 // table starts with its head.
 type table [][]string
 
-// newSection is written, and the report with it, when the benchmark ends.
-func newSection(b *testing.B, name, title, method string) *section {
-	useLevel(b, level())
-	s := &section{Title: title, Method: method, Machine: machine(b), Level: level()}
-	b.ReportMetric(0, "ns/op")
-	b.Cleanup(func() {
-		s.Title += map[bool]string{true: " (failed, so incomplete)"}[b.Failed()]
+// newSection is written, and the report with it, when its step ends.
+func newSection(sc *scope, name, title, method string) *section {
+	useLevel(sc, level())
+	s := &section{Title: title, Method: method, Machine: machine(sc), Level: level()}
+	sc.Cleanup(func() {
+		if sc.failed.Load() {
+			s.Title += " (failed, so incomplete)"
+		}
 		data, err := json.Marshal(s)
-		must(b, err)
-		write(b, sectionPath(name, s.Level), data)
-		writeReport(b)
-		_, _ = os.Stdout.WriteString(s.markdown())
+		sc.must(err)
+		sc.write(sectionPath(name, s.Level), data)
+		writeReport(sc)
+		fmt.Print(s.markdown())
 	})
 	return s
 }
@@ -51,12 +51,8 @@ func sectionPath(name, level string) string {
 	return filepath.Join(*resultsFolder, "parts", name+"-"+level+".json")
 }
 
-// step runs work as a benchmark of its own, so that what it starts ends with it.
-func step(b *testing.B, name string, work func(*testing.B)) {
-	b.Run(name, func(b *testing.B) {
-		b.ReportMetric(0, "ns/op")
-		work(b)
-	})
+func (s *section) plot(title, name string, value float64) {
+	s.Chart = chart{title, append(s.Chart.Bars, bar{name, value})}
 }
 
 func (s *section) table(head ...string) *table {
@@ -80,6 +76,13 @@ func figure(value float64) string {
 	return strconv.FormatFloat(value, 'f', 2-int(max(0, min(2, math.Log10(math.Abs(value))))), 64)
 }
 
+func percent(share float64) string { return figure(100*share) + "%" }
+
+func middle[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// median is in milliseconds.
+func median(times []time.Duration) float64 { return middle(times).Seconds() * 1000 }
+
 func (s *section) atLeast(work string, ratio, bound float64) {
 	s.target(work, fmt.Sprint("at least ", bound), ratio, ratio >= bound)
 }
@@ -93,12 +96,17 @@ func (s *section) atMost(work string, ratio, bound float64) {
 }
 
 func (s *section) target(work, bound string, ratio float64, met bool) {
-	s.Targets.add(work, s.Level, bound, fmt.Sprintf("%.3g", ratio), map[bool]string{true: "met", false: "**missed**"}[met])
+	verdict := "**missed**"
+	if met {
+		verdict = "met"
+	}
+	s.Targets.add(work, s.Level, bound, fmt.Sprintf("%.3g", ratio), verdict)
 }
 
 func (t table) markdown() (text string) {
 	for i, row := range t {
-		if text += "| " + strings.Join(row, " | ") + " |\n"; i == 0 {
+		text += "| " + strings.Join(row, " | ") + " |\n"
+		if i == 0 {
 			text += strings.Repeat("|---", len(row)) + "|\n"
 		}
 	}
@@ -113,20 +121,22 @@ func (s *section) markdown() string {
 	return text
 }
 
-// writeReport joins the newest results of every part. A section names its machine and versions if they differ from the one before.
-func writeReport(b *testing.B) {
-	text, setting, missing := "# Benchmarks\n\n![Charts](chart.svg)\n\n", "", ""
+// writeReport joins the newest results of every part. A section names its machine and versions if they differ from
+// those of the one before.
+func writeReport(sc *scope) {
+	text := "# Benchmarks\n\n![Charts](chart.svg)\n\n"
+	var setting, missing string
 	targets := table{{"Ratio", "Level", "Target", "Measured", ""}}
 	var charts []chart
 	for _, name := range sectionOrder {
 		paths, err := filepath.Glob(sectionPath(name, "*"))
-		must(b, err)
+		sc.must(err)
 		if len(paths) == 0 {
 			missing += " " + name
 		}
 		for _, path := range paths {
 			var s section
-			must(b, json.Unmarshal(read(b, path), &s))
+			sc.must(json.Unmarshal(sc.read(path), &s))
 			if s.Machine != setting {
 				setting = s.Machine
 				text += "**From here on:** " + setting + "\n\n"
@@ -141,25 +151,30 @@ func writeReport(b *testing.B) {
 	if missing != "" {
 		text += "**Parts that have not been run:**" + missing + ".\n\n"
 	}
-	write(b, filepath.Join(*resultsFolder, "results.md"), []byte(text+"## Targets\n\n"+targets.markdown()))
-	write(b, filepath.Join(*resultsFolder, "chart.svg"), svg(charts))
+	sc.write(filepath.Join(*resultsFolder, "results.md"), []byte(text+"## Targets\n\n"+targets.markdown()))
+	sc.write(filepath.Join(*resultsFolder, "chart.svg"), svg(charts))
 }
 
+// listVersions is given the daemon as $0.
+const listVersions = `"$0" version; ffmpeg -version | head -1 | cut -d' ' -f1-3; uname -sr
+python -c 'import importlib.metadata, re
+peers = re.compile(r"(opencv.*|av|torch(codec|vision)?|nvidia.dali.*|numpy)$")
+print(*sorted(f"{d.name} {d.version}" for d in importlib.metadata.distributions() if peers.match(d.name)), sep="\n")'`
+
 var versions = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("sh", "-ec", `../bin/streamd version; ffmpeg -version | head -1 | cut -d' ' -f1-3; uname -sr
-python -c 'from importlib.metadata import distributions as found; import re
-print(*sorted(f"{d.name} {d.version}" for d in found() if re.match(r"(opencv.*|av|torch(codec|vision)?|nvidia.dali.*|numpy)$", d.name)), sep="\n")'`).Output()
+	return newUnpinnedProcess(nil, "sh", "-ec", listVersions, *daemonPath).Output()
 })
 
-func machine(b *testing.B) string {
+func machine(sc *scope) string {
 	text, err := versions()
-	must(b, err)
+	sc.must(err)
 	// A virtual machine's model name may not tell the generation, which the numbers do.
 	facts := regexp.MustCompile(`cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: ([^\n]*)`)
 	model := "unknown processor"
-	if found := facts.FindSubmatch(read(b, "/proc/cpuinfo")); found != nil {
+	if found := facts.FindSubmatch(sc.read("/proc/cpuinfo")); found != nil {
 		model = fmt.Sprintf("%s (family %s, model %s)", found[3], found[1], found[2])
 	}
 	list := strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", "; ")), " ")
-	return fmt.Sprintf("%s, %d cores; %s; %d rounds on %s.", model, len(cores), list, *rounds, time.Now().Format(time.DateOnly))
+	today := time.Now().Format(time.DateOnly)
+	return fmt.Sprintf("%s, %d cores; %s; %d rounds on %s.", model, len(cores), list, *rounds, today)
 }

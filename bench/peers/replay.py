@@ -57,7 +57,7 @@ def check(videos: Videos, clip: Clip, values: torch.Tensor) -> float:
     """Returns the mean error, in levels of 255."""
     got = (values.transpose(0, 1) * torch.tensor(STD).view(3, 1, 1) + torch.tensor(MEAN).view(3, 1, 1)) * 255
     want = reference(videos, clip)
-    error, late = ((got - want[first::STRIDE]).abs().mean().item() for first in (0, 1))
+    error, late = (float((got - want[first::STRIDE]).abs().mean()) for first in (0, 1))
     if math.isnan(error) or error > min(TOLERANCE, late):
         raise SystemExit(f"{clip} is off by {error:.1f} levels on average, and by {late:.1f} from the frames one later")
     return error

@@ -9,10 +9,13 @@ It reads a JSON request from each line of its input, and answers with a line:
 import json
 import sys
 import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torchvision import ops
 from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms.v2 import functional as tv
@@ -20,31 +23,40 @@ from torchvision.transforms.v2 import functional as tv
 cv2.setNumThreads(1)
 torch.set_num_threads(1)
 
+# What a random stage has drawn, as JSON.
+Drawn: TypeAlias = Any
+Result: TypeAlias = np.ndarray | torch.Tensor
+Conversion = Callable[[np.ndarray], np.ndarray]
+Transform = Callable[[torch.Tensor, Drawn], torch.Tensor]
+Peer = Callable[[np.ndarray, Drawn], Result]
+Peers = dict[str, Peer]
+
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 YUV = [[0.299, 0.587, 0.114], [-0.14714119, -0.28886916, 0.43601035], [0.61497538, -0.51496512, -0.10001026]]
 YIQ = [[0.299, 0.587, 0.114], [0.59590059, -0.27455667, -0.32134392], [0.2115, -0.52273617, 0.31119955]]
 
 
-def rgb(i420):
-    return cv2.cvtColor(i420, cv2.COLOR_YUV2RGB_I420)
+def rgb(i420: np.ndarray) -> np.ndarray:
+    picture: np.ndarray = cv2.cvtColor(i420, cv2.COLOR_YUV2RGB_I420)
+    return picture
 
 
-def on_pixels(transform):
+def on_pixels(transform: Transform) -> Peer:
     """Gives torchvision a channels-last picture without a copy, and takes a contiguous one back."""
     return lambda x, d: transform(torch.from_numpy(x).permute(2, 0, 1), d).permute(1, 2, 0).contiguous()
 
 
-def on_planes(transform):
+def on_planes(transform: Transform) -> Peer:
     return lambda x, d: transform(torch.from_numpy(x), d).contiguous()
 
 
-def planes_of(x):
+def planes_of(x: np.ndarray) -> np.ndarray:
     out = np.empty((3, *x.shape[:2]), x.dtype)
     cv2.split(x, list(out))
     return out
 
 
-def imagenet_opencv(x, _):
+def imagenet_opencv(x: np.ndarray, _: Drawn) -> np.ndarray:
     # INTER_AREA is as near as OpenCV comes to an antialiased resize.
     small = cv2.resize(rgb(x), (455, 256), interpolation=cv2.INTER_AREA)[16:240, 116:340]
     out = np.empty((3, 224, 224), np.float32)
@@ -53,13 +65,13 @@ def imagenet_opencv(x, _):
     return out
 
 
-def imagenet_torchvision(x, _):
+def imagenet_torchvision(x: np.ndarray, _: Drawn) -> torch.Tensor:
     small = tv.center_crop(tv.resize(torch.from_numpy(rgb(x)).permute(2, 0, 1), 256), 224).contiguous()
     return tv.normalize(tv.to_dtype(small, torch.float32, scale=True), MEAN, STD, inplace=True)
 
 
-def affine(mode, flag, convert=lambda x: x):
-    def opencv(x, d):
+def affine(mode: Mode, flag: int, convert: Conversion = lambda x: x) -> Peers:
+    def opencv(x: np.ndarray, d: Drawn) -> Result:
         x = convert(x)
         h, w = x.shape[:2]
         matrix = cv2.getRotationMatrix2D(((w - 1) / 2, (h - 1) / 2), -d["angle"], d["scale"])
@@ -70,8 +82,10 @@ def affine(mode, flag, convert=lambda x: x):
     return {"opencv": opencv, "torchvision": lambda x, d: warp(convert(x), d)}
 
 
-def resize(width, height, flag=None, mode=None, antialias=False):
-    peers = {}
+def resize(
+    width: int, height: int, flag: int | None = None, mode: Mode | None = None, antialias: bool = False
+) -> Peers:
+    peers: Peers = {}
     if flag is not None:
         peers["opencv"] = lambda x, _: cv2.resize(x, (width, height), interpolation=flag)
     if mode:
@@ -79,62 +93,62 @@ def resize(width, height, flag=None, mode=None, antialias=False):
     return peers
 
 
-def letterbox(x, _):
+def letterbox(x: np.ndarray, _: Drawn) -> np.ndarray:
     out = np.empty((640, 640, 3), np.uint8)
     out[:140] = out[500:] = 114
     cv2.resize(x, (640, 360), out[140:500])
     return out
 
 
-def resized_crop(x, d):
+def resized_crop(x: torch.Tensor, d: Drawn) -> torch.Tensor:
     return tv.resized_crop(x, d["y"], d["x"], d["height"], d["width"], [224, 224])
 
 
-def jitter(x, d):
+def jitter(x: torch.Tensor, d: Drawn) -> torch.Tensor:
     for name in d["order"]:
         x = getattr(tv, "adjust_" + name)(x, d[name])
     return x
 
 
-def tiles(x, _):
+def tiles(x: np.ndarray, _: Drawn) -> np.ndarray:
     return np.stack([x[y : y + 600, left : left + 1067] for y in (0, 480) for left in (0, 853)])
 
 
-def flip(code, function):
+def flip(code: int, function: Callable[[torch.Tensor], torch.Tensor]) -> Peers:
     return {"opencv": lambda x, _: cv2.flip(x, code), "torchvision": on_pixels(lambda x, _: function(x))}
 
 
-def cast(dtype, opencv=None):
+def cast(dtype: torch.dtype, opencv: Conversion | None = None) -> Peers:
     peers = {"torchvision": on_planes(lambda x, _: tv.to_dtype(x, dtype, scale=True))}
     return peers | ({"opencv": lambda x, _: opencv(x)} if opencv else {})
 
 
-def color(code):
+def color(code: int) -> Peers:
     return {"opencv": lambda x, _: cv2.cvtColor(x, code)}
 
 
-def mix(matrix):
-    matrix = np.float32(matrix)
+def mix(matrix: ArrayLike) -> Peers:
+    matrix = np.asarray(matrix, np.float32)
     return {"opencv": lambda x, _: cv2.transform(x, matrix)}
 
 
-def normalize_planes(x, _):
+def normalize_planes(x: np.ndarray, _: Drawn) -> np.ndarray:
     out = np.empty_like(x)
     for plane, to, mean, std in zip(x, out, MEAN, STD, strict=True):
         cv2.addWeighted(plane, 1 / std, plane, 0, -mean / std, to)
     return out
 
 
-STANDARDIZE = np.float32(np.c_[np.diag(1 / np.array(STD)), -np.array(MEAN) / STD])
+STANDARDIZE = np.c_[np.diag(1 / np.array(STD)), -np.array(MEAN) / STD]
 GRAY = color(cv2.COLOR_RGB2GRAY) | {"torchvision": on_pixels(lambda x, _: tv.rgb_to_grayscale(x))}
-TO_PLANES = {"opencv": lambda x, _: planes_of(x), "torchvision": on_planes(lambda x, _: x.permute(2, 0, 1))}
-TO_PIXELS = {
+TO_PLANES: Peers = {"opencv": lambda x, _: planes_of(x), "torchvision": on_planes(lambda x, _: x.permute(2, 0, 1))}
+TO_PIXELS: Peers = {
     "opencv": lambda x, _: cv2.merge(list(x)),
     "torchvision": on_planes(lambda x, _: x.permute(1, 2, 0)),
 }
 BILINEAR = affine(Mode.BILINEAR, cv2.INTER_LINEAR)
 
-CASES = {
+CASES: dict[str, Peers] = {
     "imagenet": {"opencv": imagenet_opencv, "torchvision": imagenet_torchvision},
     "random_affine": affine(Mode.BILINEAR, cv2.INTER_LINEAR, rgb),
     "random_affine_nearest": affine(Mode.NEAREST, cv2.INTER_NEAREST, rgb),
@@ -190,7 +204,7 @@ CASES = {
 }
 
 
-def suppress(request):
+def suppress(request: dict[str, Any]) -> Peers:
     boxes, scores, classes = (
         torch.tensor([box[key] for box in request["boxes"]]) for key in ("Corners", "Score", "Class")
     )
@@ -199,25 +213,26 @@ def suppress(request):
     return {"nms": lambda *_: ops.nms(boxes, scores, request["iou"])}
 
 
-def read(tensor):
+def read(tensor: dict[str, Any]) -> np.ndarray:
     return np.fromfile(tensor["path"], tensor["dtype"]).reshape(tensor["shape"])
 
 
-def mean_error(result, want):
-    values = result.double().numpy() if torch.is_tensor(result) else result
+def mean_error(result: Result, want: np.ndarray) -> float:
+    values = result if isinstance(result, np.ndarray) else result.double().numpy()
     return float(np.abs(values.ravel().astype(np.float64) - want).mean())
 
 
-def main():
+def main() -> None:
     turn = 0
+    answer: dict[str, Any]
     for request in map(json.loads, sys.stdin):
         if "load" in request:
             peers, draws = CASES[request["load"]], request["draws"]
             inputs, want = [read(tensor) for tensor in request["inputs"]], read(request["want"])
             answer = {name: mean_error(peer(inputs[0], draws[0]), want) for name, peer in peers.items()}
         elif "boxes" in request:
-            peers, inputs, draws = suppress(request), [None], [None]
-            answer = {name: peer().tolist() for name, peer in peers.items()}
+            peers, inputs, draws = suppress(request), [np.empty(0)], [None]
+            answer = {name: peer(inputs[0], draws[0]).tolist() for name, peer in peers.items()}
         else:
             answer = {name: [] for name in peers}
             for name, peer in peers.items():

@@ -1,9 +1,8 @@
-package bench
+package main
 
 import (
 	"os"
 	"slices"
-	"testing"
 
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -32,29 +31,31 @@ func levels() []string {
 func level() string { return levels()[0] }
 
 // useLevel caps streamd, and the peers that are started afterwards.
-func useLevel(b *testing.B, name string) {
+func useLevel(sc *scope, name string) {
 	if !slices.Contains(cpu.Levels(), name) {
-		b.Fatalf("this processor has the levels %v, and not %s", cpu.Levels(), name)
+		sc.Fatalf("this processor has the levels %v, and not %s", cpu.Levels(), name)
 	}
-	b.Setenv("STREAMD_CPU", name)
+	sc.setenv("STREAMD_CPU", name)
 	if name == "avx2" && slices.Contains(cpu.Levels(), "avx512") {
 		for key, value := range withoutAVX512 {
-			b.Setenv(key, value)
+			sc.setenv(key, value)
 		}
 	}
 }
 
-func atEachLevel(b *testing.B, work func(*testing.B)) {
-	for _, name := range levels() {
-		step(b, name, func(b *testing.B) {
-			useLevel(b, name)
-			work(b)
-		})
+func atEachLevel(work func(*scope)) func(*scope) {
+	return func(sc *scope) {
+		for _, name := range levels() {
+			sc.run(name, func(sc *scope) {
+				useLevel(sc, name)
+				work(sc)
+			})
+		}
 	}
 }
 
-func newExecutor(b *testing.B) plan.Executor {
+func newExecutor(sc *scope) plan.Executor {
 	executor, err := cpu.New(level())
-	must(b, err)
+	sc.must(err)
 	return executor
 }

@@ -1,4 +1,4 @@
-package bench
+package main
 
 import (
 	"bytes"
@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"github.com/bluenviron/gortsplib/v5"
@@ -34,17 +33,20 @@ type camera struct {
 	sentAt [lap]atomic.Int64 // when each frame of the clip was last sent, in nanoseconds
 }
 
-func newSite(b *testing.B, c clip, rate, count int) *site {
+func newSite(sc *scope, c clip, rate, count int) *site {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b, err)
+	sc.must(err)
 	s := &site{rate: rate}
 	server := &gortsplib.Server{Handler: s, RTSPAddress: listener.Addr().String(), WriteQueueSize: 1 << 12,
 		Listen: func(string, string) (net.Listener, error) { return listener, nil }}
-	must(b, server.Start())
+	sc.must(server.Start())
 	var playing sync.WaitGroup
-	b.Cleanup(func() { playing.Wait(); server.Close() })
+	sc.Cleanup(func() {
+		playing.Wait()
+		server.Close()
+	})
 	var units [][][]byte
-	for _, frame := range c.coded(b) {
+	for _, frame := range c.coded(sc) {
 		list := bytes.Split(frame, []byte{0, 0, 1})[2:] // without the delimiter
 		for i := range list {
 			list[i] = bytes.TrimRight(list[i], "\x00")
@@ -54,28 +56,31 @@ func newSite(b *testing.B, c clip, rate, count int) *site {
 	for i := range count {
 		video := &format.H264{PayloadTyp: 96, PacketizationMode: 1, SPS: units[0][0], PPS: units[0][1]}
 		media := &description.Media{Type: description.MediaTypeVideo, Formats: []format.Format{video}}
-		cam := &camera{stream: &gortsplib.ServerStream{Server: server, Desc: &description.Session{Medias: []*description.Media{media}}}}
-		must(b, cam.stream.Initialize())
+		session := &description.Session{Medias: []*description.Media{media}}
+		cam := &camera{stream: &gortsplib.ServerStream{Server: server, Desc: session}}
+		sc.must(cam.stream.Initialize())
 		_, phase := math.Modf(float64(i) * math.Phi)
+		delay := time.Duration((0.1 + phase) * float64(time.Second))
 		cam.play = sync.OnceFunc(func() {
-			playing.Go(func() { cam.film(b, units, rate, time.Now().Add(time.Duration((0.1+phase)*float64(time.Second)))) })
+			playing.Go(func() { cam.film(sc, units, rate, time.Now().Add(delay)) })
 		})
-		s.cameras, s.urls = append(s.cameras, cam), append(s.urls, fmt.Sprintf("rtsp://%s/%d", listener.Addr(), i))
+		s.cameras = append(s.cameras, cam)
+		s.urls = append(s.urls, fmt.Sprintf("rtsp://%s/%d", listener.Addr(), i))
 	}
 	return s
 }
 
-func (c *camera) film(b *testing.B, units [][][]byte, rate int, start time.Time) {
+func (c *camera) film(sc *scope, units [][][]byte, rate int, start time.Time) {
 	defer c.stream.Close()
 	media := c.stream.Desc.Medias[0]
 	encoder, _ := media.Formats[0].(*format.H264).CreateEncoder()
 	for n := 0; ; n++ {
 		packets, err := encoder.Encode(slices.Clone(units[n%lap]))
 		if err != nil {
-			b.Error(err)
+			sc.fail(err.Error())
 		}
 		select {
-		case <-b.Context().Done():
+		case <-sc.ctx.Done():
 			return
 		case <-time.After(time.Until(start.Add(time.Duration(n) * time.Second / time.Duration(rate)))):
 		}

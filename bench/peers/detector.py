@@ -45,4 +45,5 @@ def find_boxes(reply: str, canvas: Canvas) -> np.ndarray:
         boxes[:, :2] -= boxes[:, 2:] / 2
         corners = boxes[cv2.dnn.NMSBoxesBatched(boxes, scores[passed], classes, SCORE, IOU)]
         corners[:, 2:] += corners[:, :2]
-    return (corners - [0, canvas.top] * 2).clip(0, [SIDE, canvas.height] * 2) / canvas.scale
+    in_canvas: np.ndarray = (corners - [0, canvas.top] * 2).clip(0, [SIDE, canvas.height] * 2)
+    return in_canvas / canvas.scale

@@ -1,20 +1,13 @@
-package bench
+package main
 
 import (
 	"encoding/binary"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/stages"
@@ -29,9 +22,10 @@ const (
 	floats    = "resize: {width: 640, height: 640}, to_dtype: {dtype: float32, scale: true}"
 	jolt      = "random_affine: {degrees: 10, translate: 0.1, scale: [0.8, 1.2]"
 	odd       = "resize: {width: 796, height: 448"
+	normalize = "normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"
 )
 
-// stageCase times work on what before makes of a 1080p frame. testdata/peers.py has the same names.
+// stageCase times work on what before makes of a 1080p frame. peers/stages.py has the same names.
 type stageCase struct{ name, before, work string }
 
 var stageCases = []stageCase{
@@ -59,7 +53,8 @@ var stageCases = []stageCase{
 	{"affine", pixels, jolt + "}"},
 	{"affine_nearest", pixels, jolt + ", filter: nearest}"},
 	{"random_resized_crop", pixels, "random_resized_crop: {width: 224, height: 224}"},
-	{"color_jitter", "resize: {width: 640, height: 640}, " + planes, "color_jitter: {brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.1}"},
+	{"color_jitter", "resize: {width: 640, height: 640}, " + planes,
+		"color_jitter: {brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.1}"},
 	{"bgr", pixels, "convert_color: bgr"},
 	{"gray", pixels, "convert_color: gray"},
 	{"to_float32", pixels, "to_dtype: {dtype: float32, scale: true}"},
@@ -69,8 +64,8 @@ var stageCases = []stageCase{
 	{"to_float64", pixels, "to_dtype: {dtype: float64, scale: true}"},
 	{"to_nchw", pixels, planes},
 	{"to_nhwc", planes, "layout: nhwc"},
-	{"float_normalize_nchw", floats + ", " + planes, "normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"},
-	{"float_normalize_nhwc", floats, "normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"},
+	{"float_normalize_nchw", floats + ", " + planes, normalize},
+	{"float_normalize_nhwc", floats, normalize},
 	{"float_to_uint8", floats, "to_dtype: {dtype: uint8, scale: true}"},
 	{"float_to_float16", floats, "to_dtype: float16"},
 	{"float_to_bfloat16", floats, "to_dtype: bfloat16"},
@@ -87,61 +82,39 @@ var stageCases = []stageCase{
 	{"float_affine", floats, jolt + "}"},
 }
 
-// peers is testdata/peers.py, run by the python on the path.
-type peers struct {
-	requests *json.Encoder
-	answers  *json.Decoder
-}
-
-// pin keeps this goroutine, and any process that it starts, on the first core that it may use. Cores of a shared host differ.
-func pin(b *testing.B) {
-	runtime.LockOSThread()
-	var allowed, first unix.CPUSet
-	must(b, unix.SchedGetaffinity(0, &allowed))
-	for core := 0; first.Count() == 0; core++ {
-		if allowed.IsSet(core) {
-			first.Set(core)
-		}
-	}
-	must(b, unix.SchedSetaffinity(0, &first))
-}
-
-func startPeers(b *testing.B) peers {
-	pin(b)
-	command := exec.Command("python", "testdata/peers.py")
+func startStagePeers(sc *scope) peers {
+	pin(sc)
 	// The peers allocate their results. This keeps that from costing them page faults, as ours cost none.
-	command.Env, command.Stderr = append(os.Environ(), "MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=2000000000"), os.Stderr
-	in, err := command.StdinPipe()
-	must(b, err)
-	out, err := command.StdoutPipe()
-	must(b, err)
-	must(b, command.Start())
-	b.Cleanup(func() { _, _ = in.Close(), command.Wait() })
-	return peers{json.NewEncoder(in), json.NewDecoder(out)}
+	environment := []string{"MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=2000000000"}
+	return startPeers(sc, newUnpinnedProcess(environment, "python", "bench/peers/stages.py"))
 }
 
-func ask[T any](b *testing.B, p peers, request map[string]any) (answer map[string]T) {
-	must(b, p.requests.Encode(request))
-	must(b, p.answers.Decode(&answer))
-	return answer
-}
-
-func saved(b *testing.B, data []byte, dtype tensor.DType, shape ...int) map[string]any {
-	path := filepath.Join(b.TempDir(), "tensor")
-	must(b, os.WriteFile(path, data, 0o600))
+func saved(sc *scope, data []byte, dtype tensor.DType, shape ...int) map[string]any {
+	path := filepath.Join(sc.tempDir(), "tensor")
+	sc.must(os.WriteFile(path, data, 0o600))
 	return map[string]any{"path": path, "dtype": dtype, "shape": shape}
 }
 
+func savedAsFloat64(sc *scope, data []byte, dtype tensor.DType) map[string]any {
+	values := make([]float64, len(data)/dtype.Size())
+	for i := range values {
+		values[i] = plan.Load(data[i*dtype.Size():], dtype)
+	}
+	wide, err := binary.Append(nil, binary.LittleEndian, values)
+	sc.must(err)
+	return saved(sc, wide, tensor.Float64, len(values))
+}
+
 // input returns what a case's work reads of a frame, for us and as a file for the peers.
-func (c stageCase) input(b *testing.B, executor plan.Executor, frame *tensor.Frame) ([3]tensor.Plane, map[string]any) {
+func (c stageCase) input(sc *scope, executor plan.Executor, frame *tensor.Frame) ([3]tensor.Plane, map[string]any) {
 	if c.before != fromFrame {
-		bound := plantest.Bind(b, "["+c.before+"]", frame.Format, true)
+		bound := plantest.Bind(sc, "["+c.before+"]", frame.Format, true)
 		data, free, err := executor.Allocate(bound.Bytes()) // in huge pages, as NumPy's arrays are
-		must(b, err)
-		b.Cleanup(free)
-		copy(data, plantest.Execute(b, executor, bound, frame.Planes))
+		sc.must(err)
+		sc.Cleanup(free)
+		copy(data, plantest.Execute(sc, executor, bound, frame.Planes))
 		image := bound.Output()
-		return image.Planes(data), saved(b, data, image.DType, image.Shape(1)[1:]...)
+		return image.Planes(data), saved(sc, data, image.DType, image.Shape(1)[1:]...)
 	}
 	var i420 []byte
 	source := plan.FrameSource(frame.Format)
@@ -151,88 +124,86 @@ func (c stageCase) input(b *testing.B, executor plan.Executor, frame *tensor.Fra
 			i420 = append(i420, plane.Data[y*plane.Stride:][:rowBytes]...)
 		}
 	}
-	return frame.Planes, saved(b, i420, tensor.Uint8, source.Height*3/2, source.Width)
+	return frame.Planes, saved(sc, i420, tensor.Uint8, source.Height*3/2, source.Width)
 }
 
-// BenchmarkStages times stages beside OpenCV and torchvision on one core. The contestants take turns of
+// timeStages times stages beside OpenCV and torchvision on one core. The contestants take turns of
 // a few frames. Each is judged by its median, without the frames that fill the caches at the start of a turn.
 // A random stage's time includes drawing and binding.
-func BenchmarkStages(b *testing.B) { atEachLevel(b, timeStages) }
-
-func timeStages(b *testing.B) {
-	executor := newExecutor(b)
-	others, inputs := startPeers(b), frames(b, "1920x1080")
+func timeStages(sc *scope) {
+	executor := newExecutor(sc)
+	others := startStagePeers(sc)
+	inputs := testPattern(sc)
 	for _, c := range stageCases {
-		b.Run(c.name, func(b *testing.B) { c.race(b, executor, others, inputs) })
+		sc.run(c.name, func(sc *scope) { c.race(sc, executor, others, inputs) })
 	}
 }
 
-func (c stageCase) race(b *testing.B, executor plan.Executor, others peers, frames []*tensor.Frame) {
+func (c stageCase) race(sc *scope, executor plan.Executor, others peers, frames []*tensor.Frame) {
 	const turn, draws = 12, 16
-	pin(b)
-	pipeline := plantest.Parse(b, "["+strings.TrimPrefix(c.before+", "+c.work, ", ")+"]")
+	pin(sc)
+	pipeline := plantest.Parse(sc, "["+strings.TrimPrefix(c.before+", "+c.work, ", ")+"]")
 	bind := func(index int) *plan.Plan {
-		bound, err := pipeline.Bind(stages.Binding{Format: frames[0].Format, Fuse: c.before == fromFrame, Index: int64(index % draws)})
-		must(b, err)
+		binding := stages.Binding{Format: frames[0].Format, Fuse: c.before == fromFrame, Index: int64(index % draws)}
+		bound, err := pipeline.Bind(binding)
+		sc.must(err)
 		bound.Steps = bound.Steps[len(bound.Steps)-1:]
 		return bound
 	}
-	inputs, files, drawn := make([][3]tensor.Plane, len(frames)), make([]any, len(frames)), make([]any, draws)
+	inputs, files := make([][3]tensor.Plane, len(frames)), make([]any, len(frames))
 	for i, frame := range frames {
-		inputs[i], files[i] = c.input(b, executor, frame)
+		inputs[i], files[i] = c.input(sc, executor, frame)
 	}
+	drawn := make([]any, draws)
 	for i := 0; i < draws && pipeline.IsRandom(); i++ {
 		drawn[i] = bind(i).Rows[0].Drawn[0]
 	}
 	job := &plan.Job{Plan: bind(0)}
-	dtype, reference := job.Plan.Output().DType, plantest.Reference(job.Plan, inputs[0])
-	want := make([]float64, len(reference)/dtype.Size())
-	for i := range want {
-		want[i] = plan.Load(reference[i*dtype.Size():], dtype)
-	}
-	wide, err := binary.Append(nil, binary.LittleEndian, want)
-	must(b, err)
-	errors := ask[float64](b, others, map[string]any{"load": c.name, "inputs": files, "draws": drawn, "want": saved(b, wide, tensor.Float64, len(want))})
+	reference := plantest.Reference(job.Plan, inputs[0])
+	want := savedAsFloat64(sc, reference, job.Plan.Output().DType)
+	errors := ask[float64](sc, others, map[string]any{"load": c.name, "inputs": files, "draws": drawn, "want": want})
 
 	out, free, err := executor.Allocate(len(reference))
-	must(b, err)
+	sc.must(err)
 	defer free()
 	links, _ := executor.Chain(1)
-	done, theirs := 0, map[string][]time.Duration{}
+	job.Out = out
+	done := 0
 	var ours, traffic []time.Duration
-	for job.Out = out; b.Loop(); {
+	theirs := map[string][]time.Duration{}
+	for range *rounds {
 		for i := range turn {
 			start := time.Now()
-			if job.In = inputs[done%len(inputs)]; pipeline.IsRandom() {
+			job.In = inputs[done%len(inputs)]
+			if pipeline.IsRandom() {
 				job.Plan = bind(done)
 			}
-			must(b, plan.Run(links, job))
-			if done++; i >= len(inputs) {
+			sc.must(plan.Run(links, job))
+			done++
+			if i >= len(inputs) {
 				ours = append(ours, time.Since(start))
 			}
 		}
 		for i := range turn {
 			start := time.Now()
-			if moveLike(out, inputs[i%len(inputs)]); i >= len(inputs) {
+			moveLike(out, inputs[i%len(inputs)])
+			if i >= len(inputs) {
 				traffic = append(traffic, time.Since(start))
 			}
 		}
-		for name, times := range ask[[]time.Duration](b, others, map[string]any{"turn": turn}) {
+		for name, times := range ask[[]time.Duration](sc, others, map[string]any{"turn": turn}) {
 			theirs[name] = append(theirs[name], times[len(inputs):]...)
 		}
 	}
-	var medians []float64
-	var notes []string
 	for _, name := range slices.Sorted(maps.Keys(theirs)) {
-		medians = append(medians, median(theirs[name]))
-		notes = append(notes, fmt.Sprintf("%s %.3f ms, off by %.2g on average", name, median(theirs[name]), errors[name]))
+		sc.logf("%s: %.3f ms, off by %.2g on average", name, median(theirs[name]), errors[name])
 	}
-	b.Log(strings.Join(notes, "; "))
-	report(b, median(ours), medians)
-	b.ReportMetric(median(ours)/median(traffic), "x-memory-alone")
+	sc.logf("streamd: %.3f ms, which is %.3g times memory alone; the fastest peer takes %.3g times as long",
+		median(ours), median(ours)/median(traffic), fastest(theirs)/median(ours))
 }
 
-// moveLike is the traffic of a stage that needs its whole input: it reads a byte of each cache line, and clears the result.
+// moveLike is the traffic of a stage that needs its whole input: it reads a byte of each cache line, and clears the
+// result.
 func moveLike(out []byte, in [3]tensor.Plane) {
 	var sum byte
 	for i, plane := range in {

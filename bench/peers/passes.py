@@ -8,12 +8,13 @@ It reads a JSON request from each line of its input, and answers with a line, by
 import json
 import sys
 import time
+from typing import Any
 
 import numpy as np
 from yolo import Canvas, frame_ways
 
 for request in map(json.loads, sys.stdin):
-    answer = {}
+    answer: dict[str, Any] = {}
     if "inputs" in request:
         inputs = [np.fromfile(file["path"], file["dtype"]).reshape(file["shape"]) for file in request["inputs"]]
         canvas = Canvas(inputs[0].shape[1], len(inputs[0]) * 2 // 3)

@@ -1,14 +1,12 @@
-package bench
+package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +17,8 @@ import (
 )
 
 // yoloOf is by the stages' float64 formulas.
-func yoloOf(b *testing.B, frame *tensor.Frame) []byte {
-	return plantest.Reference(plantest.Bind(b, "yolo", frame.Format, true), frame.Planes)
+func yoloOf(sc *scope, frame *tensor.Frame) []byte {
+	return plantest.Reference(plantest.Bind(sc, "yolo", frame.Format, true), frame.Planes)
 }
 
 // deviation is the worst error, and the mean of the errors' sizes, in levels of 255.
@@ -32,43 +30,42 @@ func (d deviation) String() string { return fmt.Sprintf("%.0f, %.2f", d.worst, d
 func (d deviation) isClose() bool { return d.mean < 0.25 }
 
 // offBy holds streamd to its tolerance, and a peer only to making the same picture.
-func offBy(b *testing.B, name string, got, want []byte) (d deviation) {
+func offBy(sc *scope, name string, got, want []byte) (d deviation) {
 	for at := 0; at < len(want); at += 4 {
 		levels := 255 * math.Abs(plan.Load(got[at:], tensor.Float32)-plan.Load(want[at:], tensor.Float32))
-		d.worst, d.mean = max(d.worst, levels), d.mean+levels/float64(len(want)/4)
+		d.worst = max(d.worst, levels)
+		d.mean += levels / float64(len(want)/4)
 	}
 	if !(d.mean < 8) || name == streamd && (d.worst > 2 || !d.isClose()) {
-		b.Fatalf("%s is off by %.1f levels at worst and %.2f on average, so it has not done the same work", name, d.worst, d.mean)
+		sc.Fatalf("%s is off by %.1f levels at worst and %.2f on average, so it has not done the same work",
+			name, d.worst, d.mean)
 	}
 	return d
 }
 
 const errorHead = "Error: worst, mean"
 
-func BenchmarkPass(b *testing.B) { atEachLevel(b, timePass) }
+const passMethod = "A decoded yuv420p frame to `yolo`, 3×640×640 float32, " +
+	"in a buffer that already holds its padding. The contestants take turns of a few frames on one core, " +
+	"and each peer is shown with the setting whose median was the least, however far off it is. " +
+	"The quickest setting of all with a mean error under 0.25 is shown too. " +
+	"Errors are in levels of 255, against the stages' float64 formulas. " +
+	memoryAlone + " reads a byte of each cache line in the rows that the result needs, and clears the result. " +
+	"torchcodec and the `ffmpeg` program cannot be handed a decoded frame; both resize and convert with swscale."
 
-func timePass(b *testing.B) {
-	s := newSection(b, "pass", "Frame to tensor", "A decoded yuv420p frame to `yolo`, 3×640×640 float32, in a buffer that already holds its padding. "+
-		"The contestants take turns of a few frames on one core, and each peer is shown with the setting whose median was the least, "+
-		"however far off it is. The quickest setting of all with a mean error under 0.25 is shown too. "+
-		"Errors are in levels of 255, against the stages' float64 formulas. "+
-		memoryAlone+" reads a byte of each cache line in the rows that the result needs, and clears the result. "+
-		"torchcodec and the `ffmpeg` program cannot be handed a decoded frame; both resize and convert with swscale.")
+func timePass(sc *scope) {
+	s := newSection(sc, "pass", "Frame to tensor", passMethod)
 	t := s.table("Frame", "Contestant", "Setting", "ms", "Over streamd", errorHead)
-	pin(b)
-	python := newProcess(1, peerEnvironment, "python", "testdata/turns.py")
-	in, err := python.StdinPipe()
-	must(b, err)
-	out, err := python.StdoutPipe()
-	must(b, err)
-	python.start(b)
-	others := peers{json.NewEncoder(in), json.NewDecoder(out)}
+	pin(sc)
+	others := startPeers(sc, newProcess(1, peerEnvironment, "python", "bench/peers/passes.py"))
 	for _, c := range allSizes {
-		step(b, c.name(), func(b *testing.B) {
-			times, errors := racePass(b, c, others)
-			ours, fastest, shown, closeShown := times[streamd], math.Inf(1), map[string]bool{}, false
-			for _, name := range slices.SortedFunc(maps.Keys(times), func(x, y string) int { return cmp.Compare(times[x], times[y]) }) {
-				b.Logf("%.2f ms: %s", times[name], name)
+		sc.run(c.name(), func(sc *scope) {
+			times, errors := racePass(sc, c, others)
+			ours, fastestPeer := times[streamd], math.Inf(1)
+			shown, closeShown := map[string]bool{}, false
+			byTime := func(x, y string) int { return cmp.Compare(times[x], times[y]) }
+			for _, name := range slices.SortedFunc(maps.Keys(times), byTime) {
+				sc.logf("%.2f ms: %s", times[name], name)
 				peer, setting, _ := strings.Cut(name, "/")
 				if peer == memoryAlone {
 					t.add(c.size(), peer, setting, times[name], times[name]/ours, "")
@@ -78,13 +75,15 @@ func timePass(b *testing.B) {
 					t.add(c.size(), peer, setting, times[name], times[name]/ours, errors[name])
 				}
 				if !shown[peer] && c == clip1080 {
-					s.Chart = chart{"A decoded 1080p frame to 3×640×640 float32: ms, less is better", append(s.Chart.Bars, bar{peer, times[name]})}
+					s.plot("A decoded 1080p frame to 3×640×640 float32: ms, less is better", peer, times[name])
 				}
-				if shown[peer] = true; peer != streamd {
-					fastest, closeShown = min(fastest, times[name]), closeShown || errors[name].isClose()
+				shown[peer] = true
+				if peer != streamd {
+					fastestPeer = min(fastestPeer, times[name])
+					closeShown = closeShown || errors[name].isClose()
 				}
 			}
-			judgePass(s, c, fastest/ours, ours/times[memoryAlone])
+			judgePass(s, c, fastestPeer/ours, ours/times[memoryAlone])
 		})
 	}
 }
@@ -105,40 +104,42 @@ func judgePass(s *section, c clip, lead, overMemory float64) {
 }
 
 // racePass returns the median milliseconds and the errors of every way.
-func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, errors map[string]deviation) {
-	pin(b)
-	inputs := c.decoded(b, 1, 4) // several, so that none stays in a core's own caches
-	executor := newExecutor(b)
-	job, want := &plan.Job{Plan: plantest.Bind(b, "yolo", inputs[0].Format, true)}, yoloOf(b, inputs[0])
+func racePass(sc *scope, c clip, others peers) (medians map[string]float64, errors map[string]deviation) {
+	pin(sc)
+	inputs := c.decoded(sc, 1, 4) // several, so that none stays in a core's own caches
+	executor := newExecutor(sc)
+	job := &plan.Job{Plan: plantest.Bind(sc, "yolo", inputs[0].Format, true)}
+	want := yoloOf(sc, inputs[0])
 	out, release, err := executor.Allocate(len(want))
-	must(b, err)
+	sc.must(err)
 	defer release()
 	links, _ := executor.Chain(1)
 	ours := func(in *[3]tensor.Plane) {
 		job.In, job.Out = *in, out
-		must(b, plan.Run(links, job))
+		sc.must(plan.Run(links, job))
 		job.Padded = true
 	}
 	content := job.Plan.Steps[0][0].Content
 	ways, free := swscale(inputs[0].Format, content, out, level() == "avx512")
 	defer free()
-	ways[streamd], errors = ours, map[string]deviation{}
+	ways[streamd] = ours
+	errors = map[string]deviation{}
 	ours(&inputs[0].Planes)
 	for name, run := range ways {
 		for plane := range slices.Chunk(out, len(out)/3) {
 			clear(plane[4*content.Dx()*content.Min.Y : 4*content.Dx()*content.Max.Y])
 		}
 		run(&inputs[0].Planes)
-		errors[name] = offBy(b, name, out, want)
+		errors[name] = offBy(sc, name, out, want)
 	}
 	ways[memoryAlone] = trafficOf(&job.Plan.Steps[0][0], out)
 	var files []any
 	for _, frame := range inputs {
-		_, file := stageCase{before: fromFrame}.input(b, executor, frame)
+		_, file := stageCase{before: fromFrame}.input(sc, executor, frame)
 		files = append(files, file)
 	}
-	for name, path := range ask[string](b, others, map[string]any{"inputs": files, "folder": b.TempDir()}) {
-		errors[name] = offBy(b, name, read(b, path), want)
+	for name, path := range ask[string](sc, others, map[string]any{"inputs": files, "folder": sc.tempDir()}) {
+		errors[name] = offBy(sc, name, sc.read(path), want)
 	}
 
 	const turn, warmUp = 8, 2
@@ -146,13 +147,14 @@ func racePass(b *testing.B, c clip, others peers) (medians map[string]float64, e
 	for range 3 * *rounds {
 		for name, run := range ways {
 			for i := range turn {
-				start := threadTime(b)
-				if run(&inputs[i%len(inputs)].Planes); i >= warmUp {
-					times[name] = append(times[name], threadTime(b)-start)
+				start := threadTime(sc)
+				run(&inputs[i%len(inputs)].Planes)
+				if i >= warmUp {
+					times[name] = append(times[name], threadTime(sc)-start)
 				}
 			}
 		}
-		for name, list := range ask[[]time.Duration](b, others, map[string]any{"turn": turn}) {
+		for name, list := range ask[[]time.Duration](sc, others, map[string]any{"turn": turn}) {
 			times[name] = append(times[name], list[warmUp:]...)
 		}
 	}
@@ -193,8 +195,8 @@ func trafficOf(pass *plan.Pass, out []byte) way {
 	}
 }
 
-func threadTime(b *testing.B) time.Duration {
+func threadTime(sc *scope) time.Duration {
 	var now unix.Timespec
-	must(b, unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now))
+	sc.must(unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now))
 	return time.Duration(now.Nano())
 }

@@ -20,7 +20,7 @@ SIDE, PADDING, SCALE = 640, 114, np.float32(1 / 255)
 HUGE_PAGE = 2 << 20
 
 # Y, U and V, or R, G and B.
-Planes = Sequence[np.ndarray]
+Planes = Sequence[np.ndarray] | np.ndarray
 
 
 class Canvas:
@@ -49,7 +49,8 @@ class OpenCV:
         import cv2
 
         cv2.setNumThreads(1)
-        self.cv2, self.canvas, self.whole = cv2, canvas, None
+        self.cv2, self.canvas = cv2, canvas
+        self.whole = np.empty(0, np.uint8)  # OpenCV replaces it with one of the right size
         self.packed = np.empty((canvas.height, SIDE, 3), np.uint8)
         self.planes = list(np.empty((3, canvas.height, SIDE), np.uint8))
         self.i420 = np.empty((canvas.height * 3 // 2, SIDE), np.uint8)
@@ -167,7 +168,8 @@ def opencv(source: str, canvas: Canvas) -> Iterator[None]:
     way, frame = OpenCV(canvas), None
     capture = way.cv2.VideoCapture(source, way.cv2.CAP_FFMPEG, [way.cv2.CAP_PROP_N_THREADS, 1])
     while (frame := capture.read(frame)[1]) is not None:
-        yield way.from_bgr(frame)
+        way.from_bgr(frame)
+        yield
 
 
 def pyav(source: str, canvas: Canvas) -> Iterator[None]:
@@ -190,14 +192,15 @@ def dali(source: str, canvas: Canvas) -> Iterator[None]:
     """Longer sequences and the dynamic executor gain nothing, and inputs.video is slower."""
     from nvidia.dali import fn, pipeline_def
 
-    @pipeline_def(**DALI)
+    @pipeline_def(**DALI)  # type: ignore[untyped-decorator]
     def graph() -> "DataNode":
         frames = fn.experimental.readers.video(device="cpu", filenames=[source], sequence_length=1)
         return frames if canvas.scale == 1 else dali_shrink(canvas, frames)
 
     pipeline = graph()
     while True:
-        yield canvas.fill(np.asarray(pipeline.run()[0][0])[0].transpose(2, 0, 1))
+        canvas.fill(np.asarray(pipeline.run()[0][0])[0].transpose(2, 0, 1))
+        yield
 
 
 # Each fills the canvas with one frame after another.

@@ -1,15 +1,13 @@
-package bench
+package main
 
 import (
 	"bufio"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -34,7 +32,7 @@ type contestant struct {
 	ended   bool
 }
 
-// result is a line of testdata/watch.py.
+// result is a line of peers/watch.py.
 type result struct {
 	source, value int
 	nanoseconds   int64
@@ -44,23 +42,24 @@ func newContestant(sources int) *contestant {
 	return &contestant{counts: make([]int, sources), changed: make(chan struct{}, 1)}
 }
 
-// enter starts a contestant that makes the yolo tensors of some files or cameras.
-func enter(b *testing.B, name string, coreCount int, c clip, sources []string) *contestant {
+// startContestant starts a contestant that makes the yolo tensors of some files or cameras.
+func startContestant(sc *scope, name string, coreCount int, c clip, sources []string) *contestant {
 	if name == streamd {
-		return newContestant(len(sources)).daemon(b, coreCount, sources, yoloStream, "").listen(b)
+		return newContestant(len(sources)).daemon(sc, coreCount, sources, yoloStream, "").listen(sc)
 	}
-	return newContestant(len(sources)).run(b, script(coreCount, name, c, sources...))
+	return newContestant(len(sources)).run(sc, script(coreCount, name, c, sources...))
 }
 
 func script(coreCount int, role string, c clip, arguments ...string) process {
-	return newProcess(coreCount, peerEnvironment, append([]string{"python", "testdata/watch.py", role, fmt.Sprintf("--size=%dx%d", c.width, c.height)}, arguments...)...)
+	command := []string{"python", "bench/peers/watch.py", role, fmt.Sprintf("--size=%dx%d", c.width, c.height)}
+	return newProcess(coreCount, peerEnvironment, append(command, arguments...)...)
 }
 
 // run adds a process that prints a line for each frame.
-func (c *contestant) run(b *testing.B, p process) *contestant {
+func (c *contestant) run(sc *scope, p process) *contestant {
 	lines, err := p.StdoutPipe()
-	must(b, err)
-	p.start(b)
+	sc.must(err)
+	p.start(sc)
 	c.processes = append(c.processes, p)
 	go func() {
 		for scanner := bufio.NewScanner(lines); scanner.Scan(); {
@@ -73,11 +72,19 @@ func (c *contestant) run(b *testing.B, p process) *contestant {
 	return c
 }
 
+const daemonConfig = `device: cpu
+http: off
+nats: {listen: %q}
+shm: {folder: %q, %s}
+defaults: {transport: shm, %s}
+streams:
+`
+
 // daemon adds streamd, with its embedded server, and a stream with the given keys for each source.
-func (c *contestant) daemon(b *testing.B, coreCount int, sources []string, streamKeys, shmKeys string) *contestant {
-	folder, address := b.TempDir(), fmt.Sprint("127.0.0.1:", testnats.FreePort(b))
-	text := fmt.Appendf(nil, "device: cpu\nhttp: off\nnats: {listen: %q}\nshm: {folder: %q, %s}\ndefaults: {transport: shm, %s}\nstreams:\n",
-		address, sharedFolder(b), shmKeys, streamKeys)
+func (c *contestant) daemon(sc *scope, coreCount int, sources []string, streamKeys, shmKeys string) *contestant {
+	address := fmt.Sprint("127.0.0.1:", testnats.FreePort(sc))
+	shared := sc.tempDirIn("/dev/shm") // so that the daemon can be killed, and leave nothing behind
+	text := fmt.Appendf(nil, daemonConfig, address, shared, shmKeys, streamKeys)
 	for i, source := range sources {
 		keys := ", pace: false, loop: true"
 		if strings.HasPrefix(source, "rtsp:") {
@@ -85,40 +92,35 @@ func (c *contestant) daemon(b *testing.B, coreCount int, sources []string, strea
 		}
 		text = fmt.Appendf(text, "  '%d': {source: %q%s}\n", i, source, keys)
 	}
-	config := filepath.Join(folder, "config.yaml")
-	write(b, config, text)
-	c.run(b, newProcess(coreCount, nil, "../bin/streamd", "run", "--log-level=error", config))
-	testnats.Eventually(b, "the daemon listens", func() bool {
-		c.tally(b)
+	config := filepath.Join(sc.tempDir(), "config.yaml")
+	sc.write(config, text)
+	c.run(sc, newProcess(coreCount, nil, *daemonPath, "run", "--log-level=error", config))
+	testnats.Eventually(sc, "the daemon listens", func() bool {
+		c.tally(sc)
 		conn, err := nats.Connect(address, nats.NoReconnect())
 		c.conn = conn
 		return err == nil
 	})
-	b.Cleanup(c.conn.Close)
+	sc.Cleanup(c.conn.Close)
 	return c
 }
 
-// sharedFolder lets the daemon be killed, and leave nothing behind.
-func sharedFolder(b *testing.B) string {
-	folder, err := os.MkdirTemp("/dev/shm", "streamd-bench") //nolint:usetesting // it must be in memory
-	must(b, err)
-	b.Cleanup(func() { must(b, os.RemoveAll(folder)) })
-	return folder
-}
-
 // listen counts the daemon's tensors. Like a peer's, they are left unread.
-func (c *contestant) listen(b *testing.B) *contestant {
+func (c *contestant) listen(sc *scope) *contestant {
 	_, err := c.conn.Subscribe("streamd.frames.*", func(message *nats.Msg) {
 		source, _ := strconv.Atoi(strings.TrimPrefix(message.Subject, "streamd.frames."))
 		c.note(result{source: source})
 	})
-	must(b, err)
-	must(b, c.conn.Flush())
+	sc.must(err)
+	sc.must(c.conn.Flush())
 	return c
 }
 
 func (c *contestant) note(r result) {
-	c.change(func() { c.counts[r.source], c.results = c.counts[r.source]+1, append(c.results, r) })
+	c.change(func() {
+		c.counts[r.source]++
+		c.results = append(c.results, r)
+	})
 }
 
 func (c *contestant) change(apply func()) {
@@ -132,30 +134,30 @@ func (c *contestant) change(apply func()) {
 }
 
 // tally returns the results so far, and how many each source has.
-func (c *contestant) tally(b *testing.B) (results []result, counts []int) {
+func (c *contestant) tally(sc *scope) (results []result, counts []int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.ended {
-		b.Fatalf("%.200s, or a process of the same contestant, has ended", c.processes[0])
+		sc.Fatalf("%.200s, or a process of the same contestant, has ended", c.processes[0])
 	}
 	return c.results, slices.Clone(c.counts)
 }
 
-func (c *contestant) total(b *testing.B) int {
-	results, _ := c.tally(b)
+func (c *contestant) total(sc *scope) int {
+	results, _ := c.tally(sc)
 	return len(results)
 }
 
 // await returns the moment that every source has so many results.
-func (c *contestant) await(b *testing.B, count int) {
-	if !c.reaches(b, count, time.Minute) {
-		b.Fatalf("%.200s took a minute, and has not got to frame %d", c.processes[0], count)
+func (c *contestant) await(sc *scope, count int) {
+	if !c.reaches(sc, count, time.Minute) {
+		sc.Fatalf("%.200s took a minute, and has not got to frame %d", c.processes[0], count)
 	}
 }
 
-func (c *contestant) reaches(b *testing.B, count int, within time.Duration) bool {
+func (c *contestant) reaches(sc *scope, count int, within time.Duration) bool {
 	for deadline := time.After(within); ; {
-		if _, counts := c.tally(b); slices.Min(counts) >= count {
+		if _, counts := c.tally(sc); slices.Min(counts) >= count {
 			return true
 		}
 		select {
@@ -166,16 +168,16 @@ func (c *contestant) reaches(b *testing.B, count int, within time.Duration) bool
 	}
 }
 
-func (c *contestant) milliseconds(b *testing.B) (spent float64) {
+func (c *contestant) milliseconds(sc *scope) (spent float64) {
 	for _, p := range c.processes {
-		spent += p.spent(b).Seconds() * 1000
+		spent += p.spent(sc).Seconds() * 1000
 	}
 	return spent
 }
 
-func (c *contestant) peakMegabytes(b *testing.B) (peak float64) {
+func (c *contestant) peakMegabytes(sc *scope) (peak float64) {
 	for _, p := range c.processes {
-		peak += p.peakMegabytes(b)
+		peak += p.peakMegabytes(sc)
 	}
 	return peak
 }

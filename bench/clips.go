@@ -1,4 +1,4 @@
-package bench
+package main
 
 import (
 	"bytes"
@@ -9,17 +9,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/tensor"
-	"github.com/streamd-io/streamd/test/testmedia"
 )
 
-// A clip is one second: a keyframe and the P-frames after it, which is how cameras encode. It is played in laps.
+// lap is a clip's frames, which are played over and over. It is one second: a keyframe and the P-frames after it,
+// which is how cameras encode.
 const lap = 30
 
-// clip is what a fixed camera films: a grainy scene, sensor noise, and two objects that move and turn over a quarter of it.
+// clip is what a fixed camera films: a grainy scene, sensor noise, and two objects that move and turn over a quarter
+// of it.
 type clip struct {
 	width, height int
 	codec         string
@@ -63,10 +63,13 @@ func (c clip) name() string { return fmt.Sprintf("%dx%d-%s", c.width, c.height, 
 
 // recipe is ffmpeg's arguments for two seconds. The first only lets the rate control settle.
 func (c clip) recipe() string {
-	graph := fmt.Sprintf("color=gray:s=32x18:r=30,format=yuv444p,noise=c0s=90:c1s=22:c2s=22,trim=end_frame=1,scale=192:108:flags=neighbor,"+
-		"noise=c0s=14:c1s=4:c2s=4,scale=%[1]d/3:%[2]d/3,noise=c0s=6,scale=%[1]d:%[2]d,format=yuv420p,loop=-1:1,setpts=N/30/TB,", c.width, c.height)
+	graph := "color=gray:s=32x18:r=30,format=yuv444p,noise=c0s=90:c1s=22:c2s=22,trim=end_frame=1," +
+		"scale=192:108:flags=neighbor,noise=c0s=14:c1s=4:c2s=4," +
+		fmt.Sprintf("scale=%[1]d/3:%[2]d/3,noise=c0s=6,scale=%[1]d:%[2]d,", c.width, c.height) +
+		"format=yuv420p,loop=-1:1,setpts=N/30/TB,"
 	if !c.still {
-		graph += "split=3[a][b][c];[b]crop=iw/4:ih/2,vflip,rotate=0.05*t[b];[c]crop=iw/3:ih/3,negate,rotate=-0.03*t[c];" +
+		graph += "split=3[a][b][c];" +
+			"[b]crop=iw/4:ih/2,vflip,rotate=0.05*t[b];[c]crop=iw/3:ih/3,negate,rotate=-0.03*t[c];" +
 			"[a][b]overlay=W*(0.1+0.11*t):H*(0.4+0.02*sin(5*t))[a];[a][c]overlay=W*(0.65-0.23*t):H*(0.05+0.03*t),"
 	}
 	if c.numbered {
@@ -75,64 +78,87 @@ func (c clip) recipe() string {
 	}
 	// BT.601 is the one matrix that every peer applies.
 	graph += "noise=c0s=4:c0f=t:c1s=2:c1f=t:c2s=2:c2f=t,setsar=1,setparams=colorspace=smpte170m:range=tv"
-	encoder := map[string]string{"h264": "libx264 -x264-params threads=1:sliced-threads=0:", "hevc": "libx265 -x265-params log-level=none:info=0:wpp=0:pools=none:"}
-	return fmt.Sprintf("-f lavfi -i %s -frames:v %d -preset veryfast -tune zerolatency -b:v %[3]dk -maxrate %[3]dk -bufsize %[3]dk "+
-		"-c:v %[4]skeyint=%[5]d:scenecut=0:open-gop=0:aud=1:repeat-headers=1", graph, 2*lap, c.kilobits, encoder[c.codec], lap)
+	encoder := "libx264 -x264-params threads=1:sliced-threads=0:"
+	if c.codec == "hevc" {
+		encoder = "libx265 -x265-params log-level=none:info=0:wpp=0:pools=none:"
+	}
+	encoder += fmt.Sprintf("keyint=%d:scenecut=0:open-gop=0:aud=1:repeat-headers=1", lap)
+	bitrate := fmt.Sprintf("-b:v %[1]dk -maxrate %[1]dk -bufsize %[1]dk", c.kilobits)
+	return fmt.Sprintf("-f lavfi -i %s -frames:v %d -preset veryfast -tune zerolatency %s -c:v %s",
+		graph, 2*lap, bitrate, encoder)
+}
+
+// ffmpeg takes arguments that spaces separate, and returns the path of the file that it wrote.
+func ffmpeg(sc *scope, name, arguments string, input []byte) string {
+	path := filepath.Join(sc.tempDir(), name)
+	command := exec.Command("ffmpeg", append(strings.Fields("-nostdin -v error "+arguments), path)...)
+	command.Stdin = bytes.NewReader(input)
+	if out, err := command.CombinedOutput(); err != nil {
+		sc.Fatalf("ffmpeg %s: %v\n%s", arguments, err, out)
+	}
+	return path
 }
 
 // coded returns the frames in Annex B, each starting with its delimiter. They are encoded once and kept.
-func (c clip) coded(b *testing.B) [][]byte {
+func (c clip) coded(sc *scope) [][]byte {
 	name := fmt.Sprintf("%s-%08x.%s", c.name(), crc32.ChecksumIEEE([]byte(c.recipe())), c.codec)
 	path := filepath.Join(*resultsFolder, "clips", name)
 	if _, err := os.Stat(path); err != nil {
-		write(b, path, read(b, testmedia.FFmpeg(b, name, c.recipe())))
+		sc.write(path, sc.read(ffmpeg(sc, name, c.recipe(), nil)))
 	}
-	data := read(b, path)
+	data := sc.read(path)
 	delimiter := data[:5:5]
 	frames := bytes.Split(data, delimiter)[1+lap:]
 	for i := range frames {
 		frames[i] = append(delimiter, frames[i]...)
 	}
 	if len(frames) != lap {
-		b.Fatalf("%s has %d frames in its second second; delete it", path, len(frames))
+		sc.Fatalf("%s has %d frames in its second second; delete it", path, len(frames))
 	}
 	return frames
 }
 
 // megabits is the bitrate that the encoder reached, when so many frames are played a second.
-func (c clip) megabits(b *testing.B, rate int) string {
-	return fmt.Sprintf("%.1f", float64(len(bytes.Join(c.coded(b), nil))*8*rate)/lap/1e6)
+func (c clip) megabits(sc *scope, rate int) string {
+	return fmt.Sprintf("%.1f", float64(len(bytes.Join(c.coded(sc), nil))*8*rate)/lap/1e6)
 }
 
 // file writes so many laps as MP4.
-func (c clip) file(b *testing.B, laps int) string {
-	path := filepath.Join(b.TempDir(), "clip.mp4")
-	ffmpeg := exec.Command("ffmpeg", append(strings.Fields("-v error -r 30 -f "+c.codec+" -i - -c copy"), path)...)
-	ffmpeg.Stdin = bytes.NewReader(bytes.Repeat(bytes.Join(c.coded(b), nil), laps))
-	if out, err := ffmpeg.CombinedOutput(); err != nil {
-		b.Fatalf("ffmpeg: %v\n%s", err, out)
-	}
-	return path
+func (c clip) file(sc *scope, laps int) string {
+	stream := bytes.Repeat(bytes.Join(c.coded(sc), nil), laps)
+	return ffmpeg(sc, "clip.mp4", "-r 30 -f "+c.codec+" -i - -c copy", stream)
+}
+
+// testPattern returns several 1080p frames, so that none stays in a core's own caches.
+func testPattern(sc *scope) (all []*tensor.Frame) {
+	source, err := ingest.New(ingest.Options{Source: "lavfi:testsrc2=rate=4:duration=1:size=1920x1080"})
+	sc.must(err)
+	sc.must(source.Run(sc.ctx, func(frame *tensor.Frame, _ float64) {
+		all = append(all, frame)
+		sc.Cleanup(frame.Release)
+	}))
+	return all
 }
 
 // decoded returns the frames from first to last.
-func (c clip) decoded(b *testing.B, first, last int64) (all []*tensor.Frame) {
-	source, err := ingest.New(ingest.Options{Source: c.file(b, 1)})
-	must(b, err)
-	ctx, enough := context.WithCancel(b.Context())
+func (c clip) decoded(sc *scope, first, last int64) (all []*tensor.Frame) {
+	source, err := ingest.New(ingest.Options{Source: c.file(sc, 1)})
+	sc.must(err)
+	ctx, enough := context.WithCancel(sc.ctx)
 	defer enough()
 	err = source.Run(ctx, func(frame *tensor.Frame, _ float64) {
 		if frame.Index < first || frame.Index > last {
 			frame.Release()
 			return
 		}
-		b.Cleanup(frame.Release)
-		if all = append(all, frame); frame.Index == last {
+		sc.Cleanup(frame.Release)
+		all = append(all, frame)
+		if frame.Index == last {
 			enough()
 		}
 	})
 	if ctx.Err() == nil {
-		b.Fatalf("%s ended before frame %d: %v", c, last, err)
+		sc.Fatalf("%s ended before frame %d: %v", c, last, err)
 	}
 	return all
 }

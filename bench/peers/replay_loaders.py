@@ -163,8 +163,7 @@ def dali(videos: Videos, pipelines: int | str = CORES) -> Batches:
     keep_freed_memory()
     shards = int(pipelines)
 
-    @pipeline_def(batch_size=BATCH, num_threads=max(1, CORES // shards), device_id=None, exec_dynamic=True)
-    def graph(shard: int) -> tuple:
+    def graph(shard: int) -> tuple[object, ...]:
         frames, file, start = fn.experimental.readers.video(
             device="cpu",
             filenames=videos.paths,
@@ -184,7 +183,8 @@ def dali(videos: Videos, pipelines: int | str = CORES) -> Batches:
         normal = {"mean": MEAN_LEVELS, "std": STD_LEVELS}
         return fn.crop_mirror_normalize(frames, crop=(CROP, CROP), output_layout="CFHW", **normal), file, start
 
-    graphs = [graph(shard) for shard in range(shards)]
+    define = pipeline_def(batch_size=BATCH, num_threads=max(1, CORES // shards), device_id=None, exec_dynamic=True)
+    graphs = [define(graph)(shard) for shard in range(shards)]
     with ThreadPoolExecutor(shards) as pool:
         list(pool.map(lambda pipeline: pipeline.build(), graphs))  # each scans every file
     for pipeline in itertools.cycle(graphs):
@@ -192,7 +192,7 @@ def dali(videos: Videos, pipelines: int | str = CORES) -> Batches:
         yield torch.from_dlpack(clips.as_tensor()), Clip(videos.paths[file.at(0).item()], start.at(0).item())
 
 
-def streamd(videos: Videos, binary: str = str(Path(__file__).resolve().parents[3] / "bin/streamd")) -> Batches:
+def streamd(videos: Videos, binary: str = "bin/streamd") -> Batches:
     from streamd_client.torch import Dataset
 
     with tempfile.TemporaryDirectory() as folder:
@@ -212,9 +212,14 @@ def streamd(videos: Videos, binary: str = str(Path(__file__).resolve().parents[3
                 for batch in data:
                     clips, _ = batch
                     sample = batch.samples[0]
+                    assert sample.path
                     yield clips, Clip(str(videos.folder / sample.path), int(sample.indices[0]))
 
 
 LOADERS: dict[str, Callable[..., Batches]] = {
-    f.__name__: f for f in (streamd, torchcodec, torchcodec_mallopt, decord, dali)
+    "streamd": streamd,
+    "torchcodec": torchcodec,
+    "torchcodec_mallopt": torchcodec_mallopt,
+    "decord": decord,
+    "dali": dali,
 }
