@@ -107,7 +107,7 @@ func TestCUDANVDECErrorsLoseNoFrame(t *testing.T) {
 
 func TestCUDANVDECNeedsItsEventWait(t *testing.T) {
 	clips, mutant := withNVDEC(t), filepath.Join(t.TempDir(), "streamd")
-	launch(t, exec.Command("go", "build", "-tags", "cuda", "-overlay", without(t, "s.stream.Wait(s.decoded, 0)"), "-o", mutant, ".")).exits(0)
+	launch(t, exec.Command("go", "build", "-tags", "cuda", "-overlay", without(t, "s.stream.Wait(s.decoded, 0)"), "-o", mutant, "../cmd/streamd")).exits(0)
 	config, out := configFile(t, fmt.Sprintf("device: cuda\nstreams: {s: %q}", clips+"/pattern-h264.mp4")), t.TempDir()
 	launch(t, exec.Command(mutant, "export", config, "--out", out)).exits(0, "decoder=nvdec")
 	if slices.EqualFunc(exported(t, out, "s"), exported(t, export(t, config), "s"), bytes.Equal) {
