@@ -99,21 +99,31 @@ func (p *process) snapshot(path string) image.Image {
 
 func TestTheAPISaysWhichStreamIsSickAndWhy(t *testing.T) {
 	dead := fmt.Sprintf("rtsp://admin:hunter22@127.0.0.1:%d/token-in-path", testnats.FreePort(t))
-	p := start(t, "run", configFile(t, freePorts+fmt.Sprintf(`streams:
-  red: {source: 'lavfi:color=red:s=64x48:r=10', outputs: {big: [letterbox: {width: 128, height: 128}, to_dtype: {dtype: float32, scale: true}, normalize: {mean: 0.5, std: 0.2}, layout: nchw], small: {fps: 2}}}
+	p := startDaemon(t, freePorts+`streams:
+  red:
+    source: 'lavfi:color=red:s=64x48:r=10'
+    outputs:
+      big: [letterbox: {width: 128, height: 128}, to_dtype: {dtype: float32, scale: true},
+            normalize: {mean: 0.5, std: 0.2}, layout: nchw]
+      small: {fps: 2}
   dead: %q
   gone: gone.mp4
-  unheard: {source: %q, pipeline: [detect: models.none]}`, dead, smallPicture)))
+  unheard: {source: %q, pipeline: [detect: models.none]}`, dead, smallPicture)
 
 	red := p.awaitStream("red", func(s status.Stream) bool { return s.FPS > 0 && s.Outputs[1].Dropped["fps"] > 0 })
-	if big := red.Outputs[0]; red.Problem != "" || red.Frame != "64x48" || big.Subject != "streamd.frames.red.big" || !strings.Contains(big.Plan[0], "letterbox") ||
+	big := red.Outputs[0]
+	if red.Problem != "" || red.Frame != "64x48" || big.Subject != "streamd.frames.red.big" ||
+		!strings.Contains(big.Plan[0], "letterbox") ||
 		len(red.History.Published) == 0 || slices.Max(red.History.Published) == 0 {
 		t.Errorf("got %+v", red)
 	}
 	p.awaitStream("dead", func(s status.Stream) bool {
-		return s.State == status.Reconnecting && s.Reconnects > 1 && s.Problem == s.LastFailure.Cause && s.LastFailure.Reason == "unreachable"
+		return s.State == status.Reconnecting && s.Reconnects > 1 &&
+			s.Problem == s.LastFailure.Cause && s.LastFailure.Reason == "unreachable"
 	})
-	p.awaitStream("gone", func(s status.Stream) bool { return s.State == status.Failed && s.LastFailure.Reason == "not_found" })
+	p.awaitStream("gone", func(s status.Stream) bool {
+		return s.State == status.Failed && s.LastFailure.Reason == "not_found"
+	})
 	for _, path := range []string{"/api/v1/streams", "/metrics"} {
 		if _, body := p.get(path); regexp.MustCompile("hunter22|token-in-path").Match(body) {
 			t.Errorf("%s holds a secret: %s", path, body)
@@ -130,16 +140,25 @@ func TestTheAPISaysWhichStreamIsSickAndWhy(t *testing.T) {
 	if size := p.snapshot("red/snapshot.jpg?output=small&width=32").Bounds().Size(); size != image.Pt(32, 24) {
 		t.Errorf("the thumbnail is %v", size)
 	}
-	for path, want := range map[string]int{"x": 404, "x/snapshot.jpg": 404, "red/snapshot.jpg?output=x": 404, "red/snapshot.jpg?width=wide": 400, "dead/snapshot.jpg": 503, "gone/snapshot.jpg": 503} {
-		if code, body := p.get("/api/v1/streams/" + path); code != want || fromJSON[map[string]string](t, body)["error"] == "" {
+	for path, want := range map[string]int{
+		"x": 404, "x/snapshot.jpg": 404, "red/snapshot.jpg?output=x": 404,
+		"red/snapshot.jpg?width=wide": 400, "dead/snapshot.jpg": 503, "gone/snapshot.jpg": 503,
+	} {
+		code, body := p.get("/api/v1/streams/" + path)
+		if code != want || fromJSON[map[string]string](t, body)["error"] == "" {
 			t.Errorf("%s: got %d %s, want %d", path, code, body, want)
 		}
 	}
 	for _, series := range []string{
-		`streamd_stream_state{state="playing",stream="red"}`, `streamd_stream_state{state="failed",stream="gone"}`, `streamd_stream_reconnects_total{stream="dead"}`,
-		`streamd_stream_frames_received_total{stream="red"}`, `streamd_stream_frames_dropped_total{output="small",reason="fps",stream="red"}`,
-		`streamd_stream_frame_age_seconds_sum{output="big",stream="red"}`, `streamd_stream_link_seconds_sum{link="decode",output="",stream="red"}`,
-		`streamd_stream_link_seconds_sum{link="pass_1",output="big",stream="red"}`, `streamd_stream_link_seconds_sum{link="publish",output="big",stream="red"}`,
+		`streamd_stream_state{state="playing",stream="red"}`,
+		`streamd_stream_state{state="failed",stream="gone"}`,
+		`streamd_stream_reconnects_total{stream="dead"}`,
+		`streamd_stream_frames_received_total{stream="red"}`,
+		`streamd_stream_frames_dropped_total{output="small",reason="fps",stream="red"}`,
+		`streamd_stream_frame_age_seconds_sum{output="big",stream="red"}`,
+		`streamd_stream_link_seconds_sum{link="decode",output="",stream="red"}`,
+		`streamd_stream_link_seconds_sum{link="pass_1",output="big",stream="red"}`,
+		`streamd_stream_link_seconds_sum{link="publish",output="big",stream="red"}`,
 	} {
 		if p.metric(series) <= 0 {
 			t.Errorf("%s is %v", series, p.metric(series))
@@ -152,7 +171,7 @@ func TestTheAPISaysWhichStreamIsSickAndWhy(t *testing.T) {
 
 func TestReadinessFollowsNATS(t *testing.T) {
 	port := testnats.FreePort(t)
-	p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: 'nats://127.0.0.1:%d'}\nhttp: '127.0.0.1:0'\nstreams: {s: %q}", port, smallPicture)))
+	p := startDaemon(t, "nats: {url: 'nats://127.0.0.1:%d'}\nhttp: '127.0.0.1:0'\nstreams: {s: %q}", port, smallPicture)
 	address := strings.TrimPrefix(p.httpURL(), "http://")
 	start(t, "health", "--http-listen", address).exits(0, "degraded")
 	start(t, "health", "--ready", configFile(t, "streams: mistaken\nhttp: "+address)).exits(1, "NATS is unreachable")
@@ -173,19 +192,34 @@ func TestWhoMayUseHTTP(t *testing.T) {
 	}
 	for keys, attempts := range map[string][]attempt{
 		"": {
-			{nil, 200}, {[]string{"Host", "localhost:1"}, 200}, {[]string{"Host", "[::1]:1"}, 200}, {[]string{"Host", "rebound.example"}, 403},
-			{[]string{"Host", "localhost.example"}, 403}, {[]string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "image"}, 403},
-			{[]string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "empty"}, 403}, {[]string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
+			{nil, 200},
+			{[]string{"Host", "localhost:1"}, 200},
+			{[]string{"Host", "[::1]:1"}, 200},
+			{[]string{"Host", "rebound.example"}, 403},
+			{[]string{"Host", "localhost.example"}, 403},
+			{[]string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "image"}, 403},
+			{[]string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "empty"}, 403},
+			{[]string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
 		},
 		"hosts: [Proxy.example]": {{[]string{"Host", "proxy.example:443"}, 200}, {[]string{"Host", "other.example"}, 403}},
 		"token: sesame": {
-			{nil, 401}, {[]string{"Authorization", "Bearer sesame", "Host", "any.example"}, 200}, {[]string{"Authorization", asPassword}, 200}, {[]string{"Authorization", "Bearer "}, 401},
+			{nil, 401},
+			{[]string{"Authorization", "Bearer sesame", "Host", "any.example"}, 200},
+			{[]string{"Authorization", asPassword}, 200},
+			{[]string{"Authorization", "Bearer "}, 401},
 		},
-		"username: ann, password: sesame": {{nil, 401}, {[]string{"Authorization", basic}, 200}, {[]string{"Authorization", asPassword}, 401}, {[]string{"Authorization", "Bearer sesame"}, 401}},
+		"username: ann, password: sesame": {
+			{nil, 401},
+			{[]string{"Authorization", basic}, 200},
+			{[]string{"Authorization", asPassword}, 401},
+			{[]string{"Authorization", "Bearer sesame"}, 401},
+		},
 	} {
-		p := start(t, "run", configFile(t, fmt.Sprintf("nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', %s}\nstreams: {s: %q}", keys, smallPicture)))
+		const config = "nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', %s}\nstreams: {s: %q}"
+		p := startDaemon(t, config, keys, smallPicture)
 		for _, a := range attempts {
-			for path, want := range map[string]int{"/": a.want, "/metrics": a.want, "/api/v1/streams": a.want, "/healthz": 200, "/readyz": 200} {
+			codes := map[string]int{"/": a.want, "/metrics": a.want, "/api/v1/streams": a.want, "/healthz": 200, "/readyz": 200}
+			for path, want := range codes {
 				if code, body := p.get(path, a.headers...); code != want {
 					t.Errorf("with %q, %s and %q: got %d %.200s, want %d", keys, path, a.headers, code, body, want)
 				}
@@ -198,11 +232,14 @@ func TestWhoMayUseHTTP(t *testing.T) {
 
 func TestBothServersSpeakTLSAndTakeARenewedCertificate(t *testing.T) {
 	cert, key, first := selfSigned(t)
-	config := configFile(t, fmt.Sprintf("nats: {listen: '127.0.0.1:0', tls: {cert: %q, key: %q}}\nhttp: {listen: '127.0.0.1:0', tls: {cert: %[1]q, key: %[2]q}}\nstreams: {s: %q}", cert, key, smallPicture))
+	config := configFilef(t, `nats: {listen: '127.0.0.1:0', tls: {cert: %q, key: %q}}
+http: {listen: '127.0.0.1:0', tls: {cert: %[1]q, key: %[2]q}}
+streams: {s: %q}`, cert, key, smallPicture)
 	p := start(t, "run", config)
 	trusting := &tls.Config{RootCAs: first.ClientCAs}
 	listen(t, p.natsURL(), "streamd.frames.s", nats.Secure(trusting))()
-	if code, _ := request(t, &http.Client{Transport: &http.Transport{TLSClientConfig: trusting}}, p.httpURL()+"/metrics"); code != http.StatusOK {
+	code, _ := request(t, &http.Client{Transport: &http.Transport{TLSClientConfig: trusting}}, p.httpURL()+"/metrics")
+	if code != http.StatusOK {
 		t.Errorf("got %d", code)
 	}
 	if conn, err := nats.Connect(strings.Replace(p.natsURL(), "tls:", "nats:", 1)); err == nil {

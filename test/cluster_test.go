@@ -22,7 +22,12 @@ func jetStreamServer(t *testing.T) string {
 
 // sharedConfig is one file for all nodes. The streams are a YAML mapping.
 func sharedConfig(url, streams string) string {
-	return fmt.Sprintf("nats: {url: %q}\nhttp: '127.0.0.1:0'\ncluster: {name: site, node: '${NODE}', labels: '${LABELS}'}\ndefaults: {source: %q}\nstreams: %s\n", url, smallPicture, streams)
+	return fmt.Sprintf(`nats: {url: %q}
+http: '127.0.0.1:0'
+cluster: {name: site, node: '${NODE}', labels: '${LABELS}'}
+defaults: {source: %q}
+streams: %s
+`, url, smallPicture, streams)
 }
 
 func startNode(t *testing.T, config, name, labels string) *process {
@@ -35,13 +40,17 @@ func startNode(t *testing.T, config, name, labels string) *process {
 func (p *process) awaitShares(want map[string]int) (streams map[string]status.Stream) {
 	p.t.Helper()
 	testnats.Eventually(p.t, fmt.Sprint("the shares are ", want), func() bool {
-		report, running, publishing := p.report(), map[string]int{}, map[string]int{}
+		report := p.report()
+		running := map[string]int{}
+		publishing := map[string]int{}
 		streams = map[string]status.Stream{}
 		for _, node := range report.Nodes {
-			running[node.Name], publishing[node.Name] = node.Streams, 0
+			running[node.Name] = node.Streams
+			publishing[node.Name] = 0
 		}
 		for _, s := range report.Streams {
-			if streams[s.Name] = s; isPublishing(s) {
+			streams[s.Name] = s
+			if isPublishing(s) {
 				publishing[s.Node]++
 			}
 		}
@@ -62,7 +71,8 @@ func wantOnlyMoved(t *testing.T, before, after map[string]status.Stream, node st
 
 func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
 	url := jetStreamServer(t)
-	config := configFile(t, sharedConfig(url, "{s1: {}, s2: {}, s3: {}, b1: {}, b2: {}, north: {requires: north}, moon: {requires: [moon]}}\nbatches: {pair: {streams: [b1, b2]}}"))
+	const streams = "{s1: {}, s2: {}, s3: {}, b1: {}, b2: {}, north: {requires: north}, moon: {requires: [moon]}}"
+	config := configFile(t, sharedConfig(url, streams)+"batches: {pair: {streams: [b1, b2]}}")
 	a := startNode(t, config, "a", "north, south")
 	alone := a.awaitShares(map[string]int{"a": 6})
 	if moon := alone["moon"]; moon.State != status.Unassigned || !strings.Contains(moon.Problem, "requires moon") {
@@ -88,7 +98,8 @@ func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
 	b.terminate()
 	for ended := 0; ended < 3; {
 		if event := fromJSON[status.Event](t, events().Data); event.Event == "ended" && event.Node == "b" {
-			if ended++; event.Stopped != "moved" {
+			ended++
+			if event.Stopped != "moved" {
 				t.Errorf("%s was not handed over: %+v", event.Stream, event)
 			}
 		}
@@ -126,16 +137,20 @@ func TestABatchsLeaseNeverShrinksAndItsMembersPlayOn(t *testing.T) {
 		return sharedConfig(url, fmt.Sprintf("{%s}\nbatches: {b: {size: 2, streams: [%s]}}", streams, members))
 	}
 	config := configFile(t, sharedConfig(url, "{old: {}}"))
-	p, next, lease := startNode(t, config, "a", ""), listen(t, url, "streamd.batches.b"), ""
+	p := startNode(t, config, "a", "")
+	next := listen(t, url, "streamd.batches.b")
+	lease := ""
 	reload := func(text, wanted string) {
 		replaceFile(t, config, text)
 		for shown := false; !shown; {
 			message := next()
 			was := lease
-			if lease = message.Header.Get("Streamd-Lease"); lease < was || lease == "" {
+			lease = message.Header.Get("Streamd-Lease")
+			if lease < was || lease == "" {
 				t.Fatalf("the lease went from %q to %q", was, lease)
 			}
-			shown = slices.ContainsFunc(decode(t, message.Data).Samples, func(s tensor.Sample) bool { return s.Stream == wanted })
+			isWanted := func(s tensor.Sample) bool { return s.Stream == wanted }
+			shown = slices.ContainsFunc(decode(t, message.Data).Samples, isWanted)
 		}
 	}
 	p.awaitStream("old", isPublishing)
@@ -164,7 +179,9 @@ func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
 		bucket, err := js.KeyValue(t.Context(), "streamd-site")
 		must(t, err)
 		must(t, lose(bucket))
-		testnats.Eventually(t, "there is a new lease", func() bool { return next().Header.Get("Streamd-Lease") != leases[len(leases)-1] })
+		testnats.Eventually(t, "there is a new lease", func() bool {
+			return next().Header.Get("Streamd-Lease") != leases[len(leases)-1]
+		})
 		leases = append(leases, next().Header.Get("Streamd-Lease"))
 	}
 	if !slices.IsSorted(leases) || leases[0] == "" {

@@ -5,7 +5,6 @@ package test
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,9 +23,11 @@ const illegalAddress = "IllegalAddress|CUDA_ERROR_ILLEGAL_ADDRESS"
 func TestCUDAVectors(t *testing.T) { checkVectors(t, "cuda") }
 
 func TestCUDARestartsAStreamAndLosesNoFrame(t *testing.T) {
-	config := configFile(t, fmt.Sprintf("device: cuda\nstreams: {s: {source: %q, pipeline: [resize: {short_side: 20}]}}", testmedia.Clip(t, "n.mp4", 30, 10)))
+	clip := testmedia.Clip(t, "n.mp4", 30, 10)
+	config := configFilef(t, "device: cuda\nstreams: {s: {source: %q, pipeline: [resize: {short_side: 20}]}}", clip)
 	want := exported(t, export(t, config), "s")
-	for _, fault := range []string{"cuLaunchKernel:5:701", "cuMemAlloc:2:2", "cuMemHostAlloc:1:2", "cuEventSynchronize:8:701"} {
+	faults := []string{"cuLaunchKernel:5:701", "cuMemAlloc:2:2", "cuMemHostAlloc:1:2", "cuEventSynchronize:8:701"}
+	for _, fault := range faults {
 		t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
 		out := t.TempDir()
 		start(t, "export", config, "--out", out).exits(0, "trying again")
@@ -38,19 +39,24 @@ func TestCUDARestartsAStreamAndLosesNoFrame(t *testing.T) {
 
 func TestCUDAExitsWhenTheContextIsPoisoned(t *testing.T) {
 	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "kernel:5:700")
-	camera := (&testmedia.Camera{}).Start(t) // which sends nothing, and so never meets the error itself
-	config := configFile(t, freePorts+fmt.Sprintf("device: cuda\nstreams: {busy: 'lavfi:testsrc2=s=64x48:r=5', idle: %q}", camera.URL))
+	camera := startCamera(t) // which sends nothing, and so never meets the error itself
+	config := configFilef(t, freePorts+"device: cuda\nstreams: {busy: 'lavfi:testsrc2=s=64x48:r=5', idle: %q}", camera.URL)
 	p := start(t, "run", config)
 	p.exits(1, "messages=4")
 	p.await(illegalAddress)
 }
 
 func TestCUDADetectsThroughSharedMemory(t *testing.T) {
-	for fault, logged := range map[string]string{"cuMemHostRegister:9:801": "running on the GPU", "cuMemHostRegister:1:801": "tensors are copied there"} {
+	for fault, logged := range map[string]string{
+		"cuMemHostRegister:9:801": "running on the GPU",
+		"cuMemHostRegister:1:801": "tensors are copied there",
+	} {
 		t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
-		url, out := stockServer(t), t.TempDir()
+		url := stockServer(t)
+		out := t.TempDir()
 		serve(t, url, "m", numberOf)
-		start(t, "export", detecting(t, url, 12, "device: cuda\nshm: "+t.TempDir(), "transport: shm, pipeline: [detect: m, nms: boxes]"), "--out", out).exits(0, logged)
+		const keys = "transport: shm, pipeline: [detect: m, nms: boxes]"
+		start(t, "export", detecting(t, url, 12, "device: cuda\nshm: "+t.TempDir(), keys), "--out", out).exits(0, logged)
 		wantEachFrame(t, exported(t, out, "s"), 12)
 	}
 }
@@ -59,7 +65,8 @@ func TestCUDAHandOver(t *testing.T) {
 	binary, err := filepath.Abs("../bin/streamd")
 	must(t, err)
 	run := func(binary, device string) *process {
-		command := exec.Command(binary, "export", configFile(t, "device: "+device+"\nstreams: {s: 'lavfi:color=d=0.1'}"), "--out", "out")
+		config := configFile(t, "device: "+device+"\nstreams: {s: 'lavfi:color=d=0.1'}")
+		command := exec.Command(binary, "export", config, "--out", "out")
 		command.Dir = t.TempDir()
 		return launch(t, command)
 	}
@@ -94,15 +101,16 @@ func without(t *testing.T, call string) string {
 
 // The test driver is only worth having if it notices this.
 func TestCUDATestsFailWithoutTheEventWait(t *testing.T) {
-	launch(t, exec.Command("go", "test", "-tags", "cuda", "-vet", "off", "-overlay", without(t, "s.done.Synchronize()"),
-		"-run", "TestAgreesWithReference/arithmetic", "../cuda")).exits(1, "off by")
+	startProgram(t, "go", "test", "-tags", "cuda", "-vet", "off", "-overlay", without(t, "s.done.Synchronize()"),
+		"-run", "TestAgreesWithReference/arithmetic", "../cuda").exits(1, "off by")
 }
 
 func TestCUDATestDriverServesLibavutil(t *testing.T) {
 	const frames = "-f lavfi -i testsrc2=s=70x50:d=0.2 -vf format=nv12"
 	direct, err := os.ReadFile(testmedia.FFmpeg(t, "a.yuv", frames))
 	must(t, err)
-	viaDevice, err := os.ReadFile(testmedia.FFmpeg(t, "b.yuv", "-init_hw_device cuda:0,primary_ctx=1 "+frames+",hwupload,hwdownload,format=nv12"))
+	const roundTrip = "-init_hw_device cuda:0,primary_ctx=1 " + frames + ",hwupload,hwdownload,format=nv12"
+	viaDevice, err := os.ReadFile(testmedia.FFmpeg(t, "b.yuv", roundTrip))
 	if err != nil || len(direct) == 0 || !bytes.Equal(direct, viaDevice) {
 		t.Errorf("frames changed on their way through the device (%v)", err)
 	}

@@ -44,9 +44,17 @@ func checkExampleDatasets(t *testing.T, text []byte) {
 
 func TestAReplayedFrameEqualsTheLiveOne(t *testing.T) {
 	turned := testmedia.FFmpeg(t, "turned.mp4", "-display_rotation 90 -i "+testmedia.Recordings[2].Write(t)+" -c copy")
-	for _, source := range []string{turned, testmedia.Recordings[4].Write(t), testmedia.Recordings[10].Write(t), testmedia.Recordings[11].Write(t)} {
-		for _, keys := range []string{"pipeline: imagenet", "fps: 3, pixel_aspect: '2:1', pipeline: [letterbox: {width: 64, height: 64}]"} {
-			config := configFile(t, fmt.Sprintf("streams: {d: {source: %q, %s}}\n", source, keys)+datasetOf(t, source, "shuffle: true, "+keys))
+	sources := []string{turned}
+	for _, n := range []int{4, 10, 11} {
+		sources = append(sources, testmedia.Recordings[n].Write(t))
+	}
+	for _, source := range sources {
+		for _, keys := range []string{
+			"pipeline: imagenet",
+			"fps: 3, pixel_aspect: '2:1', pipeline: [letterbox: {width: 64, height: 64}]",
+		} {
+			dataset := datasetOf(t, source, "shuffle: true, "+keys)
+			config := configFilef(t, "streams: {d: {source: %q, %s}}\n%s", source, keys, dataset)
 			live := map[int64]*tensor.Message{}
 			for _, body := range exported(t, export(t, config), "d") {
 				live[decode(t, body).Samples[0].Index] = decode(t, body)
@@ -59,7 +67,9 @@ func TestAReplayedFrameEqualsTheLiveOne(t *testing.T) {
 				got := decode(t, body)
 				s := got.Samples[0]
 				s.Path, s.Label, s.Class, s.Indices = "", nil, "", nil
-				if want := live[s.Index]; want == nil || !reflect.DeepEqual(got.Tensors, want.Tensors) || !reflect.DeepEqual(s, want.Samples[0]) || got.Layout != want.Layout {
+				want := live[s.Index]
+				if want == nil || !reflect.DeepEqual(got.Tensors, want.Tensors) ||
+					!reflect.DeepEqual(s, want.Samples[0]) || got.Layout != want.Layout {
 					t.Fatalf("%s with %s: %+v differs", source, keys, s)
 				}
 			}
@@ -68,12 +78,16 @@ func TestAReplayedFrameEqualsTheLiveOne(t *testing.T) {
 }
 
 func TestABoxFollowsItsObjectThroughAugmentation(t *testing.T) {
-	clip := testmedia.FFmpeg(t, "box.mkv", "-f lavfi -i color=black:s=160x120:d=1,format=gray,drawbox=50:30:40:50:white:fill -c:v ffv1")
-	stages := "pipeline: [random_flip, random_affine: {degrees: 40, translate: 0.1}, letterbox: {width: 200, height: 180, fill: 0}]"
+	const box = "color=black:s=160x120:d=1,format=gray,drawbox=50:30:40:50:white:fill"
+	clip := testmedia.FFmpeg(t, "box.mkv", "-f lavfi -i "+box+" -c:v ffv1")
+	const stages = `pipeline: [random_flip, random_affine: {degrees: 40, translate: 0.1},
+  letterbox: {width: 200, height: 180, fill: 0}]`
 	for _, body := range exported(t, export(t, configFile(t, datasetOf(t, clip, stages)), "--dataset", "d"), "d") {
-		message, seen := decode(t, body), [4]float64{200, 180, 0, 0}
+		message := decode(t, body)
+		seen := [4]float64{200, 180, 0, 0}
 		for i, value := range message.Tensors["image"].Data {
-			if x, y := float64(i/3%200), float64(i/3/200); value > 100 {
+			if value > 100 {
+				x, y := float64(i/3%200), float64(i/3/200)
 				seen = [4]float64{min(seen[0], x), min(seen[1], y), max(seen[2], x+1), max(seen[3], y+1)}
 			}
 		}
@@ -95,9 +109,13 @@ func wantWholeFiles(t *testing.T, p *process, out string) {
 }
 
 func TestAnUnfinishedExportOfADatasetSaysSoAndLeavesWholeFiles(t *testing.T) {
-	config, out := configFile(t, datasetOf(t, testmedia.Clip(t, "n.mp4", 30, 10), "per_video: 1000000")), t.TempDir()
+	config := configFile(t, datasetOf(t, testmedia.Clip(t, "n.mp4", 30, 10), "per_video: 1000000"))
+	out := t.TempDir()
 	p := start(t, "export", config, "--dataset", "d", "--out", out)
-	testnats.Eventually(t, "there are files", func() bool { _, err := os.Stat(out + "/d/00000003.safetensors"); return err == nil })
+	testnats.Eventually(t, "there are files", func() bool {
+		_, err := os.Stat(out + "/d/00000003.safetensors")
+		return err == nil
+	})
 	must(t, p.Process.Signal(os.Interrupt))
 	p.exits(1, "interrupted")
 	wantWholeFiles(t, p, out)
@@ -110,36 +128,44 @@ func TestAnUnfinishedExportOfADatasetSaysSoAndLeavesWholeFiles(t *testing.T) {
 	wantWholeFiles(t, p, out)
 
 	must(t, os.Symlink("/dev/full", out+"/d/00000002.safetensors.partial"))
-	start(t, "export", config, "--dataset", "d", "--out", out).exits(1, "an earlier export remain", "d/00000002.safetensors")
+	p = start(t, "export", config, "--dataset", "d", "--out", out)
+	p.exits(1, "an earlier export remain", "d/00000002.safetensors")
 }
 
 func TestMistakesWithDatasetsAreExplained(t *testing.T) {
-	clip, out := testmedia.Clip(t, "n.mp4", 30, 10), t.TempDir()
+	clip := testmedia.Clip(t, "n.mp4", 30, 10)
+	out := t.TempDir()
 	good := configFile(t, datasetOf(t, clip, "clip: {frames: 4}, batch_size: 2, pipeline: imagenet"))
-	start(t, "check", good).exits(0, "d: videos: 1, classes: 2 -> streamd.datasets.d", "batch: float32[2,3,4,224,224] ncthw")
+	start(t, "check", good).exits(0, "d: videos: 1, classes: 2 -> streamd.datasets.d",
+		"batch: float32[2,3,4,224,224] ncthw")
 	start(t, "export", good, "--out", out).exits(2, "add --dataset d")
 	start(t, "export", good, "--out", out, "--dataset", "e").exits(2, `no dataset "e"`)
 	start(t, "export", good, "--out", out, "--epoch", "1").exits(2, "--epoch goes with --dataset")
-	if first, second := export(t, good, "--dataset", "d", "--frames", "2"), export(t, good, "--dataset", "d", "--epoch", "1"); len(exported(t, first, "d")) != 2 || len(exported(t, second, "d")) != 4 {
+	first := export(t, good, "--dataset", "d", "--frames", "2")
+	second := export(t, good, "--dataset", "d", "--epoch", "1")
+	if len(exported(t, first, "d")) != 2 || len(exported(t, second, "d")) != 4 {
 		t.Error("--frames does not count batches")
 	}
 	none := configFile(t, freePorts+datasetOf(t, clip+"*x", ""))
 	manifest := write(t, "m.csv", "path,lable\na.mp4,cat")
 	for _, command := range []string{"check", "run"} {
 		start(t, command, none).exits(2, none+":3:12: the pattern", "matches no file")
-		start(t, command, configFile(t, fmt.Sprintf("datasets: {d: {manifest: %q}}", manifest))).exits(2, manifest+`:1: the column "lable"`)
+		misspelt := configFilef(t, "datasets: {d: {manifest: %q}}", manifest)
+		start(t, command, misspelt).exits(2, manifest+`:1: the column "lable"`)
 	}
-	start(t, "run", configFile(t, freePorts+datasetOf(t, write(t, "bad.mp4", "text"), ""))).exits(1, "1 of 1 videos cannot be used", "bad.mp4")
+	unreadable := configFile(t, freePorts+datasetOf(t, write(t, "bad.mp4", "text"), ""))
+	start(t, "run", unreadable).exits(1, "1 of 1 videos cannot be used", "bad.mp4")
 }
 
 func TestADaemonServesWhatItExportsBesideItsStreams(t *testing.T) {
-	clip, shared := testmedia.Clip(t, "n.mp4", 30, 10), t.TempDir()
-	config := configFile(t, freePorts+fmt.Sprintf(`shm: %q
+	clip := testmedia.Clip(t, "n.mp4", 30, 10)
+	shared := t.TempDir()
+	config := configFilef(t, freePorts+`shm: %q
 streams: {s: {source: %q, pace: false}}
 datasets:
   d: {files: %[2]q, cache: %q, transport: inline, shuffle: true, batch_size: 4, pipeline: [random_affine: {degrees: 9}]}
   near: {files: %[2]q, cache: %[3]q}
-  bad: {files: %q, cache: %[3]q}`, shared, clip, t.TempDir(), write(t, "bad.mp4", "text")))
+  bad: {files: %q, cache: %[3]q}`, shared, clip, t.TempDir(), write(t, "bad.mp4", "text"))
 	daemon := start(t, "run", config)
 	conn := testnats.Connect(t, daemon.natsURL())
 	ask := func(subject, request string) *nats.Msg {
@@ -148,7 +174,9 @@ datasets:
 		return reply
 	}
 	for name, want := range map[string]string{"d": `"state":"ready"`, "near": `"state":"ready"`, "bad": "bad.mp4"} {
-		testnats.Eventually(t, name+" is indexed", func() bool { return bytes.Contains(ask(name+".info", "").Data, []byte(want)) })
+		testnats.Eventually(t, name+" is indexed", func() bool {
+			return bytes.Contains(ask(name+".info", "").Data, []byte(want))
+		})
 	}
 	daemon.await("stream ended")
 	for n, want := range exported(t, export(t, config, "--dataset", "d", "--epoch", "2"), "d") {
@@ -168,8 +196,8 @@ datasets:
 // greeting is the line that a private daemon prints.
 type greeting struct{ URL, Token, Prefix, Error string }
 
-// private starts a command that runs a private daemon, and returns what that says first.
-func private(t *testing.T, command *exec.Cmd) (p *process, said greeting, endInput func() error) {
+// startPrivate starts a command that runs a private daemon, and returns what that says first.
+func startPrivate(t *testing.T, command *exec.Cmd) (p *process, said greeting, endInput func() error) {
 	command.Args = slices.Concat(command.Args, []string{"--dataset", "d", "--private"})
 	input, err := command.StdinPipe()
 	must(t, err)
@@ -179,15 +207,18 @@ func private(t *testing.T, command *exec.Cmd) (p *process, said greeting, endInp
 }
 
 func TestAPrivateDaemonNeedsItsTokenAndEndsWithItsInput(t *testing.T) {
-	config := configFile(t, "nats: {url: 'nats://127.0.0.1:1'}\nstreams: {s: gone.mp4}\n"+datasetOf(t, testmedia.Clip(t, "n.mp4", 9, 10), ""))
-	p, said, endInput := private(t, streamd("run", config))
+	dataset := datasetOf(t, testmedia.Clip(t, "n.mp4", 9, 10), "")
+	config := configFile(t, "nats: {url: 'nats://127.0.0.1:1'}\nstreams: {s: gone.mp4}\n"+dataset)
+	p, said, endInput := startPrivate(t, streamd("run", config))
 	if _, err := nats.Connect(said.URL); err == nil {
 		t.Error("it takes a client with no token")
 	}
-	_, err := testnats.Connect(t, said.URL, nats.Token(said.Token)).Request(said.Prefix+".datasets.d.info", nil, time.Minute)
+	conn := testnats.Connect(t, said.URL, nats.Token(said.Token))
+	_, err := conn.Request(said.Prefix+".datasets.d.info", nil, time.Minute)
 	must(t, err)
 	must(t, endInput())
-	if p.exits(0); strings.Count(p.text(), said.Token) != 1 {
+	p.exits(0)
+	if strings.Count(p.text(), said.Token) != 1 {
 		t.Error("the token is in the log")
 	}
 }

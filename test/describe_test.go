@@ -26,12 +26,17 @@ batches:
   yard: {streams: [gate, big], pipeline: [yolo, detect: models.yolo, nms: yolov8]}
 `)
 	start(t, "check", path).exits(0,
-		"gate: rtsp://gate.example -> streamd.frames.gate\n  pass 1: yuv_to_rgb + letterbox + to_dtype + layout -> float32[1,3,640,640] nchw\n",
+		"gate: rtsp://gate.example -> streamd.frames.gate\n"+
+			"  pass 1: yuv_to_rgb + letterbox + to_dtype + layout -> float32[1,3,640,640] nchw\n",
 		"warning: there is no such file",
-		"streamd.detections.gate\n", "batch yard: up to float32[2,3,640,640] nchw, within 20ms\n  detect: models.yolo\n  nms: yolov8\n",
-		"streamd.frames.two.tiles\n  pass 1: yuv_to_rgb + tile + color_jitter -> uint8[8,640,640,3] nhwc, after a first reading for the mean\n  pass 2: resize",
+		"streamd.detections.gate\n",
+		"batch yard: up to float32[2,3,640,640] nchw, within 20ms\n  detect: models.yolo\n  nms: yolov8\n",
+		"streamd.frames.two.tiles\n"+
+			"  pass 1: yuv_to_rgb + tile + color_jitter -> uint8[8,640,640,3] nhwc, "+
+			"after a first reading for the mean\n  pass 2: resize",
 		"warning: "+path+":8:16: crop: 9x9 at (3000, 0) reaches outside")
-	start(t, "check", path, "--frame", "1280x720").exits(2, path+":8:16: crop: 9x9 at (3000, 0) reaches outside the image, which is 1280x720 here; move it")
+	const outside = ":8:16: crop: 9x9 at (3000, 0) reaches outside the image, which is 1280x720 here; move it"
+	start(t, "check", path, "--frame", "1280x720").exits(2, path+outside)
 	start(t, "check", path, "--frame", "3840x2160").exits(0, "uint8[1,9,9,3]")
 }
 
@@ -77,8 +82,13 @@ func TestTheSchemaAgreesWithCheck(t *testing.T) {
 		}
 	}
 	good := append(documented(t),
-		"http: off\ndevice: cuda:1\nx-mine: 1\nstreams: {a: {source: a, fps: '${RATE:-5}', stall_timeout: 500ms, outputs: {b: yolo, c: [random_flip], d: , e: {fps: null}}}}",
-		"streams: {a: {source: a, pipeline: [regions: {r: {width: 9, height: 9}}, random_affine: {degrees: 3, shear: [1, 2]}, yolo, normalize: {std: 2}]}}")
+		`http: off
+device: cuda:1
+x-mine: 1
+streams: {a: {source: a, fps: '${RATE:-5}', stall_timeout: 500ms,
+  outputs: {b: yolo, c: [random_flip], d: , e: {fps: null}}}}`,
+		`streams: {a: {source: a, pipeline: [regions: {r: {width: 9, height: 9}},
+  random_affine: {degrees: 3, shear: [1, 2]}, yolo, normalize: {std: 2}]}}`)
 	examples, _ := filepath.Glob("../configs/*.yaml")
 	for _, path := range examples {
 		text, err := os.ReadFile(path)
@@ -89,8 +99,11 @@ func TestTheSchemaAgreesWithCheck(t *testing.T) {
 		judge(text, true)
 	}
 	for _, keys := range []string{
-		"sorce: a", "fps: 0", "decoder: gpu", "outputs: {a.b: yolo}", "outputs: {a: {loop: true}}", "pipeline: [resise: {}]", "pipeline: [detect]", "pipeline: [detect: a, nms: {format: boxes, class_scores: [1]}]", "pipeline: [letterbox]",
-		"pipeline: [layout: chw]", "pipeline: [letterbox: {width: 9}]", "pipeline: [crop: {width: 9, height: 0}]", "pipeline: [affine: {matrix: [1, 2]}]",
+		"sorce: a", "fps: 0", "decoder: gpu", "outputs: {a.b: yolo}", "outputs: {a: {loop: true}}",
+		"pipeline: [resise: {}]", "pipeline: [detect]", "pipeline: [detect: a, nms: {format: boxes, class_scores: [1]}]",
+		"pipeline: [letterbox]",
+		"pipeline: [layout: chw]", "pipeline: [letterbox: {width: 9}]", "pipeline: [crop: {width: 9, height: 0}]",
+		"pipeline: [affine: {matrix: [1, 2]}]",
 		"pipeline: [regions: {a: {widht: 9, height: 9}}]", "pipeline: [{flip: vertical, layout: nchw}]",
 	} {
 		judge("streams: {a: {source: a, "+keys+"}}", false)

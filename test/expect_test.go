@@ -1,7 +1,6 @@
 package test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -36,17 +35,24 @@ func keepFilming(t *testing.T, camera *testmedia.Camera, next *int) (stop func()
 
 func TestABreachAndItsEndShowAsAnEventAMetricAndInTheAPI(t *testing.T) {
 	// The picture moves, then stands still or is black, and then moves again, for three seconds each.
-	const moving, middle = "lavfi:testsrc2=s=64x48:r=10,", "between(mod(t,9),3,6)"
-	url, camera, frame := stockServer(t), (&testmedia.Camera{}).Start(t), 0
+	covered := func(colour string) string {
+		return "lavfi:testsrc2=s=64x48:r=10,drawbox=c=" + colour + ":t=fill:enable='between(mod(t,9),3,6)'"
+	}
+	url := stockServer(t)
+	camera := startCamera(t)
+	frame := 0
 	events := listen(t, url, "streamd.events.*")
-	p := start(t, "run", configFile(t, fmt.Sprintf(`nats: {url: %q}
+	p := startDaemon(t, `nats: {url: %q}
 http: '127.0.0.1:0'
-defaults: {pipeline: [letterbox: {width: 64, height: 64}, to_dtype: {dtype: float16, scale: true}, normalize: {mean: 0.4, std: 0.2}], expect: {max_frozen: 1s, max_black: 1s}}
+defaults:
+  pipeline: [letterbox: {width: 64, height: 64}, to_dtype: {dtype: float16, scale: true},
+             normalize: {mean: 0.4, std: 0.2}]
+  expect: {max_frozen: 1s, max_black: 1s}
 streams:
   frozen: %q
   black: %q
   slow: {source: %q, expect: {min_fps: 2, max_age: 1s, max_frozen: null, max_black: null}}`,
-		url, moving+"drawbox=c=gray:t=fill:enable='"+middle+"'", moving+"drawbox=c=black:t=fill:enable='"+middle+"'", camera.URL)))
+		url, covered("gray"), covered("black"), camera.URL)
 	camera.Viewer()
 	stall := keepFilming(t, camera, &frame)
 	p.awaitStream("slow", isPublishing)

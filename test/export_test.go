@@ -41,10 +41,12 @@ func checkVectors(t *testing.T, device string) {
 	must(t, err)
 	expected, err := gzip.NewReader(bytes.NewReader(packed))
 	must(t, err)
-	cases, config := fromJSON[[]vector](t, text), "device: "+device+"\nstreams:\n"
+	cases := fromJSON[[]vector](t, text)
+	config := "device: " + device + "\nstreams:\n"
 	for _, c := range cases {
 		for _, fuse := range []bool{true, false} {
-			config += fmt.Sprintf("  %s-%t: {source: %q, pipeline: %s, fuse: %[2]t}\n", c.Name, fuse, folder+"/"+c.Source, c.Pipeline)
+			source := folder + "/" + c.Source
+			config += fmt.Sprintf("  %s-%t: {source: %q, pipeline: %s, fuse: %[2]t}\n", c.Name, fuse, source, c.Pipeline)
 		}
 	}
 	out := export(t, configFile(t, config))
@@ -64,13 +66,15 @@ func (c vector) compare(message *tensor.Message, want []float32) string {
 	if image.DType != c.DType || !slices.Equal(image.Shape, c.Shape) {
 		return fmt.Sprint("got ", image.DType, image.Shape)
 	}
-	if c.ToSource != nil && !slices.EqualFunc(toSource[:], c.ToSource, func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
+	near := func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
+	if c.ToSource != nil && !slices.EqualFunc(toSource[:], c.ToSource, near) {
 		return fmt.Sprint("to_source is ", toSource)
 	}
 	var worst, sum float64
 	for i := range want {
 		difference := plan.Load(image.Data[i*image.DType.Size():], image.DType) - float64(want[i])
-		worst, sum = max(worst, math.Abs(difference)), sum+difference
+		worst = max(worst, math.Abs(difference))
+		sum += difference
 	}
 	if bias := sum / float64(len(want)); !(worst <= c.Atol && math.Abs(bias) <= c.Bias) {
 		return fmt.Sprintf("off by %g, on average %g", worst, bias)
@@ -88,7 +92,8 @@ func TestVectorsAtEachCPULevel(t *testing.T) {
 func TestExportRepeatsByteForByte(t *testing.T) {
 	clip := testmedia.Clip(t, "n.mp4", 20, 1) // which would take 20 s if it were paced
 	config := filepath.Join(filepath.Dir(clip), "config.yaml")
-	must(t, os.WriteFile(config, []byte("defaults: {source: n.mp4, loop: true}\nstreams: {all: {}, some: {fps: 0.25}}"), 0o600))
+	const text = "defaults: {source: n.mp4, loop: true}\nstreams: {all: {}, some: {fps: 0.25}}"
+	must(t, os.WriteFile(config, []byte(text), 0o600))
 	out := export(t, config)
 	all, some := exported(t, out, "all"), exported(t, out, "some")
 	if len(all) != 20 || len(some) != 5 {
@@ -104,9 +109,11 @@ func TestExportRepeatsByteForByte(t *testing.T) {
 }
 
 func TestOutputsHaveFoldersAndRowsHaveSamples(t *testing.T) {
-	const jitter = "random_affine: {degrees: 9, translate: 0.1, scale: [0.9, 1.1], shear: [1, 2, 3, 4]}, color_jitter: {brightness: 0.1, hue: 0.1}, "
-	config := configFile(t, fmt.Sprintf("streams: {s: {source: %q, outputs: {plain: {fps: 5}, tiles: [tile: {columns: 16, rows: 16}, %s]}}}",
-		testmedia.Clip(t, "n.mp4", 6, 10), strings.Repeat(jitter, 2)))
+	const jitter = "random_affine: {degrees: 9, translate: 0.1, scale: [0.9, 1.1], shear: [1, 2, 3, 4]}, " +
+		"color_jitter: {brightness: 0.1, hue: 0.1}, "
+	const outputs = "{plain: {fps: 5}, tiles: [tile: {columns: 16, rows: 16}, %s]}"
+	config := configFilef(t, "streams: {s: {source: %q, outputs: "+outputs+"}}",
+		testmedia.Clip(t, "n.mp4", 6, 10), strings.Repeat(jitter, 2))
 	out := export(t, config, "--frames", "3")
 	plain, tiles := exported(t, out, "s/plain"), exported(t, out, "s/tiles")
 	if len(plain) != 3 || len(tiles) != 3 || decode(t, plain[2]).Samples[0].Index != 4 {
@@ -114,8 +121,10 @@ func TestOutputsHaveFoldersAndRowsHaveSamples(t *testing.T) {
 	}
 	message := decode(t, tiles[2])
 	last := message.Samples[len(message.Samples)-1]
-	if message.Tensors["image"].Shape[0] != 256 || len(message.Samples) != 256 || last.Region != "r15c15" || last.Index != 2 || len(last.Drawn) != 4 {
-		t.Errorf("the shape is %v, and the last of %d samples is %+v", message.Tensors["image"].Shape, len(message.Samples), last)
+	shape := message.Tensors["image"].Shape
+	if shape[0] != 256 || len(message.Samples) != 256 ||
+		last.Region != "r15c15" || last.Index != 2 || len(last.Drawn) != 4 {
+		t.Errorf("the shape is %v, and the last of %d samples is %+v", shape, len(message.Samples), last)
 	}
 	if first := decode(t, tiles[0]).Samples[255]; first.Drawn[0]["angle"] == last.Drawn[0]["angle"] {
 		t.Error("two frames have the same draw")
@@ -127,7 +136,7 @@ func TestOutputsHaveFoldersAndRowsHaveSamples(t *testing.T) {
 
 func TestExportFinishesTheOtherStreamsWhenOneFails(t *testing.T) {
 	out := t.TempDir()
-	config := configFile(t, fmt.Sprintf("streams: {bad: missing.mp4, good: %q}", testmedia.Clip(t, "n.mp4", 9, 10)))
+	config := configFilef(t, "streams: {bad: missing.mp4, good: %q}", testmedia.Clip(t, "n.mp4", 9, 10))
 	start(t, "export", config, "--out", out).exits(1, "missing.mp4")
 	if got := len(exported(t, out, "good")); got != 9 {
 		t.Errorf("got %d files", got)
@@ -157,17 +166,18 @@ func TestExportShowsABarOnATerminal(t *testing.T) {
 	must(t, err)
 	defer terminal.Close()
 
-	config := configFile(t, fmt.Sprintf("streams: {clip: %q}", testmedia.Clip(t, "n.mp4", 9, 10)))
+	config := configFilef(t, "streams: {clip: %q}", testmedia.Clip(t, "n.mp4", 9, 10))
 	command := streamd("export", config, "--out", t.TempDir())
 	command.Stdout, command.Stderr = terminal, terminal
 	p := launch(t, command)
 	go func() { _, _ = io.Copy(p, screen) }()
 	p.exits(0)
 	p.await(`clip +\[=+\] +100 % +9 frames +done`)
-	testnats.Eventually(t, "the log shows too", func() bool { return strings.Contains(p.text(), "stream ended") })
+	testnats.Eventually(t, "the log shows too", func() bool { return p.printed("stream ended") })
 
 	piped := start(t, "export", config, "--out", t.TempDir())
-	if piped.exits(0); strings.Contains(piped.text(), "100 %") {
+	piped.exits(0)
+	if piped.printed("100 %") {
 		t.Error("a bar was written to a pipe")
 	}
 }

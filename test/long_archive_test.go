@@ -33,7 +33,8 @@ type mainJob struct {
 func newMainJob(t *testing.T) mainJob {
 	job := mainJob{folder: t.TempDir()}
 	must(t, os.Chmod(job.folder, 0o755))
-	clip, err := os.ReadFile(testmedia.FFmpeg(t, "clip.mp4", "-f lavfi -i testsrc2=s=320x240:r=10:d=1 -c:v libx264 -pix_fmt yuv420p"))
+	const arguments = "-f lavfi -i testsrc2=s=320x240:r=10:d=1 -c:v libx264 -pix_fmt yuv420p"
+	clip, err := os.ReadFile(testmedia.FFmpeg(t, "clip.mp4", arguments))
 	must(t, err)
 	must(t, os.WriteFile(job.folder+"/clip.mp4", clip, 0o644))
 	must(t, os.WriteFile(job.config(), fmt.Appendf(nil, "nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:%d'}\n"+
@@ -71,43 +72,47 @@ func loadsOnlyFrom(t *testing.T, p *process, folders ...string) {
 	if !bytes.Contains(maps, []byte("/libavcodec.so")) {
 		t.Errorf("FFmpeg is not among\n%s", maps)
 	}
-	glibc := regexp.MustCompile(`^(/usr)?/lib(64|/x86_64-linux-gnu)?/(ld-linux-x86-64|lib(c|m|mvec|dl|rt|pthread|resolv|util|nss_\w+))\.so`)
+	const ofGlibc = `(ld-linux-x86-64|lib(c|m|mvec|dl|rt|pthread|resolv|util|nss_\w+))`
+	glibc := regexp.MustCompile(`^(/usr)?/lib(64|/x86_64-linux-gnu)?/` + ofGlibc + `\.so`)
 	for _, path := range slices.Compact(regexp.MustCompile(`(?m)/.*\.so[.\d]*$`).FindAllString(string(maps), -1)) {
-		if !glibc.MatchString(path) && !slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path, folder+"/") }) {
+		holdsIt := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
+		if !glibc.MatchString(path) && !slices.ContainsFunc(folders, holdsIt) {
 			t.Errorf("it has loaded %s", path)
 		}
 	}
 }
 
-// only starts a program in / with no environment but env.
-func only(t *testing.T, env []string, program string, args ...string) *process {
+// startBare starts a program in / with no environment but env.
+func startBare(t *testing.T, env []string, program string, args ...string) *process {
 	command := exec.Command(program, args...)
-	command.Dir, command.Env = "/", append([]string{}, env...)
+	command.Dir = "/"
+	command.Env = append([]string{}, env...)
 	return launch(t, command)
 }
 
 func unpackArchive(t *testing.T, folder string) {
 	must(t, os.MkdirAll(folder, 0o755))
-	launch(t, exec.Command("tar", "-C", folder, "--strip-components=1", "-xf", "../build/streamd-linux-amd64.tar.gz")).exits(0)
+	startProgram(t, "tar", "-C", folder, "--strip-components=1", "-xf", "../build/streamd-linux-amd64.tar.gz").exits(0)
 }
 
 func TestLongTheArchive(t *testing.T) {
-	folder, job := filepath.Join(t.TempDir(), "with a space"), newMainJob(t)
+	folder := filepath.Join(t.TempDir(), "with a space")
+	job := newMainJob(t)
 	unpackArchive(t, folder)
 	program := filepath.Join(t.TempDir(), "streamd")
 	must(t, os.Symlink(folder+"/bin/streamd", program))
 
 	t.Run("does the main job with an empty environment", func(t *testing.T) {
-		daemon := only(t, nil, program, "run", job.config())
+		daemon := startBare(t, nil, program, "run", job.config())
 		job.isDoneBy(t, daemon)
-		if strings.Contains(daemon.text(), "running on the CPU") { // a real driver brings libraries of its own
+		if daemon.printed("running on the CPU") { // a real driver brings libraries of its own
 			loadsOnlyFrom(t, daemon, folder)
 		}
 		daemon.terminate()
 	})
 	t.Run("hands over to its own streamd-cuda", func(t *testing.T) {
 		driver := absolute(t, "../build/test-driver")
-		daemon := only(t, []string{"LD_LIBRARY_PATH=" + driver}, program, "run", job.config(), "--device", "cuda")
+		daemon := startBare(t, []string{"LD_LIBRARY_PATH=" + driver}, program, "run", job.config(), "--device", "cuda")
 		job.isDoneBy(t, daemon)
 		loadsOnlyFrom(t, daemon, folder, driver)
 		daemon.terminate()
@@ -115,11 +120,14 @@ func TestLongTheArchive(t *testing.T) {
 	t.Run("has libraries that name nothing in the checkout", func(t *testing.T) {
 		prefix, err := filepath.EvalSymlinks(absolute(t, "../.deps/native"))
 		must(t, err)
-		launch(t, exec.Command("grep", "-rlF", prefix, folder+"/lib")).exits(1)
+		startProgram(t, "grep", "-rlF", prefix, folder+"/lib").exits(1)
 	})
 	t.Run("trusts the host's authorities", func(t *testing.T) { trustsTheHost(t, program, job) })
 	t.Run("has every licence", func(t *testing.T) {
-		parts := []string{"go/std/*", "native/ffmpeg/COPYING.GPLv3", "native/x264/COPYING", "native/x264/recipe/*.yaml", "native/libfreetype6/docs/FTL.TXT"}
+		parts := []string{
+			"go/std/*", "native/ffmpeg/COPYING.GPLv3", "native/x264/COPYING",
+			"native/x264/recipe/*.yaml", "native/libfreetype6/docs/FTL.TXT",
+		}
 		build, err := buildinfo.ReadFile(folder + "/bin/streamd-cuda")
 		must(t, err)
 		for _, module := range build.Deps {
@@ -132,7 +140,7 @@ func TestLongTheArchive(t *testing.T) {
 		}
 	})
 	t.Run("has examples that work", func(t *testing.T) {
-		only(t, nil, program, "check", folder+"/configs/minimal.yaml").exits(0, "streamd.frames.test")
+		startBare(t, nil, program, "check", folder+"/configs/minimal.yaml").exits(0, "streamd.frames.test")
 	})
 }
 
@@ -157,20 +165,23 @@ func trustsTheHost(t *testing.T, program string, job mainJob) {
 		{`mkdir certs && cp "$1" certs && openssl rehash certs`, "320x240", 0},
 	} {
 		script := `cd "$0" && ` + host.install + ` && mount --bind . /etc/ssl && exec env -i "$2" probe "$3"`
-		launch(t, exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c", script, t.TempDir(), authority.File, program, server.URL+"/clip.mp4")).
-			exits(host.code, host.printed)
+		url := server.URL + "/clip.mp4"
+		startProgram(t, "unshare", "--map-root-user", "--mount", "sh", "-c", script,
+			t.TempDir(), authority.File, program, url).exits(host.code, host.printed)
 	}
 }
 
 // The clone has only what is committed, and installs an FFmpeg of its own.
 func TestLongABuildFromAGitURL(t *testing.T) {
-	clone, job := t.TempDir(), newMainJob(t)
-	launch(t, exec.Command("git", "clone", "--quiet", "file://"+absolute(t, ".."), clone)).exits(0)
+	clone := t.TempDir()
+	job := newMainJob(t)
+	startProgram(t, "git", "clone", "--quiet", "file://"+absolute(t, ".."), clone).exits(0)
 	build := exec.Command("make", "-C", clone, "build")
-	build.Env = slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(MAKE|MFLAGS=|DEPS=|CGO_|PKG_CONFIG|LD_LIBRARY_PATH=)`).MatchString)
+	ofThisBuild := regexp.MustCompile(`^(MAKE|MFLAGS=|DEPS=|CGO_|PKG_CONFIG|LD_LIBRARY_PATH=)`)
+	build.Env = slices.DeleteFunc(os.Environ(), ofThisBuild.MatchString)
 	launch(t, build).exits(0)
 
-	daemon := only(t, nil, clone+"/bin/streamd", "run", job.config(), "--device", "cpu")
+	daemon := startBare(t, nil, clone+"/bin/streamd", "run", job.config(), "--device", "cpu")
 	job.isDoneBy(t, daemon)
 	loadsOnlyFrom(t, daemon, clone)
 	daemon.terminate()

@@ -19,7 +19,6 @@ import (
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -43,18 +42,27 @@ type site struct {
 const siteCameras = 12
 
 func newSite(t *testing.T, binary string) *site {
-	s := &site{t: t, binary: binary, servers: map[string]*process{}, configs: map[string]string{}, nodes: map[string]*process{}, runs: map[string][]string{}, last: map[string]time.Time{}}
+	s := &site{
+		t: t, binary: binary, servers: map[string]*process{}, configs: map[string]string{}, nodes: map[string]*process{},
+		runs: map[string][]string{}, last: map[string]time.Time{},
+	}
 	var urls, routes []string
 	for range 3 {
-		urls, routes = append(urls, fmt.Sprint("127.0.0.1:", testnats.FreePort(t))), append(routes, fmt.Sprint("127.0.0.1:", testnats.FreePort(t)))
+		urls = append(urls, freeAddress(t))
+		routes = append(routes, freeAddress(t))
 	}
 	for i, name := range []string{"n1", "n2", "n3"} {
-		s.configs[name] = write(t, "nats.conf", fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q}\ncluster {name: test, listen: %q, routes: [\"nats://%s\"]}\n",
+		s.configs[name] = write(t, "nats.conf", fmt.Sprintf(`server_name: %s
+listen: %q
+jetstream {store_dir: %q}
+cluster {name: test, listen: %q, routes: ["nats://%s"]}
+`,
 			name, urls[i], t.TempDir(), routes[i], strings.Join(routes, `", "nats://`)))
 		s.startServer(name)
 	}
 	s.url = "nats://" + strings.Join(urls, ",nats://")
-	camera, streams := (&testmedia.Camera{}).Start(t), ""
+	camera := startCamera(t)
+	streams := ""
 	keepFilming(t, camera, new(0))
 	for i := range siteCameras {
 		streams += fmt.Sprintf("cam%d: %q, ", i, camera.URL)
@@ -63,7 +71,8 @@ func newSite(t *testing.T, binary string) *site {
 	for _, name := range []string{"a", "b", "c"} {
 		s.startNode(name)
 	}
-	s.conn = testnats.Connect(t, s.url, nats.PingInterval(500*time.Millisecond), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
+	s.conn = testnats.Connect(t, s.url,
+		nats.PingInterval(500*time.Millisecond), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
 	frames, err := client.Subscribe(s.conn, "streamd.frames.*")
 	must(t, err)
 	done := make(chan struct{})
@@ -117,7 +126,8 @@ func (s *site) awaitFrames() (longest time.Duration) {
 			}
 		}
 		if fresh == siteCameras {
-			longest, s.longest = s.longest, 0
+			longest = s.longest
+			s.longest = 0
 		}
 		return fresh == siteCameras
 	})
@@ -125,13 +135,16 @@ func (s *site) awaitFrames() (longest time.Duration) {
 }
 
 // survives has something happen, waits until a node sees those shares, and checks the longest silence of any stream.
-func (s *site) survives(what string, limit time.Duration, happen func(), observer string, shares map[string]int) map[string]status.Stream {
+func (s *site) survives(
+	what string, limit time.Duration, happen func(), observer string, shares map[string]int,
+) map[string]status.Stream {
 	s.t.Helper()
 	s.awaitFrames()
 	happen()
 	streams := s.nodes[observer].awaitShares(shares)
 	silence := s.awaitFrames()
-	if s.t.Logf("%s: the longest silence was %.1f s", what, silence.Seconds()); silence > limit {
+	s.t.Logf("%s: the longest silence was %.1f s", what, silence.Seconds())
+	if silence > limit {
 		s.t.Errorf("that is over %s", limit)
 	}
 	return streams
@@ -157,7 +170,7 @@ func (s *site) leader() (name string) {
 
 func TestLongFailover(t *testing.T) {
 	embedded := filepath.Join(t.TempDir(), "nats-server")
-	launch(t, exec.Command("go", "build", "-o", embedded, "github.com/nats-io/nats-server/v2")).exits(0)
+	startProgram(t, "go", "build", "-o", embedded, "github.com/nats-io/nats-server/v2").exits(0)
 	t.Run("embedded", func(t *testing.T) { checkFailover(t, embedded) })
 	t.Run("debian", func(t *testing.T) {
 		const debian = "/usr/sbin/nats-server"
@@ -170,7 +183,9 @@ func TestLongFailover(t *testing.T) {
 
 func checkFailover(t *testing.T, binary string) {
 	const daemonLimit, serverLimit = 10 * time.Second, 15 * time.Second
-	s, three, two := newSite(t, binary), map[string]int{"a": 4, "b": 4, "c": 4}, map[string]int{"a": 6, "b": 6}
+	s := newSite(t, binary)
+	three := map[string]int{"a": 4, "b": 4, "c": 4}
+	two := map[string]int{"a": 6, "b": 6}
 	signal := func(p *process, signal syscall.Signal) { must(t, p.Process.Signal(signal)) }
 	step := func(what string, limit time.Duration, happen func(), shares map[string]int) {
 		before := s.nodes["a"].report().Streams
@@ -194,12 +209,16 @@ func checkFailover(t *testing.T, binary string) {
 
 	for _, how := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		for _, alsoADaemon := range []bool{false, true} {
-			name, shares, what := s.leader(), three, fmt.Sprintf("the bucket's leader is %s", how)
+			name := s.leader()
+			shares := three
+			what := fmt.Sprintf("the bucket's leader is %s", how)
 			if alsoADaemon {
-				shares, what = two, what+", with a daemon killed"
+				shares = two
+				what += ", with a daemon killed"
 			}
 			s.survives(what, serverLimit, func() {
-				if signal(s.servers[name], how); alsoADaemon {
+				signal(s.servers[name], how)
+				if alsoADaemon {
 					signal(s.nodes["c"], syscall.SIGKILL)
 				}
 				// Only what comes after this shows that the streams have outlasted the election and any eviction.
@@ -207,7 +226,8 @@ func checkFailover(t *testing.T, binary string) {
 			}, "a", shares)
 			_ = s.servers[name].Process.Kill()
 			<-s.servers[name].exited
-			if s.startServer(name); alsoADaemon {
+			s.startServer(name)
+			if alsoADaemon {
 				s.startNode("c")
 			}
 			s.nodes["a"].awaitShares(three)

@@ -45,22 +45,25 @@ func TestLongTheSystemdUnit(t *testing.T) {
 	must(t, os.Mkdir(folder+"/streamd@.service.d", 0o755))
 	here := strings.NewReplacer("/opt/streamd", absolute(t, "..")) // verify wants the programs to be there
 	for name, example := range map[string]string{
-		"streamd.service": "streamd.service", "streamd@.service": "streamd.service", "streamd@.service.d/per-gpu.conf": "per-gpu.conf",
+		"streamd.service":                 "streamd.service",
+		"streamd@.service":                "streamd.service",
+		"streamd@.service.d/per-gpu.conf": "per-gpu.conf",
 	} {
 		must(t, os.WriteFile(filepath.Join(folder, name), []byte(here.Replace(deployExample(t, "systemd/"+example))), 0o644))
 	}
 	for _, unit := range []string{"streamd.service", "streamd@1.service"} {
-		verify := launch(t, exec.Command("systemd-analyze", "verify", filepath.Join(folder, unit)))
-		if verify.exits(0); strings.Contains(verify.text(), "streamd") { // an unknown key is only a warning
+		verify := startProgram(t, "systemd-analyze", "verify", filepath.Join(folder, unit))
+		verify.exits(0)
+		if verify.printed("streamd") { // an unknown key is only a warning
 			t.Errorf("%s has a mistake", unit)
 		}
 	}
-	launch(t, exec.Command("systemd-analyze", "security", "--offline=true", "--threshold=25", folder+"/streamd.service")).exits(0)
+	startProgram(t, "systemd-analyze", "security", "--offline=true", "--threshold=25", folder+"/streamd.service").exits(0)
 }
 
 func TestLongTheComposeFile(t *testing.T) {
 	compose := func(env []string, args ...string) *process {
-		return only(t, append(env, "HOME="+t.TempDir()), absolute(t, validators+"docker-compose"), append(
+		return startBare(t, append(env, "HOME="+t.TempDir()), absolute(t, validators+"docker-compose"), append(
 			[]string{"--env-file", os.DevNull, "-f", absolute(t, deployExamples+"compose/compose.yaml")}, args...)...)
 	}
 	tokens := []string{"NATS_TOKEN=a", "HTTP_TOKEN=b"}
@@ -80,16 +83,21 @@ func TestLongTheComposeFile(t *testing.T) {
 
 // kubernetes starts an API server with no nodes, and returns kubectl for it.
 func kubernetes(t *testing.T) func(args ...string) *process {
-	etcd, peers := fmt.Sprint("http://127.0.0.1:", testnats.FreePort(t)), fmt.Sprint("http://127.0.0.1:", testnats.FreePort(t))
-	launch(t, exec.Command(validators+"etcd", "--data-dir", t.TempDir(), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
-		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers))
-	port, certificate, signer := testnats.FreePort(t), testmedia.NewCertificate(t), filepath.Join(t.TempDir(), "signer.pem")
-	launch(t, exec.Command("openssl", "genrsa", "-out", signer, "2048")).exits(0)
-	launch(t, exec.Command(validators+"kube-apiserver", "--etcd-servers", etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+	etcd := fmt.Sprint("http://127.0.0.1:", testnats.FreePort(t))
+	peers := fmt.Sprint("http://127.0.0.1:", testnats.FreePort(t))
+	startProgram(t, validators+"etcd", "--data-dir", t.TempDir(),
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
+	port := testnats.FreePort(t)
+	certificate := testmedia.NewCertificate(t)
+	signer := filepath.Join(t.TempDir(), "signer.pem")
+	startProgram(t, "openssl", "genrsa", "-out", signer, "2048").exits(0)
+	startProgram(t, validators+"kube-apiserver", "--etcd-servers", etcd,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
 		fmt.Sprint("--secure-port=", port), "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file", certificate.File, "--tls-private-key-file", certificate.KeyFile,
 		"--token-auth-file", write(t, "tokens.csv", "secret,admin,1,system:masters\n"),
-		"--service-account-key-file", signer, "--service-account-signing-key-file", signer, "--service-account-issuer=test"))
+		"--service-account-key-file", signer, "--service-account-signing-key-file", signer, "--service-account-issuer=test")
 
 	connection := []string{"--kubeconfig", os.DevNull, "--cache-dir", t.TempDir(), "--namespace=default", "--token=secret",
 		fmt.Sprint("--server=https://127.0.0.1:", port), "--certificate-authority", certificate.File}
@@ -124,18 +132,20 @@ func TestLongTheKubernetesManifest(t *testing.T) {
 		Name, Value string
 		ValueFrom   any
 	}](t, []byte(get("deployment", "{"+container+".env}"))) {
-		if env[variable.Name] = variable.Value; variable.ValueFrom != nil {
+		env[variable.Name] = variable.Value
+		if variable.ValueFrom != nil {
 			env[variable.Name] = "given"
 		}
 	}
 	secrets := get("deployment", "{"+container+`.volumeMounts[?(@.name=="secrets")].mountPath}`)
-	config := configFile(t, strings.ReplaceAll(get("configmap", `{.data.streamd\.yaml}`), secrets, filepath.Dir(write(t, "camera-password", "given"))))
+	secretsHere := filepath.Dir(write(t, "camera-password", "given"))
+	config := configFile(t, strings.ReplaceAll(get("configmap", `{.data.streamd\.yaml}`), secrets, secretsHere))
 	checkWith(t, env, config).exits(0, "streamd.frames.gate")
 	env["HTTP_TOKEN"] = "" // as it is shipped
 	checkWith(t, env, config).exits(2, "http.token")
 
-	address := fmt.Sprint("127.0.0.1:", testnats.FreePort(t))
-	start(t, "run", configFile(t, fmt.Sprintf("nats: {listen: '127.0.0.1:0'}\nhttp: {listen: %q, token: a}\nstreams: {s: 'lavfi:color=r=1'}", address)))
+	address := freeAddress(t)
+	startDaemon(t, "nats: {listen: '127.0.0.1:0'}\nhttp: {listen: %q, token: a}\nstreams: {s: 'lavfi:color=r=1'}", address)
 	probes := regexp.MustCompile(`/\w+`).FindAllString(get("deployment", "{"+container+"..httpGet.path}"), -1)
 	if len(probes) != 3 {
 		t.Errorf("the probes are %q", probes)

@@ -42,20 +42,25 @@ func TestLongTheImage(t *testing.T) {
 	for device, volumes := range map[string][]string{
 		"running on the CPU": nil,
 		// This is where the NVIDIA container toolkit puts the driver.
-		"streamd test driver": {"--volume", absolute(t, "../build/test-driver/libcuda.so.1") + ":/usr/lib/x86_64-linux-gnu/libcuda.so.1:ro"},
+		"streamd test driver": {
+			"--volume", absolute(t, "../build/test-driver/libcuda.so.1") + ":/usr/lib/x86_64-linux-gnu/libcuda.so.1:ro",
+		},
 	} {
 		t.Run(device, func(t *testing.T) {
-			job, container := newMainJob(t), buildah(t, "from", "--pull-never", name)
+			job := newMainJob(t)
+			container := buildah(t, "from", "--pull-never", name)
 			t.Cleanup(func() { buildah(t, "rm", container) })
 			run := func(command ...string) *process {
-				return launch(t, exec.Command("buildah", slices.Concat(
-					[]string{"run", "--isolation", "chroot", "--volume", job.folder + ":/etc/streamd:ro"}, volumes, []string{container, "--"}, command)...))
+				return startProgram(t, "buildah", slices.Concat(
+					[]string{"run", "--isolation", "chroot", "--volume", job.folder + ":/etc/streamd:ro"},
+					volumes, []string{container, "--"}, command)...)
 			}
 			healthcheck := image.Healthcheck.Test[1:]
 			run(healthcheck...).exits(1)
 
 			// buildah does not pass signals on, so the shell tells which process to stop.
-			daemon := run(slices.Concat([]string{"sh", "-c", `echo "pid=$$ uid=$(id -u)." && exec "$@"`, "sh"}, image.Entrypoint, image.Cmd)...)
+			shell := []string{"sh", "-c", `echo "pid=$$ uid=$(id -u)." && exec "$@"`, "sh"}
+			daemon := run(slices.Concat(shell, image.Entrypoint, image.Cmd)...)
 			pid, err := strconv.Atoi(daemon.await(`pid=(\d+) `))
 			must(t, err)
 			inside, err := os.FindProcess(pid)
@@ -72,7 +77,7 @@ func TestLongTheImage(t *testing.T) {
 	t.Run("has a config and authorities", func(t *testing.T) {
 		container := buildah(t, "from", "--pull-never", name)
 		defer buildah(t, "rm", container)
-		launch(t, exec.Command("buildah", "run", "--isolation", "chroot", container, "--", "sh", "-c",
-			"streamd check /etc/streamd/streamd.yaml && ls /etc/ssl/certs/*.0")).exits(0, "streamd.frames.test")
+		startProgram(t, "buildah", "run", "--isolation", "chroot", container, "--", "sh", "-c",
+			"streamd check /etc/streamd/streamd.yaml && ls /etc/ssl/certs/*.0").exits(0, "streamd.frames.test")
 	})
 }

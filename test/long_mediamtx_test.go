@@ -5,8 +5,6 @@ package test
 import (
 	"fmt"
 	"hash/crc32"
-	"os/exec"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,31 +15,39 @@ import (
 
 // Each protocol gives the very tensors of the file that the server relays, before and after a restart of the server.
 func TestLongEveryProtocolOfMediaMTX(t *testing.T) {
-	certificate, at := testmedia.NewCertificate(t), map[string]string{}
+	certificate := testmedia.NewCertificate(t)
+	at := map[string]string{}
 	for _, name := range []string{"rtsp", "rtsps", "rtmp", "rtmps", "hls", "broadcast"} {
-		at[name] = fmt.Sprint("127.0.0.1:", testnats.FreePort(t))
+		at[name] = freeAddress(t)
 	}
 	rtp := testnats.FreePort(t) &^ 1
-	settings := write(t, "mediamtx.yml", fmt.Sprintf(`{rtspAddress: %q, rtspsAddress: %q, rtmpAddress: %q, rtmpsAddress: %q, hlsAddress: %q,
-rtspEncryption: optional, rtmpEncryption: optional, hlsEncryption: true, rtspTransports: [tcp, udp], rtspAuthMethods: [basic, digest],
-rtspServerCert: %q, rtspServerKey: %q, rtmpServerCert: %[6]q, rtmpServerKey: %[7]q, hlsServerCert: %[6]q, hlsServerKey: %[7]q,
+	settings := write(t, "mediamtx.yml", fmt.Sprintf(`{
+rtspAddress: %q, rtspsAddress: %q, rtmpAddress: %q, rtmpsAddress: %q, hlsAddress: %q,
+rtspEncryption: optional, rtmpEncryption: optional, hlsEncryption: true,
+rtspTransports: [tcp, udp], rtspAuthMethods: [basic, digest],
+rtspServerCert: %q, rtspServerKey: %q, rtmpServerCert: %[6]q, rtmpServerKey: %[7]q,
+hlsServerCert: %[6]q, hlsServerKey: %[7]q,
 rtpAddress: "127.0.0.1:%d", rtcpAddress: "127.0.0.1:%d", srtpAddress: "127.0.0.1:%d", srtcpAddress: "127.0.0.1:%d",
-authInternalUsers: [{user: viewer, pass: "p@ss#+", permissions: [{action: read}]}, {user: camera, pass: camera, permissions: [{action: publish}]}],
+authInternalUsers: [{user: viewer, pass: "p@ss#+", permissions: [{action: read}]},
+  {user: camera, pass: camera, permissions: [{action: publish}]}],
 webrtc: false, srt: false, paths: {all_others: {}}}`,
-		at["rtsp"], at["rtsps"], at["rtmp"], at["rtmps"], at["hls"], certificate.File, certificate.KeyFile, rtp, rtp+1, rtp+2, rtp+3))
+		at["rtsp"], at["rtsps"], at["rtmp"], at["rtmps"], at["hls"],
+		certificate.File, certificate.KeyFile, rtp, rtp+1, rtp+2, rtp+3))
 
 	clean, footage := map[uint32]bool{}, map[string]string{}
 	for _, codec := range []string{"h264", "hevc", "mjpeg"} {
-		footage[codec] = testmedia.FFmpeg(t, codec+".mkv", "-r 10 -i "+testmedia.Footage{Codec: codec, Size: "320x192"}.Film(t).Path+" -c copy")
-		for _, body := range exported(t, export(t, configFile(t, fmt.Sprintf("streams: {s: %q}", footage[codec]))), "s") {
+		filmed := testmedia.Footage{Codec: codec, Size: "320x192"}.Film(t)
+		footage[codec] = testmedia.FFmpeg(t, codec+".mkv", "-r 10 -i "+filmed.Path+" -c copy")
+		for _, body := range exported(t, export(t, configFilef(t, "streams: {s: %q}", footage[codec])), "s") {
 			clean[crc32.ChecksumIEEE(decode(t, body).Tensors["image"].Data)] = true
 		}
 	}
 	play := func(codec string, to ...string) *process {
-		return launch(t, exec.Command("ffmpeg", append([]string{"-v", "error", "-nostdin", "-re", "-stream_loop", "-1", "-i", footage[codec], "-c", "copy"}, to...)...))
+		from := []string{"-v", "error", "-nostdin", "-re", "-stream_loop", "-1", "-i", footage[codec], "-c", "copy"}
+		return startProgram(t, "ffmpeg", append(from, to...)...)
 	}
 	serve := func() *process {
-		server := launch(t, exec.Command("mediamtx", settings))
+		server := startProgram(t, "mediamtx", settings)
 		server.await(`\[HLS\] listener opened`)
 		for codec := range footage {
 			play(codec, "-f", "rtsp", "-rtsp_transport", "tcp", "rtsp://camera:camera@"+at["rtsp"]+"/"+codec)
@@ -62,7 +68,8 @@ webrtc: false, srt: false, paths: {all_others: {}}}`,
 		sources["tcp-"+codec] = fmt.Sprintf("source: 'rtsp://%s/%s', %s", at["rtsp"], codec, login)
 		sources["udp-"+codec] = sources["tcp-"+codec] + ", rtsp_transport: udp"
 		sources["ffmpeg-"+codec] = sources["tcp-"+codec] + ", rtsp_client: ffmpeg"
-		if sources["tls-"+codec] = fmt.Sprintf("source: 'rtsps://%s/%s', %s", at["rtsps"], codec, login); codec != "mjpeg" {
+		sources["tls-"+codec] = fmt.Sprintf("source: 'rtsps://%s/%s', %s", at["rtsps"], codec, login)
+		if codec != "mjpeg" {
 			sources["hls-"+codec] = fmt.Sprintf("source: 'https://%s/%s/index.m3u8', %s", at["hls"], codec, login)
 		}
 	}
@@ -72,10 +79,14 @@ webrtc: false, srt: false, paths: {all_others: {}}}`,
 	}
 	t.Setenv("SSL_CERT_FILE", certificate.File)
 	config := configFile(t, text)
-	daemon := built(t, "run", config)
+	daemon := startBuilt(t, "run", config)
 	for round := range 2 {
-		next, runs, last, clocked := listen(t, daemon.natsURL(), "streamd.frames.*"), map[string]int{}, map[string]int64{}, map[string]bool{}
-		for waiting, deadline := len(sources), time.Now().Add(time.Minute); waiting > 0; {
+		next := listen(t, daemon.natsURL(), "streamd.frames.*")
+		runs := map[string]int{}
+		last := map[string]int64{}
+		clocked := map[string]bool{}
+		deadline := time.Now().Add(time.Minute)
+		for waiting := len(sources); waiting > 0; {
 			message := decode(t, next().Data)
 			sample := message.Samples[0]
 			if !clean[crc32.ChecksumIEEE(message.Tensors["image"].Data)] || time.Now().After(deadline) {
@@ -83,10 +94,13 @@ webrtc: false, srt: false, paths: {all_others: {}}}`,
 			}
 			const enough = 120 // MediaMTX reports its clock every 10 s
 			if name := sample.Stream; runs[name] < enough {
-				if runs[name]++; sample.Index != last[name]+1 {
+				runs[name]++
+				if sample.Index != last[name]+1 {
 					runs[name] = 1
 				}
-				if last[name], clocked[name] = sample.Index, sample.Camera != 0; runs[name] == enough {
+				last[name] = sample.Index
+				clocked[name] = sample.Camera != 0
+				if runs[name] == enough {
 					waiting--
 				}
 			}
@@ -100,12 +114,17 @@ webrtc: false, srt: false, paths: {all_others: {}}}`,
 			server = serve()
 		}
 	}
-	if daemon.terminate(); strings.Contains(daemon.text(), "p@ss") || strings.Contains(daemon.text(), "p%40ss") {
+	daemon.terminate()
+	if daemon.printed("p@ss") || daemon.printed("p%40ss") {
 		t.Error("the password was logged")
 	}
-	built(t, "probe", "--config", config, "hls-hevc").exits(0, "hevc", "320x192", "10 frames/s", "live")
-	built(t, "probe", "--config", config, "rtmp").exits(0, "h264", "every 10 frames")
-	built(t, "probe", "rtsp://viewer:wrong@"+at["rtsp"]+"/h264").exits(1, "refused the username or password")
-	built(t, "probe", "https://viewer:wrong@"+at["hls"]+"/h264/index.m3u8").exits(1, "refused the username or password")
-	built(t, "probe", "rtsp://viewer:p%40ss%23+@"+at["rtsp"]+"/nosuch").exits(1, "no stream at this path")
+	startBuilt(t, "probe", "--config", config, "hls-hevc").exits(0, "hevc", "320x192", "10 frames/s", "live")
+	startBuilt(t, "probe", "--config", config, "rtmp").exits(0, "h264", "every 10 frames")
+	for _, wrong := range []string{
+		"rtsp://viewer:wrong@" + at["rtsp"] + "/h264",
+		"https://viewer:wrong@" + at["hls"] + "/h264/index.m3u8",
+	} {
+		startBuilt(t, "probe", wrong).exits(1, "refused the username or password")
+	}
+	startBuilt(t, "probe", "rtsp://viewer:p%40ss%23+@"+at["rtsp"]+"/nosuch").exits(1, "no stream at this path")
 }

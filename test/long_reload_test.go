@@ -15,7 +15,9 @@ import (
 
 // Every good reload restarts cameras, files and a batch, on both transports.
 func TestLongAHundredReloadsLeaveNoGapAndLeakNothing(t *testing.T) {
-	camera, clip, shm := (&testmedia.Camera{Footage: testmedia.Footage{Size: "320x240"}.Film(t)}).Start(t), video(t), t.TempDir()
+	camera := (&testmedia.Camera{Footage: testmedia.Footage{Size: "320x240"}.Film(t)}).Start(t)
+	clip := video(t)
+	shm := t.TempDir()
 	keepFilming(t, camera, new(0))
 	text := func(n int) string {
 		return freePorts + fmt.Sprintf(`shm: {folder: %q}
@@ -25,12 +27,13 @@ streams:
   camera: {transport: shm}
   file: {source: %q, loop: true, outputs: {a: [random_flip, resize: {short_side: %[3]d}], b: {transport: shm}}}
   name%[5]d: {source: %[4]q, loop: true, pipeline: [detect: models.numbers, nms: boxes]}
-batches: {both: {streams: [camera, file], pipeline: [letterbox: {width: 64, height: 64}], transport: shm}}`, shm, camera.URL, 320+n%2, clip, n)
+batches: {both: {streams: [camera, file], pipeline: [letterbox: {width: 64, height: 64}], transport: shm}}`,
+			shm, camera.URL, 320+n%2, clip, n)
 	}
 	config := configFile(t, text(0))
-	p := built(t, "run", config)
+	p := startBuilt(t, "run", config)
 	serve(t, p.natsURL(), "models.numbers", numberOf)
-	finish := unbroken(t, p.natsURL(), "streamd.frames.untouched")
+	finish := watchForGaps(t, p.natsURL(), "streamd.frames.untouched")
 
 	type footprint struct{ goroutines, descriptors, rings, series, resident float64 }
 	measure := func() footprint {
@@ -38,19 +41,23 @@ batches: {both: {streams: [camera, file], pipeline: [letterbox: {width: 64, heig
 		must(t, err)
 		_, scrape := p.get("/metrics")
 		now := usageOf(t, p)
-		return footprint{p.metric("go_goroutines"), now[1], float64(len(rings)), float64(strings.Count(string(scrape), "\nstreamd_")), now[0]}
+		series := strings.Count(string(scrape), "\nstreamd_")
+		return footprint{p.metric("go_goroutines"), now[1], float64(len(rings)), float64(series), now[0]}
 	}
 	var early footprint
 	settled := func(limit footprint) (now footprint) {
 		p.awaitStream("camera", isPublishing)
 		testnats.Eventually(t, "what the old streams published has expired", func() bool {
 			now = measure()
-			return now.rings == 3 && (limit == footprint{} || now.goroutines <= limit.goroutines && now.descriptors <= limit.descriptors && now.series <= limit.series)
+			within := now.goroutines <= limit.goroutines && now.descriptors <= limit.descriptors &&
+				now.series <= limit.series
+			return now.rings == 3 && (limit == footprint{} || within)
 		})
 		return now
 	}
 	const reloads = 100
-	for n, good, bad := 1, 0, 0; n <= reloads; n++ {
+	good, bad := 0, 0
+	for n := 1; n <= reloads; n++ {
 		if n%4 == 2 {
 			replaceFile(t, config, text(n)+"\n  oops: [")
 			bad++
@@ -60,7 +67,9 @@ batches: {both: {streams: [camera, file], pipeline: [letterbox: {width: 64, heig
 		}
 		must(t, p.Process.Signal(syscall.SIGHUP))
 		p.awaitReloads(good)
-		testnats.Eventually(t, "the bad file is logged", func() bool { return strings.Count(p.text(), "the config is bad") >= bad })
+		testnats.Eventually(t, "the bad file is logged", func() bool {
+			return strings.Count(p.text(), "the config is bad") >= bad
+		})
 		p.awaitStream(fmt.Sprint("name", good), isPublishing)
 		p.awaitStream("file", isPublishing)
 		if n == 20 {

@@ -12,16 +12,17 @@ import (
 )
 
 // usageOfCameras sends each frame once the last has come from every stream, so that any machine keeps up.
-// BenchmarkManyCameras has the rates and the CPU time.
+// `make bench PART=Streams` has the rates and the CPU time.
 func usageOfCameras(t *testing.T, footage *testmedia.Footage, count int) usage {
-	camera, streams := (&testmedia.Camera{Footage: footage, PacketBytes: 1400}).Start(t), ""
+	camera := (&testmedia.Camera{Footage: footage, PacketBytes: 1400}).Start(t)
+	streams := ""
 	for i := range count {
 		streams += fmt.Sprintf("  cam%d: {}\n", i)
 	}
-	p := built(t, "run", configFile(t, freePorts+fmt.Sprintf(`device: cpu
+	p := startBuilt(t, "run", configFilef(t, freePorts+`device: cpu
 defaults: {source: %q, pipeline: [letterbox: {width: 96, height: 96}], expect: {max_frozen: 1m, max_black: 1m}}
 streams:
-%s`, camera.URL, streams)))
+%s`, camera.URL, streams))
 	defer p.terminate()
 	conn := testnats.Connect(t, p.natsURL())
 	frames, err := conn.SubscribeSync("streamd.frames.*")
@@ -36,7 +37,8 @@ streams:
 		for range count {
 			message, err := frames.NextMsg(time.Minute)
 			must(t, err)
-			if heard[message.Subject] = true; decode(t, message.Data).Seq != uint64(n) {
+			heard[message.Subject] = true
+			if decode(t, message.Data).Seq != uint64(n) {
 				t.Fatalf("%s is not at frame %d", message.Subject, n)
 			}
 		}

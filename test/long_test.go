@@ -22,13 +22,14 @@ import (
 
 // These run the binaries that `make build` leaves, beside programs that share no code with them.
 
-func built(t *testing.T, args ...string) *process {
-	return launch(t, exec.Command("../bin/streamd", args...))
+func startBuilt(t *testing.T, args ...string) *process {
+	return startProgram(t, "../bin/streamd", args...)
 }
 
 // video is STREAMD_TEST_VIDEO, or a generated clip.
 func video(t *testing.T) string {
-	return cmp.Or(os.Getenv("STREAMD_TEST_VIDEO"), testmedia.FFmpeg(t, "clip.mkv", "-f lavfi -i testsrc2=s=640x480:r=30:d=3 -pix_fmt yuv420p -g 15"))
+	const arguments = "-f lavfi -i testsrc2=s=640x480:r=30:d=3 -pix_fmt yuv420p -g 15"
+	return cmp.Or(os.Getenv("STREAMD_TEST_VIDEO"), testmedia.FFmpeg(t, "clip.mkv", arguments))
 }
 
 // compareInPython starts a subscriber. Its result waits for count messages and then for the export,
@@ -50,12 +51,13 @@ func compareInPython(t *testing.T, url, folder string, count int) (result func(f
 }
 
 func TestLongPythonGetsAFilesExportedTensors(t *testing.T) {
-	url, out := testnats.Start(t, &server.Options{MaxPayload: 8 << 20, MaxPending: 1 << 30}).ClientURL(), t.TempDir()
-	config := configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\nstreams: {s: {source: %q, pipeline: yolo}}", url, video(t)))
-	built(t, "export", config, "--out", out).exits(0)
+	url := testnats.Start(t, &server.Options{MaxPayload: 8 << 20, MaxPending: 1 << 30}).ClientURL()
+	out := t.TempDir()
+	config := configFilef(t, "nats: {url: %q}\nhttp: off\nstreams: {s: {source: %q, pipeline: yolo}}", url, video(t))
+	startBuilt(t, "export", config, "--out", out).exits(0)
 	files, _ := filepath.Glob(out + "/s/*")
 	result := compareInPython(t, url, out, len(files))
-	built(t, "run", config).exits(0)
+	startBuilt(t, "run", config).exits(0)
 	if same := result(func() {}); same != len(files) || same == 0 {
 		t.Errorf("%d of %d tensors are the same", same, len(files))
 	}
@@ -63,16 +65,19 @@ func TestLongPythonGetsAFilesExportedTensors(t *testing.T) {
 }
 
 func TestLongPythonGetsACamerasExportedTensors(t *testing.T) {
-	address := fmt.Sprint("127.0.0.1:", testnats.FreePort(t))
-	launch(t, exec.Command("mediamtx", write(t, "mediamtx.yml", fmt.Sprintf(
-		"{rtspAddress: %q, rtspTransports: [tcp], rtmp: false, hls: false, webrtc: false, srt: false, paths: {cam: {}}}", address)))).await("listener opened")
+	address := freeAddress(t)
+	startProgram(t, "mediamtx", write(t, "mediamtx.yml", fmt.Sprintf(
+		"{rtspAddress: %q, rtspTransports: [tcp], rtmp: false, hls: false, webrtc: false, srt: false, paths: {cam: {}}}",
+		address))).await("listener opened")
 	source := "rtsp://" + address + "/cam"
-	launch(t, exec.Command("ffmpeg", "-v", "error", "-nostdin", "-re", "-stream_loop", "-1", "-i", video(t), "-an", "-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp", source))
+	startProgram(t, "ffmpeg", "-v", "error", "-nostdin", "-re", "-stream_loop", "-1", "-i", video(t), "-an", "-c", "copy",
+		"-f", "rtsp", "-rtsp_transport", "tcp", source)
 
-	config, out := configFile(t, freePorts+fmt.Sprintf("streams: {s: {source: %q, pipeline: yolo_uint8}}", source)), t.TempDir()
-	daemon := built(t, "run", config)
+	config := configFilef(t, freePorts+"streams: {s: {source: %q, pipeline: yolo_uint8}}", source)
+	out := t.TempDir()
+	daemon := startBuilt(t, "run", config)
 	daemon.await("playing")
-	exporter := built(t, "export", config, "--out", out)
+	exporter := startBuilt(t, "export", config, "--out", out)
 	exporter.await("playing")
 	const count = 120
 	result := compareInPython(t, daemon.natsURL(), out, count)
@@ -87,8 +92,8 @@ func TestLongPythonGetsACamerasExportedTensors(t *testing.T) {
 	if same != count {
 		t.Errorf("%d of %d tensors are the same", same, count)
 	}
-	launch(t, exec.Command("python", "../examples/subscribe.py", daemon.natsURL())).await(`s: frame \d+, uint8 \(1, 3, 640, 640\)`)
-	launch(t, exec.Command(buildExample(t), "-url", daemon.natsURL())).await(`s: frame \d+ at .*, uint8 \[1 3 640 640\]`)
+	startProgram(t, "python", "../examples/subscribe.py", daemon.natsURL()).await(`s: frame \d+, uint8 \(1, 3, 640, 640\)`)
+	startProgram(t, buildExample(t), "-url", daemon.natsURL()).await(`s: frame \d+ at .*, uint8 \[1 3 640 640\]`)
 	daemon.terminate()
 }
 
@@ -102,7 +107,7 @@ func buildExample(t *testing.T) string {
 }
 
 func TestLongRecipesMatchTheirLibraries(t *testing.T) {
-	python := launch(t, exec.Command("../.deps/peers/bin/python", "testdata/recipes.py", "../bin/streamd", video(t)))
+	python := startProgram(t, "../.deps/peers/bin/python", "testdata/recipes.py", "../bin/streamd", video(t))
 	python.exits(0, "the same class")
 	t.Log(python.text())
 }
@@ -117,8 +122,10 @@ func megabytes(t *testing.T, p *process, field string) float64 {
 
 // The clip is paced so that the subscriber keeps up. Its backlog would be held by the embedded server.
 func TestLongMemoryIsSmallAndFlat(t *testing.T) {
-	clip := testmedia.FFmpeg(t, "clip.mp4", "-f lavfi -i testsrc2=s=1920x1080:r=60:d=5 -pix_fmt yuv420p -preset veryfast -g 30")
-	p := built(t, "run", configFile(t, freePorts+fmt.Sprintf("device: cpu\nstreams: {s: {source: %q, pipeline: yolo, loop: true}}", clip)))
+	clip := testmedia.FFmpeg(t, "clip.mp4",
+		"-f lavfi -i testsrc2=s=1920x1080:r=60:d=5 -pix_fmt yuv420p -preset veryfast -g 30")
+	const streams = "streams: {s: {source: %q, pipeline: yolo, loop: true}}"
+	p := startBuilt(t, "run", configFilef(t, freePorts+"device: cpu\n"+streams, clip))
 	next := listen(t, p.natsURL(), "streamd.frames.s")
 	var resident []float64
 	for seq := 0; seq < 10000; {
@@ -126,9 +133,11 @@ func TestLongMemoryIsSmallAndFlat(t *testing.T) {
 		resident = append(resident, megabytes(t, p, "VmRSS"))
 	}
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-	tenth, peak := len(resident)/10, megabytes(t, p, "VmHWM")
+	tenth := len(resident) / 10
+	peak := megabytes(t, p, "VmHWM")
 	early, late := median(resident[tenth:3*tenth]), median(resident[8*tenth:])
-	t.Logf("resident: %.0f MB early, %.0f MB late, %.0f MB at most, over %d messages received", early, late, peak, len(resident))
+	t.Logf("resident: %.0f MB early, %.0f MB late, %.0f MB at most, over %d messages received",
+		early, late, peak, len(resident))
 	if peak >= 200 || late > early+10 {
 		t.Error("memory should stay under 200 MB, and flat")
 	}
@@ -137,25 +146,33 @@ func TestLongMemoryIsSmallAndFlat(t *testing.T) {
 
 func TestLongTheGPUBundleRunsOnItsOwn(t *testing.T) {
 	folder := t.TempDir()
-	launch(t, exec.Command("tar", "-C", folder, "-xf", "../build/gpu-bundle.tar.xz")).exits(0)
+	startProgram(t, "tar", "-C", folder, "-xf", "../build/gpu-bundle.tar.xz").exits(0)
 	driver := absolute(t, "../build/test-driver")
 	bare := func(env []string, args ...string) *process {
 		command := exec.Command(args[0], args[1:]...)
-		command.Dir, command.Env = folder, append([]string{"PATH=/usr/bin:/bin"}, env...)
+		command.Dir = folder
+		command.Env = append([]string{"PATH=/usr/bin:/bin"}, env...)
 		return launch(t, command)
 	}
 	onDriver := []string{"LD_LIBRARY_PATH=" + driver + ":" + driver + "/nvdec"}
 	bare(onDriver, "gpu-bundle/run.sh").exits(0)
 	report, err := os.ReadFile(filepath.Join(folder, "report.txt"))
 	must(t, err)
-	if text := string(report); !strings.Contains(text, "NOT A GPU") || strings.Count(text, "%-of-copy") != 17 || strings.Count(text, "x-slowest") != 5 ||
-		strings.Count(text, "mp4: the same bytes") != 4 || strings.Count(text, "frames/s-nvdec") != 2 || strings.Count(text, "µs/reply") != 2 {
-		t.Errorf("the report is incomplete:\n%s", text)
+	if !strings.Contains(string(report), "NOT A GPU") {
+		t.Errorf("the report does not say that it had no GPU:\n%s", report)
+	}
+	for words, count := range map[string]int{
+		"%-of-copy": 17, "x-slowest": 5, "mp4: the same bytes": 4, "frames/s-nvdec": 2, "µs/reply": 2,
+	} {
+		if strings.Count(string(report), words) != count {
+			t.Errorf("the report should have %q %d times:\n%s", words, count, report)
+		}
 	}
 	bare(append(onDriver, "STREAMD_REQUIRE_GPU=1"), "gpu-bundle/run.sh").exits(1, "Result: FAILED")
 	bare(append(onDriver, "CUDA_VISIBLE_DEVICES="), "gpu-bundle/run.sh").exits(1, "no GPU")
 
-	libraries := bare([]string{"LD_LIBRARY_PATH=gpu-bundle/lib:" + driver}, "ldd", "gpu-bundle/bin/streamd-cuda", "gpu-bundle/bin/cuda.test")
+	onBundle := []string{"LD_LIBRARY_PATH=gpu-bundle/lib:" + driver}
+	libraries := bare(onBundle, "ldd", "gpu-bundle/bin/streamd-cuda", "gpu-bundle/bin/cuda.test")
 	libraries.exits(0)
 	for _, found := range regexp.MustCompile(`(\S+) => (\S+)`).FindAllStringSubmatch(libraries.text(), -1) {
 		system := regexp.MustCompile(`^lib(c|m|mvec|dl|rt|pthread|resolv|util|cuda)\.so`).MatchString(found[1])

@@ -20,7 +20,7 @@ import (
 )
 
 func TestLongThePyTorchDataset(t *testing.T) {
-	python := peer(t, "", "-m", "pytest", "-q", "-p", "no:cacheprovider", "../python/tests/long_torch.py")
+	python := startPython(t, "", "-m", "pytest", "-q", "-p", "no:cacheprovider", "../python/tests/long_torch.py")
 	python.exits(0)
 	t.Log(python.await(`\d+ passed.*`))
 }
@@ -30,10 +30,11 @@ func TestLongTheExampleLearnsOnTwoRanksWhileADaemonDies(t *testing.T) {
 	must(t, os.CopyFS(folder, os.DirFS("../examples/train")))
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("STREAMD_BIN", absolute(t, "../bin/streamd"))
-	peer(t, "", folder+"/make_clips.py").exits(0)
+	startPython(t, "", folder+"/make_clips.py").exits(0)
 	train := func(args ...string) *process {
-		torchrun := []string{"-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", fmt.Sprint("--master-port=", testnats.FreePort(t))}
-		return peer(t, "", slices.Concat(torchrun, []string{folder + "/train.py"}, args)...)
+		port := fmt.Sprint("--master-port=", testnats.FreePort(t))
+		torchrun := []string{"-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", port}
+		return startPython(t, "", slices.Concat(torchrun, []string{folder + "/train.py"}, args)...)
 	}
 	losses := func(p *process) (all []float64) {
 		p.exits(0)
@@ -44,15 +45,17 @@ func TestLongTheExampleLearnsOnTwoRanksWhileADaemonDies(t *testing.T) {
 		return all
 	}
 	want := losses(train())
-	if t.Log("losses:", want); len(want) != 10 || want[9] > want[0]/10 {
+	t.Log("losses:", want)
+	if len(want) != 10 || want[9] > want[0]/10 {
 		t.Fatal("the loss does not fall")
 	}
 
 	example, err := os.ReadFile(folder + "/train.yaml")
 	must(t, err)
 	url := stockServer(t)
-	must(t, os.WriteFile(folder+"/shared.yaml", fmt.Appendf(example, "nats: {url: %q}\nhttp: off\nshm: %q", url, t.TempDir()), 0o600))
-	daemons := []*process{built(t, "run", folder+"/shared.yaml"), built(t, "run", folder+"/shared.yaml")}
+	example = fmt.Appendf(example, "nats: {url: %q}\nhttp: off\nshm: %q", url, t.TempDir())
+	must(t, os.WriteFile(folder+"/shared.yaml", example, 0o600))
+	daemons := []*process{startBuilt(t, "run", folder+"/shared.yaml"), startBuilt(t, "run", folder+"/shared.yaml")}
 	for _, daemon := range daemons {
 		daemon.await("dataset is ready")
 	}
@@ -77,7 +80,8 @@ func TestLongTheExampleLearnsOnTwoRanksWhileADaemonDies(t *testing.T) {
 }
 
 func TestLongMemoryGrowsWithTheFilesAndDescriptorsDoNot(t *testing.T) {
-	video, err := os.ReadFile(testmedia.FFmpeg(t, "v.mp4", "-f lavfi -i testsrc2=s=64x48:r=30:d=10 -pix_fmt yuv420p -g 30"))
+	const arguments = "-f lavfi -i testsrc2=s=64x48:r=30:d=10 -pix_fmt yuv420p -g 30"
+	video, err := os.ReadFile(testmedia.FFmpeg(t, "v.mp4", arguments))
 	must(t, err)
 	largest := map[int]float64{}
 	for _, files := range []int{1000, 10000} {
@@ -87,11 +91,14 @@ func TestLongMemoryGrowsWithTheFilesAndDescriptorsDoNot(t *testing.T) {
 			must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 			must(t, os.WriteFile(path, video, 0o600))
 		}
-		config := configFile(t, "device: cpu\n"+datasetOf(t, folder+"/*/*.mp4", "clip: {frames: 4}, shuffle: true, batch_size: 8, transport: inline, workers: 2"))
+		const keys = "clip: {frames: 4}, shuffle: true, batch_size: 8, transport: inline, workers: 2"
+		config := configFile(t, "device: cpu\n"+datasetOf(t, folder+"/*/*.mp4", keys))
 		for _, cache := range []string{"empty", "full"} {
 			begun := time.Now()
-			p, said, _ := private(t, exec.Command("../bin/streamd", "run", config))
-			took, resident, most := time.Since(begun), megabytes(t, p, "VmRSS"), 0.0
+			p, said, _ := startPrivate(t, exec.Command("../bin/streamd", "run", config))
+			took := time.Since(begun)
+			resident := megabytes(t, p, "VmRSS")
+			most := 0.0
 			conn := testnats.Connect(t, said.URL, nats.Token(said.Token))
 			for batch := range 200 {
 				reply, err := conn.Request("streamd.datasets.d", fmt.Appendf(nil, `{"batch": %d}`, batch), time.Minute)
@@ -100,7 +107,8 @@ func TestLongMemoryGrowsWithTheFilesAndDescriptorsDoNot(t *testing.T) {
 				most = max(most, usageOf(t, p)[1])
 			}
 			p.terminate()
-			t.Logf("%5d files, cache %-5s: ready in %.2f s and %.0f MB; at most %.0f descriptors while serving", files, cache, took.Seconds(), resident, most)
+			t.Logf("%5d files, cache %-5s: ready in %.2f s and %.0f MB; at most %.0f descriptors while serving",
+				files, cache, took.Seconds(), resident, most)
 			if most > 32 {
 				t.Error("too many descriptors are open")
 			}

@@ -19,8 +19,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if url := os.Getenv("STREAMD_TEST_HOARD"); url != "" {
-		if err := hoard(url); err != nil {
+	if url := os.Getenv("STREAMD_TEST_HOLD_MESSAGES"); url != "" {
+		if err := holdMessages(url); err != nil {
 			log.Fatal(err)
 		}
 		return

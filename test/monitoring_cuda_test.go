@@ -10,9 +10,10 @@ import (
 
 // The memory is the test driver's own account, and says nothing of a real card's.
 func TestCUDAMemoryReachesPrometheus(t *testing.T) {
-	daemon := start(t, "run", configFile(t, freePorts+"device: cuda\nstreams: {s: 'lavfi:testsrc2=s=64x48:r=5'}"))
+	daemon := startDaemon(t, freePorts+"device: cuda\nstreams: {s: 'lavfi:testsrc2=s=64x48:r=5'}")
 	scraped := awaitExposition(t, daemon, `link="upload"`, `link="device"`, `link="publish"`)
-	if unseen := wantDocumented(t, scraped); slices.ContainsFunc(unseen, func(name string) bool { return strings.HasPrefix(name, "streamd_device_") }) {
+	unseen := wantDocumented(t, scraped)
+	if slices.ContainsFunc(unseen, func(name string) bool { return strings.HasPrefix(name, "streamd_device_") }) {
 		t.Errorf("it does not export %v", unseen)
 	}
 	wantConventional(t, scraped)

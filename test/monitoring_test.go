@@ -40,7 +40,8 @@ func metricsPage(t *testing.T) string {
 }
 
 func TestPromtoolPassesTheAlertRules(t *testing.T) {
-	launch(t, promCommand(t, "promtool", "check", "config", monitoringFolder+"prometheus.yaml")).exits(0, fmt.Sprint(len(alertRules(t)), " rules found"))
+	check := promCommand(t, "promtool", "check", "config", monitoringFolder+"prometheus.yaml")
+	launch(t, check).exits(0, fmt.Sprint(len(alertRules(t)), " rules found"))
 	launch(t, promCommand(t, "promtool", "test", "rules", monitoringFolder+"alerts_test.yaml")).exits(0, "SUCCESS")
 }
 
@@ -74,8 +75,8 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 	}
 }
 
-// ailingConfig has a stream for each thing that can be seen or go wrong.
-func ailingConfig(t *testing.T, url string) string {
+// faultyConfig has a stream for each thing that can be seen or go wrong.
+func faultyConfig(t *testing.T, url string) string {
 	return fmt.Sprintf(`nats: {url: %q}
 http: {listen: '127.0.0.1:0'}
 device: cpu
@@ -85,7 +86,10 @@ batches: {pair: {streams: [left, right]}}
 streams:
   left: &picture {source: 'lavfi:testsrc2=s=64x48:r=5'}
   right: *picture
-  sound: {source: 'lavfi:testsrc2=s=64x48:r=5', expect: {max_black: 1s}, pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes]}
+  sound:
+    source: 'lavfi:testsrc2=s=64x48:r=5'
+    expect: {max_black: 1s}
+    pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes]
   unanswered: {source: 'lavfi:testsrc2=s=64x48:r=5', live: true, pipeline: [detect: {subject: nobody, timeout: 100ms}]}
   dark: {source: 'lavfi:color=black:s=64x48:r=5', expect: {max_black: 100ms}}
   dead: {source: 'rtsp://127.0.0.1:%d/main', expect: {min_fps: 2}}
@@ -103,12 +107,16 @@ func jetStreamWithDetector(t *testing.T) *server.Server {
 // wantDocumented holds the manual's table of metrics to a scrape, and returns those that only the manual has.
 func wantDocumented(t *testing.T, scraped string) (unseen []string) {
 	t.Helper()
-	page, rows := metricsPage(t), map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(streamd_\\w+)` \\|([^|]*\\|[^|]*)\\|").FindAllStringSubmatch(page, -1) {
-		rows[row[1]], unseen = strings.Join(strings.Fields(row[2]), " "), append(unseen, row[1])
+	page := metricsPage(t)
+	rows := map[string]string{}
+	metricRow := regexp.MustCompile("(?m)^\\| `(streamd_\\w+)` \\|([^|]*\\|[^|]*)\\|")
+	for _, row := range metricRow.FindAllStringSubmatch(page, -1) {
+		rows[row[1]] = strings.Join(strings.Fields(row[2]), " ")
+		unseen = append(unseen, row[1])
 	}
 	for _, family := range regexp.MustCompile(`(?m)^# TYPE (\w+) (\w+)\n\w+(.*)`).FindAllStringSubmatch(scraped, -1) {
-		name, labels := family[1], []string{}
+		name := family[1]
+		labels := []string{}
 		if prefix, _, _ := strings.Cut(name, "_"); prefix != "streamd" && strings.Contains(page, "`"+prefix+"_*`") {
 			continue
 		}
@@ -123,8 +131,10 @@ func wantDocumented(t *testing.T, scraped string) (unseen []string) {
 		unseen = slices.DeleteFunc(unseen, func(each string) bool { return each == name })
 	}
 	values := map[string]bool{}
-	for _, label := range regexp.MustCompile(`[{,](?:state|reason|link|queue|expect)="([a-z_]+)`).FindAllStringSubmatch(scraped, -1) {
-		if value := strings.Replace(label[1], "pass_", "pass_N", 1); !values[value] && !strings.Contains(page, "`"+value+"`") {
+	enumerated := regexp.MustCompile(`[{,](?:state|reason|link|queue|expect)="([a-z_]+)`)
+	for _, label := range enumerated.FindAllStringSubmatch(scraped, -1) {
+		value := strings.Replace(label[1], "pass_", "pass_N", 1)
+		if !values[value] && !strings.Contains(page, "`"+value+"`") {
 			values[value] = true
 			t.Errorf("docs/metrics.md does not name the label value %s", value)
 		}
@@ -150,63 +160,74 @@ func awaitExposition(t *testing.T, daemon *process, words ...string) (scraped st
 }
 
 func TestMetricsAreDocumentedAndConventional(t *testing.T) {
-	daemon := start(t, "run", configFile(t, ailingConfig(t, jetStreamWithDetector(t).ClientURL())))
+	daemon := start(t, "run", configFile(t, faultyConfig(t, jetStreamWithDetector(t).ClientURL())))
 	scraped := awaitExposition(t, daemon, `link="batch"`, `link="detect"`, `link="publish"`, "last_frame_timestamp")
-	if unseen := wantDocumented(t, scraped); !slices.Equal(unseen, []string{"streamd_device_memory_used_bytes", "streamd_device_memory_size_bytes"}) {
+	unseen := wantDocumented(t, scraped)
+	if !slices.Equal(unseen, []string{"streamd_device_memory_used_bytes", "streamd_device_memory_size_bytes"}) {
 		t.Errorf("docs/metrics.md has %v, which a daemon on a CPU does not export", unseen)
 	}
 	t.Run("promtool", func(t *testing.T) { wantConventional(t, scraped) })
 }
 
-func TestPrometheusWatchesAnAilingCluster(t *testing.T) {
+func TestPrometheusWatchesAFaultyCluster(t *testing.T) {
 	promCommand(t, "prometheus")
 	nats := jetStreamWithDetector(t)
-	text := ailingConfig(t, nats.ClientURL())
+	text := faultyConfig(t, nats.ClientURL())
 	files := []string{configFile(t, text), configFile(t, text)}
 	first, second := start(t, "run", files[0]), start(t, "run", files[1])
-	a, b, prometheus := instanceOf(t, first), instanceOf(t, second), startPrometheus(t, first, second)
+	a := instanceOf(t, first)
+	b := instanceOf(t, second)
+	prometheus := startPrometheus(t, first, second)
 	panels := dashboardQueries(t, ".*", "5s")
 	wantStreams := func() {
 		t.Helper()
-		prometheus.awaitSeries(panels["Streams A"].Expr, []string{"stream"}, "left 1", "right 1", "sound 1", "unanswered 1", "dark 3", "dead 4", "broken 5")
+		prometheus.awaitSeries(panels["Streams A"].Expr, []string{"stream"},
+			"left 1", "right 1", "sound 1", "unanswered 1", "dark 3", "dead 4", "broken 5")
 		for panel, want := range map[string]string{"Playing A": "5", "Down A": "2", "In breach A": "1", "Unassigned A": "1"} {
 			prometheus.awaitSeries(panels[panel].Expr, nil, want)
 		}
-		prometheus.awaitSeries("round("+panels["Streams C"].Expr+")", []string{"stream"}, "left 2", "right 2", "sound 2", "dark 2", "unanswered 0", "dead 0", "broken 0")
+		prometheus.awaitSeries("round("+panels["Streams C"].Expr+")", []string{"stream"},
+			"left 2", "right 2", "sound 2", "dark 2", "unanswered 0", "dead 0", "broken 0")
 	}
 	ofStreams := []string{"StreamDown dead", "StreamFailed broken", "ExpectationBreached dark max_black"}
-	ailments := slices.Concat(ofStreams, []string{"FramesLost unanswered", "StreamsUnassigned"})
+	alerts := slices.Concat(ofStreams, []string{"FramesLost unanswered", "StreamsUnassigned"})
 
 	prometheus.awaitSeries("count(count by (instance) (streamd_stream_state))", nil, "2")
-	prometheus.awaitAlerts(ailments...)
+	prometheus.awaitAlerts(alerts...)
 	prometheus.awaitShippedQueries(false)
 	wantStreams()
 	chosen := dashboardQueries(t, "(dark|dead)", "5s")
 	prometheus.awaitSeries(chosen["Streams A"].Expr, []string{"stream"}, "dark 3", "dead 4")
-	prometheus.awaitSeries(chosen["Alerts A"].Expr, []string{"alertname"}, "StreamdExpectationBreached 1", "StreamdStreamDown 1", "StreamdStreamsUnassigned 1")
+	prometheus.awaitSeries(chosen["Alerts A"].Expr, []string{"alertname"},
+		"StreamdExpectationBreached 1", "StreamdStreamDown 1", "StreamdStreamsUnassigned 1")
 
 	must(t, os.WriteFile(files[0], []byte(text+"  - mistake"), 0o600))
-	must(t, os.WriteFile(files[1], []byte(strings.NewReplacer("device: cpu", "device: auto", "elsewhere", "nowhere").Replace(text)), 0o600))
-	prometheus.awaitAlerts(append(ailments, "ReloadFailed "+a, "RestartRequired "+b, "ClusterConfigsDiffer")...)
+	different := strings.NewReplacer("device: cpu", "device: auto", "elsewhere", "nowhere").Replace(text)
+	must(t, os.WriteFile(files[1], []byte(different), 0o600))
+	prometheus.awaitAlerts(append(alerts, "ReloadFailed "+a, "RestartRequired "+b, "ClusterConfigsDiffer")...)
 
 	second.terminate()
 	ofDaemons := []string{"ReloadFailed " + a, "Down " + b}
-	prometheus.awaitAlerts(slices.Concat(ailments, ofDaemons)...)
+	prometheus.awaitAlerts(slices.Concat(alerts, ofDaemons)...)
 	wantStreams()
 
 	must(t, nats.DisableJetStream())
-	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, []string{"FramesLost unanswered", "ClusterStoreUnreachable " + a})...)
+	withoutStore := []string{"FramesLost unanswered", "ClusterStoreUnreachable " + a}
+	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, withoutStore)...)
 	nats.Shutdown()
 	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, []string{"NATSLost " + a})...)
 }
 
-// A real move is too brief to be sure of a scrape within it. Here gate is on both nodes at minute 10, and on b alone from 11.
+// A real move is too brief to be sure of a scrape within it. Here gate is on both nodes at minute 10,
+// and on b alone from 11.
 // Of 200 others, which play on a, those with higher numbers are faster.
 func TestTheDashboardCountsAMovingStreamOnce(t *testing.T) {
 	type object = map[string]any
 	var input, checks []object
 	add := func(metric, instance, stream, labels, values string) {
-		input = append(input, object{"series": fmt.Sprintf(`streamd_stream_%s{job="streamd", instance=%q, stream=%q, %s}`, metric, instance, stream, labels), "values": values})
+		series := fmt.Sprintf(`streamd_stream_%s{job="streamd", instance=%q, stream=%q, %s}`,
+			metric, instance, stream, labels)
+		input = append(input, object{"series": series, "values": values})
 	}
 	add("state", "a", "gate", `state="playing"`, "1x10 stale")
 	add("state", "a", "gate", `state="starting"`, "0x10 stale")
@@ -221,7 +242,8 @@ func TestTheDashboardCountsAMovingStreamOnce(t *testing.T) {
 		add("frames_published_total", "a", fmt.Sprint("cam", i), "", fmt.Sprintf("0+%dx20", 1200+60*i))
 	}
 	want := func(minute int, expr, labels string, value float64) {
-		checks = append(checks, object{"expr": expr, "eval_time": fmt.Sprint(minute, "m"), "exp_samples": []object{{"labels": labels, "value": value}}})
+		samples := []object{{"labels": labels, "value": value}}
+		checks = append(checks, object{"expr": expr, "eval_time": fmt.Sprint(minute, "m"), "exp_samples": samples})
 	}
 	all, gate := dashboardQueries(t, ".*", "4m"), dashboardQueries(t, "gate", "4m")
 	for minute, instance := range map[int]string{9: "a", 10: "a", 11: "b", 16: "b"} {
@@ -231,11 +253,13 @@ func TestTheDashboardCountsAMovingStreamOnce(t *testing.T) {
 		want(minute, "count("+all["Fewest frames published a second A"].Expr+")", "{}", 10)
 		want(minute, gate["Down A"].Expr, "{}", 0)
 		want(minute, gate["In breach A"].Expr, "{}", map[string]float64{"a": 1}[instance])
-		want(minute, "group without () ("+gate["Streams B"].Expr+")", fmt.Sprintf(`{stream="gate", instance=%q}`, instance), 1)
+		labels := fmt.Sprintf(`{stream="gate", instance=%q}`, instance)
+		want(minute, "group without () ("+gate["Streams B"].Expr+")", labels, 1)
 		// Prometheus extrapolates by up to a sample, here a quarter of the window, beyond the end of a series.
 		want(minute, "abs("+gate["Streams C"].Expr+" - 10) < bool 2.6", `{stream="gate"}`, 1)
 	}
-	file, err := yaml.Marshal(object{"tests": []object{{"interval": "1m", "input_series": input, "promql_expr_test": checks}}})
+	test := object{"interval": "1m", "input_series": input, "promql_expr_test": checks}
+	file, err := yaml.Marshal(object{"tests": []object{test}})
 	must(t, err)
 	launch(t, promCommand(t, "promtool", "test", "rules", write(t, "move.yaml", string(file)))).exits(0, "SUCCESS")
 }

@@ -17,27 +17,35 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func natsConfig(t *testing.T, url, keys string) string {
-	return configFile(t, fmt.Sprintf("nats: {url: %q, %s}\nhttp: off\nstreams: {s: 'lavfi:color=s=16x16:d=0.04'}", url, keys))
+	return configFilef(t, "nats: {url: %q, %s}\nhttp: off\nstreams: {s: 'lavfi:color=s=16x16:d=0.04'}", url, keys)
 }
 
 // selfSigned returns the files of a certificate that serves as authority, server and client.
 func selfSigned(t *testing.T) (certFile, keyFile string, config *tls.Config) {
 	public, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true}
+	template := &x509.Certificate{
+		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA: true, BasicConstraintsValid: true,
+	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	must(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
 	must(t, err)
-	certPEM, pool := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), x509.NewCertPool()
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
+	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM(certPEM)
-	return write(t, "cert.pem", string(certPEM)), write(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))),
-		&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: private}}, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert}
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	config = &tls.Config{
+		Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: private}},
+		ClientCAs:    pool,
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+	}
+	return write(t, "cert.pem", string(certPEM)), write(t, "key.pem", string(keyPEM)), config
 }
 
 func keyPair(t *testing.T, kind nkeys.PrefixByte) (pair nkeys.KeyPair, public string, seed []byte) {
@@ -61,7 +69,8 @@ func operatorMode(t *testing.T) (options *server.Options, credentials string) {
 	must(t, err)
 	accounts := &server.MemAccResolver{}
 	must(t, accounts.Store(accountKey, accountToken))
-	return &server.Options{TrustedKeys: []string{operatorKey}, AccountResolver: accounts}, write(t, "user.creds", string(text))
+	options = &server.Options{TrustedKeys: []string{operatorKey}, AccountResolver: accounts}
+	return options, write(t, "user.creds", string(text))
 }
 
 func TestEachWayToSignInToNATS(t *testing.T) {
@@ -72,17 +81,27 @@ func TestEachWayToSignInToNATS(t *testing.T) {
 		server      *server.Options
 		right, poor string
 	}{
-		"password":    {&server.Options{Username: "me", Password: "right"}, "username: me, password: right", "username: me, password: hunter2"},
-		"token":       {&server.Options{Authorization: "right"}, "token: right", "token: hunter2"},
-		"nkey":        {&server.Options{Nkeys: []*server.NkeyUser{{Nkey: user}}}, "nkey: " + write(t, "user.nk", string(seed)), "nkey: missing.nk"},
+		"password": {
+			&server.Options{Username: "me", Password: "right"},
+			"username: me, password: right", "username: me, password: hunter2",
+		},
+		"token": {&server.Options{Authorization: "right"}, "token: right", "token: hunter2"},
+		"nkey": {
+			&server.Options{Nkeys: []*server.NkeyUser{{Nkey: user}}},
+			"nkey: " + write(t, "user.nk", string(seed)), "nkey: missing.nk",
+		},
 		"credentials": {operated, "credentials: " + credentials, "credentials: missing.creds"},
-		"tls":         {&server.Options{TLSConfig: secure, TLSTimeout: 30}, fmt.Sprintf("tls: {ca: %s, cert: %[1]s, key: %s}", cert, key), ""},
+		"tls": {
+			&server.Options{TLSConfig: secure, TLSTimeout: 30},
+			fmt.Sprintf("tls: {ca: %s, cert: %[1]s, key: %s}", cert, key), "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			url := testnats.Start(t, c.server).ClientURL()
 			start(t, "run", natsConfig(t, url, c.right)).exits(0, "messages=1")
 			refused := start(t, "run", natsConfig(t, url, c.poor))
-			if refused.exits(1, "cannot run"); strings.Contains(refused.text(), "hunter2") {
+			refused.exits(1, "cannot run")
+			if refused.printed("hunter2") {
 				t.Error("the secret was logged")
 			}
 		})
@@ -90,24 +109,28 @@ func TestEachWayToSignInToNATS(t *testing.T) {
 }
 
 func TestTheEmbeddedServerAsksForItsToken(t *testing.T) {
-	p := start(t, "run", configFile(t, "nats: {listen: '127.0.0.1:0', token: hunter2}\nhttp: off\nstreams: {s: 'lavfi:color=s=16x16'}"))
+	p := startDaemon(t, "nats: {listen: '127.0.0.1:0', token: hunter2}\nhttp: off\nstreams: {s: 'lavfi:color=s=16x16'}")
 	if _, err := nats.Connect(p.natsURL()); err == nil {
 		t.Error("a client with no token got in")
 	}
 	listen(t, p.natsURL(), "streamd.frames.s", nats.Token("hunter2"))()
-	if p.terminate(); strings.Contains(p.text(), "hunter2") {
+	p.terminate()
+	if p.printed("hunter2") {
 		t.Error("the token was logged")
 	}
 }
 
 func TestNATSMayComeLateAndGoAway(t *testing.T) {
-	camera, port := (&testmedia.Camera{}).Start(t), testnats.FreePort(t)
-	p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: 'nats://127.0.0.1:%d'}\nhttp: '127.0.0.1:0'\nstreams: {s: %q}", port, camera.URL)))
+	camera := startCamera(t)
+	port := testnats.FreePort(t)
+	p := startDaemon(t, "nats: {url: 'nats://127.0.0.1:%d'}\nhttp: '127.0.0.1:0'\nstreams: {s: %q}", port, camera.URL)
 	camera.Viewer()
 	camera.Send(0, 0)
 	p.await("dropped.nats=1")
 	for n := 1; n <= 2; n++ {
-		testnats.Eventually(t, "health says so", func() bool { return strings.Contains(health(t, p), `"nats":"disconnected"`) })
+		testnats.Eventually(t, "health says so", func() bool {
+			return strings.Contains(health(t, p), `"nats":"disconnected"`)
+		})
 		broker := testnats.Start(t, &server.Options{Port: port})
 		next := listen(t, broker.ClientURL(), "streamd.frames.s", nats.NoReconnect())
 		testnats.Eventually(t, "it connects", func() bool { return strings.Contains(health(t, p), `"ok"`) })

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,17 +20,18 @@ import (
 func withNVDEC(t *testing.T) string {
 	t.Setenv("LD_LIBRARY_PATH", os.Getenv("LD_LIBRARY_PATH")+":"+os.Getenv("LD_LIBRARY_PATH")+"/nvdec")
 	folder := t.TempDir()
-	launch(t, exec.Command("../cuda/bundle/clips.sh", folder)).exits(0)
+	startProgram(t, "../cuda/bundle/clips.sh", folder).exits(0)
 	return folder
 }
 
-const severalOutputs = "outputs: {whole: [], small: {pipeline: [random_affine: {degrees: 9}, resize: {short_side: 30}], fps: 3, fuse: false}}"
+const severalOutputs = `outputs: {whole: [],
+  small: {pipeline: [random_affine: {degrees: 9}, resize: {short_side: 30}], fps: 3, fuse: false}}`
 
 // sameAsSoftware exports a source with a decoder, and returns what that logged.
 func sameAsSoftware(t *testing.T, source, decoder string) string {
 	t.Helper()
 	config := func(decoder string) string {
-		return configFile(t, fmt.Sprintf("device: cuda\nstreams: {s: {source: %q, decoder: %s, %s}}", source, decoder, severalOutputs))
+		return configFilef(t, "device: cuda\nstreams: {s: {source: %q, decoder: %s, %s}}", source, decoder, severalOutputs)
 	}
 	got := t.TempDir()
 	p := start(t, "export", config(decoder), "--out", got)
@@ -39,7 +39,8 @@ func sameAsSoftware(t *testing.T, source, decoder string) string {
 	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "")
 	want := export(t, config("cpu"))
 	for _, output := range []string{"s/whole", "s/small"} {
-		if files := exported(t, want, output); len(files) == 0 || !slices.EqualFunc(exported(t, got, output), files, bytes.Equal) {
+		files := exported(t, want, output)
+		if len(files) == 0 || !slices.EqualFunc(exported(t, got, output), files, bytes.Equal) {
 			t.Errorf("%s of %s differs from its %d software-decoded files", output, filepath.Base(source), len(files))
 		}
 	}
@@ -51,7 +52,8 @@ func TestCUDANVDECFramesAreReadInPlace(t *testing.T) {
 	clips = append(clips, testmedia.FFmpeg(t, "turned.mp4", "-display_rotation 90 -i "+clips[0]+" -c copy"))
 	for i, clip := range clips {
 		t.Setenv("STREAMD_TEST_DRIVER_SEED", fmt.Sprint(i))
-		if log := sameAsSoftware(t, clip, []string{"nvdec", "auto"}[i%2]); !strings.Contains(log, "decoder=nvdec") || strings.Contains(log, "software") {
+		log := sameAsSoftware(t, clip, []string{"nvdec", "auto"}[i%2])
+		if !strings.Contains(log, "decoder=nvdec") || strings.Contains(log, "software") {
 			t.Errorf("NVDEC was not used:\n%s", log)
 		}
 	}
@@ -59,11 +61,14 @@ func TestCUDANVDECFramesAreReadInPlace(t *testing.T) {
 
 func TestCUDANVDECFallsBackWithOneLine(t *testing.T) {
 	check := func(source, cause string) {
-		if log := sameAsSoftware(t, source, "auto"); strings.Count(log, "not with NVDEC") != 1 || !strings.Contains(log, cause) || strings.Contains(log, "WARN") {
+		log := sameAsSoftware(t, source, "auto")
+		if strings.Count(log, "not with NVDEC") != 1 || !strings.Contains(log, cause) || strings.Contains(log, "WARN") {
 			t.Errorf("it should say %q once:\n%s", cause, log)
 		}
-		insisting := start(t, "export", configFile(t, fmt.Sprintf("device: cuda\nstreams: {s: {source: %q, decoder: nvdec}}", source)), "--out", t.TempDir())
-		if insisting.exits(1, cause, "set decoder to auto"); strings.Contains(insisting.text(), "trying again") {
+		config := configFilef(t, "device: cuda\nstreams: {s: {source: %q, decoder: nvdec}}", source)
+		insisting := start(t, "export", config, "--out", t.TempDir())
+		insisting.exits(1, cause, "set decoder to auto")
+		if insisting.printed("trying again") {
 			t.Error("a refusal was tried again")
 		}
 	}
@@ -89,27 +94,34 @@ func TestCUDANVDECErrorsLoseNoFrame(t *testing.T) {
 	clips := withNVDEC(t)
 	for _, clip := range []string{"/pattern-h264.mp4", "/pattern-hevc.mp4"} {
 		for fault, decoder := range map[string]string{
-			"cuvidDecodePicture:9:999": "nvdec", "cuvidMapVideoFrame64:9:2": "nvdec", "cuvidDecodePicture:9+:999": "auto", "cuStreamWaitEvent:4:701": "nvdec",
+			"cuvidDecodePicture:9:999":  "nvdec",
+			"cuvidMapVideoFrame64:9:2":  "nvdec",
+			"cuvidDecodePicture:9+:999": "auto",
+			"cuStreamWaitEvent:4:701":   "nvdec",
 		} {
 			t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
-			if log := sameAsSoftware(t, clips+clip, decoder); !strings.Contains(log, "trying again") || !strings.Contains(log, "messages=26 dropped.fps=14") {
+			log := sameAsSoftware(t, clips+clip, decoder)
+			if !strings.Contains(log, "trying again") || !strings.Contains(log, "messages=26 dropped.fps=14") {
 				t.Errorf("%s went unnoticed, or upset the counts:\n%s", fault, log)
 			}
 		}
 	}
 	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "cuvidDecodePicture:1:700")
-	camera := (&testmedia.Camera{}).Start(t)
-	p := start(t, "run", configFile(t, freePorts+fmt.Sprintf("device: cuda\nstreams: {s: {source: %q, decoder: nvdec}}", camera.URL)))
+	camera := startCamera(t)
+	p := startDaemon(t, freePorts+"device: cuda\nstreams: {s: {source: %q, decoder: nvdec}}", camera.URL)
 	camera.Viewer()
 	camera.Send(0, 0)
 	p.exits(1, "unusable until the process restarts")
 }
 
 func TestCUDANVDECNeedsItsEventWait(t *testing.T) {
-	clips, mutant := withNVDEC(t), filepath.Join(t.TempDir(), "streamd")
-	launch(t, exec.Command("go", "build", "-tags", "cuda", "-overlay", without(t, "s.stream.Wait(s.decoded, 0)"), "-o", mutant, "../cmd/streamd")).exits(0)
-	config, out := configFile(t, fmt.Sprintf("device: cuda\nstreams: {s: %q}", clips+"/pattern-h264.mp4")), t.TempDir()
-	launch(t, exec.Command(mutant, "export", config, "--out", out)).exits(0, "decoder=nvdec")
+	clips := withNVDEC(t)
+	mutant := filepath.Join(t.TempDir(), "streamd")
+	overlay := without(t, "s.stream.Wait(s.decoded, 0)")
+	startProgram(t, "go", "build", "-tags", "cuda", "-overlay", overlay, "-o", mutant, "../cmd/streamd").exits(0)
+	config := configFilef(t, "device: cuda\nstreams: {s: %q}", clips+"/pattern-h264.mp4")
+	out := t.TempDir()
+	startProgram(t, mutant, "export", config, "--out", out).exits(0, "decoder=nvdec")
 	if slices.EqualFunc(exported(t, out, "s"), exported(t, export(t, config), "s"), bytes.Equal) {
 		t.Error("the test driver hides a missing wait for the decoder")
 	}
@@ -117,16 +129,20 @@ func TestCUDANVDECNeedsItsEventWait(t *testing.T) {
 
 func TestCUDADatasetsMatchTheCPUWithEitherDecoder(t *testing.T) {
 	clips, _ := filepath.Glob(withNVDEC(t) + "/*")
-	const keys = "clip: {frames: 3, stride: 2}, batch_size: 2, shuffle: true, pipeline: [random_flip, resize: {width: 20, height: 16, filter: nearest}, layout: nchw]"
+	const keys = `clip: {frames: 3, stride: 2}, batch_size: 2, shuffle: true,
+  pipeline: [random_flip, resize: {width: 20, height: 16, filter: nearest}, layout: nchw]`
 	epoch := func(device, decoder string) [][]byte {
-		return exported(t, export(t, configFile(t, "device: "+device+"\n"+datasetOf(t, clips[0], keys+", decoder: "+decoder)), "--dataset", "d"), "d")
+		dataset := datasetOf(t, clips[0], keys+", decoder: "+decoder)
+		return exported(t, export(t, configFile(t, "device: "+device+"\n"+dataset), "--dataset", "d"), "d")
 	}
 	onCPU, onGPU := epoch("cpu", "cpu"), epoch("cuda", "cpu")
 	if len(onGPU) == 0 || len(onGPU) != len(onCPU) || !slices.EqualFunc(epoch("cuda", "nvdec"), onGPU, bytes.Equal) {
 		t.Fatalf("NVDEC's batches differ from the %d of software", len(onGPU))
 	}
 	for i := range onGPU {
-		if worst, _ := plantest.Difference(tensor.Uint8, decode(t, onGPU[i]).Tensors["image"].Data, decode(t, onCPU[i]).Tensors["image"].Data); worst > 1 {
+		got, want := decode(t, onGPU[i]).Tensors["image"], decode(t, onCPU[i]).Tensors["image"]
+		worst, _ := plantest.Difference(tensor.Uint8, got.Data, want.Data)
+		if worst > 1 {
 			t.Errorf("batch %d is off by %g levels", i, worst)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -23,7 +22,7 @@ func (p *process) awaitHealth(nats string) {
 func TestTensorsFollowARestartWithAnotherMaxPayload(t *testing.T) {
 	port := testnats.FreePort(t)
 	url := fmt.Sprint("nats://127.0.0.1:", port)
-	p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\nstreams: {s: 'lavfi:color=white:s=256x256:r=10'}", url)))
+	p := startDaemon(t, "nats: {url: %q}\nhttp: off\nstreams: {s: 'lavfi:color=white:s=256x256:r=10'}", url)
 	var frames *client.Subscription
 	for _, c := range []struct {
 		maxPayload int32
@@ -39,10 +38,12 @@ func TestTensorsFollowARestartWithAnotherMaxPayload(t *testing.T) {
 		if got := first.Header.Get("Streamd-Body"); got != c.travel {
 			t.Errorf("with a max_payload of %d, the body travels by %q", c.maxPayload, got)
 		}
-		for seq, want := uint64(0), fromJSON[uint64](t, []byte(first.Header.Get("Streamd-Seq"))); seq <= want; {
+		want := fromJSON[uint64](t, []byte(first.Header.Get("Streamd-Seq")))
+		for seq := uint64(0); seq <= want; {
 			message, err := frames.Next(t.Context())
 			must(t, err)
-			if seq = message.Seq; strings.Count(string(message.Image().Data), "\xff") != 256*256*3 {
+			seq = message.Seq
+			if strings.Count(string(message.Image().Data), "\xff") != 256*256*3 {
 				t.Fatalf("with a max_payload of %d, message %d is not whole", c.maxPayload, seq)
 			}
 		}
@@ -61,10 +62,13 @@ func TestAFrozenServerCostsACameraOnlyCountedFrames(t *testing.T) {
 		"a write that is given up":       {3000, "lost the connection"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			camera, broker := (&testmedia.Camera{}).Start(t), testnats.Start(t, &server.Options{MaxPayload: 32 << 20})
-			proxy, next := testnats.StartProxy(t, broker), listen(t, broker.ClientURL(), "streamd.*.s")
-			p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: '127.0.0.1:0'\n"+
-				"streams: {s: {source: %q, pipeline: [resize: {width: %d, height: %[3]d, filter: nearest}]}}", proxy.URL, camera.URL, c.side)))
+			camera := startCamera(t)
+			broker := testnats.Start(t, &server.Options{MaxPayload: 32 << 20})
+			proxy := testnats.StartProxy(t, broker)
+			next := listen(t, broker.ClientURL(), "streamd.*.s")
+			p := startDaemon(t, "nats: {url: %q}\nhttp: '127.0.0.1:0'\n"+
+				"streams: {s: {source: %q, pipeline: [resize: {width: %d, height: %[3]d, filter: nearest}]}}",
+				proxy.URL, camera.URL, c.side)
 			camera.Viewer()
 			thaw := proxy.Freeze(t)
 			camera.Send(0, 0)
@@ -84,7 +88,8 @@ func TestAFrozenServerCostsACameraOnlyCountedFrames(t *testing.T) {
 			camera.Send(30, 30)
 			for index := int64(0); index != 30; {
 				if message := next(); message.Subject == "streamd.frames.s" {
-					if index = decode(t, message.Data).Samples[0].Index; index != 0 && index != 30 {
+					index = decode(t, message.Data).Samples[0].Index
+					if index != 0 && index != 30 {
 						t.Errorf("frame %d came after the thaw", index)
 					}
 				}

@@ -23,9 +23,10 @@ import (
 // startChromium returns a context from which tabs are opened.
 func startChromium(t *testing.T) context.Context {
 	path := installed(t, "chromium", "chromium")
-	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(chromedp.DefaultExecAllocatorOptions[:],
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))...)
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	t.Cleanup(stop)
 	chromium, quit := chromedp.NewContext(allocator)
 	t.Cleanup(quit)
@@ -39,7 +40,8 @@ const pageHelpers = `
 	const text = selector => $(selector)?.checkVisibility() ? $(selector).textContent : "";
 	const card = name => '.card[data-stream="' + name + '"] ';
 	const listed = section => $$(section + " .card").map(card => card.dataset.stream).join(" ");
-	const rows = selector => $$(selector + " tbody tr").map(row => [...row.cells].map(cell => cell.textContent).join("|")).join("\n");
+	const cells = row => [...row.cells].map(cell => cell.textContent).join("|");
+	const rows = selector => $$(selector + " tbody tr").map(cells).join("\n");
 	const isLoaded = selector => $(selector + " img")?.naturalWidth > 0 && $(selector + " img").checkVisibility();
 	const isDrawn = selector => $(selector)?.getBBox().height > 0;
 	const hasPixel = (image, colour) => {
@@ -90,7 +92,8 @@ func openTab(chromium context.Context, t *testing.T, address string) *browserTab
 			t.Errorf("the console has %q", tab.complaints)
 		}
 	})
-	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: pageHelpers})
+	helpers := page.AddScriptToEvaluateOnNewDocumentParams{Source: pageHelpers}
+	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, helpers)
 	must(t, err)
 	tab.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(address))
 	return tab
@@ -116,7 +119,8 @@ func (tab *browserTab) record(event any) {
 	case *runtime.EventConsoleAPICalled:
 		tab.complaints = append(tab.complaints, fmt.Sprint("a call of console.", event.Type))
 	case *cdplog.EventEntryAdded:
-		if line := event.Entry.Text + " " + event.Entry.URL; event.Entry.Source == "network" || strings.Contains(line, "CORS policy") {
+		line := event.Entry.Text + " " + event.Entry.URL
+		if event.Entry.Source == "network" || strings.Contains(line, "CORS policy") {
 			tab.failures = append(tab.failures, line)
 		} else if event.Entry.Level == "error" || event.Entry.Level == "warning" {
 			tab.complaints = append(tab.complaints, line)
@@ -128,7 +132,9 @@ func (tab *browserTab) record(event any) {
 func (tab *browserTab) requested(suffix string) []*url.URL {
 	tab.mutex.Lock()
 	defer tab.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(tab.requests), func(address *url.URL) bool { return !strings.HasSuffix(address.Path, suffix) })
+	return slices.DeleteFunc(slices.Clone(tab.requests), func(address *url.URL) bool {
+		return !strings.HasSuffix(address.Path, suffix)
+	})
 }
 
 func (tab *browserTab) openPictures() int {
@@ -181,7 +187,8 @@ func (tab *browserTab) eval(expression string) string {
 	tab.t.Helper()
 	ctx, cancel := context.WithTimeout(tab.ctx, time.Minute)
 	defer cancel()
-	value, err := chromedp.Run(ctx, chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
+	script := "(async () => String(await (" + expression + ")))()"
+	value, err := chromedp.Run(ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
 	if err != nil {
 		tab.t.Fatalf("%s: %v", expression, err)
 	}
@@ -221,6 +228,7 @@ func (tab *browserTab) setWindow(state cdpbrowser.WindowState) {
 	tab.t.Helper()
 	window, err := chromedp.Call(tab.ctx, cdpbrowser.GetWindowForTarget, cdpbrowser.GetWindowForTargetParams{})
 	must(tab.t, err)
-	_, err = chromedp.Call(tab.ctx, cdpbrowser.SetWindowBounds, cdpbrowser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: &cdpbrowser.Bounds{WindowState: state}})
+	bounds := cdpbrowser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: &cdpbrowser.Bounds{WindowState: state}}
+	_, err = chromedp.Call(tab.ctx, cdpbrowser.SetWindowBounds, bounds)
 	must(tab.t, err)
 }

@@ -48,20 +48,27 @@ func TestPage(t *testing.T) {
 }
 
 func pageSaysWhichStreamIsSickAndWhy(chromium context.Context, t *testing.T) {
-	natsURL, locked := stockServer(t), (&testmedia.Camera{Codec: "h264", Username: "viewer", Password: "right"}).Start(t)
+	natsURL := stockServer(t)
+	locked := (&testmedia.Camera{Codec: "h264", Username: "viewer", Password: "right"}).Start(t)
 	serve(t, natsURL, "m", func(*client.Message) (outputs, error) {
-		return outputs{"boxes": tensor.Of([]float32{8, 24, 80, 56}, 1, 1, 4), "scores": tensor.Of([]float32{0.5}, 1, 1), "classes": tensor.Of([]int32{0}, 1, 1)}, nil
+		return outputs{
+			"boxes":   tensor.Of([]float32{8, 24, 80, 56}, 1, 1, 4),
+			"scores":  tensor.Of([]float32{0.5}, 1, 1),
+			"classes": tensor.Of([]int32{0}, 1, 1),
+		}, nil
 	})
-	origin := start(t, "run", configFile(t, fmt.Sprintf(`
+	origin := startDaemon(t, `
 nats: {url: %q}
 http: {listen: '127.0.0.1:0'}
 streams:
   cam10: {source: %[2]s}
-  cam2: {source: %[2]s, outputs: {plain: [resize: {width: 48, height: 32}], found: [detect: {subject: m, timeout: 1m}, nms: boxes]}}
+  cam2:
+    source: %[2]s
+    outputs: {plain: [resize: {width: 48, height: 32}], found: [detect: {subject: m, timeout: 1m}, nms: boxes]}
   dark: {source: %s, expect: {max_black: 1s, min_fps: 0.01}}
   locked: {source: %q, username: viewer, password: wrong}
   unheard: {source: %[2]s, live: true, pipeline: [detect: {subject: nobody, timeout: 100ms}, nms: boxes]}
-`, natsURL, greySource, blackSource, locked.URL))).httpURL()
+`, natsURL, greySource, blackSource, locked.URL).httpURL()
 	tab := openTab(chromium, t, origin+"/#stream=locked")
 
 	tab.until(`text("#detail .failure").includes("refused the username or password")`)
@@ -70,7 +77,8 @@ streams:
 	tab.press(kb.Escape)
 	tab.want(`[$("#detail").hidden, location.hash, document.activeElement.textContent]`, "true,,locked")
 
-	tab.until(`listed("#sick") === "dark locked unheard"`, `isLoaded(card("cam2"))`, `isDrawn(card("cam2") + ".published")`)
+	tab.until(`listed("#sick") === "dark locked unheard"`,
+		`isLoaded(card("cam2"))`, `isDrawn(card("cam2") + ".published")`)
 	tab.await(`listed("main")`, "dark locked unheard cam2 cam10")
 	tab.await(`[text("#verdict"), document.title.startsWith("3 sick")]`, "3 of 5 streams are sick,true")
 	tab.await(`text(card("unheard") + ".problem").endsWith("no detector answers")`, "true")
@@ -78,17 +86,23 @@ streams:
 	tab.await(`$$(card("cam2") + "img").map(`+hasBox+`)`, "true")
 
 	tab.press("j\r")
-	tab.until(`text("#detail h2") === "unheard"`, `isDrawn(".charts figure:last-child .dropped")`, `/^detector\|no detector answered in time\|[1-9]/m.test(rows(".output"))`)
+	tab.until(`text("#detail h2") === "unheard"`, `isDrawn(".charts figure:last-child .dropped")`,
+		`/^detector\|no detector answered in time\|[1-9]/m.test(rows(".output"))`)
 	tab.want(`isDrawn("#detail .published")`, "false")
 	tab.press("j")
-	tab.until(`isLoaded(".views figure:nth-child(1)") && isLoaded(".views figure:nth-child(2)")`, `isDrawn("#detail .published")`)
-	tab.await(`$$(".views figure").map(view => [view.textContent, view.querySelector("img").naturalWidth, (`+hasBox+`)(view.querySelector("img"))]).sort()`,
+	tab.until(`isLoaded(".views figure:nth-child(1)") && isLoaded(".views figure:nth-child(2)")`,
+		`isDrawn("#detail .published")`)
+	const describeView = `view => [view.textContent, view.querySelector("img").naturalWidth,
+		(` + hasBox + `)(view.querySelector("img"))]`
+	tab.await(`$$(".views figure").map(`+describeView+`).sort()`,
 		"found,96,true,plain,48,false")
-	tab.await(`["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96x64"].filter(words => !text("#detail").includes(words))`, "")
+	const details = `["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96x64"]`
+	tab.await(details+`.filter(words => !text("#detail").includes(words))`, "")
 	tab.await(`$$(".stale").length`, "0")
 
 	tab.click(`[data-stream="dark"] .picture`)
-	tab.until(`/^min_fps\|0.01\|not breached\|0\nmax_black\|1s\|the picture has been black for .*\|1$/.test(rows(".expectations"))`)
+	const expectations = `/^min_fps\|0.01\|not breached\|0\nmax_black\|1s\|the picture has been black for .*\|1$/`
+	tab.until(expectations + `.test(rows(".expectations"))`)
 	wantLegiblePage(tab)
 
 	tab.press(kb.Escape + "/PASSWORD refused")
@@ -113,8 +127,10 @@ streams:
 func wantLegiblePage(tab *browserTab) {
 	const measures = `
 		const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(v => v / 255)
-			.reduce((sum, v, c) => sum + [0.2126, 0.7152, 0.0722][c] * (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4), 0.05);
-		const behind = (e, colour = getComputedStyle(e).backgroundColor) => colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(colour);
+			.map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
+			.reduce((sum, v, c) => sum + [0.2126, 0.7152, 0.0722][c] * v, 0.05);
+		const behind = (e, colour = getComputedStyle(e).backgroundColor) =>
+			colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(colour);
 		const contrast = (e, ratio = luminance(getComputedStyle(e).color) / behind(e)) => Math.max(ratio, 1 / ratio);
 		const faint = $$("body *").filter(e => e.checkVisibility() && e.firstChild?.data?.trim() && contrast(e) < 4.5);`
 	for _, scheme := range []string{"dark", "light"} {
@@ -122,21 +138,25 @@ func wantLegiblePage(tab *browserTab) {
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 		})
 		must(tab.t, err)
-		tab.want(`(() => {`+measures+`return [behind(document.body) < 0.5 ? "dark" : "light", ...faint.map(e => e.textContent)]; })()`, scheme)
+		const verdict = `return [behind(document.body) < 0.5 ? "dark" : "light", ...faint.map(e => e.textContent)];`
+		tab.want(`(() => {`+measures+verdict+`})()`, scheme)
 	}
 }
 
 func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
 	const markup = `<img id=planted src=x onerror=alert(1)>`
 	natsURL := stockServer(t)
-	settings := fmt.Sprintf("nats: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\nstreams: {sound: %s, odd: %q}\n", natsURL, greySource, write(t, markup+".mp4", "no video"))
+	settings := fmt.Sprintf("nats: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\nstreams: {sound: %s, odd: %q}\n",
+		natsURL, greySource, write(t, markup+".mp4", "no video"))
 	config := configFile(t, settings)
 	daemon := start(t, "run", config)
-	tab, says := openTab(chromium, t, daemon.httpURL()+"/#stream=odd"), func(selector string) string { return fmt.Sprintf("text(%s).includes(%q)", selector, markup) }
+	tab := openTab(chromium, t, daemon.httpURL()+"/#stream=odd")
+	says := func(selector string) string { return fmt.Sprintf("text(%s).includes(%q)", selector, markup) }
 	must(t, os.WriteFile(config, fmt.Appendf(nil, "%s%q: 1\n", settings, markup), 0o600))
 	must(t, daemon.Process.Signal(syscall.SIGHUP))
 
-	tab.until(says(`card("odd")`), says(`"#detail"`), says(`".node li"`), `text("#verdict").endsWith("1 node has a problem")`)
+	tab.until(says(`card("odd")`), says(`"#detail"`), says(`".node li"`),
+		`text("#verdict").endsWith("1 node has a problem")`)
 	tab.want(`$("#planted")`, "null")
 	tab.eval(fmt.Sprintf(`location.hash = "stream=" + encodeURIComponent(%q)`, markup))
 	tab.until(says(`"#detail h2"`), `text("#detail .notice") === "There is no stream of this name."`)
@@ -150,9 +170,10 @@ func proxyTo(t *testing.T, origin string, around func(*http.Request, func())) st
 	must(t, err)
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	proxy := httptest.NewServer(http.StripPrefix("/cameras", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		around(request, func() { forward.ServeHTTP(w, request) })
-	})))
+	})
+	proxy := httptest.NewServer(http.StripPrefix("/cameras", handler))
 	t.Cleanup(func() {
 		proxy.CloseClientConnections()
 		proxy.Close()
@@ -162,9 +183,9 @@ func proxyTo(t *testing.T, origin string, around func(*http.Request, func())) st
 
 func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
 	camera := (&testmedia.Camera{Codec: "h264"}).Start(t)
-	daemon := start(t, "run", configFile(t, fmt.Sprintf(
+	daemon := startDaemon(t,
 		"nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', username: ops, password: secret}\n"+
-			"streams: {gate: {source: %q, stall_timeout: 10m}, yard: %s}", camera.URL, greySource)))
+			"streams: {gate: {source: %q, stall_timeout: 10m}, yard: %s}", camera.URL, greySource)
 	proxy := proxyTo(t, daemon.httpURL(), func(_ *http.Request, forward func()) { forward() })
 	disconnect := camera.Viewer()
 	camera.Send(0, 9)
@@ -176,12 +197,15 @@ func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
 
 	camera.Set(testmedia.Down)
 	disconnect()
-	tab.until(`listed("#sick") === "gate"`, `/^Stale: \d+\ss old$/.test(text(card("gate") + ".picture"))`, `text("#detail .picture").startsWith("Stale")`)
+	tab.until(`listed("#sick") === "gate"`, `/^Stale: \d+\ss old$/.test(text(card("gate") + ".picture"))`,
+		`text("#detail .picture").startsWith("Stale")`)
 	tab.await(`[isLoaded(card("gate")), text(card("yard") + ".picture"), text("#outage")]`, "true,,")
 
-	const marks = `[text("#updated").split(" ")[0], getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
+	const marks = `[text("#updated").split(" ")[0],
+		getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
 	must(t, daemon.Process.Signal(syscall.SIGSTOP))
-	tab.until(`text("#outage").startsWith("The daemon does not answer. All that is below is as it was on")`, `document.title.startsWith("No answer")`)
+	tab.until(`text("#outage").startsWith("The daemon does not answer. All that is below is as it was on")`,
+		`document.title.startsWith("No answer")`)
 	tab.want(marks, `Not,"Stale",grayscale(1)`)
 	must(t, daemon.Process.Signal(syscall.SIGCONT))
 	tab.until(`text("#outage") === ""`)
@@ -220,18 +244,22 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	tab.until(`isLoaded(card("cam0"))`)
 	tab.eval(`location.hash = "stream=cam190"`)
 	tab.until(`isLoaded("#detail")`, `isLoaded(card("cam190"))`)
-	if slices.ContainsFunc(tab.requested(".jpg"), func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }) {
+	isOutOfView := func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }
+	if slices.ContainsFunc(tab.requested(".jpg"), isOutOfView) {
 		t.Error("a picture that was never in view was fetched")
 	}
 
 	// The stream that has the focus and the selection falls sick, and moves to the top.
-	const place = `[$(card("cam188")).getBoundingClientRect().top.toFixed(), $("#detail").scrollTop, text("#detail h2"), document.activeElement.textContent, getSelection()]`
-	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}), getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
+	const place = `[$(card("cam188")).getBoundingClientRect().top.toFixed(), $("#detail").scrollTop,
+		text("#detail h2"), document.activeElement.textContent, getSelection()]`
+	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}),
+		getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
 	before := tab.eval(place)
 	if !strings.HasSuffix(before, ",20,cam190,cam191,cam191") {
 		t.Fatalf("the place is %s", before)
 	}
-	must(t, os.WriteFile(config, []byte(strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)), 0o600))
+	settings = strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)
+	must(t, os.WriteFile(config, []byte(settings), 0o600))
 	must(t, daemon.Process.Signal(syscall.SIGHUP))
 	tab.until(`listed("#sick") === "cam191"`)
 	tab.want(place, before)
@@ -252,7 +280,7 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 func pageShowsAWholeCluster(chromium context.Context, t *testing.T) {
 	natsURL := testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL()
 	node := func(name, more string) *process {
-		return start(t, "run", configFile(t, fmt.Sprintf(`
+		return startDaemon(t, `
 nats: {url: %q}
 http: {listen: '127.0.0.1:0'}
 cluster: {name: depot, node: %[2]s, labels: [%[2]s]}
@@ -260,13 +288,15 @@ streams:
   gate: {source: %[3]s, requires: [north]}
   dock: {source: %[3]s, requires: [south]}
   roof: {source: %[3]s, requires: [above]%s}
-`, natsURL, name, greySource, more)))
+`, natsURL, name, greySource, more)
 	}
 	north, south := node("north", ""), node("south", ", fps: 1")
 	tab := openTab(chromium, t, north.httpURL())
 	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("dock"))`, `listed("#sick") === "roof"`,
-		`/^The nodes' configs differ: \w+ on north; \w+ on south\.$/.test(text("#configs"))`, `text(card("roof") + ".problem").includes("it requires above")`)
-	tab.await(`[text("#origin"), text(card("roof") + ".state"), text(card("dock") + '[data-part="node"]')]`, "cluster depot, from north,unassigned,south")
+		`/^The nodes' configs differ: \w+ on north; \w+ on south\.$/.test(text("#configs"))`,
+		`text(card("roof") + ".problem").includes("it requires above")`)
+	tab.await(`[text("#origin"), text(card("roof") + ".state"), text(card("dock") + '[data-part="node"]')]`,
+		"cluster depot, from north,unassigned,south")
 	tab.click(".node:nth-child(2) button")
 	tab.want(`listed("main")`, "dock")
 	tab.click(".node:nth-child(2) button")
@@ -287,9 +317,12 @@ func pageOfAnotherOriginCannotUseTheDaemon(chromium context.Context, t *testing.
 	tab.until(`isLoaded(card("gate"))`)
 	tab.want(attempts, "read,read,read")
 
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><title>Other</title>") }))
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<!doctype html><title>Other</title>")
+	}))
 	defer other.Close()
-	for _, address := range []string{other.URL, strings.Replace(other.URL, "127.0.0.1", "localhost", 1)} { // the same site, and another
+	sameSite, otherSite := other.URL, strings.Replace(other.URL, "127.0.0.1", "localhost", 1)
+	for _, address := range []string{sameSite, otherSite} {
 		tab.do(chromedp.Navigate(address))
 		tab.want(attempts, "refused,refused,refused")
 	}

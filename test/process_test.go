@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -43,6 +45,8 @@ func (p *process) text() string {
 	return p.output.String()
 }
 
+func (p *process) printed(words string) bool { return strings.Contains(p.text(), words) }
+
 func launch(t *testing.T, command *exec.Cmd) *process {
 	t.Helper()
 	p := &process{Cmd: command, t: t, exited: make(chan struct{})}
@@ -58,7 +62,8 @@ func launch(t *testing.T, command *exec.Cmd) *process {
 	}()
 	t.Cleanup(func() {
 		_ = p.Process.Kill()
-		if <-p.exited; t.Failed() || strings.Contains(p.text(), "DATA RACE") {
+		<-p.exited
+		if t.Failed() || p.printed("DATA RACE") {
 			t.Errorf("%v printed:\n%s", p.Args, p.text())
 		}
 	})
@@ -69,6 +74,22 @@ func start(t *testing.T, args ...string) *process {
 	t.Helper()
 	return launch(t, streamd(args...))
 }
+
+// startDaemon runs the config that a format and its arguments make.
+func startDaemon(t *testing.T, format string, args ...any) *process {
+	t.Helper()
+	return start(t, "run", configFilef(t, format, args...))
+}
+
+func startProgram(t *testing.T, program string, args ...string) *process {
+	t.Helper()
+	return launch(t, exec.Command(program, args...))
+}
+
+// startCamera returns an RTSP camera that sends only the frames that it is told to.
+func startCamera(t *testing.T) *testmedia.Camera { return (&testmedia.Camera{}).Start(t) }
+
+func freeAddress(t *testing.T) string { return fmt.Sprint("127.0.0.1:", testnats.FreePort(t)) }
 
 // await waits for a pattern in the output, and returns its last group.
 func (p *process) await(pattern string) string {
@@ -93,7 +114,7 @@ func (p *process) exits(code int, words ...string) {
 		p.t.Fatalf("it exited with %d, want %d", got, code)
 	}
 	for _, word := range words {
-		if !strings.Contains(p.text(), word) {
+		if !p.printed(word) {
 			p.t.Errorf("it did not print %q", word)
 		}
 	}
@@ -124,6 +145,10 @@ func write(t *testing.T, name, text string) string {
 }
 
 func configFile(t *testing.T, text string) string { return write(t, "config.yaml", text) }
+
+func configFilef(t *testing.T, format string, args ...any) string {
+	return configFile(t, fmt.Sprintf(format, args...))
+}
 
 // export returns the folder that a config exports to.
 func export(t *testing.T, config string, args ...string) string {

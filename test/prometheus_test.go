@@ -16,8 +16,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/streamd-io/streamd/test/testnats"
 )
 
 const monitoringFolder = "../configs/monitoring/"
@@ -61,21 +59,25 @@ type promServer struct {
 	url string
 }
 
-// startPrometheus runs the config and the rules that we ship, with seconds for their minutes and no wait before or after an alert.
+// startPrometheus runs the config and the rules that we ship, with seconds for their minutes and no wait before
+// or after an alert.
 func startPrometheus(t *testing.T, daemons ...*process) promServer {
 	t.Helper()
 	var targets []string
 	for _, daemon := range daemons {
 		targets = append(targets, strconv.Quote(instanceOf(t, daemon)))
 	}
-	rules := regexp.MustCompile(`(?m)^ +(for|keep_firing_for): .*\n`).ReplaceAllString(monitoringFile(t, "alerts.yaml"), "")
+	waits := regexp.MustCompile(`(?m)^ +(for|keep_firing_for): .*\n`)
+	rules := waits.ReplaceAllString(monitoringFile(t, "alerts.yaml"), "")
 	rules = write(t, "alerts.yaml", regexp.MustCompile(`\b(\d+)m\b`).ReplaceAllString(rules, "${1}s"))
-	config := strings.NewReplacer(`"127.0.0.1:9480"`, strings.Join(targets, ", "), "15s", "500ms", "alerts.yaml", rules).Replace(monitoringFile(t, "prometheus.yaml"))
+	changes := strings.NewReplacer(`"127.0.0.1:9480"`, strings.Join(targets, ", "), "15s", "500ms", "alerts.yaml", rules)
+	config := changes.Replace(monitoringFile(t, "prometheus.yaml"))
 	if !strings.Contains(config, targets[0]) {
 		t.Fatal("the scrape config's target has changed; follow it")
 	}
-	address := fmt.Sprint("127.0.0.1:", testnats.FreePort(t))
-	launch(t, promCommand(t, "prometheus", "--config.file", write(t, "prometheus.yaml", config), "--web.listen-address", address,
+	address := freeAddress(t)
+	launch(t, promCommand(t, "prometheus", "--config.file", write(t, "prometheus.yaml", config),
+		"--web.listen-address", address,
 		"--storage.tsdb.path", filepath.Join(t.TempDir(), "data"))).await("ready to receive web requests")
 	return promServer{t, "http://" + address}
 }
@@ -88,9 +90,13 @@ type promSeries struct {
 // query fails the test if Prometheus refuses. A graph is asked for the last ten seconds.
 func (p promServer) query(expr string, isGraph bool) []promSeries {
 	p.t.Helper()
-	path, form := "/api/v1/query", url.Values{"query": {expr}}
+	path := "/api/v1/query"
+	form := url.Values{"query": {expr}}
 	if now := time.Now().Unix(); isGraph {
-		path, form["start"], form["end"], form["step"] = path+"_range", []string{fmt.Sprint(now - 10)}, []string{fmt.Sprint(now)}, []string{"1"}
+		path += "_range"
+		form["start"] = []string{fmt.Sprint(now - 10)}
+		form["end"] = []string{fmt.Sprint(now)}
+		form["step"] = []string{"1"}
 	}
 	response, err := http.PostForm(p.url+path, form)
 	must(p.t, err)
@@ -140,7 +146,8 @@ func (p promServer) awaitSeries(expr string, labels []string, want ...string) {
 			}
 			got = append(got, strings.Join(append(words, fmt.Sprint(series.Value[1])), " "))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Sprintf("%s\ngives %q,\nwant  %q", expr, got, want)
 		}
 		return ""
@@ -157,11 +164,12 @@ func (p promServer) awaitAlerts(alerts ...string) {
 	p.awaitSeries(`ALERTS{alertstate="firing"}`, []string{"alertname", "instance", "stream", "expect"}, want...)
 }
 
-// awaitShippedQueries waits for data from each query of the dashboard, and from each selector in those and in the rules,
-// since an or or an unless would hide a wrong one. It takes either those that need a GPU, or the others.
+// awaitShippedQueries waits for data from each query of the dashboard, and from each selector in those and in
+// the rules, since an or or an unless would hide a wrong one. It takes either those that need a GPU, or the others.
 func (p promServer) awaitShippedQueries(ofGPU bool) {
 	p.t.Helper()
-	queries, selector := dashboardQueries(p.t, ".*", "5s"), regexp.MustCompile(`\b(streamd_\w+|process_\w+|up|ALERTS)\b(\{[^}]*\})?`)
+	queries := dashboardQueries(p.t, ".*", "5s")
+	selector := regexp.MustCompile(`\b(streamd_\w+|process_\w+|up|ALERTS)\b(\{[^}]*\})?`)
 	exprs := map[string]bool{}
 	for _, query := range queries {
 		exprs[query.Expr] = !query.Instant
@@ -199,7 +207,8 @@ func dashboardQueries(t *testing.T, streams, window string) map[string]panelQuer
 			Targets []panelQuery
 		}
 	}](t, []byte(monitoringFile(t, "dashboard.json")))
-	queries, pairs := map[string]panelQuery{}, []string{"$__rate_interval", window, "$__range", "1h"}
+	queries := map[string]panelQuery{}
+	pairs := []string{"$__rate_interval", window, "$__range", "1h"}
 	add := func(name string, query panelQuery) {
 		query.Expr = strings.NewReplacer(pairs...).Replace(query.Expr)
 		if _, taken := queries[name]; taken || strings.Contains(query.Expr, "$") {

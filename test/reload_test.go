@@ -16,8 +16,9 @@ import (
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
-// unbroken fails the test unless a subject's messages are one run with no gap. Its result waits for another, and ends the watch.
-func unbroken(t *testing.T, url, subject string) (finish func() (messages int)) {
+// watchForGaps fails the test unless a subject's messages are one run with no gap. Its result waits for another,
+// and ends the watch.
+func watchForGaps(t *testing.T, url, subject string) (finish func() (messages int)) {
 	var mutex sync.Mutex
 	run, next, count := "", 0, 0
 	conn := testnats.Connect(t, url)
@@ -28,7 +29,9 @@ func unbroken(t *testing.T, url, subject string) (finish func() (messages int)) 
 		if count > 0 && (m.Header.Get("Streamd-Run") != run || seq != next) {
 			t.Errorf("%s: after %d of run %s came %v", subject, next-1, run, m.Header)
 		}
-		run, next, count = m.Header.Get("Streamd-Run"), seq+1, count+1
+		run = m.Header.Get("Streamd-Run")
+		next = seq + 1
+		count += 1
 	})
 	must(t, err)
 	counted := func() int {
@@ -55,22 +58,32 @@ func replaceFile(t *testing.T, path, text string) {
 
 func (p *process) awaitReloads(count int) {
 	p.t.Helper()
-	testnats.Eventually(p.t, fmt.Sprint("it has reloaded ", count, " times"), func() bool { return strings.Count(p.text(), "reloaded the config") >= count })
+	testnats.Eventually(p.t, fmt.Sprint("it has reloaded ", count, " times"), func() bool {
+		return strings.Count(p.text(), "reloaded the config") >= count
+	})
 }
 
 func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
 	top := freePorts + fmt.Sprintf("defaults: {source: %q}\n", smallPicture)
-	config := configFile(t, top+`streams: {kept: {pipeline: [resize: {width: 32, height: 32}]}, changed: {}, removed: {}, mate: {}, other: {}}
+	config := configFile(t, top+`streams:
+  {kept: {pipeline: [resize: {width: 32, height: 32}]}, changed: {}, removed: {}, mate: {}, other: {}}
 batches: {pair: {streams: [mate, other], size: 2}}`)
 	p := start(t, "run", config)
-	kept, batch, events := unbroken(t, p.natsURL(), "streamd.frames.kept"), unbroken(t, p.natsURL(), "streamd.batches.pair"), listen(t, p.natsURL(), "streamd.events.*")
+	kept := watchForGaps(t, p.natsURL(), "streamd.frames.kept")
+	batch := watchForGaps(t, p.natsURL(), "streamd.batches.pair")
+	events := listen(t, p.natsURL(), "streamd.events.*")
 	before := map[string]status.Stream{}
 	for _, name := range []string{"changed", "mate", "other"} {
 		before[name] = p.awaitStream(name, isPublishing)
 	}
 
 	replaceFile(t, config, top+`pipelines: {tiny: [yuv_to_rgb, resize: {height: 32, width: 32, filter: bilinear}]}
-streams: {added: {transport: shm}, changed: {fps: 2}, kept: {pipeline: tiny, expect: {max_black: 1h}}, mate: {}, other: {fps: 5}}
+streams:
+  added: {transport: shm}
+  changed: {fps: 2}
+  kept: {pipeline: tiny, expect: {max_black: 1h}}
+  mate: {}
+  other: {fps: 5}
 batches: {pair: {streams: [other, mate, added], size: 2}}`)
 	must(t, p.Process.Signal(syscall.SIGHUP))
 	p.await(`reloaded the config" streams=5 started=3 stopped=3`)
@@ -97,7 +110,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 	good := freePorts + fmt.Sprintf("streams:\n  s: %q\n", smallPicture)
 	config := configFile(t, good)
 	p := start(t, "run", config)
-	finish := unbroken(t, p.natsURL(), "streamd.frames.s")
+	finish := watchForGaps(t, p.natsURL(), "streamd.frames.s")
 	for i, c := range []struct {
 		spoil  func()
 		logged string
@@ -122,7 +135,8 @@ func TestABadFileChangesNothing(t *testing.T) {
 
 // Kubernetes links the file through ..data, and swaps that link.
 func TestAConfigMapIsFollowedAndWhatNeedsARestartSaysSo(t *testing.T) {
-	folder, streams := t.TempDir(), fmt.Sprintf("defaults: {source: %q}\nstreams:\n  a: {}\n", smallPicture)
+	folder := t.TempDir()
+	streams := fmt.Sprintf("defaults: {source: %q}\nstreams:\n  a: {}\n", smallPicture)
 	mount := func(version, text string) {
 		must(t, os.Mkdir(filepath.Join(folder, version), 0o700))
 		replaceFile(t, filepath.Join(folder, version, "config.yaml"), text)
@@ -132,7 +146,7 @@ func TestAConfigMapIsFollowedAndWhatNeedsARestartSaysSo(t *testing.T) {
 	mount("..1", streams)
 	must(t, os.Symlink("..data/config.yaml", filepath.Join(folder, "config.yaml")))
 	p := start(t, "run", filepath.Join(folder, "config.yaml"), "--nats-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0")
-	finish := unbroken(t, p.natsURL(), "streamd.frames.a")
+	finish := watchForGaps(t, p.natsURL(), "streamd.frames.a")
 
 	mount("..2", "nats: {prefix: other}\nshm: {slots: 3}\n"+streams+"  b: {}")
 	listen(t, p.natsURL(), "streamd.frames.b")()
@@ -146,12 +160,14 @@ func TestAConfigMapIsFollowedAndWhatNeedsARestartSaysSo(t *testing.T) {
 
 func TestAFileThatWaitsForItsBatchsDetectorCanBeRemoved(t *testing.T) {
 	top := freePorts + fmt.Sprintf("streams: {live: %q", smallPicture)
-	config := configFile(t, top+", file: 'lavfi:color=s=16x16:d=9'}\nbatches: {b: {streams: [file], pipeline: [detect: models.none]}}")
+	const batches = "batches: {b: {streams: [file], pipeline: [detect: models.none]}}"
+	config := configFile(t, top+", file: 'lavfi:color=s=16x16:d=9'}\n"+batches)
 	p := start(t, "run", config)
 	p.await("waiting for a detector")
 	replaceFile(t, config, top+"}")
 	p.await(`(?s)stream ended" stream=file.*reloaded the config`)
-	if p.terminate(); strings.Contains(p.text(), "slow to stop") {
+	p.terminate()
+	if p.printed("slow to stop") {
 		t.Error("the batch held its member up")
 	}
 }

@@ -15,8 +15,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
-
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/status"
@@ -36,7 +34,8 @@ func health(t *testing.T, p *process) string {
 }
 
 func TestOneSourceWithNoConfig(t *testing.T) {
-	p := start(t, "run", "--source", "lavfi:testsrc2=s=1280x720:r=5", "--nats-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0")
+	p := start(t, "run", "--source", "lavfi:testsrc2=s=1280x720:r=5",
+		"--nats-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0")
 	frames, err := client.Subscribe(testnats.Connect(t, p.natsURL()), "streamd.frames.default")
 	must(t, err)
 	message, err := frames.Next(t.Context())
@@ -54,33 +53,42 @@ func TestOneSourceWithNoConfig(t *testing.T) {
 }
 
 func TestRunPublishesWhatExportWrites(t *testing.T) {
-	url := testnats.Start(t, &server.Options{}).ClientURL()
-	config := configFile(t, fmt.Sprintf("nats: {url: %q, prefix: site.a}\nhttp: off\nstreams: {s: {source: %q, pace: false, fps: 5, pipeline: "+
-		"[letterbox: {width: 96, height: 96}, to_dtype: float16]}}", url, testmedia.Clip(t, "n.mp4", 30, 10)))
+	url := stockServer(t)
+	config := configFilef(t, `nats: {url: %q, prefix: site.a}
+http: off
+streams: {s: {source: %q, pace: false, fps: 5, pipeline: [letterbox: {width: 96, height: 96}, to_dtype: float16]}}`,
+		url, testmedia.Clip(t, "n.mp4", 30, 10))
 	next := listen(t, url, "site.a.*.s")
 	start(t, "run", config).exits(0)
 	var seq int
 	for _, body := range exported(t, export(t, config), "s") {
 		message := next()
 		got, want := decode(t, message.Data), decode(t, body)
-		if headers := fmt.Sprint(message.Header); headers != fmt.Sprintf("map[Streamd-Arrival:[%d] Streamd-Run:[%s] Streamd-Seq:[%d]]",
-			got.Samples[0].Arrival, got.Run, seq) || got.Run == "" || got.Samples[0].Arrival == 0 {
+		headers := fmt.Sprint(message.Header)
+		const wantHeaders = "map[Streamd-Arrival:[%d] Streamd-Run:[%s] Streamd-Seq:[%d]]"
+		arrival := got.Samples[0].Arrival
+		if headers != fmt.Sprintf(wantHeaders, arrival, got.Run, seq) || got.Run == "" || arrival == 0 {
 			t.Errorf("message %d has the headers %s", seq, headers)
 		}
-		if got.Samples[0].Arrival = 0; !reflect.DeepEqual(got.Samples, want.Samples) || !bytes.Equal(got.Tensors["image"].Data, want.Tensors["image"].Data) {
+		got.Samples[0].Arrival = 0
+		samePixels := bytes.Equal(got.Tensors["image"].Data, want.Tensors["image"].Data)
+		if !reflect.DeepEqual(got.Samples, want.Samples) || !samePixels {
 			t.Errorf("message %d differs: %+v", seq, got.Metadata)
 		}
-		if seq++; seq == 1 && fromJSON[status.Event](t, next().Data).Event != "connected" {
+		seq++
+		if seq == 1 && fromJSON[status.Event](t, next().Data).Event != "connected" {
 			t.Error("no event says that the stream has connected")
 		}
 	}
-	if end := fromJSON[status.Event](t, next().Data); end.Event != "ended" || end.Published != 15 || seq != 15 || end.Dropped["fps"] != 15 {
+	end := fromJSON[status.Event](t, next().Data)
+	if end.Event != "ended" || end.Published != 15 || seq != 15 || end.Dropped["fps"] != 15 {
 		t.Errorf("after %d messages came %+v", seq, end)
 	}
 }
 
 func TestSIGTERMDrainsToTheLastMessage(t *testing.T) {
-	p := start(t, "run", configFile(t, freePorts+"streams: {s: {source: 'lavfi:testsrc2=s=64x48:r=100', pipeline: yolo_uint8, fuse: false}}"))
+	const stream = "{source: 'lavfi:testsrc2=s=64x48:r=100', pipeline: yolo_uint8, fuse: false}"
+	p := startDaemon(t, freePorts+"streams: {s: %s}", stream)
 	next := listen(t, p.natsURL(), "streamd.*.s")
 	last := next()
 	for last.Subject != "streamd.frames.s" {
@@ -88,7 +96,8 @@ func TestSIGTERMDrainsToTheLastMessage(t *testing.T) {
 	}
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	for message := last; !bytes.HasPrefix(message.Data, []byte(`{"event":"ended"`)); {
-		if message = next(); message.Subject == "streamd.frames.s" {
+		message = next()
+		if message.Subject == "streamd.frames.s" {
 			last = message
 		}
 	}
@@ -99,21 +108,22 @@ func TestFailingStreamsLeaveTheOthersRunning(t *testing.T) {
 	camera := (&testmedia.Camera{Username: "viewer", Password: "right"}).Start(t)
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
-	p := start(t, "--log-level", "debug", "run", configFile(t, freePorts+fmt.Sprintf(`streams:
+	p := start(t, "--log-level", "debug", "run", configFilef(t, freePorts+`streams:
   missing: missing.mp4
   dead: rtsp://admin:hunter1@127.0.0.1:%d/main?key=hunter2
   locked: {source: %q, username: viewer, password: hunter3}
   web: {source: "%s/video?token=hunter4", username: admin, password: hunter5}
   unfit: {source: "lavfi:color=s=64x48", live: true, pipeline: [crop: {width: 99, height: 9}]}
   good: lavfi:testsrc2=s=64x48
-`, testnats.FreePort(t), camera.URL, web.URL)))
+`, testnats.FreePort(t), camera.URL, web.URL))
 	p.await(`stream=missing .*no such file`)
 	p.await(`stream=dead .*connection refused`)
 	p.await(`stream=locked .*refused the username or password" in=1m0s`)
 	p.await(`stream=web .*404`)
 	p.await(`"stream failed" stream=unfit .*reaches outside`)
 	listen(t, p.natsURL(), "streamd.frames.good")()
-	if p.terminate(); strings.Contains(p.text(), "hunter") {
+	p.terminate()
+	if p.printed("hunter") {
 		t.Error("a secret was logged")
 	}
 }
@@ -124,6 +134,9 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 	must(t, err)
 	defer taken.Close()
 	const free, picture = "127.0.0.1:0", "lavfi:color=d=0.1"
+	busy := taken.Addr().String()
+	runOf := func(config string) []string { return []string{"run", configFile(t, freePorts+config)} }
+	exportOf := func(config string) []string { return []string{"export", configFile(t, config), "--out", t.TempDir()} }
 	run := func(source, nats, http string, more ...string) []string {
 		return append([]string{"run", "--source", source, "--nats-listen", nats, "--http-listen", http}, more...)
 	}
@@ -135,8 +148,8 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{1, `source=missing.mp4 cause="no such file or directory"`, run("missing.mp4", free, free)},
 		{1, "the file is empty", run(write(t, "a.mp4", ""), free, free)},
 		{1, "not a video", run(write(t, "a.mp4", "just some words"), free, free)},
-		{1, "NATS on " + taken.Addr().String() + ": address already in use; set nats.listen", run(picture, taken.Addr().String(), free)},
-		{1, "HTTP on " + taken.Addr().String() + ": address already in use; set http.listen", run(picture, free, taken.Addr().String())},
+		{1, "NATS on " + busy + ": address already in use; set nats.listen", run(picture, busy, free)},
+		{1, "HTTP on " + busy + ": address already in use; set http.listen", run(picture, free, busy)},
 		{1, "cannot use device cuda:0", run(picture, free, free, "--device", "cuda")},
 		{1, "cannot export there", []string{"export", configFile(t, "streams: {s: a.mp4}"), "--out", write(t, "file", "")}},
 		{2, `did you mean "yolo"?`, run(picture, free, free, "--preset", "yollo")},
@@ -146,22 +159,22 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{2, "missing.yaml: no such file", []string{"check", "missing.yaml"}},
 		{2, `config.yaml:1:15: unknown key "sorce"`, []string{"check", configFile(t, "streams: {s: {sorce: a}}")}},
 		{2, "--frames must be", []string{"export", "c.yaml", "--out", "x", "--frames", "0"}},
-		{1, "config.yaml:1:55: crop: 99x9 at (0, 0) reaches outside the image, which is 64x48 here; move it", []string{
-			"export", configFile(t, "streams: {s: {source: lavfi:color=s=64x48, pipeline: {crop: {width: 99, height: 9}}}}"), "--out", t.TempDir(),
-		}},
-		{1, "decoder nvdec needs a GPU", []string{"export", configFile(t, "streams: {s: {source: a, decoder: nvdec}}"), "--out", t.TempDir()}},
+		{1, "config.yaml:1:55: crop: 99x9 at (0, 0) reaches outside the image, which is 64x48 here; move it",
+			exportOf("streams: {s: {source: lavfi:color=s=64x48, pipeline: {crop: {width: 99, height: 9}}}}")},
+		{1, "decoder nvdec needs a GPU", exportOf("streams: {s: {source: a, decoder: nvdec}}")},
 		{2, "--frame must be like", []string{"check", "c.yaml", "--frame", "1920x1080p"}},
 		{2, `did you mean "letterbox"?`, []string{"stages", "leterbox"}},
-		{2, "detect needs nats.url", []string{"export", configFile(t, "streams: {s: {source: a, pipeline: {detect: m}}}"), "--out", t.TempDir()}},
-		{1, "shared memory needs 983045 MiB in /dev/shm, which has", []string{"run", configFile(t, freePorts+"shm: {slots: 1024}\n"+
-			"streams: {s: {source: a, transport: shm, pipeline: [resize: {width: 16384, height: 10240}, to_dtype: float16]}}")}},
-		{1, "shm.folder: open", []string{"run", configFile(t, freePorts+"shm: nowhere\nstreams: {s: {source: a, transport: shm}}")}},
+		{2, "detect needs nats.url", exportOf("streams: {s: {source: a, pipeline: {detect: m}}}")},
+		{1, "shared memory needs 983045 MiB in /dev/shm, which has", runOf("shm: {slots: 1024}\n" +
+			"streams: {s: {source: a, transport: shm, pipeline: [resize: {width: 16384, height: 10240}, to_dtype: float16]}}")},
+		{1, "shm.folder: open", runOf("shm: nowhere\nstreams: {s: {source: a, transport: shm}}")},
 		{1, "is the daemon running", []string{"tap", "--url", fmt.Sprint("nats://127.0.0.1:", testnats.FreePort(t))}},
 		{2, ".png or .jpg", []string{"tap", "s", "--save", "a.gif"}},
 		{2, "unknown flag", []string{"version", "--loud"}},
 	} {
 		p := start(t, append(c.args, "--log-level", "warn")...)
-		if p.exits(c.code, c.want); strings.Count(p.text(), "\n") != 1 {
+		p.exits(c.code, c.want)
+		if strings.Count(p.text(), "\n") != 1 {
 			t.Errorf("%v should print one line", c.args)
 		}
 	}
@@ -181,7 +194,8 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			url, cameras := jetStreamServer(t), []*testmedia.Camera{}
+			url := jetStreamServer(t)
+			cameras := []*testmedia.Camera{}
 			t.Setenv("NATS_URL", url)
 			t.Setenv("VIDEO", testmedia.Clip(t, "n.mp4", 5, 10))
 			t.Setenv("CAMERA_PASSWORD", "p@ss")
@@ -194,7 +208,8 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 				}
 			}
 			cfg, err := config.Load(path)
-			if must(t, err); len(cfg.Datasets) > 0 {
+			must(t, err)
+			if len(cfg.Datasets) > 0 {
 				checkExampleDatasets(t, text)
 				return
 			}

@@ -20,13 +20,13 @@ import (
 
 // counting is a config whose frame n is n modulo 256 all over, as fast as can be.
 func counting(t *testing.T, folder string) string {
-	return configFile(t, freePorts+fmt.Sprintf(`shm: {folder: %s, slots: 3, mode: 0640, group: %d}
+	return configFilef(t, freePorts+`shm: {folder: %s, slots: 3, mode: 0640, group: %d}
 streams:
   s:
     source: "lavfi:nullsrc=s=2x2:r=500,format=gray,geq=lum='mod(N,256)'"
     transport: shm
     pipeline: [resize: {width: 256, height: 256, filter: nearest}]
-`, folder, os.Getgid()))
+`, folder, os.Getgid())
 }
 
 func isWhole(message *client.Message) bool {
@@ -34,8 +34,8 @@ func isWhole(message *client.Message) bool {
 	return slices.Min(data) == slices.Max(data) && data[0] == byte(message.Samples[0].Index)
 }
 
-// hoard is a process that keeps every message. It says when it has some, and checks them all at SIGTERM.
-func hoard(url string) error {
+// holdMessages is a process that keeps every message. It says when it has some, and checks them all at SIGTERM.
+func holdMessages(url string) error {
 	conn, err := nats.Connect(url)
 	if err != nil {
 		return err
@@ -46,12 +46,14 @@ func hoard(url string) error {
 	defer stop()
 	for err == nil {
 		var message *client.Message
-		if message, err = frames.Next(ctx); err == nil && len(kept) < 20 {
+		message, err = frames.Next(ctx)
+		if err == nil && len(kept) < 20 {
 			kept = append(kept, message)
 			fmt.Println("holding", len(kept))
 		}
 	}
-	if !errors.Is(err, context.Canceled) || slices.ContainsFunc(kept, func(m *client.Message) bool { return !isWhole(m) }) {
+	isTorn := func(m *client.Message) bool { return !isWhole(m) }
+	if !errors.Is(err, context.Canceled) || slices.ContainsFunc(kept, isTorn) {
 		return fmt.Errorf("a tensor has changed, or else: %w", err)
 	}
 	return nil
@@ -70,7 +72,8 @@ func TestReadersThatHoardStopOrDieStallNothingAndTearNothing(t *testing.T) {
 				count++
 			}
 			message, err := frames.Next(t.Context())
-			if must(t, err); !isWhole(message) {
+			must(t, err)
+			if !isWhole(message) {
 				t.Fatal("a tensor is torn")
 			}
 			message.Release()
@@ -79,7 +82,7 @@ func TestReadersThatHoardStopOrDieStallNothingAndTearNothing(t *testing.T) {
 	flows("shm")
 	for _, end := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		command := exec.Command(os.Args[0])
-		command.Env = append(os.Environ(), "STREAMD_TEST_HOARD="+url)
+		command.Env = append(os.Environ(), "STREAMD_TEST_HOLD_MESSAGES="+url)
 		reader := launch(t, command)
 		reader.await("holding 20")
 		must(t, reader.Process.Signal(syscall.SIGSTOP))
@@ -96,9 +99,13 @@ func TestReadersThatHoardStopOrDieStallNothingAndTearNothing(t *testing.T) {
 
 func TestARestartRemovesTheRingsOfTheDeadOnly(t *testing.T) {
 	folder := t.TempDir()
-	config, other := counting(t, folder), filepath.Join(folder, "other.ring")
+	config := counting(t, folder)
+	other := filepath.Join(folder, "other.ring")
 	must(t, os.WriteFile(other, []byte("not ours"), 0o600))
-	rings := func() []string { paths, _ := filepath.Glob(folder + "/streamd-*"); return paths }
+	rings := func() []string {
+		paths, _ := filepath.Glob(folder + "/streamd-*")
+		return paths
+	}
 	running := func() *process {
 		p := start(t, "run", config)
 		p.await("playing")
@@ -114,7 +121,8 @@ func TestARestartRemovesTheRingsOfTheDeadOnly(t *testing.T) {
 	crashed.exits(-1)
 	restarted := running()
 	restarted.await("removed the shared memory")
-	if restarted.terminate(); !slices.Equal(rings(), first) {
+	restarted.terminate()
+	if !slices.Equal(rings(), first) {
 		t.Errorf("%v are left, want %v", rings(), first)
 	}
 	alive.terminate()
@@ -131,7 +139,8 @@ func TestTheLastReferenceOfAFileCanStillBeRead(t *testing.T) {
 		p := start(t, "run", detecting(t, url, 1, "shm: "+t.TempDir(), "pipeline: yolo, transport: "+transport))
 		p.await("stream ended")
 		message, err := frames.Next(t.Context())
-		if must(t, err); !slices.Equal(message.Image().Shape, []int{1, 3, 640, 640}) {
+		must(t, err)
+		if !slices.Equal(message.Image().Shape, []int{1, 3, 640, 640}) {
 			t.Errorf("got %v", message.Image().Shape)
 		}
 		p.exits(0)

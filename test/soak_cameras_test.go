@@ -41,7 +41,10 @@ type soakCamera struct {
 // newSoakCamera returns the nth of a cycle of kinds.
 func newSoakCamera(t *testing.T, n int, film func(testmedia.Footage) *testmedia.Footage) *soakCamera {
 	sizes := func(codec, tuning string) []*testmedia.Footage {
-		return []*testmedia.Footage{film(testmedia.Footage{Codec: codec, Size: "640x360", Tuning: tuning}), film(testmedia.Footage{Codec: codec, Size: "320x192", Tuning: tuning})}
+		return []*testmedia.Footage{
+			film(testmedia.Footage{Codec: codec, Size: "640x360", Tuning: tuning}),
+			film(testmedia.Footage{Codec: codec, Size: "320x192", Tuning: tuning}),
+		}
 	}
 	both := func(tuning string) []*testmedia.Footage {
 		return append(sizes("h264", tuning), sizes("hevc", tuning)...)
@@ -73,13 +76,22 @@ func newSoakCamera(t *testing.T, n int, film func(testmedia.Footage) *testmedia.
 	switch c.kind {
 	case "udp mpeg-ts":
 		broadcast := (&testmedia.Broadcast{Footage: c.footage[0]}).Start(t)
-		c.device, c.keys = broadcast, fmt.Sprintf("source: %q", broadcast.URL)
+		c.device = broadcast
+		c.keys = fmt.Sprintf("source: %q", broadcast.URL)
 	case "http mjpeg", "https mjpeg", "hls":
-		web := (&testmedia.WebCamera{Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate}).Start(t)
-		c.device, c.link, c.keys = web, web.Link, fmt.Sprintf("source: %q, %s", web.URL, login)
+		web := &testmedia.WebCamera{Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate}
+		web.Start(t)
+		c.device = web
+		c.link = web.Link
+		c.keys = fmt.Sprintf("source: %q, %s", web.URL, login)
 	default:
-		rtsp := (&testmedia.Camera{Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate, Clock: time.Now()}).Start(t)
-		c.device, c.link, c.keys = rtsp, rtsp.Link, fmt.Sprintf("source: %q, %s, %s", rtsp.URL, login, kind.keys)
+		rtsp := &testmedia.Camera{
+			Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate, Clock: time.Now(),
+		}
+		rtsp.Start(t)
+		c.device = rtsp
+		c.link = rtsp.Link
+		c.keys = fmt.Sprintf("source: %q, %s, %s", rtsp.URL, login, kind.keys)
 	}
 	return c
 }
@@ -96,7 +108,8 @@ type script struct {
 // film lets so many frames pass. With no loss given, the camera sends none of them.
 func (s *script) film(frames int, loses testmedia.Loss) {
 	for ; frames > 0 && s.ctx.Err() == nil; frames, s.frame = frames-1, s.frame+1 {
-		if <-s.clock.C; loses != nil {
+		<-s.clock.C
+		if loses != nil {
 			s.device.SendLosing(s.frame, loses)
 			s.sent++
 		}
@@ -121,7 +134,8 @@ type fault struct {
 }
 
 func (s *script) possibleFaults() []fault {
-	r, stall := s.random, int(soakStall/soakTick)
+	r := s.random
+	stall := int(soakStall / soakTick)
 	faults := []fault{
 		{"lost packet", func() {
 			which := r.IntN(1000)
@@ -130,8 +144,14 @@ func (s *script) possibleFaults() []fault {
 		{"lost frames", func() { s.film(1+r.IntN(5), func(int, int) bool { return true }) }},
 		{"lossy second", func() { s.film(10, func(int, int) bool { return r.IntN(10) == 0 }) }},
 		// These leave whole GOPs out, with no gap in the packets' numbers.
-		{"short stall", func() { s.toKeyframe(); s.film(10*(1+r.IntN(2)), nil) }},
-		{"long stall", func() { s.toKeyframe(); s.film(stall+10*(1+r.IntN(2)), nil) }},
+		{"short stall", func() {
+			s.toKeyframe()
+			s.film(10*(1+r.IntN(2)), nil)
+		}},
+		{"long stall", func() {
+			s.toKeyframe()
+			s.film(stall+10*(1+r.IntN(2)), nil)
+		}},
 		{"new size or codec", func() {
 			s.film((testmedia.CameraFrames-s.frame%testmedia.CameraFrames)%testmedia.CameraFrames, keepAll)
 			s.device.Show(s.footage[r.IntN(len(s.footage))])
@@ -144,7 +164,8 @@ func (s *script) possibleFaults() []fault {
 			fault{"frozen", func() { s.outage(testmedia.Frozen, 10+r.IntN(40), keepAll) }})
 	}
 	if rtsp, is := s.device.(*testmedia.Camera); is {
-		faults = append(faults, fault{"clock jump", func() { rtsp.Jump(time.Duration(r.Int64N(int64(12*time.Hour))) - 6*time.Hour) }})
+		jump := func() { rtsp.Jump(time.Duration(r.Int64N(int64(12*time.Hour))) - 6*time.Hour) }
+		faults = append(faults, fault{"clock jump", jump})
 	}
 	return faults
 }
@@ -158,7 +179,8 @@ func (s *script) run() {
 		for s.ctx.Err() == nil && !s.hasRecovered() {
 			s.film(1, keepAll)
 		}
-		if s.film(20+s.random.IntN(80), keepAll); s.ctx.Err() == nil {
+		s.film(20+s.random.IntN(80), keepAll)
+		if s.ctx.Err() == nil {
 			fault := faults[s.random.IntN(len(faults))]
 			s.faults[fault.name]++
 			fault.inject()
@@ -179,7 +201,8 @@ func (c *soakCamera) hasRecovered() bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if !c.keyframe.IsZero() && time.Since(c.keyframe) > soakHang {
-		c.hangs, c.keyframe = c.hangs+1, time.Time{}
+		c.hangs = c.hangs + 1
+		c.keyframe = time.Time{}
 	}
 	return c.keyframe.IsZero()
 }
@@ -189,6 +212,7 @@ func (c *soakCamera) sawFrame(arrival time.Time) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if !c.keyframe.IsZero() && arrival.After(c.keyframe) {
-		c.recoveries, c.keyframe = append(c.recoveries, time.Since(c.keyframe)), time.Time{}
+		c.recoveries = append(c.recoveries, time.Since(c.keyframe))
+		c.keyframe = time.Time{}
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/internal/status"
@@ -62,7 +61,9 @@ func (s *tally) take(t *testing.T, m *nats.Msg, clean map[uint32]bool) {
 	if message.Seq != s.messages || s.messages > 0 && sample.Index <= s.last.Index {
 		s.disordered++
 	}
-	switch s.messages, s.last = s.messages+1, sample; {
+	s.messages++
+	s.last = sample
+	switch {
 	case sample.Damaged:
 		s.marked++
 	case !clean[crc32.ChecksumIEEE(message.Tensors["image"].Data)]:
@@ -87,7 +88,8 @@ func usageOf(t *testing.T, p *process) usage {
 
 func medianUsage(samples []usage) (median usage) {
 	for i := range median {
-		median[i] = slices.SortedFunc(slices.Values(samples), func(a, b usage) int { return cmp.Compare(a[i], b[i]) })[len(samples)/2][i]
+		ascending := func(a, b usage) int { return cmp.Compare(a[i], b[i]) }
+		median[i] = slices.SortedFunc(slices.Values(samples), ascending)[len(samples)/2][i]
 	}
 	return median
 }
@@ -98,35 +100,42 @@ func TestLongSoak(t *testing.T) {
 		key := [3]string{f.Codec, f.Size, f.Tuning}
 		if filmed[key] == nil {
 			filmed[key] = f.Film(t)
-			for _, body := range exported(t, export(t, configFile(t, fmt.Sprintf("streams: {s: {source: %q, %s}}", filmed[key].Path, soakPipeline))), "s") {
+			config := configFilef(t, "streams: {s: {source: %q, %s}}", filmed[key].Path, soakPipeline)
+			for _, body := range exported(t, export(t, config), "s") {
 				clean[crc32.ChecksumIEEE(decode(t, body).Tensors["image"].Data)] = true
 			}
 		}
 		return filmed[key]
 	}
-	url, tallies := testnats.Start(t, &server.Options{}).ClientURL(), map[string]*tally{}
-	config := fmt.Sprintf("nats: {url: %q}\nhttp: off\ndefaults: {stall_timeout: %s, %s}\nstreams:\n", url, soakStall, soakPipeline)
+	url := stockServer(t)
+	tallies := map[string]*tally{}
+	config := fmt.Sprintf("nats: {url: %q}\nhttp: off\ndefaults: {stall_timeout: %s, %s}\nstreams:\n",
+		url, soakStall, soakPipeline)
 	for n := range *soakCameras {
 		camera := newSoakCamera(t, n, film)
-		tallies[camera.name], config = &tally{soakCamera: camera}, config+fmt.Sprintf("  %s: {%s}\n", camera.name, camera.keys)
+		tallies[camera.name] = &tally{soakCamera: camera}
+		config += fmt.Sprintf("  %s: {%s}\n", camera.name, camera.keys)
 	}
 	ended := make(chan struct{}, len(tallies))
 	conn := testnats.Connect(t, url)
 	_, err := conn.Subscribe("streamd.*.*", func(m *nats.Msg) {
 		s := tallies[m.Subject[strings.LastIndex(m.Subject, ".")+1:]]
-		if s.take(t, m, clean); s.end.Event == "ended" {
+		s.take(t, m, clean)
+		if s.end.Event == "ended" {
 			ended <- struct{}{}
 		}
 	})
 	must(t, cmp.Or(err, conn.Flush()))
 
-	daemon := built(t, "run", configFile(t, config))
+	daemon := startBuilt(t, "run", configFile(t, config))
 	ctx, cancel := context.WithTimeout(t.Context(), *soakTime)
 	var filming sync.WaitGroup
 	defer filming.Wait()
 	defer cancel()
 	for n, name := range slices.Sorted(maps.Keys(tallies)) {
-		filming.Go((&script{soakCamera: tallies[name].soakCamera, ctx: ctx, random: rand.New(rand.NewPCG(*soakSeed, uint64(n))), clock: time.NewTicker(soakTick)}).run)
+		random := rand.New(rand.NewPCG(*soakSeed, uint64(n)))
+		camera := &script{soakCamera: tallies[name].soakCamera, ctx: ctx, random: random, clock: time.NewTicker(soakTick)}
+		filming.Go(camera.run)
 	}
 	var samples []usage
 	for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
@@ -144,24 +153,32 @@ func reportStreams(t *testing.T, tallies map[string]*tally) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "stream\tkind\tfaults\tsent\treceived\tpublished\tmarked\tslowest recovery\tdropped")
-	all, total := map[string]int{}, 0
+	all := map[string]int{}
+	total := 0
 	var recoveries []time.Duration
 	for _, name := range slices.Sorted(maps.Keys(tallies)) {
-		s, faults, dropped := tallies[name], 0, int64(0)
+		s := tallies[name]
+		faults := 0
+		dropped := int64(0)
 		for kind, count := range s.faults {
-			all[kind], faults = all[kind]+count, faults+count
+			all[kind] += count
+			faults += count
 		}
 		for _, count := range s.end.Dropped {
 			dropped += count
 		}
-		total, recoveries = total+faults, append(recoveries, s.recoveries...)
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%.1f s\t%v\n", name, s.kind, faults, s.sent, s.end.Received, s.end.Published, s.marked,
+		total += faults
+		recoveries = append(recoveries, s.recoveries...)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%.1f s\t%v\n",
+			name, s.kind, faults, s.sent, s.end.Received, s.end.Published, s.marked,
 			slices.Max(append(s.recoveries, 0)).Seconds(), s.end.Dropped)
-		if s.end.Received != int64(s.end.Published)+dropped || s.end.Published != s.messages || s.messages == 0 || s.end.Cause != "" {
+		accounted := s.end.Received == int64(s.end.Published)+dropped
+		if !accounted || s.end.Published != s.messages || s.messages == 0 || s.end.Cause != "" {
 			t.Errorf("%s: %d messages came, and it ended with %+v", name, s.messages, s.end)
 		}
 		if s.unmarked+s.disordered > 0 || s.hangs > 0 {
-			t.Errorf("%s: %d frames were damaged and not marked, %d were out of order, and it hung %d times", name, s.unmarked, s.disordered, s.hangs)
+			t.Errorf("%s: %d frames were damaged and not marked, %d were out of order, and it hung %d times",
+				name, s.unmarked, s.disordered, s.hangs)
 		}
 	}
 	must(t, table.Flush())
@@ -180,7 +197,8 @@ func reportUsage(t *testing.T, samples []usage) {
 		fifths[i] = medianUsage(samples[i*len(samples)/5:][:max(len(samples)/5, 1)])
 	}
 	for i, name := range []string{"resident MB", "descriptors", "threads"} {
-		t.Logf("%-12s in each fifth: %.0f %.0f %.0f %.0f %.0f", name, fifths[0][i], fifths[1][i], fifths[2][i], fifths[3][i], fifths[4][i])
+		t.Logf("%-12s in each fifth: %.0f %.0f %.0f %.0f %.0f",
+			name, fifths[0][i], fifths[1][i], fifths[2][i], fifths[3][i], fifths[4][i])
 		if fifths[4][i] > 1.1*fifths[2][i]+3 {
 			t.Errorf("%s grew", name)
 		}

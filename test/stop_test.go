@@ -14,7 +14,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/sys/unix"
 
-	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -26,7 +25,8 @@ const (
 
 func (p *process) stopsInOrder(streams int) {
 	p.t.Helper()
-	if p.terminate(); strings.Contains(p.text(), stuckWarning) || strings.Count(p.text(), "stream ended") != streams {
+	p.terminate()
+	if p.printed(stuckWarning) || strings.Count(p.text(), "stream ended") != streams {
 		p.t.Error("it did not stop in order")
 	}
 }
@@ -34,8 +34,9 @@ func (p *process) stopsInOrder(streams int) {
 func TestSIGTERMWithTheServerAndACameraFrozen(t *testing.T) {
 	for _, awaited := range []string{"does not answer", "lost the connection"} {
 		t.Run(awaited, func(t *testing.T) {
-			camera, proxy := (&testmedia.Camera{}).Start(t), testnats.StartProxy(t, testnats.Start(t, &server.Options{}))
-			p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\nstreams: {a: %s, b: %[2]s, c: %q}", proxy.URL, flood, camera.URL)))
+			camera := startCamera(t)
+			proxy := testnats.StartProxy(t, testnats.Start(t, &server.Options{}))
+			p := startDaemon(t, "nats: {url: %q}\nhttp: off\nstreams: {a: %s, b: %[2]s, c: %q}", proxy.URL, flood, camera.URL)
 			camera.Viewer()
 			p.await("playing")
 			proxy.Freeze(t)
@@ -49,7 +50,7 @@ func TestSIGTERMWhileConnectingToAFrozenServer(t *testing.T) {
 	frozen, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer frozen.Close()
-	p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: 'nats://%s'}\nhttp: off\nstreams: {s: %s}", frozen.Addr(), flood)))
+	p := startDaemon(t, "nats: {url: 'nats://%s'}\nhttp: off\nstreams: {s: %s}", frozen.Addr(), flood)
 	conn, err := frozen.Accept()
 	must(t, err)
 	defer conn.Close()
@@ -79,12 +80,12 @@ func TestAFrozenSubscriberHarmsNeitherAnotherNorTheStop(t *testing.T) {
 func TestSIGTERMWithRequestsToASilentDetector(t *testing.T) {
 	url := stockServer(t)
 	asked := listen(t, url, "m")
-	p := start(t, "run", configFile(t, fmt.Sprintf(`nats: {url: %q}
+	p := startDaemon(t, `nats: {url: %q}
 http: off
 pipelines: {ask: {detect: {subject: m, timeout: 1h, in_flight: 1}}}
 defaults: {source: "lavfi:color=s=16x16", pace: false}
 streams: {a: {pipeline: ask}, b: {}, c: {}}
-batches: {both: {streams: [b, c], size: 1, pipeline: ask}}`, url)))
+batches: {both: {streams: [b, c], size: 1, pipeline: ask}}`, url)
 	asked()
 	asked()
 	p.stopsInOrder(3)
@@ -93,8 +94,9 @@ batches: {both: {streams: [b, c], size: 1, pipeline: ask}}`, url)))
 func TestSIGTERMCutsShortTheWaitForTheLastFetches(t *testing.T) {
 	url := stockServer(t)
 	next := listen(t, url, "streamd.frames.s")
-	p := start(t, "run", configFile(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\nstreams: {s: 'lavfi:color=s=1024x1024:d=0.04'}", url)))
-	subject, conn := fromJSON[struct{ Fetch string }](t, next().Data).Fetch, testnats.Connect(t, url)
+	p := startDaemon(t, "nats: {url: %q}\nhttp: off\nstreams: {s: 'lavfi:color=s=1024x1024:d=0.04'}", url)
+	subject := fromJSON[struct{ Fetch string }](t, next().Data).Fetch
+	conn := testnats.Connect(t, url)
 	p.await("stream ended")
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	testnats.Eventually(t, "it exits", func() bool {
@@ -106,7 +108,8 @@ func TestSIGTERMCutsShortTheWaitForTheLastFetches(t *testing.T) {
 			return false
 		}
 	})
-	if p.exits(0); strings.Contains(p.text(), stuckWarning) {
+	p.exits(0)
+	if p.printed(stuckWarning) {
 		t.Error("it did not stop in order")
 	}
 }
@@ -115,7 +118,8 @@ func TestSIGTERMEndsADaemonThatIsStuckInARead(t *testing.T) {
 	folder := t.TempDir()
 	fifo := filepath.Join(folder, "idle")
 	must(t, syscall.Mkfifo(fifo, 0o600))
-	p := start(t, "run", configFile(t, freePorts+fmt.Sprintf("shm: {folder: %s}\nstreams: {s: {source: %s, transport: shm, pipeline: yolo_uint8}}", folder, fifo)))
+	const config = freePorts + "shm: {folder: %s}\nstreams: {s: {source: %s, transport: shm, pipeline: yolo_uint8}}"
+	p := startDaemon(t, config, folder, fifo)
 	writer, err := os.OpenFile(fifo, os.O_WRONLY, 0) // which waits for the reader
 	must(t, err)
 	defer writer.Close()
