@@ -12,13 +12,14 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/cluster"
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline"
 )
 
 // ErrStreamFailed means that a stream or a dataset failed, and has logged why.
-var ErrStreamFailed = errors.New("a stream failed")
+var ErrStreamFailed = status.ErrLogged
 
 type daemon struct {
 	executor plan.Executor
@@ -54,10 +55,11 @@ func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor pla
 	}
 	working, stop := context.WithCancel(ctx)
 	defer stop()
-	served := datasets.serve(working, cfg, executor, link, stop)
-	defer served.free()
+	served := datasets.server(cfg, executor, link, stop)
+	served.Start(working, datasets.Listings)
+	defer served.Close()
 	defer link.close()
-	defer served.silence()
+	defer served.Unsubscribe()
 
 	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working, drawing: make(chan struct{}, maxDrawings)}
 	d.settings.Store(&loadedConfig{Config: cfg, loaded: time.Now()})
@@ -69,7 +71,7 @@ func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor pla
 		err = d.end()
 	}
 	stop()
-	err = errors.Join(err, served.wait())
+	err = errors.Join(err, served.Wait())
 	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
 		return nil // being told to stop is no failure, whatever became of a stream before
 	}
@@ -108,13 +110,13 @@ func (d *daemon) announce(event status.Event) {
 }
 
 // conduct follows the config and the cluster, until the work is over or must stop.
-func (d *daemon) conduct(file *ConfigFile, served *serving) {
+func (d *daemon) conduct(file *ConfigFile, served *dataset.Server) {
 	readings, datasetsEnded := make(chan reading), make(chan struct{})
 	if file != nil {
 		go file.watch(d.working, readings)
 	}
 	go func(ended chan struct{}) {
-		_ = served.wait()
+		_ = served.Wait()
 		close(ended)
 	}(datasetsEnded)
 	var duties <-chan cluster.Duties

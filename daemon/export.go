@@ -20,14 +20,8 @@ import (
 	"github.com/streamd-io/streamd/sink"
 )
 
-// Progress shows how far an export or an indexing is.
-type Progress interface {
-	Update(count uint64, share float64)
-	Finish(succeeded bool)
-}
-
 // Export writes each output's messages, at most limit unless that is 0, as files in a folder.
-func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64, show func(stream string) Progress) error {
+func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64, show func(stream string) status.Progress) error {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return fmt.Errorf("cannot export there: %w", err)
 	}

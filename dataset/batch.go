@@ -13,11 +13,11 @@ import (
 
 // batch is one that is being made, or has been.
 type batch struct {
-	order  Order
-	picks  []pick
-	cuts   []cut
-	making context.Context
-	cancel func()
+	order   Order
+	picks   []pick
+	samples []sample
+	ctx     context.Context
+	cancel  func()
 
 	lending sync.Once
 	buffer  *sink.Buffer
@@ -31,57 +31,66 @@ type batch struct {
 	err           error
 }
 
-func (d *Dataset) sampleBytes() int { return d.room.bytes() * d.clip().Frames }
+// task is the picks of a batch that one worker makes.
+type task struct {
+	*batch
+	from, to     int
+	maxIdleFiles int
+}
+
+func (d *Dataset) sampleBytes() int { return d.maxShape.bytes() * d.clip().Frames }
 
 func (d *Dataset) batchBytes(o Order) int { return o.BatchSize * d.sampleBytes() }
 
 // claim returns the next picks for one worker: one, or all that follow each other in a video.
-func (d *Dataset) claim(b *batch) (from, to int) {
-	from = b.claimed
-	it, _ := d.find(b.picks[from].sample)
-	for to = from + 1; d.inOrder() && to < len(b.picks) && b.picks[to].sample < it.end && !b.picks[to].padding; {
-		to++
+func (d *Dataset) claim(b *batch) *task {
+	t := &task{batch: b, from: b.claimed, to: b.claimed + 1}
+	it, _ := d.find(b.picks[t.from].sample)
+	for d.inOrder() && t.to < len(b.picks) && b.picks[t.to].sample < it.end && !b.picks[t.to].padding {
+		t.to++
 	}
-	b.claimed = to
-	return from, to
+	b.claimed = t.to
+	return t
 }
 
 func (l *Loader) work() {
-	c := l.newCutter()
-	defer c.close()
-	for {
-		b, from, to, spare := l.next()
-		if b == nil {
-			return
-		}
-		b.lending.Do(func() {
-			extent := sink.ExtentOf(b.order.BatchSize*l.room.rows, l.sampleBytes()/l.room.rows, []tensor.Sample{l.typical})
-			if b.buffer, b.lendErr = l.pool.LendFile(extent, spare); b.lendErr != nil {
-				b.lendErr = fmt.Errorf("%w: %w", ErrDevice, b.lendErr)
-			}
-		})
-		err := b.lendErr
-		for i := from; i < to && err == nil; i++ {
-			b.cuts[i], err = c.cutOrSkip(b.making, b.order, b.picks[i], b.buffer.Data()[i*l.sampleBytes():])
-		}
+	w := l.newWorker()
+	defer w.close()
+	for t := l.nextTask(); t != nil; t = l.nextTask() {
+		err := l.run(w, t)
 		if errors.Is(err, plan.ErrDeviceLost) {
 			l.end(err)
 		}
 		var message sink.Message
-		isLast := err == nil && l.note(b, to-from)
+		isLast := err == nil && l.countMade(t)
 		if isLast {
-			message, err = l.seal(b)
+			message, err = l.seal(t.batch)
 		}
-		l.leave(b, isLast, message, err)
+		l.leave(t.batch, isLast, message, err)
 	}
 }
 
+func (l *Loader) run(w *worker, t *task) (err error) {
+	t.lending.Do(func() {
+		rows := l.maxShape.rows
+		extent := sink.ExtentOf(t.order.BatchSize*rows, l.sampleBytes()/rows, []tensor.Sample{l.typical})
+		t.buffer, t.lendErr = l.pool.LendFile(extent, t.maxIdleFiles)
+	})
+	if t.lendErr != nil {
+		return fmt.Errorf("%w: %w", ErrDevice, t.lendErr)
+	}
+	for i := t.from; i < t.to && err == nil; i++ {
+		t.samples[i], err = w.makeOrSkip(t.ctx, t.order, t.picks[i], t.buffer.Data()[i*l.sampleBytes():])
+	}
+	return err
+}
+
 func (l *Loader) seal(b *batch) (sink.Message, error) {
-	first := b.cuts[0]
-	extents, layout := first.batch(len(b.cuts), l.Clip)
+	first := b.samples[0]
+	extents, layout := first.batch(len(b.samples), l.Clip)
 	meta := tensor.Metadata{Seq: uint64(b.order.Batch), Layout: layout, Color: first.color}
-	for _, c := range b.cuts {
-		meta.Samples = append(meta.Samples, c.rows...)
+	for _, s := range b.samples {
+		meta.Samples = append(meta.Samples, s.rows...)
 	}
 	message, err := b.buffer.Seal(meta, first.image.DType, extents)
 	message.Body.Hold = func(func()) func() { return l.hold(b) }

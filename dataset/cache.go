@@ -46,7 +46,8 @@ type cache struct {
 func (c *cache) place(v *video) (path string, heading []byte) {
 	name := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, v.path, c.track)))
 	ffmpeg, _ := ingest.FFmpegVersion()
-	return filepath.Join(c.folder, name[:2], name[2:32]), fmt.Appendln(nil, "streamd index", cacheVersion, ffmpeg, v.stamp)
+	heading = fmt.Appendln(nil, "streamd index", cacheVersion, ffmpeg, v.stamp)
+	return filepath.Join(c.folder, name[:2], name[2:32]), heading
 }
 
 // load returns nil unless it has the video's index, whole and current.
@@ -63,8 +64,8 @@ func (c *cache) load(v *video) []byte {
 func (c *cache) store(v *video) {
 	path, heading := c.place(v)
 	sum := sha256.Sum256(v.index)
-	// A reader that meets half a file takes it for none.
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, slices.Concat(heading, sum[:], v.index), 0o666)); err != nil {
+	data := slices.Concat(heading, sum[:], v.index) // a reader that meets half of it takes it for none
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
 		c.warning.Do(func() {
 			c.log.Warn("indexes cannot be cached, so the next start reads the videos again; set cache", "cause", err)
 		})

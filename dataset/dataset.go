@@ -1,4 +1,5 @@
 // Package dataset cuts recorded video into batches for training, each a pure function of the dataset and its order.
+// It is not for other programs to import.
 package dataset
 
 import (
@@ -50,9 +51,9 @@ type Dataset struct {
 	executor plan.Executor
 	log      *slog.Logger
 	items    []item
-	room     shape         // that holds any frame's result
+	maxShape shape         // that holds any frame's result
 	typical  tensor.Sample // with a header as long as any
-	mixed    error         // if the results differ in shape
+	errMixed error         // if the results differ in shape
 }
 
 // item is an entry with what indexing has found of it.
@@ -60,19 +61,17 @@ type item struct {
 	*catalog.Entry
 	video  *video
 	err    error
-	starts int // how many places on its reel a whole clip can start at
+	starts int // how many places on its timeline a whole clip can start at
 	end    int // how many samples there are up to and with its own
 }
-
-// Videos returns how many entries it has.
-func (d *Dataset) Videos() int { return len(d.items) }
 
 // Samples returns how many an epoch has.
 func (d *Dataset) Samples() int { return d.items[len(d.items)-1].end }
 
-// Open indexes the videos, or takes their indexes from the cache. It tells progress how many are done, from several goroutines.
+// Open indexes the videos, or takes their indexes from the cache. Several goroutines tell progress how many are done.
 func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(done, total int)) (*Dataset, error) {
-	d := &Dataset{Config: l.Config, ClassNames: l.Catalog.Classes, executor: executor, log: slog.With("dataset", l.Name)}
+	d := &Dataset{Config: l.Config, ClassNames: l.Catalog.Classes, executor: executor}
+	d.log = slog.With("dataset", l.Name)
 	if _, onGPU := executor.GPU(); d.usesNVDEC() && !onGPU {
 		return nil, errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to cpu")
 	}
@@ -87,20 +86,20 @@ func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(
 		return nil, err
 	}
 	d.measure()
-	if err := d.Check(FirstOrder(d.Config)); err != nil {
+	if err := d.Check(d.firstOrder()); err != nil {
 		return nil, err
 	}
-	if d.Batches(FirstOrder(d.Config)) == 0 {
+	if d.Batches(d.firstOrder()) == 0 {
 		d.log.Warn("drop_last leaves no batch; lower batch_size", "samples", d.Samples())
 	}
 	d.Parts = d.fingerprint()
-	d.log.Info("the dataset is ready", "videos", d.Videos(), "samples", d.Samples(), "classes", len(d.ClassNames),
+	d.log.Info("the dataset is ready", "videos", len(d.items), "samples", d.Samples(), "classes", len(d.ClassNames),
 		"skipped", d.Skipped, "fingerprint", d.Parts.Sum())
 	return d, nil
 }
 
-// blame puts an entry's name before an error.
-func (d *Dataset) blame(it *item, err error) error {
+// withName puts an entry's name before an error.
+func (d *Dataset) withName(it *item, err error) error {
 	if it.Line > 0 {
 		return fmt.Errorf("%s:%d: %s: %w", d.Manifest, it.Line, it.Name, err)
 	}
@@ -114,21 +113,24 @@ func (d *Dataset) count() error {
 	for i := range d.items {
 		it := &d.items[i]
 		total += d.samplesOf(it)
-		switch it.end = total; {
+		it.end = total
+		switch {
 		case it.err != nil && d.OnError == "skip":
 			d.Skipped++
-			d.log.Warn("skipping a video", "cause", d.blame(it, it.err))
+			d.log.Warn("skipping a video", "cause", d.withName(it, it.err))
 		case it.err != nil:
-			bad = append(bad, d.blame(it, it.err).Error())
+			bad = append(bad, d.withName(it, it.err).Error())
 		case it.starts == 0 && it.Line > 0:
 			short = append(short, fmt.Sprintf("%s (line %d)", it.Name, it.Line))
 		case it.starts == 0:
 			short = append(short, it.Name)
 		}
 	}
-	switch d.Short = len(short); {
+	d.Short = len(short)
+	switch {
 	case bad != nil:
-		return fmt.Errorf("%d of %d videos cannot be used; mend or remove them, or set on_error: skip\n%s", len(bad), len(d.items), some(bad, "\n"))
+		return fmt.Errorf("%d of %d videos cannot be used; mend or remove them, or set on_error: skip\n%s",
+			len(bad), len(d.items), some(bad, "\n"))
 	case total == 0 && d.Short > 0 && d.Clip == nil:
 		return fmt.Errorf("there is no frame between start and end in %s", some(short, ", "))
 	case total == 0 && d.Short > 0:
@@ -136,7 +138,8 @@ func (d *Dataset) count() error {
 	case total == 0:
 		return errors.New("no video can be read")
 	case d.Short > 0:
-		d.log.Warn("videos that are shorter than a clip give no samples", "count", d.Short, "span", d.span(), "videos", some(short, ", "))
+		d.log.Warn("videos that are shorter than a clip give no samples",
+			"count", d.Short, "span", d.span(), "videos", some(short, ", "))
 	}
 	return nil
 }
@@ -165,16 +168,20 @@ func (d *Dataset) measure() {
 		if first == nil {
 			first = it
 		}
-		bound := it.video.bound
-		if bound.shape != first.video.bound.shape && d.mixed == nil {
-			d.mixed = fmt.Errorf("the samples of a batch must have one shape, but %s gives %s and %s gives %s; "+
-				"end the pipeline with a crop or a letterbox, or set batch_size to 1", first.Name, first.video.bound.shape, it.Name, bound.shape)
+		out := it.video.output
+		if out.shape != first.video.output.shape && d.errMixed == nil {
+			d.errMixed = fmt.Errorf("the samples of a batch must have one shape, but %s gives %s and %s gives %s; "+
+				"end the pipeline with a crop or a letterbox, or set batch_size to 1",
+				first.Name, first.video.output.shape, it.Name, out.shape)
 		}
-		if d.room.rows = max(d.room.rows, bound.rows); bound.image.Bytes() > d.room.image.Bytes() {
-			d.room.image = bound.image
+		d.maxShape.rows = max(d.maxShape.rows, out.rows)
+		if out.image.Bytes() > d.maxShape.image.Bytes() {
+			d.maxShape.image = out.image
 		}
-		d.typical.Drawn, d.typical.Region = bound.drawn, longer(d.typical.Region, bound.region)
-		d.typical.Path, d.typical.Class = longer(d.typical.Path, it.Name), longer(d.typical.Class, it.Class)
+		d.typical.Drawn = out.drawn
+		d.typical.Region = longer(d.typical.Region, out.region)
+		d.typical.Path = longer(d.typical.Path, it.Name)
+		d.typical.Class = longer(d.typical.Class, it.Class)
 	}
 }
 

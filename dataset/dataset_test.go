@@ -60,7 +60,8 @@ func (f folder) try(keys string) (*Dataset, error) {
 	if !strings.Contains(keys, "manifest") {
 		keys += ", files: 'v/**'"
 	}
-	cfg, err := LoadConfig(f.write("c.yaml", fmt.Appendf(nil, "datasets: {d: {cache: cache, %s}}", strings.TrimPrefix(keys, ", "))))
+	text := fmt.Appendf(nil, "datasets: {d: {cache: cache, %s}}", strings.TrimPrefix(keys, ", "))
+	cfg, err := LoadConfig(f.write("c.yaml", text))
 	must(f, err)
 	listing, err := List(cfg)
 	must(f, err)
@@ -118,7 +119,7 @@ func rowsOf(t testing.TB, bodies [][]byte) (rows []row) {
 
 func epoch(t testing.TB, l *Loader) []row {
 	t.Helper()
-	return rowsOf(t, bodies(t, l, FirstOrder(l.Config)))
+	return rowsOf(t, bodies(t, l, l.firstOrder()))
 }
 
 func (r row) String() string { return fmt.Sprint(r.Path, r.Indices) }
@@ -137,19 +138,22 @@ func TestEveryClipHoldsTheFramesThatItNames(t *testing.T) {
 	for n, kind := range testmedia.Recordings {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
-			f, random := newFolder(t).add(kind.Write(t), "v/"+kind.Name), rand.New(rand.NewPCG(6, uint64(n)))
+			f := newFolder(t).add(kind.Write(t), "v/"+kind.Name)
+			random := rand.New(rand.NewPCG(6, uint64(n)))
 			var shown []int // by reading from the start
 			for _, frame := range epoch(t, f.open("workers: 1, batch_size: 200, "+corner)) {
 				shown = append(shown, frame.numbers()...)
 			}
 			for i, number := range shown { // a palette has too few greys, and a cut or joined file starts anywhere
-				if want := (testmedia.RecordingFrames*2 - len(shown) + i) % testmedia.RecordingFrames; number != want && kind.Name != "palette.gif" {
+				want := (testmedia.RecordingFrames*2 - len(shown) + i) % testmedia.RecordingFrames
+				if number != want && kind.Name != "palette.gif" {
 					t.Fatalf("frame %d shows %d, want %d", i, number, want)
 				}
 			}
 			for range 6 {
 				frames, stride, step := 1+random.IntN(6), 1+random.IntN(4), 1+random.IntN(9)
-				keys := fmt.Sprintf("clip: {frames: %d, stride: %d, step: %d}, shuffle: %t, batch_size: %d, ", frames, stride, step, random.IntN(3) > 0, 1+random.IntN(5))
+				keys := fmt.Sprintf("clip: {frames: %d, stride: %d, step: %d}, ", frames, stride, step)
+				keys += fmt.Sprintf("shuffle: %t, batch_size: %d, ", random.IntN(3) > 0, 1+random.IntN(5))
 				rows := epoch(t, f.open(keys+corner))
 				if want := (len(shown)-(frames-1)*stride-1)/step + 1; len(rows) != want {
 					t.Fatalf("%s: %d clips, want %d", keys, len(rows), want)
@@ -169,7 +173,8 @@ func TestEveryClipHoldsTheFramesThatItNames(t *testing.T) {
 func TestPartsAndRates(t *testing.T) {
 	f := newFolder(t).add(testmedia.Clip(t, "a.mp4", 30, 30), "30.mp4").add(testmedia.Clip(t, "a.mkv", 6, 5), "5.mkv")
 	f.add(testmedia.Clip(t, "b.mkv", 9, 30), "30.mkv")
-	f.add(testmedia.FFmpeg(t, "c.mkv", "-i "+testmedia.Clip(t, "c.mkv", 6, 5)+" -vf setpts=PTS+600/TB*floor(N/3) -fps_mode passthrough -c:v ffv1"), "seam.mkv")
+	const jump = " -vf setpts=PTS+600/TB*floor(N/3) -fps_mode passthrough -c:v ffv1"
+	f.add(testmedia.FFmpeg(t, "c.mkv", "-i "+testmedia.Clip(t, "c.mkv", 6, 5)+jump), "jump.mkv")
 	for _, test := range []struct{ rows, keys, want string }{
 		{"30.mp4,x,0.1,0.2", "", "[3] [4] [5]"},
 		{"30.mp4,x,0.9,7", "", "[27] [28] [29]"},
@@ -177,7 +182,7 @@ func TestPartsAndRates(t *testing.T) {
 		{"30.mkv", "fps: 30, clip: {frames: 9},", "[0 1 2 3 4 5 6 7 8]"},
 		{"30.mkv,x,0.0333", "fps: 15,", "[1] [3] [5] [7]"},
 		{"5.mkv,x,0.4,0.8\n5.mkv,x,0.8", "fps: 10, clip: {frames: 4},", "[2 2 3 3] [4 4 5 5]"},
-		{"seam.mkv", "fps: 5, clip: {frames: 2},", "[0 1] [2 3] [4 5]"},
+		{"jump.mkv", "fps: 5, clip: {frames: 2},", "[0 1] [2 3] [4 5]"},
 		{"5.mkv,x,0.5", "fps: 10,", "[3] [4] [5]"},
 		{"30.mp4\n5.mkv", "fps: 10, clip: {frames: 5},", "[0 3 6 9 12] [15 18 21 24 27] [0 0 1 1 2] [2 3 3 4 4]"},
 		{"30.mp4,x,0.5\n5.mkv,x,0,0.3", "fps: 10, clip: {frames: 2, stride: 2, step: 1},", "[15 21] [18 24] [21 27] [0 1]"},
@@ -185,7 +190,8 @@ func TestPartsAndRates(t *testing.T) {
 		f.write("m.csv", []byte(test.rows))
 		var got []string
 		for _, r := range epoch(t, f.open("manifest: m.csv, "+test.keys+corner)) {
-			if got = append(got, fmt.Sprint(r.Indices)); !slices.Equal(r.numbers(), r.Indices) {
+			got = append(got, fmt.Sprint(r.Indices))
+			if !slices.Equal(r.numbers(), r.Indices) {
 				t.Errorf("%v shows %v", r, r.numbers())
 			}
 		}
@@ -198,20 +204,25 @@ func TestPartsAndRates(t *testing.T) {
 func TestLayoutsOfClipsAndTiles(t *testing.T) {
 	f := newFolder(t).add(testmedia.Recordings[1].Write(t), "v/a.mp4")
 	const frames, side = 3, 8
-	for _, split := range []string{"crop: {x: 70, y: 60, width: 30, height: 30}", "tile: {width: 64, height: 96, overlap: 0}"} {
+	const crop, tile = "crop: {x: 70, y: 60, width: 30, height: 30}", "tile: {width: 64, height: 96, overlap: 0}"
+	for _, split := range []string{crop, tile} {
 		for _, more := range []string{"fuse: true", "fuse: false", "fps: 25"} {
-			keys := fmt.Sprintf("%s, clip: {frames: %d, step: 40}, batch_size: 2, pipeline: [%s, resize: {width: %d, height: %[4]d}, layout: %%s]", more, frames, split, side)
+			keys := fmt.Sprintf("%s, clip: {frames: %d, step: 40}, batch_size: 2, ", more, frames)
+			keys += fmt.Sprintf("pipeline: [%s, resize: {width: %d, height: %[2]d}, layout: %%s]", split, side)
 			plain := epoch(t, f.open(fmt.Sprintf(keys, "nhwc")))
 			for name, layout := range map[string]string{"nhwc": "nthwc", "nchw": "ncthw", "ncthw": "ncthw", "ntchw": "ntchw"} {
 				l := f.open(fmt.Sprintf(keys, name))
-				all := bodies(t, l, FirstOrder(l.Config))
+				all := bodies(t, l, l.firstOrder())
 				m, _ := tensor.Decode(all[0])
 				if m.Layout != layout || m.Tensors["image"].Shape[strings.Index(layout, "t")] != frames {
 					t.Fatalf("%s gives %s %v", name, m.Layout, m.Tensors["image"].Shape)
 				}
 				for n, r := range rowsOf(t, all) {
 					for i, want := range plain[n].data {
-						at, place := 0, map[rune][2]int{'t': {i / 3 / side / side, frames}, 'h': {i / 3 / side % side, side}, 'w': {i / 3 % side, side}, 'c': {i % 3, 3}}
+						at, pixel := 0, i/3
+						place := map[rune][2]int{
+							't': {pixel / side / side, frames}, 'h': {pixel / side % side, side}, 'w': {pixel % side, side}, 'c': {i % 3, 3},
+						}
 						for _, axis := range layout[1:] {
 							at = at*place[axis][1] + place[axis][0]
 						}
@@ -226,17 +237,24 @@ func TestLayoutsOfClipsAndTiles(t *testing.T) {
 }
 
 const augmented = "clip: {frames: 3, stride: 2}, per_video: 5, shuffle: true, batch_size: 4, " +
-	"pipeline: [random_affine: {degrees: 20}, random_resized_crop: {width: 24, height: 24}, color_jitter: {contrast: 0.3}, layout: nchw]"
+	"pipeline: [random_affine: {degrees: 20}, random_resized_crop: {width: 24, height: 24}, " +
+	"color_jitter: {contrast: 0.3}, layout: nchw]"
 
 func TestASeedGivesTheSameBytesAnywhereAndFromAnyBatch(t *testing.T) {
 	one, two := testmedia.Recordings[1].Write(t), testmedia.Recordings[4].Write(t)
-	here, there := newFolder(t).add(one, "v/x/a.mp4", "v/y/b.mp4").add(two, "v/y/c.ts"), newFolder(t).add(one, "v/x/a.mp4", "v/y/b.mp4").add(two, "v/y/c.ts")
-	first, second := here.open("workers: 1, "+augmented), there.open("workers: 7, prefetch_mib: 1, "+augmented)
+	newCopy := func() folder { return newFolder(t).add(one, "v/x/a.mp4", "v/y/b.mp4").add(two, "v/y/c.ts") }
+	first := newCopy().open("workers: 1, " + augmented)
+	second := newCopy().open("workers: 7, prefetch_mib: 1, " + augmented)
 	if first.Parts != second.Parts {
 		t.Errorf("copies have the fingerprints %v and %v", first.Parts, second.Parts)
 	}
 	seen := map[string]bool{}
-	for _, o := range []Order{{WorldSize: 1, BatchSize: 4}, {Epoch: 1, WorldSize: 1, BatchSize: 4}, {Seed: 1, WorldSize: 1, BatchSize: 4}, {Rank: 1, WorldSize: 2, BatchSize: 3}} {
+	for _, o := range []Order{
+		{WorldSize: 1, BatchSize: 4},
+		{Epoch: 1, WorldSize: 1, BatchSize: 4},
+		{Seed: 1, WorldSize: 1, BatchSize: 4},
+		{Rank: 1, WorldSize: 2, BatchSize: 3},
+	} {
 		whole := bodies(t, first, o)
 		for o.Batch = range whole {
 			if !slices.EqualFunc(bodies(t, second, o), whole[o.Batch:], bytes.Equal) {
@@ -255,7 +273,8 @@ func TestASeedGivesTheSameBytesAnywhereAndFromAnyBatch(t *testing.T) {
 
 func TestAClipHasOneDraw(t *testing.T) {
 	still := testmedia.FFmpeg(t, "a.mkv", "-f lavfi -i testsrc2=s=64x48:d=0.04,loop=11:1 -c:v ffv1")
-	for _, r := range epoch(t, newFolder(t).add(still, "v/a.mkv").open("clip: {frames: 3}, pipeline: [random_affine: {degrees: 40}]")) {
+	l := newFolder(t).add(still, "v/a.mkv").open("clip: {frames: 3}, pipeline: [random_affine: {degrees: 40}]")
+	for _, r := range epoch(t, l) {
 		if frame := r.data[:len(r.data)/3]; !bytes.Equal(r.data, bytes.Repeat(frame, 3)) {
 			t.Errorf("the frames of %v differ", r)
 		}
@@ -275,20 +294,24 @@ func TestTheFingerprintFollowsWhatDecidesTheBytes(t *testing.T) {
 		seen[sum] = change
 	}
 	for _, keys := range []string{
-		"seed: 0", "seed: 1", "fps: 5", "clip: {frames: 2}", "clip: {frames: 2, step: 1}", "per_video: 2", "batch_size: 2", "drop_last: true", "remainder: drop",
-		"shuffle: true", "fuse: false", "pixel_aspect: '2:1'", "classes: [w, x]", "pipeline: yolo", "pipeline: yolo_uint8", fmt.Sprintf(regions, 0), fmt.Sprintf(regions, 1),
+		"seed: 0", "seed: 1", "fps: 5", "clip: {frames: 2}", "clip: {frames: 2, step: 1}", "per_video: 2",
+		"batch_size: 2", "drop_last: true", "remainder: drop",
+		"shuffle: true", "fuse: false", "pixel_aspect: '2:1'", "classes: [w, x]",
+		"pipeline: yolo", "pipeline: yolo_uint8", fmt.Sprintf(regions, 0), fmt.Sprintf(regions, 1),
 		"pipeline: [random_affine: {degrees: 1}]", "pipeline: [random_affine: {degrees: 1, fill: 1}]",
 	} {
 		note(keys, keys)
 	}
-	if sum := f.open("workers: 3, transport: inline, pipeline: [yuv_to_rgb, letterbox: {width: 640, height: 640}, layout: nchw]").Parts.Sum(); seen[sum] != "pipeline: yolo_uint8" {
+	const writtenOut = "pipeline: [yuv_to_rgb, letterbox: {width: 640, height: 640}, layout: nchw]"
+	if sum := f.open("workers: 3, transport: inline, " + writtenOut).Parts.Sum(); seen[sum] != "pipeline: yolo_uint8" {
 		t.Error("a preset that is written out has another fingerprint")
 	}
 	t.Setenv("STREAMD_CPU", "reference")
 	note("the CPU level", "")
 	f.add(clip, "v/x/b.mp4")
 	note("another file", "")
-	f.add(testmedia.FFmpeg(t, "b.mp4", "-f lavfi -i "+testmedia.Numbered(20, 10)+",hue=s=0:b=1"+testmedia.H264), "v/x/b.mp4")
+	brighter := testmedia.FFmpeg(t, "b.mp4", "-f lavfi -i "+testmedia.Numbered(20, 10)+",hue=s=0:b=1"+testmedia.H264)
+	f.add(brighter, "v/x/b.mp4")
 	note("other content", "")
 }
 
@@ -306,7 +329,8 @@ func TestTheCacheIsUsedUntilAFileChanges(t *testing.T) {
 	}
 	flipped := bytes.Clone(sound)
 	flipped[len(flipped)-9] ^= 2
-	for _, spoiled := range [][]byte{nil, sound[:len(sound)-1], flipped, bytes.Replace(sound, []byte("index 1"), []byte("index 0"), 1)} {
+	outdated := bytes.Replace(sound, fmt.Append(nil, "index ", cacheVersion), []byte("index 0"), 1)
+	for _, spoiled := range [][]byte{nil, sound[:len(sound)-1], flipped, outdated} {
 		must(t, os.WriteFile(cached[0], spoiled, 0o600))
 		got := f.open("").Parts
 		if mended, _ := os.ReadFile(cached[0]); got != want || !bytes.Equal(mended, sound) {
@@ -319,7 +343,8 @@ func TestTheCacheIsUsedUntilAFileChanges(t *testing.T) {
 	data, _ := os.ReadFile(video)
 	data[bytes.Index(data, []byte("x264 - core"))] = 'y'
 	f.write("v/a.mp4", data)
-	if _, err := get(t, running, Request{Order: FirstOrder(running.Config)}); !strings.Contains(fmt.Sprint(err), "v/a.mp4: the file has changed") {
+	_, err = get(t, running, Request{Order: running.firstOrder()})
+	if !strings.Contains(fmt.Sprint(err), "v/a.mp4: the file has changed") {
 		t.Errorf("got %v", err)
 	}
 	must(t, os.Chtimes(video, before.ModTime(), before.ModTime()))
@@ -345,8 +370,13 @@ func TestBadVideosAreNamedAtTheStart(t *testing.T) {
 	keys := "manifest: m.csv, clip: {frames: 2}, " + corner
 	_, err := f.try(keys)
 	for _, want := range []string{
-		"6 of 8 videos", "m.csv:3: cut.ts: the file is damaged or cut short", "m.csv:4: text.mp4: ", "m.csv:5: empty.mp4: it is not a regular file",
-		"m.csv:6: gone.mp4: no such file", "m.csv:7: small.mp4: ", "m.csv:8: a.ts: it starts at 2.5 s, and the video's last frame is at 1.9 s",
+		"6 of 8 videos",
+		"m.csv:3: cut.ts: the file is damaged or cut short",
+		"m.csv:4: text.mp4: ",
+		"m.csv:5: empty.mp4: it is not a regular file",
+		"m.csv:6: gone.mp4: no such file",
+		"m.csv:7: small.mp4: ",
+		"m.csv:8: a.ts: it starts at 2.5 s, and the video's last frame is at 1.9 s",
 	} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q is not in: %v", want, err)
@@ -379,11 +409,14 @@ func TestDamageThatOnlyDecodingFindsFailsOrIsSkipped(t *testing.T) {
 	f.add(bad, "v/bad.mp4")
 	keys := "clip: {frames: 2}, shuffle: true, batch_size: 50, " + corner
 	failing := f.open(keys)
-	if _, err := get(t, failing, Request{Order: FirstOrder(failing.Config)}); !strings.Contains(fmt.Sprint(err), "v/bad.mp4: the file is damaged") {
+	_, err := get(t, failing, Request{Order: failing.firstOrder()})
+	if !strings.Contains(fmt.Sprint(err), "v/bad.mp4: the file is damaged") {
 		t.Errorf("got %v", err)
 	}
 
-	one, many, skipped := f.open(keys+", on_error: skip, workers: 1"), f.open(keys+", on_error: skip, workers: 5"), 0
+	one := f.open(keys + ", on_error: skip, workers: 1")
+	many := f.open(keys + ", on_error: skip, workers: 5")
+	skipped := 0
 	for rank := range 2 {
 		o := Order{Rank: rank, WorldSize: 2, BatchSize: 4}
 		all := bodies(t, one, o)
@@ -394,7 +427,8 @@ func TestDamageThatOnlyDecodingFindsFailsOrIsSkipped(t *testing.T) {
 			if r.Padding {
 				skipped++
 			}
-			if !slices.Equal(r.numbers(), r.Indices) || r.Padding != strings.HasPrefix(r.Skipped, "v/bad.mp4: the file is damaged") {
+			standsIn := strings.HasPrefix(r.Skipped, "v/bad.mp4: the file is damaged")
+			if !slices.Equal(r.numbers(), r.Indices) || r.Padding != standsIn {
 				t.Errorf("%+v shows %v", r.Sample, r.numbers())
 			}
 		}
@@ -403,7 +437,8 @@ func TestDamageThatOnlyDecodingFindsFailsOrIsSkipped(t *testing.T) {
 		t.Errorf("%d were skipped, and %d counted", skipped, one.SkippedSamples())
 	}
 	must(t, os.RemoveAll(filepath.Join(f.path, "v")))
-	if _, err := get(t, one, Request{Order: Order{WorldSize: 1, BatchSize: 1}}); !strings.Contains(fmt.Sprint(err), "nor can 54 other samples") {
+	_, err = get(t, one, Request{Order: Order{WorldSize: 1, BatchSize: 1}})
+	if !strings.Contains(fmt.Sprint(err), "nor can 54 other samples") {
 		t.Errorf("with every file gone, got %v", err)
 	}
 }

@@ -20,10 +20,8 @@ type Order struct {
 	BatchSize int `json:"batch_size"`
 }
 
-// FirstOrder returns that of the first batch for a lone trainer.
-func FirstOrder(cfg *Config) Order {
-	return Order{WorldSize: 1, Seed: cfg.Seed, BatchSize: cfg.BatchSize}
-}
+// firstOrder returns that of the first batch for a lone trainer.
+func (c *Config) firstOrder() Order { return Order{WorldSize: 1, Seed: c.Seed, BatchSize: c.BatchSize} }
 
 // Check returns what is wrong with an order, whatever its batch's number.
 func (d *Dataset) Check(o Order) error {
@@ -36,17 +34,18 @@ func (d *Dataset) Check(o Order) error {
 		return fmt.Errorf("rank must be from 0 to %d in a world of %d, not %d", o.WorldSize-1, o.WorldSize, o.Rank)
 	case o.BatchSize < 1 || o.BatchSize > maxBatchRows:
 		return fmt.Errorf("batch_size must be from 1 to %d, not %d", maxBatchRows, o.BatchSize)
-	case o.BatchSize > 1 && d.mixed != nil:
-		return d.mixed
+	case o.BatchSize > 1 && d.errMixed != nil:
+		return d.errMixed
 	default:
-		return d.checkSize(o.BatchSize, d.room.rows, d.room.image.Bytes())
+		return d.checkSize(o.BatchSize, d.maxShape.rows, d.maxShape.image.Bytes())
 	}
 }
 
 // share returns how many samples a rank gets in an epoch.
 func (d *Dataset) share(o Order) int {
 	count := d.Samples() / o.WorldSize
-	if left := d.Samples() % o.WorldSize; d.Remainder == "pad" && left > 0 || d.Remainder == "uneven" && o.Rank < left {
+	left := d.Samples() % o.WorldSize
+	if d.Remainder == "pad" && left > 0 || d.Remainder == "uneven" && o.Rank < left {
 		count++
 	}
 	if d.DropLast {
@@ -95,7 +94,7 @@ func (d *Dataset) samplesOf(it *item) int {
 	}
 }
 
-// startOf returns where on its item's reel a sample starts. Random starts repeat only when an item has too few.
+// startOf returns where on its item's timeline a sample starts. Random starts repeat only when an item has too few.
 func (d *Dataset) startOf(o Order, it *item, ordinal int) int {
 	if d.PerVideo > 0 {
 		return newPermutation(it.starts, "start", o.Seed, o.Epoch, it.end).at(ordinal % it.starts)

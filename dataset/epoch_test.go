@@ -9,15 +9,19 @@ import (
 func TestAnEpochHasEachSampleOnceAcrossRanks(t *testing.T) {
 	r := rand.New(rand.NewPCG(6, 6))
 	for range 3000 {
-		samples, o := 1+r.IntN(1+r.IntN(300)), Order{Epoch: r.IntN(9), Seed: r.IntN(9), WorldSize: 1 + r.IntN(9), BatchSize: 1 + r.IntN(9)}
+		samples := 1 + r.IntN(1+r.IntN(300))
+		o := Order{Epoch: r.IntN(9), Seed: r.IntN(9), WorldSize: 1 + r.IntN(9), BatchSize: 1 + r.IntN(9)}
 		d := &Dataset{Config: &Config{}, items: []item{{starts: samples, end: samples}}}
-		d.Remainder, d.Shuffle, d.DropLast = []string{"pad", "drop", "uneven"}[r.IntN(3)], r.IntN(2) == 0, r.IntN(4) == 0
+		d.Remainder = []string{"pad", "drop", "uneven"}[r.IntN(3)]
+		d.Shuffle = r.IntN(2) == 0
+		d.DropLast = r.IntN(4) == 0
 		counts, padding, batches := make([]int, samples), 0, map[int]bool{}
 		for o.Rank = range o.WorldSize {
 			batches[d.Batches(o)] = true
 			for o.Batch = range d.Batches(o) {
 				picks := d.picks(o)
-				if mayBeShort := o.Batch == d.Batches(o)-1 && !d.DropLast; len(picks) == 0 || len(picks) != o.BatchSize && !mayBeShort {
+				mayBeShort := o.Batch == d.Batches(o)-1 && !d.DropLast
+				if len(picks) == 0 || len(picks) != o.BatchSize && !mayBeShort {
 					t.Fatalf("%+v of %d samples has %d", o, samples, len(picks))
 				}
 				for _, p := range picks {
@@ -29,13 +33,16 @@ func TestAnEpochHasEachSampleOnceAcrossRanks(t *testing.T) {
 				}
 			}
 		}
-		most, mayMiss := slices.Max(counts), map[string]int{"drop": o.WorldSize - 1}[d.Remainder]
+		most := slices.Max(counts)
+		mayPad := map[string]int{"pad": o.WorldSize - 1}[d.Remainder]
+		mayMiss := map[string]int{"drop": o.WorldSize - 1}[d.Remainder]
 		if d.DropLast {
 			mayMiss += o.WorldSize * (o.BatchSize - 1)
 		}
 		missing := len(slices.DeleteFunc(counts, func(count int) bool { return count > 0 }))
-		if most > 1 || missing > mayMiss || padding > map[string]int{"pad": o.WorldSize - 1}[d.Remainder] || len(batches) > 1 && d.Remainder != "uneven" {
-			t.Fatalf("%+v of %d samples with %+v: %d missing, %d padded, one %d times, and batches %v", o, samples, d.Sampling, missing, padding, most, batches)
+		if most > 1 || missing > mayMiss || padding > mayPad || len(batches) > 1 && d.Remainder != "uneven" {
+			t.Fatalf("%+v of %d samples with %+v: %d missing, %d padded, one %d times, and batches %v",
+				o, samples, d.Sampling, missing, padding, most, batches)
 		}
 	}
 }

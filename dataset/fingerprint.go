@@ -32,7 +32,8 @@ var gpuNumber = regexp.MustCompile(`^cuda:\d+`)
 
 // fingerprint goes by the videos' content and not by their times or folder, so that copies on two hosts agree.
 func (d *Dataset) fingerprint() Parts {
-	files, sums := sha256.New(), map[*video][sha256.Size]byte{}
+	files := sha256.New()
+	sums := map[*video][sha256.Size]byte{}
 	fmt.Fprintf(files, "%q\n", d.ClassNames)
 	for _, it := range d.items {
 		if _, known := sums[it.video]; !known {
@@ -43,8 +44,10 @@ func (d *Dataset) fingerprint() Parts {
 	build, _ := debug.ReadBuildInfo()
 	ffmpeg, _ := ingest.FFmpegVersion()
 	return Parts{
-		Files: fmt.Sprintf("%x", files.Sum(nil)[:8]), Config: digest(d.Sampling, d.Pipeline.String()),
+		Files:    fmt.Sprintf("%x", files.Sum(nil)[:8]),
+		Config:   digest(d.Sampling, d.Pipeline.String()),
 		Version:  fmt.Sprintf("streamd %s, FFmpeg %s", build.Main.Version, ffmpeg),
-		Executor: gpuNumber.ReplaceAllString(d.executor.Name(), "cuda"), Decoder: d.Decoder,
+		Executor: gpuNumber.ReplaceAllString(d.executor.Name(), "cuda"),
+		Decoder:  d.Decoder,
 	}
 }

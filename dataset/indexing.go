@@ -19,15 +19,15 @@ import (
 
 // video is a file, which several entries may name.
 type video struct {
-	path  string
-	stamp stamp
-	index []byte // its binary form is a fifth of the size
-	bound *outline
-	items []*item
+	path   string
+	stamp  stamp
+	index  []byte // its binary form is a fifth of the size
+	output *output
+	items  []*item
 }
 
-// outline is what the pipeline makes of frames of one size.
-type outline struct {
+// output is what the pipeline makes of frames of one size.
+type output struct {
 	shape
 	region string // the longest name
 	drawn  []map[string]any
@@ -35,8 +35,8 @@ type outline struct {
 
 type indexer struct {
 	*Dataset
-	cache    cache
-	outlines sync.Map // by tensor.Format
+	cache   cache
+	outputs sync.Map // by tensor.Format
 }
 
 func (d *Dataset) workers() int { return cmp.Or(d.Workers, runtime.GOMAXPROCS(0)) }
@@ -57,7 +57,7 @@ func (d *Dataset) indexAll(ctx context.Context, progress func(done, total int)) 
 	for range d.workers() {
 		running.Go(func() {
 			for i := int(taken.Add(1)); i <= len(videos) && ctx.Err() == nil; i = int(taken.Add(1)) {
-				x.survey(ctx, videos[(first+i)%len(videos)])
+				x.indexVideo(ctx, videos[(first+i)%len(videos)])
 				progress(int(done.Add(1)), len(videos))
 			}
 		})
@@ -70,30 +70,33 @@ func (d *Dataset) groupByFile() (videos []*video) {
 	byPath := map[string]*video{}
 	for i := range d.items {
 		it := &d.items[i]
-		if it.video = byPath[it.Path]; it.video == nil {
-			it.video = &video{path: it.Path}
-			byPath[it.Path], videos = it.video, append(videos, it.video)
+		if byPath[it.Path] == nil {
+			byPath[it.Path] = &video{path: it.Path}
+			videos = append(videos, byPath[it.Path])
 		}
+		it.video = byPath[it.Path]
 		it.video.items = append(it.video.items, it)
 	}
 	return videos
 }
 
-// survey finds how many samples each entry of a video has, or why it has none.
-func (x *indexer) survey(ctx context.Context, v *video) {
+// indexVideo finds how many samples each entry of a video has, or why it has none.
+func (x *indexer) indexVideo(ctx context.Context, v *video) {
 	index, err := x.index(ctx, v)
 	if err == nil {
-		v.bound, err = x.outline(index.Format())
+		v.output, err = x.outputFor(index.Format())
 	}
 	played := index.Played()
 	for _, it := range v.items {
-		if it.err = err; err != nil {
+		if err != nil {
+			it.err = err
 			continue
 		}
-		r := newReel(&x.Sampling, it.Entry, played)
-		if it.starts = max(r.length-x.span()+1, 0); it.Start > framerate.Latest(played[len(played)-1]) {
-			it.err = fmt.Errorf("it starts at %g s, and the video's last frame is at %g s; count from the start of this file",
-				it.Start.Seconds(), played[len(played)-1].Seconds())
+		length := newTimeline(&x.Sampling, it.Entry, played).length
+		it.starts = max(length-x.span()+1, 0)
+		if last := played[len(played)-1]; it.Start > framerate.Latest(last) {
+			it.err = fmt.Errorf("it starts at %g s, and the video's last frame is at %g s; %s",
+				it.Start.Seconds(), last.Seconds(), "count from the start of this file")
 		}
 	}
 	v.items = nil
@@ -102,10 +105,12 @@ func (x *indexer) survey(ctx context.Context, v *video) {
 // index returns an empty one with an error.
 func (x *indexer) index(ctx context.Context, v *video) (index *ingest.Index, err error) {
 	index = &ingest.Index{}
-	if v.stamp, err = stampOf(v.path); err != nil {
+	v.stamp, err = stampOf(v.path)
+	if err != nil {
 		return index, err
 	}
-	if v.index = x.cache.load(v); v.index != nil && index.UnmarshalBinary(v.index) == nil {
+	v.index = x.cache.load(v)
+	if v.index != nil && index.UnmarshalBinary(v.index) == nil {
 		return index, nil
 	}
 	source, err := x.source(v)
@@ -128,9 +133,9 @@ func (d *Dataset) source(v *video) (*ingest.Source, error) {
 	return ingest.New(options)
 }
 
-func (x *indexer) outline(format tensor.Format) (*outline, error) {
-	if known, is := x.outlines.Load(format); is {
-		return known.(*outline), nil
+func (x *indexer) outputFor(format tensor.Format) (*output, error) {
+	if known, is := x.outputs.Load(format); is {
+		return known.(*output), nil
 	}
 	standIn := format
 	standIn.Model, standIn.Depth = tensor.YUV, 8
@@ -141,10 +146,10 @@ func (x *indexer) outline(format tensor.Format) (*outline, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &outline{shape: shapeOf(bound), drawn: bound.Rows[0].Drawn}
+	o := &output{shape: shapeOf(bound), drawn: bound.Rows[0].Drawn}
 	for _, row := range bound.Rows {
 		o.region = longer(o.region, row.Region)
 	}
-	x.outlines.Store(format, o)
+	x.outputs.Store(format, o)
 	return o, nil
 }

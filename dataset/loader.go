@@ -42,7 +42,7 @@ type Request struct {
 type Loader struct {
 	*Dataset
 	pool    *sink.Pool
-	ctx     context.Context
+	ctx     context.Context // ends when no more batches can be made. Its cause says why
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
 	skipped atomic.Int64
@@ -55,8 +55,8 @@ type Loader struct {
 	live    int
 }
 
-// reader is a run of requests. It has no name: a request belongs to the reader that expects it, so a trainer's
-// new worker processes find what was made ahead for the old ones.
+// reader is a run of requests. A request is matched to the reader that expects it next, and not by its sender, so a
+// trainer's new worker processes find what was made ahead for the old ones.
 type reader struct {
 	next    Request
 	queue   []*batch // from next on
@@ -67,7 +67,8 @@ type reader struct {
 
 // NewLoader starts the workers. Batches lie in shared memory unless that is nil.
 func (d *Dataset) NewLoader(shared *sink.SharedMemory) *Loader {
-	l := &Loader{Dataset: d, pool: sink.NewPool(d.executor, shared, d.log), skips: rate.Sometimes{First: maxNamedFiles, Interval: time.Second}}
+	l := &Loader{Dataset: d, pool: sink.NewPool(d.executor, shared, d.log)}
+	l.skips = rate.Sometimes{First: maxNamedFiles, Interval: time.Second}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.changed = sync.NewCond(&l.mutex)
 	context.AfterFunc(l.ctx, l.wake)
@@ -88,9 +89,6 @@ func (l *Loader) locked(change func()) {
 	l.schedule()
 }
 
-// Context ends when the loader can make no more batches. Its cause says why.
-func (l *Loader) Context() context.Context { return l.ctx }
-
 // SkippedSamples returns how many samples have been served in the place of others.
 func (l *Loader) SkippedSamples() int64 { return l.skipped.Load() }
 
@@ -100,7 +98,8 @@ func (l *Loader) Close() {
 	l.running.Wait()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	for l.forget(func(*reader) bool { return true }); l.live > 0; {
+	l.forget(func(*reader) bool { return true })
+	for l.live > 0 {
 		l.changed.Wait()
 	}
 	l.pool.Close()
@@ -123,8 +122,8 @@ func (l *Loader) Get(ctx context.Context, request Request) (message sink.Message
 		l.schedule()
 		return message, nil, b.err
 	}
-	for _, c := range b.cuts {
-		if cause := c.rows[0].Skipped; cause != "" {
+	for _, s := range b.samples {
+		if cause := s.rows[0].Skipped; cause != "" {
 			count := l.skipped.Add(1)
 			l.skips.Do(func() { l.log.Warn("skipped a sample", "cause", cause, "so_far", count) })
 		}
@@ -139,7 +138,8 @@ func (l *Loader) await(ctx context.Context, request Request) (*batch, error) {
 	}
 	r.waiting++
 	defer func() { r.waiting-- }()
-	for l.schedule(); r.isAsked && r.next == request; l.changed.Wait() {
+	l.schedule()
+	for r.isAsked && r.next == request {
 		switch {
 		case l.ctx.Err() != nil:
 			return nil, context.Cause(l.ctx)
@@ -151,6 +151,7 @@ func (l *Loader) await(ctx context.Context, request Request) (*batch, error) {
 			r.expires = time.Now().Add(idleAfterWait)
 			return nil, ErrPending
 		}
+		l.changed.Wait()
 	}
 	return nil, nil
 }
@@ -159,7 +160,8 @@ func (l *Loader) await(ctx context.Context, request Request) (*batch, error) {
 func (l *Loader) readerOf(request Request) *reader {
 	r := &reader{next: request}
 	if i := slices.IndexFunc(l.readers, func(r *reader) bool { return r.next == request }); i >= 0 {
-		if r = l.readers[i]; r.isAsked {
+		r = l.readers[i]
+		if r.isAsked {
 			return r
 		}
 		l.readers = slices.Delete(l.readers, i, i+1)
@@ -172,28 +174,34 @@ func (l *Loader) readerOf(request Request) *reader {
 		oldest := l.readers[idle]
 		l.forget(func(r *reader) bool { return r == oldest })
 	}
-	r.isAsked, l.readers = true, append(l.readers, r)
+	r.isAsked = true
+	l.readers = append(l.readers, r)
 	return r
 }
 
 // advance hands the first batch of a reader's queue on.
 func (l *Loader) advance(r *reader) {
 	next, goesOn := l.after(r.next)
-	isTwin := slices.ContainsFunc(l.readers, func(other *reader) bool { return other.next == next })
+	isDuplicate := slices.ContainsFunc(l.readers, func(other *reader) bool { return other.next == next })
 	failed := r.queue[0].err != nil
-	r.next, r.queue, r.isAsked, r.expires = next, r.queue[1:], false, time.Now().Add(idleAfterBatch)
-	if !goesOn || isTwin || failed {
+	r.next = next
+	r.queue = r.queue[1:]
+	r.isAsked = false
+	r.expires = time.Now().Add(idleAfterBatch)
+	if !goesOn || isDuplicate || failed {
 		l.forget(func(other *reader) bool { return other == r })
 	}
 	l.schedule()
 }
 
 func (l *Loader) after(r Request) (next Request, exists bool) {
-	if r.Batch += r.Every; r.Every == 0 || r.Until > 0 {
+	r.Batch += r.Every
+	if r.Every == 0 || r.Until > 0 {
 		return r, r.Batch < r.Until
 	}
 	if r.Batch >= l.Batches(r.Order) {
-		r.Epoch, r.Batch = r.Epoch+1, r.Batch%r.Every
+		r.Epoch++
+		r.Batch %= r.Every
 	}
 	return r, true
 }
@@ -215,9 +223,11 @@ func (l *Loader) forget(which func(*reader) bool) {
 }
 
 func (l *Loader) forgetIdle() {
-	for ticks := time.Tick(time.Second); l.ctx.Err() == nil; {
+	ticks := time.Tick(time.Second)
+	for {
 		select {
 		case <-l.ctx.Done():
+			return
 		case now := <-ticks:
 			var isUnused bool
 			l.locked(func() {

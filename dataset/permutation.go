@@ -7,7 +7,7 @@ import (
 	"math/bits"
 )
 
-// permutation is a shuffle of 0 to size-1 that takes no memory: a Feistel network, applied until the result is in range.
+// permutation is a shuffle of 0 to size-1 that takes no memory: a Feistel network, repeated until it is in range.
 type permutation struct {
 	size, halfBits int
 	key            uint64
@@ -27,7 +27,8 @@ func (p permutation) at(i int) int {
 		for round := range uint64(rounds) {
 			left, right = right, left^mix(p.key+(right*rounds+round)*golden)&mask
 		}
-		if i = int(left<<p.halfBits | right); i < p.size {
+		i = int(left<<p.halfBits | right)
+		if i < p.size {
 			return i
 		}
 	}

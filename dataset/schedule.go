@@ -33,7 +33,11 @@ func (l *Loader) schedule() {
 		l.start(r, r.next.Order)
 	}
 	for _, r := range l.readers {
-		for ahead, exists := l.following(r); exists && len(r.queue) < depth(r) && fits(r); ahead, exists = l.following(r) {
+		for len(r.queue) < depth(r) && fits(r) {
+			ahead, exists := l.following(r)
+			if !exists {
+				break
+			}
 			l.start(r, ahead.Order)
 		}
 	}
@@ -66,9 +70,11 @@ func (l *Loader) following(r *reader) (Request, bool) {
 
 func (l *Loader) start(r *reader, o Order) {
 	b := &batch{order: o, picks: l.picks(o), users: 1}
-	b.cuts = make([]cut, len(b.picks))
-	b.making, b.cancel = context.WithCancel(l.ctx)
-	r.queue, l.used, l.live = append(r.queue, b), l.used+l.batchBytes(o), l.live+1
+	b.samples = make([]sample, len(b.picks))
+	b.ctx, b.cancel = context.WithCancel(l.ctx)
+	r.queue = append(r.queue, b)
+	l.used += l.batchBytes(o)
+	l.live++
 }
 
 func (l *Loader) shorten(r *reader, length int) {
@@ -88,51 +94,61 @@ func (l *Loader) hold(b *batch) (release func()) {
 }
 
 func (l *Loader) release(b *batch) {
-	if b.users--; b.users > 0 {
+	b.users--
+	if b.users > 0 {
 		return
 	}
 	b.cancel()
 	if b.buffer != nil {
 		b.buffer.Release()
 	}
-	l.used, l.live = l.used-l.batchBytes(b.order), l.live-1
+	l.used -= l.batchBytes(b.order)
+	l.live--
 }
 
-// next waits for picks of the batch that will be needed soonest, or returns nil once the loader has ended.
-func (l *Loader) next() (b *batch, from, to, spareShelves int) {
+// nextTask waits for picks of the batch that will be needed soonest, or returns nil once the loader has ended.
+func (l *Loader) nextTask() *task {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	for ; l.ctx.Err() == nil; l.changed.Wait() {
-		soonest := 0
-		for _, r := range l.readers {
-			for i, each := range r.queue {
-				if turn := i - r.asked(); each.claimed < len(each.picks) && !each.isDone && (b == nil || turn < soonest) {
-					b, soonest = each, turn
-				}
+	for l.ctx.Err() == nil {
+		if b := l.mostUrgent(); b != nil {
+			b.users++
+			t := l.claim(b)
+			t.maxIdleFiles = heldByReader * len(l.readers)
+			return t
+		}
+		l.changed.Wait()
+	}
+	return nil
+}
+
+func (l *Loader) mostUrgent() (urgent *batch) {
+	soonest := 0
+	for _, r := range l.readers {
+		for i, b := range r.queue {
+			turn := i - r.asked()
+			if b.claimed < len(b.picks) && !b.isDone && (urgent == nil || turn < soonest) {
+				urgent, soonest = b, turn
 			}
 		}
-		if b != nil {
-			b.users++
-			from, to = l.claim(b)
-			return b, from, to, heldByReader * len(l.readers)
-		}
 	}
-	return nil, 0, 0, 0
+	return urgent
 }
 
-// note counts finished picks, and reports whether they were the last.
-func (l *Loader) note(b *batch, picks int) bool {
+// countMade counts a task's picks as finished, and reports whether they were its batch's last.
+func (l *Loader) countMade(t *task) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	b.made += picks
-	return b.made == len(b.picks)
+	t.made += t.to - t.from
+	return t.made == len(t.picks)
 }
 
-// leave ends a worker's part in a batch. The first failure is the batch's.
+// leave ends a worker's part in a batch. The last worker brings the message, and the first failure is the batch's.
 func (l *Loader) leave(b *batch, isLast bool, message sink.Message, err error) {
 	l.locked(func() {
 		if (isLast || err != nil) && !b.isDone {
-			b.isDone, b.message, b.err = true, message, err
+			b.isDone = true
+			b.message, b.err = message, err
 			b.cancel()
 		}
 		l.release(b)

@@ -32,15 +32,15 @@ const (
 	codeRequest, codeFingerprint, codeFailed = "request", "fingerprint", "failed"
 )
 
-// Service answers for one dataset on NATS, from before it is indexed.
-type Service struct {
+// service answers for one dataset on NATS, from before it is indexed.
+type service struct {
 	config        *Config
 	conn          *nats.Conn
 	store         *wire.Store
 	subject       string // that all daemons share
 	direct        string
 	subscriptions []*nats.Subscription
-	room          chan struct{} // for requests that wait
+	waiting       chan struct{} // has a place for each request that may wait
 
 	indexed, videos atomic.Int64
 	loader          atomic.Pointer[Loader]
@@ -78,53 +78,46 @@ type request struct {
 	WaitMS      int64  `json:"wait_ms"`
 }
 
-// Announce starts to say how far a dataset is.
-func Announce(conn *nats.Conn, store *wire.Store, prefix string, cfg *Config) (*Service, error) {
-	s := &Service{config: cfg, conn: conn, store: store, subject: prefix + ".datasets." + cfg.Name, room: make(chan struct{}, 2*maxReaders)}
+// newService starts to say how far a dataset is.
+func newService(conn *nats.Conn, store *wire.Store, prefix string, cfg *Config) (*service, error) {
+	s := &service{config: cfg, conn: conn, store: store, waiting: make(chan struct{}, 2*maxReaders)}
+	s.subject = prefix + ".datasets." + cfg.Name
 	s.direct = s.subject + "." + rand.Text()
 	return s, errors.Join(s.subscribe(s.subject+".info", "", s.describe), s.subscribe(s.direct+".info", "", s.describe))
 }
 
-func (s *Service) subscribe(subject, queue string, handle nats.MsgHandler) error {
+func (s *service) subscribe(subject, queue string, handle nats.MsgHandler) error {
 	subscription, err := s.conn.QueueSubscribe(subject, queue, handle)
 	if err != nil {
 		return err
 	}
 	s.subscriptions = append(s.subscriptions, subscription)
-	return subscription.SetPendingLimits(cap(s.room), cap(s.room)*maxRequest)
+	return subscription.SetPendingLimits(cap(s.waiting), cap(s.waiting)*maxRequest)
 }
 
-// Progress notes how many videos are indexed.
-func (s *Service) Progress(done, total int) {
+func (s *service) setProgress(done, total int) {
 	s.indexed.Store(int64(done))
 	s.videos.Store(int64(total))
 }
 
-// Fail notes why the dataset cannot be served.
-func (s *Service) Fail(cause error) { s.failure.Store(&cause) }
-
-// Serve starts to answer requests for batches.
-func (s *Service) Serve(l *Loader) error {
+// serve starts to answer requests for batches.
+func (s *service) serve(l *Loader) error {
 	stop := func(m *nats.Msg) {
 		if r, err := s.parse(m.Data); err == nil {
 			l.Stop(r.Request)
 		}
 	}
 	accept := func(m *nats.Msg) { s.accept(l, m) }
-	err := errors.Join(s.subscribe(s.subject, queueGroup, accept), s.subscribe(s.direct, "", accept), s.subscribe(s.direct+".stop", "", stop))
-	s.loader.Store(l)
-	return err
+	defer s.loader.Store(l) // it is ready only once it listens
+	return errors.Join(
+		s.subscribe(s.subject, queueGroup, accept),
+		s.subscribe(s.direct, "", accept),
+		s.subscribe(s.direct+".stop", "", stop),
+	)
 }
 
-// Close stops answering.
-func (s *Service) Close() {
-	for _, subscription := range s.subscriptions {
-		_ = subscription.Unsubscribe() // it fails only if the connection is closed
-	}
-}
-
-func (s *Service) parse(text []byte) (request, error) {
-	r := request{Request: Request{Order: FirstOrder(s.config), Every: 1}, WaitMS: maxWait.Milliseconds()}
+func (s *service) parse(text []byte) (request, error) {
+	r := request{Request: Request{Order: s.config.firstOrder(), Every: 1}, WaitMS: maxWait.Milliseconds()}
 	if len(text) > maxRequest {
 		return r, fmt.Errorf("a request has at most %d bytes, and this one %d", maxRequest, len(text))
 	}
@@ -143,59 +136,72 @@ func (s *Service) parse(text []byte) (request, error) {
 }
 
 // A failure to answer is left to the asker's timeout.
-func (s *Service) refuse(m *nats.Msg, code string, cause error) {
+func (s *service) refuse(m *nats.Msg, code string, cause error) {
 	text := fmt.Sprintf("%.1000s", strings.ReplaceAll(cause.Error(), "\n", "; "))
-	_ = m.RespondMsg(&nats.Msg{Header: nats.Header{wire.HeaderError: {text}, headerCode: {code}, headerNext: {s.direct}}})
+	header := nats.Header{wire.HeaderError: {text}, headerCode: {code}, headerNext: {s.direct}}
+	_ = m.RespondMsg(&nats.Msg{Header: header})
 }
 
-func (s *Service) describe(m *nats.Msg) {
+func (s *service) describe(m *nats.Msg) {
 	r, err := s.parse(m.Data)
 	answer := info{State: "indexing", Subject: s.direct, Indexed: s.indexed.Load(), Videos: s.videos.Load()}
 	answer.Host, _ = os.Hostname()
 	if failure := s.failure.Load(); failure != nil {
-		answer.State, answer.Error = "failed", (*failure).Error()
+		answer.State = "failed"
+		answer.Error = (*failure).Error()
 	} else if l := s.loader.Load(); l != nil && err == nil {
-		if err = l.Check(r.Order); err == nil {
-			answer.State, answer.readyInfo = "ready", &readyInfo{
-				l.Parts.Sum(), l.Parts, append([]string{}, l.ClassNames...), string(l.room.image.DType),
-				l.Samples(), l.Batches(r.Order), r.Seed, r.BatchSize, l.Short, l.Skipped, l.SkippedSamples(),
-			}
-		}
+		answer.State = "ready"
+		answer.readyInfo, err = l.info(r.Order)
 	}
 	if err != nil {
 		s.refuse(m, codeRequest, err)
 		return
 	}
 	body, _ := json.Marshal(answer) // strings and integers always encode
-	s.reply(&nats.Msg{Subject: m.Reply, Header: nats.Header{}}, wire.Body{Data: body}, wire.Published)
+	s.reply(nats.NewMsg(m.Reply), wire.Body{Data: body}, wire.Published)
 }
 
-func (s *Service) reply(m *nats.Msg, body wire.Body, retention wire.Retention) {
-	if drop := s.store.Attach(m, body, retention); s.conn.PublishMsg(m) != nil {
+func (l *Loader) info(o Order) (*readyInfo, error) {
+	if err := l.Check(o); err != nil {
+		return nil, err
+	}
+	return &readyInfo{
+		Fingerprint: l.Parts.Sum(), Parts: l.Parts,
+		Classes: append([]string{}, l.ClassNames...), DType: string(l.maxShape.image.DType),
+		Samples: l.Samples(), Batches: l.Batches(o), Seed: o.Seed, BatchSize: o.BatchSize,
+		ShortVideos: l.Short, SkippedVideos: l.Skipped, SkippedSamples: l.SkippedSamples(),
+	}, nil
+}
+
+func (s *service) reply(m *nats.Msg, body wire.Body, retention wire.Retention) {
+	drop := s.store.Attach(m, body, retention)
+	if err := s.conn.PublishMsg(m); err != nil {
 		drop()
 	}
 }
 
-func (s *Service) accept(l *Loader, m *nats.Msg) {
+func (s *service) accept(l *Loader, m *nats.Msg) {
 	r, err := s.parse(m.Data)
 	if own := l.Parts.Sum(); err == nil && r.Fingerprint != "" && r.Fingerprint != own {
-		s.refuse(m, codeFingerprint, fmt.Errorf("this daemon's dataset has the fingerprint %s, not %.64s", own, r.Fingerprint))
+		err = fmt.Errorf("this daemon's dataset has the fingerprint %s, not %.64s", own, r.Fingerprint)
+		s.refuse(m, codeFingerprint, err)
 		return
 	}
 	if err == nil {
 		err = l.Check(r.Order)
 	}
 	if err == nil && (r.Batch < 0 || r.Batch >= l.Batches(r.Order)) {
-		err = fmt.Errorf("rank %d has %d batches in an epoch, numbered from 0, and so no batch %d", r.Rank, l.Batches(r.Order), r.Batch)
+		err = fmt.Errorf("rank %d has %d batches in an epoch, numbered from 0, and so no batch %d",
+			r.Rank, l.Batches(r.Order), r.Batch)
 	}
 	if err != nil {
 		s.refuse(m, codeRequest, err)
 		return
 	}
 	select {
-	case s.room <- struct{}{}:
+	case s.waiting <- struct{}{}:
 		go func() {
-			defer func() { <-s.room }()
+			defer func() { <-s.waiting }()
 			s.answer(l, m, r)
 		}()
 	default:
@@ -203,15 +209,18 @@ func (s *Service) accept(l *Loader, m *nats.Msg) {
 	}
 }
 
-func (s *Service) answer(l *Loader, m *nats.Msg, r request) {
+func (s *service) answer(l *Loader, m *nats.Msg, r request) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(r.WaitMS)*time.Millisecond)
 	defer cancel()
-	switch message, release, err := l.Get(ctx, r.Request); {
+	message, release, err := l.Get(ctx, r.Request)
+	switch {
 	case err == nil:
 		defer release()
-		s.reply(&nats.Msg{Subject: m.Reply, Header: nats.Header{
-			wire.HeaderSeq: {strconv.Itoa(r.Batch)}, headerNext: {s.direct}, headerFingerprint: {l.Parts.Sum()},
-		}}, message.Body, wire.Leased)
+		reply := nats.NewMsg(m.Reply)
+		reply.Header.Set(wire.HeaderSeq, strconv.Itoa(r.Batch))
+		reply.Header.Set(headerNext, s.direct)
+		reply.Header.Set(headerFingerprint, l.Parts.Sum())
+		s.reply(reply, message.Body, wire.Leased)
 	case errors.Is(err, ErrPending):
 		s.refuse(m, codePending, err)
 	case errors.Is(err, ErrBusy) || errors.Is(err, ErrClosed):

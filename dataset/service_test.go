@@ -69,7 +69,8 @@ func TestBatchesAreMadeAheadIntoTheNextEpochUntilTheReaderStops(t *testing.T) {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
 		queue := l.readers[0].queue
-		return len(queue) == 3 && queue[0].order == next.Order && queue[2].order.Batch == 5 && queue[0].isDone && queue[1].isDone && queue[2].isDone
+		areDone := len(queue) == 3 && queue[0].isDone && queue[1].isDone && queue[2].isDone
+		return areDone && queue[0].order == next.Order && queue[2].order.Batch == 5
 	})
 	l.Stop(next)
 	if used, live, readers := l.usage(); used+live+readers > 0 {
@@ -96,12 +97,12 @@ func serve(t *testing.T, d *Dataset, shared string) *served {
 	must(t, err)
 	t.Cleanup(publisher.Close)
 	conn, store := publisher.Wire()
-	service, err := Announce(conn, store, "p", d.Config)
+	service, err := newService(conn, store, "p", d.Config)
 	must(t, errors.Join(err, conn.Flush()))
 	if state := s.info("")["state"]; state != "indexing" {
 		t.Errorf("before it is served it is %s", state)
 	}
-	must(t, errors.Join(service.Serve(s.Loader), conn.Flush()))
+	must(t, errors.Join(service.serve(s.Loader), conn.Flush()))
 	t.Cleanup(s.rings.Close)
 	return s
 }
@@ -127,7 +128,7 @@ func (s *served) read(reply *nats.Msg) (body []byte, release func()) {
 	return body, release
 }
 
-func TestHeldBatchesNeverChangeAndShelvesStayFew(t *testing.T) {
+func TestHeldBatchesNeverChangeAndFilesStayFew(t *testing.T) {
 	alone := newFolder(t).add(testmedia.Clip(t, "a.mp4", 40, 10), "v/a.mp4").open(large)
 	want := bodies(t, alone, Order{Epoch: 3, Seed: 5, WorldSize: 1, BatchSize: 2})
 	for shared, kind := range map[string]string{t.TempDir(): wire.Shared, "/no/room/here": ""} {
@@ -137,8 +138,10 @@ func TestHeldBatchesNeverChangeAndShelvesStayFew(t *testing.T) {
 			reply := s.ask(subject, fmt.Sprintf(`{"epoch": 3, "batch": %d, "seed": 5, "fingerprint": %q}`, n, alone.Parts.Sum()))
 			body, release := s.read(reply)
 			defer release()
-			held, subject = append(held, body), reply.Header.Get(headerNext)
-			if rings, _ := filepath.Glob(shared + "/*"); len(rings) > 3+heldByReader+1 || reply.Header.Get(wire.HeaderBody) != kind {
+			held = append(held, body)
+			subject = reply.Header.Get(headerNext)
+			rings, _ := filepath.Glob(shared + "/*")
+			if len(rings) > 3+heldByReader+1 || reply.Header.Get(wire.HeaderBody) != kind {
 				t.Fatalf("batch %d came by %q, with %d files", n, reply.Header.Get(wire.HeaderBody), len(rings))
 			}
 		}
@@ -176,7 +179,8 @@ func TestRequestsAreDescribedOrRefusedWithTheCause(t *testing.T) {
 	must(t, err)
 	s := serve(t, d, t.TempDir())
 	info := s.info(`{"rank": 2, "world_size": 3, "batch_size": 5}`)
-	if got := fmt.Sprint(info["state"], info["classes"], info["samples"], info["batches"], info["fingerprint"]); got != "ready[cat dog] 40 3"+d.Parts.Sum() {
+	got := fmt.Sprint(info["state"], info["classes"], info["samples"], info["batches"], info["fingerprint"])
+	if got != "ready[cat dog] 40 3"+d.Parts.Sum() {
 		t.Error(got)
 	}
 	for request, want := range badRequests {
@@ -191,10 +195,11 @@ func FuzzRequest(f *testing.F) {
 	for request := range badRequests {
 		f.Add(request)
 	}
-	d := &Dataset{Config: &Config{}, items: []item{{starts: 50, end: 50}}, room: shape{rows: 1}}
+	d := &Dataset{Config: &Config{}, items: []item{{starts: 50, end: 50}}, maxShape: shape{rows: 1}}
 	d.BatchSize, d.Shuffle, d.Remainder = 3, true, "pad"
 	f.Fuzz(func(t *testing.T, text string) {
-		if r, err := (&Service{config: d.Config}).parse([]byte(text)); err == nil && d.Check(r.Order) == nil && r.Batch >= 0 && r.Batch < d.Batches(r.Order) {
+		r, err := (&service{config: d.Config}).parse([]byte(text))
+		if err == nil && d.Check(r.Order) == nil && r.Batch >= 0 && r.Batch < d.Batches(r.Order) {
 			if picks := d.picks(r.Order); len(picks) == 0 || picks[0].sample >= 50 {
 				t.Fatal(picks)
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 type exportCommand struct {
@@ -52,6 +53,6 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 		slog.Info("exporting the streams only; --dataset exports a dataset")
 	}
 	return withExecutor(cfg, func(executor plan.Executor) error {
-		return daemon.Export(ctx, cfg, executor, c.Out, uint64(limit), func(stream string) daemon.Progress { return progress.show(stream, "frames") })
+		return daemon.Export(ctx, cfg, executor, c.Out, uint64(limit), func(stream string) status.Progress { return progress.show(stream, "frames") })
 	})
 }

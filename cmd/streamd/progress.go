@@ -8,11 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
-
-	"github.com/streamd-io/streamd/daemon"
 )
 
 const (
@@ -28,7 +27,7 @@ type screen struct {
 	active int
 }
 
-func (s *screen) show(name, unit string) daemon.Progress {
+func (s *screen) show(name, unit string) status.Progress {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return &report{name: name, unit: unit, start: time.Now(), last: time.Now()}
 	}

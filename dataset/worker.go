@@ -1,0 +1,228 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+const (
+	maxOpenVideos = 4 // for each worker
+	maxStandIns   = 64
+)
+
+// ErrDevice marks a failure that is the daemon's and not the video's, so another daemon may not have it.
+var ErrDevice = errors.New("the device fails")
+
+// worker makes samples, on one goroutine.
+type worker struct {
+	*Dataset
+	open    []*openVideo // the latest used is last
+	links   []plan.Link
+	job     plan.Job
+	scratch []byte
+	free    func()
+}
+
+type openVideo struct {
+	*ingest.Recording
+	video    *video
+	played   []time.Duration
+	item     *item // that the timeline is of
+	timeline timeline
+}
+
+// sample is one that has been written to its batch.
+type sample struct {
+	shape
+	rows []tensor.Sample
+}
+
+func (d *Dataset) newWorker() *worker {
+	links, _ := d.executor.Chain(d.Pipeline.Steps(d.Fuse))
+	return &worker{Dataset: d, links: links, free: func() {}}
+}
+
+func (w *worker) close() {
+	for _, o := range w.open {
+		o.Close()
+	}
+	w.free()
+}
+
+// makeOrSkip writes a sample to out. One that is skipped gives way to another, which is the same on any daemon.
+func (w *worker) makeOrSkip(ctx context.Context, o Order, p pick, out []byte) (sample, error) {
+	result, err := w.makeSample(ctx, o, p.sample, out)
+	cause := err
+	for try := 0; w.OnError == "skip" && err != nil && ctx.Err() == nil && !errors.Is(err, ErrDevice); try++ {
+		if try == min(maxStandIns, w.Samples()) {
+			return result, fmt.Errorf("%w; nor can %d other samples be read in its place", cause, try)
+		}
+		standIns := newPermutation(w.Samples(), "stand-in", o.Seed, o.Epoch, p.sample)
+		result, err = w.makeSample(ctx, o, standIns.at(try), out)
+	}
+	for i := range result.rows {
+		result.rows[i].Padding = p.padding || cause != nil
+		if cause != nil {
+			// It names neither the manifest nor its line, in which equal datasets may differ.
+			it, _ := w.find(p.sample)
+			text := fmt.Sprintf("%s: %v", it.Name, errors.Unwrap(cause))
+			result.rows[i].Skipped = strings.ToValidUTF8(text[max(len(text)-maxCause, 0):], "")
+		}
+	}
+	return result, err
+}
+
+func (w *worker) makeSample(ctx context.Context, o Order, number int, out []byte) (sample, error) {
+	it, ordinal := w.find(number)
+	video, err := w.openItem(it)
+	if err != nil {
+		return sample{}, w.withName(it, err)
+	}
+	indices := make([]int, w.clip().Frames)
+	start := w.startOf(o, it, ordinal)
+	for t := range indices {
+		indices[t] = video.timeline.frame(start + t*w.clip().Stride)
+	}
+	result := sample{shape: it.video.output.shape}
+	if w.Pipeline.IsRandom() {
+		w.job.Plan = nil
+	}
+	err = video.Read(ctx, slices.Compact(slices.Clone(indices)), func(frame *tensor.Frame) error {
+		if err := w.bind(frame, o, number); err != nil {
+			return err
+		}
+		if made := shapeOf(w.job.Plan); made != result.shape {
+			return fmt.Errorf("its size changes: frame %d gives %s, and the first %s", frame.Index, made, result.shape)
+		}
+		if int(frame.Index) == indices[0] {
+			result.rows = w.describe(it, frame, indices)
+		}
+		return w.convert(frame, indices, out)
+	})
+	if errors.Is(err, ingest.ErrNVDEC) {
+		err = fmt.Errorf("%w: %w", ErrDevice, err)
+	}
+	if err != nil {
+		return sample{}, w.withName(it, err)
+	}
+	return result, nil
+}
+
+func (w *worker) openItem(it *item) (o *openVideo, err error) {
+	now, err := stampOf(it.Path)
+	if was := it.video.stamp; err == nil && (now.size != was.size || now.modified != was.modified) {
+		err = errors.New("the file has changed since it was indexed; start the daemon again")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(w.open, func(o *openVideo) bool { return o.video == it.video }); i >= 0 {
+		o = w.open[i]
+		w.open = slices.Delete(w.open, i, i+1)
+	} else {
+		o, err = w.openFile(it.video)
+		if err != nil {
+			return nil, err
+		}
+	}
+	w.open = append(w.open, o)
+	if len(w.open) > maxOpenVideos {
+		w.open[0].Close()
+		w.open = slices.Delete(w.open, 0, 1)
+	}
+	if o.item != it {
+		o.item = it
+		o.timeline = newTimeline(&w.Sampling, it.Entry, o.played)
+	}
+	return o, nil
+}
+
+func (w *worker) openFile(v *video) (*openVideo, error) {
+	index := &ingest.Index{}
+	source, err := w.source(v)
+	if err := errors.Join(err, index.UnmarshalBinary(v.index)); err != nil {
+		return nil, err
+	}
+	recording, err := source.Open(index)
+	recording.Onward = w.inOrder()
+	return &openVideo{Recording: recording, video: v, played: index.Played()}, err
+}
+
+// inOrder reports whether each sample starts where the one before has left the decoder.
+func (d *Dataset) inOrder() bool { return !d.Shuffle && d.PerVideo == 0 }
+
+// bind draws once for a whole clip.
+func (w *worker) bind(frame *tensor.Frame, o Order, number int) (err error) {
+	if w.job.Plan == nil || w.job.Plan.Format != frame.Format {
+		w.job.Plan, err = w.Pipeline.Bind(stages.Binding{
+			Format: frame.Format, Fuse: w.Fuse,
+			Seed: int64(o.Seed), Stream: "epoch " + strconv.Itoa(o.Epoch), Index: int64(number),
+		})
+	}
+	return err
+}
+
+func (w *worker) describe(it *item, first *tensor.Frame, indices []int) (rows []tensor.Sample) {
+	s := tensor.Sample{
+		Stream: w.Name, Index: first.Index, PTS: int64(first.PTS), Indices: indices,
+		Path: it.Name, Label: &it.Label, Class: it.Class,
+	}
+	s.Width, s.Height = first.Format.Upright()
+	for _, row := range w.job.Plan.Rows {
+		s.ToSource, s.Region, s.Drawn = row.ToSource, row.Region, row.Drawn
+		rows = append(rows, s)
+	}
+	return rows
+}
+
+// convert puts a frame at each of its places in a clip: straight there if the executor can, and otherwise by a copy.
+func (w *worker) convert(frame *tensor.Frame, indices []int, out []byte) (err error) {
+	made := shapeOf(w.job.Plan)
+	frames := len(indices)
+	size := made.bytes()
+	pieces := made.pieces(frames)
+	piece := size / pieces
+	t, _ := slices.BinarySearch(indices, int(frame.Index))
+	w.job.Gap = 0
+	if spreader, is := w.executor.(plan.Spreader); pieces == 1 || is && spreader.Spreads(w.job.Plan) {
+		w.job.Gap = min(pieces-1, 1) * (frames - 1) * piece
+		w.job.Out = out[t*piece:][:size+(pieces-1)*w.job.Gap]
+		t++
+	} else {
+		w.job.Out, err = w.scratchOf(size)
+	}
+	if err == nil {
+		w.job.In = frame.Planes
+		err = plan.Run(w.links, &w.job)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDevice, err)
+	}
+	for ; t < frames && indices[t] == int(frame.Index); t++ {
+		for i := range pieces {
+			copy(out[(i*frames+t)*piece:], w.job.Out[i*(piece+w.job.Gap):][:piece])
+		}
+	}
+	return nil
+}
+
+func (w *worker) scratchOf(size int) ([]byte, error) {
+	if w.scratch == nil {
+		memory, free, err := w.executor.Allocate(w.maxShape.bytes())
+		if err != nil {
+			return nil, err
+		}
+		w.scratch, w.free = memory, free
+	}
+	return w.scratch[:size], nil
+}
