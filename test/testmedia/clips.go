@@ -15,9 +15,7 @@ import (
 func FFmpeg(t testing.TB, name, arguments string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	if _, isBenchmark := t.(*testing.B); !isBenchmark { // whose clips are too large to make slowly
-		arguments = reproducible(arguments)
-	}
+	arguments = reproducible(arguments)
 	args := slices.Concat([]string{"-nostdin", "-v", "error"}, strings.Fields(arguments), []string{"file:" + path})
 	if out, err := exec.Command("ffmpeg", args...).CombinedOutput(); err != nil {
 		t.Fatalf("ffmpeg %s: %v\n%s", arguments, err, out)
