@@ -83,7 +83,8 @@ func (s *search) advance(sc *scope, c clip, rate int) (ran bool) {
 			percent(o.share), percent(o.slowest), percent(o.load))
 		s.guess = math.Max(1, float64(count)*o.share/o.load)
 		if o.holds() {
-			s.held, s.best, s.megabytes = count, *o, o.peakMegabytes(sc)
+			s.held, s.best = count, *o
+			s.megabytes = o.peakMegabytes(sc)
 		} else {
 			s.tooMany, s.shareOfTooMany = count, o.share
 		}

@@ -61,8 +61,10 @@ func timePass(sc *scope) {
 	for _, c := range allSizes {
 		sc.run(c.name(), func(sc *scope) {
 			times, errors := racePass(sc, c, others)
-			ours, fastestPeer := times[streamd], math.Inf(1)
-			shown, closeShown := map[string]bool{}, false
+			ours := times[streamd]
+			fastestPeer := math.Inf(1)
+			shown := map[string]bool{}
+			closeShown := false
 			byTime := func(x, y string) int { return cmp.Compare(times[x], times[y]) }
 			for _, name := range slices.SortedFunc(maps.Keys(times), byTime) {
 				sc.logf("%.2f ms: %s", times[name], name)

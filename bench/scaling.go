@@ -51,7 +51,8 @@ func timeCores(sc *scope) {
 			}
 			for range *rounds {
 				for i, c := range entries {
-					done, start := c.total(sc), time.Now()
+					done := c.total(sc)
+					start := time.Now()
 					c.processes[0].resume(sc)
 					time.Sleep(time.Second)
 					c.processes[0].pause(sc)

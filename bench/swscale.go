@@ -72,7 +72,8 @@ func swscale(frame tensor.Format, content image.Rectangle, out []byte, avx512 bo
 			C.to_float(first(gbr[i]), (*C.float)(unsafe.Pointer(first(floats[i]))), C.long(area), C.bool(avx512))
 		}
 	}
-	ways, whole := map[string]way{}, image.Pt(frame.Width, frame.Height)
+	ways := map[string]way{}
+	whole := image.Pt(frame.Width, frame.Height)
 	for filter, flags := range map[string]C.int{"bilinear": C.SWS_BILINEAR, "fast_bilinear": C.SWS_FAST_BILINEAR} {
 		direct := step(whole, C.AV_PIX_FMT_GBRP, flags, &gbr)
 		shrink := step(whole, C.AV_PIX_FMT_YUV420P, flags, &yuv)

@@ -8,9 +8,11 @@ shift 2
 
 rm -rf "$folder"
 go run ./packaging/stage "$prefix" "$folder" "$@"
-tar --exclude='.*' --exclude=__pycache__ -cf - README.md configs docs python/LICENSE python/pyproject.toml python/streamd_client |
+tar --exclude='.*' --exclude=__pycache__ -cf - \
+    README.md configs docs python/LICENSE python/pyproject.toml python/streamd_client |
     tar -C "$folder" --no-same-owner -xf -
 chmod -R u=rwX,go=rX "$folder"
 
-glibc=$(find "$folder/bin" "$folder/lib" -type f -exec objdump -p {} + | grep -o 'GLIBC_[0-9][0-9.]*' | sort -uV | tail -n 1)
+glibc=$(find "$folder/bin" "$folder/lib" -type f -exec objdump -p {} + |
+    grep -o 'GLIBC_[0-9][0-9.]*' | sort -uV | tail -n 1)
 echo "$folder: runs on glibc ${glibc#GLIBC_} or later"

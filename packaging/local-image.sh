@@ -30,7 +30,8 @@ fill_micromamba() {
 }
 
 fill_golang() {
-    buildah run "$container" sh -c 'apt-get update && apt-get install --yes --no-install-recommends ca-certificates make g++' >/dev/null
+    buildah run "$container" sh -c \
+        'apt-get update && apt-get install --yes --no-install-recommends ca-certificates make g++' >/dev/null
     buildah copy --quiet "$container" "$(go env GOROOT)" /usr/local/go
     # The builder downloads from where this machine does, so it trusts the same authorities. The final image does not.
     trusted=/etc/ssl/certs/ca-certificates.crt

@@ -18,12 +18,13 @@ import (
 
 type checkCommand struct {
 	Config string `arg:"" help:"The config file."`
-	Frame  string `placeholder:"WxH" help:"The size of the sources' frames. A stage that cannot work on it is then a mistake, not a warning."`
+	Frame  string `placeholder:"WxH" help:"The sources' frame size. A stage that it does not fit is then a mistake."`
 }
 
 // format stands in for the sources, which check does not open.
 func (c *checkCommand) format() (tensor.Format, error) {
-	format, size := tensor.Format{Model: tensor.YUV, Depth: 8}, cmp.Or(c.Frame, "1920x1080")
+	format := tensor.Format{Model: tensor.YUV, Depth: 8}
+	size := cmp.Or(c.Frame, "1920x1080")
 	_, err := fmt.Sscanf(strings.ToLower(size)+"\n", "%dx%d\n", &format.Width, &format.Height)
 	if err != nil || min(format.Width, format.Height) < 1 || max(format.Width, format.Height) > tensor.MaxSide {
 		return format, usagef("--frame must be like 1920x1080, with sides up to %d, not %q", tensor.MaxSide, size)
@@ -46,22 +47,22 @@ func (c *checkCommand) Run() error {
 	plans := map[settings.Output]func() (string, error){}
 	for _, stream := range cfg.Streams {
 		for _, output := range stream.Outputs {
-			fmt.Fprintf(&report, "\n%s: %s -> %s.%s\n", stream.Topic(output), stream.Location, cfg.NATS.Prefix, stream.Route(output).Subject)
-			alike := settings.Output{Pipeline: output.Pipeline, Batch: output.Batch, OutputKeys: settings.OutputKeys{Fuse: output.Fuse}}
+			subject := cfg.NATS.Prefix + "." + stream.Route(output).Subject
+			fmt.Fprintf(&report, "\n%s: %s -> %s\n", stream.Topic(output), stream.Location, subject)
+			alike := settings.Output{Pipeline: output.Pipeline, Batch: output.Batch}
+			alike.Fuse = output.Fuse
 			if plans[alike] == nil {
 				plans[alike] = sync.OnceValues(func() (string, error) { return describePlan(alike, format) })
 			}
 			lines, err := plans[alike]()
-			if report.WriteString(lines); err != nil && c.Frame != "" && !refused[err.Error()] {
-				refusals, refused[err.Error()] = append(refusals, err), true
+			report.WriteString(lines)
+			if err != nil && c.Frame != "" && !refused[err.Error()] {
+				refused[err.Error()] = true
+				refusals = append(refusals, err)
 			}
 		}
-		if _, err := os.Stat(stream.Location.Path); stream.Location.IsSequence() {
-			if _, err := stream.Location.Pictures(); err != nil {
-				fmt.Fprintf(&report, "  warning: %v\n", err)
-			}
-		} else if stream.Location.Kind == location.File && errors.Is(err, fs.ErrNotExist) {
-			report.WriteString("  warning: there is no such file\n")
+		if err := findFiles(stream.Location); err != nil {
+			fmt.Fprintf(&report, "  warning: %v\n", err)
 		}
 	}
 	listings, err := listDatasets(cfg)
@@ -70,7 +71,8 @@ func (c *checkCommand) Run() error {
 	}
 	for _, listing := range listings {
 		lines, err := describeDataset(listing, cfg.NATS.Prefix, format)
-		if report.WriteString(lines); err != nil && c.Frame != "" {
+		report.WriteString(lines)
+		if err != nil && c.Frame != "" {
 			refusals = append(refusals, err)
 		}
 	}
@@ -81,9 +83,24 @@ func (c *checkCommand) Run() error {
 	return err
 }
 
+// findFiles says why a source that is a file or a sequence of pictures is not there.
+func findFiles(source location.Location) error {
+	if source.IsSequence() {
+		_, err := source.Pictures()
+		return err
+	}
+	if _, err := os.Stat(source.Path); source.Kind == location.File && errors.Is(err, fs.ErrNotExist) {
+		return errors.New("there is no such file")
+	}
+	return nil
+}
+
 func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (string, error) {
-	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, len(l.Catalog.Entries), len(l.Catalog.Classes), prefix)
-	lines, err := describePlan(settings.Output{Pipeline: l.Pipeline, OutputKeys: settings.OutputKeys{Fuse: l.Fuse}}, format)
+	videos, classes := len(l.Catalog.Entries), len(l.Catalog.Classes)
+	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, videos, classes, prefix)
+	output := settings.Output{Pipeline: l.Pipeline}
+	output.Fuse = l.Fuse
+	lines, err := describePlan(output, format)
 	if err == nil {
 		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})
 		lines += "  batch: " + dataset.Describe(l.Config, bound) + "\n"

@@ -24,7 +24,9 @@ func keepOnly(cfg *config.Config, name string) error {
 	if err != nil {
 		return usagef("%v", err)
 	}
-	cfg.Streams, cfg.Batches, cfg.Datasets, cfg.Cluster = nil, nil, []*dataset.Config{only}, config.Cluster{}
+	cfg.Streams, cfg.Batches = nil, nil
+	cfg.Datasets = []*dataset.Config{only}
+	cfg.Cluster = config.Cluster{}
 	return nil
 }
 
@@ -80,7 +82,8 @@ func makePrivate(cfg *config.Config) {
 
 // stopWithInput stops the daemon when its input ends, as it does however the program that holds it dies.
 func stopWithInput(ctx context.Context) {
-	if _, _ = io.Copy(io.Discard, os.Stdin); ctx.Err() == nil {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	if ctx.Err() == nil {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
 	}
 }

@@ -13,10 +13,14 @@ import (
 
 type exportCommand struct {
 	Config  string `arg:"" help:"The config file."`
-	Out     string `required:"" placeholder:"DIR" help:"The folder for the files, which are named DIR/<stream or dataset>[/<output>]/<number>.safetensors."`
+	Out     string `required:"" placeholder:"DIR" help:"The folder for the files."`
 	Frames  *int   `placeholder:"N" help:"Stop each stream, each of its outputs, or the dataset after this many messages."`
 	Dataset string `placeholder:"NAME" help:"Write an epoch of this dataset, and no stream."`
 	Epoch   *int   `placeholder:"E" help:"The dataset's epoch. The default is 0."`
+}
+
+func (*exportCommand) Help() string {
+	return "The files are named DIR/<stream or dataset>[/<output>]/<number>.safetensors."
 }
 
 func (c *exportCommand) Run(ctx context.Context, log logFlags) error {
@@ -52,7 +56,8 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 	case len(cfg.Datasets) > 0:
 		slog.Info("exporting the streams only; --dataset exports a dataset")
 	}
+	show := func(stream string) status.Progress { return progress.show(stream, "frames") }
 	return withExecutor(cfg, func(executor plan.Executor) error {
-		return daemon.Export(ctx, cfg, executor, c.Out, uint64(limit), func(stream string) status.Progress { return progress.show(stream, "frames") })
+		return daemon.Export(ctx, cfg, executor, c.Out, uint64(limit), show)
 	})
 }

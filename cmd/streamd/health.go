@@ -41,18 +41,21 @@ func (c *healthCommand) Run(ctx context.Context) error {
 	if c.Ready {
 		path = "/readyz"
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+net.JoinHostPort(cmp.Or(host, "localhost"), port)+path, nil)
+	url := scheme + net.JoinHostPort(cmp.Or(host, "localhost"), port) + path
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return usagef("%v", err)
 	}
 	// The certificate is for the name that others use, and nothing secret is sent.
-	asker := http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	answer, err := asker.Do(request)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+	client := http.Client{Timeout: 3 * time.Second, Transport: transport}
+	answer, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer answer.Body.Close()
-	if _, _ = io.CopyN(os.Stdout, answer.Body, 1024); answer.StatusCode != http.StatusOK {
+	_, _ = io.CopyN(os.Stdout, answer.Body, 1024)
+	if answer.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answers %s", path, answer.Status)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 )
 
 type logFlags struct {
-	Level  string `default:"info" enum:"debug,info,warn,error" help:"The least level to log: ${enum}. FFmpeg's messages are debug."`
+	Level  string `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}. FFmpeg logs at debug."`
 	Format string `default:"text" enum:"text,json" help:"The form of log lines: ${enum}."`
 }
 

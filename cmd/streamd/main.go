@@ -24,8 +24,8 @@ const (
 type commandLine struct {
 	Log logFlags `embed:"" prefix:"log-"`
 
-	Run     runCommand     `cmd:"" help:"Publish the tensors of a config's streams, or of one source, and serve its datasets."`
-	Export  exportCommand  `cmd:"" help:"Write what run would publish, or an epoch of a dataset, to files, as fast as possible and losing nothing."`
+	Run     runCommand     `cmd:"" help:"Publish the tensors of a config's streams or one source, and serve datasets."`
+	Export  exportCommand  `cmd:"" help:"Write what run would publish, or a dataset's epoch, to files, losing nothing."`
 	Check   checkCommand   `cmd:"" help:"Report every mistake in a config, or show the plan of each stream and dataset."`
 	Probe   probeCommand   `cmd:"" help:"Describe a camera's or a file's video, or say why it cannot be read."`
 	Tap     tapCommand     `cmd:"" help:"Watch what is published, or save the picture that a model sees."`
@@ -66,11 +66,12 @@ func execute(args []string) error {
 		return usagef("%s; see streamd --help", err)
 	}
 	line.Log.writeTo(os.Stderr)
-	ctx, backstop := untilSignal(), endStuckCommand
+	ctx := untilSignal()
 	if command.Selected().Name == "run" {
-		backstop = endStuckDaemon
+		context.AfterFunc(ctx, endStuckDaemon)
+	} else {
+		context.AfterFunc(ctx, endStuckCommand)
 	}
-	context.AfterFunc(ctx, backstop)
 	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run(line.Log)
 }

@@ -18,15 +18,17 @@ import (
 )
 
 type probeCommand struct {
-	Source        string        `arg:"" help:"A URL or a path; with --config, the name of a stream."`
-	Config        string        `placeholder:"FILE" help:"Takes the source and all its keys from this config."`
-	JSON          bool          `name:"json" help:"Prints one JSON object, for scripts."`
-	Username      string        `help:"The login. Its password is read from --password-file, or else from STREAMD_PASSWORD."`
-	PasswordFile  string        `placeholder:"FILE" help:"A file that holds the password."`
-	RTSPTransport string        `name:"rtsp-transport" enum:",tcp,udp" default:"" placeholder:"tcp|udp" help:"Without it, both are tried."`
-	NoTLSVerify   bool          `name:"no-tls-verify" help:"Accepts any certificate."`
-	Timeout       time.Duration `placeholder:"30s" help:"How long to wait for the first picture."`
-	Watch         time.Duration `default:"12s" help:"How long to wait then for the next keyframe."`
+	Source string `arg:"" help:"A URL or a path; with --config, the name of a stream."`
+	Config string `placeholder:"FILE" help:"Takes the source and all its keys from this config."`
+	JSON   bool   `name:"json" help:"Prints one JSON object, for scripts."`
+
+	Username      string `help:"The login. Its password is read from --password-file, or else from STREAMD_PASSWORD."`
+	PasswordFile  string `placeholder:"FILE" help:"A file that holds the password."`
+	RTSPTransport string `enum:",tcp,udp" default:"" placeholder:"tcp|udp" help:"Without it, both are tried."`
+	NoTLSVerify   bool   `name:"no-tls-verify" help:"Accepts any certificate."`
+
+	Timeout time.Duration `placeholder:"30s" help:"How long to wait for the first picture."`
+	Watch   time.Duration `default:"12s" help:"How long to wait then for the next keyframe."`
 }
 
 func (c *probeCommand) stream() (settings.Stream, error) {
@@ -63,15 +65,20 @@ func (c *probeCommand) Run(ctx context.Context) error {
 	if password := os.Getenv("STREAMD_PASSWORD"); password != "" {
 		options.Password, options.PasswordFile = password, ""
 	}
-	options.Username, options.PasswordFile = cmp.Or(c.Username, options.Username), cmp.Or(c.PasswordFile, options.PasswordFile)
-	options.RTSPTransport, options.StartTimeout = cmp.Or(c.RTSPTransport, options.RTSPTransport), cmp.Or(c.Timeout, options.StartTimeout)
+	options.Username = cmp.Or(c.Username, options.Username)
+	options.PasswordFile = cmp.Or(c.PasswordFile, options.PasswordFile)
+	options.RTSPTransport = cmp.Or(c.RTSPTransport, options.RTSPTransport)
+	options.StartTimeout = cmp.Or(c.Timeout, options.StartTimeout)
 	options.SkipTLSVerify = options.SkipTLSVerify || c.NoTLSVerify
 
 	report, failure := ingest.Probe(ctx, options, c.Watch)
 	result := probe.Describe(stream.Location, report, failure)
 	if c.JSON {
 		err = json.NewEncoder(os.Stdout).Encode(result)
-	} else if _, err = fmt.Print(result.Video); failure != nil {
+	} else {
+		_, err = fmt.Print(result.Video)
+	}
+	if !c.JSON && failure != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Source, result.Cause)
 	}
 	if err == nil && failure != nil {

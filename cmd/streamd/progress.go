@@ -33,7 +33,8 @@ func (s *screen) show(name, unit string) status.Progress {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.active++; s.active == 1 {
+	s.active++
+	if s.active == 1 {
 		s.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40), mpb.PopCompletedMode())
 		s.log.writeTo(s.bars) // which prints above the bars
 	}
@@ -68,7 +69,8 @@ func (b *bar) Finish(succeeded bool) {
 	s := b.screen
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.active--; s.active == 0 {
+	s.active--
+	if s.active == 0 {
 		s.log.writeTo(os.Stderr)
 		s.bars.Wait()
 	}

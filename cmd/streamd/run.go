@@ -22,13 +22,18 @@ import (
 
 type runCommand struct {
 	Config     string `arg:"" optional:"" help:"The config file."`
-	Source     string `placeholder:"URL" help:"A video, picture or camera to publish as the stream \"default\", with no config file."`
+	Source     string `placeholder:"URL" help:"A video, picture or camera to publish as the stream \"default\"."`
 	Preset     string `placeholder:"NAME" help:"The pipeline for --source: ${presets}. The default is yolo."`
 	Device     string `placeholder:"DEVICE" help:"Overrides device: auto, cpu, cuda or cuda:N."`
 	NATSListen string `name:"nats-listen" placeholder:"HOST:PORT" help:"Overrides nats.listen."`
 	HTTPListen string `name:"http-listen" placeholder:"HOST:PORT" help:"Overrides http.listen."`
 	Dataset    string `placeholder:"NAME" help:"Serves only this dataset of the config, and no stream."`
-	Private    bool   `help:"With --dataset, for a program that starts its own daemon: prints a private server's URL and token as JSON, and ends when its input does."`
+	Private    bool   `help:"With --dataset, for a program that starts its own daemon."`
+}
+
+func (*runCommand) Help() string {
+	return "Give it a config file or --source. " +
+		"With --private it prints a private server's URL and token as JSON, and ends when its input does."
 }
 
 func (c *runCommand) Run(ctx context.Context, log logFlags) error {
@@ -115,7 +120,8 @@ func (c *runCommand) override(cfg *config.Config) (err error) {
 	if c.Device != "" {
 		cfg.Device, err = config.ParseDevice(c.Device)
 	}
-	cfg.NATS.Listen, cfg.HTTP.Listen = cmp.Or(c.NATSListen, cfg.NATS.Listen), cmp.Or(c.HTTPListen, cfg.HTTP.Listen)
+	cfg.NATS.Listen = cmp.Or(c.NATSListen, cfg.NATS.Listen)
+	cfg.HTTP.Listen = cmp.Or(c.HTTPListen, cfg.HTTP.Listen)
 	_, natsErr := cfg.NATS.Check()
 	_, httpErr := cfg.HTTP.Check()
 	return cmp.Or(err, natsErr, httpErr)
@@ -130,7 +136,8 @@ func readConfig(path string) (cfg *config.Config, text []byte, err error) {
 	if where, err := location.Parse(path); err != nil || where.Kind != location.File {
 		return nil, nil, usagef("expected the path of a config file; a URL goes after --source")
 	}
-	if text, err = config.Read(path); err == nil {
+	text, err = config.Read(path)
+	if err == nil {
 		cfg, err = config.Parse(path, text)
 	}
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 
 const (
 	// The two add up to less than the 3 s within which the daemon ends.
-	stopLimit, lastWords = 2700 * time.Millisecond, 150 * time.Millisecond
+	stopLimit = 2700 * time.Millisecond
+	logLimit  = 150 * time.Millisecond
 	// drainLimit is for the other commands. An export would rather finish its files than be prompt.
 	drainLimit = 20 * time.Second
 )
@@ -28,7 +29,7 @@ func untilSignal() context.Context {
 // endStuckDaemon is for what no context interrupts, such as a read from a hung mount.
 func endStuckDaemon() {
 	time.Sleep(stopLimit)
-	time.AfterFunc(lastWords, func() { os.Exit(0) }) // the log may be what is stuck
+	time.AfterFunc(logLimit, func() { os.Exit(0) }) // the log may be what is stuck
 	slog.Warn("exiting without waiting for what is stuck", "after", stopLimit)
 	shm.RemoveOpen()
 	os.Exit(0)

@@ -28,12 +28,14 @@ import (
 
 type tapCommand struct {
 	Stream string `arg:"" optional:"" help:"A stream, stream.output or batch. Without it, all are watched."`
-	Save   string `placeholder:"FILE" help:"Write the stream's latest tensor, with its boxes, as a .png or .jpg, and end. For a batch, name one of its streams."`
+	Save   string `placeholder:"FILE" help:"Write the latest tensor, with its boxes, as a .png or .jpg, and end."`
 	Count  uint   `placeholder:"N" help:"End after this many reports, which come once a second."`
 	Config string `placeholder:"FILE" help:"A config to take the server, its login and the prefix from."`
 	URL    string `placeholder:"URL" env:"NATS_URL" help:"The NATS server. The default is nats://127.0.0.1:4222."`
 	Prefix string `placeholder:"PREFIX" help:"The start of every subject. The default is streamd."`
 }
+
+func (*tapCommand) Help() string { return "To save a batch's picture, name one of its streams." }
 
 var topic = regexp.MustCompile(`^([\w-]+(\.[\w-]+)?)?$`)
 
@@ -48,7 +50,8 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 		}
 	}
 	server := cfg.NATS
-	server.URL, server.Prefix = cmp.Or(c.URL, server.URL, server.EmbeddedURL(server.Listen)), cmp.Or(c.Prefix, server.Prefix)
+	server.URL = cmp.Or(c.URL, server.URL, server.EmbeddedURL(server.Listen))
+	server.Prefix = cmp.Or(c.Prefix, server.Prefix)
 	if cfg.NATS.URL == "" { // the pair is the server's
 		server.TLS = config.TLS{CA: cmp.Or(server.TLS.CA, server.TLS.Cert)}
 	}
@@ -66,7 +69,8 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 	}
 	conn, err := nats.Connect(server.URL, append(options, nats.MaxReconnects(-1))...)
 	if err != nil {
-		return fmt.Errorf("cannot connect to NATS at %s: %w; is the daemon running, or does it use another --url", server.URL, err)
+		const hint = "is the daemon running, or does it use another --url"
+		return fmt.Errorf("cannot connect to NATS at %s: %w; %s", server.URL, err, hint)
 	}
 	defer conn.Close()
 	if c.Save != "" {
@@ -104,7 +108,8 @@ func (c *tapCommand) save(ctx context.Context, conn *nats.Conn, subject string) 
 	defer cancel()
 	snapshot, err := client.Snapshot(ctx, conn, subject)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return fmt.Errorf("no daemon answers on %s; name a running stream, not a batch, as in `streamd tap gate --save gate.png`", subject)
+		const hint = "name a running stream, not a batch, as in `streamd tap gate --save gate.png`"
+		return fmt.Errorf("no daemon answers on %s; %s", subject, hint)
 	}
 	if err != nil {
 		return err

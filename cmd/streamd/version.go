@@ -21,7 +21,8 @@ func (versionCommand) Run() error {
 		return err
 	}
 	build, _ := debug.ReadBuildInfo()
-	fmt.Printf("streamd %s, %s %s/%s\n", cmp.Or(release, build.Main.Version), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	name := cmp.Or(release, build.Main.Version)
+	fmt.Printf("streamd %s, %s %s/%s\n", name, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	version, license := ingest.FFmpegVersion()
 	fmt.Printf("FFmpeg %s, %s\n", version, license)
 	fmt.Println(cpu.Name())

@@ -34,7 +34,8 @@ func condaParts(prefix string, libraries []string) (parts []part, err error) {
 			continue
 		}
 		if !exists(filepath.Join(p.Unpacked, "info")) {
-			return nil, fmt.Errorf("conda's cache has lost %s and its licence; remove %s, and make installs it again", p.Name, prefix)
+			const lost = "conda's cache has lost %s and its licence; remove %s, and make installs it again"
+			return nil, fmt.Errorf(lost, p.Name, prefix)
 		}
 		files := p.licences(prefix)
 		for _, sibling := range installed { // a project that is split into packages may put its licence in only one
@@ -42,7 +43,8 @@ func condaParts(prefix string, libraries []string) (parts []part, err error) {
 				files = sibling.licences(prefix)
 			}
 		}
-		found := part{folder: "native/" + p.Name, about: fmt.Sprintf("%s, build %s: %s", p.Version, p.Build, p.License), licences: files}
+		about := fmt.Sprintf("%s, build %s: %s", p.Version, p.Build, p.License)
+		found := part{folder: "native/" + p.Name, about: about, licences: files}
 		if copyleft.MatchString(p.License) {
 			found.recipe = filepath.Join(p.Unpacked, "info", "recipe")
 		}

@@ -24,7 +24,8 @@ type part struct {
 
 // writeLicences writes LICENSE, licenses/, and the NOTICE that lists the parts.
 func writeLicences(folder string, parts []part) error {
-	text, files := notice, map[string]string{"LICENSE": "LICENSE"}
+	text := notice
+	files := map[string]string{"LICENSE": "LICENSE"}
 	for _, p := range parts {
 		if len(p.licences) == 0 {
 			return fmt.Errorf("found no licence for %s", p.folder)

@@ -75,7 +75,8 @@ func install(from, to string, edit func([]byte) error) error {
 
 func output(name string, args ...string) (string, error) {
 	command := exec.Command(name, args...)
-	command.Env, command.Stderr = append(os.Environ(), "LD_LIBRARY_PATH=", "LD_PRELOAD="), os.Stderr
+	command.Env = append(os.Environ(), "LD_LIBRARY_PATH=", "LD_PRELOAD=")
+	command.Stderr = os.Stderr
 	text, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w", name, strings.Join(args, " "), err)

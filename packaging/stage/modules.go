@@ -33,7 +33,8 @@ func goParts(programs []string) ([]part, error) {
 			linked[module.Path] = true
 		}
 	}
-	listing, err := output("go", append([]string{"list", "-m", "-f", "{{.Path}} {{.Version}} {{.Dir}}"}, slices.Sorted(maps.Keys(linked))...)...)
+	list := []string{"list", "-m", "-f", "{{.Path}} {{.Version}} {{.Dir}}"}
+	listing, err := output("go", append(list, slices.Sorted(maps.Keys(linked))...)...)
 	if err != nil {
 		return nil, err
 	}
