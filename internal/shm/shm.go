@@ -8,8 +8,10 @@ package shm
 import "errors"
 
 const (
-	// Suffix ends the name of every file, and ReplySuffix that of a detector's.
-	Suffix, ReplySuffix = ".ring", ".reply.ring"
+	// Suffix ends the name of every file.
+	Suffix = ".ring"
+	// ReplySuffix ends that of a detector's.
+	ReplySuffix = ".reply" + Suffix
 	// Magic starts each file.
 	Magic = "streamd ring 1\n"
 	// GenerationBytes lie just before a body, and hold its generation. No body has the generation 0.
