@@ -108,7 +108,7 @@ bench-replay: bin/bench $(DAEMON) $(LOADERS)/ready
 	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" $(BENCH)
 
 generate: $(NATIVE)/installed
-	$(WITH_TOOLS) go generate ./cuda
+	$(WITH_TOOLS) go generate ./internal/plan ./cuda
 	go build -o bin/streamd ./cmd/streamd
 	bin/streamd stages >docs/stages.md
 	bin/streamd schema >configs/schema.json

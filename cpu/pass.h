@@ -6,13 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CHANNELS = 3, BAND_ROWS = 16, RING_ROWS = 32, MAX_WINDOW = 128, MAX_VECTOR = 64, CACHE_LINE = 64 };
+#include "codes.h"
 
-enum { RGB, YUV, GRAY };
-
-// plan.DTypes and plan.OpKind.
-enum { U8, I8, U16, I16, I32, I64, F16, BF16, F32, F64 };
-enum { MIX, ROUND, TO_HSV, FROM_HSV, BLEND_WITH_BLACK, BLEND_WITH_GRAY, BLEND_WITH_MEAN };
+enum { BAND_ROWS = 16, RING_ROWS = 32, MAX_WINDOW = 128, MAX_VECTOR = 64, CACHE_LINE = 64 };
 
 // How a Reader gets the pixels that it wants from a row of the source.
 enum {

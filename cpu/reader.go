@@ -13,12 +13,11 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-var models = map[tensor.Model]C.int32_t{tensor.RGB: C.RGB, tensor.YUV: C.YUV, tensor.Gray: C.GRAY}
-
 // startReader describes whole rows of the source. With keepPixels, interleaved channels are read as one plane.
 func (b *binding) startReader(pass *plan.Pass, keepPixels bool) {
 	in, r := &pass.In, &b.c.reader
-	*r = C.Reader{_type: typeCode(in.ValueType()), planes: plan.Channels, step: 1, model: models[in.Model], sample_bytes: C.int32_t(in.DType.Size())}
+	*r = C.Reader{_type: typeCode(in.ValueType()), planes: plan.Channels, step: 1}
+	r.model, r.sample_bytes = C.int32_t(in.Model), C.int32_t(in.DType.Size())
 	for i, c := range in.Components {
 		r.components[i] = C.Component{
 			plane: C.int32_t(c.Plane), offset: C.int32_t(c.Offset), step: C.int32_t(c.Step), shift_y: C.int32_t(c.ShiftY),

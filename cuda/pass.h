@@ -4,11 +4,9 @@
 
 #include <stdint.h>
 
-enum { CHANNELS = 3, BLOCK_WIDTH = 64, BLOCK_HEIGHT = 4, THREADS = BLOCK_WIDTH * BLOCK_HEIGHT, TILE_ELEMENTS = 2048 };
+#include "codes.h"
 
-// plan.DTypes and plan.OpKind.
-enum { U8, I8, U16, I16, I32, I64, F16, BF16, F32, F64 };
-enum { MIX, ROUND, TO_HSV, FROM_HSV, BLEND_WITH_BLACK, BLEND_WITH_GRAY, BLEND_WITH_MEAN };
+enum { BLOCK_WIDTH = 64, BLOCK_HEIGHT = 4, THREADS = BLOCK_WIDTH * BLOCK_HEIGHT, TILE_ELEMENTS = 2048 };
 
 typedef struct {
     uint64_t first;

@@ -21,10 +21,12 @@ func read(t *testing.T, path string) string {
 }
 
 func TestPTXIsCurrent(t *testing.T) {
-	sources := read(t, "pass.h") + read(t, "quad.h") + read(t, "suppression.h") + read(t, "kernels/pass.cu")
-	headers, _ := filepath.Glob("kernels/*.cuh")
-	for _, header := range headers {
-		sources += read(t, header)
+	sources := ""
+	for _, pattern := range []string{"*.h", "kernels/pass.cu", "kernels/*.cuh"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			sources += read(t, path)
+		}
 	}
 	want := fmt.Sprintf("// Sources: %x\n", sha256.Sum256([]byte(sources)))
 	if !strings.HasPrefix(read(t, "kernels/pass.ptx"), want) {

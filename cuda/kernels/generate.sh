@@ -3,4 +3,5 @@
 set -eu
 cd "$(dirname "$0")"
 ptx=$(nvcc -ptx -std=c++17 -arch=compute_70 -fmad=false -o /dev/stdout pass.cu)
-printf '// Sources: %s\n%s\n' "$(cat ../pass.h ../quad.h ../suppression.h pass.cu ./*.cuh | sha256sum | cut -d ' ' -f 1)" "$ptx" >pass.ptx
+sum=$(cat ../*.h pass.cu ./*.cuh | sha256sum | cut -d ' ' -f 1)
+printf '// Sources: %s\n%s\n' "$sum" "$ptx" >pass.ptx

@@ -89,7 +89,9 @@ type Op struct {
 	Whole       bool
 }
 
-// OpKind says what an Op does. The kernels' headers repeat these numbers.
+//go:generate go run ./codegen
+
+// OpKind says what an Op does. `make generate` gives these numbers to the kernels.
 type OpKind int32
 
 // A blend makes each value other·(1−Factor) + value·Factor, the first product fused, and clamps it to 0..Top.

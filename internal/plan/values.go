@@ -10,7 +10,7 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// DTypes lists the element types. The kernels' headers number them in this order.
+// DTypes lists the element types. `make generate` numbers them in this order for the kernels.
 var DTypes = []tensor.DType{
 	tensor.Uint8, tensor.Int8, tensor.Uint16, tensor.Int16, tensor.Int32, tensor.Int64,
 	tensor.Float16, tensor.BFloat16, tensor.Float32, tensor.Float64,
