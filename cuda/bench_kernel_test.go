@@ -39,7 +39,8 @@ func pinned(tb testing.TB, e plan.Executor, size int) []byte {
 
 func newJob(tb testing.TB, e plan.Executor, format tensor.Format, pipeline string, fuse bool) *plan.Job {
 	bound := plantest.Bind(tb, pipeline, format, fuse)
-	return &plan.Job{Plan: bound, In: plantest.Noise(tb, rand.New(rand.NewPCG(0, 0)), format), Out: pinned(tb, e, bound.Bytes())}
+	in := plantest.Noise(tb, rand.New(rand.NewPCG(0, 0)), format)
+	return &plan.Job{Plan: bound, In: in, Out: pinned(tb, e, bound.Bytes())}
 }
 
 // scaled returns a count for a GPU, and 1 for the test driver.
@@ -52,23 +53,23 @@ func scaled(e plan.Executor, count int) int {
 
 // fullSlots returns slots of their own, through each of which a full load of the job has gone once.
 func fullSlots(b *testing.B, e *executor, job *plan.Job, count int) []*slot {
-	first, err := e.board(job)
+	first, err := e.prepare(job)
 	must(b, err)
-	b.Cleanup(func() { first.dock.giveBack(first.berth) })
+	b.Cleanup(func() { first.pool.put(first.buffers) })
 	slots := make([]*slot, count)
 	for i := range slots {
 		s := &slot{}
 		b.Cleanup(func() {
-			for _, f := range s.flights {
-				f.berth.staged = nil
-				must(b, e.do(f.berth.free))
+			for _, j := range s.jobs {
+				j.buffers.staged = nil
+				must(b, e.do(j.buffers.free))
 			}
 			must(b, e.do(s.close))
 		})
-		for range scaled(e, slotFlights) {
-			berth := &buffers{staged: first.berth.staged} // pinning is slow
-			s.flights = append(s.flights, &flight{job: job, program: first.program, berth: berth})
-			must(b, berth.reserve(&e.primary, first.frameBytes, first.resultBytes))
+		for range scaled(e, slotJobs) {
+			own := &buffers{staged: first.buffers.staged} // pinning is slow
+			s.jobs = append(s.jobs, &deviceJob{job: job, program: first.program, buffers: own})
+			must(b, own.reserve(&e.primary, first.frameBytes, first.resultBytes))
 		}
 		must(b, e.do(func() error { return cmp.Or(s.open(), s.enqueue(e.kernels), s.wait()) }))
 		slots[i] = s
@@ -76,7 +77,7 @@ func fullSlots(b *testing.B, e *executor, job *plan.Job, count int) []*slot {
 	return slots
 }
 
-// onDevice returns the microseconds that the device takes for each of count turns of work on a stream: the median of five tries.
+// onDevice returns the device's microseconds for each of count turns of work on a stream: the median of five tries.
 func onDevice(b *testing.B, e *executor, stream cu.Stream, count int, work func(turn int) error) float64 {
 	times := make([]float64, scaled(e, 5))
 	for try := range times {
@@ -143,7 +144,8 @@ func neededBytes(pass *plan.Pass) int {
 				continue
 			}
 			m := pass.Warp.Matrix
-			corner := image.Pt(int(math.Floor(m[0]*float64(x)+m[1]*float64(y)+m[2])), int(math.Floor(m[3]*float64(x)+m[4]*float64(y)+m[5])))
+			along := func(m []float64) int { return int(math.Floor(m[0]*float64(x) + m[1]*float64(y) + m[2])) }
+			corner := image.Pt(along(m[:3]), along(m[3:]))
 			for i := range 4 {
 				if p := corner.Add(image.Pt(i%2, i/2)); p.In(pass.Warp.Bounds) && (i == 0 || !pass.Warp.Nearest) {
 					read(p.X, p.Y)
@@ -154,14 +156,14 @@ func neededBytes(pass *plan.Pass) int {
 	return needed
 }
 
-// lastKernel returns the microseconds a frame of a job's last step, in full launches. The slots take turns, and between them
-// have several times more data than the device has cache.
+// lastKernel returns the microseconds a frame of a job's last step, in full launches. The slots take turns, and
+// between them have several times more data than the device has cache.
 func lastKernel(b *testing.B, e *executor, slots []*slot) float64 {
 	stream := slots[0].stream
 	return onDevice(b, e, stream, b.N, func(turn int) error {
 		calls := slots[turn%len(slots)].calls
 		return e.kernels.make(&calls[len(calls)-1], stream)
-	}) / float64(len(slots[0].flights))
+	}) / float64(len(slots[0].jobs))
 }
 
 // BenchmarkKernel times the last step of pipelines that between them use every kind of kernel.
@@ -205,8 +207,8 @@ func BenchmarkKernel(b *testing.B) {
 	}
 }
 
-// BenchmarkPeers times yolo beside the libraries that the script STREAMD_PEERS finds, from the same NV12 frames on the device.
-// A peer's ratio is its time over ours, and its error is from the reference, on noise.
+// BenchmarkPeers times yolo beside the libraries that the script STREAMD_PEERS finds, from the same NV12 frames on
+// the device. A peer's ratio is its time over ours, and its error is from the reference, on noise.
 func BenchmarkPeers(b *testing.B) {
 	const batches = 8
 	e := open(b).(*executor)
@@ -245,7 +247,7 @@ func runPeers(b *testing.B, job *plan.Job, want []byte, batches int) []string {
 	paths := [2]string{filepath.Join(folder, "frame"), filepath.Join(folder, "expected")}
 	must(b, cmp.Or(os.WriteFile(paths[0], frame.Bytes(), 0o600), os.WriteFile(paths[1], want, 0o600)))
 	script := exec.CommandContext(b.Context(), "python3", os.Getenv("STREAMD_PEERS"),
-		paths[0], fmt.Sprint(format.Width), fmt.Sprint(format.Height), paths[1], fmt.Sprint(slotFlights), fmt.Sprint(batches))
+		paths[0], fmt.Sprint(format.Width), fmt.Sprint(format.Height), paths[1], fmt.Sprint(slotJobs), fmt.Sprint(batches))
 	script.Stderr = os.Stderr
 	out, err := script.Output()
 	must(b, err)

@@ -54,7 +54,8 @@ func spend(work func()) (wall, processors float64) {
 	return time.Since(start).Seconds() * 1e6, float64(used()-before) / 1e3
 }
 
-// loop returns the microseconds a frame when streams each send count copies of a job as fast as they can. outs has memory for all their jobs.
+// loop returns the microseconds a frame when streams each send count copies of a job as fast as they can.
+// outs has memory for all their jobs.
 func loop(b *testing.B, e plan.Executor, job *plan.Job, outs [][]byte, streams, count int) (wall, processors float64) {
 	_, depth := e.Chain(1)
 	wall, processors = spend(func() {
@@ -75,7 +76,7 @@ func loop(b *testing.B, e plan.Executor, job *plan.Job, outs [][]byte, streams, 
 	return wall / float64(streams*count), processors / float64(streams*count)
 }
 
-// BenchmarkLoop times the yolo preset from frames in host memory to tensors in host memory, beside its three steps on their own.
+// BenchmarkLoop times the yolo preset from frames to tensors, both in host memory, beside its three steps on their own.
 // padded is the usual case, in which a tensor's buffer has the padding from an earlier frame.
 func BenchmarkLoop(b *testing.B) {
 	e := open(b).(*executor)
@@ -91,16 +92,19 @@ func BenchmarkLoop(b *testing.B) {
 		b.Run(fmt.Sprintf("%dx%d/padded=%t", c.width, c.height, c.padded), func(b *testing.B) {
 			job := newJob(b, e, plantest.Format("yuv420p", c.width, c.height), "yolo", true)
 			job.Padded = c.padded
-			loop(b, e, job, outs, streams, scaled(e, 16)) // lets the berths grow
+			loop(b, e, job, outs, streams, scaled(e, 16)) // lets the buffers grow
 			together, processors := loop(b, e, job, outs, streams, b.N)
 			single, _ := loop(b, e, job, outs, 1, b.N)
 
 			s, slowest := fullSlots(b, e, job, 1)[0], 0.0
-			for i, f := range s.flights {
-				f.job = &plan.Job{Out: outs[i], Padded: c.padded}
+			for i, j := range s.jobs {
+				j.job = &plan.Job{Out: outs[i], Padded: c.padded}
 			}
-			for name, step := range map[string]func() error{"upload": s.uploadAll, "compute": func() error { return s.compute(e.kernels) }, "download": s.downloadAll} {
-				alone := onDevice(b, e, s.stream, divideUp(b.N, slotFlights), func(int) error { return step() }) / float64(len(s.flights))
+			compute := func() error { return s.compute(e.kernels) }
+			steps := map[string]func() error{"upload": s.uploadAll, "compute": compute, "download": s.downloadAll}
+			for name, step := range steps {
+				turn := onDevice(b, e, s.stream, divideUp(b.N, slotJobs), func(int) error { return step() })
+				alone := turn / float64(len(s.jobs))
 				slowest = max(slowest, alone)
 				b.ReportMetric(alone, "µs/"+name)
 			}

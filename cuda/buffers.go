@@ -33,7 +33,7 @@ func (b *deviceBuffer) reserve(size int) error {
 	}
 	address, err := cu.MemAlloc(int64(size))
 	if err != nil {
-		return fmt.Errorf("allocating %d bytes on the device: %w", size, err)
+		return while(fmt.Sprintf("allocating %d bytes on the device", size), err)
 	}
 	*b = deviceBuffer{address, size}
 	return nil
@@ -41,7 +41,8 @@ func (b *deviceBuffer) reserve(size int) error {
 
 func (b *deviceBuffer) free() error {
 	address := b.address
-	if *b = (deviceBuffer{}); address == 0 {
+	*b = deviceBuffer{}
+	if address == 0 {
 		return nil
 	}
 	return while("freeing device memory", cu.MemFree(address))
@@ -78,7 +79,7 @@ func (b *buffers) free() error {
 	return errors.Join(freePinned(b.staged), b.input.free(), b.results[0].free(), b.results[1].free())
 }
 
-func (b *buffers) parcel() *parcel { return &parcel{memory: b.staged, address: b.input.address} }
+func (b *buffers) packer() *packer { return &packer{memory: b.staged, address: b.input.address} }
 
 // upload queues a copy of the first bytes that are staged.
 func (b *buffers) upload(size int, stream cu.Stream) error {

@@ -6,12 +6,12 @@ package cuda
 #cgo LDFLAGS: -lcuda
 #include <cuda.h>
 
-static CUresult download_stripes(void *to, CUdeviceptr from, size_t bytes, size_t pitch, size_t count, CUstream stream) {
+static CUresult download_stripes(void *to, CUdeviceptr from, size_t bytes, size_t pitch, size_t count, CUstream on) {
 	const CUDA_MEMCPY2D copy = {
 		.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = from, .srcPitch = pitch,
 		.dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = to, .dstPitch = pitch, .WidthInBytes = bytes, .Height = count,
 	};
-	return cuMemcpy2DAsync(&copy, stream);
+	return cuMemcpy2DAsync(&copy, on);
 }
 */
 import "C"
@@ -42,7 +42,7 @@ func (c *primary) do(calls func() error) error {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := cu.SetCurrentContext(c.handle)
+	err := while("entering the context", cu.SetCurrentContext(c.handle))
 	if err == nil {
 		defer func() { _ = cu.SetCurrentContext(cu.CUContext{}) }()
 		if err = calls(); err == nil {
@@ -58,11 +58,15 @@ func (c *primary) do(calls func() error) error {
 	return *c.lost.Load()
 }
 
+// while adds what was being done, and gives the driver's name to an error that gorgonia.org/cu has named its own way.
 func while(doing string, err error) error {
-	if err != nil {
-		return fmt.Errorf("%s: %w", doing, err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if code := cu.Success; errors.As(err, &code) {
+		err = check(C.CUresult(code))
+	}
+	return fmt.Errorf("%s: %w", doing, err)
 }
 
 // check is for the calls that gorgonia.org/cu lacks.
@@ -71,7 +75,9 @@ func check(result C.CUresult) error {
 		return nil
 	}
 	var name *C.char
-	C.cuGetErrorName(result, &name)
+	if C.cuGetErrorName(result, &name) != C.CUDA_SUCCESS {
+		return fmt.Errorf("CUDA error %d", result)
+	}
 	return errors.New(C.GoString(name))
 }
 
@@ -80,8 +86,9 @@ func handle[H any, W cu.Stream | cu.Function](wrapped W) H { return *(*H)(unsafe
 
 // downloadStripes queues a copy of count runs of bytes, which start a pitch apart on both sides.
 func downloadStripes(to []byte, from cu.DevicePtr, bytes, pitch, count int, stream cu.Stream) error {
-	return while("downloading a result", check(C.download_stripes(
-		unsafe.Pointer(&to[0]), C.CUdeviceptr(from), C.size_t(bytes), C.size_t(pitch), C.size_t(count), handle[C.CUstream](stream))))
+	result := C.download_stripes(unsafe.Pointer(&to[0]), C.CUdeviceptr(from),
+		C.size_t(bytes), C.size_t(pitch), C.size_t(count), handle[C.CUstream](stream))
+	return while("downloading a result", check(result))
 }
 
 // Only pinned memory is copied while the device computes.
@@ -94,7 +101,8 @@ func allocatePinned(size int) ([]byte, error) {
 }
 
 func pin(memory []byte) error {
-	return while("pinning shared memory", check(C.cuMemHostRegister(unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0)))
+	result := C.cuMemHostRegister(unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0)
+	return while("pinning shared memory", check(result))
 }
 
 func unpin(memory []byte) error {

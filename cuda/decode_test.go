@@ -17,7 +17,8 @@ import (
 	"github.com/streamd-io/streamd/test/plantest"
 )
 
-// play takes a clip's frames to yolo tensors on the host, one at a time. It calls started after the first, and then takes b.N more.
+// play takes a clip's frames to yolo tensors on the host, one at a time.
+// It calls started after the first, and then takes b.N more.
 func play(b *testing.B, e plan.Executor, options ingest.Options, out []byte, started func()) {
 	defer started()
 	source, err := ingest.New(options)
@@ -31,14 +32,17 @@ func play(b *testing.B, e plan.Executor, options ingest.Options, out []byte, sta
 	job, done := &plan.Job{Out: out}, 0
 	err = source.Run(ctx, func(frame *tensor.Frame, _ float64) {
 		defer frame.Release()
-		if job.In = frame.Planes; job.Plan == nil {
+		job.In = frame.Planes
+		if job.Plan == nil {
 			job.Plan = plantest.Bind(b, "yolo", frame.Format, true)
 		}
 		if err := plan.Run(links, job); err != nil {
 			b.Error(err)
 		}
 		started()
-		if job.Padded, done = true, done+1; done > b.N {
+		job.Padded = true
+		done++
+		if done > b.N {
 			stop()
 		}
 	})

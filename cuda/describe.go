@@ -16,8 +16,8 @@ import (
 
 const alignment = 256
 
-// parcel is pinned memory that is being filled, and the address that one copy will take it to.
-type parcel struct {
+// packer fills pinned memory, and knows the address that one copy will take it to.
+type packer struct {
 	memory  []byte
 	address cu.DevicePtr
 	used    int
@@ -31,20 +31,22 @@ func room[T any](table []T) int {
 }
 
 // pack adds a table, and returns where it will be.
-func pack[T any](p *parcel, table []T) cu.DevicePtr {
+func pack[T any](p *packer, table []T) cu.DevicePtr {
 	at := p.used
-	if p.used += room(table); len(table) > 0 {
+	p.used += room(table)
+	if len(table) > 0 {
 		copy(unsafe.Slice((*T)(unsafe.Pointer(&p.memory[at:p.used][0])), len(table)), table)
 	}
 	return p.address + cu.DevicePtr(at)
 }
 
-// tableBytes bounds the room that a task takes in a parcel.
+// tableBytes bounds the room that a task takes in a packer.
 func (t *task) tableBytes() int {
 	if t.quad != nil {
 		return t.quad.bytes()
 	}
-	return roundUp(C.sizeof_Pass) + room(t.Columns.First) + room(t.Columns.Weights) + room(t.Rows.First) + room(t.Rows.Weights) + room(t.Ops)
+	taps := room(t.Columns.First) + room(t.Columns.Weights) + room(t.Rows.First) + room(t.Rows.Weights)
+	return roundUp(C.sizeof_Pass) + taps + room(t.Ops)
 }
 
 // devicePlane is a tensor.Plane in device memory.
@@ -62,24 +64,28 @@ func planesOf(image plan.Image, first cu.DevicePtr) (planes [3]devicePlane) {
 }
 
 // describe returns a pass in the form that the kernels read, having packed its tables.
-func (p *parcel) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DevicePtr) C.Pass {
+func (p *packer) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DevicePtr) C.Pass {
 	if t := pass.Transposition; t != nil {
 		rows, columns := tileFor(t)
 		return C.Pass{
 			in: [plan.Channels]C.Component{{first: C.uint64_t(planes[0].first)}}, out: C.uint64_t(out),
-			transposition: C.Transposition{C.uint32_t(t.Batches), C.uint32_t(t.Rows), C.uint32_t(t.Columns), C.uint32_t(rows), C.uint32_t(columns)},
+			transposition: C.Transposition{
+				C.uint32_t(t.Batches), C.uint32_t(t.Rows), C.uint32_t(t.Columns), C.uint32_t(rows), C.uint32_t(columns),
+			},
 		}
 	}
 	in, content := &pass.In, pass.Content
 	d := C.Pass{
-		in_type: C.int32_t(plan.TypeCode(in.DType)), sample_shift: C.int32_t(in.Shift), sample_mask: C.int32_t(1<<min(in.Depth, 16) - 1),
-		color: describeColor(pass), warp: describeWarp(pass), columns: p.describeTaps(pass.Columns), rows: p.describeTaps(pass.Rows),
-		transpose: flag(pass.Transpose), rounds: flag(pass.Rounds), in_range: rangeOf(in.ValueType()),
-		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y), width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
-		fill: C.float(pass.Fill), ops: C.uint64_t(pack(p, pass.Ops)), op_count: C.int32_t(len(pass.Ops)), measured: C.int32_t(pass.Measured()),
-		floor: flag(pass.Floor), out_range: rangeOf(pass.Out.DType), out_type: C.int32_t(plan.TypeCode(pass.Out.DType)),
-		out_width: C.int32_t(pass.Out.Width), out_height: C.int32_t(pass.Out.Height), out_channels: C.int32_t(pass.Out.Channels),
-		out_planar: flag(pass.Out.Planar), out: C.uint64_t(out),
+		in_type: typeCode(in.DType), in_range: rangeOf(in.ValueType()), color: describeColor(pass),
+		sample_shift: C.int32_t(in.Shift), sample_mask: C.int32_t(1<<min(in.Depth, 16) - 1),
+		columns: p.describeTaps(pass.Columns), rows: p.describeTaps(pass.Rows), warp: describeWarp(pass),
+		transpose: flag(pass.Transpose), rounds: flag(pass.Rounds), floor: flag(pass.Floor),
+		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y),
+		width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()), fill: C.float(pass.Fill),
+		ops: C.uint64_t(pack(p, pass.Ops)), op_count: C.int32_t(len(pass.Ops)), measured: C.int32_t(pass.Measured()),
+		out: C.uint64_t(out), out_type: typeCode(pass.Out.DType), out_range: rangeOf(pass.Out.DType),
+		out_width: C.int32_t(pass.Out.Width), out_height: C.int32_t(pass.Out.Height),
+		out_channels: C.int32_t(pass.Out.Channels), out_planar: flag(pass.Out.Planar),
 	}
 	for i, c := range in.Components {
 		d.scale[i], d.offset[i] = C.double(pass.Scale[i]), C.double(pass.Offset[i])
@@ -92,15 +98,17 @@ func (p *parcel) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DeviceP
 	return d
 }
 
-func (p *parcel) describeTaps(taps plan.Taps) C.Taps {
-	return C.Taps{first: C.uint64_t(pack(p, taps.First)), weights: C.uint64_t(pack(p, taps.Weights)), count: C.int32_t(taps.Count)}
+func (p *packer) describeTaps(taps plan.Taps) C.Taps {
+	first, weights := pack(p, taps.First), pack(p, taps.Weights)
+	return C.Taps{first: C.uint64_t(first), weights: C.uint64_t(weights), count: C.int32_t(taps.Count)}
 }
 
 func describeColor(pass *plan.Pass) C.Color {
 	c := &pass.Color
 	return C.Color{
-		converts: flag(pass.In.Model != tensor.RGB), luma: C.float(c.Luma), bias: C.float(c.Bias), neutral: C.float(int(1) << (pass.In.Depth - 1)),
-		first_v: C.float(c.FirstV), middle_u: C.float(c.MiddleU), middle_v: C.float(c.MiddleV), last_u: C.float(c.LastU),
+		converts: flag(pass.In.Model != tensor.RGB), neutral: C.float(int(1) << (pass.In.Depth - 1)),
+		luma: C.float(c.Luma), bias: C.float(c.Bias), first_v: C.float(c.FirstV), last_u: C.float(c.LastU),
+		middle_u: C.float(c.MiddleU), middle_v: C.float(c.MiddleV),
 	}
 }
 
@@ -108,7 +116,8 @@ func describeWarp(pass *plan.Pass) (d C.Warp) {
 	if w := pass.Warp; w != nil {
 		d = C.Warp{
 			used: 1, nearest: flag(w.Nearest), rounds: flag(!plan.IsFloat(pass.In.ValueType())), fill: C.float(w.Fill),
-			left: C.int32_t(w.Bounds.Min.X), top: C.int32_t(w.Bounds.Min.Y), right: C.int32_t(w.Bounds.Max.X), bottom: C.int32_t(w.Bounds.Max.Y),
+			left: C.int32_t(w.Bounds.Min.X), top: C.int32_t(w.Bounds.Min.Y),
+			right: C.int32_t(w.Bounds.Max.X), bottom: C.int32_t(w.Bounds.Max.Y),
 		}
 		for i, value := range w.Matrix {
 			d.matrix[i] = C.double(value)
@@ -116,6 +125,8 @@ func describeWarp(pass *plan.Pass) (d C.Warp) {
 	}
 	return d
 }
+
+func typeCode(dtype tensor.DType) C.int32_t { return C.int32_t(plan.TypeCode(dtype)) }
 
 func rangeOf(dtype tensor.DType) C.Range {
 	low, high := plan.Limits(dtype)
@@ -130,12 +141,12 @@ func flag(set bool) C.int32_t {
 }
 
 // describeCall packs all that one launch reads but its images.
-func (p *parcel) describeCall(work []assignment) call {
+func (p *packer) describeCall(work []assignment) call {
 	c := call{launch: work[0].launch, count: len(work)}
 	if work[0].quad != nil {
 		quads := &C.Quads{}
 		for i, a := range work {
-			in, out := a.flight.addresses(a.task)
+			in, out := a.owner.addresses(a.task)
 			quads.passes[i] = p.describeQuad(a.task, in, out)
 		}
 		c.parameter = unsafe.Pointer(quads)
@@ -143,7 +154,7 @@ func (p *parcel) describeCall(work []assignment) call {
 	}
 	passes := make([]C.Pass, len(work))
 	for i, a := range work {
-		in, out := a.flight.addresses(a.task)
+		in, out := a.owner.addresses(a.task)
 		passes[i] = p.describe(a.Pass, in, out)
 	}
 	c.parameter = unsafe.Pointer(new(pack(p, passes)))

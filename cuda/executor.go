@@ -18,11 +18,11 @@ const (
 	slotCount = 3 // uploading, computing, downloading
 	minMajor  = 7 // the PTX is for compute capability 7.0
 
-	slotFlights = 16
+	slotJobs = 16
 	// With a slot's worth waiting while all slots are busy, the next is full too.
-	berthCount = (slotCount + 1) * slotFlights
-	// Any berth may grow to the largest job of its dock, so larger jobs than this have a small dock of their own.
-	berthBytes = 32 << 20
+	pooledJobs = (slotCount + 1) * slotJobs
+	// Any buffers may grow to the largest job of their pool, so larger jobs than this have a small pool of their own.
+	largeJobBytes = 32 << 20
 )
 
 // executor passes frames from all streams through two goroutines of its own:
@@ -30,7 +30,7 @@ const (
 //	stage ─▶ launch ─▶ retire ─▶ await
 //
 // The ends run on each stream's goroutines. launch waits for a slot and never for a frame, so frames share a slot only
-// when they would have had to wait. Slots and berths come free in retire, so a stream that is held up further down holds up no other.
+// when they would have had to wait. Slots and buffers come free in retire, so a stalled stream holds up no other.
 type executor struct {
 	primary
 	name    string
@@ -40,8 +40,8 @@ type executor struct {
 	kernels kernels
 	slots   [slotCount]slot
 
-	usual, large dock
-	staged       chan *flight
+	usual, large bufferPool
+	staged       chan *deviceJob
 	idle, busy   chan *slot
 	running      sync.WaitGroup
 }
@@ -49,8 +49,11 @@ type executor struct {
 // Open returns an executor on the GPU with the given number.
 func Open(ordinal int) (plan.Executor, error) {
 	e := &executor{
-		usual: dock{lent: make(chan struct{}, berthCount)}, large: dock{lent: make(chan struct{}, slotCount)},
-		staged: make(chan *flight, berthCount+slotCount), idle: make(chan *slot, slotCount), busy: make(chan *slot, slotCount),
+		usual:  bufferPool{lent: make(chan struct{}, pooledJobs)},
+		large:  bufferPool{lent: make(chan struct{}, slotCount)},
+		staged: make(chan *deviceJob, pooledJobs+slotCount),
+		idle:   make(chan *slot, slotCount),
+		busy:   make(chan *slot, slotCount),
 	}
 	if err := e.retain(ordinal); err != nil {
 		return nil, fmt.Errorf("CUDA: %w", err)
@@ -142,39 +145,41 @@ func (e *executor) Chain(int) ([]plan.Link, int) {
 }
 
 func (e *executor) stage(job *plan.Job) error {
-	f, err := e.board(job)
+	j, err := e.prepare(job)
 	if err == nil {
-		e.staged <- f
+		e.staged <- j
 	}
 	return err
 }
 
-// board gives a job a berth, and its frame to that.
-func (e *executor) board(job *plan.Job) (*flight, error) {
+// prepare gives a job buffers, and copies its frame to them.
+func (e *executor) prepare(job *plan.Job) (*deviceJob, error) {
 	if job.State == nil {
-		job.State = &flight{job: job, landed: make(chan error, 1)}
+		job.State = &deviceJob{job: job, done: make(chan error, 1)}
 	}
-	f, onHost := job.State.(*flight), job.In[0].Device == 0
-	if f.program == nil || f.plan != job.Plan || f.onHost != onHost {
-		f.program = compile(job.Plan, onHost)
+	j, onHost := job.State.(*deviceJob), job.In[0].Device == 0
+	if j.program == nil || j.plan != job.Plan || j.onHost != onHost {
+		j.program = compile(job.Plan, onHost)
 	}
-	if f.dock = &e.usual; f.bytes() > berthBytes {
-		f.dock = &e.large
+	j.pool = &e.usual
+	if j.bytes() > largeJobBytes {
+		j.pool = &e.large
 	}
-	f.berth = f.dock.take()
-	if err := f.stage(&e.primary); err != nil {
-		f.dock.giveBack(f.berth)
+	j.buffers = j.pool.get()
+	if err := j.stage(&e.primary); err != nil {
+		j.pool.put(j.buffers)
 		return nil, err
 	}
-	return f, nil
+	return j, nil
 }
 
 func (e *executor) launch() {
 	defer close(e.busy)
 	for first := range e.staged {
 		s := <-e.idle
-		for s.flights = append(s.flights[:0], first); len(s.flights) < slotFlights && len(e.staged) > 0; {
-			s.flights = append(s.flights, <-e.staged)
+		s.jobs = append(s.jobs[:0], first)
+		for len(s.jobs) < slotJobs && len(e.staged) > 0 {
+			s.jobs = append(s.jobs, <-e.staged)
 		}
 		s.err = e.do(func() error { return s.enqueue(e.kernels) })
 		e.busy <- s
@@ -186,15 +191,15 @@ func (e *executor) retire() {
 		if s.err == nil {
 			s.err = e.do(s.wait)
 		}
-		for _, f := range s.flights {
-			f.dock.giveBack(f.berth)
-			f.landed <- s.err
+		for _, j := range s.jobs {
+			j.pool.put(j.buffers)
+			j.done <- s.err
 		}
 		e.idle <- s
 	}
 }
 
-func await(job *plan.Job) error { return <-job.State.(*flight).landed }
+func await(job *plan.Job) error { return <-job.State.(*deviceJob).done }
 
 func (e *executor) Close() error {
 	close(e.staged)
@@ -203,16 +208,16 @@ func (e *executor) Close() error {
 		for i := range e.slots {
 			err = errors.Join(err, e.slots[i].close())
 		}
-		for _, berth := range slices.Concat(e.usual.idle, e.large.idle) {
-			err = errors.Join(err, berth.free())
+		for _, idle := range slices.Concat(e.usual.idle, e.large.idle) {
+			err = errors.Join(err, idle.free())
 		}
 		if e.module != (cu.Module{}) {
-			err = errors.Join(err, e.module.Unload())
+			err = errors.Join(err, while("unloading the kernels", e.module.Unload()))
 		}
 		return err
 	})
 	if errors.Is(err, plan.ErrDeviceLost) {
 		err = nil // its streams have said so, and releasing the context frees everything
 	}
-	return errors.Join(err, e.device.ReleasePrimaryCtx())
+	return errors.Join(err, while("releasing the context", e.device.ReleasePrimaryCtx()))
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -48,8 +47,8 @@ func TestSuppression(t *testing.T) { plantest.CheckSuppression(t, open(t), 60) }
 
 func TestLayoutsOfEveryRank(t *testing.T) { plantest.CheckLayouts(t, open(t)) }
 
-// pump keeps a stream's jobs in flight, as the daemon does. next prepares job i, and landed takes it back.
-func pump(e plan.Executor, count int, next func(i int, job *plan.Job), landed func(i int, job *plan.Job, err error)) {
+// pump keeps a stream's jobs in flight, as the daemon does. next prepares job i, and done takes it back.
+func pump(e plan.Executor, count int, next func(i int, job *plan.Job), done func(i int, job *plan.Job, err error)) {
 	type started struct {
 		*plan.Job
 		err error
@@ -71,7 +70,7 @@ func pump(e plan.Executor, count int, next func(i int, job *plan.Job), landed fu
 		if job.err == nil {
 			job.err = plan.Run(links[1:], job.Job)
 		}
-		landed(i, job.Job, job.err)
+		done(i, job.Job, job.err)
 		idle <- job.Job
 	}
 }
@@ -84,7 +83,8 @@ func outcomes(t *testing.T, e plan.Executor, seed uint64, count int) (errs []err
 	outs := make([][]byte, count)
 	for i := range count {
 		format := plantest.Format("rgb24", 30+i/4*50, 20)
-		plans[i], inputs[i] = plantest.Bind(t, "[to_dtype: float32, layout: nchw]", format, i%2 == 0), plantest.Noise(t, r, format)
+		plans[i] = plantest.Bind(t, "[to_dtype: float32, layout: nchw]", format, i%2 == 0)
+		inputs[i] = plantest.Noise(t, r, format)
 		out, free, err := e.Allocate(plans[i].Bytes())
 		if err != nil {
 			return append(errs, err)
@@ -95,7 +95,8 @@ func outcomes(t *testing.T, e plan.Executor, seed uint64, count int) (errs []err
 	pump(e, count,
 		func(i int, job *plan.Job) { job.Plan, job.In, job.Out = plans[i], inputs[i], outs[i] },
 		func(i int, job *plan.Job, err error) {
-			if errs = append(errs, err); err == nil && !bytes.Equal(job.Out, plantest.Reference(plans[i], inputs[i])) {
+			errs = append(errs, err)
+			if err == nil && !bytes.Equal(job.Out, plantest.Reference(plans[i], inputs[i])) {
 				t.Errorf("frame %d has a wrong tensor", i)
 			}
 		})
@@ -125,7 +126,7 @@ func TestAStalledStreamHoldsNoSlotAndNoBerth(t *testing.T) {
 	format := plantest.Format("gray", 8, 8)
 	bound, in := plantest.Bind(t, "[]", format, true), plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format)
 	links, _ := e.Chain(1)
-	for range berthCount + 1 {
+	for range pooledJobs + 1 {
 		out, free, err := e.Allocate(bound.Bytes())
 		if err != nil {
 			t.Fatal(err)
@@ -167,11 +168,19 @@ func TestErrorsNeverYieldAWrongTensor(t *testing.T) {
 			errs := outcomes(t, open(t), 0, 16)
 			last := errs[len(errs)-1]
 			failures := slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-			if poisons && (!errors.Is(last, plan.ErrDeviceLost) || !regexp.MustCompile("(?i)illegal_?address").MatchString(last.Error())) {
+			hasCause := strings.Contains(fmt.Sprint(last), ": CUDA_ERROR_ILLEGAL_ADDRESS;")
+			if poisons && (!errors.Is(last, plan.ErrDeviceLost) || !hasCause) {
 				t.Errorf("the device should be lost, with the cause; got %v", last)
 			}
-			if !poisons && (len(failures) == 0 || len(failures) > slotCount+1 || last != nil || errors.Is(failures[0], plan.ErrDeviceLost)) {
-				t.Errorf("the frames of one slot should fail and the device survive; got %v", failures)
+			if poisons {
+				return
+			}
+			oneSlot := len(failures) > 0 && len(failures) <= slotCount+1
+			if !oneSlot || last != nil || errors.Is(failures[0], plan.ErrDeviceLost) {
+				t.Fatalf("the frames of one slot should fail and the device survive; got %v", failures)
+			}
+			if !strings.Contains(failures[0].Error(), ": CUDA_ERROR_") {
+				t.Errorf("the cause should have the driver's name; got %v", failures[0])
 			}
 		})
 	}
@@ -180,10 +189,11 @@ func TestErrorsNeverYieldAWrongTensor(t *testing.T) {
 // The test driver ends the process if a context is released with anything still allocated.
 func TestAFailedOpenLeaksNothing(t *testing.T) {
 	needsTestDriver(t)
-	for _, fault := range []string{"cuModuleLoadData:1:222", "cuModuleGetFunction:3:500", "cuStreamCreate:2:2", "cuEventCreate:3:2"} {
+	faults := []string{"cuModuleLoadData:1:222", "cuModuleGetFunction:3:500", "cuStreamCreate:2:2", "cuEventCreate:3:2"}
+	for _, fault := range faults {
 		t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
-		if _, err := Open(0); err == nil {
-			t.Errorf("%s went unnoticed", fault)
+		if _, err := Open(0); !strings.Contains(fmt.Sprint(err), ": CUDA_ERROR_") {
+			t.Errorf("%s: got %v", fault, err)
 		}
 	}
 }

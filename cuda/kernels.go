@@ -7,7 +7,7 @@ package cuda
 #include "quad.h"
 
 // gorgonia.org/cu passes only parameters of 8 bytes.
-static CUresult launch_kernel(CUfunction kernel, unsigned x, unsigned y, unsigned z, unsigned width, CUstream stream, void *parameter) {
+static CUresult launch_kernel(CUfunction kernel, int x, int y, int z, int width, CUstream stream, void *parameter) {
 	return cuLaunchKernel(kernel, x, y, z, width, THREADS / width, 1, 0, stream, &parameter, 0);
 }
 */
@@ -53,7 +53,8 @@ type launch struct {
 func launchFor(t *task, step int) launch {
 	out := t.Out
 	if t.quad != nil {
-		grid := [2]int{divideUp(out.Width, C.QUAD*C.QUAD_BLOCK_WIDTH), divideUp(out.Height, C.QUAD_ROWS*C.QUAD_BLOCK_HEIGHT)}
+		columns, rows := C.QUAD*C.QUAD_BLOCK_WIDTH, C.QUAD_ROWS*C.QUAD_BLOCK_HEIGHT
+		grid := [2]int{divideUp(out.Width, columns), divideUp(out.Height, rows)}
 		return launch{step, quadKernel(t.Pass), grid, C.QUAD_BLOCK_WIDTH, 0}
 	}
 	if move := t.Transposition; move != nil {
@@ -61,7 +62,8 @@ func launchFor(t *task, step int) launch {
 		tiles := move.Batches * divideUp(move.Rows, rows) * divideUp(move.Columns, columns)
 		return launch{step, fmt.Sprint("transpose_", move.Size), [2]int{tiles, 1}, C.THREADS, 0}
 	}
-	l := launch{step, generalKernel(t.Pass), [2]int{divideUp(out.Width, C.BLOCK_WIDTH), divideUp(out.Height, C.BLOCK_HEIGHT)}, C.BLOCK_WIDTH, 0}
+	grid := [2]int{divideUp(out.Width, C.BLOCK_WIDTH), divideUp(out.Height, C.BLOCK_HEIGHT)}
+	l := launch{step, generalKernel(t.Pass), grid, C.BLOCK_WIDTH, 0}
 	if t.Measured() >= 0 {
 		const pixelsEach = 32 // for each addition to the one sum
 		l.measuring = divideUp(out.Width*out.Height, pixelsEach*C.THREADS)
@@ -118,5 +120,5 @@ func (k kernels) make(c *call, stream cu.Stream) error {
 // run queues a kernel whose blocks are width threads wide.
 func (k kernels) run(name string, grid [3]int, width int, parameter unsafe.Pointer, stream cu.Stream) error {
 	return while("launching a kernel", check(C.launch_kernel(handle[C.CUfunction](k[name]),
-		C.unsigned(grid[0]), C.unsigned(grid[1]), C.unsigned(grid[2]), C.unsigned(width), handle[C.CUstream](stream), parameter)))
+		C.int(grid[0]), C.int(grid[1]), C.int(grid[2]), C.int(width), handle[C.CUstream](stream), parameter)))
 }

@@ -27,7 +27,7 @@ type task struct {
 	quad *quadTables // if its kernel is one of those
 }
 
-// stagedPlane is where the rows of a plane that the passes read lie in a berth, with nothing between them.
+// stagedPlane is where the rows of a plane that the passes read lie in a job's buffers, with nothing between them.
 type stagedPlane struct {
 	start, rowBytes int
 	rows            []int32
@@ -40,7 +40,8 @@ func compile(p *plan.Plan, onHost bool) *program {
 		for n := range step {
 			t := task{Pass: &step[n], quad: quadTablesFor(&step[n])}
 			t.launch = launchFor(&t, i)
-			g.tasks, g.tableBytes = append(g.tasks, t), g.tableBytes+t.tableBytes()
+			g.tasks = append(g.tasks, t)
+			g.tableBytes += t.tableBytes()
 		}
 	}
 	if onHost {
@@ -69,7 +70,8 @@ func (g *program) layOutFrame() {
 		case i == in.Components[0].Plane:
 			plane.rows = luma
 		}
-		g.planes[i], g.frameBytes = plane, g.frameBytes+roundUp(len(plane.rows)*rowBytes)
+		g.planes[i] = plane
+		g.frameBytes += roundUp(len(plane.rows) * rowBytes)
 	}
 }
 

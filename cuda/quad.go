@@ -36,7 +36,8 @@ func quadTablesFor(pass *plan.Pass) *quadTables {
 		return nil
 	}
 	width, left := pass.Out.Width, pass.Content.Min.X
-	q := &quadTables{slices.Repeat([]int32{-1}, width), [2][]float32{make([]float32, width), make([]float32, width)}, make([]C.RowTaps, pass.Content.Dy())}
+	q := &quadTables{firstColumns: slices.Repeat([]int32{-1}, width), rows: make([]C.RowTaps, pass.Content.Dy())}
+	q.columnWeights = [2][]float32{make([]float32, width), make([]float32, width)}
 	copy(q.firstColumns[left:], pass.Columns.First)
 	for i, weight := range pass.Columns.Weights {
 		q.columnWeights[i%pass.Columns.Count][left+i/pass.Columns.Count] = weight
@@ -49,7 +50,8 @@ func quadTablesFor(pass *plan.Pass) *quadTables {
 			if weight == 0 { // it reads the other's row, so its own need not be there
 				row += 1 - 2*tap
 			}
-			q.rows[y].luma[tap], q.rows[y].chroma[tap], q.rows[y].weights[tap] = C.uint32_t(row), C.uint32_t(row>>pass.In.Components[1].ShiftY), C.float(weight)
+			q.rows[y].luma[tap], q.rows[y].chroma[tap] = C.uint32_t(row), C.uint32_t(row>>pass.In.Components[1].ShiftY)
+			q.rows[y].weights[tap] = C.float(weight)
 		}
 	}
 	return q
@@ -74,14 +76,17 @@ func keepRows(tasks []task) (luma, chroma []int32) {
 		}
 		each(func(row *C.uint32_t) { places[*row] = 1 })
 		for row, isRead := range places {
-			if places[row] = C.uint32_t(len(kept)); isRead != 0 {
+			places[row] = C.uint32_t(len(kept))
+			if isRead != 0 {
 				kept = append(kept, int32(row))
 			}
 		}
 		each(func(row *C.uint32_t) { *row = places[*row] })
 		return kept
 	}
-	return keep(func(r *C.RowTaps) *[2]C.uint32_t { return &r.luma }), keep(func(r *C.RowTaps) *[2]C.uint32_t { return &r.chroma })
+	luma = keep(func(r *C.RowTaps) *[2]C.uint32_t { return &r.luma })
+	chroma = keep(func(r *C.RowTaps) *[2]C.uint32_t { return &r.chroma })
+	return luma, chroma
 }
 
 func quadKernel(pass *plan.Pass) string {
@@ -96,19 +101,22 @@ func quadKernel(pass *plan.Pass) string {
 func (q *quadTables) bytes() int { return 3*room(q.firstColumns) + room(q.rows) }
 
 // describeQuad returns a pass in the form that the quad kernels read, having packed its tables.
-func (p *parcel) describeQuad(t *task, planes [3]devicePlane, out cu.DevicePtr) C.Quad {
-	in, limits := &t.In, rangeOf(t.Out.DType)
+func (p *packer) describeQuad(t *task, planes [3]devicePlane, out cu.DevicePtr) C.Quad {
+	in, limits, weights := &t.In, rangeOf(t.Out.DType), t.quad.columnWeights
+	luma, chroma := in.Components[0], in.Components[1]
 	d := C.Quad{
 		first_columns: C.uint64_t(pack(p, t.quad.firstColumns)), rows: C.uint64_t(pack(p, t.quad.rows)),
-		column_weights: [2]C.uint64_t{C.uint64_t(pack(p, t.quad.columnWeights[0])), C.uint64_t(pack(p, t.quad.columnWeights[1]))},
-		luma_step:      C.uint32_t(in.Components[0].Step), chroma_step: C.uint32_t(in.Components[1].Step), chroma_shift: C.uint32_t(in.Components[1].ShiftX),
-		second_column: C.uint32_t(t.Columns.Count - 1), sample_shift: C.uint32_t(in.Shift), sample_mask: 1<<in.Depth - 1,
-		top: C.int32_t(t.Content.Min.Y), height: C.int32_t(t.Content.Dy()), rounds: flag(t.Rounds), color: describeColor(t.Pass), fill: C.float(t.Fill),
-		out_low: limits.narrow_low, out_high: limits.narrow_high, out_type: C.int32_t(plan.TypeCode(t.Out.DType)),
-		out_width: C.int32_t(t.Out.Width), out_height: C.int32_t(t.Out.Height), out_planar: flag(t.Out.Planar), out: C.uint64_t(out),
+		column_weights: [2]C.uint64_t{C.uint64_t(pack(p, weights[0])), C.uint64_t(pack(p, weights[1]))},
+		luma_step:      C.uint32_t(luma.Step), chroma_step: C.uint32_t(chroma.Step), chroma_shift: C.uint32_t(chroma.ShiftX),
+		sample_shift: C.uint32_t(in.Shift), sample_mask: 1<<in.Depth - 1, color: describeColor(t.Pass),
+		second_column: C.uint32_t(t.Columns.Count - 1), rounds: flag(t.Rounds),
+		top: C.int32_t(t.Content.Min.Y), height: C.int32_t(t.Content.Dy()), fill: C.float(t.Fill),
+		out: C.uint64_t(out), out_type: typeCode(t.Out.DType), out_low: limits.narrow_low, out_high: limits.narrow_high,
+		out_width: C.int32_t(t.Out.Width), out_height: C.int32_t(t.Out.Height), out_planar: flag(t.Out.Planar),
 	}
 	for i, c := range in.Components {
-		d.in[i], d.strides[i] = C.uint64_t(planes[c.Plane].first)+C.uint64_t(c.Offset), C.uint32_t(planes[c.Plane].stride)
+		plane := planes[c.Plane]
+		d.in[i], d.strides[i] = C.uint64_t(plane.first)+C.uint64_t(c.Offset), C.uint32_t(plane.stride)
 		d.scale[i], d.offset[i] = C.float(t.Scale[i]), C.float(t.Offset[i])
 	}
 	return d

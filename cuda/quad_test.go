@@ -21,8 +21,10 @@ func quadJob(t *testing.T, e plan.Executor, r *rand.Rand) *plan.Job {
 	pixels := pick(r, "yuv420p", "nv12", "nv12", "p010", "yuv422p10", "yuv444p16", "yuv411p", "yuyv422", "gray")
 	format := plantest.Format(pixels, pick(r, 3*width, width+r.IntN(300)), pick(r, 3*height, height+r.IntN(100)))
 	format.Orientation.FlipX, format.Orientation.FlipY = r.IntN(4) == 0, r.IntN(4) == 0
-	geometry := pick(r, "letterbox: {%s}", "letterbox: {%s, center: false}", "resize: {%s}", "resize: {%s, filter: nearest}", "center_crop: {%s}")
-	values := pick(r, "", "to_dtype: {dtype: float16, scale: true}, ", "to_dtype: bfloat16, ", "to_dtype: float32, normalize: {mean: [1, 2, 3], std: [50, 60, 70]}, ")
+	geometry := pick(r, "letterbox: {%s}", "letterbox: {%s, center: false}",
+		"resize: {%s}", "resize: {%s, filter: nearest}", "center_crop: {%s}")
+	values := pick(r, "", "to_dtype: {dtype: float16, scale: true}, ", "to_dtype: bfloat16, ",
+		"to_dtype: float32, normalize: {mean: [1, 2, 3], std: [50, 60, 70]}, ")
 	pipeline := fmt.Sprintf("[yuv_to_rgb: {order: %s}, "+geometry+", %slayout: %s]",
 		pick(r, "rgb", "bgr"), fmt.Sprintf("width: %d, height: %d", width, height), values, pick(r, "nchw", "nhwc"))
 	bound := plantest.Bind(t, pipeline, format, true)
@@ -36,12 +38,12 @@ func quadJob(t *testing.T, e plan.Executor, r *rand.Rand) *plan.Job {
 func together(t *testing.T, e *executor, jobs ...*plan.Job) int {
 	s := <-e.idle
 	defer func() { e.idle <- s }()
-	s.flights = nil
+	s.jobs = nil
 	for _, job := range jobs {
-		f, err := e.board(job)
+		j, err := e.prepare(job)
 		must(t, err)
-		defer f.dock.giveBack(f.berth)
-		s.flights = append(s.flights, f)
+		defer j.pool.put(j.buffers)
+		s.jobs = append(s.jobs, j)
 	}
 	must(t, e.do(func() error { return cmp.Or(s.enqueue(e.kernels), s.wait()) }))
 	return len(s.calls)
@@ -53,7 +55,8 @@ func TestQuadKernelsGiveTheGeneralKernelsBytes(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			job := quadJob(t, e, rand.New(rand.NewPCG(seed, 0)))
 			pass := job.Plan.Steps[0][0]
-			pass.Ops = []plan.Op{{Kind: plan.Mix, Matrix: [3][4]float32{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}} // changes only the kernel
+			identity := [3][4]float32{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}
+			pass.Ops = []plan.Op{{Kind: plan.Mix, Matrix: identity}} // changes only the kernel
 			general := &plan.Job{Plan: &plan.Plan{Steps: []plan.Step{{pass}}}, In: job.In, Out: pinned(t, e, len(job.Out))}
 			if together(t, e, job, general) != 2 || !bytes.Equal(job.Out, general.Out) {
 				t.Errorf("they differ for %v on %+v", pass.Stages, pass.In.Format)
@@ -71,7 +74,7 @@ func TestFramesOfManyCamerasShareALaunch(t *testing.T) {
 		"[tile: {width: 40, height: 40}, letterbox: {width: 32, height: 32}]": 0, // more passes than a launch takes
 	} {
 		var jobs []*plan.Job
-		for camera := range slotFlights {
+		for camera := range slotJobs {
 			jobs = append(jobs, newJob(t, e, plantest.Format("nv12", 100+2*camera, 70), pipeline, true))
 		}
 		if took := together(t, e, jobs...); launches > 0 && took != launches {
@@ -88,7 +91,8 @@ func TestFramesOfManyCamerasShareALaunch(t *testing.T) {
 func TestOnlyWhatChangesCrossesTheBus(t *testing.T) {
 	e := open(t).(*executor)
 	for _, layout := range []string{"nchw", "nhwc"} {
-		job := newJob(t, e, plantest.Format("yuv420p", 192, 108), "[letterbox: {width: 64, height: 64}, layout: "+layout+"]", true)
+		pipeline := "[letterbox: {width: 64, height: 64}, layout: " + layout + "]"
+		job := newJob(t, e, plantest.Format("yuv420p", 192, 108), pipeline, true)
 		want := plantest.Execute(t, e, job.Plan, job.In)
 		for row := range len(want) / 64 {
 			if y := map[string]int{"nchw": row % 64, "nhwc": row / 3}[layout]; y < 14 || y >= 50 {
@@ -97,10 +101,11 @@ func TestOnlyWhatChangesCrossesTheBus(t *testing.T) {
 		}
 		clear(job.Out)
 		job.Padded = true
-		if together(t, e, job); !bytes.Equal(job.Out, want) {
+		together(t, e, job)
+		if !bytes.Equal(job.Out, want) {
 			t.Errorf("%s: the picture should be written, and the padding not", layout)
 		}
-		if got, want := job.State.(*flight).frameBytes, roundUp(36*192)+2*roundUp(36*96); got != want {
+		if got, want := job.State.(*deviceJob).frameBytes, roundUp(36*192)+2*roundUp(36*96); got != want {
 			t.Errorf("%d bytes were uploaded, and the 36 rows that are read have %d", got, want)
 		}
 	}

@@ -17,16 +17,16 @@ type slot struct {
 	decoded, done cu.Event
 	buffers       // for the passes' tables, or for a detector's reply
 
-	flights []*flight
-	work    []assignment // by launch
-	calls   []call
-	tables  int // bytes
-	err     error
+	jobs   []*deviceJob
+	work   []assignment // by launch
+	calls  []call
+	tables int // bytes
+	err    error
 }
 
 type assignment struct {
 	*task
-	flight *flight
+	owner *deviceJob
 }
 
 func (s *slot) open() (err error) {
@@ -45,18 +45,19 @@ func (s *slot) close() error {
 	err := s.free()
 	for _, event := range []*cu.Event{&s.decoded, &s.done} {
 		if *event != (cu.Event{}) {
-			err = errors.Join(err, cu.DestroyEvent(event))
+			err = errors.Join(err, while("destroying an event", cu.DestroyEvent(event)))
 		}
 	}
 	if s.stream != (cu.Stream{}) {
-		err = errors.Join(err, s.stream.Destroy())
+		err = errors.Join(err, while("destroying a stream", s.stream.Destroy()))
 	}
 	return err
 }
 
-// enqueue queues all the work of its flights, and waits for none of it.
+// enqueue queues all the work of its jobs, and waits for none of it.
 func (s *slot) enqueue(k kernels) error {
-	for _, step := range []func() error{s.describe, s.uploadAll, s.awaitDecoder, func() error { return s.compute(k) }, s.downloadAll} {
+	compute := func() error { return s.compute(k) }
+	for _, step := range []func() error{s.describe, s.uploadAll, s.awaitDecoder, compute, s.downloadAll} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -68,42 +69,44 @@ func (s *slot) enqueue(k kernels) error {
 func (s *slot) describe() error {
 	s.work, s.calls = s.work[:0], s.calls[:0]
 	size := 0
-	for _, f := range s.flights {
-		for i := range f.tasks {
-			s.work = append(s.work, assignment{&f.tasks[i], f})
+	for _, j := range s.jobs {
+		for i := range j.tasks {
+			s.work = append(s.work, assignment{&j.tasks[i], j})
 		}
-		size += f.tableBytes
+		size += j.tableBytes
 	}
 	if err := s.grow(size, [2]int{}); err != nil {
 		return err
 	}
 	slices.SortFunc(s.work, func(a, b assignment) int {
-		return cmp.Or(a.step-b.step, cmp.Compare(a.kernel, b.kernel), slices.Compare(a.grid[:], b.grid[:]), a.measuring-b.measuring)
+		grids := slices.Compare(a.grid[:], b.grid[:])
+		return cmp.Or(a.step-b.step, cmp.Compare(a.kernel, b.kernel), grids, a.measuring-b.measuring)
 	})
-	p := s.parcel()
+	p := s.packer()
 	for rest := s.work; len(rest) > 0; {
 		alike := 1
 		for alike < min(len(rest), rest[0].mostPasses()) && rest[alike].launch == rest[0].launch {
 			alike++
 		}
-		s.calls, rest = append(s.calls, p.describeCall(rest[:alike])), rest[alike:]
+		s.calls = append(s.calls, p.describeCall(rest[:alike]))
+		rest = rest[alike:]
 	}
 	s.tables = p.used
 	return nil
 }
 
 func (s *slot) uploadAll() error {
-	for _, f := range s.flights {
-		if err := f.berth.upload(f.frameBytes, s.stream); err != nil {
+	for _, j := range s.jobs {
+		if err := j.buffers.upload(j.frameBytes, s.stream); err != nil {
 			return err
 		}
 	}
 	return s.upload(s.tables, s.stream)
 }
 
-// awaitDecoder holds the stream back until NVDEC's frames are there: FFmpeg copies them on the NULL stream, and does not wait.
+// awaitDecoder holds the stream back for NVDEC's frames: FFmpeg copies them on the NULL stream, and does not wait.
 func (s *slot) awaitDecoder() error {
-	if !slices.ContainsFunc(s.flights, func(f *flight) bool { return !f.onHost }) {
+	if !slices.ContainsFunc(s.jobs, func(j *deviceJob) bool { return !j.onHost }) {
 		return nil
 	}
 	if err := s.decoded.Record(cu.Stream{}); err != nil {
@@ -122,8 +125,8 @@ func (s *slot) compute(k kernels) error {
 }
 
 func (s *slot) downloadAll() error {
-	for _, f := range s.flights {
-		if err := f.download(s.stream); err != nil {
+	for _, j := range s.jobs {
+		if err := j.download(s.stream); err != nil {
 			return err
 		}
 	}

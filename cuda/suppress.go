@@ -36,7 +36,8 @@ func (e *executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
 		upload += room(s.Scores.Data)
 	}
 	// The result comes back to where the reply left from.
-	if err := w.slot.reserve(&e.primary, max(upload, resultBytes), [2]int{candidateBytes + 8*s.Rows*w.keys, resultBytes}); err != nil {
+	results := [2]int{candidateBytes + 8*s.Rows*w.keys, resultBytes}
+	if err := w.slot.reserve(&e.primary, max(upload, resultBytes), results); err != nil {
 		return nil, err
 	}
 	description := w.pack(candidateBytes)
@@ -57,7 +58,7 @@ func (w *selection) isOneTensor() bool {
 }
 
 func (w *selection) pack(candidateBytes int) cu.DevicePtr {
-	p := w.slot.parcel()
+	p := w.slot.packer()
 	boxes := pack(p, w.Boxes.Data)
 	scores, classes := boxes, cu.DevicePtr(0)
 	if !w.isOneTensor() {
@@ -68,8 +69,9 @@ func (w *selection) pack(candidateBytes int) cu.DevicePtr {
 	}
 	scratch, result := C.uint64_t(w.slot.results[0].address), C.uint64_t(w.slot.results[1].address)
 	return pack(p, []C.Suppression{{
-		boxes: fieldOf(&w.Boxes, boxes), scores: fieldOf(&w.Scores, scores), classes: C.uint64_t(classes), thresholds: C.uint64_t(pack(p, w.Thresholds)),
-		count: C.int32_t(w.Count), centered: flag(w.Centered), score_count: C.int32_t(w.ScoreCount), objectness: flag(w.Objectness),
+		boxes: fieldOf(&w.Boxes, boxes), scores: fieldOf(&w.Scores, scores), classes: C.uint64_t(classes),
+		thresholds: C.uint64_t(pack(p, w.Thresholds)), count: C.int32_t(w.Count), centered: flag(w.Centered),
+		score_count: C.int32_t(w.ScoreCount), objectness: flag(w.Objectness),
 		last_threshold: C.int32_t(len(w.Thresholds) - 1), agnostic: flag(w.Agnostic), iou: C.float(w.IoU),
 		max_candidates: C.int32_t(w.MaxCandidates), max_detections: C.int32_t(w.most), key_count: C.int32_t(w.keys),
 		found: C.uint64_t(pack(p, w.counts)), candidates: scratch, keys: scratch + C.uint64_t(candidateBytes),
@@ -78,21 +80,23 @@ func (w *selection) pack(candidateBytes int) cu.DevicePtr {
 }
 
 func fieldOf(f *plan.Field, data cu.DevicePtr) C.Field {
-	return C.Field{C.uint64_t(data) + C.uint64_t(f.Offset*f.DType.Size()), flag(f.DType == tensor.Float16), C.int32_t(f.Row), C.int32_t(f.Step), C.int32_t(f.Stride)}
+	first := C.uint64_t(data) + C.uint64_t(f.Offset*f.DType.Size())
+	return C.Field{first, flag(f.DType == tensor.Float16), C.int32_t(f.Row), C.int32_t(f.Step), C.int32_t(f.Stride)}
 }
 
 func (w *selection) run(k kernels, description cu.DevicePtr, upload, resultBytes int) error {
 	s := w.slot
-	err := s.upload(upload, s.stream)
+	if err := s.upload(upload, s.stream); err != nil {
+		return err
+	}
+	blocks := []int{divideUp(w.Count, C.THREADS), 1, 1}
 	for i, name := range []string{"nms_decode", "nms_rank", "nms_suppress"} {
-		if blocks := []int{divideUp(w.Count, C.THREADS), 1, 1}[i]; err == nil {
-			err = k.run(name, [3]int{blocks, 1, w.Rows}, C.THREADS, unsafe.Pointer(&description), s.stream)
+		err := k.run(name, [3]int{blocks[i], 1, w.Rows}, C.THREADS, unsafe.Pointer(&description), s.stream)
+		if err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		err = cmp.Or(download(s.staged[:resultBytes], s.results[1].address, s.stream), s.finish())
-	}
-	if err != nil {
+	if err := cmp.Or(download(s.staged[:resultBytes], s.results[1].address, s.stream), s.finish()); err != nil {
 		return err
 	}
 	return s.wait()

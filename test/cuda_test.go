@@ -17,8 +17,7 @@ import (
 
 // These run on the test driver, after `make build`.
 
-// illegalAddress is the fault as gorgonia.org/cu or the driver spells it, depending on which call meets it first.
-const illegalAddress = "IllegalAddress|CUDA_ERROR_ILLEGAL_ADDRESS"
+const illegalAddress = "CUDA_ERROR_ILLEGAL_ADDRESS"
 
 func TestCUDAVectors(t *testing.T) { checkVectors(t, "cuda") }
 

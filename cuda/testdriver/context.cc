@@ -87,7 +87,9 @@ CUresult cuDeviceGetCount(int *count) { return *count = 1, CUDA_SUCCESS; }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = 0, ordinal ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS; }
 
-CUresult cuDeviceGetName(char *name, int size, CUdevice) { return snprintf(name, size, "streamd test driver, not a GPU"), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char *name, int size, CUdevice) {
+    return snprintf(name, size, "streamd test driver, not a GPU"), CUDA_SUCCESS;
+}
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
     switch (attribute) {
@@ -144,7 +146,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 CUresult cuGetErrorName(CUresult error, const char **name) {
     *name = error == CUDA_ERROR_OUT_OF_MEMORY     ? "CUDA_ERROR_OUT_OF_MEMORY"
             : error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"
-                                                  : "an error of the test driver";
+                                                  : "CUDA_ERROR_OF_THE_TEST_DRIVER";
     return CUDA_SUCCESS;
 }
 

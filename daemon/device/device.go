@@ -1,4 +1,4 @@
-// Package device opens the executor that the config asks for.
+// Package device opens the executor that the config asks for. It is not for other programs.
 package device
 
 import (

@@ -12,6 +12,12 @@ static void *driver_call(const char *name) {
 	return driver ? dlsym(driver, name) : 0;
 }
 
+static const char *error_name(int result) {
+	int (*get_name)(int, const char **) = driver_call("cuGetErrorName");
+	const char *name;
+	return get_name && get_name(result, &name) == 0 ? name : "an unknown CUDA error";
+}
+
 static int count_gpus(int *count) {
 	int (*init)(unsigned) = driver_call("cuInit");
 	int (*get_count)(int *) = driver_call("cuDeviceGetCount");
@@ -43,13 +49,13 @@ func GPUs() ([]string, error) {
 	case result == C.NO_DEVICE || result == 0 && count == 0:
 		return nil, errors.New("the NVIDIA driver finds no GPU")
 	case result != 0:
-		return nil, fmt.Errorf("the NVIDIA driver fails to start with CUDA error %d", result)
+		return nil, fmt.Errorf("the NVIDIA driver fails to start with %s (%d)", C.GoString(C.error_name(result)), result)
 	}
 	names := make([]string, count)
 	for i := range names {
 		var name [256]C.char
 		if result := C.name_gpu(C.int(i), &name[0], C.int(len(name))); result != 0 {
-			return nil, fmt.Errorf("GPU %d fails with CUDA error %d", i, result)
+			return nil, fmt.Errorf("GPU %d fails with %s (%d)", i, C.GoString(C.error_name(result)), result)
 		}
 		names[i] = C.GoString(&name[0])
 	}
