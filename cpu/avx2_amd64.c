@@ -66,7 +66,9 @@ INLINE Doubles round_doubles_down(Doubles values) { return _mm256_floor_pd(value
 INLINE Doubles truncate_doubles(Doubles values) { return _mm256_round_pd(values, _MM_FROUND_TO_ZERO); }
 
 INLINE Ints in_each_lane(const uint8_t *from) { return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)from)); }
-INLINE Ints load_lanes(const uint8_t *from, ptrdiff_t pitch) { return _mm256_loadu2_m128i((const __m128i *)(from + pitch), (const __m128i *)from); }
+INLINE Ints load_lanes(const uint8_t *from, ptrdiff_t pitch) {
+    return _mm256_loadu2_m128i((const __m128i *)(from + pitch), (const __m128i *)from);
+}
 
 // Stores the first lane of each of 3 or 4 parts, and then the second of each.
 INLINE void store_woven(uint8_t *to, const Ints *parts, int count) {

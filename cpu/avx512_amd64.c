@@ -78,7 +78,8 @@ INLINE Ints load_lanes(const uint8_t *from, ptrdiff_t pitch) {
 INLINE void store_woven(uint8_t *to, const Ints *parts, int count) {
     const Ints a = parts[0], b = parts[1], c = parts[2], d = parts[count - 1];
     if (count == 3) {
-#define WOVEN(ab, with_c) _mm512_permutex2var_epi64(_mm512_permutex2var_epi64(a, _mm512_set_epi64 ab, b), _mm512_set_epi64 with_c, c)
+#define WOVEN(ab, with_c)                                                                                              \
+    _mm512_permutex2var_epi64(_mm512_permutex2var_epi64(a, _mm512_set_epi64 ab, b), _mm512_set_epi64 with_c, c)
         _mm512_storeu_si512(to, WOVEN((3, 2, 0, 0, 9, 8, 1, 0), (7, 6, 9, 8, 3, 2, 1, 0)));
         _mm512_storeu_si512(to + 64, WOVEN((13, 12, 5, 4, 0, 0, 11, 10), (7, 6, 5, 4, 11, 10, 1, 0)));
         _mm512_storeu_si512(to + 128, WOVEN((0, 0, 15, 14, 7, 6, 0, 0), (15, 14, 5, 4, 3, 2, 13, 12)));

@@ -24,4 +24,5 @@ EACH_LANE(_mm512_cvttpd_epi32, simde__m256i, i32, 8, (int32_t)simde__m512d_to_pr
 // Its own rounds twice.
 #undef _mm512_fmadd_ps
 EACH_LANE(_mm512_fmadd_ps, simde__m512, f32, 16,
-          fmaf(simde__m512_to_private(a).f32[i], simde__m512_to_private(b).f32[i], simde__m512_to_private(c).f32[i]), simde__m512 a, simde__m512 b, simde__m512 c)
+          fmaf(simde__m512_to_private(a).f32[i], simde__m512_to_private(b).f32[i], simde__m512_to_private(c).f32[i]),
+          simde__m512 a, simde__m512 b, simde__m512 c)

@@ -64,7 +64,8 @@ static TARGET void multiply_bytes(uint8_t *to, const uint8_t *from, int count, i
 }
 
 // Casts from uint8 and float32 get a loop each. The others branch on their types as they go.
-static TARGET void convert_floats(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+static TARGET void convert_floats(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count,
+                                  const Affine *affine) {
 #define CASE(TO, FROM) if (to_type == TO && from_type == FROM) convert_as(to, TO, from, FROM, count, affine); else
     CASE(F32, U8) CASE(F16, U8) CASE(BF16, U8) CASE(F32, F32) CASE(F16, F32) CASE(BF16, F32) CASE(U8, F32) CASE(F32, F16)
     convert_as(to, to_type, from, from_type, count, affine);
@@ -96,7 +97,8 @@ INLINE void scale_doubles(void *to, const double *from, int count, int to_type, 
 }
 
 // The compiler vectorises the casts, as far as the target has them.
-static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count, const Affine *affine) {
+static TARGET void convert_doubles(uint8_t *to, int to_type, const uint8_t *from, int from_type, int count,
+                                   const Affine *affine) {
     enum { CHUNK = 8 * CHANNELS * LANES_64 };
     double values[CHUNK] ALIGNED = {0};
     float narrow[CHUNK] ALIGNED;
@@ -129,6 +131,7 @@ static TARGET void convert(uint8_t *to, int to_type, const uint8_t *from, int fr
     if (to_type == from_type && !affine) copy(to, from, (size_t)count * SIZES[to_type], 0);
     else if (from_type == U8 && (to_type == U16 || to_type == I16) && count >= LANES_16 && (!affine || affine->factor))
         multiply_bytes(to, from, count, affine ? affine->factor : 1);
-    else if (is_wide(to_type) || is_wide(from_type) || (affine && affine->doubles)) convert_doubles(to, to_type, from, from_type, count, affine);
+    else if (is_wide(to_type) || is_wide(from_type) || (affine && affine->doubles))
+        convert_doubles(to, to_type, from, from_type, count, affine);
     else convert_floats(to, to_type, from, from_type, count, affine);
 }

@@ -1,5 +1,6 @@
-// A pass from any integer samples in one loop: it picks a vector of taps from two rows of the source, converts their colour, blends,
-// scales and stores. With no rows in between, the arithmetic hides behind the waits for the frame and the tensor.
+// A pass from any integer samples in one loop: it picks a vector of taps from two rows of the source, converts their
+// colour, blends, scales and stores. With no rows in between, the arithmetic hides behind the waits for the frame and
+// the tensor.
 
 // Outlet is where a row's three planes go: as uint8, or as floats that are scaled on the way.
 typedef struct {
@@ -83,7 +84,10 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
             continue;
         }
         for (int c = 0; c < CHANNELS; c++) taps[c] = two_rows ? round_taps(taps[c]) : V(srli_epi16)(taps[c], TAP_SHIFT);
-#define HALVES(TYPE) for (int i = 0; i < 2; i++) store_levels(to + i * LANES_32 * SIZES[TYPE], TYPE, V(cvtepi32_ps)(widen_words(taps[c], i, 0)), scale[c], offset[c])
+#define HALVES(TYPE)                                                                                                   \
+    for (int i = 0; i < 2; i++)                                                                                        \
+        store_levels(to + i * LANES_32 * SIZES[TYPE], TYPE, V(cvtepi32_ps)(widen_words(taps[c], i, 0)),                \
+                     scale[c], offset[c])
         if (type == F32) EACH(HALVES(F32))
         else if (type == F16) EACH(HALVES(F16))
         else EACH(store_bytes_16(to, taps[c]))

@@ -32,7 +32,8 @@ INLINE void sum_rows(float *out, const uint8_t *const *rows, const float *weight
         Floats sums[UNROLL] = {0};
         for (int t = 0; t < count; t++)
             for (int i = 0; i < UNROLL; i++)
-                sums[i] = V(fmadd_ps)(load_as_floats(rows[t] + (x + i * LANES_32) * SIZES[type], type), all(weights[t]), sums[i]);
+                sums[i] = V(fmadd_ps)(load_as_floats(rows[t] + (x + i * LANES_32) * SIZES[type], type), all(weights[t]),
+                                      sums[i]);
         for (int i = 0; i < UNROLL; i++) store_floats(out + x + i * LANES_32, sums[i]);
     }
 }
@@ -76,7 +77,8 @@ INLINE void sum_byte_rows_by(float *out, const uint8_t *const *rows, const Fixed
     }
 }
 
-static TARGET __attribute__((noinline)) void sum_byte_rows(float *out, const uint8_t *const *rows, const Fixed *fixed, int count, int values) {
+static TARGET __attribute__((noinline)) void sum_byte_rows(float *out, const uint8_t *const *rows, const Fixed *fixed,
+                                                           int count, int values) {
     if (values >= 2 * STRETCH) sum_byte_rows_by(out, rows, fixed, count, values, 2);
     else sum_byte_rows_by(out, rows, fixed, count, values, 1);
 }
@@ -96,7 +98,8 @@ static TARGET void filter_down(const Work *w, Ring *ring, int row, float *out) {
         for (int t = 0, y = first + done, slot = y % slots; t < count; t++, y++, slot = slot + 1 < slots ? slot + 1 : 0) {
             if (ring->rows[slot] != y) fill_slot(w, ring, slot, y);
             const Line *line = &ring->lines[slot];
-            for (int c = 0; c < CHANNELS; c++) rows[c][t] = rows[c][t + 1] = line->channels[c]; // an odd row out pairs with itself
+            for (int c = 0; c < CHANNELS; c++)
+                rows[c][t] = rows[c][t + 1] = line->channels[c]; // an odd row out pairs with itself
             type = line->type;
         }
         Fixed fixed;
@@ -137,7 +140,9 @@ INLINE void filter_across(const Work *w, const Floats *in, Floats *out, int chan
         for (int g = 0; g < channels; g++) {
             const Floats *group = sums + g * UNROLL;
             if (type == U8) out[g * out_group] = (Floats)shuffle(round_to_bytes(group), by_row);
-            else for (int i = 0; i < UNROLL; i++) out[g * out_group + i] = rounds ? round_to_even(clamp(group[i], low, high)) : group[i];
+            else
+                for (int i = 0; i < UNROLL; i++)
+                    out[g * out_group + i] = rounds ? round_to_even(clamp(group[i], low, high)) : group[i];
         }
     }
 }
@@ -150,13 +155,17 @@ static TARGET Line filter_row(const Work *w, Ring *ring, int row) {
     const size_t span = f->out_span * SIZES[type];
     uint8_t *band = w->scratch + f->band, *lanes = w->scratch + f->lanes, *results = w->scratch + f->results;
     if (row % LANES_32 == 0) {
-        for (int i = 0; i < LEAST(LANES_32, p->rows - row); i++) filter_down(w, ring, row + i, (float *)(band + i * f->band_pitch));
+        for (int i = 0; i < LEAST(LANES_32, p->rows - row); i++)
+            filter_down(w, ring, row + i, (float *)(band + i * f->band_pitch));
         transpose(lanes, sizeof(Floats), band, f->band_pitch, LANES_32, p->reader.planes * f->in_span, sizeof(float));
-#define CASE(COUNT, STEP, TYPE) \
-    if (channels == COUNT && f->step == STEP && type == TYPE) filter_across(w, (const Floats *)lanes, (Floats *)results, COUNT, STEP, TYPE);
-        CASE(1, 1, U8) CASE(CHANNELS, 1, U8) CASE(CHANNELS, CHANNELS, U8) CASE(1, 1, F32) CASE(CHANNELS, 1, F32) CASE(CHANNELS, CHANNELS, F32)
+#define CASE(COUNT, STEP, TYPE)                                                                                        \
+    if (channels == COUNT && f->step == STEP && type == TYPE)                                                          \
+        filter_across(w, (const Floats *)lanes, (Floats *)results, COUNT, STEP, TYPE);
+        CASE(1, 1, U8) CASE(CHANNELS, 1, U8) CASE(CHANNELS, CHANNELS, U8)
+        CASE(1, 1, F32) CASE(CHANNELS, 1, F32) CASE(CHANNELS, CHANNELS, F32)
 #undef CASE
-        transpose(band, f->band_pitch, results, sizeof(Floats), channels * span / sizeof(float), LANES_32, sizeof(float));
+                transpose(band, f->band_pitch, results, sizeof(Floats), channels * span / sizeof(float), LANES_32,
+                          sizeof(float));
     }
     return line_at(band + row % LANES_32 * f->band_pitch, channels == 1 ? 0 : span, type, f->step);
 }

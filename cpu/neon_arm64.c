@@ -66,7 +66,9 @@ INLINE void store_woven(uint8_t *to, const Ints *parts, int count) {
 }
 
 // Loads the two pixels at each of at[0] and at[1].
-INLINE Floats load_pairs(const uint32_t *pixels, const uint32_t *at) { return (Floats)vcombine_u32(vld1_u32(pixels + at[0]), vld1_u32(pixels + at[1])); }
+INLINE Floats load_pairs(const uint32_t *pixels, const uint32_t *at) {
+    return (Floats)vcombine_u32(vld1_u32(pixels + at[0]), vld1_u32(pixels + at[1]));
+}
 
 INLINE int any(Ints mask) { return vaddvq_u32((uint32x4_t)mask & (uint32x4_t){1, 2, 4, 8}); }
 

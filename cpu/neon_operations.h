@@ -34,10 +34,12 @@ BINARY(min_epi32, int32x4_t, vminq_s32(a, b))
 BINARY(max_epi32, int32x4_t, vmaxq_s32(a, b))
 BINARY(mullo_epi16, uint16x8_t, a * b)
 BINARY(mulhrs_epi16, int16x8_t, vqrdmulhq_s16(a, b))
-BINARY(mulhi_epu16, uint16x8_t, vuzp2q_u16((uint16x8_t)vmull_u16(vget_low_u16(a), vget_low_u16(b)), (uint16x8_t)vmull_high_u16(a, b)))
+BINARY(mulhi_epu16, uint16x8_t,
+       vuzp2q_u16((uint16x8_t)vmull_u16(vget_low_u16(a), vget_low_u16(b)), (uint16x8_t)vmull_high_u16(a, b)))
 BINARY(madd_epi16, int16x8_t, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)))
 // This does not saturate, which no kernel needs.
-BINARY(maddubs_epi16, uint16x8_t, (a & 255) * (uint16x8_t)((int16x8_t)(b << 8) >> 8) + (a >> 8) * (uint16x8_t)((int16x8_t)b >> 8))
+BINARY(maddubs_epi16, uint16x8_t,
+       (a & 255) * (uint16x8_t)((int16x8_t)(b << 8) >> 8) + (a >> 8) * (uint16x8_t)((int16x8_t)b >> 8))
 BINARY(packs_epi16, int16x8_t, vqmovn_high_s16(vqmovn_s16(a), b))
 BINARY(packus_epi16, int16x8_t, vqmovun_high_s16(vqmovun_s16(a), b))
 BINARY(packs_epi32, int32x4_t, vqmovn_high_s32(vqmovn_s32(a), b))

@@ -5,7 +5,8 @@ typedef struct {
 } Pixels;
 
 INLINE Floats mix_row(const float *weights, Pixels v) {
-    return V(fmadd_ps)(v.b, all(weights[2]), V(fmadd_ps)(v.g, all(weights[1]), V(fmadd_ps)(v.r, all(weights[0]), all(weights[3]))));
+    return V(fmadd_ps)(v.b, all(weights[2]),
+                       V(fmadd_ps)(v.g, all(weights[1]), V(fmadd_ps)(v.r, all(weights[0]), all(weights[3]))));
 }
 
 INLINE Floats truncated(const Op *op, Floats values) { return op->whole ? round_down(values) : values; }
@@ -19,11 +20,13 @@ INLINE Pixels blend_with(const Op *op, Pixels v, Floats other) {
 }
 
 INLINE Pixels to_hsv(Pixels v) {
-    const Floats zero = all(0), value = V(max_ps)(V(max_ps)(v.r, v.g), v.b), spread = value - V(min_ps)(V(min_ps)(v.r, v.g), v.b);
+    const Floats zero = all(0), value = V(max_ps)(V(max_ps)(v.r, v.g), v.b);
+    const Floats spread = value - V(min_ps)(V(min_ps)(v.r, v.g), v.b);
     const Mask red = v.r == value, green = v.g == value;
     const Floats turn = choose(red, v.g - v.b, choose(green, v.b - v.r, v.r - v.g)) / (6 * spread);
     const Floats hue = turn + choose(red, zero, choose(green, all(1.f / 3), all(2.f / 3)));
-    return (Pixels){choose(spread == zero, zero, choose(hue < zero, hue + 1, hue)), choose(value > zero, spread / value, zero), value};
+    return (Pixels){choose(spread == zero, zero, choose(hue < zero, hue + 1, hue)),
+                    choose(value > zero, spread / value, zero), value};
 }
 
 INLINE Pixels from_hsv(Pixels v) {
@@ -35,7 +38,9 @@ INLINE Pixels from_hsv(Pixels v) {
 #undef DISTANCE
 }
 
-INLINE Pixels load_pixels(const uint8_t *from, size_t pitch) { return (Pixels){load_floats(from), load_floats(from + pitch), load_floats(from + 2 * pitch)}; }
+INLINE Pixels load_pixels(const uint8_t *from, size_t pitch) {
+    return (Pixels){load_floats(from), load_floats(from + pitch), load_floats(from + 2 * pitch)};
+}
 
 #define PICK(low, i, j, high, k, l) V(shuffle_ps)(low, high, i | j << 2 | k << 4 | l << 6)
 
@@ -49,7 +54,9 @@ INLINE Pixels load_interleaved(const uint8_t *from) {
 
 INLINE void store_interleaved(uint8_t *to, Pixels v) {
     const Floats rg = PICK(v.r, 0, 2, v.g, 0, 2), gb = PICK(v.g, 1, 3, v.b, 1, 3), br = PICK(v.b, 0, 2, v.r, 1, 3);
-    store_woven(to, (Ints[]){(Ints)PICK(rg, 0, 2, br, 0, 2), (Ints)PICK(gb, 0, 2, rg, 1, 3), (Ints)PICK(br, 1, 3, gb, 1, 3)}, CHANNELS);
+    store_woven(
+        to, (Ints[]){(Ints)PICK(rg, 0, 2, br, 0, 2), (Ints)PICK(gb, 0, 2, rg, 1, 3), (Ints)PICK(br, 1, 3, gb, 1, 3)},
+        CHANNELS);
 }
 
 #undef PICK
@@ -85,7 +92,8 @@ static TARGET void gray_bytes(Op mix, Line in, int count, uint8_t *out, const ui
         Floats grays[4];
         for (int c = 0; c < CHANNELS; c++) widen_bytes(load(in.channels[c] + at), planes[c]);
         for (int i = 0; i < 4; i++)
-            grays[i] = mix_row(mix.matrix[0], (Pixels){V(cvtepi32_ps)(planes[0][i]), V(cvtepi32_ps)(planes[1][i]), V(cvtepi32_ps)(planes[2][i])});
+            grays[i] = mix_row(mix.matrix[0], (Pixels){V(cvtepi32_ps)(planes[0][i]), V(cvtepi32_ps)(planes[1][i]),
+                                                       V(cvtepi32_ps)(planes[2][i])});
         store(out + at, round_to_bytes(grays));
         for (int line = 0; line < CHANNELS * LANES_8; line += 64) fetch_later(later + CHANNELS * at + line);
     }
@@ -95,7 +103,8 @@ static TARGET double sum_of_grays(const Op *op, const uint8_t *planes, size_t pi
     Floats sums = all(0);
     Mask lanes;
     for (int i = 0; i < LANES_32; i++) lanes[i] = i;
-    for (int x = 0; x < count; x += LANES_32) sums += choose(lanes < count - x, gray_of(op, load_pixels(planes + x * sizeof(float), pitch)), all(0));
+    for (int x = 0; x < count; x += LANES_32)
+        sums += choose(lanes < count - x, gray_of(op, load_pixels(planes + x * sizeof(float), pitch)), all(0));
     double sum = 0;
     for (int i = 0; i < LANES_32; i++) sum += sums[i];
     return sum;

@@ -1,7 +1,8 @@
 // Gets the wanted pixels of one source row, with their colour converted and nothing blended.
 
 // Converts a vector of pixels, the even and the odd ones apart, since each pair has one chroma.
-INLINE void convert_neighbours(const Color *k, const uint8_t *luma, const uint8_t *u, const uint8_t *v, int chroma_step, uint8_t *out, size_t pitch) {
+INLINE void convert_neighbours(const Color *k, const uint8_t *luma, const uint8_t *u, const uint8_t *v, int chroma_step,
+                               uint8_t *out, size_t pitch) {
     static const uint8_t in_order[16] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
     const Ints y = load(luma);
     Ints shares[CHANNELS];
@@ -15,7 +16,8 @@ INLINE void convert_neighbours(const Color *k, const uint8_t *luma, const uint8_
 INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, uint8_t *out, size_t pitch) {
     const Color color = color_of(&w->pass->reader);
     const uint8_t *luma = source_row(w, 0, y), *u = source_row(w, 1, y), *v = source_row(w, 2, y);
-    const uint8_t *later_luma = source_row(w, 0, later_y), *later_u = source_row(w, 1, later_y), *later_v = source_row(w, 2, later_y);
+    const uint8_t *later_luma = source_row(w, 0, later_y), *later_u = source_row(w, 1, later_y);
+    const uint8_t *later_v = source_row(w, 2, later_y);
     const int count = w->pass->reader.columns + w->pass->reader.skip;
     ptrdiff_t x = 0;
     for (ptrdiff_t at = 0; x + LANES_8 < count; x += LANES_8, at += LANES_16 * chroma_step) {
@@ -35,7 +37,8 @@ static TARGET Line read_row(const Work *w, int y, int later_y, uint8_t *out, siz
     const Reader *r = &p->reader;
     if (r->how == READ_IN_PLACE) {
         const uint8_t *first = source_row(w, 0, y);
-        return (Line){{first, source_row(w, 1, y), source_row(w, 2, y)}, r->type, r->step, r->reversed, r->mirrored, source_row(w, 0, later_y) - first};
+        return (Line){{first, source_row(w, 1, y), source_row(w, 2, y)}, r->type, r->step, r->reversed, r->mirrored,
+                      source_row(w, 0, later_y) - first};
     }
     if (r->how == READ_NEIGHBOURS && r->components[1].step == 1) {
         read_neighbours(w, y, later_y, 1, out, pitch);

@@ -20,12 +20,14 @@ static const Weave *weave_for(Weave *w, int size, int step) {
 
 INLINE Ints shuffle(Ints bytes, const uint8_t *order) { return V(shuffle_epi8)(bytes, in_each_lane(order)); }
 
-INLINE void interleave_by(uint8_t *restrict to, const uint8_t *a, const uint8_t *b, const uint8_t *c, size_t bytes, const Weave *restrict w, int step) {
+INLINE void interleave_by(uint8_t *restrict to, const uint8_t *a, const uint8_t *b, const uint8_t *c, size_t bytes,
+                          const Weave *restrict w, int step) {
     for (size_t i = 0; i < bytes; i += LANES_8) {
         const Ints first = load(a + i), second = load(b + i), third = load(c + i);
         Ints parts[CHANNELS + 1];
         for (int j = 0; j < step; j++)
-            parts[j] = shuffle(first, w->to_pixels[j][0]) | shuffle(second, w->to_pixels[j][1]) | shuffle(third, w->to_pixels[j][2]);
+            parts[j] = shuffle(first, w->to_pixels[j][0]) | shuffle(second, w->to_pixels[j][1]) |
+                       shuffle(third, w->to_pixels[j][2]);
         store_woven(to + step * i, parts, step);
         fetch_ahead(a + i, 1), fetch_ahead(b + i, 1), fetch_ahead(c + i, 1);
     }
@@ -43,7 +45,8 @@ static TARGET void interleave(uint8_t *to, const uint8_t *const from[CHANNELS], 
     memcpy(to + w->step * bytes, pixels, w->step * rest);
 }
 
-INLINE void separate_by(uint8_t *restrict to, size_t pitch, const uint8_t *from, size_t bytes, const Weave *restrict w, int step) {
+INLINE void separate_by(uint8_t *restrict to, size_t pitch, const uint8_t *from, size_t bytes, const Weave *restrict w,
+                        int step) {
     for (size_t i = 0; i < bytes; i += LANES_8) {
         Ints planes[CHANNELS] = {0};
         fetch_ahead(from + step * i, step * LANES_8);
@@ -93,7 +96,8 @@ typedef struct {
 } Later;
 
 // It reads forward even to mirror, since reading backward costs more than writing backward.
-static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, Later later, const Swap *restrict s) {
+static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t bytes, int mirrored, Later later,
+                               const Swap *restrict s) {
     if (bytes < SWAP_BYTES) {
         uint8_t in[SWAP_BYTES] ALIGNED, out[SWAP_BYTES] ALIGNED;
         memcpy(in + (mirrored ? SWAP_BYTES - bytes : 0), from, bytes);
@@ -108,13 +112,17 @@ static TARGET void swap_pixels(uint8_t *restrict to, const uint8_t *from, size_t
             fetch_later(from + later.from + at + line), fetch_later(to + later.to + at + line);
         const Ints a = load_lanes(group, next), b = load_lanes(group + 16, next), c = load_lanes(group + 32, next);
         Ints parts[CHANNELS];
-        for (int j = 0; j < CHANNELS; j++) parts[j] = shuffle(a, s->orders[j][0]) | shuffle(b, s->orders[j][1]) | shuffle(c, s->orders[j][2]);
+        for (int j = 0; j < CHANNELS; j++)
+            parts[j] = shuffle(a, s->orders[j][0]) | shuffle(b, s->orders[j][1]) | shuffle(c, s->orders[j][2]);
         store_woven(to + (mirrored ? bytes - SWAP_BYTES - at : at), parts, CHANNELS);
     }
 }
 
-#define UNPACK(half, a, b, size) \
-    (size == 1 ? V(unpack##half##_epi8)(a, b) : size == 2 ? V(unpack##half##_epi16)(a, b) : size == 4 ? V(unpack##half##_epi32)(a, b) : V(unpack##half##_epi64)(a, b))
+#define UNPACK(half, a, b, size)                                                                                       \
+    (size == 1   ? V(unpack##half##_epi8)(a, b)                                                                        \
+     : size == 2 ? V(unpack##half##_epi16)(a, b)                                                                       \
+     : size == 4 ? V(unpack##half##_epi32)(a, b)                                                                       \
+                 : V(unpack##half##_epi64)(a, b))
 
 // Transposes a tile that is a lane wide and a vector high. Each lane holds a square of n rows, which
 // log2(n) rounds of interleaving row i with row i + n/2 turn over.
@@ -132,8 +140,10 @@ INLINE void transpose_tile(uint8_t *to, size_t to_pitch, const uint8_t *from, si
     for (int i = 0; i < n; i++) store(to + i * to_pitch, rows[i]);
 }
 
-INLINE void transpose_by(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t rows, size_t columns, int size) {
-    const size_t high = LANES_8 / size, wide = 16 / size, tiled_rows = rows - rows % high, tiled_columns = columns - columns % wide;
+INLINE void transpose_by(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t rows,
+                         size_t columns, int size) {
+    const size_t high = LANES_8 / size, wide = 16 / size, tiled_rows = rows - rows % high;
+    const size_t tiled_columns = columns - columns % wide;
     for (size_t y = 0; y < tiled_rows; y += high)
         for (size_t x = 0; x < tiled_columns; x += wide)
             transpose_tile(to + x * to_pitch + y * size, to_pitch, from + y * from_pitch + x * size, from_pitch, size);
@@ -142,7 +152,8 @@ INLINE void transpose_by(uint8_t *to, size_t to_pitch, const uint8_t *from, size
             memcpy(to + x * to_pitch + y * size, from + y * from_pitch + x * size, size);
 }
 
-static TARGET void transpose(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t rows, size_t columns, int size) {
+static TARGET void transpose(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t rows,
+                             size_t columns, int size) {
 #define CASE(SIZE) if (size == SIZE) transpose_by(to, to_pitch, from, from_pitch, rows, columns, SIZE);
     CASE(1) CASE(2) CASE(4) CASE(8)
 #undef CASE

@@ -19,7 +19,8 @@ INLINE Picks picks_after(Picks picks, int windows) {
 
 INLINE Picks picks_of(const Work *w, int component, int vector) {
     const Component *at = &w->pass->reader.components[component];
-    return picks_after((Picks){w->tables + at->shuffles, (const int32_t *)(w->tables + at->starts), at->shuffle_bytes}, vector * at->windows);
+    return picks_after((Picks){w->tables + at->shuffles, (const int32_t *)(w->tables + at->starts), at->shuffle_bytes},
+                       vector * at->windows);
 }
 
 // Returns a vector of samples, with a byte in the high half of its lane.
@@ -63,7 +64,8 @@ INLINE void chroma_of(const Color *k, Ints u, Ints v, Ints shares[CHANNELS]) {
 // Returns one channel of pixels that have a share for each pair. Each lane has its even pixels first, and then its odd ones.
 INLINE Ints levels_of_pairs(const Color *k, Ints y, Ints shares) {
     const Ints even = luma_of(k, V(slli_epi16)(y, 8)), odd = luma_of(k, y & V(set1_epi16)(-256));
-    return V(packus_epi16)(V(srai_epi16)(V(adds_epi16)(even, shares), TAP_SHIFT), V(srai_epi16)(V(adds_epi16)(odd, shares), TAP_SHIFT));
+    return V(packus_epi16)(V(srai_epi16)(V(adds_epi16)(even, shares), TAP_SHIFT),
+                           V(srai_epi16)(V(adds_epi16)(odd, shares), TAP_SHIFT));
 }
 
 // What is picked is kept as taps, or as the bytes or words that it was.
@@ -77,11 +79,13 @@ INLINE void copy_picks(uint8_t *to, const uint8_t *row, const uint8_t *later, Pi
     }
 }
 
-INLINE void blend_picks(uint8_t *to, const uint8_t *row, const uint8_t *later, Picks picks, int windows, int count, const uint8_t *weights) {
+INLINE void blend_picks(uint8_t *to, const uint8_t *row, const uint8_t *later, Picks picks, int windows, int count,
+                        const uint8_t *weights) {
     for (int i = 0; i < 4 * count; i += 2 * LANES_8) {
         Ints sums[2];
         for (int j = 0; j < 2; j++, picks = picks_after(picks, windows)) {
-            const Ints sum = V(madd_epi16)(V(srli_epi16)(gather(row, later, picks, windows), 8), load(weights + i + j * LANES_8));
+            const Ints sum =
+                V(madd_epi16)(V(srli_epi16)(gather(row, later, picks, windows), 8), load(weights + i + j * LANES_8));
             sums[j] = V(srli_epi32)(V(add_epi32)(sum, V(set1_epi32)(1 << (13 - TAP_SHIFT))), 14 - TAP_SHIFT);
         }
         store(to + i / 2, sort_packed(V(packs_epi32)(sums[0], sums[1])));
@@ -126,7 +130,8 @@ INLINE Floats blend_pairs(Ints taps, Ints weights) {
 }
 
 // Blends two rows of one plane's taps into uint8.
-static TARGET void blend_taps(const Work *w, const Blend *b, const uint8_t *upper, const uint8_t *lower, float weight, uint8_t *out) {
+static TARGET void blend_taps(const Work *w, const Blend *b, const uint8_t *upper, const uint8_t *lower, float weight,
+                              uint8_t *out) {
     const Ints down = share_of(weight);
     const uint8_t *across = w->tables + b->weights;
     const int bytes = 2 * b->taps;
@@ -134,10 +139,12 @@ static TARGET void blend_taps(const Work *w, const Blend *b, const uint8_t *uppe
         for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_32)
             store_bytes_32(out, (Ints)blend_pairs(mix_taps(load(upper + i), load(lower + i), down), load(across + i)));
     } else if (upper == lower && !b->fractions) {
-        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16) store_bytes_16(out, V(srli_epi16)(load(upper + i), TAP_SHIFT));
+        for (int i = 0; i < bytes; i += sizeof(Ints), out += LANES_16)
+            store_bytes_16(out, V(srli_epi16)(load(upper + i), TAP_SHIFT));
     } else {
         for (int i = 0; i < bytes; i += 2 * LANES_8, out += LANES_8) {
-            const Ints first = mix_taps(load(upper + i), load(lower + i), down), second = mix_taps(load(upper + i + LANES_8), load(lower + i + LANES_8), down);
+            const Ints first = mix_taps(load(upper + i), load(lower + i), down);
+            const Ints second = mix_taps(load(upper + i + LANES_8), load(lower + i + LANES_8), down);
             store(out, sort_packed(V(packus_epi16)(round_taps(first), round_taps(second))));
         }
     }

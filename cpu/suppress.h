@@ -20,7 +20,8 @@ INLINE Box *consider(const Selection *w, Box *box, int i, float score, int label
     float zero = score * 0;
     for (int axis = 0; axis < 2; axis++) {
         const float first = value_of(w->boxes, &s->boxes, i, axis), second = value_of(w->boxes, &s->boxes, i, 2 + axis);
-        box->corners[axis] = s->centered ? first - second / 2 : first, box->corners[2 + axis] = s->centered ? first + second / 2 : second;
+        box->corners[axis] = s->centered ? first - second / 2 : first;
+        box->corners[2 + axis] = s->centered ? first + second / 2 : second;
         zero += box->corners[axis] * 0 + box->corners[2 + axis] * 0;
     }
     box->score = score, box->label = label;
@@ -48,7 +49,8 @@ INLINE Box *decode_tile(const Selection *w, Box *out, int first, int type) {
     const uint8_t *at = place(w->scores, &s->scores, first, 0, type);
     for (int c = 0; c < s->score_count; c++, label += 1, at += s->scores.stride * SIZES[type])
         for (int v = 0; v < TILE_VECTORS; v++) {
-            __builtin_prefetch(at + (2 * TILE + v * LANES_32) * SIZES[type]); // there are too many rows for the processor to follow
+            // There are too many rows for the processor to follow.
+            __builtin_prefetch(at + (2 * TILE + v * LANES_32) * SIZES[type]);
             const Floats scores = load_as_floats(at + v * LANES_32 * SIZES[type], type);
             labels[v] = choose(scores > best[v], label, labels[v]);
             best[v] = V(max_ps)(scores, best[v]), zeros[v] = V(fmadd_ps)(scores, all(0), zeros[v]);
@@ -102,7 +104,8 @@ static TARGET void rank(const Box *candidates, int count, uint64_t *keys) {
         for (int digit = 0; digit < 4; digit++) starts[digit][bits >> 8 * digit & 255]++;
     }
     for (uint32_t i = 0, totals[4] = {0}; i < 256; i++)
-        for (int digit = 0; digit < 4; digit++) totals[digit] += starts[digit][i], starts[digit][i] = totals[digit] - starts[digit][i];
+        for (int digit = 0; digit < 4; digit++)
+            totals[digit] += starts[digit][i], starts[digit][i] = totals[digit] - starts[digit][i];
     for (int digit = 0; digit < 4; digit++) {
         const uint64_t *from = keys + digit % 2 * count;
         uint64_t *to = keys + (1 - digit % 2) * count;

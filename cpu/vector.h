@@ -7,7 +7,8 @@
 #endif
 
 // A lane of 16 bytes is as far as a byte shuffle reaches.
-enum { LANES_8 = sizeof(Ints), LANES_16 = LANES_8 / 2, LANES_32 = LANES_8 / 4, LANES_64 = LANES_8 / 8, LANES_128 = LANES_8 / 16 };
+enum { LANES_8 = sizeof(Ints), LANES_16 = LANES_8 / 2, LANES_32 = LANES_8 / 4 };
+enum { LANES_64 = LANES_8 / 8, LANES_128 = LANES_8 / 16 };
 
 #define ALIGNED __attribute__((aligned(MAX_VECTOR)))
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
@@ -47,7 +48,8 @@ INLINE Ints round_to_bytes(const Floats parts[4]) {
 // Fetches only as far as the second cache. On Zen 4, filling the first one early costs up to half as much again.
 INLINE void fetch_later(const void *at) { __builtin_prefetch(at, 0, 2); }
 
-// For a loop that reads so many bytes at a time from a row. The processor's own prefetcher stays too close to cover memory's delay.
+// For a loop that reads so many bytes at a time from a row. The processor's own prefetcher stays too close to cover
+// memory's delay.
 INLINE void fetch_ahead(const uint8_t *at, int bytes) {
     enum { AHEAD = 2048 };
     for (int line = 0; line < bytes; line += 64) fetch_later(at + AHEAD + line);
@@ -73,8 +75,10 @@ static TARGET void copy(uint8_t *to, const uint8_t *from, size_t bytes, ptrdiff_
 static const uint8_t SIZES[] = {1, 1, 2, 2, 4, 8, 2, 2, 4, 8};
 
 // Where a cast saturates.
-static const double LOWEST[] = {0, INT8_MIN, 0, INT16_MIN, INT32_MIN, -0x1p63, -65504, -0x1.fep127, -0x1.fffffep127, -0x1.fffffffffffffp1023};
-static const double HIGHEST[] = {UINT8_MAX, INT8_MAX, UINT16_MAX, INT16_MAX, INT32_MAX, 0x1p63, 65504, 0x1.fep127, 0x1.fffffep127, 0x1.fffffffffffffp1023};
+static const double LOWEST[] = {0,       INT8_MIN, 0,           INT16_MIN,       INT32_MIN,
+                                -0x1p63, -65504,   -0x1.fep127, -0x1.fffffep127, -0x1.fffffffffffffp1023};
+static const double HIGHEST[] = {UINT8_MAX, INT8_MAX, UINT16_MAX, INT16_MAX,      INT32_MAX,
+                                 0x1p63,    65504,    0x1.fep127, 0x1.fffffep127, 0x1.fffffffffffffp1023};
 
 static inline int is_integer(int type) { return type <= I64; }
 static inline int is_wide(int type) { return type == I32 || SIZES[type] == 8; }

@@ -63,7 +63,8 @@ static TARGET Line make_row(Walk *walk, int row) {
     const size_t pitch = direct ? plane_bytes(p) : p->pitch;
     if (p->make == MAKE_BY_MOVING || p->make == MAKE_BY_WARPING) {
         if (row == 0 || tap->first != tap[-1].first)
-            walk->moved = p->make == MAKE_BY_MOVING ? read_row(w, tap->first, later->first, out, pitch) : warp_row(w, tap->first, out);
+            walk->moved = p->make == MAKE_BY_MOVING ? read_row(w, tap->first, later->first, out, pitch)
+                                                    : warp_row(w, tap->first, out);
         return walk->moved;
     }
     if (p->make == MAKE_BY_BLENDING_FLOATS) {
@@ -74,7 +75,8 @@ static TARGET Line make_row(Walk *walk, int row) {
     const uint8_t *upper = taps_of_row(walk, tap->first, tap->second, later->first);
     const uint8_t *lower = taps_of_row(walk, tap->second, tap->first, later->second);
     for (int c = 0; c < planes; c++)
-        blend_taps(w, warped ? &p->warp.blend : &p->reader.blend, upper + c * p->pitch, lower + c * p->pitch, tap->weight, out + c * pitch);
+        blend_taps(w, warped ? &p->warp.blend : &p->reader.blend, upper + c * p->pitch, lower + c * p->pitch,
+                   tap->weight, out + c * pitch);
     return line_at(out, planes == 1 ? 0 : pitch, U8, warped ? 1 : p->reader.step);
 }
 
@@ -86,7 +88,8 @@ static TARGET void make_turned(Walk *walk) {
         const Line line = planar(w, &walk->writer.weaves, make_row(walk, row), p->columns);
         walk->turned_type = line.type;
         for (int c = 0; c < CHANNELS; c++)
-            memcpy(w->scratch + p->turned + (row * CHANNELS + c) * p->turned_pitch, line.channels[c], p->columns * SIZES[line.type]);
+            memcpy(w->scratch + p->turned + (row * CHANNELS + c) * p->turned_pitch, line.channels[c],
+                   p->columns * SIZES[line.type]);
     }
 }
 
@@ -98,8 +101,8 @@ static TARGET Line content_row(Walk *walk, int row) {
     const size_t band_pitch = CHANNELS * p->pitch, size = SIZES[walk->turned_type];
     uint8_t *band = w->scratch + p->band;
     for (int c = 0; row % BAND_ROWS == 0 && c < CHANNELS; c++)
-        transpose(band + c * p->pitch, band_pitch, w->scratch + p->turned + c * p->turned_pitch + row * size, CHANNELS * p->turned_pitch,
-                  (p->width + MAX_VECTOR - 1) / MAX_VECTOR * MAX_VECTOR, BAND_ROWS, size);
+        transpose(band + c * p->pitch, band_pitch, w->scratch + p->turned + c * p->turned_pitch + row * size,
+                  CHANNELS * p->turned_pitch, (p->width + MAX_VECTOR - 1) / MAX_VECTOR * MAX_VECTOR, BAND_ROWS, size);
     return line_at(band + row % BAND_ROWS * band_pitch, p->pitch, walk->turned_type, 1);
 }
 

@@ -20,7 +20,8 @@ static TARGET void paint_canvas(const Work *w, Weaves *weaves) {
         interleave(row + pixel, line.channels, warp->width, weave_for(&weaves->joining, SIZES[warp->type], PADDED));
         memcpy(row + (warp->width + 1) * pixel, canvas, 2 * pixel);
     }
-    for (int y = warp->height + 1; y < warp->height + BORDER; y++) memcpy(canvas + y * pitch, canvas, (warp->width + BORDER) * pixel);
+    for (int y = warp->height + 1; y < warp->height + BORDER; y++)
+        memcpy(canvas + y * pitch, canvas, (warp->width + BORDER) * pixel);
 }
 
 // Places has, for each sample of a row, where it is in 16.16 bits and which pixel that is in.
@@ -49,7 +50,8 @@ INLINE void place_along(const Work *w, int32_t *restrict out, const double *m, c
 INLINE Places place_row(const Work *w, int y) {
     const Warp *warp = &w->pass->warp;
     uint8_t *scratch = w->scratch + warp->places;
-    const Places places = {(int32_t *)scratch, (int32_t *)(scratch + w->pass->pitch), (uint32_t *)(scratch + 2 * w->pass->pitch)};
+    const Places places = {(int32_t *)scratch, (int32_t *)(scratch + w->pass->pitch),
+                           (uint32_t *)(scratch + 2 * w->pass->pitch)};
     place_along(w, places.x, warp->matrix, (const uint32_t *)(w->tables + warp->column_x), y, warp->width + 1);
     place_along(w, places.y, warp->matrix + 3, (const uint32_t *)(w->tables + warp->column_y), y, warp->height + 1);
     const Ints pitch = V(set1_epi32)(warp->canvas_pitch / (PADDED * SIZES[warp->type]));
@@ -63,7 +65,9 @@ INLINE Places place_row(const Work *w, int y) {
 // Returns how many bytes on the canvas lie between a row of samples and one a few rows later.
 static inline ptrdiff_t lookahead(const Warp *warp) {
     const double rows = 6, dx = rows * warp->matrix[1], dy = rows * warp->matrix[4];
-    return dx * dx + dy * dy > 1e6 ? 0 : (ptrdiff_t)dy * (ptrdiff_t)warp->canvas_pitch + (ptrdiff_t)dx * PADDED * SIZES[warp->type];
+    return dx * dx + dy * dy > 1e6
+               ? 0
+               : (ptrdiff_t)dy * (ptrdiff_t)warp->canvas_pitch + (ptrdiff_t)dx * PADDED * SIZES[warp->type];
 }
 
 INLINE Ints fraction_of(const int32_t *places) {
@@ -79,8 +83,10 @@ static TARGET void warp_bytes(const Work *w, Places places, uint32_t *out) {
     for (int i = 0, count = warp->blend.taps; i < count; i += LANES_32) {
         const uint32_t *at = places.pixel + i;
         for (int j = 0; j < LANES_32; j += 8) fetch_later(later + at[j]);
-        const Floats a = load_pairs(upper, at), b = load_pairs(upper, at + 2), c = load_pairs(lower, at), d = load_pairs(lower, at + 2);
-        const Floats corners[] = {V(shuffle_ps)(a, b, 0x88), V(shuffle_ps)(a, b, 0xdd), V(shuffle_ps)(c, d, 0x88), V(shuffle_ps)(c, d, 0xdd)};
+        const Floats a = load_pairs(upper, at), b = load_pairs(upper, at + 2), c = load_pairs(lower, at);
+        const Floats d = load_pairs(lower, at + 2);
+        const Floats corners[] = {V(shuffle_ps)(a, b, 0x88), V(shuffle_ps)(a, b, 0xdd), V(shuffle_ps)(c, d, 0x88),
+                                  V(shuffle_ps)(c, d, 0xdd)};
         const Ints across = fraction_of(places.x + i), down = fraction_of(places.y + i);
         Ints halves[2], taps[4];
         for (int odd = 0; odd < 2; odd++) {
@@ -101,7 +107,8 @@ static TARGET void warp_floats(const Work *w, Places places, uint8_t *out) {
     for (int i = 0; i < count; i++) {
         const uint32_t at = places.pixel[i];
         const float across = (uint16_t)places.x[i] * 0x1p-16f, down = (uint16_t)places.y[i] * 0x1p-16f;
-        const Pixel top = upper[at] + (upper[at + 1] - upper[at]) * across, bottom = lower[at] + (lower[at + 1] - lower[at]) * across;
+        const Pixel top = upper[at] + (upper[at + 1] - upper[at]) * across;
+        const Pixel bottom = lower[at] + (lower[at + 1] - lower[at]) * across;
         ((Pixel *)out)[i] = top + (bottom - top) * down;
         fetch_later(later + at);
     }

@@ -43,7 +43,8 @@ static TARGET Line apply_ops(const Work *w, Writer *writer, Line line, int count
         uint8_t *out = direct ? tensor : w->scratch + p->computed[1 - i % 2];
         const size_t pitch = direct ? plane : p->pitch;
         const Op *op = (const Op *)(w->tables + p->ops) + i;
-        apply_op(*op, writer->mean, line, count < LANES_32 ? LANES_32 : count, out, pitch, direct ? p->out_planes : CHANNELS, step);
+        apply_op(*op, writer->mean, line, count < LANES_32 ? LANES_32 : count, out, pitch,
+                 direct ? p->out_planes : CHANNELS, step);
         line = line_at(out, pitch, F32, step);
     }
     return line;
@@ -51,7 +52,9 @@ static TARGET Line apply_ops(const Work *w, Writer *writer, Line line, int count
 
 static size_t pixel_bytes(const Pass *p) { return p->out_step * SIZES[p->out_type]; }
 static size_t plane_bytes(const Pass *p) { return pixel_bytes(p) * p->out_width * p->out_height + p->out_gap; }
-static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) { return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass); }
+static uint8_t *tensor_pixel(const Work *w, size_t x, size_t y) {
+    return w->out + (y * w->pass->out_width + x) * pixel_bytes(w->pass);
+}
 
 // How far on in the tensor the row lies that is written next.
 static ptrdiff_t next_row(const Pass *p) { return (p->upward ? -1 : 1) * (ptrdiff_t)(p->out_width * pixel_bytes(p)); }
@@ -63,7 +66,8 @@ static TARGET Line swapped(const Work *w, Writer *writer, Line line, int count, 
     const size_t pitch = tensor ? plane : p->pitch;
     const Later later = {line.later, tensor ? next_row(p) : 0};
     for (int c = 0; c < (tensor ? p->out_planes : CHANNELS / line.step); c++)
-        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored, later, swap_for(&writer->swap, &line));
+        swap_pixels(out + c * pitch, line.channels[c], (size_t)count * line.step * SIZES[line.type], line.mirrored,
+                    later, swap_for(&writer->swap, &line));
     return line_at(out, pitch, line.type, line.step);
 }
 
@@ -76,7 +80,9 @@ static TARGET void write_line(const Work *w, Writer *writer, Line line, int coun
         line = swapped(w, writer, line, count, last ? out : NULL, pitch);
     }
     if (p->op_count == 2 && ops[0].kind == MIX && ops[1].kind == ROUND && line.type == U8 && count >= LANES_8) {
-        uint8_t *gray = !writer->scales && p->out_type == U8 && p->out_planes * p->out_step == 1 ? out : w->scratch + p->computed[0];
+        uint8_t *gray = !writer->scales && p->out_type == U8 && p->out_planes * p->out_step == 1
+                            ? out
+                            : w->scratch + p->computed[0];
         gray_bytes(ops[0], planar(w, &writer->weaves, line, count), count, gray, line.channels[0] + line.later);
         line = line_at(gray, 0, U8, 1);
     } else if (p->op_count) {
@@ -91,7 +97,9 @@ static TARGET void write_line(const Work *w, Writer *writer, Line line, int coun
     }
     for (int c = 0; c < p->out_planes && line.channels[0] != out; c++) {
         if (unchanged) copy(out + c * pitch, line.channels[c], (size_t)values * SIZES[line.type], line.later);
-        else convert(out + c * pitch, p->out_type, line.channels[c], line.type, values, writer->scales ? &writer->affines[c] : NULL);
+        else
+            convert(out + c * pitch, p->out_type, line.channels[c], line.type, values,
+                    writer->scales ? &writer->affines[c] : NULL);
     }
 }
 
@@ -102,7 +110,8 @@ static TARGET void prepare_writer(const Work *w, Writer *writer) {
     for (int c = 0; c < p->out_planes; c++) {
         Affine *affine = &writer->affines[c];
         affine->doubles = p->doubles, affine->floor = p->floor;
-        affine->factor = p->scale[0] >= 1 && p->scale[0] * UINT8_MAX <= LEAST(HIGHEST[p->out_type], UINT16_MAX) ? p->scale[0] : 0;
+        affine->factor =
+            p->scale[0] >= 1 && p->scale[0] * UINT8_MAX <= LEAST(HIGHEST[p->out_type], UINT16_MAX) ? p->scale[0] : 0;
         for (int i = 0; i < CHANNELS * LANES_32; i++) {
             const int channel = p->out_step == 1 ? c : i % CHANNELS;
             affine->scale[i] = p->scale[channel], affine->offset[i] = p->offset[channel];

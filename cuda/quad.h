@@ -1,4 +1,5 @@
-// A pass over a YUV or grey frame with at most two taps each way, as the quad kernels read it. Each uint64_t is a device address.
+// A pass over a YUV or grey frame with at most two taps each way, as the quad kernels read it. Each uint64_t is a
+// device address.
 #ifndef STREAMD_CUDA_QUAD_H
 #define STREAMD_CUDA_QUAD_H
 

@@ -42,7 +42,8 @@ __device__ Floats apply_ops(const Pass &p, Floats v, int count) {
             v = from_hsv(v.channel[0], v.channel[1], v.channel[2]);
         } else {
             const float other = op->kind == BLEND_WITH_GRAY ? gray_of(*op, v) : op->kind == BLEND_WITH_MEAN ? mean_gray(p) : 0;
-            EACH_CHANNEL v.channel[c] = truncated(*op, clamp(fmaf(other, 1 - op->factor, v.channel[c] * op->factor), 0.f, op->top));
+            EACH_CHANNEL v.channel[c] =
+                truncated(*op, clamp(fmaf(other, 1 - op->factor, v.channel[c] * op->factor), 0.f, op->top));
         }
     }
     return v;

@@ -27,15 +27,18 @@ template <int Type, typename Real> __device__ void run(const Pass &p) {
     Pixel<Real> pixel = {{p.fill, p.fill, p.fill}};
     if (x >= p.left && x < p.left + p.width && y >= p.top && y < p.top + p.height) {
         const Sampler<Type, Real> sampler = {p};
-        pixel = p.warp.used ? sampler.template content<true>(x - p.left, y - p.top) : sampler.template content<false>(x - p.left, y - p.top);
+        pixel = p.warp.used ? sampler.template content<true>(x - p.left, y - p.top)
+                            : sampler.template content<false>(x - p.left, y - p.top);
     }
     if (p.op_count) pixel = cast<Real>(apply_ops(p, cast<float>(pixel), p.op_count));
     EACH_CHANNEL {
-        const Real value = fma(pixel.channel[c], either<Real>(p.narrow_scale[c], p.scale[c]), either<Real>(p.narrow_offset[c], p.offset[c]));
+        const Real value = fma(pixel.channel[c], either<Real>(p.narrow_scale[c], p.scale[c]),
+                               either<Real>(p.narrow_offset[c], p.offset[c]));
         pixel.channel[c] = saturate(p.floor ? floor(value) : value, p.out_range);
     }
     const int at = y * p.out_width + x;
-    store(p.out_type, p.out, p.out_planar ? at : p.out_channels * at, p.out_planar ? p.out_width * p.out_height : 1, p.out_channels, pixel);
+    store(p.out_type, p.out, p.out_planar ? at : p.out_channels * at, p.out_planar ? p.out_width * p.out_height : 1,
+          p.out_channels, pixel);
 }
 
 // A pass that takes a mean has no warp.
@@ -43,15 +46,18 @@ __device__ void measure(Pass &p) {
     const Sampler<ANY, float> sampler = {p};
     double sum = 0;
     for (int i = blockIdx.x * THREADS + threadIdx.x; i < p.width * p.height; i += gridDim.x * THREADS)
-        sum += gray_of(((const Op *)p.ops)[p.measured], apply_ops(p, sampler.content<false>(i % p.width, i / p.width), p.measured));
+        sum += gray_of(((const Op *)p.ops)[p.measured],
+                       apply_ops(p, sampler.content<false>(i % p.width, i / p.width), p.measured));
     if (sum != 0) atomicAdd((unsigned long long *)&p.gray_sum, (unsigned long long)llrint(sum * GRAY_UNIT));
 }
 
 } // namespace
 
 // Asking for three blocks on a multiprocessor allows 80 registers. Left to itself, ptxas spills to fit more.
-#define KERNEL(name, Description, ...) \
-    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(Description *__restrict__ passes) { __VA_ARGS__(passes[blockIdx.z]); }
+#define KERNEL(name, Description, ...)                                                                                 \
+    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(Description *__restrict__ passes) {                  \
+        __VA_ARGS__(passes[blockIdx.z]);                                                                               \
+    }
 
 KERNEL(pass_uint8, const Pass, run<U8, float>)
 KERNEL(pass_uint16, const Pass, run<U16, float>)

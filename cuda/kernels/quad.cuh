@@ -25,7 +25,9 @@ template <typename T> __device__ void write_vector(uint64_t address, int index, 
 template <typename Sample, int Taps, bool Paired> struct QuadSampler {
     const Quad &p;
 
-    __device__ float value(uint32_t sample) const { return sizeof(Sample) == 1 ? sample : sample >> p.sample_shift & p.sample_mask; }
+    __device__ float value(uint32_t sample) const {
+        return sizeof(Sample) == 1 ? sample : sample >> p.sample_shift & p.sample_mask;
+    }
 
     __device__ Floats source(const RowTaps &rows, int tap, uint32_t x) const {
         const uint32_t along = (x >> p.chroma_shift) * p.chroma_step;
@@ -43,7 +45,8 @@ template <typename Sample, int Taps, bool Paired> struct QuadSampler {
 
     __device__ Floats content(const RowTaps &rows, int x, float left, float right) const {
         if constexpr (Taps == 1) return source(rows, 0, x);
-        const Floats corners[] = {source(rows, 0, x), source(rows, 0, x + p.second_column), source(rows, 1, x), source(rows, 1, x + p.second_column)};
+        const Floats corners[] = {source(rows, 0, x), source(rows, 0, x + p.second_column), source(rows, 1, x),
+                                  source(rows, 1, x + p.second_column)};
         Floats sum;
         EACH_CHANNEL {
             const float upper = fmaf(corners[1].channel[c], right, corners[0].channel[c] * left);
@@ -55,7 +58,8 @@ template <typename Sample, int Taps, bool Paired> struct QuadSampler {
     }
 };
 
-template <typename T, typename Cast> __device__ void store_quad(const Quad &p, int quad, const Floats (&pixels)[QUAD], Cast cast) {
+template <typename T, typename Cast>
+__device__ void store_quad(const Quad &p, int quad, const Floats (&pixels)[QUAD], Cast cast) {
     Vector<T> vectors[CHANNELS];
     if (p.out_planar) {
         EACH_CHANNEL EACH_LANE vectors[c].lane[i] = cast(pixels[i].channel[c]);
@@ -67,7 +71,8 @@ template <typename T, typename Cast> __device__ void store_quad(const Quad &p, i
 }
 
 __device__ void finish_quad(const Quad &p, int quad, Floats (&pixels)[QUAD]) {
-    EACH_CHANNEL EACH_LANE pixels[i].channel[c] = clamp(fmaf(pixels[i].channel[c], p.scale[c], p.offset[c]), p.out_low, p.out_high);
+    EACH_CHANNEL EACH_LANE pixels[i].channel[c] =
+        clamp(fmaf(pixels[i].channel[c], p.scale[c], p.offset[c]), p.out_low, p.out_high);
     switch (p.out_type) {
     case U8: return store_quad<uint8_t>(p, quad, pixels, [](float value) { return (uint8_t)(int32_t)value; });
     case F16: return store_quad<uint16_t>(p, quad, pixels, [](float value) { return __half_raw(__float2half_rn(value)).x; });
@@ -81,7 +86,8 @@ template <typename Sample, int Taps, bool Paired> __device__ void run_quad(const
     if (column >= across) return;
     const Vector<int32_t> first = read_vector<int32_t>(p.first_columns, column);
     Vector<float> left = {}, right = {};
-    if (Taps > 1) left = read_vector<float>(p.column_weights[0], column), right = read_vector<float>(p.column_weights[1], column);
+    if (Taps > 1)
+        left = read_vector<float>(p.column_weights[0], column), right = read_vector<float>(p.column_weights[1], column);
     const QuadSampler<Sample, Taps, Paired> sampler = {p};
 #pragma unroll 1
     for (int turn = 0; turn < QUAD_ROWS; turn++) {
@@ -92,7 +98,8 @@ template <typename Sample, int Taps, bool Paired> __device__ void run_quad(const
         if (y >= p.top && y < p.top + p.height) {
             const Vector<uint32_t> lines = read_vector<uint32_t>(p.rows, 2 * (y - p.top));
             const Vector<float> weights = Taps > 1 ? read_vector<float>(p.rows, 2 * (y - p.top) + 1) : Vector<float>{};
-            const RowTaps rows = {{lines.lane[0], lines.lane[1]}, {lines.lane[2], lines.lane[3]}, {weights.lane[0], weights.lane[1]}};
+            const RowTaps rows = {
+                {lines.lane[0], lines.lane[1]}, {lines.lane[2], lines.lane[3]}, {weights.lane[0], weights.lane[1]}};
             EACH_LANE {
                 const Floats pixel = sampler.content(rows, max(first.lane[i], 0), left.lane[i], right.lane[i]);
                 if (first.lane[i] >= 0) pixels[i] = pixel;

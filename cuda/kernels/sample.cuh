@@ -5,7 +5,8 @@ __device__ float to_level(float value) { return clamp(value, 0.f, 255.f) + 0x1.8
 
 __device__ Floats to_rgb(const Color &k, float first, float second, float third) {
     const float luma = fmaf(first, k.luma, k.bias), u = second - k.neutral, v = third - k.neutral;
-    return {{to_level(fmaf(v, k.first_v, luma)), to_level(fmaf(u, k.middle_u, fmaf(v, k.middle_v, luma))), to_level(fmaf(u, k.last_u, luma))}};
+    return {{to_level(fmaf(v, k.first_v, luma)), to_level(fmaf(u, k.middle_u, fmaf(v, k.middle_v, luma))),
+             to_level(fmaf(u, k.last_u, luma))}};
 }
 
 // Sampler reads samples of one Type. With ANY it asks the pass, for each sample.
@@ -18,7 +19,9 @@ template <int Type, typename Real> struct Sampler {
         Pixel<Real> pixel;
         EACH_CHANNEL {
             const Component &in = p.in[c];
-            pixel.channel[c] = load<Real>(p, Type == ANY ? p.in_type : Type, in.first + (int64_t)(y >> in.shift_y) * in.stride + (x >> in.shift_x) * in.step);
+            pixel.channel[c] =
+                load<Real>(p, Type == ANY ? p.in_type : Type,
+                           in.first + (int64_t)(y >> in.shift_y) * in.stride + (x >> in.shift_x) * in.step);
         }
         return p.color.converts ? cast<Real>(to_rgb(p.color, pixel.channel[0], pixel.channel[1], pixel.channel[2])) : pixel;
     }
@@ -40,7 +43,9 @@ template <int Type, typename Real> struct Sampler {
         for (int corner = 0; corner < 4; corner++) {
             const int i = left + corner % 2, j = top + corner / 2;
             const float weight = (corner % 2 ? across : 1 - across) * (corner / 2 ? down : 1 - down);
-            if (weight != 0) add(sum, i >= w.left && i < w.right && j >= w.top && j < w.bottom ? source(i, j) : Pixel<Real>{{w.fill, w.fill, w.fill}}, weight);
+            if (weight != 0)
+                add(sum, i >= w.left && i < w.right && j >= w.top && j < w.bottom
+                    ? source(i, j) : Pixel<Real>{{w.fill, w.fill, w.fill}}, weight);
         }
         if (w.rounds) EACH_CHANNEL sum.channel[c] = rint(sum.channel[c]);
         return sum;
@@ -65,5 +70,7 @@ template <int Type, typename Real> struct Sampler {
         return sum;
     }
 
-    template <bool Warped> __device__ Pixel<Real> content(int x, int y) const { return filtered<Warped>(p.transpose ? y : x, p.transpose ? x : y); }
+    template <bool Warped> __device__ Pixel<Real> content(int x, int y) const {
+        return filtered<Warped>(p.transpose ? y : x, p.transpose ? x : y);
+    }
 };

@@ -22,7 +22,8 @@ __device__ void decode(const Suppression &s) {
     if (box.label < 0 || !(box.score > ((const float *)s.thresholds)[min(box.label, s.last_threshold)])) return;
     for (int axis = 0; axis < 2; axis++) {
         const float first = value_of(s.boxes, i, axis), second = value_of(s.boxes, i, 2 + axis);
-        box.corners[axis] = s.centered ? first - second / 2 : first, box.corners[2 + axis] = s.centered ? first + second / 2 : second;
+        box.corners[axis] = s.centered ? first - second / 2 : first;
+        box.corners[2 + axis] = s.centered ? first + second / 2 : second;
         zero += box.corners[axis] * 0 + box.corners[2 + axis] * 0;
     }
     if (zero + box.score * 0 != 0) return;
@@ -70,12 +71,14 @@ __device__ void suppress(const Suppression &s) {
     __syncthreads();
     for (int first = 0; first < count && kept_count < s.max_detections; first += THREADS) {
         alive[me] = first + me < count;
-        if (alive[me]) turn[me] = row_of<Box>(s.candidates, s.count)[(uint32_t)row_of<uint64_t>(s.keys, s.key_count)[first + me]];
+        if (alive[me])
+            turn[me] = row_of<Box>(s.candidates, s.count)[(uint32_t)row_of<uint64_t>(s.keys, s.key_count)[first + me]];
         for (int i = 0; i < kept_count && alive[me]; i++) alive[me] = !suppresses(s, kept[i], turn[me]);
         __syncthreads();
         for (int word = 0; word < WORDS && alive[me]; word++) {
             uint32_t bits = 0;
-            for (int i = 32 * word; i < min(32 * word + 32, me); i++) bits |= (uint32_t)(alive[i] && suppresses(s, turn[i], turn[me])) << i % 32;
+            for (int i = 32 * word; i < min(32 * word + 32, me); i++)
+                bits |= (uint32_t)(alive[i] && suppresses(s, turn[i], turn[me])) << i % 32;
             rivals[word][me] = bits;
         }
         if (me < WORDS) chosen[me] = 0;

@@ -4,7 +4,8 @@
 template <typename T> __device__ void transpose(const Pass &p) {
     __shared__ T tile[TILE_ELEMENTS * 3 / 2]; // room for an odd pitch, which spreads a column over the banks
     const Transposition t = p.transposition;
-    const unsigned across = (t.columns - 1) / t.tile_columns + 1, down = (t.rows - 1) / t.tile_rows + 1, batch = blockIdx.x / across / down;
+    const unsigned across = (t.columns - 1) / t.tile_columns + 1, down = (t.rows - 1) / t.tile_rows + 1;
+    const unsigned batch = blockIdx.x / across / down;
     if (batch >= t.batches) return;
     const unsigned left = blockIdx.x % across * t.tile_columns, top = blockIdx.x / across % down * t.tile_rows;
     const unsigned width = min(t.tile_columns, t.columns - left), height = min(t.tile_rows, t.rows - top), pitch = width | 1;

@@ -6,14 +6,18 @@ template <typename Real> struct Pixel {
 
 using Floats = Pixel<float>;
 
-template <typename To, typename From> __device__ Pixel<To> cast(const Pixel<From> &v) { return {{(To)v.channel[0], (To)v.channel[1], (To)v.channel[2]}}; }
+template <typename To, typename From> __device__ Pixel<To> cast(const Pixel<From> &v) {
+    return {{(To)v.channel[0], (To)v.channel[1], (To)v.channel[2]}};
+}
 
 #define EACH_CHANNEL _Pragma("unroll") for (int c = 0; c < CHANNELS; c++)
 
 template <typename T> __device__ T read(uint64_t address, int index = 0) { return __ldg((const T *)address + index); }
 
 // Most GPUs are slow at doubles, even at narrowing one, so a pass holds its numbers in both precisions.
-template <typename Real> __device__ Real either(float narrow, double wide) { return sizeof(Real) == sizeof(float) ? (Real)narrow : (Real)wide; }
+template <typename Real> __device__ Real either(float narrow, double wide) {
+    return sizeof(Real) == sizeof(float) ? (Real)narrow : (Real)wide;
+}
 
 template <typename Real> __device__ Real clamp(Real value, Real low, Real high) { return fmin(fmax(value, low), high); }
 
@@ -42,7 +46,8 @@ __device__ uint16_t to_bfloat16(float value) {
 }
 
 // The values must be in the type's range.
-template <typename Real> __device__ void store(int type, uint64_t out, int first, int step, int channels, const Pixel<Real> &pixel) {
+template <typename Real>
+__device__ void store(int type, uint64_t out, int first, int step, int channels, const Pixel<Real> &pixel) {
 #define STORE(T, result)                                                 \
     EACH_CHANNEL {                                                       \
         const Real value = pixel.channel[c];                             \

@@ -36,7 +36,8 @@ struct CUmod_st {
 
 namespace {
 
-constexpr unsigned MAX_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_GRID_HEIGHT = 65535, MAX_SHARED_BYTES = 48 << 10, MAX_PARAMETER_BYTES = 4096;
+constexpr unsigned MAX_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_GRID_HEIGHT = 65535, MAX_SHARED_BYTES = 48 << 10,
+                   MAX_PARAMETER_BYTES = 4096;
 std::set<CUmodule> modules;
 
 // A Fiber is a thread of a block that can stop at a barrier.
@@ -136,13 +137,16 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
                                              array == std::string::npos ? 0 : std::stoul(head.substr(array + 1))});
     if (!(*function)->entry) driver::violation("the kernel %s is in the PTX but not in the sources", name);
     const CUfunc_st &f = **function;
-    if (f.parameters != (f.struct_bytes ? 1 : count(head, ".param .u64 ")) || f.parameters > Arguments().size() || f.struct_bytes > MAX_PARAMETER_BYTES)
-        driver::violation("the kernel %s must take at most 6 integers or pointers of 8 bytes, or one struct of at most 4 KiB", name);
+    if (f.parameters != (f.struct_bytes ? 1 : count(head, ".param .u64 ")) || f.parameters > Arguments().size() ||
+        f.struct_bytes > MAX_PARAMETER_BYTES)
+        driver::violation(
+            "the kernel %s must take at most 6 integers or pointers of 8 bytes, or one struct of at most 4 KiB", name);
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                        unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters, void **) {
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters,
+                        void **) {
     ENTER();
     const uint64_t threads = (uint64_t)block_x * block_y * block_z;
     if (!threads || threads > function->max_threads || block_z > MAX_BLOCK_DEPTH || !grid_x || !grid_y || !grid_z ||

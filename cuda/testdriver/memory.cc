@@ -61,10 +61,13 @@ bool holds(const Blocks &blocks, const void *start, size_t size) {
 }
 
 void require_device(CUdeviceptr start, size_t size) {
-    if (!holds(device_blocks, (const void *)start, size)) driver::violation("a copy of %zu bytes reaches outside its device allocation", size);
+    if (!holds(device_blocks, (const void *)start, size))
+        driver::violation("a copy of %zu bytes reaches outside its device allocation", size);
 }
 
-bool is_pinned(const void *start, size_t size) { return holds(pinned_blocks, start, size) || holds(registered_blocks, start, size); }
+bool is_pinned(const void *start, size_t size) {
+    return holds(pinned_blocks, start, size) || holds(registered_blocks, start, size);
+}
 
 void require_pinned(const void *start, size_t size) {
     if (!is_pinned(start, size)) driver::violation("an asynchronous copy uses host memory that is not pinned");
@@ -128,7 +131,9 @@ CUresult cuMemFreeHost(void *memory) {
 CUresult cuMemHostRegister(void *memory, size_t size, unsigned) {
     ENTER();
     if (!size || (uintptr_t)memory % page) return CUDA_ERROR_INVALID_VALUE;
-    return registered_blocks.insert({(const char *)memory, {size, nullptr, 0}}).second ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    return registered_blocks.insert({(const char *)memory, {size, nullptr, 0}}).second
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
 }
 
 CUresult cuMemHostUnregister(void *memory) {

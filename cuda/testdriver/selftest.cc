@@ -67,14 +67,19 @@ const struct {
     {"no wait between streams gives wrong data", HOLDS, [] { return !comes_back_reversed(second, false); }},
     {"no barrier gives wrong data", HOLDS, [] { return !comes_back_reversed(first, true, 0); }},
     {"a non-blocking stream ignores the NULL stream", HOLDS, [] { return !comes_back_reversed(nullptr, false); }},
-    {"a blocking stream follows the NULL stream", HOLDS, [] { return cuStreamCreate(&first, 0), comes_back_reversed(nullptr, false); }},
-    {"launch limits hold", HOLDS, [] { return launch(device, N, 1025) && launch(device, N, N, 65536) && launch(device, N, 0); }},
+    {"a blocking stream follows the NULL stream", HOLDS,
+     [] { return cuStreamCreate(&first, 0), comes_back_reversed(nullptr, false); }},
+    {"launch limits hold", HOLDS,
+     [] { return launch(device, N, 1025) && launch(device, N, N, 65536) && launch(device, N, 0); }},
     {"a misaligned access poisons the context", HOLDS,
-     [] { return !launch(device - 1) && cuCtxSynchronize() == CUDA_ERROR_MISALIGNED_ADDRESS && cuMemAlloc(&device, 1); }},
+     [] {
+         return !launch(device - 1) && cuCtxSynchronize() == CUDA_ERROR_MISALIGNED_ADDRESS && cuMemAlloc(&device, 1);
+     }},
     {"a barrier for some threads", VIOLATION, [] { return comes_back_reversed(first, true, N / 2); }},
     {"a copy from unpinned memory", VIOLATION, [] { return !cuMemcpyHtoDAsync(device, PTX, 4, first); }},
     {"a copy past the allocation", VIOLATION, [] { return !cuMemcpyHtoDAsync(device + 4, host, BYTES, first); }},
-    {"a write before the allocation", VIOLATION, [] { return comes_back_reversed(first, true), launch(device - 4), !cuMemFree(device); }},
+    {"a write before the allocation", VIOLATION,
+     [] { return comes_back_reversed(first, true), launch(device - 4), !cuMemFree(device); }},
     {"a thread with no context", VIOLATION, [] { return std::thread(cuCtxSynchronize).join(), true; }},
     {"a leak", VIOLATION, [] { return !cuDevicePrimaryCtxRelease(0); }},
     {"a kernel past the allocation", FAULT, [] { return launch(device + 4), !cuCtxSynchronize(); }},
@@ -93,7 +98,8 @@ int main() {
         int status;
         wait(&status);
         const int ending = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-        if (ending != test.ending) failed++, dprintf(STDOUT_FILENO, "FAIL %s: ended with %d, want %d\n", test.name, ending, test.ending);
+        if (ending != test.ending)
+            failed++, dprintf(STDOUT_FILENO, "FAIL %s: ended with %d, want %d\n", test.name, ending, test.ending);
     }
     printf("testdriver: %d passed, %d failed\n", (int)std::size(CASES) - failed, failed);
     return failed > 0;

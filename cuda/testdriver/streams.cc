@@ -142,13 +142,15 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuEventSynchronize(CUevent event) {
     ENTER();
-    if (!(known(events, event)->flags & CU_EVENT_BLOCKING_SYNC)) driver::violation("the host waits for an event that makes it spin");
+    if (!(known(events, event)->flags & CU_EVENT_BLOCKING_SYNC))
+        driver::violation("the host waits for an event that makes it spin");
     return run({event->recorded}), driver::poisoned();
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     ENTER();
-    if ((known(events, start)->flags | known(events, end)->flags) & CU_EVENT_DISABLE_TIMING || !start->recorded || !end->recorded)
+    if ((known(events, start)->flags | known(events, end)->flags) & CU_EVENT_DISABLE_TIMING || !start->recorded ||
+        !end->recorded)
         return CUDA_ERROR_INVALID_HANDLE;
     if (pending(start->recorded) || pending(end->recorded)) return CUDA_ERROR_NOT_READY;
     *milliseconds = std::chrono::duration<float, std::milli>(end->recorded->finished - start->recorded->finished).count();
