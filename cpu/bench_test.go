@@ -16,12 +16,15 @@ import (
 // BenchmarkLetterbox finds the ratios and formats that fall off the fast paths. For the peers, see bench.
 func BenchmarkLetterbox(b *testing.B) {
 	const letterbox = "[letterbox: {width: 640, height: 640}, to_dtype: {dtype: %s, scale: true}, layout: nchw]"
+	names := []string{"yuv420p", "nv12", "yuv422p", "yuyv422", "yuv444p", "yuv420p10", "p010", "gray", "rgb24", "bgra"}
+	sizes := [][2]int{{640, 360}, {704, 576}, {1280, 720}, {1920, 1080}, {2560, 1440}, {2688, 1520}, {3840, 2160}}
 	for _, dtype := range []string{"float32", "float16", "uint8"} {
-		for _, name := range []string{"yuv420p", "nv12", "yuv422p", "yuyv422", "yuv444p", "yuv420p10", "p010", "gray", "rgb24", "bgra"} {
-			for _, size := range [][2]int{{640, 360}, {704, 576}, {1280, 720}, {1920, 1080}, {2560, 1440}, {2688, 1520}, {3840, 2160}} {
+		for _, name := range names {
+			for _, size := range sizes {
 				b.Run(fmt.Sprintf("%s/%s/%dx%d", dtype, name, size[0], size[1]), func(b *testing.B) {
 					bound := plantest.Bind(b, fmt.Sprintf(letterbox, dtype), plantest.Format(name, size[0], size[1]), true)
-					timeLevels(b, bound, func() [3]tensor.Plane { return plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), bound.Format) })
+					noise := func() [3]tensor.Plane { return plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), bound.Format) }
+					timeLevels(b, bound, noise)
 				})
 			}
 		}

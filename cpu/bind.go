@@ -21,9 +21,12 @@ type binding struct {
 }
 
 func (b *binding) bind(pass *plan.Pass) {
-	*b.c, b.tables, b.scratch = C.Pass{}, b.tables[:0], 0
+	*b.c = C.Pass{}
+	b.tables, b.scratch = b.tables[:0], 0
 	if t := pass.Transposition; t != nil {
-		b.c.transposition = C.Transposition{C.size_t(t.Batches), C.size_t(t.Rows), C.size_t(t.Columns), C.size_t(t.Size)}
+		b.c.transposition = C.Transposition{
+			C.size_t(t.Batches), C.size_t(t.Rows), C.size_t(t.Columns), C.size_t(t.Size),
+		}
 		return
 	}
 	b.bindResult(pass)
@@ -40,17 +43,19 @@ func (b *binding) bind(pass *plan.Pass) {
 	case moves(pass):
 		p.make = C.MAKE_BY_MOVING
 		b.bindReader(pass, pass.Columns.First, keepPixels)
-	case pass.Rounds && pass.In.ValueType() == tensor.Uint8 && isBlend(pass.Columns) && isBlend(pass.Rows):
+	case pass.Rounds && pass.In.ValueType() == tensor.Uint8 && blends(pass):
 		p.make = C.MAKE_BY_BLENDING
 		b.bindBlendingReader(pass, keepPixels)
-	case pass.In.ValueType() == tensor.Float32 && isBlend(pass.Columns) && isBlend(pass.Rows) && ratio(pass.Rows) >= 1:
+	case pass.In.ValueType() == tensor.Float32 && blends(pass) && ratio(pass.Rows) >= 1:
 		p.make = C.MAKE_BY_BLENDING_FLOATS
 		b.bindFloatReader(pass)
 	default:
 		p.make = C.MAKE_BY_FILTERING
 		b.bindFilter(pass, keepPixels)
 	}
-	if r := &p.reader; p.make <= C.MAKE_BY_BLENDING && r.how == C.READ_SAMPLES && r._type == C.U8 && r.planes == plan.Channels && r.blend.fractions == 0 {
+	r := &p.reader
+	picksPlanes := r.how == C.READ_SAMPLES && r._type == C.U8 && r.planes == plan.Channels
+	if p.make <= C.MAKE_BY_BLENDING && picksPlanes && r.blend.fractions == 0 {
 		p.make, p.finishes = C.MAKE_DIRECTLY, flag(isPlainPlanes(pass))
 	}
 	p.upward = flag(b.flipsInPlace(pass))
@@ -83,7 +88,8 @@ func scales(pass *plan.Pass) bool {
 // isPlainPlanes reports whether the result is three planes that an Outlet can write.
 func isPlainPlanes(pass *plan.Pass) bool {
 	out := pass.Out
-	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 && fitsFloat16(pass) || out.DType == tensor.Uint8 && !scales(pass)
+	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 && fitsFloat16(pass) ||
+		out.DType == tensor.Uint8 && !scales(pass)
 	return fits && out.Planar && out.Channels == plan.Channels && len(pass.Ops) == 0 && !pass.Doubles && !pass.Transpose
 }
 
@@ -101,7 +107,8 @@ func fitsFloat16(pass *plan.Pass) bool {
 // makesTheResult reports whether rows of content are made just as the tensor holds them.
 func (b *binding) makesTheResult(pass *plan.Pass) bool {
 	p, r := b.c, &b.c.reader
-	return len(pass.Ops) == 0 && !scales(pass) && p.make <= C.MAKE_BY_BLENDING_FLOATS && !pass.Transpose && r.skip == 0 &&
+	unchanged := len(pass.Ops) == 0 && !scales(pass) && !pass.Transpose
+	return unchanged && p.make <= C.MAKE_BY_BLENDING_FLOATS && r.skip == 0 &&
 		r._type == p.out_type && r.planes == p.out_planes && r.step == p.out_step
 }
 
@@ -118,10 +125,11 @@ func (b *binding) bindResult(pass *plan.Pass) {
 	out, content := pass.Out, pass.Content
 	step := choose(out.Interleaved(), plan.Channels, 1)
 	*b.c = C.Pass{
-		columns: C.int32_t(len(pass.Columns.First)), rows: C.int32_t(len(pass.Rows.First)), transpose: flag(pass.Transpose),
-		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y), width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
+		columns: C.int32_t(len(pass.Columns.First)), rows: C.int32_t(len(pass.Rows.First)),
+		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y),
+		width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()),
 		fill: C.float(pass.Fill), op_count: C.int32_t(len(pass.Ops)), measured: C.int32_t(pass.Measured()),
-		doubles: flag(pass.Doubles), floor: flag(pass.Floor),
+		transpose: flag(pass.Transpose), doubles: flag(pass.Doubles), floor: flag(pass.Floor),
 		out_type: typeCode(out.DType), out_width: C.int32_t(out.Width), out_height: C.int32_t(out.Height),
 		out_planes: C.int32_t(out.Channels / step), out_step: C.int32_t(step),
 	}
@@ -131,8 +139,11 @@ func (b *binding) bindResult(pass *plan.Pass) {
 	b.c.ops = put(&b.layout, pass.Ops)
 }
 
-// isBlend reports whether each result lies between two samples.
-func isBlend(taps plan.Taps) bool { return taps.Count <= 2 && slices.Min(taps.Weights) >= 0 }
+// blends reports whether each result lies between two samples each way.
+func blends(pass *plan.Pass) bool {
+	isBlend := func(taps plan.Taps) bool { return taps.Count <= 2 && slices.Min(taps.Weights) >= 0 }
+	return isBlend(pass.Columns) && isBlend(pass.Rows)
+}
 
 // ratio returns about how many samples there are to each result.
 func ratio(taps plan.Taps) float64 {
@@ -211,24 +222,32 @@ func (b *binding) bindFilter(pass *plan.Pass, keepPixels bool) {
 	}
 	f.across = C.Taps{C.int32_t(count), put(&b.layout, first), put(&b.layout, weights)}
 	f.down = C.Taps{C.int32_t(pass.Rows.Count), put(&b.layout, pass.Rows.First), put(&b.layout, pass.Rows.Weights)}
-	f.rounds, f.step = flag(pass.Rounds), choose[C.int32_t](keepPixels && reader.planes*reader.step > 1, plan.Channels, 1)
+	f.rounds = flag(pass.Rounds)
+	f.step = choose[C.int32_t](keepPixels && reader.planes*reader.step > 1, plan.Channels, 1)
 
-	const float, lanes, stretch = 4, vectorBytes / 4, vectorBytes // the kernels sum a stretch of four vectors at a time
+	const float, lanes, stretch = 4, vectorBytes / 4, vectorBytes // the kernels sum four vectors at a time
 	inSpan, outSpan := roundUp(width*int(reader.step), stretch), roundUp(len(first), unroll*lanes)
 	inValues, outValues := inSpan*int(reader.planes), outSpan*plan.Channels
 	ringPitch, bandPitch := pitchFor(inSpan*float), pitchFor(max(inValues, outValues)*float)
-	f.in_span, f.out_span, f.ring_pitch, f.band_pitch = C.int32_t(inSpan), C.int32_t(outSpan), C.size_t(ringPitch), C.size_t(bandPitch)
+	f.in_span, f.out_span = C.int32_t(inSpan), C.int32_t(outSpan)
+	f.ring_pitch, f.band_pitch = C.size_t(ringPitch), C.size_t(bandPitch)
 	f.ring = b.reserve(min(pass.Rows.Count, C.RING_ROWS) * int(reader.planes) * ringPitch)
-	f.band, f.lanes, f.results = b.reserve(lanes*bandPitch), b.reserve(inValues*vectorBytes), b.reserve(outValues*vectorBytes)
+	f.band = b.reserve(lanes * bandPitch)
+	f.lanes = b.reserve(inValues * vectorBytes)
+	f.results = b.reserve(outValues * vectorBytes)
 }
 
 func (b *binding) reserveRows(pass *plan.Pass) {
 	p := b.c
 	// Four bytes hold a float32, a place or two taps.
 	size := max(4, pass.In.DType.Size(), pass.Out.DType.Size())
-	pitch := pitchFor(size * roundUp(int(max(p.out_width, p.columns, p.reader.columns+p.reader.skip, p.warp.blend.taps)), vectorBytes))
+	widest := max(p.out_width, p.columns, p.reader.columns+p.reader.skip, p.warp.blend.taps)
+	pitch := pitchFor(size * roundUp(int(widest), vectorBytes))
 	p.pitch = C.size_t(pitch)
-	for _, rows := range []*C.size_t{&p.cached[0], &p.cached[1], &p.read, &p.made, &p.separated, &p.computed[0], &p.computed[1], &p.shuffled, &p.padding, &p.warp.places} {
+	for _, rows := range []*C.size_t{
+		&p.cached[0], &p.cached[1], &p.read, &p.made, &p.separated,
+		&p.computed[0], &p.computed[1], &p.shuffled, &p.padding, &p.warp.places,
+	} {
 		*rows = b.reserve((plan.Channels + 1) * pitch)
 	}
 	if pass.Transpose {

@@ -24,7 +24,7 @@ func (b *binding) fitsCamera(pass *plan.Pass) bool {
 		return false
 	}
 	if !moves(pass) {
-		return pass.Rounds && isBlend(pass.Columns) && isBlend(pass.Rows)
+		return pass.Rounds && blends(pass)
 	}
 	// Neighbours that are wanted as bytes have a loop in read.h.
 	return writesFloats(pass) || !readsNeighbours(in, pass.Columns.First)
@@ -59,7 +59,7 @@ func (b *binding) startAtFirstColumn(pass *plan.Pass) {
 	}
 }
 
-// isRunOfPairs reports whether the columns are neighbours that fill a vector of bytes, and part no pair from its chroma.
+// isRunOfPairs reports whether the columns are neighbours that fill a vector of bytes, and split no pair's chroma.
 func (b *binding) isRunOfPairs(pass *plan.Pass) bool {
 	columns := pass.Columns.First
 	whole := columns[0]%2 == 0 && len(columns)%2 == 0
@@ -128,7 +128,7 @@ func (b *binding) bindPairs(pass *plan.Pass, order []int32) {
 	b.c.reader.blend.weights = put(&b.layout, weights)
 }
 
-// packedPlace is where column i lands when two vectors of pairs are narrowed to one, which takes four from each in turn.
+// packedPlace is where column i lands when two vectors of pairs are narrowed to one, four from each in turn.
 func packedPlace(i, lanes int) int {
 	half := lanes / 2
 	vector, inVector := i%lanes/half, i%half

@@ -1,4 +1,4 @@
-// Package cpu runs plans on the processor, with the widest vector kernels that it has.
+// Package cpu runs plans on the processor, with the widest vector kernels that it has. It is not for other programs.
 package cpu
 
 import (
@@ -33,7 +33,9 @@ type level struct {
 }
 
 // levels runs from the slowest to the fastest.
-var levels = append([]level{{"reference", true, func() kernels { return &reference{} }, (*plan.Suppression).Reference}}, vectorLevels()...)
+var levels = append([]level{referenceLevel}, vectorLevels()...)
+
+var referenceLevel = level{"reference", true, func() kernels { return &reference{} }, (*plan.Suppression).Reference}
 
 type reference struct{ step plan.Step }
 
@@ -62,7 +64,8 @@ func New(limit string) (plan.Executor, error) {
 	}
 	top := len(levels) - 1
 	if limit != "" {
-		if top = slices.Index(names, limit); top < 0 {
+		top = slices.Index(names, limit)
+		if top < 0 {
 			return nil, fmt.Errorf("unknown CPU level %q; write one of %s", limit, strings.Join(names, ", "))
 		}
 	}
@@ -98,7 +101,8 @@ func (e executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
 
 func (e executor) Spreads(p *plan.Plan) bool {
 	last := p.Steps[len(p.Steps)-1]
-	return e.level.name != levels[0].name && len(last) == 1 && last[0].Transposition == nil && p.Output().Planar && p.Output().Channels == plan.Channels
+	hasPlanes := p.Output().Planar && p.Output().Channels == plan.Channels
+	return e.level.name != referenceLevel.name && len(last) == 1 && last[0].Transposition == nil && hasPlanes
 }
 
 // results holds a job's tensors from one step to the next. Steps write the two in turn.

@@ -52,9 +52,11 @@ func TestPaddingIsLeftAlone(t *testing.T) {
 }
 
 func TestLargeTensors(t *testing.T) {
+	const resize = "[resize: {width: 650, height: 160}, to_dtype: {dtype: float32, scale: true}, layout: nchw]"
+	of := plantest.Format
 	for pipeline, formats := range map[string][]tensor.Format{
-		"yolo": {plantest.Format("yuv420p", 640, 360), plantest.Format("nv12", 1280, 720), plantest.Format("p010", 384, 640), plantest.Format("nv12", 360, 640)},
-		"[resize: {width: 650, height: 160}, to_dtype: {dtype: float32, scale: true}, layout: nchw]": {plantest.Format("yuv420p", 1950, 480), plantest.Format("yuv420p", 700, 200)},
+		"yolo": {of("yuv420p", 640, 360), of("nv12", 1280, 720), of("p010", 384, 640), of("nv12", 360, 640)},
+		resize: {of("yuv420p", 1950, 480), of("yuv420p", 700, 200)},
 	} {
 		for _, format := range formats {
 			in, bound := plantest.Noise(t, rand.New(rand.NewPCG(0, 0)), format), plantest.Bind(t, pipeline, format, true)
@@ -63,8 +65,10 @@ func TestLargeTensors(t *testing.T) {
 				if strings.Contains(e.Name(), "reference") {
 					return
 				}
-				if worst, bias := plantest.Difference(tensor.Float32, plantest.Execute(t, e, bound, in), want); !(255*worst <= 2 && 255*math.Abs(bias) < 0.25) {
-					t.Errorf("%s on %dx%d is off by %g levels, on average %g", pipeline, format.Width, format.Height, 255*worst, 255*bias)
+				worst, bias := plantest.Difference(tensor.Float32, plantest.Execute(t, e, bound, in), want)
+				if !(255*worst <= 2 && 255*math.Abs(bias) < 0.25) {
+					t.Errorf("%s on %dx%d is off by %g levels, on average %g",
+						pipeline, format.Width, format.Height, 255*worst, 255*bias)
 				}
 			})
 		}

@@ -11,5 +11,6 @@ import "C"
 
 // Every arm64 processor that runs Go has NEON.
 func vectorLevels() []level {
-	return []level{{"neon", true, vectorKernels(C.streamd_pass_neon, picker{lanes: 8, groups: 1, window: 32}), vectorSuppress(C.streamd_suppress_neon)}}
+	kernels := vectorKernels(C.streamd_pass_neon, picker{lanes: 8, groups: 1, window: 32})
+	return []level{{"neon", true, kernels, vectorSuppress(C.streamd_suppress_neon)}}
 }

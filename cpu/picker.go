@@ -35,7 +35,8 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 	var table pickTable
 	for group := range slices.Chunk(offsets, groupLanes) {
 		cover := p.cover(group, size, rowBytes)
-		covers, table.windows = append(covers, cover), max(table.windows, len(cover))
+		covers = append(covers, cover)
+		table.windows = max(table.windows, len(cover))
 	}
 	const zero = 0x80 // a shuffle index that gives 0
 	// For bytes one vector is both the permute and the shuffle, since each ignores the bits that the other needs.
@@ -55,7 +56,8 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 						continue
 					}
 					if p.byWords {
-						permute[2*lane], at = zero|byte(at/2), 2*lane%16+at%2
+						permute[2*lane] = zero | byte(at/2)
+						at = 2*lane%16 + at%2
 					}
 					for b := range size {
 						shuffle[2*lane+2-size+b] = byte(at + b)

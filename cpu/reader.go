@@ -20,7 +20,7 @@ func (b *binding) startReader(pass *plan.Pass, keepPixels bool) {
 	r.model, r.sample_bytes = C.int32_t(in.Model), C.int32_t(in.DType.Size())
 	for i, c := range in.Components {
 		r.components[i] = C.Component{
-			plane: C.int32_t(c.Plane), offset: C.int32_t(c.Offset), step: C.int32_t(c.Step), shift_y: C.int32_t(c.ShiftY),
+			plane: C.int32_t(c.Plane), shift_y: C.int32_t(c.ShiftY), offset: C.int32_t(c.Offset), step: C.int32_t(c.Step),
 			row_bytes: C.int32_t((in.Width-1)>>c.ShiftX*c.Step + in.DType.Size()), // from its first sample to its last
 		}
 	}
@@ -111,7 +111,8 @@ func (b *binding) bindPicks(in *plan.Source, columns []int32, group int) {
 		bound, c := &r.components[i], in.Components[i]
 		if i > 0 && c.Step == in.Components[i-1].Step && c.ShiftX == in.Components[i-1].ShiftX {
 			twin := &r.components[i-1]
-			bound.windows, bound.shuffle_bytes, bound.starts, bound.shuffles = twin.windows, twin.shuffle_bytes, twin.starts, twin.shuffles
+			bound.windows, bound.shuffle_bytes = twin.windows, twin.shuffle_bytes
+			bound.starts, bound.shuffles = twin.starts, twin.shuffles
 			continue
 		}
 		offsets = offsets[:0]

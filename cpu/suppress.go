@@ -5,7 +5,8 @@ package cpu
 /*
 #include "suppression.h"
 
-static int run_suppression(void *kernel, Suppression s, uint8_t *boxes, uint8_t *scores, int32_t *classes, float *thresholds, uint8_t *scratch, Box *kept) {
+static int run_suppression(void *kernel, Suppression s, uint8_t *boxes, uint8_t *scores, int32_t *classes,
+		float *thresholds, uint8_t *scratch, Box *kept) {
 	Selection selection = {&s, boxes, scores, classes, thresholds, scratch, kept};
 	return ((SuppressionKernel *)kernel)(&selection);
 }
@@ -28,9 +29,10 @@ func vectorSuppress(kernel unsafe.Pointer) func(*plan.Suppression) [][]plan.Box 
 		var l layout
 		most := min(s.MaxDetections, s.Count)
 		c := C.Suppression{
-			count: C.int32_t(s.Count), centered: flag(s.Centered), score_count: C.int32_t(s.ScoreCount), objectness: flag(s.Objectness),
+			count: C.int32_t(s.Count), score_count: C.int32_t(s.ScoreCount), iou: C.float(s.IoU),
+			centered: flag(s.Centered), objectness: flag(s.Objectness), agnostic: flag(s.Agnostic),
 			last_threshold: C.int32_t(len(s.Thresholds) - 1), least_threshold: C.float(slices.Min(s.Thresholds)),
-			agnostic: flag(s.Agnostic), iou: C.float(s.IoU), max_candidates: C.int32_t(s.MaxCandidates), max_detections: C.int32_t(most),
+			max_candidates: C.int32_t(s.MaxCandidates), max_detections: C.int32_t(most),
 			candidates: l.reserve(s.Count * C.sizeof_Box), keys: l.reserve(2 * s.Count * 8),
 			blocks: l.reserve((most/C.BLOCK_BOXES + C.BUCKETS) * C.sizeof_Block),
 		}
@@ -42,12 +44,13 @@ func vectorSuppress(kernel unsafe.Pointer) func(*plan.Suppression) [][]plan.Box 
 
 		rows := make([][]plan.Box, s.Rows)
 		for row := range rows {
+			c.boxes, c.scores = fieldOf(&s.Boxes, row), fieldOf(&s.Scores, row)
 			var classes *C.int32_t
-			if c.boxes, c.scores = fieldOf(&s.Boxes, row), fieldOf(&s.Scores, row); s.Classes != nil {
+			if s.Classes != nil {
 				classes = (*C.int32_t)(&s.Classes[row*s.Count])
 			}
-			count := C.run_suppression(kernel, c, (*C.uint8_t)(&s.Boxes.Data[0]), (*C.uint8_t)(&s.Scores.Data[0]), classes,
-				(*C.float)(&s.Thresholds[0]), (*C.uint8_t)(&(*scratch)[0]), (*C.Box)(kept))
+			count := C.run_suppression(kernel, c, (*C.uint8_t)(&s.Boxes.Data[0]), (*C.uint8_t)(&s.Scores.Data[0]),
+				classes, (*C.float)(&s.Thresholds[0]), (*C.uint8_t)(&(*scratch)[0]), (*C.Box)(kept))
 			rows[row] = slices.Clone(unsafe.Slice((*plan.Box)(kept), count))
 		}
 		return rows

@@ -56,7 +56,8 @@ func (b *binding) bindWarp(pass *plan.Pass) {
 		w.matrix[i] = C.double(value)
 	}
 	// The nearest pixel must be the reference's very one, so it is found in doubles.
-	w.near = flag(!warp.Nearest && touched.Sub(origin).In(image.Rect(math.MinInt16, math.MinInt16, math.MaxInt16, math.MaxInt16)))
+	shortRange := image.Rect(math.MinInt16, math.MinInt16, math.MaxInt16, math.MaxInt16)
+	w.near = flag(!warp.Nearest && touched.Sub(origin).In(shortRange))
 	fixed := func(step float64) []uint32 {
 		table := make([]uint32, len(columns))
 		for i, x := range columns {

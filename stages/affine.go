@@ -52,7 +52,8 @@ func (s *affine) back(in plan.Image) transform {
 	a, c := math.Cos(t-sy)/math.Cos(sy), math.Sin(t-sy)/math.Cos(sy)
 	b, d := -a*math.Tan(sx)-math.Sin(t), -c*math.Tan(sx)+math.Cos(t)
 	scale, x, y := *cmp.Or(s.Scale, new(1.0)), float64(in.Width-1)/2, float64(in.Height-1)/2
-	return compose(shift(x, y), transform{d / scale, -b / scale, 0, -c / scale, a / scale, 0}, shift(-x-translate[0], -y-translate[1]))
+	turn := transform{d / scale, -b / scale, 0, -c / scale, a / scale, 0}
+	return compose(shift(x, y), turn, shift(-x-translate[0], -y-translate[1]))
 }
 
 func (s *affine) lower(p *pass) error {

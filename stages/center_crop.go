@@ -30,8 +30,8 @@ func (*centerCrop) fuses(p *pass) bool { return p.canCrop() }
 
 func (s *centerCrop) lower(p *pass) error {
 	if (s.Width > p.Out.Width || s.Height > p.Out.Height) && !p.sizeIsMadeUp {
-		return fmt.Errorf("%dx%d is larger than the image, which is %dx%d here; make it smaller, resize first, or pad with letterbox",
-			s.Width, s.Height, p.Out.Width, p.Out.Height)
+		return fmt.Errorf("%dx%d is larger than the image, which is %dx%d here; "+
+			"make it smaller, resize first, or pad with letterbox", s.Width, s.Height, p.Out.Width, p.Out.Height)
 	}
 	return s.crop(p.Out).lower(p)
 }

@@ -26,7 +26,8 @@ type colorJitter struct {
 }
 
 func (*colorJitter) meaning() string {
-	return "Changes colours as torchvision's `ColorJitter` does, on uint8 or on floats from 0 to 1. It records each factor, and their random `order`."
+	return "Changes colours as torchvision's `ColorJitter` does, on uint8 or on floats from 0 to 1. " +
+		"It records each factor, and their random `order`."
 }
 
 // A mean is of the whole content, and is not worth resampling that twice.
@@ -48,7 +49,8 @@ func (s *colorJitter) draw(r *rand.Rand, _ *pass) ([]formula, map[string]any, er
 		}
 		if span != (interval{neutral, neutral}) {
 			factor := float32(interval{max(span.low, least), span.high}.draw(r))
-			j.changes, drawn[names[i]] = append(j.changes, change{names[i], factor}), factor
+			j.changes = append(j.changes, change{names[i], factor})
+			drawn[names[i]] = factor
 		}
 	}
 	r.Shuffle(len(j.changes), func(a, b int) { j.changes[a], j.changes[b] = j.changes[b], j.changes[a] })
@@ -103,7 +105,8 @@ func (c change) blend(dtype tensor.DType) plan.Op {
 
 // on leaves out what has no meaning in grey.
 func (j *jitter) on(color string) []change {
-	return slices.DeleteFunc(slices.Clone(j.changes), func(c change) bool { return color == gray && (c.name == saturation || c.name == hue) })
+	isMeaningless := func(c change) bool { return color == gray && (c.name == saturation || c.name == hue) }
+	return slices.DeleteFunc(slices.Clone(j.changes), isMeaningless)
 }
 
 func (j *jitter) lower(p *pass) error {
@@ -158,7 +161,8 @@ func (c change) apply(op plan.Op, v singles, mean float32) singles {
 	case hue:
 		unit := 1 / op.Top
 		h, s, value := toHSV(float32(v[0]*unit), float32(v[1]*unit), float32(v[2]*unit))
-		if v[0], v[1], v[2] = fromHSV(h+c.factor, s, value); !op.Whole {
+		v[0], v[1], v[2] = fromHSV(h+c.factor, s, value)
+		if !op.Whole {
 			return v
 		}
 	}

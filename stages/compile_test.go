@@ -16,6 +16,7 @@ var fullHD = plantest.Format("yuv420p", 1920, 1080)
 
 func TestFusion(t *testing.T) {
 	const small = "resize: {short_side: 9}"
+	const crop, twice = "random_resized_crop: {width: 9, height: 9}, ", "normalize: {scale: 2}"
 	for pipeline, want := range map[string]string{
 		"yolo":                              "yuv_to_rgb letterbox to_dtype layout",
 		"[yolo, normalize: {mean: 0.5}]":    "yuv_to_rgb letterbox to_dtype layout normalize",
@@ -27,13 +28,16 @@ func TestFusion(t *testing.T) {
 		"openai_clip":                       "yuv_to_rgb resize center_crop to_dtype normalize layout",
 
 		"[random_affine: {degrees: 9}, yolo]":          "yuv_to_rgb random_affine letterbox to_dtype layout",
-		"[random_affine: {degrees: 9}, imagenet]":      "yuv_to_rgb random_affine | resize center_crop to_dtype normalize layout",
 		"[tile: {columns: 3, rows: 2}, yolo]":          "yuv_to_rgb tile letterbox to_dtype layout",
 		"[yolo, convert_color: hsv, flip: horizontal]": "yuv_to_rgb letterbox to_dtype layout convert_color flip",
 
-		"[random_resized_crop: {width: 9, height: 9}, random_flip, color_jitter: {hue: 0.1}]":       "yuv_to_rgb random_resized_crop random_flip color_jitter",
-		"[random_resized_crop: {width: 9, height: 9}, color_jitter: {contrast: 0.1}, layout: nchw]": "yuv_to_rgb random_resized_crop | color_jitter layout",
-		"[to_dtype: float16, normalize: {scale: 2}, layout: nchw, normalize: {scale: 2}]":           "yuv_to_rgb to_dtype normalize layout | normalize",
+		"[random_affine: {degrees: 9}, imagenet]": "yuv_to_rgb random_affine | resize center_crop to_dtype normalize layout",
+
+		"[" + crop + "random_flip, color_jitter: {hue: 0.1}]": "yuv_to_rgb random_resized_crop random_flip color_jitter",
+
+		"[" + crop + "color_jitter: {contrast: 0.1}, layout: nchw]": "yuv_to_rgb random_resized_crop | color_jitter layout",
+
+		"[to_dtype: float16, " + twice + ", layout: nchw, " + twice + "]": "yuv_to_rgb to_dtype normalize layout | normalize",
 	} {
 		var passes []string
 		for _, step := range plantest.Bind(t, pipeline, fullHD, true).Steps {
@@ -42,7 +46,8 @@ func TestFusion(t *testing.T) {
 		if got := strings.Join(passes, " | "); got != want {
 			t.Errorf("%s: got %s", pipeline, got)
 		}
-		if got, stages := len(plantest.Bind(t, pipeline, fullHD, false).Steps), len(strings.Fields(strings.ReplaceAll(want, "|", ""))); got != stages {
+		stages := len(strings.Fields(strings.ReplaceAll(want, "|", "")))
+		if got := len(plantest.Bind(t, pipeline, fullHD, false).Steps); got != stages {
 			t.Errorf("%s: %d passes without fusion, for %d stages", pipeline, got, stages)
 		}
 	}
@@ -57,8 +62,12 @@ func TestGeometry(t *testing.T) {
 	}{
 		{"yolo", 1920, 1080, "float32[1,3,640,640] nchw", image.Rect(0, 140, 640, 500)},
 		{"yolo_uint8", 1080, 1920, "uint8[1,3,640,640] nchw", image.Rect(140, 0, 500, 640)},
-		{"letterbox: {width: 640, height: 640, stride: 32}", 1920, 1080, "uint8[1,384,640,3] nhwc", image.Rect(0, 12, 640, 372)},
-		{"letterbox: {width: 10, height: 10}", 20, 5, "uint8[1,10,10,3] nhwc", image.Rect(0, 4, 10, 6)}, // 2.5 rounds to even
+		{
+			"letterbox: {width: 640, height: 640, stride: 32}", 1920, 1080,
+			"uint8[1,384,640,3] nhwc", image.Rect(0, 12, 640, 372),
+		},
+		// 2.5 rounds to even.
+		{"letterbox: {width: 10, height: 10}", 20, 5, "uint8[1,10,10,3] nhwc", image.Rect(0, 4, 10, 6)},
 		{"letterbox: {width: 10, height: 10}", 4000, 1, "uint8[1,10,10,3] nhwc", image.Rect(0, 4, 10, 5)},
 		{"resize: {short_side: 256}", 1920, 1080, "uint8[1,256,455,3] nhwc", image.Rect(0, 0, 455, 256)},
 	} {
@@ -88,7 +97,8 @@ func TestCastsFollowTorchvision(t *testing.T) {
 
 func TestCenterCropRounding(t *testing.T) {
 	for round, want := range map[string]float64{"even": 116, "down": 115} {
-		bound := plantest.Bind(t, "center_crop: {width: 224, height: 224, round: "+round+"}", plantest.Format("rgb24", 455, 256), true)
+		stage := "center_crop: {width: 224, height: 224, round: " + round + "}"
+		bound := plantest.Bind(t, stage, plantest.Format("rgb24", 455, 256), true)
 		if left := bound.Rows[0].ToSource[2]; left != want {
 			t.Errorf("%s starts at %g, want %g", round, left, want)
 		}

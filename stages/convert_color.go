@@ -75,7 +75,8 @@ func (s *convertColor) lower(p *pass) error {
 			return err
 		}
 		if isVisible(p.color) && math.Abs(p.black)+math.Abs(p.white-1) > 0.01 {
-			p.advise("convert_color expects RGB from 0 to 1, not %.3g to %.3g; use to_dtype with scale: true, and normalize afterwards", p.black, p.white)
+			p.advise("convert_color expects RGB from 0 to 1, not %.3g to %.3g; "+
+				"use to_dtype with scale: true, and normalize afterwards", p.black, p.white)
 		}
 	}
 	switch p.color {
@@ -96,8 +97,10 @@ func (s *convertColor) lower(p *pass) error {
 	default:
 		p.mix(fromRGB[s.To], pixel{})
 	}
-	if p.color, p.Out.Channels = s.To, plan.Channels; s.To == gray {
-		if p.Out.Channels = 1; !plan.IsFloat(p.Out.DType) {
+	p.color, p.Out.Channels = s.To, plan.Channels
+	if s.To == gray {
+		p.Out.Channels = 1
+		if !plan.IsFloat(p.Out.DType) {
 			p.addOp(plan.Op{Kind: plan.Round})
 		}
 	}

@@ -20,8 +20,8 @@ func (*crop) fuses(p *pass) bool { return p.canCrop() }
 
 func (s *crop) lower(p *pass) error {
 	if (s.X+s.Width > p.Out.Width || s.Y+s.Height > p.Out.Height) && !p.sizeIsMadeUp {
-		return fmt.Errorf("%dx%d at (%d, %d) reaches outside the image, which is %dx%d here; move it, make it smaller, or resize first",
-			s.Width, s.Height, s.X, s.Y, p.Out.Width, p.Out.Height)
+		return fmt.Errorf("%dx%d at (%d, %d) reaches outside the image, which is %dx%d here; "+
+			"move it, make it smaller, or resize first", s.Width, s.Height, s.X, s.Y, p.Out.Width, p.Out.Height)
 	}
 	p.crop(image.Rect(s.X, s.Y, s.X+s.Width, s.Y+s.Height))
 	p.sizeIsMadeUp = false

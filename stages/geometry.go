@@ -96,7 +96,8 @@ func (p *pass) restart(size image.Point) {
 
 func (p *pass) place(content image.Rectangle, size image.Point) {
 	p.Content, p.Out.Width, p.Out.Height = content, size.X, size.Y
-	was, box := p.row.Shown, plan.Box{Corners: [4]float32{0, 0, float32(size.X), float32(size.Y)}}.Mapped(p.row.ToSource).Corners
+	whole := plan.Box{Corners: [4]float32{0, 0, float32(size.X), float32(size.Y)}}
+	was, box := p.row.Shown, whole.Mapped(p.row.ToSource).Corners
 	p.row.Shown = [4]float32{max(was[0], box[0]), max(was[1], box[1]), min(was[2], box[2]), min(was[3], box[3])}
 }
 
@@ -113,10 +114,12 @@ func (p *pass) flip(vertical bool) {
 	c, back := &p.Content, identity
 	if vertical {
 		p.axes[1].view.reversed = !p.axes[1].view.reversed
-		c.Min.Y, c.Max.Y, back[4], back[5] = p.Out.Height-c.Max.Y, p.Out.Height-c.Min.Y, -1, float64(p.Out.Height)
+		c.Min.Y, c.Max.Y = p.Out.Height-c.Max.Y, p.Out.Height-c.Min.Y
+		back[4], back[5] = -1, float64(p.Out.Height)
 	} else {
 		p.axes[0].view.reversed = !p.axes[0].view.reversed
-		c.Min.X, c.Max.X, back[0], back[2] = p.Out.Width-c.Max.X, p.Out.Width-c.Min.X, -1, float64(p.Out.Width)
+		c.Min.X, c.Max.X = p.Out.Width-c.Max.X, p.Out.Width-c.Min.X
+		back[0], back[2] = -1, float64(p.Out.Width)
 	}
 	p.moveSource(back)
 }
@@ -141,7 +144,8 @@ func (p *pass) resample(k kernel, content image.Rectangle, size image.Point) {
 	for i, length := range [2]int{content.Dx(), content.Dy()} {
 		p.axes[i] = axis{p.axes[i].window.cut(p.axes[i].view), length, span{length: length}}
 	}
-	stretch := transform{float64(p.Out.Width) / float64(content.Dx()), 0, 0, 0, float64(p.Out.Height) / float64(content.Dy()), 0}
+	byX, byY := float64(p.Out.Width)/float64(content.Dx()), float64(p.Out.Height)/float64(content.Dy())
+	stretch := transform{byX, 0, 0, 0, byY, 0}
 	p.moveSource(compose(stretch, shift(-float64(content.Min.X), -float64(content.Min.Y))))
 	p.place(content, size)
 	p.kernel, p.resampled, p.Rounds = k, true, !plan.IsFloat(p.Out.DType)
@@ -156,9 +160,13 @@ func (p *pass) canWarp() bool { return !p.resampled && !p.mapped && p.Warp == ni
 func (p *pass) warp(back transform, size image.Point, nearest bool, fill float32) {
 	p.moveSource(compose(shift(0.5, 0.5), back, shift(-0.5, -0.5)))
 	x, y := p.axes[0].window.cut(p.axes[0].view), p.axes[1].window.cut(p.axes[1].view)
-	stored := transform{float64(x.at(1) - x.at(0)), 0, float64(x.at(0)), 0, float64(y.at(1) - y.at(0)), float64(y.at(0))}
+	stored := transform{
+		float64(x.at(1) - x.at(0)), 0, float64(x.at(0)),
+		0, float64(y.at(1) - y.at(0)), float64(y.at(0)),
+	}
 	if p.Transpose {
-		x, y, stored = y, x, compose(transform{0, 1, 0, 1, 0, 0}, stored)
+		x, y = y, x
+		stored = compose(transform{0, 1, 0, 1, 0, 0}, stored)
 	}
 	if nearest {
 		stored = compose(shift(0.5, 0.5), stored, shift(tieBreak, tieBreak))

@@ -13,11 +13,14 @@ func readInterval(key string, values []float64, neutral float64) (interval, erro
 	i := interval{neutral, neutral}
 	switch len(values) {
 	case 1:
-		if i = (interval{neutral - values[0], neutral + values[0]}); values[0] < 0 {
-			return i, fmt.Errorf("%s cannot be negative when it is one number; write %g, or [least, greatest]", key, -values[0])
+		i = interval{neutral - values[0], neutral + values[0]}
+		if values[0] < 0 {
+			return i, fmt.Errorf("%s cannot be negative when it is one number; write %g, or [least, greatest]",
+				key, -values[0])
 		}
 	case 2:
-		if i = (interval{values[0], values[1]}); i.low > i.high {
+		i = interval{values[0], values[1]}
+		if i.low > i.high {
 			return i, fmt.Errorf("%s has its least value first; write [%g, %g]", key, i.high, i.low)
 		}
 	}

@@ -27,8 +27,8 @@ func newKernel(filter string, antialias bool) kernel {
 	return kernel{filter, antialias && (filter == bilinear || filter == bicubic)}
 }
 
-// weights appends those of the neighbouring samples that make sample i when an axis goes from in samples
-// to out, and says which comes first. Positions are whole numbers of 1/(2·out), so a weight of 0 is exact and left out.
+// weights appends those of the neighbouring samples that make sample i when an axis goes from in samples to out,
+// and says which comes first. Positions are whole numbers of 1/(2·out), so a weight of 0 is exact and left out.
 func (k kernel) weights(list []float64, i, in, out int) (first int, longer []float64) {
 	if k.filter == nearest {
 		return i * in / out, append(list, 1)

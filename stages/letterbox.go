@@ -17,7 +17,8 @@ type letterbox struct {
 }
 
 func (*letterbox) meaning() string {
-	return "Fits the image into a rectangle without changing its shape, and pads the rest, by Ultralytics' rule. The filter is bilinear."
+	return "Fits the image into a rectangle without changing its shape, and pads the rest, by Ultralytics' rule. " +
+		"The filter is bilinear."
 }
 
 // place follows Ultralytics, rounding included.
@@ -47,7 +48,8 @@ func (s *letterbox) lower(p *pass) (err error) {
 	p.resample(bilinearKernel, content, size)
 	p.padded, p.sizeIsMadeUp = true, p.sizeIsMadeUp && s.Stride != nil
 	if spread := math.Abs(p.white - p.black); math.Abs(s.Fill-p.black) > 4*spread {
-		p.advise("letterbox pads with %g, where the image runs from %.3g to %.3g; put it before to_dtype, or set fill", s.Fill, p.black, p.white)
+		p.advise("letterbox pads with %g, where the image runs from %.3g to %.3g; put it before to_dtype, or set fill",
+			s.Fill, p.black, p.white)
 	}
 	p.Fill, err = fillValue(s.Fill, p.Out.DType)
 	return err

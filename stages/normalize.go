@@ -47,7 +47,8 @@ func needFloats(dtype tensor.DType) error {
 	if plan.IsFloat(dtype) {
 		return nil
 	}
-	return fmt.Errorf("it needs floats, and the image is %s here; put `to_dtype: {dtype: float32, scale: true}` before it", dtype)
+	return fmt.Errorf("it needs floats, and the image is %s here; "+
+		"put `to_dtype: {dtype: float32, scale: true}` before it", dtype)
 }
 
 func (*normalize) fuses(p *pass) bool { return !p.sealed }

@@ -40,10 +40,12 @@ type history struct {
 
 func firstPass(frame tensor.Format, trial bool) *pass {
 	width, height := frame.Upright()
-	start := history{row: plan.Row{ToSource: identity, Shown: [4]float32{0, 0, float32(width), float32(height)}}, frame: frame, white: 255, sizeIsMadeUp: trial}
-	p := newPass(plan.FrameSource(frame), plan.Image{Width: width, Height: height, Channels: plan.Channels, DType: tensor.Uint8}, start)
+	row := plan.Row{ToSource: identity, Shown: [4]float32{0, 0, float32(width), float32(height)}}
+	out := plan.Image{Width: width, Height: height, Channels: plan.Channels, DType: tensor.Uint8}
+	p := newPass(plan.FrameSource(frame), out, history{row: row, frame: frame, white: 255, sizeIsMadeUp: trial})
+	p.Transpose = frame.Orientation.Transpose
 	flipX, flipY := frame.Orientation.FlipX, frame.Orientation.FlipY
-	if p.Transpose = frame.Orientation.Transpose; p.Transpose {
+	if p.Transpose {
 		flipX, flipY = flipY, flipX
 	}
 	p.axes[0].window.reversed, p.axes[1].window.reversed = flipX, flipY
@@ -58,8 +60,8 @@ func (p *pass) next(parent int) *pass {
 }
 
 func newPass(in plan.Source, out plan.Image, before history) *pass {
-	p := &pass{Pass: plan.Pass{In: in, Out: out, Scale: pixel{1, 1, 1}, Reference: in.Picture}, history: before, kernel: nearestKernel}
-	p.Doubles = plan.IsWide(out.DType)
+	p := &pass{history: before, kernel: nearestKernel}
+	p.Pass = plan.Pass{In: in, Out: out, Scale: pixel{1, 1, 1}, Reference: in.Picture, Doubles: plan.IsWide(out.DType)}
 	p.restart(image.Pt(out.Width, out.Height))
 	return p
 }
@@ -137,7 +139,8 @@ func (p *pass) addOp(op plan.Op) {
 	if p.Scale != (pixel{1, 1, 1}) || p.Offset != (pixel{}) {
 		p.mix(diagonal(1, 1, 1), pixel{})
 	}
-	p.Ops, p.mapped = append(p.Ops, op), true
+	p.Ops = append(p.Ops, op)
+	p.mapped = true
 	p.sealIfHalf()
 }
 
@@ -166,7 +169,8 @@ func (p *pass) swapChannels() {
 func fillValue(fill float64, dtype tensor.DType) (float32, error) {
 	stored := plan.Cast(fill, dtype)
 	if low, high := plan.Limits(dtype); stored != fill && !plan.IsFloat(dtype) {
-		return 0, fmt.Errorf("the image is %s here, so fill must be a whole number from %.0f to %.0f, not %g", dtype, low, high, fill)
+		return 0, fmt.Errorf("the image is %s here, so fill must be a whole number from %.0f to %.0f, not %g",
+			dtype, low, high, fill)
 	}
 	return float32(stored), nil
 }

@@ -11,7 +11,8 @@ func (*randomFlip) meaning() string { return "Mirrors some of the samples. It re
 
 func (*randomFlip) fuses(*pass) bool { return true }
 
-func (s *randomFlip) draw(r *rand.Rand, _ *pass) (formulas []formula, drawn map[string]any, err error) { //nolint:unparam // it is a random
+//nolint:unparam // it is a random
+func (s *randomFlip) draw(r *rand.Rand, _ *pass) (formulas []formula, drawn map[string]any, err error) {
 	flipped := r.Float64() < s.P
 	if flipped {
 		formulas = []formula{&flip{s.Direction}}

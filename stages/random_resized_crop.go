@@ -18,11 +18,13 @@ type randomResizedCrop struct {
 }
 
 func newRandomResizedCrop() stage {
-	return &randomResizedCrop{Scale: []float64{0.08, 1}, Ratio: []float64{3. / 4, 4. / 3}, Filter: bilinear, Antialias: true}
+	scale, ratio := []float64{0.08, 1}, []float64{3. / 4, 4. / 3}
+	return &randomResizedCrop{Scale: scale, Ratio: ratio, Filter: bilinear, Antialias: true}
 }
 
 func (*randomResizedCrop) meaning() string {
-	return "Crops at random and resizes, as torchvision's `RandomResizedCrop`. It records the crop's `x`, `y`, `width` and `height`."
+	return "Crops at random and resizes, as torchvision's `RandomResizedCrop`. " +
+		"It records the crop's `x`, `y`, `width` and `height`."
 }
 
 func (s *randomResizedCrop) resize() *resize {
@@ -35,7 +37,8 @@ func (s *randomResizedCrop) draw(r *rand.Rand, p *pass) ([]formula, map[string]a
 	scale, scaleErr := readInterval("scale", s.Scale, 1)
 	ratio, ratioErr := readInterval("ratio", s.Ratio, 1)
 	c := drawCrop(r, p.Out, scale, ratio)
-	return []formula{c, s.resize()}, map[string]any{"x": c.X, "y": c.Y, "width": c.Width, "height": c.Height}, cmp.Or(scaleErr, ratioErr)
+	drawn := map[string]any{"x": c.X, "y": c.Y, "width": c.Width, "height": c.Height}
+	return []formula{c, s.resize()}, drawn, cmp.Or(scaleErr, ratioErr)
 }
 
 // drawCrop tries ten times for a crop that fits, and then takes the largest middle one whose shape is allowed.

@@ -11,11 +11,12 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// WithSquarePixels returns the pipeline with a stretch at its start, for stored pixels that are so many times as wide as
-// they are high. With 0, each frame's tag says that.
+// WithSquarePixels returns the pipeline with a stretch at its start, for stored pixels that are so many times as wide
+// as they are high. With 0, each frame's tag says that.
 func (p *Pipeline) WithSquarePixels(aspect float64) *Pipeline {
 	stretched := *p
-	stretched.items = slices.Insert(slices.Clone(p.items), 1, item{&squarePixels{aspect}, "pixel_aspect", p.items[0].node})
+	stretch := item{&squarePixels{aspect}, "pixel_aspect", p.items[0].node}
+	stretched.items = slices.Insert(slices.Clone(p.items), 1, stretch)
 	return &stretched
 }
 
@@ -39,7 +40,8 @@ func (*squarePixels) fuses(p *pass) bool { return p.canResample(bilinearKernel) 
 func (s *squarePixels) lower(p *pass) error {
 	size := s.size(p.Out, p.frame)
 	if max(size.X, size.Y) > tensor.MaxSide {
-		return fmt.Errorf("it would make the frame %dx%d, over the limit of %d pixels a side", size.X, size.Y, tensor.MaxSide)
+		return fmt.Errorf("it would make the frame %dx%d, over the limit of %d pixels a side",
+			size.X, size.Y, tensor.MaxSide)
 	}
 	p.resample(bilinearKernel, image.Rectangle{Max: size}, size)
 	return nil

@@ -27,7 +27,8 @@ func (*tile) fuses(p *pass) bool { return p.canCrop() }
 // grid returns the size and the starts of the tiles along one side, given their count or their size.
 func (s *tile) grid(side, count, size int) (int, []int) {
 	stride := func(size int) int { return max(int(float64(size)*(1-s.Overlap)+1e-9), 1) }
-	if size = min(size, side); count == 0 {
+	size = min(size, side)
+	if count == 0 {
 		count = (side-size+stride(size)-1)/stride(size) + 1
 	} else {
 		size = int(math.Ceil(float64(side) / (1 + float64(count-1)*(1-s.Overlap))))

@@ -51,8 +51,11 @@ func (s *toDType) fuses(p *pass) bool {
 
 func (s *toDType) lower(p *pass) error {
 	from := p.Out.DType
-	if s.Scale && (from == tensor.Float32 && s.DType == tensor.Int32 || (from == tensor.Float32 || from == tensor.Float64) && s.DType == tensor.Int64) {
-		return fmt.Errorf("%s is too coarse to be scaled to %s; choose a smaller integer type, or leave scale out", from, s.DType)
+	tooCoarse := from == tensor.Float32 && s.DType == tensor.Int32 ||
+		(from == tensor.Float32 || from == tensor.Float64) && s.DType == tensor.Int64
+	if s.Scale && tooCoarse {
+		return fmt.Errorf("%s is too coarse to be scaled to %s; choose a smaller integer type, or leave scale out",
+			from, s.DType)
 	}
 	if from == s.DType {
 		return nil

@@ -17,8 +17,8 @@ type yuvToRGB struct {
 }
 
 func (*yuvToRGB) meaning() string {
-	return "Converts the frame to uint8. Chroma is replicated, RGB sources pass through, and the transfer curve is left alone. " +
-		"It comes first, and is implied if it is left out."
+	return "Converts the frame to uint8. Chroma is replicated, RGB sources pass through, " +
+		"and the transfer curve is left alone. It comes first, and is implied if it is left out."
 }
 
 var matrices = map[string]tensor.Matrix{"bt601": tensor.BT601, "bt709": tensor.BT709, "bt2020": tensor.BT2020}
@@ -55,7 +55,8 @@ func (s *yuvToRGB) lower(p *pass) error {
 		p.Color.FirstV, p.Color.LastU = 2*(1-kr)*255/chromaSpan, 2*(1-kb)*255/chromaSpan
 		p.Color.MiddleV, p.Color.MiddleU = -p.Color.FirstV*kr/(1-kr-kb), -p.Color.LastU*kb/(1-kr-kb)
 	}
-	if p.color = s.Order; s.Order == bgr {
+	p.color = s.Order
+	if s.Order == bgr {
 		p.swapChannels()
 	}
 	return nil

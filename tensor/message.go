@@ -95,7 +95,8 @@ func decodeMetadata(entry json.RawMessage) (Metadata, error) {
 		return Metadata{}, fmt.Errorf("streamd metadata: %w", err)
 	}
 	if meta.Version != Version {
-		return Metadata{}, fmt.Errorf("the message has format version %d; this program reads version %d", meta.Version, Version)
+		return Metadata{}, fmt.Errorf("the message has format version %d; this program reads version %d",
+			meta.Version, Version)
 	}
 	return meta, nil
 }

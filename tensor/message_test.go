@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"encoding/binary"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,7 +19,10 @@ func TestRoundTrip(t *testing.T) {
 	image := Tensor{DType: Float16, Shape: []int{1, 2}, Data: []byte{0x00, 0x3c, 0x00, 0xc1}}
 	for length := range 70 {
 		meta := Metadata{Version: 1, Seq: 7, Run: "r", Layout: "nchw", Color: "rgb", Samples: []Sample{
-			{Stream: strings.Repeat(`"`, length), Index: 3, PTS: -5, Arrival: 1798200000000000001, ToSource: [6]float64{3, 0, 0, 0, 3, -420}},
+			{
+				Stream: strings.Repeat(`"`, length), Index: 3, PTS: -5, Arrival: 1798200000000000001,
+				ToSource: [6]float64{3, 0, 0, 0, 3, -420},
+			},
 		}}
 		header, err := Header(meta, "image", image)
 		if err != nil || len(header)%64 != 0 {
@@ -47,8 +51,9 @@ func TestEncodeAlignsEveryTensor(t *testing.T) {
 
 // Stored exports must open in every later version.
 func TestVersion1IsStable(t *testing.T) {
-	const stored = `{"__metadata__":{"streamd":"{\"version\":1,\"seq\":2,\"layout\":\"nhwc\",\"color\":\"bgr\",\"samples\":[{\"stream\":\"s\",` +
-		`\"index\":4,\"pts_ns\":5,\"width\":6,\"height\":7,\"to_source\":[1,0,0,0,1,0]}]}"},"image":{"dtype":"U8","shape":[1,1,1,3],"data_offsets":[0,3]}}`
+	const stored = `{"__metadata__":{"streamd":"{\"version\":1,\"seq\":2,\"layout\":\"nhwc\",\"color\":\"bgr\",` +
+		`\"samples\":[{\"stream\":\"s\",\"index\":4,\"pts_ns\":5,\"width\":6,\"height\":7,` +
+		`\"to_source\":[1,0,0,0,1,0]}]}"},"image":{"dtype":"U8","shape":[1,1,1,3],"data_offsets":[0,3]}}`
 	message, err := Decode(body(stored, 1, 2, 3))
 	if err != nil {
 		t.Fatal(err)
@@ -71,6 +76,11 @@ func TestValuesChecksTheTypeAndTakesAnyAlignment(t *testing.T) {
 	}
 }
 
+// entry describes a tensor of uint8 whose data ends at end.
+func entry(shape string, end int) string {
+	return fmt.Sprintf(`"a":{"dtype":"U8","shape":[%s],"data_offsets":[0,%d]}`, shape, end)
+}
+
 var malformed = map[string][]byte{
 	"only 3 bytes":        {1, 2, 3},
 	"header claims":       []byte("this is not a tensor"),
@@ -78,12 +88,12 @@ var malformed = map[string][]byte{
 	"no streamd metadata": body(`{}`),
 	"format version 2":    body(`{"__metadata__":{"streamd":"{\"version\":2}"}}`),
 	"unknown dtype":       body(`{` + described + `,"a":{"dtype":"F8","shape":[],"data_offsets":[0,0]}}`),
-	"outside":             body(`{`+described+`,"a":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}`, 1),
-	"negative":            body(`{`+described+`,"a":{"dtype":"U8","shape":[-1,-1],"data_offsets":[0,1]}}`, 1),
-	"33 axes":             body(`{"a":{"dtype":"U8","shape":[1`+strings.Repeat(",1", 32)+`],"data_offsets":[0,1]}}`, 1),
-	"description has":     body(`{"a":{"dtype":"U8","shape":[1`+strings.Repeat(",1", maxEntry)+`],"data_offsets":[0,1]}}`, 1),
-	"more than 1024":      body(`{` + strings.Repeat(`"a":{"dtype":"U8","shape":[0],"data_offsets":[0,0]},`, maxTensors+1) + described + `}`),
-	"does not make":       body(`{` + described + `,"a":{"dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`),
+	"outside":             body(`{`+described+`,`+entry("2", 2)+`}`, 1),
+	"negative":            body(`{`+described+`,`+entry("-1,-1", 1)+`}`, 1),
+	"33 axes":             body(`{`+entry("1"+strings.Repeat(",1", 32), 1)+`}`, 1),
+	"description has":     body(`{`+entry("1"+strings.Repeat(",1", maxEntry), 1)+`}`, 1),
+	"more than 1024":      body(`{` + strings.Repeat(entry("0", 0)+`,`, maxTensors+1) + described + `}`),
+	"does not make":       body(`{` + described + `,` + entry("4294967296,4294967296", 0) + `}`),
 }
 
 func TestMalformedBodiesAreExplained(t *testing.T) {

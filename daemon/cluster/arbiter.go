@@ -18,17 +18,21 @@ const readInterval = 2 * time.Second
 type arbiter struct {
 	*Member
 	store
-	readAt     time.Time
-	lost       bool // the store has an older table than this node knows of
-	settled    question
-	complaints rate.Sometimes
+	readAt   time.Time
+	lost     bool // the store has an older table than this node knows of
+	settled  inputs
+	warnings rate.Sometimes
 }
 
-// question is all that the next table depends on.
-type question struct {
+// inputs are all that the next table depends on.
+type inputs struct {
 	serial    uint64
 	editions  map[string]int
 	rebalance bool
+}
+
+func (in inputs) equals(other inputs) bool {
+	return in.serial == other.serial && in.rebalance == other.rebalance && maps.Equal(in.editions, other.editions)
 }
 
 func (a *arbiter) run(ctx context.Context) {
@@ -38,7 +42,7 @@ func (a *arbiter) run(ctx context.Context) {
 			a.readAt = time.Time{}
 		}
 		if !errors.Is(err, errConflict) && ctx.Err() == nil {
-			a.note(err)
+			a.recordError(err)
 		}
 		if err != nil && !errors.Is(err, errConflict) {
 			select {
@@ -49,15 +53,16 @@ func (a *arbiter) run(ctx context.Context) {
 	}
 }
 
-func (a *arbiter) note(err error) {
+func (a *arbiter) recordError(err error) {
 	a.mutex.Lock()
 	was := a.storeErr
-	if a.storeErr = err; err != nil && !a.table.has(a.id) {
+	a.storeErr = err
+	if err != nil && !a.table.has(a.id) {
 		a.listeningSince = time.Now() // its server may be cut off from those of the members
 	}
 	a.mutex.Unlock()
 	if err != nil {
-		a.complaints.Do(func() { slog.Warn("no stream can move; those that play go on", "cause", err) })
+		a.warnings.Do(func() { slog.Warn("no stream can move; those that play go on", "cause", err) })
 	} else if was != nil {
 		slog.Info("the cluster's store answers again")
 	}
@@ -69,24 +74,25 @@ func (a *arbiter) step(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a.readAt, a.lost = time.Now(), !a.follow(found)
+		a.readAt = time.Now()
+		a.lost = !a.follow(found)
 	}
 	a.mutex.Lock()
 	current := a.table
-	members, sure := a.attendance(time.Now())
+	members, sure := a.liveMembers(time.Now())
 	a.mutex.Unlock()
-	asked := question{current.Serial, map[string]int{}, !isRollingOut(members)}
+	given := inputs{current.Serial, map[string]int{}, !isRollingOut(members)}
 	for id, member := range members {
-		asked.editions[id] = member.Edition
+		given.editions[id] = member.Edition
 	}
-	if !sure || !a.lost && asked.serial == a.settled.serial && asked.rebalance == a.settled.rebalance && maps.Equal(asked.editions, a.settled.editions) {
+	if !sure || !a.lost && given.equals(a.settled) {
 		return nil
 	}
 	// What this node remembers may not be the last that was lost, and clients must not take any owner for an old one.
 	// If instead the read was of a leader that has been deposed, the write fails.
-	next := current.next(members, asked.rebalance, a.lost, time.Now())
+	next := current.next(members, given.rebalance, a.lost, time.Now())
 	if !a.lost && next.isLike(current) {
-		a.settled = asked
+		a.settled = given
 		return nil
 	}
 	if err := a.write(ctx, next); err != nil {
@@ -111,7 +117,8 @@ func (m *Member) isBehind() bool {
 func (m *Member) follow(found *table) bool {
 	m.mutex.Lock()
 	last := m.table
-	if m.own.Ready = true; found.Serial > last.Serial {
+	m.own.Ready = true
+	if found.Serial > last.Serial {
 		m.table, m.leases = found, found.leases()
 		if last.has(m.id) && !found.has(m.id) {
 			m.listeningSince = time.Now() // the others did not hear this node, so it may not have heard them
@@ -120,8 +127,8 @@ func (m *Member) follow(found *table) bool {
 	m.mutex.Unlock()
 	if found.Serial > last.Serial {
 		var nodes []string
-		for seat := range maps.Values(found.Members) {
-			nodes = append(nodes, seat.Node)
+		for entry := range maps.Values(found.Members) {
+			nodes = append(nodes, entry.Node)
 		}
 		slices.Sort(nodes)
 		slog.Info("the cluster has changed", "nodes", nodes, "streams_here", len(found.Members[m.id].Leases))
@@ -129,11 +136,12 @@ func (m *Member) follow(found *table) bool {
 	return found.Serial >= last.Serial
 }
 
-// isRollingOut reports whether a new config has reached only some nodes. Evening them out now would be undone in a moment.
+// isRollingOut reports whether a new config has reached only some nodes. Evening them out now would soon be undone.
 func isRollingOut(members map[string]*beat) bool {
 	configs, reloaded := map[string]bool{}, false
 	for _, member := range members {
-		configs[member.Config], reloaded = true, reloaded || member.Reloaded
+		configs[member.Config] = true
+		reloaded = reloaded || member.Reloaded
 	}
 	return reloaded && len(configs) > 1
 }

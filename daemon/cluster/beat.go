@@ -27,7 +27,7 @@ type beat struct {
 	Reloaded bool       `json:"reloaded,omitempty"` // its config is new, so the others' may be about to follow
 	Ready    bool       `json:"ready,omitempty"`    // it has read the table
 	Leaving  bool       `json:"leaving,omitempty"`
-	// Serial is of the table that it follows. Starting has the offers that it holds by it, and that have yet to play or fail.
+	// Serial is of the table that it follows. Starting has the offers that it holds by it, and that have yet to start.
 	Serial   uint64 `json:"serial"`
 	Starting []int  `json:"starting,omitempty"`
 	// Hears has the nodes that it has heard of late. With a route down, another node may not hear them all.
@@ -45,7 +45,8 @@ var validID = regexp.MustCompile(`^\w{1,64}$`)
 
 func parseBeat(text []byte) *peer {
 	p := &peer{beat: &beat{}, starting: map[string]bool{}}
-	if json.Unmarshal(text, p.beat) != nil || !validID.MatchString(p.ID) || slices.Contains(slices.Concat(p.Offers...), "") {
+	err := json.Unmarshal(text, p.beat)
+	if err != nil || !validID.MatchString(p.ID) || slices.Contains(slices.Concat(p.Offers...), "") {
 		return nil
 	}
 	for _, i := range slices.Compact(slices.Sorted(slices.Values(p.Starting))) {
@@ -59,8 +60,8 @@ func parseBeat(text []byte) *peer {
 	return p
 }
 
-// hear takes this node's own beats too. While those come back, another's silence is the other's.
-func (m *Member) hear(message *nats.Msg) {
+// receiveBeat takes this node's own beats too. While those come back, another's silence is the other's.
+func (m *Member) receiveBeat(message *nats.Msg) {
 	p := parseBeat(message.Data)
 	if p == nil {
 		return
@@ -96,18 +97,20 @@ func (m *Member) heardOfLate(now time.Time) (ids []string) {
 }
 
 func (m *Member) isHeardElsewhere(id string, now time.Time) bool {
-	return slices.ContainsFunc(m.heardOfLate(now), func(witness string) bool { return slices.Contains(m.peers[witness].Hears, id) })
+	hearsIt := func(witness string) bool { return slices.Contains(m.peers[witness].Hears, id) }
+	return slices.ContainsFunc(m.heardOfLate(now), hearsIt)
 }
 
-// attendance returns who belongs in the next table, or false if that cannot be told yet.
-func (m *Member) attendance(now time.Time) (members map[string]*beat, sure bool) {
+// liveMembers returns who belongs in the next table, or false if that cannot be told yet.
+func (m *Member) liveMembers(now time.Time) (members map[string]*beat, sure bool) {
 	listened, members := m.listenedFor(now), map[string]*beat{}
 	if listened <= freshFor && !m.own.Leaving { // beats that were held up would pass for fresh ones
 		return nil, false
 	}
 	for id := range m.table.Members {
 		p := m.peers[id]
-		if p == nil && listened <= deadAfter || (p == nil || now.Sub(p.heard) > deadAfter) && m.isHeardElsewhere(id, now) {
+		isSilent := p == nil || now.Sub(p.heard) > deadAfter
+		if p == nil && listened <= deadAfter || isSilent && m.isHeardElsewhere(id, now) {
 			return nil, false
 		}
 	}

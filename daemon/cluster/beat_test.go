@@ -8,15 +8,16 @@ import (
 // A node whose server is cut off from the others still hears itself.
 func TestANodeThatWasPutOutBlamesNobodyForItsSilence(t *testing.T) {
 	now := time.Now()
-	m := &Member{id: "a", listeningSince: now.Add(-time.Hour), table: &table{Serial: 1, Members: map[string]seat{"a": {}, "b": {}}}}
+	m := &Member{id: "a", listeningSince: now.Add(-time.Hour)}
+	m.table = &table{Serial: 1, Members: map[string]entry{"a": {}, "b": {}}}
 	m.peers = map[string]*peer{"a": {beat: &beat{ID: "a", Ready: true}, heard: now}}
-	if members, sure := m.attendance(now); !sure || len(members) != 1 {
+	if members, sure := m.liveMembers(now); !sure || len(members) != 1 {
 		t.Fatalf("while it is cut off it finds %v, %v", members, sure)
 	}
-	m.follow(&table{Serial: 2, Members: map[string]seat{"b": {}}})
+	m.follow(&table{Serial: 2, Members: map[string]entry{"b": {}}})
 	for _, after := range []time.Duration{0, deadAfter - beatInterval} {
 		m.peers["a"].heard = now.Add(after)
-		if members, sure := m.attendance(now.Add(after)); sure {
+		if members, sure := m.liveMembers(now.Add(after)); sure {
 			t.Errorf("after %s it would leave only %v", after, members)
 		}
 	}
@@ -24,13 +25,15 @@ func TestANodeThatWasPutOutBlamesNobodyForItsSilence(t *testing.T) {
 
 func TestANodeThatAnotherHearsIsNotPutOut(t *testing.T) {
 	now, witness := time.Now(), &beat{ID: "b", Hears: []string{"a", "c"}}
-	m := &Member{id: "a", listeningSince: now.Add(-time.Hour), table: &table{Members: map[string]seat{"a": {}, "b": {}, "c": {}}}}
-	m.peers = map[string]*peer{"a": {beat: &beat{}, heard: now}, "b": {beat: witness, heard: now}, "c": {beat: &beat{}, heard: now.Add(-2 * deadAfter)}}
-	if members, sure := m.attendance(now); sure {
+	m := &Member{id: "a", listeningSince: now.Add(-time.Hour)}
+	m.table = &table{Members: map[string]entry{"a": {}, "b": {}, "c": {}}}
+	silent := &peer{beat: &beat{}, heard: now.Add(-2 * deadAfter)}
+	m.peers = map[string]*peer{"a": {beat: &beat{}, heard: now}, "b": {beat: witness, heard: now}, "c": silent}
+	if members, sure := m.liveMembers(now); sure {
 		t.Errorf("it would leave only %v", members)
 	}
 	witness.Hears = []string{"a"}
-	if members, sure := m.attendance(now); !sure || len(members) != 2 {
+	if members, sure := m.liveMembers(now); !sure || len(members) != 2 {
 		t.Errorf("once nobody hears it, it finds %v, %v", members, sure)
 	}
 }

@@ -1,4 +1,5 @@
-// Package cluster shares streams among daemons: who is there by beats on core NATS, and who has what by a table in JetStream.
+// Package cluster shares streams among daemons: who is there by heartbeats on core NATS, and who has what by a table
+// in JetStream. It is not for other programs.
 package cluster
 
 import (
@@ -67,18 +68,17 @@ type Member struct {
 
 // Join takes part in a cluster until Close. It does not wait for NATS.
 func Join(conn *nats.Conn, options Options, offer Offer) (*Member, error) {
-	m := &Member{options: options, conn: conn, id: rand.Text(), changes: make(chan Duties, 1), peers: map[string]*peer{}, table: &table{}}
+	m := &Member{options: options, conn: conn, id: rand.Text(), changes: make(chan Duties, 1)}
+	m.peers, m.table = map[string]*peer{}, &table{}
 	m.own = beat{ID: m.id, Node: options.Node, Config: offer.Config, Offers: offer.Units}
-	if _, err := conn.Subscribe(m.Subject("beat"), m.hear); err != nil {
+	if _, err := conn.Subscribe(m.Subject("beat"), m.receiveBeat); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
-	bucket := newStore(conn, options)
-	m.running.Go(func() {
-		(&arbiter{Member: m, store: bucket, complaints: rate.Sometimes{Interval: time.Minute}}).run(ctx)
-	})
-	m.running.Go(func() { m.pulse(ctx) })
+	a := &arbiter{Member: m, store: newStore(conn, options), warnings: rate.Sometimes{Interval: time.Minute}}
+	m.running.Go(func() { a.run(ctx) })
+	m.running.Go(func() { m.sendBeats(ctx) })
 	return m, nil
 }
 
@@ -100,14 +100,15 @@ func (m *Member) Offer(offer Offer) {
 	if offer.Config != m.own.Config {
 		m.reloaded = time.Now()
 	}
-	m.own.Config, m.own.Offers, m.own.Edition = offer.Config, offer.Units, m.own.Edition+1
+	m.own.Config, m.own.Offers = offer.Config, offer.Units
+	m.own.Edition++
 }
 
-// pulse follows the table and beats, whatever the store is doing.
-func (m *Member) pulse(ctx context.Context) {
+// sendBeats follows the table and beats, whatever the store is doing.
+func (m *Member) sendBeats(ctx context.Context) {
 	var sent beat
 	var sentAt time.Time
-	complaints := rate.Sometimes{Interval: time.Minute}
+	warnings := rate.Sometimes{Interval: time.Minute}
 	for ticks := time.Tick(pollInterval); ctx.Err() == nil; <-ticks {
 		next := m.review(time.Now())
 		if time.Since(sentAt) < beatInterval && reflect.DeepEqual(next, sent) {
@@ -116,7 +117,7 @@ func (m *Member) pulse(ctx context.Context) {
 		sent, sentAt = next, time.Now()
 		text, _ := json.Marshal(next) // strings and integers always encode
 		if err := m.conn.Publish(m.Subject("beat"), text); err != nil && m.conn.IsConnected() {
-			complaints.Do(func() { slog.Warn("the other nodes cannot hear this one", "cause", err) })
+			warnings.Do(func() { slog.Warn("the other nodes cannot hear this one", "cause", err) })
 		}
 	}
 }
@@ -132,7 +133,8 @@ func (m *Member) review(now time.Time) beat {
 		duties[stream] = Duty{number, m.table.Serial}
 	}
 	for i, together := range next.Offers {
-		if slices.ContainsFunc(together, func(s string) bool { return held[s] != 0 && !m.options.HasStarted(s, held[s]) }) {
+		isStarting := func(s string) bool { return held[s] != 0 && !m.options.HasStarted(s, held[s]) }
+		if slices.ContainsFunc(together, isStarting) {
 			next.Starting = append(next.Starting, i)
 		}
 		// An owner goes on until there is a newer one that plays.
@@ -141,7 +143,8 @@ func (m *Member) review(now time.Time) beat {
 				continue
 			}
 			successor, isTaken := m.leases[stream]
-			if moved[stream] = m.moved[stream]; !isTaken || moved[stream].IsZero() {
+			moved[stream] = m.moved[stream]
+			if !isTaken || moved[stream].IsZero() {
 				moved[stream] = now
 			}
 			if !isTaken || !m.plays(stream, successor) && now.Sub(moved[stream]) < maxOverlap {
@@ -149,7 +152,8 @@ func (m *Member) review(now time.Time) beat {
 			}
 		}
 	}
-	if m.moved = moved; !maps.Equal(duties, m.duties) {
+	m.moved = moved
+	if !maps.Equal(duties, m.duties) {
 		select {
 		case <-m.changes:
 		default:
@@ -210,8 +214,8 @@ func (m *Member) View() View {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	view := View{Nodes: map[string]Node{}, Owners: map[string]string{}, StoreErr: m.storeErr}
-	for id, seat := range m.table.Members {
-		node := Node{Name: seat.Node}
+	for id, entry := range m.table.Members {
+		node := Node{Name: entry.Node}
 		if p := m.peers[id]; p != nil && time.Since(p.heard) <= freshFor {
 			node.Config = p.Config
 		}

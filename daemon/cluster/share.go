@@ -24,7 +24,8 @@ func share(offers map[string][][]string, leases map[string]lease, rebalance bool
 	}
 	var free []*unit
 	for _, u := range units {
-		if u.stay(leases); u.owner == "" {
+		u.stay(leases)
+		if u.owner == "" {
 			free = append(free, u)
 		} else {
 			held[u.owner].take(u)
@@ -37,7 +38,8 @@ func share(offers map[string][][]string, leases map[string]lease, rebalance bool
 	}
 	for _, h := range held {
 		// The last to come is the first to go, so that a stream which has played for months stays put.
-		slices.SortStableFunc(h.units, func(a, b *unit) int { return cmp.Compare(a.since-1, b.since-1) }) // 0 wraps to the end
+		// A since of 0 wraps to the end.
+		slices.SortStableFunc(h.units, func(a, b *unit) int { return cmp.Compare(a.since-1, b.since-1) })
 	}
 	for rebalance {
 		rebalance = held.moveOne()
@@ -69,7 +71,8 @@ func unitsOf(offers map[string][][]string) []*unit {
 			name := root(stream)
 			u := cmp.Or(named[name], &unit{name: name, offered: map[string][]string{}})
 			u.offered[id] = append(u.offered[id], stream)
-			named[name], u.weight = u, max(u.weight, len(u.offered[id]))
+			u.weight = max(u.weight, len(u.offered[id]))
+			named[name] = u
 		}
 	}
 	units := slices.SortedFunc(maps.Values(named), func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
@@ -102,7 +105,9 @@ type holding struct {
 }
 
 func (h *holding) take(u *unit) {
-	u.owner, h.units, h.load = h.id, append(h.units, u), h.load+u.weight
+	u.owner = h.id
+	h.units = append(h.units, u)
+	h.load += u.weight
 }
 
 func byLoad(a, b *holding) int { return cmp.Or(a.load-b.load, cmp.Compare(a.id, b.id)) }
@@ -123,7 +128,8 @@ func (held holdings) moveOne() bool {
 	for _, from := range slices.Backward(slices.SortedFunc(maps.Values(held), byLoad)) {
 		for i, u := range slices.Backward(from.units) {
 			if to := held.lightest(u); from.load-to.load > u.weight {
-				from.units, from.load = slices.Delete(from.units, i, i+1), from.load-u.weight
+				from.units = slices.Delete(from.units, i, i+1)
+				from.load -= u.weight
 				to.take(u)
 				return true
 			}

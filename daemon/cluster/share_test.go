@@ -34,8 +34,8 @@ func TestAJoiningNodeTakesItsShareAndTheRestStayPut(t *testing.T) {
 					t.Fatalf("as %s joined, %s went to %+v", id, stream, now)
 				}
 			}
-			for _, seat := range next.Members {
-				if held := len(seat.Leases); held < count/nodes || held > (count+nodes-1)/nodes {
+			for _, entry := range next.Members {
+				if held := len(entry.Leases); held < count/nodes || held > (count+nodes-1)/nodes {
 					t.Fatalf("one of %d nodes has %d of %d streams", nodes, held, count)
 				}
 			}
@@ -56,7 +56,8 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 	newest := map[string]uint64{}
 	for range 3000 {
 		id := fmt.Sprint(random.IntN(5))
-		if delete(members, id); random.IntN(4) > 0 {
+		delete(members, id)
+		if random.IntN(4) > 0 {
 			members[id] = &beat{}
 			for together := range slices.Chunk(slices.Concat(singles(12)...), 1+random.IntN(3)) {
 				if random.IntN(4) > 0 {
@@ -65,7 +66,8 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 			}
 		}
 		next := current.next(members, true, false, time.Unix(1, 0))
-		if !next.next(members, true, false, time.Now()).isLike(next) || !current.next(members, true, false, time.Unix(1, 0)).isLike(next) {
+		again := current.next(members, true, false, time.Unix(1, 0))
+		if !next.next(members, true, false, time.Now()).isLike(next) || !again.isLike(next) {
 			t.Fatalf("it does not settle on one result for %+v", next)
 		}
 		leases, held := next.leases(), 0
@@ -102,7 +104,8 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 func TestThoseWithTheLeastChoiceArePlacedFirst(t *testing.T) {
 	members := map[string]*beat{"a": {Offers: singles(6)}, "b": {Offers: singles(3)}}
 	next := (&table{}).next(members, false, false, time.Now())
-	if got := fmt.Sprint(slices.Sorted(maps.Keys(next.Members["b"].Leases))); got != "[s0 s1 s2]" || len(next.leases()) != 6 {
+	got := fmt.Sprint(slices.Sorted(maps.Keys(next.Members["b"].Leases)))
+	if got != "[s0 s1 s2]" || len(next.leases()) != 6 {
 		t.Errorf("got %+v", next)
 	}
 }

@@ -46,7 +46,7 @@ func (s *store) read(ctx context.Context) (*table, error) {
 			return nil, s.failure(err)
 		}
 	}
-	entry, err := s.askLeader(ctx)
+	stored, err := s.askLeader(ctx)
 	if errors.Is(err, nats.ErrMsgNotFound) {
 		s.revision = 0
 		return &table{}, nil
@@ -58,9 +58,11 @@ func (s *store) read(ctx context.Context) (*table, error) {
 		return nil, s.failure(err)
 	}
 	found := &table{}
-	s.revision, err = entry.Sequence, json.Unmarshal(entry.Data, found)
+	s.revision = stored.Sequence
+	err = json.Unmarshal(stored.Data, found)
 	if found.Version > tableVersion {
-		return nil, fmt.Errorf("the leases have format %d, and this streamd knows only %d; upgrade it", found.Version, tableVersion)
+		return nil, fmt.Errorf("the leases have format %d, and this streamd knows only %d; upgrade it",
+			found.Version, tableVersion)
 	}
 	if err != nil {
 		found = &table{}
@@ -109,11 +111,14 @@ func (s *store) open(ctx context.Context) error {
 	}
 	bucket, err := js.KeyValue(ctx, s.name)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		settings := jetstream.KeyValueConfig{Bucket: s.name, Description: "streamd's members and leases", MaxBytes: bucketBytes, Replicas: s.replicas}
+		settings := jetstream.KeyValueConfig{
+			Bucket: s.name, Description: "streamd's members and leases", MaxBytes: bucketBytes, Replicas: s.replicas,
+		}
 		if s.replicas == 0 && s.conn.ConnectedClusterName() != "" {
 			settings.Replicas = usualReplicas
 		}
-		if bucket, err = js.CreateKeyValue(ctx, settings); err != nil && settings.Replicas > 1 {
+		bucket, err = js.CreateKeyValue(ctx, settings)
+		if err != nil && settings.Replicas > 1 {
 			err = fmt.Errorf("making it on %d servers, which cluster.replicas can lower: %w", settings.Replicas, err)
 		}
 	}
@@ -130,7 +135,8 @@ func (s *store) failure(cause error) error {
 	case errors.Is(cause, nats.ErrNoResponders), errors.Is(cause, jetstream.ErrJetStreamNotEnabled):
 		cause = errors.New("JetStream does not answer; if this lasts, start nats-server with -js")
 	case errors.Is(cause, context.DeadlineExceeded):
-		cause = errors.New("JetStream does not answer; it needs more than half of its servers, and this login needs $JS.API.> and $KV.>")
+		cause = errors.New("JetStream does not answer; it needs more than half of its servers, " +
+			"and this login needs $JS.API.> and $KV.>")
 	}
 	return fmt.Errorf("the bucket %s: %w", s.name, cause)
 }

@@ -25,7 +25,8 @@ func TestTheStoreReadsFormat1AndLeavesALaterOneAlone(t *testing.T) {
 	if _, err := s.read(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if found, err := holding(`{"version":1,"serial":9,"members":{"ID":{"node":"a","leases":{"gate":7}}}}`); err != nil || found.leases()["gate"] != (lease{"ID", 7}) {
+	const stored = `{"version":1,"serial":9,"members":{"ID":{"node":"a","leases":{"gate":7}}}}`
+	if found, err := holding(stored); err != nil || found.leases()["gate"] != (lease{"ID", 7}) {
 		t.Errorf("got %+v, %v", found, err)
 	}
 	if found, err := holding(`scribble`); err != nil || found.Serial != 0 {
@@ -38,7 +39,8 @@ func TestTheStoreReadsFormat1AndLeavesALaterOneAlone(t *testing.T) {
 
 func TestClustersWhoseNamesRunTogetherKeepTheirOwnTables(t *testing.T) {
 	conn := testnats.Connect(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
-	for _, options := range []Options{{Prefix: "a.b", Name: "c-d"}, {Prefix: "a_b", Name: "c-d"}, {Prefix: "a_b-c", Name: "d"}} {
+	clusters := []Options{{Prefix: "a.b", Name: "c-d"}, {Prefix: "a_b", Name: "c-d"}, {Prefix: "a_b-c", Name: "d"}}
+	for _, options := range clusters {
 		s := newStore(conn, options)
 		if found, err := s.read(t.Context()); err != nil || found.Serial != 0 {
 			t.Fatalf("%+v found %+v, %v", options, found, err)

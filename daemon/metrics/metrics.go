@@ -1,4 +1,4 @@
-// Package metrics shows a daemon's state to Prometheus.
+// Package metrics shows a daemon's state to Prometheus. It is not for other programs.
 package metrics
 
 import (
@@ -37,7 +37,8 @@ type Cluster struct {
 // Handler serves what read returns, with the Go runtime's and the process's own metrics.
 func Handler(read func() Reading) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(read), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	registry.MustRegister(collector(read), collectors.NewGoCollector(), process)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
@@ -57,8 +58,10 @@ var (
 
 	clusterNodes      = describe("cluster_nodes", "The nodes of the cluster.", "cluster")
 	clusterConfigs    = describe("cluster_configs", "How many different configs the nodes hold.", "cluster")
-	clusterUnassigned = describe("cluster_unassigned_streams", "The streams of this node's config that no node has.", "cluster")
-	clusterStore      = describe("cluster_store_reachable", "Whether JetStream answers. No stream can move while it does not.", "cluster")
+	clusterUnassigned = describe("cluster_unassigned_streams",
+		"The streams of this node's config that no node has.", "cluster")
+	clusterStore = describe("cluster_store_reachable",
+		"Whether JetStream answers. No stream can move while it does not.", "cluster")
 )
 
 type collector func() Reading

@@ -7,20 +7,33 @@ import (
 )
 
 var (
-	state      = describe("stream_state", "1 for the state that the stream is in, and 0 for the others.", "stream", "state")
-	received   = describe("stream_frames_received_total", "The source's frames. Each output publishes or drops every one.", "stream")
-	decoded    = describe("stream_frames_decoded_total", "The frames that were decoded. The rest of those received needed no decoding.", "stream")
-	reconnects = describe("stream_reconnects_total", "The attempts at the source or the device that failed and were repeated. One outage has many.", "stream")
-	lastFrame  = describe("stream_last_frame_timestamp_seconds", "When a frame was last published.", "stream")
-	breached   = describe("stream_expectation_breached", "Whether a key of the stream's expect is in breach.", "stream", "expect")
-	breaches   = describe("stream_expectation_breaches_total", "How often a breach of a key of the stream's expect began.", "stream", "expect")
+	state = describe("stream_state",
+		"1 for the state that the stream is in, and 0 for the others.", "stream", "state")
+	received = describe("stream_frames_received_total",
+		"The source's frames. Each output publishes or drops every one.", "stream")
+	decoded = describe("stream_frames_decoded_total",
+		"The frames that were decoded. The rest of those received needed no decoding.", "stream")
+	reconnects = describe("stream_reconnects_total",
+		"The attempts at the source or the device that failed and were repeated. One outage has many.", "stream")
+	lastFrame = describe("stream_last_frame_timestamp_seconds", "When a frame was last published.", "stream")
+	breached  = describe("stream_expectation_breached",
+		"Whether a key of the stream's expect is in breach.", "stream", "expect")
+	breaches = describe("stream_expectation_breaches_total",
+		"How often a breach of a key of the stream's expect began.", "stream", "expect")
 
-	published  = describe("stream_frames_published_total", "The frames whose tensor or detections were published.", "stream", "output")
-	dropped    = describe("stream_frames_dropped_total", "The frames that an output did not publish. The reasons fps, keyframes_only and motion are no losses.", "stream", "output", "reason")
-	badReplies = describe("stream_bad_replies_total", "The answers of detectors that could not be used.", "stream", "output")
-	age        = describe("stream_frame_age_seconds", "The time from a frame's arrival to its publication.", "stream", "output")
-	linkTime   = describe("stream_link_seconds", "The time that frames spend in each link of the chain.", "stream", "output", "link")
-	queueDepth = describe("stream_queue_depth", "The packets that wait for the decoder, and the frames that are waiting or under way.", "stream", "output", "queue")
+	published = describe("stream_frames_published_total",
+		"The frames whose tensor or detections were published.", "stream", "output")
+	dropped = describe("stream_frames_dropped_total",
+		"The frames that an output did not publish. The reasons fps, keyframes_only and motion are no losses.",
+		"stream", "output", "reason")
+	badReplies = describe("stream_bad_replies_total",
+		"The answers of detectors that could not be used.", "stream", "output")
+	age = describe("stream_frame_age_seconds",
+		"The time from a frame's arrival to its publication.", "stream", "output")
+	linkTime = describe("stream_link_seconds",
+		"The time that frames spend in each link of the chain.", "stream", "output", "link")
+	queueDepth = describe("stream_queue_depth",
+		"The packets that wait for the decoder, and the frames that are waiting or under way.", "stream", "output", "queue")
 )
 
 func (s scrape) stream(stream *status.Stream) {
@@ -60,7 +73,8 @@ func (s scrape) output(stream string, output *status.Output) {
 	for i, bound := range status.AgeBounds {
 		buckets[bound.Seconds()] = output.Ages.Within[i]
 	}
-	s <- prometheus.MustNewConstHistogram(age, output.Ages.Count, output.Ages.Total.Seconds(), buckets, stream, output.Name)
+	ages := output.Ages
+	s <- prometheus.MustNewConstHistogram(age, ages.Count, ages.Total.Seconds(), buckets, stream, output.Name)
 }
 
 func (s scrape) link(timing status.Timing, labels ...string) {

@@ -1,4 +1,4 @@
-// Package preview draws a snapshot as the picture that a model sees.
+// Package preview draws a snapshot as the picture that a model sees. It is not for other programs.
 package preview
 
 import (
@@ -20,7 +20,10 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-var palette = []color.RGBA{{0, 230, 118, 255}, {255, 214, 0, 255}, {64, 196, 255, 255}, {255, 110, 200, 255}, {255, 145, 0, 255}, {200, 170, 255, 255}}
+var palette = []color.RGBA{
+	{0, 230, 118, 255}, {255, 214, 0, 255}, {64, 196, 255, 255},
+	{255, 110, 200, 255}, {255, 145, 0, 255}, {200, 170, 255, 255},
+}
 
 // Draw lays a snapshot's rows out in a grid, with its detections on each. It is shrunk to fit a width.
 func Draw(snapshot *client.Message, width int) (*image.RGBA, error) {

@@ -16,7 +16,8 @@ import (
 func confine(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		header.Set("Content-Security-Policy",
+			"default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
@@ -28,7 +29,8 @@ func guard(cfg config.HTTP, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch host := (&url.URL{Host: request.Host}).Hostname(); {
 		case !knowsHost(cfg, strings.TrimSuffix(strings.ToLower(host), ".")):
-			refuse(w, http.StatusForbidden, "the name %.260q is not this daemon's; use its address, or add the name to http.hosts", host)
+			refuse(w, http.StatusForbidden,
+				"the name %.260q is not this daemon's; use its address, or add the name to http.hosts", host)
 		case isFromElsewhere(request):
 			refuse(w, http.StatusForbidden, "pages of other sites may not use this daemon")
 		case cfg.HasLogin() && !isLoggedIn(cfg, request):

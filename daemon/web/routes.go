@@ -1,4 +1,4 @@
-// Package web is the daemon's HTTP side: probes, metrics, the API and the status page.
+// Package web is the daemon's HTTP side: probes, metrics, the API and the status page. It is not for other programs.
 package web
 
 import (
@@ -42,7 +42,9 @@ func Handler(cfg config.HTTP, daemon Daemon, metrics http.Handler) http.Handler 
 	guarded.HandleFunc("GET /api/v1/streams", r.streams)
 	guarded.HandleFunc("GET /api/v1/streams/{stream}", r.stream)
 	guarded.HandleFunc("GET /api/v1/streams/{stream}/snapshot.jpg", r.snapshot)
-	guarded.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "there is no such route") })
+	guarded.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, "there is no such route")
+	})
 	open.HandleFunc("GET /healthz", r.health)
 	open.HandleFunc("GET /readyz", r.readiness)
 	open.Handle("/", guard(cfg, guarded))
@@ -98,12 +100,14 @@ func (r routes) stream(w http.ResponseWriter, request *http.Request) {
 func (r routes) snapshot(w http.ResponseWriter, request *http.Request) {
 	query, width := request.URL.Query(), tensor.MaxSide
 	if query.Has("width") {
-		if width, _ = strconv.Atoi(query.Get("width")); width < 1 {
+		width, _ = strconv.Atoi(query.Get("width"))
+		if width < 1 {
 			refuse(w, http.StatusBadRequest, "width must be a number of pixels, such as 320")
 			return
 		}
 	}
-	switch picture, err := r.Snapshot(request.Context(), request.PathValue("stream"), query.Get("output"), width); {
+	picture, err := r.Snapshot(request.Context(), request.PathValue("stream"), query.Get("output"), width)
+	switch {
 	case errors.Is(err, ErrNotFound):
 		refuse(w, http.StatusNotFound, "%v", err)
 	case err != nil:

@@ -21,12 +21,13 @@ func Server(certFile, keyFile string) (*tls.Config, error) {
 		return err
 	}
 	reads, warnings := rate.Sometimes{Interval: time.Second}, rate.Sometimes{Interval: time.Minute}
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	get := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		reads.Do(func() {
 			if err := load(); err != nil {
 				warnings.Do(func() { slog.Warn("keeping the old TLS certificate", "cause", err) })
 			}
 		})
 		return current.Load(), nil
-	}}, load()
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: get}, load()
 }

@@ -49,7 +49,8 @@ func (l Location) Pictures() ([]string, error) {
 	for _, entry := range entries {
 		if name := entry.Name(); matcher.MatchString(name) && name[0] != '.' && !entry.IsDir() {
 			path := filepath.Join(folder, name)
-			paths, keys[path] = append(paths, path), number.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%020s", digits) })
+			paths = append(paths, path)
+			keys[path] = number.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%020s", digits) })
 		}
 	}
 	if paths == nil {

@@ -48,7 +48,7 @@ type Job struct {
 	Out []byte
 	// Gap leaves so many bytes of Out alone between the planes of the result. Only a Spreader may be given one.
 	Gap int
-	// Padded says that Out still holds an earlier result of a plan that PadsLike this one, so the padding need not be written.
+	// Padded says that Out still holds an earlier result of a plan that PadsLike this one, and so its padding.
 	Padded bool
 	// State belongs to the executor, which carries it from link to link.
 	State any

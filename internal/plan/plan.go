@@ -46,7 +46,8 @@ func (p *Plan) Shape() []int { return p.Output().Shape(len(p.Rows)) }
 
 // PadsLike reports whether two plans' results have the same padding in the same places, whatever their frames hold.
 func (p *Plan) PadsLike(other *Plan) bool {
-	return p == other || slices.EqualFunc(p.Steps[len(p.Steps)-1], other.Steps[len(other.Steps)-1], func(a, b Pass) bool {
+	ours, theirs := p.Steps[len(p.Steps)-1], other.Steps[len(other.Steps)-1]
+	return p == other || slices.EqualFunc(ours, theirs, func(a, b Pass) bool {
 		return a.In == b.In && a.Out == b.Out && a.Content == b.Content && a.Fill == b.Fill && slices.Equal(a.Ops, b.Ops) &&
 			a.Scale == b.Scale && a.Offset == b.Offset && a.Doubles == b.Doubles && a.Floor == b.Floor
 	})

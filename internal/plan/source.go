@@ -48,7 +48,8 @@ func (s Source) Picture(planes *[3]tensor.Plane) Picture {
 			y = s.Height - 1 - y
 		}
 		for c := range pixel {
-			if pixel[c] = Load(s.sample(planes, c, x, y), s.DType); s.DType == tensor.Uint16 {
+			pixel[c] = Load(s.sample(planes, c, x, y), s.DType)
+			if s.DType == tensor.Uint16 {
 				pixel[c] = float64(int(pixel[c]) >> s.Shift & (1<<s.Depth - 1))
 			}
 		}

@@ -73,7 +73,7 @@ func (b Box) Mapped(m [6]float64) Box {
 	return b
 }
 
-// RoundDown gives the float32 that other ones exceed exactly when they exceed a threshold of float64, as torchvision's is.
+// RoundDown gives the float32 that others exceed exactly when they exceed a threshold of float64, as torchvision's is.
 func RoundDown(threshold float64) float32 {
 	rounded := float32(threshold)
 	if float64(rounded) > threshold {
@@ -126,12 +126,15 @@ func (s *Suppression) candidate(row, i int) (box Box, ok bool) {
 	}
 	for axis := range 2 {
 		first, second := s.Boxes.at(row, i, axis), s.Boxes.at(row, i, 2+axis)
-		if half := float32(second / 2); s.Centered {
+		if s.Centered {
+			half := float32(second / 2)
 			first, second = first-half, first+half
 		}
-		if box.Corners[axis], box.Corners[2+axis] = first, second; !isFinite(first) || !isFinite(second) {
+		box.Corners[axis], box.Corners[2+axis] = first, second
+		if !isFinite(first) || !isFinite(second) {
 			return box, false
 		}
 	}
-	return box, isFinite(box.Score) && box.Class >= 0 && box.Score > s.Thresholds[min(int(box.Class), len(s.Thresholds)-1)]
+	last := len(s.Thresholds) - 1
+	return box, isFinite(box.Score) && box.Class >= 0 && box.Score > s.Thresholds[min(int(box.Class), last)]
 }

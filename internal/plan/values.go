@@ -102,7 +102,8 @@ func store(at []byte, dtype tensor.DType, value float64) {
 	case tensor.Int32:
 		le.PutUint32(at, uint32(int64(value)))
 	case tensor.Int64:
-		if le.PutUint64(at, math.MaxInt64); value < high {
+		le.PutUint64(at, math.MaxInt64)
+		if value < high {
 			le.PutUint64(at, uint64(int64(value)))
 		}
 	case tensor.Float16:

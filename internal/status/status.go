@@ -127,7 +127,8 @@ type Ages struct {
 
 // Add counts one age.
 func (a *Ages) Add(age time.Duration) {
-	a.Count, a.Total = a.Count+1, a.Total+age
+	a.Count++
+	a.Total += age
 	for i, bound := range AgeBounds {
 		if age <= bound {
 			a.Within[i]++

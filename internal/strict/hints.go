@@ -27,7 +27,7 @@ var (
 	fence           = regexp.MustCompile("^ *```")
 )
 
-// findMisreadings reports what YAML accepts, though not as its writer meant it. It repeats no value, as any may be a secret.
+// findMisreadings reports what YAML accepts, though not as it was meant. It repeats no value, as any may be a secret.
 func (n Node) findMisreadings() {
 	plain := n.IsScalar() && n.yaml.Style == 0
 	switch {

@@ -32,9 +32,10 @@ func keysOf(value reflect.Value) (keys []Key) {
 	for _, field := range reflect.VisibleFields(value.Type()) {
 		if options := strings.Split(field.Tag.Get("key"), ","); options[0] != "" {
 			keys = append(keys, Key{
-				Name: options[0], Doc: field.Tag.Get("doc"), Required: slices.Contains(options, "required"), Bare: slices.Contains(options, "bare"),
-				choices: strings.Fields(field.Tag.Get("enum")), limits: numbers(field.Tag.Get("range")), counts: numbers(field.Tag.Get("count")),
-				value: value.FieldByIndex(field.Index),
+				Name: options[0], Doc: field.Tag.Get("doc"), value: value.FieldByIndex(field.Index),
+				Required: slices.Contains(options, "required"), Bare: slices.Contains(options, "bare"),
+				choices: strings.Fields(field.Tag.Get("enum")),
+				limits:  numbers(field.Tag.Get("range")), counts: numbers(field.Tag.Get("count")),
 			})
 		}
 	}
@@ -88,7 +89,8 @@ func (k *Key) Values() string {
 
 // fallback returns the default, or nil if the zero value only marks the key as left out.
 func (k *Key) fallback() any {
-	zeroIsValid := k.value.Kind() == reflect.Bool || (k.value.CanInt() || k.value.CanFloat()) && k.limits != nil && k.limits[0] <= 0
+	isNumber := k.value.CanInt() || k.value.CanFloat()
+	zeroIsValid := k.value.Kind() == reflect.Bool || isNumber && k.limits != nil && k.limits[0] <= 0
 	if k.Required || k.value.Kind() == reflect.Struct || k.value.IsZero() && !zeroIsValid {
 		return nil
 	}

@@ -15,7 +15,8 @@ const (
 	maxWork, bytesAUnit = 4_000_000, 4
 )
 
-var errTooDeep = fmt.Errorf("the nesting is over the limit of %d levels; look for a bracket that is not closed", maxDepth)
+var errTooDeep = fmt.Errorf("the nesting is over the limit of %d levels; look for a bracket that is not closed",
+	maxDepth)
 
 var depthLimit = loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
 	if depth > maxDepth {
@@ -30,7 +31,8 @@ func (r *report) checkMarks(text []byte) bool {
 		if strings.IndexByte(marks, c) < 0 {
 			continue
 		}
-		if count++; count > maxMarks {
+		count++
+		if count > maxMarks {
 			line, column := placeOf(text, i)
 			r.add(line, column, fmt.Sprintf("there are too many values: the limit is %d of the marks %s", maxMarks, marks))
 			return false
@@ -43,8 +45,10 @@ func (r *report) checkMarks(text []byte) bool {
 // Anchors and defaults are read once for each use, so a small document can ask for any amount.
 func (n Node) Spend(work int) bool {
 	r := n.report
-	if r.work += work; r.work > maxWork && !r.overworked {
-		n.Errorf("with each use of an anchor, a default or a pipeline written out, the config is over the limit of %d values", maxWork)
+	r.work += work
+	if r.work > maxWork && !r.overworked {
+		n.Errorf("with each use of an anchor, a default or a pipeline written out, "+
+			"the config is over the limit of %d values", maxWork)
 		r.overworked = true
 	}
 	if r.stopped() {

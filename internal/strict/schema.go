@@ -46,7 +46,8 @@ func structSchema(defaults reflect.Value, nodes object) object {
 			described["default"] = fallback
 		}
 		maps.Copy(described, value)
-		if properties[key.Name] = described; key.Required {
+		properties[key.Name] = described
+		if key.Required {
 			required = append(required, key.Name)
 			schema["type"], schema["required"] = "object", required
 		}
@@ -88,9 +89,10 @@ func (k *Key) schema(value reflect.Value) object {
 	case reflect.Float64:
 		schema = object{"type": "number"}
 	default:
-		if schema = (object{"enum": k.choices}); len(k.choices) == 0 {
+		if len(k.choices) == 0 {
 			return object{"type": []string{"string", "number", "boolean"}}
 		}
+		schema = object{"enum": k.choices}
 	}
 	if k.limits != nil {
 		schema["minimum"], schema["maximum"] = k.limits[0], k.limits[1]

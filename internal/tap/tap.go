@@ -45,7 +45,8 @@ type tally struct {
 
 // Listen watches the frames, detections and batches of one name, or of all if it is empty.
 func Listen(conn *nats.Conn, prefix, name string) (*Tap, error) {
-	t := &Tap{reader: wire.Reader{Conn: conn, Limit: wire.MaxBody, Rings: &wire.Rings{}}, subjects: map[string]*tally{}, since: time.Now()}
+	reader := wire.Reader{Conn: conn, Limit: wire.MaxBody, Rings: &wire.Rings{}}
+	t := &Tap{reader: reader, subjects: map[string]*tally{}, since: time.Now()}
 	topics := []string{name, name + ".>"}
 	if name == "" {
 		topics = []string{">"}
@@ -77,7 +78,8 @@ func (t *Tap) count(message *nats.Msg) {
 		s.gaps += seq - s.seq - 1
 	}
 	s.run, s.seq, s.last, s.unread = run, seq, time.Now(), message
-	s.count, s.age = s.count+1, s.age+time.Since(time.Unix(0, arrival))
+	s.count++
+	s.age += time.Since(time.Unix(0, arrival))
 }
 
 // Report writes a table of what has come since the last one. It reports whether anything ever has.
@@ -96,13 +98,15 @@ func (t *Tap) Report(ctx context.Context, out io.Writer) (bool, error) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SUBJECT\tRATE\tAGE\tGAPS\tBODY\tCONTENT")
 	for _, subject := range slices.Sorted(maps.Keys(tallies)) {
-		s := tallies[subject]
+		s, shown := tallies[subject], live[subject]
 		age := fmt.Sprint("silent for ", time.Since(s.last).Round(time.Second))
 		if s.count > 0 {
 			age = fmt.Sprintf("%.1f ms", s.age.Seconds()*1000/float64(s.count))
-			live[subject].travels, live[subject].content = cmp.Or(s.unread.Header.Get(wire.HeaderBody), "inline"), t.describe(ctx, s.unread)
+			shown.travels = cmp.Or(s.unread.Header.Get(wire.HeaderBody), "inline")
+			shown.content = t.describe(ctx, s.unread)
 		}
-		fmt.Fprintf(table, "%s\t%.1f/s\t%s\t%d\t%s\t%s\n", plain(subject), float64(s.count)/seconds, age, s.gaps, plain(live[subject].travels), plain(live[subject].content))
+		fmt.Fprintf(table, "%s\t%.1f/s\t%s\t%d\t%s\t%s\n",
+			plain(subject), float64(s.count)/seconds, age, s.gaps, plain(shown.travels), plain(shown.content))
 	}
 	return true, table.Flush()
 }

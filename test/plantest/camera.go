@@ -9,7 +9,7 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// checkCameraLoops covers the quick loops for 8-bit YUV, which most random chains are too narrow or too elaborate to reach.
+// checkCameraLoops covers the quick loops for 8-bit YUV, which most random chains are too narrow or too long to reach.
 func checkCameraLoops(t *testing.T, executor plan.Executor, cases int) {
 	endings := []struct {
 		stages string
@@ -33,8 +33,9 @@ func checkCameraLoops(t *testing.T, executor plan.Executor, cases int) {
 		format := Format(name, left+cutWidth+r.IntN(2), top+cutHeight)
 		format.Matrix, format.FullRange = pick(r, tensor.BT601, tensor.BT709, tensor.BT2020), pick(r, false, true)
 		ending := pick(r, endings...)
+		flip := pick(r, "", "", "", "flip: horizontal, ", "flip: vertical, ")
 		chain := fmt.Sprintf("crop: {x: %d, y: %d, width: %d, height: %d}, resize: {width: %d, height: %d}, %s%s",
-			left, top, cutWidth, cutHeight, width, height, pick(r, "", "", "", "flip: horizontal, ", "flip: vertical, "), ending.stages)
+			left, top, cutWidth, cutHeight, width, height, flip, ending.stages)
 		t.Run(fmt.Sprint(seed, "-", name), func(t *testing.T) {
 			agrees(t, executor, chain, format, 2.001*ending.level, 0.05*ending.level)
 		})

@@ -29,7 +29,8 @@ func checkCameraSizes(t *testing.T, executor plan.Executor) {
 		for i, width := range []int{70, 154, 231, 323, 462, 900} {
 			cast := []string{toUnit, toHalf + ", normalize: {mean: [0.1, 0.2, 0.3]}", "to_dtype: uint8"}[i%3]
 			level := []float64{1. / 255, 1. / 255, 1}[i%3]
-			agrees(t, executor, "resize: {width: 77, height: 9}, layout: nchw, "+cast, Format(name, width, 20), 2*level, 0.1*level)
+			chain := "resize: {width: 77, height: 9}, layout: nchw, " + cast
+			agrees(t, executor, chain, Format(name, width, 20), 2*level, 0.1*level)
 		}
 	}
 	agrees(t, executor, "resize: {width: 455, height: 2, antialias: true}", Format("nv12", tensor.MaxSide, 3), 2, 0.05)
@@ -43,7 +44,8 @@ func checkSingleStages(t *testing.T, executor plan.Executor) {
 		"resize: {width: 65, height: 60}", "resize: {width: 65, height: 120}", "resize: {width: 130, height: 60}",
 		"resize: {width: 260, height: 240, filter: bicubic}", "resize: {width: 65, height: 60, antialias: true}",
 		"resize: {width: 400, height: 1, filter: area}", "resize: {width: 400, height: 2, filter: bicubic, antialias: true}",
-		"affine: {translate: [0.5, 0]}", "affine: {translate: [0, 0.5]}", "affine: {angle: 33, shear: [10, -5], fill: 255}", "convert_color: gray",
+		"affine: {translate: [0.5, 0]}", "affine: {translate: [0, 0.5]}",
+		"affine: {angle: 33, shear: [10, -5], fill: 255}", "convert_color: gray",
 	} {
 		agrees(t, executor, stage, Format("rgb24", 130, 120), 1, 0.05)
 	}
@@ -97,7 +99,8 @@ func checkCasts(t *testing.T, executor plan.Executor) {
 				if scale && plan.IsFloat(from) && from.Size() >= 4 && plan.ValueBits(to) >= 8*from.Size()-1 {
 					continue // refused
 				}
-				spread := fmt.Sprintf("to_dtype: float64, normalize: {mean: 128, std: [%g, %g, 1e-18]}, to_dtype: %s", 120/top, 0.37, from)
+				const form = "to_dtype: float64, normalize: {mean: 128, std: [%g, 0.37, 1e-18]}, to_dtype: %s"
+				spread := fmt.Sprintf(form, 120/top, from)
 				checkCast(t, executor, fmt.Sprintf("[%s, to_dtype: {dtype: %s, scale: %t}]", spread, to, scale))
 			}
 		}
@@ -127,7 +130,8 @@ func CheckLayouts(t *testing.T, executor plan.Executor) {
 			for _, channels := range []int{1, 2, 3, 4, 70} {
 				const batch = 2
 				last, first := slices.Concat([]int{batch}, spatial, []int{channels}), slices.Concat([]int{batch, channels}, spatial)
-				there, back := plan.MoveChannels(last, len(spatial), dtype.Size(), true), plan.MoveChannels(first, len(spatial), dtype.Size(), false)
+				there := plan.MoveChannels(last, len(spatial), dtype.Size(), true)
+				back := plan.MoveChannels(first, len(spatial), dtype.Size(), false)
 				flat := plan.Image{Width: batch * there.Rows * channels, Height: 1, Channels: 1, DType: dtype}
 				pixels, planes := guarded(t, flat.Bytes(), true), guarded(t, flat.Bytes(), true)
 				for i := range pixels {

@@ -94,7 +94,8 @@ func (c *chain) rounds() {
 
 // blends notes a stage that may be a level off. An integer is off by 1 if at all.
 func (c *chain) blends() {
-	if c.inexact++; !plan.IsFloat(c.out.DType) {
+	c.inexact++
+	if !plan.IsFloat(c.out.DType) {
 		c.level = max(c.level, 1)
 	}
 	c.rounds()
@@ -136,7 +137,8 @@ func (c *chain) fill() float64 {
 
 func (c *chain) addResize() {
 	filter := pick(c.r, "nearest", "bilinear", "bilinear", "bicubic", "area")
-	c.add("%s: {%s, filter: %s, antialias: %t}", pick(c.r, "resize", "resize", "random_resized_crop"), c.size(), filter, pick(c.r, false, true))
+	stage := pick(c.r, "resize", "resize", "random_resized_crop")
+	c.add("%s: {%s, filter: %s, antialias: %t}", stage, c.size(), filter, pick(c.r, false, true))
 	if filter == "bicubic" && (!c.isExact() || plan.IsFloat(c.out.DType)) {
 		c.amplify(1.9) // the sum of its weights' sizes
 	}
@@ -152,7 +154,8 @@ func (c *chain) addLetterbox() {
 }
 
 func (c *chain) rectangle(width, height int) string {
-	return fmt.Sprintf("{x: %d, y: %d, width: %d, height: %d}", c.r.IntN(c.out.Width-width+1), c.r.IntN(c.out.Height-height+1), width, height)
+	x, y := c.r.IntN(c.out.Width-width+1), c.r.IntN(c.out.Height-height+1)
+	return fmt.Sprintf("{x: %d, y: %d, width: %d, height: %d}", x, y, width, height)
 }
 
 func (c *chain) part() (width, height int) {
@@ -177,8 +180,10 @@ func (c *chain) addWarp() {
 	some := func() float64 { return pick(c.r, 0, 0.5, -1, 2, c.r.NormFloat64()/4) }
 	c.add("%s, filter: %s, fill: %g}", pick(c.r,
 		"random_affine: {degrees: 30, translate: [0.1, 0.2], scale: [0.5, 2], shear: [-10, 10, -20, 20]",
-		fmt.Sprintf("affine: {angle: %d, translate: [%g, %g], scale: %g", 45*c.r.IntN(8), some(), some(), pick(c.r, 1, 1, 2, 0.5, 0.002)),
-		fmt.Sprintf("affine: {matrix: [1.25, %g, %g, 0.0625, %g, %g], %s", some(), pick(c.r, 0, 3.3, -1e5), pick(c.r, 1, -0.7), 9*some(), c.size()),
+		fmt.Sprintf("affine: {angle: %d, translate: [%g, %g], scale: %g",
+			45*c.r.IntN(8), some(), some(), pick(c.r, 1, 1, 2, 0.5, 0.002)),
+		fmt.Sprintf("affine: {matrix: [1.25, %g, %g, 0.0625, %g, %g], %s",
+			some(), pick(c.r, 0, 3.3, -1e5), pick(c.r, 1, -0.7), 9*some(), c.size()),
 	), filter, c.fill())
 	if filter != "nearest" {
 		c.blends()
@@ -200,18 +205,21 @@ func (c *chain) addSplit() {
 }
 
 func (c *chain) addCast() {
-	from, to := c.out.DType, pick(c.r, pick(c.r, plan.DTypes...), pick(c.r, plan.DTypes...), tensor.Float32, tensor.Float16)
+	from := c.out.DType
+	to := pick(c.r, pick(c.r, plan.DTypes...), pick(c.r, plan.DTypes...), tensor.Float32, tensor.Float16)
 	have, want, scale := plan.ValueBits(from), plan.ValueBits(to), pick(c.r, false, true, true)
 	if have == 0 && want > 0 && (!c.isExact() || scale && want > 16) {
 		return
 	}
 	c.add("to_dtype: {dtype: %s, scale: %t}", to, scale)
 	if scale && have+want > 0 {
-		c.unit = from == tensor.Uint8 && want == 0 && c.level <= 1 && c.reach == 255 && !strings.Contains(strings.Join(c.stages[:len(c.stages)-1], ""), "to_dtype")
+		isFirstCast := !strings.Contains(strings.Join(c.stages[:len(c.stages)-1], ""), "to_dtype")
+		c.unit = from == tensor.Uint8 && want == 0 && c.level <= 1 && c.reach == 255 && isFirstCast
 		c.amplify(math.Ldexp(1, want) / max(math.Ldexp(1, have)-float64(1-min(want, 1)), 1))
 	}
 	if want > 0 {
-		if c.unit = false; c.slack > 0 {
+		c.unit = false
+		if c.slack > 0 {
 			c.slack++
 		}
 		c.level = max(c.level, 1)
@@ -249,7 +257,8 @@ func (c *chain) addColor() {
 	if isAnalogue(from) {
 		c.amplify(3.9)
 	}
-	switch c.unit = c.unit && !isAnalogue(to); {
+	c.unit = c.unit && !isAnalogue(to)
+	switch {
 	case isAnalogue(from) || isAnalogue(to):
 		c.amplify(1.25)
 		c.rounds()

@@ -108,8 +108,10 @@ func agrees(t *testing.T, executor plan.Executor, chain string, format tensor.Fo
 		bound := Bind(t, "["+chain+"]", format, fuse)
 		got := Execute(t, executor, bound, in)
 		worst, bias := Difference(bound.Output().DType, got, want)
-		if !(worst <= limit && math.Abs(bias) <= biasLimit) || limit == 0 && !plan.IsFloat(bound.Output().DType) && !bytes.Equal(got, want) {
-			t.Errorf("%s on %dx%d, fuse %t: off by %g (limit %g), on average %.3g", chain, format.Width, format.Height, fuse, worst, limit, bias)
+		mustBeEqual := limit == 0 && !plan.IsFloat(bound.Output().DType)
+		if !(worst <= limit && math.Abs(bias) <= biasLimit) || mustBeEqual && !bytes.Equal(got, want) {
+			t.Errorf("%s on %dx%d, fuse %t: off by %g (limit %g), on average %.3g",
+				chain, format.Width, format.Height, fuse, worst, limit, bias)
 		}
 	}
 }

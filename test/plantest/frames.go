@@ -18,7 +18,9 @@ import (
 func planar(depth, shiftX, shiftY int) tensor.Format {
 	step := (depth + 7) / 8
 	return tensor.Format{Model: tensor.YUV, Depth: depth, Components: [3]tensor.Component{
-		{Step: step}, {Plane: 1, Step: step, ShiftX: shiftX, ShiftY: shiftY}, {Plane: 2, Step: step, ShiftX: shiftX, ShiftY: shiftY},
+		{Step: step},
+		{Plane: 1, Step: step, ShiftX: shiftX, ShiftY: shiftY},
+		{Plane: 2, Step: step, ShiftX: shiftX, ShiftY: shiftY},
 	}}
 }
 
@@ -39,9 +41,10 @@ func packed(model tensor.Model, step int, offsets ...int) tensor.Format {
 
 var formats = map[string]tensor.Format{
 	"yuv420p": planar(8, 1, 1), "yuv422p": planar(8, 1, 0), "yuv444p": planar(8, 0, 0), "yuv411p": planar(8, 2, 0),
-	"yuv420p10": planar(10, 1, 1), "yuv422p10": planar(10, 1, 0), "yuv444p12": planar(12, 0, 0), "yuv444p16": planar(16, 0, 0),
-	"nv12": semiPlanar(8), "p010": semiPlanar(10),
-	"rgb24": packed(tensor.RGB, 3, 0, 1, 2), "bgra": packed(tensor.RGB, 4, 2, 1, 0), "gray": packed(tensor.Gray, 1, 0, 0, 0),
+	"yuv420p10": planar(10, 1, 1), "yuv422p10": planar(10, 1, 0),
+	"yuv444p12": planar(12, 0, 0), "yuv444p16": planar(16, 0, 0),
+	"nv12": semiPlanar(8), "p010": semiPlanar(10), "gray": packed(tensor.Gray, 1, 0, 0, 0),
+	"rgb24": packed(tensor.RGB, 3, 0, 1, 2), "bgra": packed(tensor.RGB, 4, 2, 1, 0),
 	"gbrp": {Depth: 8, Components: [3]tensor.Component{{Plane: 2, Step: 1}, {Step: 1}, {Plane: 1, Step: 1}}},
 	"yuyv422": {Model: tensor.YUV, Depth: 8, Components: [3]tensor.Component{
 		{Step: 2}, {Offset: 1, Step: 4, ShiftX: 1}, {Offset: 3, Step: 4, ShiftX: 1},
@@ -65,7 +68,8 @@ func randomFormat(r *rand.Rand) tensor.Format {
 	}
 	names := slices.Sorted(maps.Keys(formats))
 	format := Format(pick(r, "rgb24", pick(r, names...), pick(r, names...), pick(r, names...)), width, height)
-	format.Matrix, format.FullRange = pick(r, tensor.Matrix{}, tensor.BT601, tensor.BT709, tensor.BT2020), pick(r, false, true)
+	format.Matrix = pick(r, tensor.Matrix{}, tensor.BT601, tensor.BT709, tensor.BT2020)
+	format.FullRange = pick(r, false, true)
 	if pick(r, false, true) {
 		format.Orientation = randomOrientation(r)
 	}

@@ -12,16 +12,19 @@ import (
 
 // geometry has stages that work in any order, and leave room for any of the cuts.
 var geometry = []string{
-	"resize: {width: 131, height: 90}", "resize: {width: 70, height: 101, antialias: true}", "resize: {width: 64, height: 64, filter: area}",
+	"resize: {width: 131, height: 90}", "resize: {width: 70, height: 101, antialias: true}",
+	"resize: {width: 64, height: 64, filter: area}",
 	"resize: {width: 150, height: 150, filter: bicubic}", "letterbox: {width: 141, height: 120, fill: 0}",
 	"letterbox: {width: 120, height: 141, fill: 0, center: false}", "flip: horizontal", "flip: vertical", "random_flip",
-	"affine: {angle: 70, translate: [3, -2], shear: 10}", "affine: {matrix: [0.9, 0.2, -3, -0.1, 1.1, 4], width: 120, height: 110}",
+	"affine: {angle: 70, translate: [3, -2], shear: 10}",
+	"affine: {matrix: [0.9, 0.2, -3, -0.1, 1.1, 4], width: 120, height: 110}",
 	"random_affine: {degrees: 180, translate: 0.05, scale: [0.9, 1.2], shear: [-9, 9, -9, 9]}",
 	"random_resized_crop: {width: 99, height: 80, scale: [0.7, 1]}", "layout: nchw",
 }
 
 var cuts = []string{
-	"crop: {x: 3, y: 7, width: 57, height: 53}", "center_crop: {width: 59, height: 60}", "tile: {columns: 2, rows: 2, overlap: 0.7}",
+	"crop: {x: 3, y: 7, width: 57, height: 53}", "center_crop: {width: 59, height: 60}",
+	"tile: {columns: 2, rows: 2, overlap: 0.7}",
 	"regions: {a: {x: 1, width: 60, height: 60}, b: {y: 4, width: 60, height: 60}}", "layout: nhwc",
 }
 
@@ -33,7 +36,8 @@ func checkMarkers(t *testing.T, executor plan.Executor, chains int) {
 		format := Format("gray", 80+r.IntN(9), 70+r.IntN(9))
 		format.FullRange, format.Orientation = true, randomOrientation(r)
 		in, x, y := spot(r, format)
-		chain := "[" + strings.Join([]string{pick(r, geometry...), pick(r, cuts...), pick(r, geometry...), pick(r, geometry...)}, ", ") + "]"
+		stages := []string{pick(r, geometry...), pick(r, cuts...), pick(r, geometry...), pick(r, geometry...)}
+		chain := "[" + strings.Join(stages, ", ") + "]"
 		bound := Bind(t, chain, format, pick(r, false, true))
 		out, image := Execute(t, executor, bound, in), bound.Output()
 		for i, row := range bound.Rows {
@@ -43,8 +47,10 @@ func checkMarkers(t *testing.T, executor plan.Executor, chains int) {
 			if math.Abs(mass*math.Abs(m[0]*m[4]-m[1]*m[3])/spotMass-1) > 0.015 {
 				continue
 			}
-			if found++; math.Hypot(m[0]*u+m[1]*v+m[2]-x, m[3]*u+m[4]*v+m[5]-y) > 0.15 {
-				t.Errorf("%s on %+v: the spot at (%.2f, %.2f) is at (%.2f, %.2f) in row %d, whose ToSource is %.3f", chain, format, x, y, u, v, i, m)
+			found++
+			if math.Hypot(m[0]*u+m[1]*v+m[2]-x, m[3]*u+m[4]*v+m[5]-y) > 0.15 {
+				t.Errorf("%s on %+v: the spot at (%.2f, %.2f) is at (%.2f, %.2f) in row %d, whose ToSource is %.3f",
+					chain, format, x, y, u, v, i, m)
 			}
 		}
 	}

@@ -69,7 +69,9 @@ func SuppressionOf(boxes []plan.Box, iou float64) *plan.Suppression {
 	}
 	var corners, scores []float32
 	for _, box := range boxes {
-		corners, scores, s.Classes = append(corners, box.Corners[:]...), append(scores, box.Score), append(s.Classes, box.Class)
+		corners = append(corners, box.Corners[:]...)
+		scores = append(scores, box.Score)
+		s.Classes = append(s.Classes, box.Class)
 	}
 	s.Boxes = plan.Field{Data: tensor.Of(corners).Data, DType: tensor.Float32, Step: 4, Stride: 1}
 	s.Scores = plan.Field{Data: tensor.Of(scores).Data, DType: tensor.Float32, Step: 1, Stride: 1}
@@ -84,7 +86,8 @@ func Crowd(r *rand.Rand, count, classes int) []plan.Box {
 		for axis := range 2 {
 			size := 12 * math.Pow(16, object.Float64())
 			start := (640 - size) * object.Float64()
-			boxes[i].Corners[axis], boxes[i].Corners[2+axis] = float32(start+r.NormFloat64()*size/12), float32(start+size+r.NormFloat64()*size/12)
+			boxes[i].Corners[axis] = float32(start + r.NormFloat64()*size/12)
+			boxes[i].Corners[2+axis] = float32(start + size + r.NormFloat64()*size/12)
 		}
 		boxes[i].Score, boxes[i].Class = 0.26+0.7*r.Float32(), object.Int32N(int32(classes))
 	}
@@ -117,7 +120,8 @@ func randomSuppression(t *testing.T, r *rand.Rand) *plan.Suppression {
 	s := &plan.Suppression{
 		Rows: 1 + r.IntN(3), Count: 1 + r.IntN(pick(r, 4, 70, 700)), ScoreCount: pick(r, 1, 1, 3, 8, 21, 131),
 		Centered: r.IntN(2) == 0, Objectness: r.IntN(3) == 0, Agnostic: r.IntN(4) == 0,
-		IoU: pick[float32](r, 0, 0.25, 0.45, 0.5, 1), MaxCandidates: pick(r, 1, 40, 30000, 30000), MaxDetections: pick(r, 1, 33, 300, 1000),
+		IoU:           pick[float32](r, 0, 0.25, 0.45, 0.5, 1),
+		MaxCandidates: pick(r, 1, 40, 30000, 30000), MaxDetections: pick(r, 1, 33, 300, 1000),
 	}
 	for range 1 + r.IntN(4) {
 		s.Thresholds = append(s.Thresholds, pick(r, -1, 0, 0.25, 0.5, float32(math.Inf(1))))
@@ -135,7 +139,7 @@ func randomSuppression(t *testing.T, r *rand.Rand) *plan.Suppression {
 			value = float32(int(r.Float32()*span*grain)) / grain
 		}
 		if r.IntN(20*width) == 0 {
-			value = pick(r, float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1)), 3e38, float32(math.Copysign(0, -1)))
+			value = float32(pick(r, math.NaN(), math.Inf(1), math.Inf(-1), 3e38, math.Copysign(0, -1)))
 		}
 		at := field.Data[(i/field.Row*field.Row+i/width%s.Count*field.Step+i%width*field.Stride)*field.DType.Size():]
 		if field.DType == tensor.Float16 {
