@@ -1,6 +1,6 @@
 //go:build long
 
-package ingest
+package ingest_test
 
 import (
 	"context"
@@ -10,13 +10,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/ingest/rtsp"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
+	. "github.com/streamd-io/streamd/test/testsource" //nolint:revive // the words that all these tests speak
 )
 
 func usage() (megabytes float64, descriptors, threads int) {
-	time.Sleep(2 * goodbyeTimeout)
+	time.Sleep(2 * rtsp.GoodbyeTimeout)
 	files, _ := os.ReadDir("/proc/self/fd")
 	tasks, _ := os.ReadDir("/proc/self/task")
 	return testmedia.MegabytesInUse(), len(files), len(tasks)
@@ -24,9 +27,12 @@ func usage() (megabytes float64, descriptors, threads int) {
 
 func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 	certificate := testmedia.NewCertificate(t)
-	footage, jpegs := testmedia.Footage{Size: "320x192"}.Film(t), testmedia.Footage{Codec: "mjpeg", Size: "160x120"}.Film(t)
+	footage := testmedia.Footage{Size: "320x192"}.Film(t)
+	jpegs := testmedia.Footage{Codec: "mjpeg", Size: "160x120"}.Film(t)
 	camera := (&testmedia.Camera{Footage: footage, Username: "viewer", Password: "right"}).Start(t)
-	multipart, playlist := (&testmedia.WebCamera{Footage: jpegs}).Start(t), (&testmedia.WebCamera{Footage: footage, TLS: certificate}).Start(t)
+	multipart := (&testmedia.WebCamera{Footage: jpegs}).Start(t)
+	playlist := (&testmedia.WebCamera{Footage: footage, TLS: certificate}).Start(t)
+	useless := map[string]string{"probesize": "32"}
 	playlist.Send(0, 9)
 	filming, stop := context.WithCancel(t.Context())
 	stopped := make(chan struct{})
@@ -50,7 +56,7 @@ func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 		{true, Options{Source: playlist.URL, SkipTLSVerify: true}},
 		{true, Options{Source: footage.Path, Threads: 2}},
 		{false, Options{Source: camera.URL}},
-		{false, Options{Source: camera.URL, Username: "viewer", Password: "right", FFmpeg: map[string]string{"probesize": "32"}}},
+		{false, Options{Source: camera.URL, Username: "viewer", Password: "right", FFmpeg: useless}},
 		{false, Options{Source: multipart.URL + "x"}},
 		{false, Options{Source: multipart.URL, Track: new(3)}},
 		{false, Options{Source: "rtsp" + closed}},
@@ -61,8 +67,8 @@ func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 		for range rounds {
 			for _, c := range cases {
 				c.options.Log = slog.New(slog.DiscardHandler)
-				source, err := New(c.options)
-				must(t, err)
+				source, err := ingest.New(c.options)
+				Must(t, err)
 				ctx, cancel := context.WithCancel(t.Context())
 				err = source.Run(ctx, func(frame *tensor.Frame, _ float64) {
 					frame.Release()
@@ -86,5 +92,3 @@ func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 		t.Error("they should stay flat")
 	}
 }
-
-func init() { thinningRounds = 60 }

@@ -1,207 +1,262 @@
 package ingest
 
-// #include <libavcodec/avcodec.h>
-import "C"
-
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
+	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/clock"
+	"github.com/streamd-io/streamd/ingest/decode"
+	"github.com/streamd-io/streamd/ingest/demux"
+	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/skip"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// playback is one connection to a camera, or one lap of a file.
+// maxGOPFactor times StartTimeout is longer than any GOP.
+const maxGOPFactor = 10
+
+// playback is one connection to a camera, or one lap of a file. Packets go from its input through the skipper and
+// the gate to the decoder, whose frames come back to handle.
 type playback struct {
-	*Source
-	*ear
-	integrity
-	thinner
-	clock
+	source  *Source
 	deliver func(*tensor.Frame, float64)
-	inspect func(*C.AVFrame, time.Duration) // if set, sees each frame and the time played
-	take    func(*avFrame) error            // if set, takes over each frame in place of handle
+	inspect func(av.Frame, av.Tag) // if set, sees each frame once it is counted, and none is delivered
 
-	track     track
-	decoder   *C.AVCodecContext
-	load      load
-	converter converter
+	ctx       context.Context
 	watchdog  *watchdog
-
-	decoding time.Duration // since OnDecode last heard
-	decoded  int           // frames since then
-	place    int64         // of the last packet, in a sequence
-}
-
-func (s *Source) play(ctx context.Context, p *playback) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	if s.live || s.location.Kind == location.Web || s.location.Kind == location.Network {
-		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: s.options.clock.now()}
-	}
-	err := p.run(ctx)
-	return cmp.Or(context.Cause(ctx), err)
+	input     demux.Input
+	track     *av.Track
+	skipper   *skip.FrameSkipper
+	gate      *decode.Gate
+	decoder   *decode.Decoder
+	converter av.Converter
 }
 
 func (p *playback) run(ctx context.Context) error {
-	c, err := p.newConnection()
+	s := p.source
+	var cancel context.CancelCauseFunc
+	p.ctx, cancel = context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if s.live || s.input.Kind == location.Web || s.input.Kind == location.Network {
+		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: s.options.Clock.Now()}
+	}
+	connection, err := s.withLogin()
+	if err == nil {
+		p.watchdog.guard(func() { p.input, p.track, err = s.connect(p.ctx, connection) })
+	}
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(p.ctx), err)
 	}
-	var in input
-	if p.watchdog.guard(func() { in, p.track, err = c.open(ctx) }); err != nil {
-		return err
+	p.assemble(connection.Log)
+	defer p.close()
+	if err := p.decoder.Open(); err != nil {
+		return cmp.Or(context.Cause(p.ctx), err)
 	}
-	defer func() {
-		in.close()
-		p.freeHeld()
-		freeDecoder(p.decoder)
-		p.track.free()
-		p.converter.free()
-	}()
-	p.ear, p.integrity = c.ear, integrity{broken: p.track.live, startPTS: C.AV_NOPTS_VALUE}
-	p.repeats.reconnect()
-	if p.timeline.restart(); p.track.pictures != nil {
-		p.options.Threads = 1 // so that a fault is known to be of the last file
+	readErr, err := p.pump()
+	if err == nil {
+		err = cmp.Or(p.finish(), p.ending(readErr))
+	} else if p.track.Live {
+		cancel(err) // so that handle counts what the decoder still holds
+		_ = p.finish()
 	}
-	if err := p.openDecoder(); err != nil {
-		return err
+	return cmp.Or(context.Cause(p.ctx), err)
+}
+
+func (p *playback) assemble(log av.LogCapture) {
+	s, o, t := p.source, &p.source.options, p.track
+	s.repeats.Reconnect()
+	s.clock.Restart(t, t.Live && !t.Bursty && s.input.Kind != location.RTSP) // FFmpeg leaves RTSP's first frame unstamped
+	p.decoder = &decode.Decoder{Track: t, Log: log, NVDEC: o.NVDEC, Threads: o.Threads, OnFrame: p.handle}
+	switch {
+	case s.needsThreads:
+		p.decoder.Threads = runtime.GOMAXPROCS(0)
+	case t.Live, o.KeyframesOnly, t.Pictures != nil:
+		p.decoder.Threads = 1 // each would hold a frame back, and hide which file a fault is of
+		p.decoder.MayAddThreads = t.Live && !o.KeyframesOnly
 	}
-	for ctx.Err() == nil {
-		var coded *packet
-		p.watchdog.guard(func() { coded, err = in.read() })
-		if errors.As(err, &passingError{}) {
-			p.fault(err)
-			continue
+	p.gate = decode.NewGate(p.decoder, &s.clock, o.KeepDamaged, func(frames int64, late bool) {
+		s.index += frames
+		o.OnDrop(frames, late)
+	})
+	p.skipper = p.newSkipper()
+}
+
+func (p *playback) newSkipper() *skip.FrameSkipper {
+	s, o := p.source, &p.source.options
+	return skip.New(p.gate, &s.clock, skip.Options{
+		Due: o.Due, KeyframesOnly: o.KeyframesOnly, MaxGOP: maxGOPFactor * o.StartTimeout,
+		OnSkip:  func(stamp clock.Stamp, between bool) { o.OnSkip(p.count(stamp), between) },
+		OnSound: p.watchdog.sawPicture, // or a long GOP would seem to give no picture
+		OnFewKeyframes: func(cause error) {
+			if !s.hasWarned {
+				s.hasWarned = true
+				o.Log.Warn("few frames will come", "cause", cause)
+			}
+		},
+	})
+}
+
+func (p *playback) close() {
+	p.input.Close()
+	p.skipper.Close()
+	p.decoder.Close()
+	p.track.Free()
+	p.converter.Free()
+}
+
+// pump offers packets until the input ends with readErr, or else until something fails or stops it.
+func (p *playback) pump() (readErr, err error) {
+	for p.ctx.Err() == nil {
+		var packet *av.Packet
+		p.watchdog.guard(func() { packet, readErr = p.input.Read() })
+		switch _, isPassing := errors.AsType[demux.FrameError](readErr); {
+		case isPassing:
+			p.gate.Fault(readErr)
+		case readErr != nil:
+			return readErr, nil
+		case p.track.Live && p.track.Playlist && p.source.repeats.IsRepeat(packet):
+			packet.Free()
+		default:
+			if err := p.offer(packet); err != nil {
+				return nil, err
+			}
 		}
-		if err != nil {
-			return cmp.Or(p.finish(ctx, in), p.ending(err))
-		}
-		if p.live && p.track.playlist && p.repeats.isRepeat(coded) {
-			coded.free()
-			continue
-		}
-		p.watchdog.sawPacket()
-		err = p.offer(ctx, coded)
-		if p.reportDecoding(in); err != nil {
+	}
+	return nil, p.ctx.Err()
+}
+
+func (p *playback) offer(packet *av.Packet) error {
+	defer p.reportDecoding()
+	p.watchdog.sawPacket()
+	if packet.Codec != p.track.Codec {
+		if err := p.changeCodec(packet.Codec); err != nil {
+			packet.Free()
 			return err
 		}
 	}
-	return ctx.Err()
+	return p.skipper.Offer(packet)
 }
 
-// finish takes out the last frames, which B-frames, decoder threads and the thinner hold back.
-func (p *playback) finish(ctx context.Context, in input) error {
-	defer p.reportDecoding(in)
-	if err := p.release(ctx, true); err != nil {
+func (p *playback) changeCodec(codec string) error {
+	if err := p.skipper.Finish(); err != nil {
 		return err
 	}
-	return p.flush(ctx)
+	if err := p.gate.ChangeCodec(codec); err != nil {
+		return err
+	}
+	p.skipper.Close()
+	p.skipper = p.newSkipper()
+	return nil
 }
 
-func (p *playback) reportDecoding(in input) {
+func (p *playback) finish() error {
+	defer p.reportDecoding()
+	return p.skipper.Finish()
+}
+
+func (p *playback) reportDecoding() {
 	waiting := 0
-	if queue, isLive := in.(*backlog); isLive {
-		waiting = len(queue.packets)
+	if queue, isLive := p.input.(*demux.Backlog); isLive {
+		waiting = queue.Len()
 	}
-	if p.options.OnDecode != nil {
-		p.options.OnDecode(p.decoding, p.decoded, waiting)
+	if report := p.source.options.OnDecode; report != nil {
+		report(p.decoder.Took, p.decoder.Frames, waiting)
 	}
-	p.decoding, p.decoded = 0, 0
+	p.decoder.Took, p.decoder.Frames = 0, 0
 }
 
 func (p *playback) ending(readErr error) error {
+	frames := p.source.clock.Frames
 	if !errors.Is(readErr, io.EOF) {
-		if p.live || p.pictures == 0 {
+		if p.track.Live || frames == 0 {
 			return readErr
 		}
-		p.fault(readErr)
+		p.gate.Fault(readErr)
 	}
 	switch {
-	case p.live:
+	case p.track.Live:
 		return nil
-	case p.pictures == 0:
-		return errNoPicture
-	case p.faults > 0:
-		return failf(damaged, "the file is damaged or cut short: %d frames were read, with %d faults; the first: %v", p.pictures, p.faults, p.firstFault)
+	case frames == 0:
+		return failure.ErrNoPicture
+	case p.gate.Faults > 0:
+		const message = "the file is damaged or cut short: %d frames were read, with %d faults; the first: %v"
+		return failure.New(failure.Damaged, message, frames, p.gate.Faults, p.gate.FirstFault)
 	default:
 		return nil
 	}
 }
 
 // handle takes over a decoded frame. It decides on the frame before it touches any pixel.
-func (p *playback) handle(ctx context.Context, decoded *C.AVFrame) error {
-	if p.take != nil {
-		return p.take(decoded)
+func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
+	s, stopped := p.source, p.ctx.Err()
+	if stopped != nil && !p.track.Live { // a file's frames are not lost: it can be read again
+		decoded.Free()
+		return stopped
 	}
-	n := p.noteOf(decoded)
-	stamp := p.stampOf(decoded, n)
-	isDamaged := p.isDamaged(decoded, n)
-	if isDamaged && !p.keepsDamaged() {
-		p.drop(1)
-		freeFrame(decoded)
+	stamp := clock.Stamp{Arrival: tag.Arrival, Uptime: tag.Uptime}
+	stamp.Ticks, stamp.Length = decoded.Ticks()
+	stamp = p.skipper.Decoded(tag.Serial, stamp)
+	isDamaged := p.gate.Judge(decoded, tag, s.index)
+	if stopped != nil || isDamaged && !p.gate.KeepsDamaged() {
+		p.gate.Drop(1)
+		decoded.Free()
 		return nil
 	}
 	defer p.watchdog.sawPicture()
-	index, pts, elapsed := p.count(stamp)
-	p.track.tagAspect(decoded)
+	index := p.count(stamp)
 	if p.inspect != nil {
-		p.inspect(decoded, elapsed)
+		p.inspect(decoded, tag)
 	}
-	if !p.options.Wanted(index, elapsed) {
-		freeFrame(decoded)
+	if p.inspect != nil || !s.options.Wanted(index, s.clock.Elapsed) {
+		decoded.Free()
 		return nil
 	}
-	frame, err := p.converter.frame(decoded)
+	frame, err := p.converter.Wrap(decoded)
 	if err != nil {
-		freeFrame(decoded)
+		decoded.Free()
 		return fmt.Errorf("frame %d: %w", index, err)
 	}
-	if p.options.Pace && (!p.live || p.track.bursty) {
-		p.pacer.wait(ctx, p.live)
+	frame.Index, frame.PTS, frame.Damaged = index, s.clock.PTS, isDamaged
+	frame.Arrival = p.await(tag)
+	if tag.CameraTime != 0 {
+		frame.CameraTime = time.Unix(0, tag.CameraTime)
 	}
-	arrival := time.Unix(0, n.arrival)
-	if !p.live || p.track.bursty {
-		arrival = time.Now()
-	}
-	frame.Index, frame.PTS, frame.Arrival, frame.Damaged = index, pts, arrival, isDamaged
-	if n.cameraTime != 0 {
-		frame.CameraTime = time.Unix(0, n.cameraTime)
-	}
-	progress := 0.0
-	if p.track.duration > 0 {
-		progress = min(max(float64(p.next-p.first)/float64(p.track.duration), 0), 1)
-	}
-	p.delivering = delivery{decoded, p.ear}
-	p.deliver(frame, progress)
-	p.delivering = delivery{}
+	s.delivering = decoded
+	p.deliver(frame, s.clock.Progress())
+	s.delivering = av.Frame{}
 	return nil
 }
 
-// count gives the next frame its index and its time, whether it has been decoded or not.
-func (p *playback) count(s stamp) (index int64, pts, elapsed time.Duration) {
-	if p.track.pictures != nil && !p.live { // a bad file leaves a gap
-		p.index = s.ticks
+// await paces a source that would come too fast, and returns when the frame counts as having arrived.
+func (p *playback) await(tag av.Tag) time.Time {
+	if p.track.Live && !p.track.Bursty {
+		return time.Unix(0, tag.Arrival)
 	}
-	p.index++
-	pts, length := p.tick(p, s)
-	elapsed = p.timeline.step(pts, length, began.Add(s.uptime), p.live)
-	p.pacer.pass(elapsed, &p.track)
-	p.weighLoad(elapsed)
-	return p.index - 1, pts, elapsed
+	if p.source.options.Pace {
+		p.source.pacer.Wait(p.ctx, p.track.Live)
+	}
+	return time.Now()
 }
 
-// stampOf first counts the frames that were left out before this one.
-func (p *playback) stampOf(decoded *C.AVFrame, n note) stamp {
-	s := stamp{int64(decoded.best_effort_timestamp), int64(decoded.duration), n.arrival, n.uptime}
-	own, isLinedUp := p.passUpTo(n.serial)
-	if isLinedUp && p.options.KeyframesOnly { // the decoder's guess needs the frames around it
-		return own.stamp
+// count gives the next frame its index and its time, whether it has been decoded or not.
+func (p *playback) count(stamp clock.Stamp) (index int64) {
+	s := p.source
+	if p.track.Pictures != nil && !p.track.Live { // a bad file leaves a gap
+		s.index = stamp.Ticks
 	}
-	p.misjudged = p.misjudged || isLinedUp && own.isStamped() && own.ticks != s.ticks && !p.track.clockless
-	return s
+	s.index++
+	s.clock.Tick(stamp)
+	s.pacer.Pass(s.clock.Elapsed, p.track)
+	if p.gate.WeighLoad(s.clock.Elapsed) {
+		s.needsThreads = true
+		s.options.Log.Info("one thread cannot keep up, so several will decode; each holds a frame back")
+	}
+	return s.index - 1
 }

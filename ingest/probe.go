@@ -1,16 +1,12 @@
 package ingest
 
-/*
-#include <libavcodec/avcodec.h>
-#include <libavutil/pixdesc.h>
-*/
-import "C"
-
 import (
 	"context"
 	"errors"
 	"time"
 
+	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -44,7 +40,7 @@ var errProbed = errors.New("enough has been seen")
 
 // Probe watches a source up to its second keyframe, but for no longer than patience after its first picture.
 func Probe(ctx context.Context, options Options, patience time.Duration) (Report, error) {
-	options.Wanted, options.Lossless = func(int64, time.Duration) bool { return false }, true
+	options.Lossless = true
 	options.Due, options.KeyframesOnly = nil, false
 	s, err := New(options)
 	if err != nil {
@@ -53,38 +49,41 @@ func Probe(ctx context.Context, options Options, patience time.Duration) (Report
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var r Report
-	var keyIndex int64 = -1
-	var keyTime, span time.Duration
+	var firstIndex, keyIndex int64 // which count from 1
+	var keyTime time.Duration
 	var timer *time.Timer
-	p, firstIndex := &playback{Source: s}, int64(0)
-	p.inspect = func(f *C.AVFrame, elapsed time.Duration) {
-		if r.Frames++; r.Frames == 1 {
+	p := &playback{source: s}
+	p.inspect = func(f av.Frame, tag av.Tag) {
+		elapsed := s.clock.Elapsed
+		r.Frames++
+		if r.Frames == 1 {
 			r.describe(p, f)
-			firstIndex, timer = p.index, time.AfterFunc(patience, func() { stop(errProbed) })
+			firstIndex = s.index
+			timer = time.AfterFunc(patience, func() { stop(errProbed) })
 		}
-		if n := p.noteOf(f); n.cameraTime != 0 {
-			r.ClockOffset = new(time.Duration(n.cameraTime - n.arrival))
+		if tag.CameraTime != 0 {
+			r.ClockOffset = new(time.Duration(tag.CameraTime - tag.Arrival))
 		}
-		if f.flags&C.AV_FRAME_FLAG_KEY != 0 {
-			if keyIndex >= 0 {
-				r.KeyframeFrames, r.KeyframeInterval = int(p.index-keyIndex), elapsed-keyTime
+		if f.IsKey() {
+			if keyIndex > 0 {
+				r.KeyframeFrames, r.KeyframeInterval = int(s.index-keyIndex), elapsed-keyTime
 			}
-			keyIndex, keyTime = p.index, elapsed
+			keyIndex, keyTime = s.index, elapsed
 		}
-		if span = elapsed; span > 0 && (p.live || p.track.frameRate == 0) {
-			r.FrameRate = float64(p.index-firstIndex) / span.Seconds()
+		if elapsed > 0 && (r.Live || p.track.FrameRate == 0) {
+			r.FrameRate = float64(s.index-firstIndex) / elapsed.Seconds()
 		}
-		if r.KeyframeFrames > 0 && r.Frames >= probeFrames && span >= probeSpan {
+		if r.KeyframeFrames > 0 && r.Frames >= probeFrames && elapsed >= probeSpan {
 			stop(errProbed)
 		}
 	}
-	err = s.play(ctx, p)
+	err = p.run(ctx)
 	if timer != nil {
 		timer.Stop()
 	}
 	switch {
 	case r.Frames == 0 && err == nil:
-		return r, errDisconnected
+		return r, failure.ErrDisconnected
 	case errors.Is(err, errProbed):
 		return r, nil
 	default:
@@ -92,15 +91,14 @@ func Probe(ctx context.Context, options Options, patience time.Duration) (Report
 	}
 }
 
-func (r *Report) describe(p *playback, f *C.AVFrame) {
-	t, pixels := &p.track, C.enum_AVPixelFormat(f.format)
-	r.Carrier, r.Live, r.Track, r.Tracks = t.carrier, t.live, t.number, t.of
-	if !t.live {
-		r.Duration, r.FrameRate = t.duration, t.frameRate
+func (r *Report) describe(p *playback, f av.Frame) {
+	t := p.track
+	r.Carrier, r.Live = t.Carrier, t.Live
+	r.Track, r.Tracks = t.Number, t.Of
+	if !t.Live {
+		r.Duration, r.FrameRate = t.Duration, t.FrameRate
 	}
-	r.Codec, r.Profile = codecName(t.codec.codec_id), C.GoString(C.avcodec_profile_name(t.codec.codec_id, p.decoder.profile))
-	r.Format, _ = describe(f, pixels)
-	r.Pixels, r.Matrix = pixelsName(pixels), C.GoString(C.av_color_space_name(f.colorspace))
-	r.Primaries, r.Transfer = C.GoString(C.av_color_primaries_name(f.color_primaries)), C.GoString(C.av_color_transfer_name(f.color_trc))
-	r.Interlaced = f.flags&C.AV_FRAME_FLAG_INTERLACED != 0
+	r.Codec, r.Profile = t.Codec, p.decoder.Codec().Profile()
+	r.Format, r.Interlaced = f.Format(), f.IsInterlaced()
+	r.Pixels, r.Matrix, r.Primaries, r.Transfer = f.Colour()
 }

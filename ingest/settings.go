@@ -33,8 +33,8 @@ const (
 
 // DefaultSettings are those of a source that sets nothing.
 var DefaultSettings = Settings{
-	Pace: true, PixelAspect: "stored", Damaged: "drop", RTSPTransport: "auto", RTSPClient: "streamd", TLSVerify: true,
-	StallTimeout: 10 * time.Second, Decoder: DecoderAuto,
+	Pace: true, PixelAspect: "stored", Damaged: "drop", RTSPTransport: "auto", RTSPClient: "streamd",
+	TLSVerify: true, StallTimeout: 10 * time.Second, Decoder: DecoderAuto,
 }
 
 // Options returns how a source with these settings is read.

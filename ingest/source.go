@@ -1,14 +1,21 @@
 // Package ingest turns a path or URL into decoded frames with true times, colour tags and orientation.
+// It is not for other programs.
 package ingest
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
-	"golang.org/x/time/rate"
-
+	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/clock"
+	"github.com/streamd-io/streamd/ingest/decode"
+	"github.com/streamd-io/streamd/ingest/demux"
+	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/rtsp"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -17,6 +24,27 @@ const (
 	defaultStallTimeout = 10 * time.Second
 	startupFactor       = 3
 )
+
+var (
+	// ErrUnauthorized is the cause when a server refuses the username and password.
+	ErrUnauthorized = failure.ErrUnauthorized
+	// ErrStalled is the cause when a remote source stops sending video, or never starts.
+	ErrStalled = failure.New(failure.Stalled, "no video")
+	// ErrNVDEC is the cause when decoding on the GPU fails. Running the source again may cure it.
+	ErrNVDEC = decode.ErrNVDEC
+)
+
+// Reason returns one word for why a source failed, such as "unreachable" or "unauthorized". It is "other" for the rest.
+func Reason(err error) string { return failure.Reason(err) }
+
+// FFmpegOptions returns, sorted, the names that Options.FFmpeg may have. Only an open source shows which it uses.
+func FFmpegOptions() []string { return av.OptionNames() }
+
+// FFmpegVersion returns the version and the licence of the FFmpeg in use.
+func FFmpegVersion() (version, license string) { return av.Version() }
+
+// NVDEC asks for frames that are decoded on a GPU and stay there.
+type NVDEC = decode.NVDEC
 
 // Options says what to read and how.
 type Options struct {
@@ -49,39 +77,38 @@ type Options struct {
 	// Wanted, if set, decides on each frame before any pixel of it is touched. It is given the frame's index
 	// and the time played, which never steps back: not at a loop, a reconnection or a jump of the clock.
 	Wanted func(index int64, elapsed time.Duration) bool
-	// Due, if set, lets frames go undecoded. It reports whether Wanted could take a frame at the time elapsed, if it has
-	// been asked about one at the time before. It must have no effects, since it is asked ahead of time and repeatedly.
+	// Due, if set, lets frames go undecoded. It reports whether Wanted could take a frame at the time elapsed, if it
+	// has been asked about one at the time before. It must have no effects, since it is asked early and repeatedly.
 	Due func(before, elapsed time.Duration) bool
 	// KeyframesOnly decodes no other frames. They still count towards indexes and the time played.
 	KeyframesOnly bool
-	// OnSkip, if set, hears in place of Wanted of a frame that is not decoded: one between keyframes, or else one that is not due.
+	// OnSkip, if set, hears in place of Wanted of a frame that is not decoded: one between keyframes, or one not due.
 	OnSkip func(index int64, between bool)
-	// OnDrop, if set, hears of live frames that never reach Wanted: damaged ones, or those that the decoder was late for.
+	// OnDrop, if set, hears of the live frames that reach neither: those that the decoder was late for, and else those
+	// that are damaged or were still in the decoder when the source was stopped.
 	OnDrop func(frames int64, late bool)
-	// OnDecode, if set, hears after each packet how long the decoder took, how many frames came of it, and how many packets wait.
+	// OnDecode, if set, hears after each packet how long decoding took, how many frames came, and how many packets wait.
 	OnDecode func(took time.Duration, frames, backlog int)
 	Log      *slog.Logger // the default one if nil
-
-	clock alarmClock // the system's if nil
+	Clock    AlarmClock   // the system's if nil
 }
 
 // Source reads one file or camera. Its methods are for one goroutine.
 type Source struct {
-	options  Options
-	location location.Location
+	options Options
+	input   demux.Options // without the login
+	rtsp    *rtsp.Client
 
 	live         bool
 	hasPlayed    bool
 	hasBeenLive  bool
-	transports   transports
 	needsThreads bool
 	hasWarned    bool // of intra refresh
 	index        int64
-	delivering   delivery
-	timeline     timeline
-	pacer        pacer
-	repeats      repeats
-	budget       *rate.Limiter // for the libraries' messages
+	clock        clock.Clock
+	pacer        clock.Pacer
+	repeats      demux.RepeatFilter
+	delivering   av.Frame
 }
 
 // New checks the options, and opens nothing.
@@ -93,9 +120,7 @@ func New(options Options) (*Source, error) {
 	options.StallTimeout = cmp.Or(options.StallTimeout, defaultStallTimeout)
 	options.StartTimeout = cmp.Or(options.StartTimeout, startupFactor*options.StallTimeout)
 	options.Log = cmp.Or(options.Log, slog.Default())
-	if options.clock == nil {
-		options.clock = systemClock{}
-	}
+	options.Clock = cmp.Or[AlarmClock](options.Clock, systemClock{})
 	if options.Wanted == nil {
 		options.Wanted = func(int64, time.Duration) bool { return true }
 	}
@@ -105,14 +130,14 @@ func New(options Options) (*Source, error) {
 	if options.OnSkip == nil {
 		options.OnSkip = func(int64, bool) {}
 	}
-	setUpFFmpeg()
-	s := &Source{options: options, location: where, transports: newTransports(options.RTSPTransport), budget: newLogBudget()}
-	s.live = s.isLive(where.SeemsLive())
-	return s, nil
-}
-
-func (s *Source) isLive(guess bool) bool {
-	return s.location.Kind == location.RTSP || *cmp.Or(s.options.Live, &guess)
+	input := demux.Options{
+		Location: where, Log: av.NewLogCapture(options.Log), Live: options.Live, Track: options.Track,
+		FFmpeg: options.FFmpeg, RTSPTransport: options.RTSPTransport, SkipTLSVerify: options.SkipTLSVerify,
+		Lossless: options.Lossless,
+	}
+	// Its timeout is so long that the watchdog alone decides.
+	client := rtsp.NewClient(options.RTSPTransport, options.StartTimeout+2*options.StallTimeout)
+	return &Source{options: options, input: input, rtsp: client, live: input.IsLive(where.SeemsLive())}, nil
 }
 
 // Live reports whether the source is a live one. For HTTP that is a guess until it has been opened.
@@ -125,12 +150,12 @@ func (s *Source) Live() bool { return s.live }
 // reconnects, and its indexes carry on.
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
 	for lap := 0; ; lap++ {
-		p := &playback{Source: s, deliver: deliver}
-		err := s.play(ctx, p)
+		p := &playback{source: s, deliver: deliver}
+		err := p.run(ctx)
 		if s.live {
-			return cmp.Or(err, errDisconnected)
+			return cmp.Or(err, failure.ErrDisconnected)
 		}
-		if !s.options.Loop || err != nil && (Reason(err) != damaged || p.pictures == 0) {
+		if !s.options.Loop || err != nil && (Reason(err) != failure.Damaged || s.clock.Frames == 0) {
 			return err
 		}
 		if err != nil && lap == 0 {
@@ -138,4 +163,17 @@ func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, prog
 		}
 		s.index = 0
 	}
+}
+
+// Download copies rows from the GPU, so many bytes of each, until to is full. They must lie in the frame
+// that is being delivered, and the call must come from the function that it is delivered to.
+func (s *Source) Download(to []byte, from tensor.Plane, rowBytes int) error {
+	if !s.delivering.OnGPU() {
+		return errors.New("no frame on a GPU is being delivered")
+	}
+	logged, err := s.input.Log.During(func() error { return s.delivering.Download(to, from, rowBytes) })
+	if err != nil || logged.FirstError != "" { // FFmpeg only logs a copy that fails
+		return fmt.Errorf("%w: downloading rows of a frame: %s", ErrNVDEC, cmp.Or(logged.FirstError, fmt.Sprint(err)))
+	}
+	return nil
 }

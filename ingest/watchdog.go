@@ -6,17 +6,17 @@ import (
 	"time"
 )
 
-// alarmClock is what timeouts are measured by. Tests replace it.
-type alarmClock interface {
-	now() time.Time
-	afterFunc(wait time.Duration, ring func()) (stop func() bool)
+// AlarmClock is what timeouts are measured by.
+type AlarmClock interface {
+	Now() time.Time
+	AfterFunc(wait time.Duration, ring func()) (stop func() bool)
 }
 
 type systemClock struct{}
 
-func (systemClock) now() time.Time { return time.Now() }
+func (systemClock) Now() time.Time { return time.Now() }
 
-func (systemClock) afterFunc(wait time.Duration, ring func()) (stop func() bool) {
+func (systemClock) AfterFunc(wait time.Duration, ring func()) (stop func() bool) {
 	return time.AfterFunc(wait, ring).Stop
 }
 
@@ -35,15 +35,16 @@ func (w *watchdog) guard(wait func()) {
 		wait()
 		return
 	}
-	state, silence := *w, w.options.StallTimeout
-	left, cause := w.options.StartTimeout-w.options.clock.now().Sub(w.since), state.blindness
+	state := *w // for the alarm's goroutine
+	silence := w.options.StallTimeout
+	left, cause := w.options.StartTimeout-w.options.Clock.Now().Sub(w.since), state.noPicture
 	if w.hasPicture && (left > silence || w.options.StartTimeout <= silence && left > 0) {
 		left, cause = silence, state.silence
 	}
 	if left <= 0 {
 		w.cancel(cause())
 	}
-	stop := w.options.clock.afterFunc(left, func() { w.cancel(cause()) })
+	stop := w.options.Clock.AfterFunc(left, func() { w.cancel(cause()) })
 	defer stop()
 	wait()
 }
@@ -56,7 +57,7 @@ func (w *watchdog) sawPacket() {
 
 func (w *watchdog) sawPicture() {
 	if w != nil {
-		w.hasPicture, w.since = true, w.options.clock.now()
+		w.hasPicture, w.since = true, w.options.Clock.Now()
 	}
 }
 
@@ -64,14 +65,14 @@ func (w *watchdog) silence() error {
 	return fmt.Errorf("%w for %s", ErrStalled, w.options.StallTimeout)
 }
 
-func (w *watchdog) blindness() error {
+func (w *watchdog) noPicture() error {
+	message := "%w within %s of connecting; check that the stream is turned on, and that no firewall holds it back"
 	if w.hasPackets && w.options.KeyframesOnly {
-		return fmt.Errorf("%w with a clean keyframe for %s, and keyframes_only needs one; check the network for loss, turn off the camera's intra refresh, "+
-			"and shorten its keyframe interval or raise start_timeout", ErrStalled, w.options.StartTimeout)
+		message = "%w with a clean keyframe for %s, and keyframes_only needs one; check the network for loss, " +
+			"turn off the camera's intra refresh, and shorten its keyframe interval or raise start_timeout"
+	} else if w.hasPackets {
+		message = "%w that decodes cleanly for %s; check the network for loss, " +
+			"and shorten the camera's keyframe interval or raise start_timeout"
 	}
-	if w.hasPackets {
-		return fmt.Errorf("%w that decodes cleanly for %s; check the network for loss, and shorten the camera's keyframe interval or raise start_timeout",
-			ErrStalled, w.options.StartTimeout)
-	}
-	return fmt.Errorf("%w within %s of connecting; check that the stream is turned on, and that no firewall holds it back", ErrStalled, w.options.StartTimeout)
+	return fmt.Errorf(message, ErrStalled, w.options.StartTimeout)
 }

@@ -1,4 +1,4 @@
-// Package probe presents what a source turned out to be, to people and to scripts.
+// Package probe presents what a source turned out to be, to people and to scripts. It is not for other programs.
 package probe
 
 import (
@@ -72,7 +72,8 @@ func Describe(source location.Location, r ingest.Report, failure error) Result {
 	}
 	v := &Video{
 		Carrier: r.Carrier, Live: r.Live, Duration: known(r.Duration.Seconds()), Track: r.Track, Tracks: r.Tracks,
-		Codec: r.Codec, Profile: r.Profile, PixelAspect: *rounded(cmp.Or(r.Format.PixelAspect, 1)), Interlaced: r.Interlaced, FPS: known(r.FrameRate),
+		Codec: r.Codec, Profile: r.Profile, Interlaced: r.Interlaced,
+		PixelAspect: *rounded(cmp.Or(r.Format.PixelAspect, 1)), FPS: known(r.FrameRate),
 		PixelFormat: r.Pixels, Matrix: r.Matrix, Range: "limited", Primaries: r.Primaries, Transfer: r.Transfer,
 		KeyframeFrames: known(float64(r.KeyframeFrames)), KeyframeSeconds: known(r.KeyframeInterval.Seconds()),
 		frames: r.Frames, isYUV: r.Format.Model == tensor.YUV,
@@ -91,7 +92,8 @@ func Describe(source location.Location, r ingest.Report, failure error) Result {
 
 func turnOf(o tensor.Orientation) (clockwise int, mirrored bool) {
 	if o.Transpose { // a quarter turn clockwise is a flip of the rows and a transposition
-		if clockwise = 270; o.FlipY {
+		clockwise = 270
+		if o.FlipY {
 			clockwise = 90
 		}
 		return clockwise, o.FlipX == o.FlipY
@@ -133,10 +135,12 @@ func (v *Video) String() string {
 	} else {
 		line("rate", "unknown")
 	}
-	line("colour", "%s, %s range%s%s%s", v.PixelFormat, v.Range, when(v.isYUV && v.Matrix != "unknown", ", %s", v.Matrix),
+	line("colour", "%s, %s range%s%s%s", v.PixelFormat, v.Range,
+		when(v.isYUV && v.Matrix != "unknown", ", %s", v.Matrix),
 		when(v.isYUV && v.Matrix == "unknown", ", untagged and so read as bt601"),
 		when(v.Transfer == "smpte2084" || v.Transfer == "arib-std-b67", ", HDR (%s), which is not tone-mapped", v.Transfer))
-	line("orientation", "%s%s%s", when(v.Rotation == 0 && !v.Mirrored, "upright as stored"), when(v.Mirrored, "mirrored%s", when(v.Rotation != 0, ", then ")),
+	line("orientation", "%s%s%s", when(v.Rotation == 0 && !v.Mirrored, "upright as stored"),
+		when(v.Mirrored, "mirrored%s", when(v.Rotation != 0, ", then ")),
 		when(v.Rotation != 0, "turned %d° clockwise", v.Rotation))
 	switch {
 	case v.KeyframeFrames == nil:

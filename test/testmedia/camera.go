@@ -74,7 +74,8 @@ func (c *Camera) Start(t testing.TB) *Camera {
 		c.stream.Close()
 		c.silent.Close()
 	})
-	if c.URL = "rtsp://" + c.Addr().String() + c.Path; c.TLS != nil {
+	c.URL = "rtsp://" + c.Addr().String() + c.Path
+	if c.TLS != nil {
 		c.URL = "rtsps" + c.URL[len("rtsp"):]
 	}
 	return c
@@ -127,14 +128,18 @@ func (c *Camera) offer() {
 	}
 	for _, stream := range []**gortsplib.ServerStream{&c.stream, &c.silent} {
 		*stream = &gortsplib.ServerStream{Server: c.server, Desc: &description.Session{Medias: []*description.Media{
-			{Type: description.MediaTypeAudio, Formats: []format.Format{&format.G711{MULaw: true, SampleRate: 8000, ChannelCount: 1}}},
+			{Type: description.MediaTypeAudio, Formats: []format.Format{
+				&format.G711{MULaw: true, SampleRate: 8000, ChannelCount: 1},
+			}},
 			{Type: description.MediaTypeVideo, Formats: []format.Format{video}},
 		}}}
 		check(c.t, (*stream).Initialize())
 	}
 }
 
-func (c *Camera) byUnits(encode func([][]byte) ([]*rtp.Packet, error), isSlice func([]byte) bool) func([]byte) ([]*rtp.Packet, error) {
+func (c *Camera) byUnits(
+	encode func([][]byte) ([]*rtp.Packet, error), isSlice func([]byte) bool,
+) func([]byte) ([]*rtp.Packet, error) {
 	return func(frame []byte) (preamble []*rtp.Packet, err error) {
 		units := bytes.Split(frame, []byte{0, 0, 1})[2:] // without the delimiter that MPEG-TS has added
 		for i := range units {
@@ -156,7 +161,8 @@ func (c *Camera) Show(footage *Footage) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	before := c.Footage
-	if c.Footage = footage; footage.Codec != before.Codec {
+	c.Footage = footage
+	if footage.Codec != before.Codec {
 		c.stream.Close()
 		c.silent.Close()
 		c.offer()
@@ -203,12 +209,14 @@ func (c *Camera) SendLosing(n int, loses Loss) {
 		if c.Repack != nil {
 			c.Repack(packet)
 		}
-		if packet.Timestamp = c.offset + uint32((n+frame.delay)*ticksAFrame); !loses(i, len(packets)) {
+		packet.Timestamp = c.offset + uint32((n+frame.delay)*ticksAFrame)
+		if !loses(i, len(packets)) {
 			_ = c.stream.WritePacketRTP(video, packet) // a viewer may be leaving
 		}
 	}
 	if !c.Clock.IsZero() {
-		_ = c.stream.WritePacketRTCP(video, &rtcp.SenderReport{SSRC: packets[0].SSRC, NTPTime: ntp.Encode(c.Clock), RTPTime: c.offset})
+		report := &rtcp.SenderReport{SSRC: packets[0].SSRC, NTPTime: ntp.Encode(c.Clock), RTPTime: c.offset}
+		_ = c.stream.WritePacketRTCP(video, report)
 	}
 }
 

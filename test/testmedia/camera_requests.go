@@ -13,7 +13,9 @@ import (
 // handler answers a Camera's RTSP requests.
 type handler struct{ *Camera }
 
-func (h handler) OnDescribe(ctx *gortsplib.ServerHandlerOnDescribeCtx) (*base.Response, *gortsplib.ServerStream, error) {
+func (h handler) OnDescribe(
+	ctx *gortsplib.ServerHandlerOnDescribeCtx,
+) (*base.Response, *gortsplib.ServerStream, error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	// gortsplib's own check refuses a Basic password that holds a colon.
@@ -24,7 +26,8 @@ func (h handler) OnDescribe(ctx *gortsplib.ServerHandlerOnDescribeCtx) (*base.Re
 	}
 	if path, _, _ := strings.Cut(h.Path, "?"); ctx.Path != path {
 		// Like some real ones, it quotes the request.
-		return &base.Response{StatusCode: base.StatusNotFound, StatusMessage: "No " + ctx.Path + " with " + ctx.Query}, nil, nil
+		quote := "No " + ctx.Path + " with " + ctx.Query
+		return &base.Response{StatusCode: base.StatusNotFound, StatusMessage: quote}, nil, nil
 	}
 	return &base.Response{StatusCode: base.StatusOK}, h.stream, nil
 }

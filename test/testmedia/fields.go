@@ -16,7 +16,8 @@ import (
 func Fields(t testing.TB, frames, gop int) string {
 	const sps, pps, idr, slice, intra, predicted, uncompressed = 0x67, 0x68, 0x65, 0x61, 7, 5, 25
 	const mainProfile = "01001101" + "00000000" + "00011110"
-	data := append(unit(sps, mainProfile+golomb(0, 0, 2, 1)+"0"+golomb(0, 0)+"00100"), unit(pps, golomb(0, 0)+"00"+golomb(0, 0, 0)+"000"+golomb(0, 0, 0)+"000")...)
+	data := unit(sps, mainProfile+golomb(0, 0, 2, 1)+"0"+golomb(0, 0)+"00100")
+	data = append(data, unit(pps, golomb(0, 0)+"00"+golomb(0, 0, 0)+"000"+golomb(0, 0, 0)+"000")...)
 	for n := range 2 * frames {
 		number, isBottom := n/2%gop, n%2
 		position := fmt.Sprintf("%04b1%b", number, isBottom)
@@ -28,7 +29,8 @@ func Fields(t testing.TB, frames, gop int) string {
 		if isBottom == 0 {
 			kind, header = idr, golomb(0, intra, 0)+position+golomb(n)+"00"
 		}
-		data = append(data, unit(kind, aligned(header+golomb(0, uncompressed))+strings.Repeat(fmt.Sprintf("%08b", 40+5*n), 16*16*3/2))...)
+		samples := strings.Repeat(fmt.Sprintf("%08b", 40+5*n), 16*16*3/2)
+		data = append(data, unit(kind, aligned(header+golomb(0, uncompressed))+samples)...)
 	}
 	path := filepath.Join(t.TempDir(), "fields.h264")
 	check(t, os.WriteFile(path, data, 0o600))

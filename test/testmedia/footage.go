@@ -41,7 +41,8 @@ func (f Footage) Film(t testing.TB) *Footage {
 	f.Codec = cmp.Or(f.Codec, "h264")
 	graph, parameters := Numbered(CameraFrames, 10), "qp=1"
 	if f.Size != "" {
-		graph, parameters = fmt.Sprintf("testsrc2=s=%s:r=10[a];%s,format=yuv420p[b];[a][b]overlay=shortest=1", f.Size, graph), "crf=20"
+		graph = fmt.Sprintf("testsrc2=s=%s:r=10[a];%s,format=yuv420p[b];[a][b]overlay=shortest=1", f.Size, graph)
+		parameters = "crf=20"
 	}
 	parameters += strings.TrimSuffix(":keyint=10:scenecut=0:bframes=0:open-gop=0:"+f.Tuning, ":")
 	const asTS = " -pix_fmt yuv420p -mpegts_flags pat_pmt_at_frames -sdt_period 3600 -omit_video_pes_length 0"
@@ -62,7 +63,8 @@ func (f *Footage) cut(t testing.TB) {
 	check(t, err)
 	bare, err := exec.Command("ffmpeg", "-v", "error", "-i", f.Path, "-c", "copy", "-f", "data", "-map", "0", "-").Output()
 	check(t, err)
-	packets, err := exec.Command("ffprobe", "-v", "error", "-show_entries", "packet=pts,size", "-of", "csv=p=0", f.Path).Output()
+	probe := exec.Command("ffprobe", "-v", "error", "-show_entries", "packet=pts,size", "-of", "csv=p=0", f.Path)
+	packets, err := probe.Output()
 	check(t, err)
 	first := 0
 	for i, line := range strings.Fields(string(packets)) {
@@ -70,7 +72,8 @@ func (f *Footage) cut(t testing.TB) {
 		_, err := fmt.Sscanf(line, "%d,%d", &pts, &size)
 		check(t, err)
 		frame := codedFrame{data: bare[:size]}
-		if bare = bare[size:]; f.Codec != "mjpeg" {
+		bare = bare[size:]
+		if f.Codec != "mjpeg" {
 			first = cmp.Or(first, pts)
 			frame.delay = (pts-first)/ticksAFrame - i
 			frame.ts, file = cutAtTables(file)
@@ -84,7 +87,8 @@ func cutAtTables(ts []byte) (first, rest []byte) {
 	end, tables := 0, 0
 	for ; end < len(ts); end += tsPacket {
 		if bytes.HasPrefix(ts[end:], []byte{0x47, 0x40, 0}) {
-			if tables++; tables == 2 {
+			tables++
+			if tables == 2 {
 				break
 			}
 		}

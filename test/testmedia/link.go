@@ -117,7 +117,10 @@ type Certificate struct {
 func NewCertificate(t testing.TB) *Certificate {
 	public, private, err := ed25519.GenerateKey(nil)
 	check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(365 * 24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true}
+	template := &x509.Certificate{
+		NotAfter: time.Now().Add(365 * 24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA: true, BasicConstraintsValid: true,
+	}
 	template.Subject.CommonName = rand.Text()
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	check(t, err)

@@ -7,7 +7,7 @@ import "C"
 
 import "runtime"
 
-// MegabytesInUse returns what Go and FFmpeg have not freed. Resident memory would add the peak of each of glibc's arenas.
+// MegabytesInUse returns what Go and FFmpeg have not freed. Resident memory would add the peaks of glibc's arenas.
 func MegabytesInUse() float64 {
 	var own runtime.MemStats
 	runtime.GC()

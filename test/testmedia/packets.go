@@ -34,7 +34,7 @@ func CutShort(t testing.TB, path string, packet int) {
 	check(t, os.Truncate(path, int64(end)))
 }
 
-// SpoilSlice overwrites the second half of a packet of H.264 in MP4. Its headers stay, so only decoding finds the damage.
+// SpoilSlice overwrites the second half of a packet of H.264 in MP4. Its headers stay, so only decoding finds that.
 func SpoilSlice(t testing.TB, path string, packet int) {
 	t.Helper()
 	data, err := os.ReadFile(path)

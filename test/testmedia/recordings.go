@@ -68,7 +68,8 @@ var Recordings = []Recording{
 // Write returns the path of the file.
 func (r Recording) Write(t testing.TB) string {
 	t.Helper()
-	graph := fmt.Sprintf("testsrc2=s=128x96:r=10[a];%s,format=yuv420p[b];[a][b]overlay=shortest=1,format=yuv420p", Numbered(RecordingFrames, 10))
+	const overlay = "testsrc2=s=128x96:r=10[a];%s,format=yuv420p[b];[a][b]overlay=shortest=1,format=yuv420p"
+	graph := fmt.Sprintf(overlay, Numbered(RecordingFrames, 10))
 	path := FFmpeg(t, r.Name, "-f lavfi -i "+graph+" "+r.Encoder)
 	if r.Cut != "" {
 		path = FFmpeg(t, r.Name, strings.Join([]string{r.Cut, "-i", path, "-c copy"}, " "))

@@ -47,7 +47,8 @@ func (c *WebCamera) Start(t testing.TB) *WebCamera {
 		c.Set(Down)
 		server.Close()
 	})
-	if c.URL = server.URL + "/live.m3u8"; c.Footage.Codec == "mjpeg" {
+	c.URL = server.URL + "/live.m3u8"
+	if c.Footage.Codec == "mjpeg" {
 		c.URL = server.URL + "/video.jpg"
 	}
 	return c
@@ -74,7 +75,7 @@ func (c *WebCamera) Send(first, last int) {
 	}
 }
 
-// SendLosing sends one frame. Over TCP a loss can only be the camera's own: it cuts a JPEG in half, or leaves a frame out.
+// SendLosing sends one frame. Over TCP a loss is the camera's own: it cuts a JPEG in half, or leaves a frame out.
 func (c *WebCamera) SendLosing(n int, loses Loss) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -90,7 +91,8 @@ func (c *WebCamera) SendLosing(n int, loses Loss) {
 	}
 	c.segments[len(c.segments)-1] = append(c.segments[len(c.segments)-1], frame.ts...)
 	if n%10 == 9 {
-		if c.segments = append(c.segments, nil); len(c.segments) > playlistSegments+1 {
+		c.segments = append(c.segments, nil)
+		if len(c.segments) > playlistSegments+1 {
 			c.segments, c.expired = slices.Delete(c.segments, 0, 1), c.expired+1
 		}
 	}
@@ -98,7 +100,11 @@ func (c *WebCamera) SendLosing(n int, loses Loss) {
 
 func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !c.admits(r) {
-		w.Header().Set("WWW-Authenticate", map[bool]string{true: `Basic realm="camera"`, false: `Digest realm="camera", nonce="4e6f", qop="auth"`}[c.Basic])
+		challenge := `Digest realm="camera", nonce="4e6f", qop="auth"`
+		if c.Basic {
+			challenge = `Basic realm="camera"`
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
@@ -112,7 +118,8 @@ func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	playlist := fmt.Sprintf("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:%d\n", expired)
 	for i, segment := range segments {
 		name := fmt.Sprintf("%d.ts", expired+i)
-		if playlist += "#EXTINF:1,\n" + name + "\n"; r.URL.Path == "/"+name {
+		playlist += "#EXTINF:1,\n" + name + "\n"
+		if r.URL.Path == "/"+name {
 			_, _ = w.Write(segment)
 			return
 		}
@@ -138,7 +145,8 @@ func (c *WebCamera) serveMultipart(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
 		select {
 		case picture := <-pictures:
-			_, _ = fmt.Fprintf(w, "--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n", len(picture), picture)
+			const part = "--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
+			_, _ = fmt.Fprintf(w, part, len(picture), picture)
 		case <-r.Context().Done():
 			return
 		}
@@ -156,5 +164,6 @@ func (c *WebCamera) admits(r *http.Request) bool {
 		fields[field[1]] = field[2]
 	}
 	hash := func(parts ...string) string { return fmt.Sprintf("%x", md5.Sum([]byte(strings.Join(parts, ":")))) }
-	return fields["response"] == hash(hash(c.Username, "camera", c.Password), "4e6f", fields["nc"], fields["cnonce"], "auth", hash(r.Method, fields["uri"]))
+	login, request := hash(c.Username, "camera", c.Password), hash(r.Method, fields["uri"])
+	return fields["response"] == hash(login, "4e6f", fields["nc"], fields["cnonce"], "auth", request)
 }

@@ -1,0 +1,98 @@
+package av
+
+// #include "log.h"
+import "C"
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/asticode/go-astiav"
+	"golang.org/x/time/rate"
+
+	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/internal/location"
+)
+
+var setUp = sync.OnceFunc(func() {
+	C.streamd_install_log()
+	astiav.RegisterAllDevices()
+})
+
+// LogCapture logs what the libraries say about one source, without its secrets and at a bounded rate.
+type LogCapture struct {
+	Scrub  func(string) string
+	log    *slog.Logger
+	budget *rate.Limiter
+}
+
+// NewLogCapture returns one that hides only the secrets that all logs do. Its copies share its rate.
+func NewLogCapture(log *slog.Logger) LogCapture {
+	setUp()
+	return LogCapture{location.Location{}.Scrubber(), log, rate.NewLimiter(1, 20)}
+}
+
+// Print logs each line at the debug level.
+func (c LogCapture) Print(library, lines string) {
+	for line := range strings.Lines(lines) {
+		if c.log.Enabled(context.Background(), slog.LevelDebug) && c.budget.Allow() {
+			c.log.Debug(library, "message", c.Scrub(strings.TrimSpace(line)))
+		}
+	}
+}
+
+var threadsBudget = rate.NewLimiter(1, 20)
+
+// streamdLogFFmpeg takes the lines of FFmpeg's own threads, which name no source.
+//
+//export streamdLogFFmpeg
+func streamdLogFFmpeg(line *C.char) {
+	LogCapture{location.Location{}.Scrubber(), slog.Default(), threadsBudget}.Print("FFmpeg", C.GoString(line))
+}
+
+// Logged has what FFmpeg says only in its log.
+type Logged struct {
+	CutShort     bool // a Matroska file or an HTTP answer ended too soon
+	UnsizedEnd   bool // an HTTP answer of no stated length ended, which FFmpeg takes for an error
+	PacketsLost  bool // its RTP reader met a gap
+	SegmentLost  bool // a playlist went on without one
+	PlaylistLost bool // it could not be loaded again
+	Restarted    bool // a playlist has begun again, and FFmpeg would wait until it is back where it was
+	DemuxerError bool
+	CounterGaps  []CounterGap
+	TooLarge     error
+
+	BadOption, FirstError string
+}
+
+// CounterGap is a gap in the counters of an MPEG-TS stream, just before a byte.
+type CounterGap struct {
+	Stream   int
+	Position int64
+}
+
+// During returns what FFmpeg logs on this thread during a call, and the call's error.
+func (c LogCapture) During(call func() error) (Logged, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	raw := C.streamd_start_capture()
+	err := call()
+	raw.capturing = false
+	c.Print("FFmpeg", C.GoString(&raw.lines[0]))
+	logged := Logged{
+		CutShort: bool(raw.cut_short), UnsizedEnd: bool(raw.unsized_end), PacketsLost: bool(raw.packets_lost),
+		SegmentLost: bool(raw.segment_lost), PlaylistLost: bool(raw.playlist_lost), Restarted: bool(raw.restarted),
+		DemuxerError: bool(raw.demuxer_error), BadOption: C.GoString(&raw.bad_option[0]),
+		TooLarge: failure.CheckSize(int(raw.width), int(raw.height)),
+	}
+	for _, gap := range raw.gaps[:raw.gap_count] {
+		logged.CounterGaps = append(logged.CounterGaps, CounterGap{int(gap.stream), int64(gap.position)})
+	}
+	if line, _, whole := strings.Cut(C.GoString(&raw.first_error[0]), "\n"); whole {
+		logged.FirstError = c.Scrub(strings.TrimRight(line, "."))
+	}
+	return logged, err
+}

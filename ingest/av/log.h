@@ -1,0 +1,32 @@
+// What FFmpeg says only in its log.
+#include <libavcodec/avcodec.h>
+#include <stdbool.h>
+
+typedef struct {
+    int stream;
+    int64_t position;
+} CounterGap;
+
+// Logged is what one thread logged during one call. log.go says what the flags mean.
+typedef struct {
+    bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
+    unsigned width, height; // of a picture that was refused
+    int gap_count;
+    CounterGap gaps[32];
+    char bad_option[64];
+    char first_error[256];
+    char lines[2048];
+} Logged;
+
+// Signs are what a decoder has met, on any of its threads, and passed over with no error.
+typedef struct {
+    bool concealed, frame_gap;
+    bool refused; // NVDEC will not take the video
+} Signs;
+
+void streamd_install_log(void);
+Logged *streamd_start_capture(void);
+bool streamd_playlist_restarted(void);
+// The signs are the decoder's opaque, for the caller to free.
+void streamd_watch(AVCodecContext *decoder);
+Signs streamd_take_signs(AVCodecContext *decoder);

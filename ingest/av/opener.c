@@ -1,0 +1,60 @@
+#include "opener.h"
+#include "log.h"
+
+static int interrupted(void *opener) {
+    const AVIOInterruptCB *interrupt = &((Opener *)opener)->interrupt;
+    return streamd_playlist_restarted() || interrupt->callback(interrupt->opaque);
+}
+
+static void replace_segment(Opener *opener, AVIOContext *old, AVIOContext *with) {
+    for (int i = 0; i < FF_ARRAY_ELEMS(opener->segments); i++)
+        if (opener->segments[i] == old) {
+            opener->segments[i] = with;
+            return;
+        }
+}
+
+// EIO also marks the sound end of an answer of no stated length, so there the log decides.
+int streamd_take_cut(Opener *opener) {
+    int cut = opener->cut;
+    for (int i = 0; i < FF_ARRAY_ELEMS(opener->segments); i++) {
+        const AVIOContext *io = opener->segments[i];
+        if (io && io->error < 0 && io->error != AVERROR(EIO) && io->error != AVERROR_EXIT) {
+            cut = 1;
+            opener->segments[i] = NULL;
+        }
+    }
+    opener->cut = 0;
+    return cut;
+}
+
+// A playlist opens its segments without the TLS options that it was opened with, and so would verify nothing.
+static int open_io(AVFormatContext *format, AVIOContext **io, const char *url, int flags, AVDictionary **options) {
+    Opener *opener = format->opaque;
+    AVDictionary *own = NULL;
+    if (!options) options = &own;
+    av_dict_copy(options, opener->options, AV_DICT_DONT_OVERWRITE);
+    const int result = opener->open(format, io, url, flags, options);
+    if (result >= 0 && opener->answered && format->iformat && !strcmp(format->iformat->name, "hls"))
+        replace_segment(opener, NULL, *io);
+    opener->answered |= result >= 0;
+    av_dict_free(&own);
+    return result;
+}
+
+static int close_io(AVFormatContext *format, AVIOContext *io) {
+    Opener *opener = format->opaque;
+    opener->cut = streamd_take_cut(opener);
+    replace_segment(opener, io, NULL);
+    return opener->close(format, io);
+}
+
+void streamd_install_opener(AVFormatContext *format, Opener *opener) {
+    opener->open = format->io_open;
+    opener->close = format->io_close2;
+    opener->interrupt = format->interrupt_callback;
+    format->opaque = opener;
+    format->io_open = open_io;
+    format->io_close2 = close_io;
+    format->interrupt_callback = (AVIOInterruptCB){interrupted, opener};
+}

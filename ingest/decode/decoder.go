@@ -1,0 +1,194 @@
+// Package decode turns packets into frames, and tells which of them can be trusted. It is not for other programs.
+package decode
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/clock"
+	"github.com/streamd-io/streamd/ingest/failure"
+)
+
+const maxThreads = 4 // each one holds frames of its own
+
+// ErrConcealed is the fault of a frame that the decoder has patched up.
+var ErrConcealed = errors.New("a frame is incomplete")
+
+// Decoder decodes one track, with NVDEC where it may and can, and otherwise in software.
+type Decoder struct {
+	Track   *av.Track
+	Log     av.LogCapture
+	NVDEC   *NVDEC
+	Threads int
+	// MayAddThreads lets a gate raise Threads.
+	MayAddThreads bool
+
+	// OnFrame takes a frame over. An error of its own, or of OnFault, ends the call that led to it.
+	OnFrame func(av.Frame, av.Tag) error
+	// OnFault hears of a packet that does not decode, and OnSigns of what each call has passed over.
+	OnFault func(cause error) error
+	OnSigns func(av.Signs)
+
+	Serial int64 // of the last packet that was sent
+
+	// These add up until the caller resets them.
+	Took   time.Duration
+	Frames int
+
+	codec *av.Decoder
+	load  cpuLoad
+}
+
+// Open starts with a new decoder. If that fails, the old one stays.
+func (d *Decoder) Open() error {
+	codec, err := d.open()
+	if err == nil {
+		d.codec.Free()
+		d.codec = codec
+	}
+	return err
+}
+
+func (d *Decoder) open() (codec *av.Decoder, err error) {
+	if d.NVDEC != nil && !d.NVDEC.givenUp {
+		codec, err = av.NewCUDADecoder(d.Track, d.NVDEC.GPU, d.Log)
+		if err == nil || failure.Reason(err) == failure.BadOption {
+			return codec, err
+		}
+		if err := d.NVDEC.giveUp(err); err != nil {
+			return nil, err
+		}
+	}
+	logged, err := d.Log.During(func() (err error) {
+		codec, err = av.NewDecoder(d.Track, min(max(d.Threads, 1), maxThreads))
+		return err
+	})
+	if logged.BadOption != "" || logged.TooLarge != nil {
+		err = logged.Explain(err)
+	}
+	return codec, err
+}
+
+// Close frees the decoder, which can be opened again.
+func (d *Decoder) Close() {
+	d.codec.Free()
+	d.codec = nil
+}
+
+// Codec returns FFmpeg's decoder, to be asked about the video, or nil if none is open.
+func (d *Decoder) Codec() *av.Decoder { return d.codec }
+
+// Send gives a packet the next serial, decodes it, and hands on the frames that come out.
+func (d *Decoder) Send(p *av.Packet) error {
+	d.Serial++
+	tag := av.Tag{Serial: d.Serial, Arrival: p.Arrival.UnixNano(), Uptime: clock.Uptime(p.Arrival)}
+	tag.Corrupt = p.Is(av.Corrupt)
+	if !p.CameraTime.IsZero() {
+		tag.CameraTime = p.CameraTime.UnixNano()
+	}
+	p.Attach(tag)
+	return d.SendUntagged(p)
+}
+
+// SendUntagged is Send for a packet that has no picture, or nil to drain.
+func (d *Decoder) SendUntagged(p *av.Packet) error {
+	logged, err := d.call(func() error { return d.codec.Send(p) })
+	if refusal := d.codec.Refusal(logged); refusal != nil && p != nil {
+		// NVDEC learns the size and the depth only from a packet, which software must then start with.
+		if err := cmp.Or(d.SendUntagged(nil), d.NVDEC.giveUp(refusal)); err != nil {
+			return err
+		}
+		if err := d.Open(); err != nil {
+			return err
+		}
+		return d.SendUntagged(p)
+	}
+	if err != nil && !errors.Is(err, av.ErrEnd) || logged.TooLarge != nil {
+		if err := d.fault(err, logged); err != nil {
+			return err
+		}
+	}
+	return d.receive()
+}
+
+// SendHeaders is Send for all of a packet but its picture.
+func (d *Decoder) SendHeaders(p *av.Packet) error {
+	d.Serial++
+	_, _ = d.call(func() error { return d.codec.SendHeaders(p) }) // a frame that needs it will fail
+	return d.receive()
+}
+
+// Drain takes out the frames that the decoder holds back, and has it forget all but the parameter sets.
+func (d *Decoder) Drain() error {
+	err := d.SendUntagged(nil)
+	d.codec.Reset()
+	return err
+}
+
+func (d *Decoder) receive() error {
+	// Each thread may report a bad packet of its own before the next good frame.
+	for faults := 0; faults <= maxThreads; {
+		var frame av.Frame
+		logged, err := d.call(func() (err error) {
+			frame, err = d.codec.Receive()
+			return err
+		})
+		switch {
+		case err == nil:
+			d.Frames++
+			d.Track.TagAspect(frame)
+			err = d.OnFrame(frame, d.tagOf(frame))
+		case errors.Is(err, av.ErrAgain), errors.Is(err, av.ErrEnd):
+			return nil
+		default:
+			if frame.Frame != nil {
+				frame.Free()
+			}
+			faults++
+			err = d.fault(err, logged)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Decoder) tagOf(frame av.Frame) av.Tag {
+	if tag, has := frame.Tag(); has {
+		return tag
+	}
+	now := time.Now()
+	return av.Tag{Serial: d.Serial, Arrival: now.UnixNano(), Uptime: clock.Uptime(now)}
+}
+
+func (d *Decoder) call(run func() error) (av.Logged, error) {
+	start := time.Now()
+	logged, err := d.Log.During(func() error {
+		if d.watchesLoad() {
+			return d.load.measure(run)
+		}
+		return run()
+	})
+	// FFmpeg only logs a copy that fails, and hands out an old picture.
+	if err == nil && d.codec.OnGPU() && strings.Contains(logged.FirstError, "cuMemcpy") {
+		err = av.ErrExternal
+	}
+	d.Took += time.Since(start)
+	d.OnSigns(d.codec.TakeSigns())
+	return logged, err
+}
+
+// fault hands on a fault of the video. It returns one of the GPU, which is no reason to lose a frame.
+func (d *Decoder) fault(err error, logged av.Logged) error {
+	if d.codec.OnGPU() && (errors.Is(err, av.ErrExternal) || errors.Is(err, av.ErrNoMemory)) {
+		cause := errors.New(cmp.Or(logged.FirstError, err.Error()))
+		_ = d.NVDEC.giveUp(cause) // the next run is in software if that is allowed, and tries again if not
+		return fmt.Errorf("%w: %w", ErrNVDEC, cause)
+	}
+	return d.OnFault(cmp.Or(logged.TooLarge, err))
+}

@@ -1,0 +1,57 @@
+package decode
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// One thread cannot keep up if, over this many frames, it needs this share of their time.
+const (
+	LoadFrames = 50
+	fullLoad   = 0.9
+)
+
+// cpuLoad compares a live decoder's CPU time with the time played. The wall clock would count a busy host's delays.
+type cpuLoad struct {
+	frames      int
+	busy, since time.Duration
+}
+
+func threadTime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // this clock always exists
+	return time.Duration(now.Nano())
+}
+
+// measure is for a goroutine that is locked to its thread.
+func (l *cpuLoad) measure(work func() error) error {
+	start := threadTime()
+	err := work()
+	l.busy += threadTime() - start
+	return err
+}
+
+func (l *cpuLoad) isFull(elapsed time.Duration) bool {
+	if l.frames == 0 {
+		l.busy, l.since = 0, elapsed
+	}
+	l.frames = (l.frames + 1) % (LoadFrames + 1)
+	return l.frames == 0 && float64(l.busy) > fullLoad*float64(elapsed-l.since)
+}
+
+func (d *Decoder) watchesLoad() bool {
+	return d.MayAddThreads && d.codec.CanThread() && runtime.GOMAXPROCS(0) > 1
+}
+
+// WeighLoad is told the time played at each frame. It reports, once, that it will add threads at the next keyframe.
+func (g *Gate) WeighLoad(elapsed time.Duration) bool {
+	d := g.Decoder
+	if !d.watchesLoad() || !d.load.isFull(elapsed) {
+		return false
+	}
+	d.Threads, d.MayAddThreads = runtime.GOMAXPROCS(0), false
+	g.reopen = true
+	return true
+}

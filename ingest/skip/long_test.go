@@ -1,0 +1,5 @@
+//go:build long
+
+package skip_test
+
+func init() { skippingRounds = 60 }
