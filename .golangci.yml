@@ -15,6 +15,6 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: "^(bench|cmd|examples)/", linters: [forbidigo]}
+      - {path: "^((bench|cmd|examples)/|test/(main|shm)_test.go)", linters: [forbidigo]}
 formatters:
   enable: [gofmt]

@@ -172,7 +172,7 @@ const (
 	cacheLine   = 64
 )
 
-var touched byte
+var touched byte //nolint:unused // it keeps the compiler from leaving the reads out
 
 // trafficOf moves what a pass from yuv420p to planes of float32 must, and computes nothing.
 func trafficOf(pass *plan.Pass, out []byte) way {

@@ -93,6 +93,12 @@ func (c *camera) film(sc *scope, units [][][]byte, rate int, start time.Time) {
 	}
 }
 
+var _ interface {
+	gortsplib.ServerHandlerOnDescribe
+	gortsplib.ServerHandlerOnSetup
+	gortsplib.ServerHandlerOnPlay
+} = (*site)(nil)
+
 func (s *site) camera(path string) *camera {
 	number, _ := strconv.Atoi(strings.Trim(path, "/"))
 	return s.cameras[number]

@@ -31,7 +31,7 @@ func watchForGaps(t *testing.T, url, subject string) (finish func() (messages in
 		}
 		run = m.Header.Get("Streamd-Run")
 		next = seq + 1
-		count += 1
+		count++
 	})
 	must(t, err)
 	counted := func() int {

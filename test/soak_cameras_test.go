@@ -201,7 +201,7 @@ func (c *soakCamera) hasRecovered() bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if !c.keyframe.IsZero() && time.Since(c.keyframe) > soakHang {
-		c.hangs = c.hangs + 1
+		c.hangs++
 		c.keyframe = time.Time{}
 	}
 	return c.keyframe.IsZero()
