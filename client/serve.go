@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,63 +27,103 @@ const (
 type Model func(ctx context.Context, request *Message) (map[string]tensor.Tensor, error)
 
 type worker struct {
-	conn    *nats.Conn
-	model   Model
-	store   *wire.Store
-	rings   wire.Rings
-	replies wire.ReplyFiles
-	warning rate.Sometimes
+	conn     *nats.Conn
+	subject  string
+	model    Model
+	store    *wire.Store
+	rings    wire.Rings
+	replies  wire.ReplyFiles
+	ready    *readiness
+	requests chan arrival
+	took     time.Duration // for the last request
+	// Each kind of trouble is logged once a minute.
+	warning, skipping rate.Sometimes
 }
 
 // Serve answers the requests of a detect stage, one at a time, until ctx ends or the connection closes.
-// All who serve a subject share its requests, so run more to scale out.
+// It asks for each when it is about to be free. All who serve a subject share its requests, so run more to scale out.
 func Serve(ctx context.Context, conn *nats.Conn, subject string, model Model) error {
 	store, err := wire.NewStore(conn, "_INBOX", replyBudget)
 	if err != nil {
 		return err
 	}
-	s := &worker{conn: conn, model: model, store: store, warning: rate.Sometimes{Interval: time.Minute}}
+	s := &worker{conn: conn, subject: subject, model: model, store: store, ready: newReadiness(conn)}
+	s.requests = make(chan arrival, maxRequests)
+	s.warning.Interval, s.skipping.Interval = time.Minute, time.Minute
 	defer s.replies.Close()
 	defer store.Close()
 	defer s.rings.Close()
+	defer s.ready.close()
 
-	requests, closed := make(chan arrival, maxRequests), make(chan struct{})
-	skipping := rate.Sometimes{Interval: time.Minute}
-	skip := func() {
-		skipping.Do(func() { slog.Warn("the model cannot keep up, so requests are skipped", "subject", subject) })
-	}
-	subscription, err := conn.QueueSubscribe(subject, queueGroup, func(request *nats.Msg) {
-		select {
-		case requests <- arrival{request, time.Now()}:
-		default:
-			skip()
-		}
-	})
+	group, err := conn.QueueSubscribe(subject, queueGroup, s.receive)
 	if err != nil {
 		return err
 	}
-	subscription.SetClosedHandler(func(string) { close(closed) })
-	defer func() { _ = subscription.Unsubscribe() }()
+	defer unsubscribe(group)
+	own, err := conn.Subscribe(s.ready.subject, s.receive)
+	if err != nil {
+		return err
+	}
+	defer unsubscribe(own)
+	closed := make(chan struct{})
+	own.SetClosedHandler(func(string) { close(closed) })
+	// A member of the queue group gets requests even while it hangs. So it leaves once a daemon offers to wait.
+	// With a wildcard it stays, since only there does a request show which model it is for.
+	if !strings.ContainsAny(subject, "*>") {
+		leaveGroup := sync.OnceValue(group.Drain)
+		calls, err := conn.Subscribe(wire.CallSubject(subject), func(call *nats.Msg) {
+			_ = leaveGroup() // it fails only if the connection is closed
+			s.ready.called(call)
+		})
+		if err != nil {
+			return err
+		}
+		defer unsubscribe(calls)
+	}
 
-	for took := time.Duration(0); ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-closed:
 			return ErrClosed
-		case request := <-requests:
-			// Work on what would come too late would make every later reply too late as well.
-			if left := request.timeLeft(); left < 0 || left < 2*took && len(requests) > 0 {
-				skip()
-				continue
-			}
-			start := time.Now()
-			if err := s.answer(ctx, request.Msg); err != nil && !errors.Is(err, wire.ErrExpired) && ctx.Err() == nil {
-				_ = wire.Refuse(request.Msg, err) // the daemon has a timeout
-			}
-			took = time.Since(start)
+		case request := <-s.requests:
+			s.work(ctx, request)
 		}
 	}
+}
+
+func unsubscribe(subscription *nats.Subscription) { _ = subscription.Unsubscribe() }
+
+func (s *worker) receive(request *nats.Msg) {
+	s.ready.received(request)
+	select {
+	case s.requests <- arrival{request, time.Now()}:
+	default:
+		s.skip(request)
+	}
+}
+
+func (s *worker) skip(request *nats.Msg) {
+	s.ready.forget(request)
+	s.skipping.Do(func() { slog.Warn("the model cannot keep up, so requests are skipped", "subject", s.subject) })
+}
+
+func (s *worker) work(ctx context.Context, request arrival) {
+	// Work on what would come too late would make every later reply too late as well.
+	if left := request.timeLeft(); left < 0 || left < 2*s.took && len(s.requests) > 0 {
+		s.skip(request.Msg)
+		return
+	}
+	start := time.Now()
+	s.ready.begin()
+	err := s.answer(ctx, request.Msg)
+	if err != nil && !errors.Is(err, wire.ErrExpired) && ctx.Err() == nil {
+		_ = wire.Refuse(request.Msg, err) // the daemon has a timeout
+	}
+	s.ready.end(err == nil)
+	s.ready.forget(request.Msg)
+	s.took = time.Since(start)
 }
 
 func (a arrival) timeLeft() time.Duration {
@@ -98,6 +140,9 @@ func (s *worker) answer(ctx context.Context, request *nats.Msg) error {
 		return err
 	}
 	defer message.Release()
+	if request.Subject == s.ready.subject {
+		message.Subject = s.subject
+	}
 	outputs, err := s.model(ctx, message)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ func serve(t *testing.T, url, subject string, model func(*client.Message) (outpu
 		_ = client.Serve(t.Context(), conn, subject, answer)
 	}()
 	t.Cleanup(func() { <-ended })
-	testnats.Eventually(t, "the detector listens", func() bool { return conn.NumSubscriptions() == 2 })
+	testnats.Eventually(t, "the detector listens", func() bool { return conn.NumSubscriptions() >= 3 })
 	must(t, conn.Flush())
 }
 

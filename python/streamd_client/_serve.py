@@ -13,11 +13,13 @@ from typing import Any
 
 import nats.errors
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from numpy.typing import ArrayLike
 
 from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
 from ._message import Message
 from ._outbox import Outbox
+from ._readiness import Readiness
 from ._safetensors import MessageError, are_counts, encode, parse_object
 from ._shared import ExpiredError
 
@@ -48,15 +50,29 @@ class Worker:
         self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
         self._outbox = Outbox()
         self._shared: dict[str, tuple[int, asyncio.TimerHandle]] = {}  # the length and the expiry of each reply there
-        self._reply_to = self._request_path = ""
+        self._readiness = Readiness(self._send)
+        self._group: Subscription | None = None
+        self._subject = self._reply_to = self._request_path = ""
         self._started = self._took = 0.0
 
     async def open(self, subject: str) -> None:
         await self._connection.open()
         await self._connection.nats.subscribe(self._inbox + ".*", cb=self._send_piece)
-        await self._connection.nats.subscribe(subject, QUEUE_GROUP, self._receive)
+        self._group = await self._connection.nats.subscribe(subject, QUEUE_GROUP, self._receive)
+        await self._connection.nats.subscribe(self._readiness.subject, cb=self._receive)
+        self._subject = subject
+        if not set(subject) & set("*>"):  # only in the queue group does a request show which model it is for
+            await self._connection.nats.subscribe(f"_INBOX.workers.{subject}", cb=self._called)
+
+    async def _called(self, call: Msg) -> None:
+        # A member of the queue group gets requests even while it hangs. So it leaves once a daemon offers to wait.
+        if group := self._group:
+            self._group = None
+            await group.drain()  # type: ignore[no-untyped-call]
+        await self._readiness.called(call)
 
     async def close(self) -> None:
+        self._readiness.close()
         self._outbox.close()
         await self._connection.close()
 
@@ -70,6 +86,9 @@ class Worker:
         elif request.reply:
             patience = int(timeout) / 1000 if timeout.isdecimal() and len(timeout) < 12 else math.inf
             self._requests.append((time.monotonic() + patience, request))
+            self._readiness.received(request)
+            if request.subject == self._readiness.subject:
+                request.subject = self._subject
             self._changed.set()
 
     async def next(self) -> Message:
@@ -83,13 +102,16 @@ class Worker:
             # Work on what would come too late would make every later reply too late as well.
             if deadline - self._started < (2 * self._took if self._requests else 0):
                 self._skip()
+                await self._readiness.end(answered=False)
                 continue
+            self._readiness.begin()
             try:
                 message = await self._connection.read(request)
                 self._request_path = json.loads(request.data)["path"] if header(request, BODY) == "shm" else ""
                 return message
             except ExpiredError:
                 self._skip()
+                await self._readiness.end(answered=False)
             except MessageError as error:
                 await self.answer(error)
 
@@ -97,7 +119,12 @@ class Worker:
         self._took = time.monotonic() - self._started
         if isinstance(pieces, Exception):
             self._connection.warn("a request failed", exc_info=pieces)
-            return await self._refuse(self._reply_to, repr(pieces))
+            await self._refuse(self._reply_to, repr(pieces))
+        else:
+            await self._reply(pieces)
+        await self._readiness.end(answered=not isinstance(pieces, Exception))
+
+    async def _reply(self, pieces: list[memoryview]) -> None:
         subject, length = f"{self._inbox}.{uuid.uuid4().hex}", sum(map(len, pieces))
         reference = {"length": length, "fetch": subject}
         if place := self._share(subject, pieces):
@@ -146,9 +173,9 @@ class Worker:
     async def _refuse(self, subject: str, cause: str) -> None:
         await self._send(subject, b"", {ERROR: " ".join(cause.split())[:1000]})
 
-    async def _send(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> None:
+    async def _send(self, subject: str, data: bytes, headers: dict[str, str] | None = None, reply: str = "") -> None:
         with contextlib.suppress(nats.errors.Error):  # the daemon has a timeout
-            await self._connection.nats.publish(subject, data, headers=headers)
+            await self._connection.nats.publish(subject, data, reply, headers)
 
 
 async def serve(
