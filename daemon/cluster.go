@@ -8,20 +8,13 @@ import (
 	"os"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"golang.org/x/time/rate"
-
+	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/cluster"
 	"github.com/streamd-io/streamd/daemon/config"
-	"github.com/streamd-io/streamd/internal/grace"
 )
 
-const (
-	// handoverLimit leaves time to drain within stopGrace.
-	handoverLimit = 1500 * time.Millisecond
-	// controlPatience has a frozen server given up before the other nodes give this one up.
-	controlPatience = 600 * time.Millisecond
-)
+// handoverLimit leaves time to drain before the connections are closed.
+const handoverLimit = 1500 * time.Millisecond
 
 func nodeName(cfg config.Cluster) string {
 	host, _ := os.Hostname()
@@ -35,31 +28,21 @@ func offerOf(cfg *config.Config) cluster.Offer {
 	return cluster.Offer{Config: cfg.Digest, Units: cfg.Units()}
 }
 
-// join has a connection of its own, so that tensors cannot hold up a beat. The other one reports outages.
 func (d *daemon) join(cfg *config.Config) error {
-	options, err := ClientOptions(cfg.NATS)
-	if err != nil {
-		return err
-	}
-	complaints := rate.Sometimes{Interval: time.Minute}
-	conn, err := nats.Connect(cfg.NATS.URL, append(options,
-		nats.Name("streamd control"), nats.SetCustomDialer(dialer{grace.After(d.working, stopGrace)}), nats.RetryOnFailedConnect(true),
-		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort(),
-		nats.PingInterval(controlPatience), nats.FlusherTimeout(2*controlPatience),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			complaints.Do(func() { slog.Warn("NATS reports an error on the cluster's connection", "cause", err) })
-		}))...)
+	conn, err := broker.ConnectControl(d.working, cfg.NATS)
 	if err != nil {
 		return err
 	}
 	d.member, err = cluster.Join(conn, cluster.Options{
-		Prefix: cfg.NATS.Prefix, Name: cfg.Cluster.Name, Node: d.node, Replicas: cfg.Cluster.Replicas, HasStarted: d.roster.hasStarted,
+		Prefix: cfg.NATS.Prefix, Name: cfg.Cluster.Name, Node: d.node, Replicas: cfg.Cluster.Replicas,
+		HasStarted: d.roster.HasStarted,
 	}, offerOf(cfg))
 	if err != nil {
 		conn.Close()
 		return err
 	}
-	slog.Info("joining the cluster", "cluster", cfg.Cluster.Name, "node", d.node, "labels", cfg.Cluster.Labels, "config", cfg.Digest)
+	slog.Info("joining the cluster", "cluster", cfg.Cluster.Name, "node", d.node,
+		"labels", cfg.Cluster.Labels, "config", cfg.Digest)
 	return d.answerPeers()
 }
 
@@ -80,7 +63,8 @@ func (d *daemon) handOver() {
 			}
 		}
 		// With no time left to wait, nothing is started either.
-		if d.assign(d.working); ctx.Err() != nil {
+		d.assign(d.working)
+		if ctx.Err() != nil {
 			return
 		}
 	}

@@ -1,4 +1,4 @@
-// Package daemon runs all the streams and datasets of a config, to NATS or to files.
+// Package daemon runs all the streams and datasets of a config. It is not for other programs.
 package daemon
 
 import (
@@ -10,21 +10,22 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/cluster"
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/roster"
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline"
+	"github.com/streamd-io/streamd/pipeline/chain"
 )
-
-// ErrStreamFailed means that a stream or a dataset failed, and has logged why.
-var ErrStreamFailed = status.ErrLogged
 
 type daemon struct {
 	executor plan.Executor
-	link     *connection
-	roster   *roster
+	link     *broker.Link
+	roster   *roster.Roster
 	node     string
 	settings atomic.Pointer[loadedConfig]
 	working  context.Context
@@ -36,7 +37,7 @@ type daemon struct {
 
 // Run publishes the streams and serves the datasets until all have ended, or until ctx ends and they have drained.
 // It follows the changes of a file, unless that is nil.
-func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor plan.Executor, datasets Datasets) error {
+func Run(ctx context.Context, cfg *config.Config, file *config.File, executor plan.Executor, datasets Datasets) error {
 	if len(cfg.Streams) > 0 {
 		returnFrames()
 	} else {
@@ -49,7 +50,7 @@ func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor pla
 	if listener != nil {
 		defer listener.Close()
 	}
-	link, err := connectNATS(ctx, cfg.NATS)
+	link, err := broker.Open(ctx, cfg.NATS)
 	if err != nil {
 		return err
 	}
@@ -58,21 +59,23 @@ func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor pla
 	served := datasets.server(cfg, executor, link, stop)
 	served.Start(working, datasets.Listings)
 	defer served.Close()
-	defer link.close()
+	defer link.Close()
 	defer served.Unsubscribe()
 
-	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working, drawing: make(chan struct{}, maxDrawings)}
+	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working}
+	d.drawing = make(chan struct{}, maxDrawings)
 	d.settings.Store(&loadedConfig{Config: cfg, loaded: time.Now()})
-	if err = d.begin(cfg, stop); err == nil {
+	err = d.begin(cfg, stop)
+	if err == nil {
 		if listener != nil {
 			defer d.serveHTTP(listener, cfg.HTTP)()
 		}
-		d.conduct(file, served)
+		d.follow(file, served)
 		err = d.end()
 	}
 	stop()
 	err = errors.Join(err, served.Wait())
-	if ctx.Err() != nil && errors.Is(err, ErrStreamFailed) && !errors.Is(err, plan.ErrDeviceLost) {
+	if ctx.Err() != nil && errors.Is(err, status.ErrLogged) && !errors.Is(err, plan.ErrDeviceLost) {
 		return nil // being told to stop is no failure, whatever became of a stream before
 	}
 	return err
@@ -80,10 +83,14 @@ func Run(ctx context.Context, cfg *config.Config, file *ConfigFile, executor pla
 
 // begin starts every stream, or joins the cluster that will say which.
 func (d *daemon) begin(cfg *config.Config, onLost func()) error {
-	options := pipeline.Options{Executor: d.executor, Sink: d.link, Detectors: d.link, OnEvent: d.announce}
-	group := pipeline.NewGroup(cfg.SharedMemory, options)
-	d.roster = &roster{group: group, publisher: d.link.NATS, ended: make(chan struct{}, 1), onLost: onLost, entries: map[string]*entry{}}
-	if url, prefix := d.link.url, cfg.NATS.Prefix; len(cfg.Streams) > 0 {
+	group := pipeline.NewGroup(pipeline.Options{
+		Options: chain.Options{
+			Executor: d.executor, Sink: d.link, Models: model.OverNATS(d.link), SharedMemory: cfg.SharedMemory,
+		},
+		OnEvent: d.announce,
+	})
+	d.roster = roster.New(group, d.link.NATS, onLost)
+	if url, prefix := d.link.URL, cfg.NATS.Prefix; len(cfg.Streams) > 0 {
 		slog.Info("publishing", "url", url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", url, prefix),
 			"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", url, prefix))
 	} else {
@@ -92,9 +99,9 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 	if cfg.Cluster.Name != "" {
 		return d.join(cfg)
 	}
-	streams, err := group.Start(cfg)
+	streams, err := group.Start(cfg.Streams)
 	for _, s := range streams {
-		d.roster.start(s)
+		d.roster.Start(s)
 	}
 	return err
 }
@@ -104,16 +111,14 @@ func (d *daemon) announce(event status.Event) {
 		event.Node = d.node
 	}
 	body, _ := json.Marshal(event) // strings and integers always encode
-	if err := d.link.Announce(event.Stream, body); err != nil {
-		slog.Debug("an event was not published", "stream", event.Stream, "event", event.Event, "cause", err)
-	}
+	d.link.Events.Announce(event.Stream, body)
 }
 
-// conduct follows the config and the cluster, until the work is over or must stop.
-func (d *daemon) conduct(file *ConfigFile, served *dataset.Server) {
-	readings, datasetsEnded := make(chan reading), make(chan struct{})
+// follow keeps up with the config and the cluster, until the work is over or must stop.
+func (d *daemon) follow(file *config.File, served *dataset.Server) {
+	readings, datasetsEnded := make(chan config.Reading), make(chan struct{})
 	if file != nil {
-		go file.watch(d.working, readings)
+		go file.Watch(d.working, readings)
 	}
 	go func(ended chan struct{}) {
 		_ = served.Wait()
@@ -124,14 +129,15 @@ func (d *daemon) conduct(file *ConfigFile, served *dataset.Server) {
 		duties = d.member.Changes()
 	}
 	// A new config under which every stream fails leaves the daemon waiting for a better one.
-	for reloaded := false; d.member != nil || datasetsEnded != nil || !d.roster.haveAllEnded() || reloaded && d.roster.hasFailure(); {
+	reloaded := false
+	for d.member != nil || datasetsEnded != nil || !d.roster.HaveAllEnded() || reloaded && d.roster.HasFailure() {
 		select {
 		case r := <-readings:
 			d.reload(d.working, r)
-			reloaded = reloaded || r.err == nil
+			reloaded = reloaded || r.Err == nil
 		case d.duties = <-duties:
 			d.assign(d.working)
-		case <-d.roster.ended:
+		case <-d.roster.Ended:
 		case <-datasetsEnded:
 			datasetsEnded = nil
 		case <-d.working.Done():
@@ -150,7 +156,7 @@ func (d *daemon) assign(ctx context.Context) (started, stopped int) {
 			orders = append(orders, pipeline.Order{Stream: s, Lease: duty.Lease, BatchLease: duty.Serial})
 		}
 	}
-	return d.roster.set(ctx, orders, known)
+	return d.roster.Set(ctx, orders, known)
 }
 
 func (d *daemon) end() error {
@@ -159,5 +165,5 @@ func (d *daemon) end() error {
 		d.handOver()
 	}
 	defer d.link.Linger(d.working)
-	return d.roster.close()
+	return d.roster.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 
+	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -38,13 +39,13 @@ func (d Datasets) Export(ctx context.Context, executor plan.Executor, path strin
 	return d.Listings[0].Export(ctx, executor, d.Show, path, epoch, limit)
 }
 
-func (d Datasets) server(cfg *config.Config, executor plan.Executor, link *connection, onLost func()) *dataset.Server {
+func (d Datasets) server(cfg *config.Config, executor plan.Executor, link *broker.Link, onLost func()) *dataset.Server {
 	s := &dataset.Server{Prefix: cfg.NATS.Prefix, Shared: &cfg.SharedMemory, Executor: executor, Show: d.Show}
 	s.Conn, s.Store = link.Wire()
 	s.OnDeviceLost = onLost
 	s.OnReady = func() {
 		if d.OnReady != nil {
-			d.OnReady(link.url)
+			d.OnReady(link.URL)
 		}
 	}
 	return s

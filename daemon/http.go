@@ -2,12 +2,10 @@ package daemon
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -35,26 +33,22 @@ func listenHTTP(cfg config.HTTP) (net.Listener, error) {
 	}
 	listener, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
-		return nil, listenError("HTTP", cfg.Listen, err, "set http.listen (or --http-listen) to another address or to off")
+		const remedy = "set http.listen (or --http-listen) to another address or to off"
+		return nil, config.ListenError("HTTP", cfg.Listen, err, remedy)
 	}
-	if listener = netutil.LimitListener(listener, maxConnections); secure != nil {
+	listener = netutil.LimitListener(listener, maxConnections)
+	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
 	return listener, nil
 }
 
-func listenError(what, address string, cause error, remedy string) error {
-	var system *os.SyscallError
-	if errors.As(cause, &system) {
-		cause = system.Err
-	}
-	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, address, cause, remedy)
-}
-
 func (d *daemon) serveHTTP(listener net.Listener, cfg config.HTTP) (stop func()) {
 	server := &http.Server{
-		Handler: web.Handler(cfg, d, metrics.Handler(d.readMetrics)), ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler:     web.Handler(cfg, d, metrics.Handler(d.readMetrics)),
+		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
 	}
 	go func() { _ = server.Serve(listener) }()
 	scheme := "http://"

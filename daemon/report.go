@@ -51,7 +51,7 @@ func (d *daemon) NotReady() string {
 
 func (d *daemon) ownStreams() []status.Stream {
 	streams, prefix := []status.Stream{}, d.settings.Load().NATS.Prefix
-	for _, e := range d.roster.all() {
+	for _, e := range d.roster.All() {
 		stream := e.Status()
 		for i := range stream.Outputs {
 			stream.Outputs[i].Subject = prefix + "." + stream.Outputs[i].Subject
@@ -97,7 +97,7 @@ func (d *daemon) Report(ctx context.Context) (report status.Report) {
 
 func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int) ([]byte, error) {
 	request := snapshotRequest{stream, output, width}
-	if d.member != nil && d.roster.find(stream) == nil {
+	if d.member != nil && d.roster.Find(stream) == nil {
 		if owner := d.member.View().Owners[stream]; owner != "" && owner != d.member.ID() {
 			return d.ask(ctx, owner, "snapshot", request)
 		}
@@ -106,18 +106,18 @@ func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int)
 }
 
 func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, error) {
-	e := d.roster.find(request.Stream)
+	e := d.roster.Find(request.Stream)
 	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, func(s settings.Stream) bool { return s.Name == request.Stream }) {
 		return nil, errors.New("no node runs the stream")
 	}
 	if e == nil {
 		return nil, fmt.Errorf("the stream %.140q: %w", request.Stream, web.ErrNotFound)
 	}
-	view := e.Viewers()[request.Output]
-	if view == nil {
+	output := e.Outputs()[request.Output]
+	if output == nil {
 		return nil, fmt.Errorf("the output %.140q: %w", request.Output, web.ErrNotFound)
 	}
-	if e.isDone() {
+	if e.IsDone() {
 		return nil, errors.New("the stream is over")
 	}
 	select {
@@ -128,7 +128,7 @@ func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, err
 	}
 	var picture *image.RGBA
 	var file bytes.Buffer
-	err := view(func(shown *tensor.Message) (err error) {
+	err := output.View(func(shown *tensor.Message) (err error) {
 		picture, err = preview.Draw(&client.Message{Message: *shown}, request.Width)
 		return err
 	})

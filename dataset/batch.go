@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -27,7 +28,7 @@ type batch struct {
 	users         int // its reader's queue, workers, and whoever has its message
 	claimed, made int // of the picks
 	isDone        bool
-	message       sink.Message
+	message       wire.Message
 	err           error
 }
 
@@ -61,7 +62,7 @@ func (l *Loader) work() {
 		if errors.Is(err, plan.ErrDeviceLost) {
 			l.end(err)
 		}
-		var message sink.Message
+		var message wire.Message
 		isLast := err == nil && l.countMade(t)
 		if isLast {
 			message, err = l.seal(t.batch)
@@ -85,7 +86,7 @@ func (l *Loader) run(w *worker, t *task) (err error) {
 	return err
 }
 
-func (l *Loader) seal(b *batch) (sink.Message, error) {
+func (l *Loader) seal(b *batch) (wire.Message, error) {
 	first := b.samples[0]
 	extents, layout := first.batch(len(b.samples), l.Clip)
 	meta := tensor.Metadata{Seq: uint64(b.order.Batch), Layout: layout, Color: first.color}

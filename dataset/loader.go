@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -106,7 +107,7 @@ func (l *Loader) Close() {
 }
 
 // Get returns a batch, which is valid until release is called. If ctx ends first, the batch is still made.
-func (l *Loader) Get(ctx context.Context, request Request) (message sink.Message, release func(), err error) {
+func (l *Loader) Get(ctx context.Context, request Request) (message wire.Message, release func(), err error) {
 	defer context.AfterFunc(ctx, l.wake)()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

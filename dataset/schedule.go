@@ -3,7 +3,7 @@ package dataset
 import (
 	"context"
 
-	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/internal/wire"
 )
 
 // schedule starts the batches that the budget has room for: those that are asked for in their turn, and then
@@ -144,7 +144,7 @@ func (l *Loader) countMade(t *task) bool {
 }
 
 // leave ends a worker's part in a batch. The last worker brings the message, and the first failure is the batch's.
-func (l *Loader) leave(b *batch, isLast bool, message sink.Message, err error) {
+func (l *Loader) leave(b *batch, isLast bool, message wire.Message, err error) {
 	l.locked(func() {
 		if (isLast || err != nil) && !b.isDone {
 			b.isDone = true

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -46,7 +48,7 @@ func (i *inspector) Chain(steps int) ([]plan.Link, int) {
 	}}, depth
 }
 
-func (i *inspector) Send(_ sink.Route, m sink.Message) error {
+func (i *inspector) Send(_ sink.Route, m wire.Message) error {
 	message, err := tensor.Decode(m.Body.Data)
 	if err != nil {
 		return err
@@ -91,8 +93,8 @@ func TestTensorsAreMadeWhereTheyAreSentFromAndPaddedOnce(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", failEvery), func(t *testing.T) {
 				i := &inspector{Executor: newRig(t).Executor, t: t, failEvery: failEvery, fresh: map[*byte][]byte{}, indexes: map[string][]int64{}}
 				cfg := load(t, fmt.Sprintf("%s\nshm: {folder: %q}\nstreams: {a: {source: %q}, b: {source: %q}}", c.keys, t.TempDir(), wide, c.second))
-				group := NewGroup(cfg.SharedMemory, Options{Executor: i, Sink: i})
-				streams, err := group.Start(cfg)
+				group := NewGroup(Options{Options: chain.Options{Executor: i, Sink: i, SharedMemory: cfg.SharedMemory}})
+				streams, err := group.Start(cfg.Streams)
 				if err != nil {
 					t.Fatal(err)
 				}

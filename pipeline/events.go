@@ -3,17 +3,21 @@ package pipeline
 import (
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/chain"
+	"github.com/streamd-io/streamd/pipeline/meter"
 )
 
 func (s *Stream) counts() (total status.Counts, named map[string]status.Counts) {
 	total.Dropped, named = map[string]int64{}, map[string]status.Counts{}
 	for _, o := range s.outputs {
-		counts := status.Counts{Published: o.sent.Load(), Dropped: o.drops.totals(), BadReplies: o.badReplies.Load()}
+		counts := o.Meter.Counts()
 		total.Published += counts.Published
 		total.BadReplies += counts.BadReplies
 		for reason, frames := range counts.Dropped {
@@ -27,54 +31,94 @@ func (s *Stream) counts() (total status.Counts, named map[string]status.Counts) 
 }
 
 func (s *Stream) announce(event status.Event, cause error) {
-	if s.OnEvent == nil {
+	if s.options.OnEvent == nil {
 		return
 	}
 	event.Counts, event.Outputs = s.counts()
-	event.Stream, event.Run, event.Time, event.Received = s.config.Name, s.run, time.Now().UnixNano(), s.received.Load()
-	if event.Lease = s.Lease(); cause != nil {
+	event.Stream, event.Run, event.Lease = s.settings.Name, s.run, s.Lease()
+	event.Time, event.Received = time.Now().UnixNano(), s.received.Load()
+	if cause != nil {
 		event.Cause, event.Reason = secret.Hide(cause.Error()), ingest.Reason(cause)
 	}
-	s.OnEvent(event)
+	s.options.OnEvent(event)
 }
 
-// reportFormat logs for each output, and makes an event of the first to get there.
-func (c *chain) reportFormat(j *job, first bool) {
+// formats is what has been told of the source's connections and formats.
+type formats struct {
+	mutex     sync.Mutex
+	logged    map[*chain.Output]mark
+	announced mark
+}
+
+type mark struct{ connection, epoch int64 }
+
+func (f *formats) hasPassed(connection int64) bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.announced.connection == connection
+}
+
+// notePassed logs a new connection or format for each output, and makes an event of the first to get there.
+func (s *Stream) notePassed(o *chain.Output, frame chain.Frame, bound *plan.Plan) {
+	if s.OnSent != nil {
+		total, _ := s.counts()
+		s.OnSent(total.Published, frame.Progress)
+	}
+	f, now := &s.formats, mark{frame.Connection, frame.Epoch}
+	f.mutex.Lock()
+	logged, announced := f.logged[o], f.announced
+	isNews := now != logged && now.connection == s.connection.Load()
+	if isNews {
+		f.logged[o] = now
+		f.announced = mark{now.connection, max(now.epoch, announced.epoch)}
+	}
+	f.mutex.Unlock()
+	if !isNews {
+		return
+	}
+
 	message := "the format changed"
-	if first {
+	if now.connection != logged.connection {
 		message = "playing"
 	}
-	a := c.attempt
-	width, height := j.Plan.Format.Upright()
-	a.journal.write(c.log, slog.LevelInfo, message, "source", a.config.Location.String(), "decoder", j.decoder(), "frame", fmt.Sprintf("%dx%d", width, height), "tensor", j.Plan.String())
-	if !c.hasAdvised {
-		for _, advice := range j.Plan.Advice {
-			c.log.Warn(advice)
+	s.journal.Write(o.Log(), slog.LevelInfo, message,
+		"source", s.settings.Location.String(), "decoder", decoderOf(frame), "frame", sizeOf(frame), "tensor", bound.String())
+	if logged == (mark{}) {
+		for _, advice := range bound.Advice {
+			o.Log().Warn(advice)
 		}
 	}
-	c.hasAdvised = true
-
-	a.announcing.Lock()
-	defer a.announcing.Unlock()
-	if a.announced == 0 {
-		a.playing.Store(true)
-		a.announce(status.Event{Event: "connected"}, nil)
-	} else if j.frame.epoch > a.announced {
-		a.announce(status.Event{Event: "format_changed"}, nil)
+	if now.connection != announced.connection {
+		s.announce(status.Event{Event: "connected"}, nil)
+	} else if now.epoch > announced.epoch {
+		s.announce(status.Event{Event: "format_changed"}, nil)
 	}
-	a.announced = max(a.announced, j.frame.epoch)
+}
+
+func decoderOf(frame chain.Frame) string {
+	if frame.Planes[0].Device != 0 {
+		return "nvdec"
+	}
+	return "software"
+}
+
+func sizeOf(frame chain.Frame) string {
+	width, height := frame.Format.Upright()
+	return fmt.Sprintf("%dx%d", width, height)
 }
 
 func (s *Stream) reportEnd(cause error) {
-	s.journal.flush()
+	s.journal.Flush()
 	total, _ := s.counts()
-	event, details := status.Event{Event: "ended"}, []any{"messages", total.Published, dropAttr(total.Dropped)}
+	event := status.Event{Event: "ended"}
+	details := []any{"messages", total.Published, meter.Attr(total.Dropped)}
 	if why := s.why.Load(); why != nil {
-		event.Stopped, details = *why, append(details, "stopped", *why)
+		event.Stopped = *why
+		details = append(details, "stopped", *why)
 	}
 	if cause != nil {
 		s.vitals.enter(status.Failed, cause)
-		s.log.Error("stream failed", append([]any{"source", s.config.Location.String(), "cause", cause}, details...)...)
+		s.log.Error("stream failed", append([]any{"source", s.settings.Location.String(), "cause", cause}, details...)...)
 	} else {
 		s.vitals.enter(status.Ended, nil)
 		s.log.Info("stream ended", details...)

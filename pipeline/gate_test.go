@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/pipeline/monitor"
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages/motion"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -31,7 +31,7 @@ func TestEachOutputHasItsOwnGateThroughRestarts(t *testing.T) {
 		end := r.event("ended")
 		for name, want := range map[string][]int64{"a": every(3, 30), "b": every(5, 30), "c": every(4, 30), "d": every(1, 30)} {
 			dropped := end.Outputs[name].Dropped
-			if got := sink.got("s." + name); !slices.Equal(got, want) || int(dropped[dropMotion]+dropped[dropFPS]) != 30-len(want) || name != "c" && dropped[dropFPS] > 0 {
+			if got := sink.got("s." + name); !slices.Equal(got, want) || int(dropped["motion"]+dropped["fps"]) != 30-len(want) || name != "c" && dropped["fps"] > 0 {
 				t.Errorf("%s sent %v and dropped %v", name, got, dropped)
 			}
 		}
@@ -69,7 +69,7 @@ func TestAChangeThatDidNotGetThroughIsSentAgain(t *testing.T) {
 	camera.Send(1, 1)
 	r.until(1)
 	r.stop()
-	if end := r.event("ended"); end.Published != 1 || end.Dropped[dropNATS] != 1 {
+	if end := r.event("ended"); end.Published != 1 || end.Dropped["nats"] != 1 {
 		t.Errorf("got %+v", end)
 	}
 }
@@ -78,7 +78,8 @@ func TestSparedFramesShowThatAStreamIsSound(t *testing.T) {
 	for _, keys := range []string{"motion: {threshold: 254}", "keyframes_only: true"} {
 		camera, r := (&testmedia.Camera{}).Start(t), newRig(t)
 		cfg := load(t, fmt.Sprintf("streams: {s: {source: %q, %s}}", camera.URL, keys))
-		streams, err := NewGroup(cfg.SharedMemory, Options{Executor: r, Sink: &recorder{t: t, indexes: map[string][]int64{}}}).Start(cfg)
+		options := chain.Options{Executor: r, Sink: &recorder{t: t, indexes: map[string][]int64{}}}
+		streams, err := NewGroup(Options{Options: options}).Start(cfg.Streams)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -86,8 +87,9 @@ func TestSparedFramesShowThatAStreamIsSound(t *testing.T) {
 		t.Cleanup(func() { <-r.ended })
 		camera.Viewer()
 		camera.Send(0, 9)
-		testnats.Eventually(t, "all frames count", func() bool { flow := streams[0].outputs[0].meter.flow(); return flow.Count == 1 && flow.Spared == 9 })
-		if report := streams[0].Status(); report.Problem != "" || streams[0].tally(time.Now(), make([]monitor.Flow, 1)).dropped > 0 {
+		flow := streams[0].outputs[0].Meter.Flow
+		testnats.Eventually(t, "all frames count", func() bool { return flow().Count == 1 && flow().Spared == 9 })
+		if report := streams[0].Status(); report.Problem != "" || flow().Lost > 0 {
 			t.Errorf("with %s: got %+v", keys, report)
 		}
 	}

@@ -6,17 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
-// The sinks of other tests take a message when the test gets to it, which is no outage.
-func init() { maxHoldUp = time.Hour }
-
 func TestABatchThatWaitsForNATSKeepsOnlyItsFilesRows(t *testing.T) {
-	defer func(usual time.Duration) { maxHoldUp = usual }(maxHoldUp)
-	maxHoldUp = 100 * time.Millisecond
+	const maxHoldUp = 100 * time.Millisecond
 	const fileFrames = 4
 	camera, r := (&testmedia.Camera{}).Start(t), newRig(t)
 	ctx, stop := context.WithCancel(t.Context())
@@ -24,10 +21,9 @@ func TestABatchThatWaitsForNATSKeepsOnlyItsFilesRows(t *testing.T) {
 	r.messages = make(chan *tensor.Message, 64)
 	r.offline.Store(true)
 	go r.run(ctx, load(t, fmt.Sprintf("streams: {camera: %q, file: {source: %q, pace: false}}\nbatches: {b: {streams: [camera, file], size: 5, pad: true, wait: 1h}}",
-		camera.URL, testmedia.Clip(t, "n.mp4", fileFrames, 10))), Options{Sink: r})
+		camera.URL, testmedia.Clip(t, "n.mp4", fileFrames, 10))), chain.Options{Sink: r, MaxHoldUp: maxHoldUp})
 	camera.Viewer()
 	testnats.Eventually(t, "the file is in the batch", func() bool { return r.jobs.Load() == fileFrames })
-	r.event("connected")
 	for n := range 6 { // the first fills the file's batch, and the others a second one that waits behind it
 		camera.Send(n, n)
 		testnats.Eventually(t, "the frame is processed", func() bool { return r.jobs.Load() > int64(fileFrames+n) })

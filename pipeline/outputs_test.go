@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -26,7 +28,7 @@ type recorder struct {
 	indexes map[string][]int64
 }
 
-func (r *recorder) Send(route sink.Route, m sink.Message) error {
+func (r *recorder) Send(route sink.Route, m wire.Message) error {
 	topic, meta, body := strings.TrimPrefix(route.Subject, "frames."), m.Metadata, m.Body.Data
 	if topic == "s.slow" {
 		<-r.free
@@ -63,7 +65,7 @@ func load(t *testing.T, text string) *config.Config {
 
 func (r *rig) record(ctx context.Context, source, keys string, limit uint64) *recorder {
 	sink := &recorder{t: r.t, free: make(chan struct{}), indexes: map[string][]int64{}}
-	go r.run(ctx, load(r.t, fmt.Sprintf("streams: {s: {source: %q, pace: false, %s}}", source, keys)), Options{Sink: sink, Limit: limit})
+	go r.run(ctx, load(r.t, fmt.Sprintf("streams: {s: {source: %q, pace: false, %s}}", source, keys)), chain.Options{Sink: sink, Limit: limit})
 	return sink
 }
 
@@ -89,11 +91,11 @@ func checkIntervals(t *testing.T, file string) {
 	connected, end := <-r.events, <-r.events
 	for name, want := range map[string][]int64{"a": every(10, 31), "b": {0, 8, 15, 23, 30}, "c": {0}, "d": every(1, 31), "e": every(1, 31), "f": every(1, 31)} {
 		counts := end.Outputs[name]
-		if got := sink.got("s." + name); !slices.Equal(got, want) || int(counts.Published) != len(want) || int(counts.Dropped[dropFPS]) != 31-len(want) {
+		if got := sink.got("s." + name); !slices.Equal(got, want) || int(counts.Published) != len(want) || int(counts.Dropped["fps"]) != 31-len(want) {
 			t.Errorf("%s sent %v and counted %+v", name, got, counts)
 		}
 	}
-	if connected.Event != "connected" || end.Event != "ended" || int64(end.Published)+end.Dropped[dropFPS] != 6*31 {
+	if connected.Event != "connected" || end.Event != "ended" || int64(end.Published)+end.Dropped["fps"] != 6*31 {
 		t.Errorf("the events are %+v and %+v", connected, end)
 	}
 }
@@ -130,7 +132,7 @@ func TestASlowOutputHoldsUpNoOtherOfACamera(t *testing.T) {
 	close(sink.free)
 	testnats.Eventually(t, "the slow output has the newest frame", func() bool { return slices.Contains(sink.got("s.slow"), 11) })
 	stop()
-	if slow := r.event("ended").Outputs["slow"]; slow.Dropped[dropBusy] == 0 || int64(slow.Published)+slow.Dropped[dropBusy] != 12 {
+	if slow := r.event("ended").Outputs["slow"]; slow.Dropped["busy"] == 0 || int64(slow.Published)+slow.Dropped["busy"] != 12 {
 		t.Errorf("it counted %+v", slow)
 	}
 }

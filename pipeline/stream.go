@@ -1,4 +1,5 @@
-// Package pipeline joins a source, an executor and a sink, and keeps them going.
+// Package pipeline runs streams: it feeds a source's frames to the chains of its outputs, and keeps that going.
+// It is not for other programs.
 package pipeline
 
 import (
@@ -8,147 +9,142 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/chain"
+	"github.com/streamd-io/streamd/pipeline/journal"
+	"github.com/streamd-io/streamd/pipeline/monitor"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
+var errInterrupted = errors.New("interrupted before its end")
+
 // Stream is one life of a configured stream.
 type Stream struct {
-	*Options
-	// OnSent, if set, hears how many messages an export has sent and what share of a file that is. Outputs call it at once.
+	// OnSent, if set, hears how many messages have been sent and what share of a file that is. Outputs call it at once.
 	OnSent func(count uint64, progress float64)
 
-	config  settings.Stream
-	log     *slog.Logger
-	run     string
-	lease   atomic.Uint64
-	threads int
-	outputs []*output
-	watched *output // whose pictures the monitor sees
-	nvdec   *ingest.NVDEC
-	current *attempt
+	options  *Options
+	settings settings.Stream
+	log      *slog.Logger
+	journal  *journal.Journal
+	run      string
+	threads  int
+	outputs  []*chain.Output
+	stop     func()        // ends the source
+	settled  chan struct{} // wakes who waits for the outputs to be idle
 
-	journal  journal
-	vitals   vitals
-	why      atomic.Pointer[string]
-	received atomic.Int64
-	unseen   position    // of the first frame that has not been received, however often a file is read again
-	playing  atomic.Bool // the attempt has passed a frame
-	stuck    atomic.Bool // an output has failed before it passed a single frame of the attempt
+	vitals     vitals
+	formats    formats
+	lease      atomic.Uint64
+	why        atomic.Pointer[string]
+	received   atomic.Int64
+	connection atomic.Int64 // counts the times that the source has been opened
 }
 
-// deviceError marks a failure of the executor, which starting again may cure.
-type deviceError struct{ error }
+func newStream(options *Options, keys settings.Stream) *Stream {
+	s := &Stream{options: options, settings: keys, log: slog.With("stream", keys.Name), journal: journal.New()}
+	s.run = options.NewRun()
+	s.settled = make(chan struct{}, 1)
+	s.connection.Store(1)
+	s.formats.logged = map[*chain.Output]mark{}
+	s.vitals.monitor = monitor.New(&s.settings)
+	s.vitals.enter(status.Starting, nil)
+	return s
+}
 
-func (e deviceError) Unwrap() error { return e.error }
+func (s *Stream) owner() *chain.Owner {
+	return &chain.Owner{
+		Settings: &s.settings, Run: s.run, Journal: s.journal,
+		OnImage: s.seeImage, OnPassed: s.notePassed, OnSettled: s.noteSettled,
+	}
+}
 
-// lastingError marks a failure that starting again would not cure, even for a camera.
-type lastingError struct{ error }
+func (s *Stream) setOutputs(outputs []*chain.Output) {
+	s.outputs = outputs
+	isSteady := func(o *chain.Output) bool { return !o.Pipeline.IsRandom() }
+	s.vitals.watched = outputs[max(slices.IndexFunc(outputs, isSteady), 0)]
+}
 
-// Config returns the stream's settings.
-func (s *Stream) Config() *settings.Stream { return &s.config }
+// Settings returns what the config says of the stream.
+func (s *Stream) Settings() *settings.Stream { return &s.settings }
 
 // Run plays the stream until it ends or fails for good, or until ctx ends and its last frames have drained.
 // It logs its own failure.
 func (s *Stream) Run(ctx context.Context) error {
-	stopWatching := func() {}
-	if !s.Export {
-		stopWatching = s.watch()
-	}
+	stopWatching := s.watch()
+	playing, stop := context.WithCancel(ctx)
+	defer stop()
+	s.stop = stop
+	var finishes []func() error
 	for _, o := range s.outputs {
-		if o.resign != nil {
-			defer o.resign()
-			defer context.AfterFunc(ctx, o.resign)()
-		}
+		finishes = append(finishes, o.Start(ctx))
 	}
-	err := s.chooseDecoder()
-	if err == nil {
-		err = newSupervisor(s).run(ctx)
+	supervisor := newSupervisor(s)
+	sourceErr := supervisor.run(playing)
+	for _, o := range s.outputs {
+		o.Close()
+	}
+	var errs []error
+	for _, finish := range finishes {
+		errs = append(errs, finish())
 	}
 	stopWatching()
-	for _, o := range s.outputs {
-		if o.leave != nil {
-			o.leave()
-		}
-	}
-	for _, o := range s.outputs {
-		err = cmp.Or(err, o.close())
+
+	errs = append(errs, sourceErr)
+	err := cmp.Or(errs...)
+	switch lost := slices.IndexFunc(errs, isLost); {
+	case lost >= 0:
+		err = errs[lost]
+	case ctx.Err() == nil || !s.options.Export:
+	case supervisor.isLive():
+		err = nil // that is how the export of a camera ends
+	case err != nil || supervisor.wasCutShort:
+		err = errInterrupted
 	}
 	s.reportEnd(err)
 	return err
 }
 
+func isLost(err error) bool { return errors.Is(err, plan.ErrDeviceLost) }
+
+// noteSettled stops the source once no output has a use for it.
+func (s *Stream) noteSettled(o *chain.Output) {
+	if o.IsOver() && (isLost(o.Err()) || s.isOver()) {
+		s.stop()
+	}
+	select {
+	case s.settled <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Stream) isOver() bool {
+	return !slices.ContainsFunc(s.outputs, func(o *chain.Output) bool { return !o.IsOver() })
+}
+
 // WillStop gives the word for why its context is about to end, which its last event carries.
 func (s *Stream) WillStop(why string) { s.why.Store(&why) }
 
-func (s *Stream) chooseDecoder() error {
-	switch gpu, onGPU := s.Executor.GPU(); {
-	case s.config.Decoder == ingest.DecoderNVDEC && !onGPU:
-		return errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to auto")
-	case s.config.Decoder == ingest.DecoderNVDEC:
-		s.nvdec = &ingest.NVDEC{GPU: gpu}
-	case s.config.Decoder == ingest.DecoderAuto && onGPU:
-		s.nvdec = &ingest.NVDEC{GPU: gpu, OnFallback: func(cause error) { s.log.Info("decoding in software, not with NVDEC", "because", cause) }}
-	}
-	return nil
-}
-
-// blameDevice finds out whether the decoder failed because the device is lost, which FFmpeg does not say.
-func (s *Stream) blameDevice(cause error) error {
-	_, free, err := s.Executor.Allocate(1)
-	if err == nil {
-		free()
-	}
-	switch {
-	case errors.Is(err, plan.ErrDeviceLost):
-		return err
-	case errors.Is(cause, ingest.ErrNVDEC):
-		return deviceError{cause}
-	default:
-		return cause
-	}
-}
-
-func (s *Stream) total(of func(*output) uint64) (total uint64) {
+// Renew gives a stream's messages the numbers of a later order. One goroutine calls it.
+func (s *Stream) Renew(order Order) {
+	s.lease.Store(order.Lease)
 	for _, o := range s.outputs {
-		total += of(o)
+		o.Renew(order.Lease, order.BatchLease)
 	}
-	return total
 }
 
-func (s *Stream) complete() bool {
-	return !slices.ContainsFunc(s.outputs, func(o *output) bool { return !o.isComplete() })
-}
+// Lease returns the number under which the stream runs, which is 0 outside a cluster.
+func (s *Stream) Lease() uint64 { return s.lease.Load() }
 
-func (s *Stream) newSource() (*ingest.Source, error) {
+// Outputs returns each by its label. The empty label stands for the first with detections, or else the first.
+func (s *Stream) Outputs() map[string]*chain.Output {
+	outputs := map[string]*chain.Output{}
 	for _, o := range s.outputs {
-		o.limiter = limiter{rate: o.FPS}
+		outputs[o.Label()] = o
 	}
-	options := s.config.Ingest()
-	options.Pace, options.Loop, options.Lossless = options.Pace && !s.Export, options.Loop && !s.Export, s.Export
-	options.Threads, options.NVDEC, options.Log = s.threads, s.nvdec, s.log
-	options.OnDecode = s.vitals.decoded
-	options.Wanted = func(index int64, elapsed time.Duration) bool { return s.current.wants(index, elapsed) }
-	options.OnSkip = func(index int64, between bool) { s.current.skip(index, between) }
-	options.OnDrop = func(frames int64, late bool) {
-		reason := dropDamaged
-		if late {
-			reason = dropDecoder
-		}
-		s.received.Add(frames)
-		for _, o := range s.outputs {
-			o.drops.count(reason, frames, s.playing.Load()) // every camera is joined between keyframes
-		}
-	}
-	return ingest.New(options)
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
+	detects := func(o *chain.Output) bool { return !o.Pipeline.EndsInImage() }
+	outputs[""] = s.outputs[max(slices.IndexFunc(s.outputs, detects), 0)]
+	return outputs
 }

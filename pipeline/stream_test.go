@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -16,6 +18,8 @@ import (
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
@@ -62,16 +66,18 @@ func (r *rig) start(source string, change func(*settings.Stream)) *rig {
 	r.stop = stop
 	go func() {
 		defer close(r.messages)
-		r.run(ctx, &config.Config{Streams: []settings.Stream{cfg}}, Options{Sink: r})
+		r.run(ctx, &config.Config{Streams: []settings.Stream{cfg}}, chain.Options{Sink: r})
 	}()
 	r.t.Cleanup(func() { r.until(-1) })
 	return r
 }
 
-func (r *rig) run(ctx context.Context, cfg *config.Config, options Options) {
-	options.Executor, options.OnEvent = r, func(event status.Event) { r.events <- event }
-	group := NewGroup(cfg.SharedMemory, options)
-	streams, err := group.Start(cfg)
+func (r *rig) run(ctx context.Context, cfg *config.Config, options chain.Options) {
+	options.Executor, options.SharedMemory = r, cfg.SharedMemory
+	// The sinks of most tests take a message when the test gets to it, which is no outage.
+	options.MaxHoldUp = cmp.Or(options.MaxHoldUp, time.Hour)
+	group := NewGroup(Options{Options: options, OnEvent: func(event status.Event) { r.events <- event }})
+	streams, err := group.Start(cfg.Streams)
 	if err != nil {
 		r.ended <- err
 		return
@@ -96,10 +102,10 @@ func (r *rig) Chain(steps int) ([]plan.Link, int) {
 	}), depth
 }
 
-func (r *rig) Send(_ sink.Route, m sink.Message) error {
+func (r *rig) Send(_ sink.Route, m wire.Message) error {
 	if r.offline.Load() {
 		r.refused.Add(1)
-		return sink.ErrUnavailable
+		return wire.ErrUnavailable
 	}
 	message, err := tensor.Decode(slices.Clone(m.Body.Data))
 	r.messages <- message
@@ -158,7 +164,7 @@ func TestAFileResumesAfterADeviceError(t *testing.T) {
 
 func TestALastingDeviceErrorEndsAFile(t *testing.T) {
 	clip := testmedia.Clip(t, "n.mp4", 1, 10)
-	for fault, attempts := range map[error]int64{errors.New("no memory"): maxRestarts, fmt.Errorf("bad: %w", plan.ErrDeviceLost): 1} {
+	for fault, attempts := range map[error]int64{errors.New("no memory"): 5, fmt.Errorf("bad: %w", plan.ErrDeviceLost): 1} {
 		r := newRig(t)
 		r.failing = func(int64) error { return fault }
 		if sent, err := r.start(clip, nil).until(-1), <-r.ended; len(sent) > 0 || !errors.Is(err, fault) || r.jobs.Load() != attempts {
@@ -175,16 +181,8 @@ func TestTheNewestLiveFrameWins(t *testing.T) {
 	got := r.until(29)
 	disconnect()
 	event := r.event("reconnecting")
-	if !slices.IsSorted(got) || int(event.Published) != len(got) || event.Dropped[dropBusy] != int64(30-len(got)) {
+	if !slices.IsSorted(got) || int(event.Published) != len(got) || event.Dropped["busy"] != int64(30-len(got)) {
 		t.Errorf("sent %v, and counted %+v", got, event)
-	}
-
-	c, released := &chain{output: &output{drops: dropCounter{log: slog.Default()}}, frames: make(chan decoded, 1)}, 0
-	for index := range int64(5) { // with nothing taking frames at all
-		c.offer(decoded{Frame: &tensor.Frame{Index: index, Release: func() { released++ }}, live: true})
-	}
-	if kept := (<-c.frames).Index; kept != 4 || released != 4 || c.drops.totals()[dropBusy] != 4 {
-		t.Errorf("frame %d was kept, %d were released and %v counted", kept, released, c.drops.totals())
 	}
 }
 
@@ -204,7 +202,7 @@ func TestLiveFramesAreDroppedWhileNATSIsAway(t *testing.T) {
 		t.Errorf("after the outage came %+v", message.Metadata)
 	}
 	r.stop()
-	if event := r.event("ended"); event.Dropped[dropNATS] != 3 || event.Published != 1 || event.Cause != "" {
+	if event := r.event("ended"); event.Dropped["nats"] != 3 || event.Published != 1 || event.Cause != "" {
 		t.Errorf("got %+v", event)
 	}
 }

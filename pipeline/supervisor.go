@@ -9,17 +9,18 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/status"
 )
 
 const (
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 1500 * time.Millisecond // jitter adds or takes up to a half
+	maxDrain   = time.Second
 	// Cameras lock an account after a few failures.
 	firstPasswordRetry = time.Minute
 	lastPasswordRetry  = 10 * time.Minute
-	// maxRestarts is how often a device may fail with no frame getting through before a file is given up.
+	// maxRestarts is how often NVDEC may fail with no frame getting through before a file is given up.
 	maxRestarts = 5
 	// A failure that only repeats is reported again after this long, and then after twice as long each time.
 	firstReminder = time.Minute
@@ -28,9 +29,10 @@ const (
 
 // supervisor runs a stream's source again and again, and decides when to and when to stop.
 type supervisor struct {
-	*Stream
+	feeder
 	retry, passwordRetry *backoff.ExponentialBackOff
 	outage
+	wasCutShort bool // it was stopped before the source had ended
 }
 
 // outage is the time since a frame last got through.
@@ -44,79 +46,94 @@ type outage struct {
 
 func newSupervisor(s *Stream) *supervisor {
 	return &supervisor{
-		Stream:        s,
-		retry:         &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2, RandomizationFactor: 0.5},
-		passwordRetry: &backoff.ExponentialBackOff{InitialInterval: firstPasswordRetry, MaxInterval: lastPasswordRetry, Multiplier: 2},
+		feeder: feeder{Stream: s},
+		retry: &backoff.ExponentialBackOff{
+			InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2, RandomizationFactor: 0.5,
+		},
+		passwordRetry: &backoff.ExponentialBackOff{
+			InitialInterval: firstPasswordRetry, MaxInterval: lastPasswordRetry, Multiplier: 2,
+		},
 	}
 }
 
+// run returns the source's failure, if that has ended the stream.
 func (s *supervisor) run(ctx context.Context) error {
-	var source *ingest.Source
+	if err := s.chooseDecoder(); err != nil {
+		return err
+	}
 	for {
-		var err error
-		if source == nil || !source.Live() { // a live one carries its indexes on
-			if source, err = s.newSource(); err != nil {
+		if !s.isLive() { // a live source carries its indexes on
+			if err := s.open(); err != nil {
 				return err
 			}
 		}
-		passed := func(o *output) uint64 { return o.passed.Load() }
-		before := s.total(passed)
-		if err = s.attempt(ctx, source); err != nil && s.nvdec != nil {
-			err = s.blameDevice(err)
-		}
-		progressed := !s.stuck.Swap(false) && s.total(passed) > before
-		if progressed {
+		before := s.delivered
+		err := s.feed(ctx)
+		if s.delivered > before {
 			s.outage = outage{}
 			s.retry.Reset()
 			s.passwordRetry.Reset()
 		}
-		if over, err := s.isOver(ctx, source, err, progressed); over {
+		switch {
+		case err == nil || isLost(err):
+			return err
+		case ctx.Err() != nil || s.isOver():
+			s.wasCutShort = !s.isOver()
+			return nil
+		case !s.mayRecover(err):
 			return err
 		}
-		sleep(ctx, s.fail(err, time.Now()))
+		s.awaitIdle(ctx)
+		if ctx.Err() == nil {
+			s.connection.Add(1)
+			grace.Sleep(ctx, s.fail(err, time.Now()))
+		}
 	}
 }
 
-// isOver judges how an attempt ended, and returns the error that the stream ends with.
-func (s *supervisor) isOver(ctx context.Context, source *ingest.Source, err error, progressed bool) (bool, error) {
-	switch {
-	case errors.Is(err, plan.ErrDeviceLost):
-		return true, err
-	case s.complete():
-		return true, nil
-	case ctx.Err() != nil && s.Export && !source.Live() && err != nil:
-		return true, errInterrupted
-	case err == nil || ctx.Err() != nil:
-		return true, nil //nolint:nilerr // being told to stop is no failure
-	case errors.As(err, &lastingError{}):
-		return true, err
-	case source.Live() && !s.Export:
-		return false, nil
-	default:
-		return !errors.As(err, &deviceError{}) || !progressed && s.failures+1 >= maxRestarts, err
+// mayRecover reports whether the source is to be opened again after a failure.
+func (s *supervisor) mayRecover(err error) bool {
+	isEndless := s.isLive() && !s.options.Export || s.loops()
+	return isEndless || errors.Is(err, ingest.ErrNVDEC) && s.failures+1 < maxRestarts
+}
+
+// awaitIdle lets the last frames of a connection be counted before its end is told. A slow output is not waited for.
+func (s *supervisor) awaitIdle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxDrain)
+	defer cancel()
+	for _, o := range s.outputs {
+		for !o.IsIdle() && ctx.Err() == nil {
+			select {
+			case <-s.settled:
+			case <-ctx.Done():
+			}
+		}
 	}
 }
 
 // fail reports a failure unless it only repeats, and returns how long to wait.
 func (s *supervisor) fail(cause error, now time.Time) (wait time.Duration) {
-	if wait = s.retry.NextBackOff(); errors.Is(cause, ingest.ErrUnauthorized) {
+	wait = s.retry.NextBackOff()
+	if errors.Is(cause, ingest.ErrUnauthorized) {
 		wait = s.passwordRetry.NextBackOff()
 	}
 	s.vitals.enter(status.Reconnecting, cause)
-	if s.failures++; s.failures == 1 {
+	s.failures++
+	if s.failures == 1 {
 		s.began = now
 	}
-	details := []any{"source", s.config.Location.String(), "cause", cause, "in", wait.Round(time.Millisecond)}
+	details := []any{"source", s.settings.Location.String(), "cause", cause, "in", wait.Round(time.Millisecond)}
 	switch {
 	case cause.Error() != s.cause:
 		if errors.Is(cause, ingest.ErrStalled) {
-			s.journal.write(s.log, slog.LevelWarn, "stalled", "source", s.config.Location.String())
+			s.journal.Write(s.log, slog.LevelWarn, "stalled", "source", s.settings.Location.String())
 			s.announce(status.Event{Event: "stalled"}, cause)
 		}
-		s.journal.write(s.log, slog.LevelWarn, "trying again", details...)
+		s.journal.Write(s.log, slog.LevelWarn, "trying again", details...)
 		s.reminder = firstReminder
 	case now.Sub(s.reported) >= s.reminder:
-		s.journal.write(s.log, slog.LevelWarn, "still trying", append(details, "failures", s.failures, "for", now.Sub(s.began).Round(time.Second))...)
+		details = append(details, "failures", s.failures, "for", now.Sub(s.began).Round(time.Second))
+		s.journal.Write(s.log, slog.LevelWarn, "still trying", details...)
 		s.reminder = min(2*s.reminder, lastReminder)
 	default:
 		return wait

@@ -3,13 +3,10 @@ package pipeline
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
@@ -21,8 +18,8 @@ import (
 // bareStream has no source, and keeps its events and its log.
 func bareStream() (s *Stream, events *[]status.Event, log *bytes.Buffer) {
 	events, log = &[]status.Event{}, &bytes.Buffer{}
-	s = &Stream{Options: &Options{OnEvent: func(e status.Event) { *events = append(*events, e) }}, log: slog.New(slog.NewTextHandler(log, nil))}
-	s.journal.budget = newJournalBudget()
+	s = newStream(&Options{OnEvent: func(e status.Event) { *events = append(*events, e) }}, settings.Stream{})
+	s.log = slog.New(slog.NewTextHandler(log, nil))
 	return s, events, log
 }
 
@@ -54,28 +51,6 @@ func TestAWrongPasswordIsRetriedEverMoreSlowly(t *testing.T) {
 	}
 }
 
-func TestAFlappingStreamLogsLittleAndItsLastState(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, _, log := bareStream()
-		const changes = 36000
-		for n := range changes {
-			s.journal.write(s.log, slog.LevelInfo, "changed", "n", n)
-			time.Sleep(100 * time.Millisecond)
-		}
-		time.Sleep(journalInterval)
-		synctest.Wait()
-		lines, told := strings.Split(strings.TrimSpace(log.String()), "\n"), 0
-		for _, line := range lines {
-			_, count, _ := strings.Cut(line, "unlogged_changes=")
-			unlogged, _ := strconv.Atoi(count)
-			told += 1 + unlogged
-		}
-		if last := lines[len(lines)-1]; len(lines) > journalBurst+121 || told != changes || !strings.Contains(last, fmt.Sprint("n=", changes-1)) {
-			t.Errorf("%d lines tell of %d changes, and the last is %s", len(lines), told, last)
-		}
-	})
-}
-
 func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
 	r := newRig(t).start(camera.URL, func(c *settings.Stream) { c.StallTimeout, c.StartTimeout = time.Second, time.Minute })
@@ -103,7 +78,7 @@ func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 	}
 	want("connected", "")
 	r.stop()
-	if end := r.event("ended"); end.Received != 5 || end.Published != 2 || end.Dropped[dropDamaged] != 3 {
+	if end := r.event("ended"); end.Received != 5 || end.Published != 2 || end.Dropped["damaged"] != 3 {
 		t.Errorf("got %+v", end)
 	}
 }

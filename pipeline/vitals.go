@@ -2,14 +2,16 @@ package pipeline
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
+	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/chain"
+	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/monitor"
 )
 
@@ -18,7 +20,11 @@ type vitals struct {
 	mutex   sync.Mutex
 	shown   status.Stream // the fields that no counter holds
 	monitor *monitor.Monitor
-	history history
+	history meter.History
+	epoch   int64 // of the format that is shown
+
+	watched    *chain.Output // whose pictures the monitor sees
+	nextGlance time.Time
 }
 
 func (v *vitals) update(change func()) {
@@ -32,16 +38,23 @@ func (v *vitals) enter(state string, cause error) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	now := time.Now()
-	if v.shown.State != state {
-		v.shown.State, v.shown.Since = state, now.UnixNano()
-	}
+	v.setState(state, now)
 	if cause != nil {
-		v.shown.LastFailure = &status.Failure{Cause: secret.Hide(cause.Error()), Reason: ingest.Reason(cause), Time: now.UnixNano()}
+		text := secret.Hide(cause.Error())
+		v.shown.LastFailure = &status.Failure{Cause: text, Reason: ingest.Reason(cause), Time: now.UnixNano()}
 	}
-	switch state {
-	case status.Reconnecting:
-		v.shown.Reconnects, v.shown.Backlog = v.shown.Reconnects+1, 0
-	case status.Playing:
+	if state == status.Reconnecting {
+		v.shown.Reconnects++
+		v.shown.Backlog = 0
+	}
+}
+
+func (v *vitals) setState(state string, now time.Time) {
+	if v.shown.State == state {
+		return
+	}
+	v.shown.State, v.shown.Since = state, now.UnixNano()
+	if state == status.Playing {
 		v.monitor.Resume(now)
 	}
 }
@@ -49,16 +62,31 @@ func (v *vitals) enter(state string, cause error) {
 func (v *vitals) decoded(took time.Duration, frames, backlog int) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	v.shown.Decoding = status.Timing{Count: v.shown.Decoding.Count + uint64(frames), Total: v.shown.Decoding.Total + took}
+	v.shown.Decoding.Count += uint64(frames)
+	v.shown.Decoding.Total += took
 	v.shown.Backlog = backlog
 }
 
-// show tells of a new format as soon as it has made a tensor, since sending that may wait for long.
-func (c *chain) show(j *job) {
-	v := &c.stream.vitals
-	width, height := j.Plan.Format.Upright()
-	v.update(func() { v.shown.Frame, v.shown.Decoder = fmt.Sprintf("%dx%d", width, height), j.decoder() })
-	c.attempt.hasTensor.Do(func() { v.enter(status.Playing, nil) })
+// seeImage shows a new connection or format, and now and then gives the monitor a glance.
+func (s *Stream) seeImage(o *chain.Output, frame chain.Frame, bound *plan.Plan, image []byte) {
+	v, now := &s.vitals, time.Now()
+	wantsGlance := false
+	v.update(func() {
+		if frame.Epoch > v.epoch && frame.Connection == s.connection.Load() {
+			v.epoch = frame.Epoch
+			v.shown.Frame, v.shown.Decoder = sizeOf(frame), decoderOf(frame)
+			v.setState(status.Playing, now)
+		}
+		wantsGlance = o == v.watched && !now.Before(v.nextGlance) && v.monitor.WantsPictures()
+		if wantsGlance { // at even intervals, a scene that repeats could seem frozen
+			v.nextGlance = now.Add(watchInterval/2 + rand.N(watchInterval))
+		}
+	})
+	if wantsGlance {
+		black, white := o.Levels()
+		glance := monitor.Look(bound, image, monitor.Levels{Black: black, White: white})
+		v.update(func() { v.monitor.See(glance, now) })
+	}
 }
 
 // HasStarted reports whether the stream has passed a frame or met a failure.
@@ -71,23 +99,28 @@ func (s *Stream) HasStarted() (started bool) {
 func (s *Stream) Status() (report status.Stream) {
 	s.vitals.update(func() {
 		report = s.vitals.shown
-		if report.History = s.vitals.history.counts(); report.State != status.Ended && report.State != status.Failed {
+		report.History = s.vitals.history.Counts()
+		if report.State != status.Ended && report.State != status.Failed {
 			report.Expectations = s.vitals.monitor.Verdicts()
-			report.FPS, report.Age = s.vitals.history.recent()
+			report.FPS, report.Age = s.vitals.history.Recent()
 		}
 	})
-	report.Name, report.Source, report.Run, report.Received = s.config.Name, s.config.Location.String(), s.run, s.received.Load()
-	blockage := ""
+	report.Name, report.Source = s.settings.Name, s.settings.Location.String()
+	report.Run, report.Received = s.run, s.received.Load()
+	report.Problem = failureOf(&report)
 	for _, o := range s.outputs {
-		if report.State == status.Playing {
-			blockage = cmp.Or(blockage, o.Named(o.drops.blockage()))
+		output := o.Status()
+		output.Problem = secret.Hide(output.Problem)
+		if report.State != status.Playing && o.Err() == nil {
+			output.Problem = "" // it is of the past
 		}
-		report.Outputs = append(report.Outputs, o.status())
-		if last := o.meter.lastPublished(); !last.IsZero() {
-			report.LastFrame = max(report.LastFrame, last.UnixNano())
+		report.Problem = cmp.Or(report.Problem, o.Named(output.Problem))
+		report.Outputs = append(report.Outputs, output)
+		if !output.LastFrame.IsZero() {
+			report.LastFrame = max(report.LastFrame, output.LastFrame.UnixNano())
 		}
 	}
-	report.Problem = cmp.Or(failureOf(&report), blockage, breachOf(&report))
+	report.Problem = cmp.Or(report.Problem, breachOf(&report))
 	return report
 }
 
@@ -99,8 +132,10 @@ func failureOf(report *status.Stream) string {
 }
 
 func breachOf(report *status.Stream) string {
-	if i := slices.IndexFunc(report.Expectations, func(e status.Expectation) bool { return e.Breach != "" }); i >= 0 {
-		return report.Expectations[i].Breach
+	for _, expectation := range report.Expectations {
+		if expectation.Breach != "" {
+			return expectation.Breach
+		}
 	}
 	return ""
 }

@@ -2,11 +2,10 @@ package pipeline
 
 import (
 	"log/slog"
-	"math/rand/v2"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/pipeline/monitor"
+	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
@@ -19,6 +18,9 @@ func (s *Stream) Expect(expect settings.Expect) {
 
 // watch keeps the history and judges the stream, until the function that it returns is called.
 func (s *Stream) watch() (stop func()) {
+	if s.options.Export {
+		return func() {}
+	}
 	done := make(chan struct{})
 	go func() {
 		for ticks := time.Tick(watchInterval); ; {
@@ -34,15 +36,13 @@ func (s *Stream) watch() (stop func()) {
 }
 
 func (s *Stream) observe(now time.Time) {
-	flows := make([]monitor.Flow, len(s.outputs))
+	flows := make([]meter.Flow, len(s.outputs))
 	for i, o := range s.outputs {
-		flows[i] = o.meter.flow()
+		flows[i] = o.Meter.Flow()
 	}
 	var changed []status.Expectation
 	s.vitals.update(func() {
-		if s.vitals.history.isDue(now) {
-			s.vitals.history.add(s.tally(now, flows))
-		}
+		s.vitals.history.Add(now, flows)
 		if s.vitals.shown.State != status.Starting { // connecting has a limit of its own
 			changed = s.vitals.monitor.Judge(now, flows)
 		}
@@ -52,38 +52,13 @@ func (s *Stream) observe(now time.Time) {
 	}
 }
 
-func (s *Stream) tally(now time.Time, flows []monitor.Flow) tally {
-	t := tally{at: now}
-	for i, o := range s.outputs {
-		t.published, t.age = t.published+int64(flows[i].Count), t.age+flows[i].Age
-		for reason, frames := range o.drops.totals() {
-			if isLoss(reason) {
-				t.dropped += frames
-			}
-		}
-	}
-	return t
-}
-
 func (s *Stream) reportVerdict(verdict status.Expectation, now time.Time) {
 	if verdict.Breach != "" {
-		s.journal.write(s.log, slog.LevelWarn, "an expectation is breached", "expect", verdict.Key, "cause", verdict.Breach)
+		s.journal.Write(s.log, slog.LevelWarn, "an expectation is breached", "expect", verdict.Key, "cause", verdict.Breach)
 		s.announce(status.Event{Event: "breached", Expect: verdict.Key, Cause: verdict.Breach}, nil)
 		return
 	}
-	s.journal.write(s.log, slog.LevelInfo, "the breach is over", "expect", verdict.Key, "after", now.Sub(time.Unix(0, verdict.Since)).Round(time.Second))
+	lasted := now.Sub(time.Unix(0, verdict.Since)).Round(time.Second)
+	s.journal.Write(s.log, slog.LevelInfo, "the breach is over", "expect", verdict.Key, "after", lasted)
 	s.announce(status.Event{Event: "recovered", Expect: verdict.Key}, nil)
-}
-
-// glance shows the monitor a finished picture now and then. At even intervals, a scene that repeats could seem frozen.
-func (c *chain) glance(p *picture) {
-	s, now, wanted := c.stream, time.Now(), false
-	if c.output != s.watched || now.Before(c.nextGlance) {
-		return
-	}
-	c.nextGlance = now.Add(watchInterval/2 + rand.N(watchInterval))
-	if s.vitals.update(func() { wanted = s.vitals.monitor.WantsPictures() }); wanted {
-		glance := monitor.Look(p.plan, p.buffer.Data(), c.levels())
-		s.vitals.update(func() { s.vitals.monitor.See(glance, now) })
-	}
 }

@@ -87,7 +87,7 @@ func (b *Buffer) Release() {
 }
 
 // Seal returns the message whose image is the start of Data. A buffer is sealed once.
-func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (Message, error) {
+func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (wire.Message, error) {
 	size := dtype.Size()
 	for _, extent := range shape {
 		size *= extent
@@ -95,11 +95,11 @@ func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (Me
 	image := tensor.Tensor{DType: dtype, Shape: shape, Data: b.Data()[:size]}
 	header, err := tensor.Header(meta, "image", image)
 	if err != nil {
-		return Message{}, err
+		return wire.Message{}, err
 	}
 	start := b.header - len(header)
 	if start < shm.GenerationBytes {
-		return Message{}, fmt.Errorf("the message's header has %d bytes, over the limit of %d", len(header), b.header)
+		return wire.Message{}, fmt.Errorf("the message's header has %d bytes, over the limit of %d", len(header), b.header)
 	}
 	memory := b.memory
 	if b.slot != nil && &b.slot.Memory[0] != &memory[0] {
@@ -112,7 +112,7 @@ func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (Me
 		body.Place = new(b.slot.Stamp(start))
 		body.Hold = b.slot.Keep
 	}
-	return Message{Metadata: meta, Body: body}, nil
+	return wire.Message{Metadata: meta, Body: body}, nil
 }
 
 func (b *Buffer) keep(func()) (release func()) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/streamd-io/streamd/internal/wire"
 )
 
 // Folder is the path of a folder that takes each message as a file.
@@ -19,7 +21,7 @@ func (f Folder) Path(route Route, seq uint64, isJSON bool) string {
 }
 
 // Send stores a message. Its file appears whole or not at all.
-func (f Folder) Send(route Route, message Message) error {
+func (f Folder) Send(route Route, message wire.Message) error {
 	path := f.Path(route, message.Seq, message.JSON)
 	if message.Seq == 0 {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

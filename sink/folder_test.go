@@ -5,13 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/streamd-io/streamd/internal/wire"
 )
 
 func TestAFolderTakesEachMessageWholeOrNotAtAll(t *testing.T) {
 	root := t.TempDir()
 	route := Route{Folder: "stream/output"}
 	send := func(seq uint64, isJSON bool) error {
-		message := Message{JSON: isJSON}
+		message := wire.Message{JSON: isJSON}
 		message.Seq = seq
 		message.Body.Data = fmt.Append(nil, seq)
 		return Folder(root).Send(route, message)

@@ -7,9 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,17 +16,15 @@ import (
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
-// ErrUnavailable means that a message was not sent because NATS cannot be reached just now.
-var ErrUnavailable = errors.New("NATS is unreachable")
+// patience is how long a server may keep us waiting before it counts as gone.
+const patience = 5 * time.Second
 
-// ErrNoAnswer means that no detector replied to a request.
-var ErrNoAnswer = errors.New("no answer")
-
-const (
-	// patience is how long a server may keep us waiting before it counts as gone.
-	patience = 5 * time.Second
-	maxReply = 256 << 20
-)
+// persistence has a connection made again for ever.
+var persistence = []nats.Option{
+	nats.MaxReconnects(-1), nats.ReconnectWait(500 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+	nats.FlusherTimeout(patience), nats.ReconnectOnFlusherError(), nats.PingInterval(patience),
+	nats.NoCallbacksAfterClientClose(),
+}
 
 // NATS publishes messages. It reconnects for ever, and holds nothing back for later, when it would be stale.
 type NATS struct {
@@ -54,10 +50,8 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 		pulse.beats.Store(false)
 		slog.Warn("lost the connection to NATS; retrying", "cause", err)
 	}
-	options = slices.Concat([]nats.Option{
-		nats.Name("streamd"), nats.MaxReconnects(-1), nats.ReconnectWait(500 * time.Millisecond), nats.ReconnectBufSize(-1),
-		nats.FlusherTimeout(patience), nats.ReconnectOnFlusherError(), nats.PingInterval(patience), nats.IgnoreAuthErrorAbort(),
-		nats.NoCallbacksAfterClientClose(), nats.ReconnectHandler(connected), nats.ReconnectErrHandler(complain),
+	options = slices.Concat(persistence, []nats.Option{
+		nats.Name("streamd"), nats.ReconnectBufSize(-1), nats.ReconnectHandler(connected), nats.ReconnectErrHandler(complain),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { complain(conn, err) }),
 		nats.DisconnectErrHandler(lost),
 	}, options)
@@ -90,73 +84,26 @@ func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
 // Wire returns the connection, and the store of its bodies.
 func (n *NATS) Wire() (*nats.Conn, *wire.Store) { return n.conn, n.store }
 
-// wrap returns the NATS message for one of ours, and the end of the keeping of its body.
-func (n *NATS) wrap(subject string, m Message, retention wire.Retention) (*nats.Msg, func()) {
-	message := &nats.Msg{Subject: subject, Header: nats.Header{
-		wire.HeaderRun:     {m.Run},
-		wire.HeaderSeq:     {strconv.FormatUint(m.Seq, 10)},
-		wire.HeaderArrival: {strconv.FormatInt(m.Samples[0].Arrival, 10)},
-	}}
-	if m.Lease != 0 {
-		message.Header.Set(wire.HeaderLease, strconv.FormatUint(m.Lease, 10))
-	}
-	if m.JSON {
-		message.Header.Set(wire.HeaderEncoding, "json")
-	}
-	return message, n.store.Attach(message, m.Body, retention)
-}
-
 // Send publishes a message.
-func (n *NATS) Send(route Route, m Message) error {
+func (n *NATS) Send(route Route, m wire.Message) error {
 	return n.publish(n.prefix+"."+route.Subject, m, wire.Published)
 }
 
-func (n *NATS) publish(subject string, m Message, retention wire.Retention) error {
+func (n *NATS) publish(subject string, m wire.Message, retention wire.Retention) error {
 	if !n.Connected() {
-		return ErrUnavailable
+		return wire.ErrUnavailable
 	}
-	message, drop := n.wrap(subject, m, retention)
+	message := &nats.Msg{Subject: subject, Header: m.Header()}
+	drop := n.store.Attach(message, m.Body, retention)
 	if err := n.conn.PublishMsg(message); err != nil {
 		drop()
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return fmt.Errorf("%w: %w", wire.ErrUnavailable, err)
 	}
 	return nil
 }
 
-// Ask sends a message as a request, and returns the body of the reply. Calling release lets its memory be used again.
-func (n *NATS) Ask(ctx context.Context, subject string, m Message, timeout time.Duration) (body []byte, release func(), err error) {
-	if !n.Connected() {
-		return nil, nil, ErrUnavailable
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	request, drop := n.wrap(subject, m, wire.Request)
-	defer drop()
-	request.Header.Set(wire.HeaderTimeout, strconv.FormatInt(timeout.Milliseconds(), 10))
-	reply, err := n.conn.RequestMsgWithContext(ctx, request)
-	switch {
-	case errors.Is(err, nats.ErrNoResponders):
-		return nil, nil, fmt.Errorf("%w: no detector listens on %s", ErrNoAnswer, subject)
-	case err == nil && wire.Refusal(reply) != nil:
-		return nil, nil, fmt.Errorf("the detector reports an error: %w", wire.Refusal(reply))
-	case err != nil && ctx.Err() == nil:
-		return nil, nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	if err == nil {
-		reader := wire.Reader{Conn: n.conn, Limit: maxReply}
-		if m.Body.Place != nil {
-			reader.ReplyFolder = filepath.Dir(m.Body.Place.Path)
-		}
-		body, release, err = reader.Read(ctx, reply)
-	}
-	if err != nil && ctx.Err() != nil || errors.Is(err, wire.ErrExpired) {
-		return nil, nil, fmt.Errorf("%w on %s within %s; start more detectors, or raise the timeout", ErrNoAnswer, subject, timeout)
-	}
-	return body, release, err
-}
-
 // Answer replies to requests on a subject with what get returns, until the function that it returns is called.
-func (n *NATS) Answer(subject string, get func() (Message, error)) (stop func(), err error) {
+func (n *NATS) Answer(subject string, get func() (wire.Message, error)) (stop func(), err error) {
 	subscription, err := n.conn.Subscribe(n.prefix+"."+subject, func(request *nats.Msg) {
 		if request.Reply == "" {
 			return
@@ -172,11 +119,6 @@ func (n *NATS) Answer(subject string, get func() (Message, error)) (stop func(),
 	}
 	const waiting = 16
 	return func() { _ = subscription.Unsubscribe() }, subscription.SetPendingLimits(waiting, 1<<20)
-}
-
-// Announce publishes an event of a stream, if NATS is there to take it.
-func (n *NATS) Announce(stream string, event []byte) error {
-	return n.conn.Publish(n.prefix+".events."+stream, event)
 }
 
 // Linger gives consumers time to read the last references.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/shm"
+	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testnats"
 )
@@ -83,7 +84,7 @@ func (f *fixture) lend(extent Extent) *Buffer {
 }
 
 // seal fills a buffer with a value, and checks that its message says so.
-func (f *fixture) seal(b *Buffer, value byte) Message {
+func (f *fixture) seal(b *Buffer, value byte) wire.Message {
 	f.t.Helper()
 	want := bytes.Repeat([]byte{value}, len(b.Data()))
 	copy(b.Data(), want)
@@ -107,7 +108,7 @@ func (f *fixture) send(extent Extent) *shm.Place {
 }
 
 // hold reads a message as a consumer does.
-func (f *fixture) hold(m Message) (release func()) {
+func (f *fixture) hold(m wire.Message) (release func()) {
 	f.t.Helper()
 	var rings shm.Rings
 	defer rings.Close()

@@ -33,7 +33,8 @@ func (p *pulse) watch(conn *nats.Conn) {
 		if status == nats.CONNECTED && !answered && conn.IsConnected() && len(conn.Servers()) > 1 {
 			_ = conn.ForceReconnect() // the client's own pings would take three times as long to try another
 		}
-		if p.beats.Store(answered); status == nats.CLOSED {
+		p.beats.Store(answered)
+		if status == nats.CLOSED {
 			return
 		}
 	}

@@ -35,7 +35,7 @@ func (b *Binding) source(nth int, region string) *rand.Rand {
 
 // IsRandom reports whether the pipeline must be bound again for each frame.
 func (p *Pipeline) IsRandom() bool {
-	return slices.ContainsFunc(p.items, func(i item) bool { _, is := i.stage.(random); return is })
+	return slices.ContainsFunc(p.items, func(i entry) bool { _, is := i.stage.(random); return is })
 }
 
 // Steps returns how many steps every plan of the pipeline has.
@@ -54,7 +54,7 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 }
 
 func (p *Pipeline) rowsFollowFrame() bool {
-	return slices.ContainsFunc(p.items, func(i item) bool { t, is := i.stage.(*tile); return is && t.Width > 0 })
+	return slices.ContainsFunc(p.items, func(i entry) bool { t, is := i.stage.(*tile); return is && t.Width > 0 })
 }
 
 // Rows returns how many rows each frame makes, or 0 if that follows from the frame.
@@ -112,7 +112,7 @@ func (p *Pipeline) try(fuse bool) (*compiler, *refusal) {
 }
 
 type refusal struct {
-	item
+	entry
 	cause error
 }
 
@@ -124,11 +124,11 @@ type compiler struct {
 	randoms int     // stages met so far
 }
 
-func (c *compiler) compile(items []item) *refusal {
+func (c *compiler) compile(items []entry) *refusal {
 	c.rows = []*pass{firstPass(c.Format, c.trial)}
-	var split item
+	var split entry
 	for i, item := range items {
-		if i > 0 && (!c.Fuse || !item.fuses(c.rows[0])) {
+		if i > 0 && (!c.Fuse || !item.stage.(imageStage).fuses(c.rows[0])) {
 			c.steps = append(c.steps, slices.Clone(c.rows))
 			for parent, pass := range c.rows {
 				c.rows[parent] = pass.next(parent)
@@ -152,7 +152,7 @@ func (c *compiler) compile(items []item) *refusal {
 	return nil
 }
 
-func (c *compiler) add(item item) (err error) {
+func (c *compiler) add(item entry) (err error) {
 	for _, row := range c.rows {
 		row.Stages = append(row.Stages, item.name)
 	}

@@ -34,7 +34,12 @@ func (d declaration) parameters() any {
 }
 
 func (d declaration) reference() string {
-	text := fmt.Sprintf("## %s\n\n%s\n\n| Parameter | Values | Default | Meaning |\n|---|---|---|---|\n", d.name, d.create().meaning())
+	text := fmt.Sprintf("## %s\n\n%s\n\n", d.name, d.create().meaning())
+	if later, isLater := d.create().(Later); isLater {
+		takes, gives := later.Signature()
+		text += fmt.Sprintf("It takes %s, and gives %s.\n\n", takes, gives)
+	}
+	text += "| Parameter | Values | Default | Meaning |\n|---|---|---|---|\n"
 	for _, key := range strict.Keys(d.parameters()) {
 		name := "`" + key.Name + "`"
 		if key.Bare {

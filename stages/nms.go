@@ -10,11 +10,10 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/typo"
+	"github.com/streamd-io/streamd/tensor"
 )
 
-// NMS is the stage that turns a model's reply into boxes.
-type NMS struct {
-	afterImage
+type nms struct {
 	Format        string             `key:"format,required,bare" enum:"boxes yolov8 yolov5 detr end_to_end" doc:"What the [reply](detection.md#formats) holds."`
 	Score         float64            `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
 	IoU           *float64           `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for yolov8, and otherwise 0.45."`
@@ -33,22 +32,53 @@ type NMS struct {
 }
 
 func newNMS() stage {
-	return &NMS{Score: 0.25, MaxDetections: 300, MaxCandidates: 30000, Encoding: "tensors"}
+	return &nms{Score: 0.25, MaxDetections: 300, MaxCandidates: 30000, Encoding: "tensors"}
 }
 
-func (*NMS) meaning() string {
+func (*nms) meaning() string {
 	return "Picks boxes from a detector's reply, exactly as torchvision's non-maximum suppression does, and maps them to the frame's " +
 		"own pixels. Boxes from the rows of `tile` and `regions` are then suppressed among each other."
 }
 
-func (s *NMS) iou() float32 {
+func (*nms) Signature() (takes, gives Data) { return Reply, Boxes }
+
+func (s *nms) Summary() string { return s.Format }
+
+func (s *nms) CheckReply(outputs map[string]tensor.Tensor, rows int) error {
+	shapes := map[string]tensor.Tensor{} // with no data, nothing is converted
+	for name, t := range outputs {
+		shapes[name] = tensor.Tensor{DType: t.DType, Shape: t.Shape}
+	}
+	_, err := s.read(shapes, rows)
+	return err
+}
+
+func (s *nms) Start(executor plan.Executor) func(*Item) error {
+	return func(it *Item) error {
+		work, err := s.read(it.Tensors, len(it.Samples))
+		var rows [][]plan.Box
+		if work != nil {
+			rows, err = executor.Suppress(work)
+		}
+		if err != nil {
+			return err
+		}
+		it.Tensors = nil
+		it.Boxes = s.locate(rows, it.Image, it.Samples)
+		it.ClassNames = s.Names
+		it.JSON = s.Encoding == "json"
+		return nil
+	}
+}
+
+func (s *nms) iou() float32 {
 	if s.Format == "yolov8" {
 		return plan.RoundDown(*cmp.Or(s.IoU, new(0.7)))
 	}
 	return plan.RoundDown(*cmp.Or(s.IoU, new(0.45)))
 }
 
-func (s *NMS) check(node strict.Node) bool {
+func (s *nms) check(node strict.Node) bool {
 	if !s.readNames(node) {
 		return false
 	}
@@ -83,7 +113,7 @@ func (s *NMS) check(node strict.Node) bool {
 }
 
 // numbersOf returns the classes of a name or number, or records that there are none.
-func (s *NMS) numbersOf(at strict.Node, class string) (numbers []int) {
+func (s *nms) numbersOf(at strict.Node, class string) (numbers []int) {
 	for number, name := range s.Names {
 		if name == class {
 			numbers = append(numbers, number)

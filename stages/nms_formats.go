@@ -32,9 +32,9 @@ var formats = map[string]struct {
 	"end_to_end": {"one tensor [%d,K,6]", readEndToEnd},
 }
 
-// Read returns the work on a reply to a request of so many rows, or nil if it has no candidates.
+// read returns the work on a reply to a request of so many rows, or nil if it has no candidates.
 // An error says what was expected.
-func (s *NMS) Read(tensors map[string]tensor.Tensor, rows int) (*plan.Suppression, error) {
+func (s *nms) read(tensors map[string]tensor.Tensor, rows int) (*plan.Suppression, error) {
 	work := &plan.Suppression{
 		Rows: rows, ScoreCount: 1, Thresholds: s.thresholds, IoU: s.iou(), Agnostic: s.Agnostic,
 		MaxCandidates: s.MaxCandidates, MaxDetections: s.MaxDetections,
@@ -59,7 +59,7 @@ func (s *NMS) Read(tensors map[string]tensor.Tensor, rows int) (*plan.Suppressio
 }
 
 // namesFit compares the number of classes, where the reply shows it.
-func (s *NMS) namesFit(r reply, work *plan.Suppression) bool {
+func (s *nms) namesFit(r reply, work *plan.Suppression) bool {
 	if s.Format == "detr" {
 		logits, _ := r.get("logits", 0)
 		return logits.Shape[2]-1 == len(s.Names)
@@ -193,8 +193,10 @@ func readDETR(r reply, s *plan.Suppression) bool {
 	if !r.fits(boxes, -1, 4) || !r.fits(logits, boxes.Shape[1], -1) || logits.Shape[2] < 2 {
 		return false
 	}
-	s.Count, s.Centered, s.IoU, s.Classes = boxes.Shape[1], true, suppressNothing, make([]int32, r.rows*boxes.Shape[1])
-	scores, classes := make([]float32, len(s.Classes)), logits.Shape[2]
+	classes := logits.Shape[2]
+	s.Count, s.Centered, s.IoU = boxes.Shape[1], true, suppressNothing
+	s.Classes = make([]int32, len(logits.Data)/logits.DType.Size()/classes)
+	scores := make([]float32, len(s.Classes))
 	for i := range scores {
 		logit, best, sum := func(class int) float64 { return element(logits, i*classes+class) }, 0, 0.0
 		for class := range classes - 1 {

@@ -13,8 +13,8 @@ type sighting struct {
 	row int
 }
 
-// Locate returns the boxes of one frame in its own pixels, given those that each of its rows has kept.
-func (s *NMS) Locate(rows [][]plan.Box, image plan.Image, samples []tensor.Sample) []plan.Box {
+// locate returns the boxes of one frame in its own pixels, given those that each of its rows has kept.
+func (s *nms) locate(rows [][]plan.Box, image plan.Image, samples []tensor.Sample) []plan.Box {
 	unit := [2]float64{1, 1}
 	if s.Normalized || s.Format == "detr" {
 		unit = [2]float64{float64(image.Width), float64(image.Height)}
@@ -39,7 +39,7 @@ func (s *NMS) Locate(rows [][]plan.Box, image plan.Image, samples []tensor.Sampl
 }
 
 // absorbs reports whether another row has seen the same object better. Within a row, that is settled.
-func (s *NMS) absorbs(kept []sighting, next sighting) bool {
+func (s *nms) absorbs(kept []sighting, next sighting) bool {
 	iou := s.iou()
 	for i := range kept {
 		switch better := &kept[i]; {

@@ -33,7 +33,7 @@ func coco91() []string {
 	return names
 }
 
-func (s *NMS) readNames(node strict.Node) bool {
+func (s *nms) readNames(node strict.Node) bool {
 	at := node.At("names")
 	switch {
 	case s.NamesFile != "" && s.Names != nil:
@@ -74,12 +74,4 @@ func readLines(path string) ([]string, error) {
 		lines[i] = strings.TrimSpace(lines[i])
 	}
 	return lines, err
-}
-
-// Name returns a class's name, or its number if it has none.
-func (s *NMS) Name(class int32) string {
-	if int(class) < len(s.Names) {
-		return s.Names[class]
-	}
-	return strconv.Itoa(int(class))
 }

@@ -2,6 +2,7 @@ package stages_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -19,6 +20,22 @@ type reply = map[string]tensor.Tensor
 
 func floats(shape []int, values ...float32) tensor.Tensor { return tensor.Of(values, shape...) }
 
+// reference is an executor that checks each index.
+type reference struct{ plan.Executor }
+
+func (reference) Suppress(work *plan.Suppression) ([][]plan.Box, error) { return work.Reference(), nil }
+
+// suppress runs a pipeline's last stage, which must refuse exactly the replies that it says it will.
+func suppress(t *testing.T, pipeline *stages.Pipeline, it *stages.Item) error {
+	nms := pipeline.Later[1].Later
+	foreseen := nms.(stages.ReplyChecker).CheckReply(it.Tensors, len(it.Samples))
+	err := nms.(stages.Processor).Start(reference{})(it)
+	if fmt.Sprint(foreseen) != fmt.Sprint(err) {
+		t.Errorf("its check says %v, and then it says %v", foreseen, err)
+	}
+	return err
+}
+
 // find returns the boxes of a reply about a 200×100 frame.
 func find(t *testing.T, before, keys string, outputs reply) (string, error) {
 	pipeline := plantest.Parse(t, "["+before+", detect: m, nms: {"+keys+"}]")
@@ -30,13 +47,13 @@ func find(t *testing.T, before, keys string, outputs reply) (string, error) {
 	for _, row := range bound.Rows {
 		samples = append(samples, tensor.Sample{Width: 200, Height: 100, ToSource: row.ToSource})
 	}
-	work, err := pipeline.Detect.NMS.Read(outputs, len(samples))
-	if work == nil {
+	it := &stages.Item{Image: bound.Output(), Samples: samples, Tensors: outputs}
+	if err := suppress(t, pipeline, it); err != nil {
 		return "", err
 	}
 	var found []string
-	for _, box := range pipeline.Detect.NMS.Locate(work.Reference(), bound.Output(), samples) {
-		found = append(found, fmt.Sprintf("%s %.2g %.4g", pipeline.Detect.NMS.Name(box.Class), box.Score, box.Corners))
+	for _, box := range it.Boxes {
+		found = append(found, fmt.Sprintf("%s %.2g %.4g", it.ClassName(box.Class), box.Score, box.Corners))
 	}
 	return strings.Join(found, ", "), nil
 }
@@ -141,14 +158,14 @@ func TestRowsAreMergedInTheFramesPixels(t *testing.T) {
 	}
 }
 
-// The kernels trust a Suppression, so whatever Read takes must lie within its tensors. The reference checks each index.
+// The kernels trust a Suppression, so whatever nms takes must lie within its tensors. The reference checks each index.
 func FuzzRead(f *testing.F) {
 	f.Add([]byte{1, 6, 2}, []byte{}, []byte{})
 	f.Add([]byte{1, 2, 4}, []byte{1, 2}, []byte{1, 2})
 	f.Add([]byte{1, 2, 3}, []byte{1, 2, 4}, []byte{})
-	var formats []*stages.NMS
+	var formats []*stages.Pipeline
 	for _, format := range []string{"boxes", "yolov8", "yolov5", "detr", "end_to_end"} {
-		formats = append(formats, plantest.Parse(f, "[detect: m, nms: {score: -1, format: "+format+"}]").Detect.NMS)
+		formats = append(formats, plantest.Parse(f, "[detect: m, nms: {score: -1, format: "+format+"}]"))
 	}
 	f.Fuzz(func(t *testing.T, first, second, third []byte) {
 		outputs := reply{}
@@ -161,9 +178,12 @@ func FuzzRead(f *testing.F) {
 				outputs[fmt.Sprint(place)] = tensor.Tensor{DType: dtype, Shape: shape, Data: slices.Clip(make([]byte, count*dtype.Size()))}
 			}
 		}
-		for _, nms := range formats {
-			if work, _ := nms.Read(outputs, 1); work != nil && len(work.Reference()[0]) == 0 {
-				t.Errorf("%s kept nothing of %v", nms.Format, outputs)
+		isEmpty := func(t tensor.Tensor) bool { return len(t.Data) == 0 }
+		hasCandidates := !slices.ContainsFunc(slices.Collect(maps.Values(outputs)), isEmpty)
+		for _, pipeline := range formats {
+			it := &stages.Item{Samples: make([]tensor.Sample, 1), Tensors: outputs}
+			if suppress(t, pipeline, it) == nil && hasCandidates && len(it.Boxes) == 0 {
+				t.Errorf("%s kept nothing of %v", pipeline.Later[1].Summary(), outputs)
 			}
 		}
 	})

@@ -15,19 +15,20 @@ const maxStages = 64
 
 // Pipeline is a checked list of stages.
 type Pipeline struct {
-	written []item
-	items   []item // that make the image, with the stage that is implied
-	// Detect is set if the image goes to a model.
-	Detect *Detect
+	written []entry
+	items   []entry // that make the image, with the stage that is implied
+	// Later are the stages after the image.
+	Later []Named
 }
 
-type item struct {
+// entry is a stage in a pipeline.
+type entry struct {
 	stage
 	name string
 	node strict.Node // where the user asked for it
 }
 
-// String has each stage with all its parameters, so it is the same however the pipeline was written.
+// String has each image stage with all its parameters, so it is the same however the pipeline was written.
 func (p *Pipeline) String() string {
 	var text strings.Builder
 	for _, item := range p.items {
@@ -41,7 +42,7 @@ func (p *Pipeline) String() string {
 }
 
 // EndsInImage reports whether its result is the image itself, and not what a model has made of that.
-func (p *Pipeline) EndsInImage() bool { return p.Detect == nil }
+func (p *Pipeline) EndsInImage() bool { return len(p.Later) == 0 }
 
 // Presets returns the names of the built-in pipelines.
 func Presets() []string { return slices.Sorted(maps.Keys(presets)) }
@@ -64,14 +65,18 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	if list.Exists() {
 		pipeline.written, ok = parseList(list, named)
 	}
-	if ok {
-		pipeline.items, pipeline.Detect, ok = splitOffDetect(pipeline.written)
-	}
-	if !ok {
+	if !ok || !checkOrder(pipeline.written) {
 		return nil
 	}
+	for _, next := range pipeline.written {
+		if later, isLater := next.stage.(Later); isLater {
+			pipeline.Later = append(pipeline.Later, Named{later, next.name})
+		} else {
+			pipeline.items = append(pipeline.items, next)
+		}
+	}
 	if len(pipeline.items) == 0 || pipeline.items[0].name != colorStage {
-		pipeline.items = slices.Insert(pipeline.items, 0, item{stage: table[0].create(), name: colorStage, node: list})
+		pipeline.items = slices.Insert(pipeline.items, 0, entry{stage: table[0].create(), name: colorStage, node: list})
 	}
 	compiled, refusal := pipeline.try(true)
 	if refusal != nil {
@@ -85,7 +90,7 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	return pipeline
 }
 
-func parseList(list strict.Node, named map[string]*Pipeline) (items []item, ok bool) {
+func parseList(list strict.Node, named map[string]*Pipeline) (items []entry, ok bool) {
 	ok = true
 	for _, node := range list.Items() {
 		parsed, fine := parseItem(node, named)
@@ -97,7 +102,7 @@ func parseList(list strict.Node, named map[string]*Pipeline) (items []item, ok b
 	return items, ok
 }
 
-func parseItem(node strict.Node, named map[string]*Pipeline) ([]item, bool) {
+func parseItem(node strict.Node, named map[string]*Pipeline) ([]entry, bool) {
 	name, at, parameters, ok := splitItem(node)
 	if !ok {
 		return nil, false
@@ -129,7 +134,7 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]item, bool) {
 	if checked, has := stage.(interface{ check(strict.Node) bool }); has && ok {
 		ok = checked.check(parameters)
 	}
-	return []item{{stage, name, at}}, ok
+	return []entry{{stage, name, at}}, ok
 }
 
 // splitItem takes apart `name` or `name: parameters`.
@@ -153,7 +158,7 @@ func splitItem(node strict.Node) (name string, at, parameters strict.Node, ok bo
 	return name, at, parameters, at.Exists()
 }
 
-func expand(preset string, at strict.Node) []item {
+func expand(preset string, at strict.Node) []entry {
 	list, err := strict.Parse("preset", []byte(preset))
 	if err != nil {
 		at.Errorf("%v", err)

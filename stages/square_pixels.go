@@ -15,7 +15,7 @@ import (
 // as they are high. With 0, each frame's tag says that.
 func (p *Pipeline) WithSquarePixels(aspect float64) *Pipeline {
 	stretched := *p
-	stretch := item{&squarePixels{aspect}, "pixel_aspect", p.items[0].node}
+	stretch := entry{&squarePixels{aspect}, "pixel_aspect", p.items[0].node}
 	stretched.items = slices.Insert(slices.Clone(p.items), 1, stretch)
 	return &stretched
 }

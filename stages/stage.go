@@ -1,4 +1,5 @@
 // Package stages says what each stage of a pipeline means, and compiles pipelines into plans.
+// It is not for other programs.
 //
 // A stage is one file and one line in the table below. Its struct declares its parameters, which
 // yields their validation, the JSON Schema and the reference page.
@@ -13,10 +14,14 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// stage is a formula, a random or a splitter, or else detect or nms.
+// stage is an imageStage or a Later.
 type stage interface {
 	// meaning is the stage's paragraph in the reference.
 	meaning() string
+}
+
+// imageStage takes the image and gives it. It is also a formula, a random or a splitter.
+type imageStage interface {
 	// fuses reports whether the stage can join a pass without changing the result. The answer may
 	// depend on neither the frame's format nor a draw, because links are made before the first frame.
 	fuses(*pass) bool
@@ -71,7 +76,7 @@ var table = []declaration{
 	{"random_flip", func() stage { return &randomFlip{Direction: horizontal, P: 0.5} }},
 	{"random_affine", func() stage { return &randomAffine{warping: warping{Filter: bilinear}} }},
 	{"color_jitter", func() stage { return &colorJitter{} }},
-	{"detect", func() stage { return &Detect{Timeout: 2 * time.Second, InFlight: 2} }},
+	{"detect", func() stage { return &detect{Timeout: 2 * time.Second, InFlight: 2} }},
 	{"nms", newNMS},
 }
 

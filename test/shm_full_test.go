@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
@@ -84,6 +85,11 @@ func TestAnOutputWithNoRoomGoesByFetchUntilThereIsSome(t *testing.T) {
 	run := c.awaitBody("added.large", "fetch")
 	c.await(`go by fetch.* output=large .*shared memory needs 38 MiB .* which has 26 MiB free; enlarge it`)
 	c.awaitBody("added.small", "shm")
+	sick := c.awaitStream("added", func(s status.Stream) bool { return s.Problem != "" })
+	if !strings.HasPrefix(sick.Problem, "large: tensors go by fetch") || sick.Outputs[0].Problem == "" ||
+		sick.Outputs[1].Problem != "" {
+		t.Errorf("its state is %+v", sick)
+	}
 	finishLarge := watchForGaps(t, c.natsURL(), "streamd.frames.added.large")
 	finishSmall := watchForGaps(t, c.natsURL(), "streamd.frames.added.small")
 	if width := c.readWidth("added.large"); width != 640 {
@@ -95,6 +101,7 @@ func TestAnOutputWithNoRoomGoesByFetchUntilThereIsSome(t *testing.T) {
 	if c.awaitBody("added.large", "shm") != run {
 		t.Error("the stream started again")
 	}
+	c.awaitStream("added", func(s status.Stream) bool { return s.Problem == "" })
 	finishLarge()
 	finishSmall()
 	c.endsWithNoFailure()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/export"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 )
@@ -51,13 +52,13 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 	switch {
 	case len(cfg.Streams) == 0:
 		return usagef("the config has only datasets; add --dataset %s", cfg.Datasets[0].Name)
-	case cfg.Detects() && cfg.NATS.URL == "":
+	case cfg.UsesModels() && cfg.NATS.URL == "":
 		return usagef("export starts no NATS server, so detect needs nats.url to name the one that the detectors use")
 	case len(cfg.Datasets) > 0:
 		slog.Info("exporting the streams only; --dataset exports a dataset")
 	}
 	show := func(stream string) status.Progress { return progress.show(stream, "frames") }
 	return withExecutor(cfg, func(executor plan.Executor) error {
-		return daemon.Export(ctx, cfg, executor, c.Out, uint64(limit), show)
+		return export.Streams(ctx, cfg, executor, c.Out, uint64(limit), show)
 	})
 }

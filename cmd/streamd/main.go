@@ -11,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/internal/secret"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -51,7 +51,7 @@ func main() {
 	case errors.As(err, &usage):
 		fmt.Fprintln(os.Stderr, secret.Hide(usage.Error()))
 		os.Exit(exitUsage)
-	case !errors.Is(err, daemon.ErrStreamFailed):
+	case !errors.Is(err, status.ErrLogged):
 		slog.Error("cannot run", "cause", err)
 	}
 	os.Exit(exitFailure)

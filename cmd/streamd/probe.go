@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/ingest/probe"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
@@ -82,7 +82,7 @@ func (c *probeCommand) Run(ctx context.Context) error {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Source, result.Cause)
 	}
 	if err == nil && failure != nil {
-		return daemon.ErrStreamFailed
+		return status.ErrLogged
 	}
 	return err
 }

@@ -68,7 +68,7 @@ func (c *runCommand) run(ctx context.Context, log logFlags) error {
 }
 
 // follow returns nil if there is no file. A daemon with no use for SIGHUP ends with its terminal.
-func (c *runCommand) follow() *daemon.ConfigFile {
+func (c *runCommand) follow() *config.File {
 	if c.Config == "" {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (c *runCommand) follow() *daemon.ConfigFile {
 	if !c.Private {
 		signal.Notify(hangups, syscall.SIGHUP)
 	}
-	return &daemon.ConfigFile{Path: c.Config, Adjust: c.adjust, Hangups: hangups}
+	return &config.File{Path: c.Config, Adjust: c.adjust, Hangups: hangups}
 }
 
 func (c *runCommand) adjust(cfg *config.Config) error {
@@ -91,7 +91,7 @@ func (c *runCommand) adjust(cfg *config.Config) error {
 	return nil
 }
 
-func (c *runCommand) config(file *daemon.ConfigFile) (*config.Config, error) {
+func (c *runCommand) config(file *config.File) (*config.Config, error) {
 	preset := cmp.Or(c.Preset, "yolo")
 	switch {
 	case (c.Config == "") == (c.Source == ""):

@@ -20,7 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/daemon"
+	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/internal/tap"
@@ -63,7 +63,7 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 	case c.Save != "" && !slices.Contains([]string{".png", ".jpg", ".jpeg"}, strings.ToLower(filepath.Ext(c.Save))):
 		return usagef("--save takes a file that ends in .png or .jpg")
 	}
-	options, err := daemon.ClientOptions(server)
+	options, err := broker.ClientOptions(server)
 	if err != nil {
 		return err
 	}

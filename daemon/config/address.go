@@ -1,8 +1,10 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 )
 
@@ -29,4 +31,13 @@ func checkExposure(section, address string, allowed bool) error {
 	}
 	return fmt.Errorf("this address lets anyone on the network watch the streams; "+
 		"set %s.token, or %[1]s.username and %[1]s.password, or %[1]s.allow_anonymous: true", section)
+}
+
+// ListenError says why an address that has passed the checks cannot be listened on, and what to do.
+func ListenError(what, address string, cause error, remedy string) error {
+	var system *os.SyscallError
+	if errors.As(cause, &system) {
+		cause = system.Err
+	}
+	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, address, cause, remedy)
 }

@@ -78,7 +78,7 @@ func feed(s *settings.Stream, keys settings.OutputKeys, batch *settings.Batch, a
 		switch {
 		case other.Batch == batch:
 			at.Errorf("the stream %q is listed twice", s.Name)
-		case other.Name == "" && other.Pipeline != nil && other.Pipeline.Detect != nil && batch.Pipeline.Detect != nil:
+		case other.Name == "" && other.Pipeline != nil && !other.Pipeline.EndsInImage() && !batch.Pipeline.EndsInImage():
 			at.Errorf("the stream %q has detections already, from its pipeline (perhaps that in defaults) or another batch; remove one", s.Name)
 		}
 	}

@@ -24,7 +24,7 @@ type digests map[*stages.Pipeline]string
 
 func (d digests) pipeline(p *stages.Pipeline) string {
 	if d[p] == "" {
-		d[p] = digest(p.String(), p.Detect)
+		d[p] = digest(p.String(), p.Later)
 	}
 	return d[p]
 }

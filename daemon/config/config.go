@@ -56,10 +56,10 @@ func Defaults() *Config {
 	}
 }
 
-// Detects reports whether any pipeline asks a detector.
-func (c *Config) Detects() bool {
+// UsesModels reports whether any pipeline goes on after its image.
+func (c *Config) UsesModels() bool {
 	return slices.ContainsFunc(c.Streams, func(s settings.Stream) bool {
-		return slices.ContainsFunc(s.Outputs, func(o settings.Output) bool { return o.Pipeline.Detect != nil })
+		return slices.ContainsFunc(s.Outputs, func(o settings.Output) bool { return !o.Pipeline.EndsInImage() })
 	})
 }
 

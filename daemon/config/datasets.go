@@ -41,8 +41,9 @@ func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {
 			continue
 		}
 		d := dataset.NewConfig(name, node, keys.Settings, pipeline)
-		if pipeline.Detect != nil {
-			node.At("pipeline").Errorf("a dataset's pipeline ends in a tensor; remove detect, or make the video a stream")
+		if !pipeline.EndsInImage() {
+			node.At("pipeline").Errorf("a dataset's pipeline ends in a tensor; remove %s, or make the video a stream",
+				pipeline.Later[0].Name)
 		}
 		if d.Decoder == ingest.DecoderNVDEC && c.Device.Kind == CPU {
 			node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them")

@@ -93,11 +93,14 @@ type Output struct {
 	Published  uint64           `json:"published"`
 	Dropped    map[string]int64 `json:"dropped"`
 	BadReplies int64            `json:"bad_replies,omitempty"`
+	// Problem is why the output is sick, in a sentence.
+	Problem string `json:"problem,omitempty"`
 
-	Links    map[string]Timing `json:"-"`
-	Ages     Ages              `json:"-"`
-	Waiting  int               `json:"-"` // frames that wait for the first link
-	UnderWay int               `json:"-"`
+	LastFrame time.Time         `json:"-"`
+	Links     map[string]Timing `json:"-"`
+	Ages      Ages              `json:"-"`
+	Waiting   int               `json:"-"` // frames that wait for the first link
+	UnderWay  int               `json:"-"`
 }
 
 // History counts frames in equal steps of time. The last step is the newest whole one.

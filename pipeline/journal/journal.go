@@ -1,4 +1,5 @@
-package pipeline
+// Package journal logs a stream's changes of state without flooding the log. It is not for other programs.
+package journal
 
 import (
 	"context"
@@ -9,18 +10,14 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// A stream may log this many changes of state at once, and then one in each interval.
+// A stream may log this many changes at once, and then one in each interval.
 const (
-	journalBurst    = 40
-	journalInterval = 30 * time.Second
+	burst    = 40
+	interval = 30 * time.Second
 )
 
-func newJournalBudget() *rate.Limiter {
-	return rate.NewLimiter(rate.Every(journalInterval), journalBurst)
-}
-
-// journal logs a stream's changes of state. Of those that come too fast it logs the latest, once it may, with their number.
-type journal struct {
+// Journal logs the latest of the changes that come too fast, once it may, with their number.
+type Journal struct {
 	budget *rate.Limiter
 
 	mutex  sync.Mutex
@@ -29,18 +26,26 @@ type journal struct {
 	timer  *time.Timer
 }
 
-func (j *journal) write(log *slog.Logger, level slog.Level, message string, details ...any) {
+// New returns the journal of one stream.
+func New() *Journal { return &Journal{budget: rate.NewLimiter(rate.Every(interval), burst)} }
+
+// Write logs a change, now or later.
+func (j *Journal) Write(log *slog.Logger, level slog.Level, message string, details ...any) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.latest = func(more ...any) { log.Log(context.Background(), level, message, append(details, more...)...) }
 	if j.held == 0 && j.budget.Allow() {
 		j.latest()
-	} else if j.held++; j.held == 1 {
-		j.timer = time.AfterFunc(j.budget.Reserve().Delay(), j.flush)
+		return
+	}
+	j.held++
+	if j.held == 1 {
+		j.timer = time.AfterFunc(j.budget.Reserve().Delay(), j.Flush)
 	}
 }
 
-func (j *journal) flush() {
+// Flush logs the change that is held back, if there is one.
+func (j *Journal) Flush() {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	if j.held > 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
@@ -16,18 +17,8 @@ const (
 	leastOverdue = time.Second
 )
 
-// Flow is what an output has published so far.
-type Flow struct {
-	Count uint64
-	Age   time.Duration // of them all, from arrival to publication
-	// Spared counts the frames that keyframes_only or motion left out while nothing was in their way. They are as good as published.
-	Spared uint64
-	Last   time.Time     // of either kind
-	Gap    time.Duration // between the last two
-}
-
 type mark struct {
-	Flow
+	meter.Flow
 	at time.Time
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
@@ -83,7 +84,7 @@ func (m *Monitor) Resume(now time.Time) {
 }
 
 // Judge is called about twice a second with each output's flow. It returns the breaches that have begun or ended.
-func (m *Monitor) Judge(now time.Time, flows []Flow) (changed []status.Expectation) {
+func (m *Monitor) Judge(now time.Time, flows []meter.Flow) (changed []status.Expectation) {
 	m.began = cmp.Or(m.began, now)
 	for key, breach := range m.breaches(now, flows) {
 		verdict := &m.verdicts[key]
@@ -99,7 +100,7 @@ func (m *Monitor) Judge(now time.Time, flows []Flow) (changed []status.Expectati
 	return changed
 }
 
-func (m *Monitor) breaches(now time.Time, flows []Flow) (found [4]string) {
+func (m *Monitor) breaches(now time.Time, flows []meter.Flow) (found [4]string) {
 	for i := range m.outputs {
 		o, at := &m.outputs[i], mark{flows[i], now}
 		if least := m.expect.MinFPS; least != nil {

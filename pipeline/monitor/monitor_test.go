@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
@@ -16,7 +17,7 @@ const tick = 500 * time.Millisecond
 type rig struct {
 	*Monitor
 	played time.Duration
-	flow   Flow
+	flow   meter.Flow
 	log    []string
 }
 
@@ -41,7 +42,7 @@ func (r *rig) play(length, interval, age time.Duration, picture func() *Glance) 
 			}
 		}
 		if r.played%tick == 0 {
-			for _, verdict := range r.Judge(now, []Flow{r.flow}) {
+			for _, verdict := range r.Judge(now, []meter.Flow{r.flow}) {
 				r.log = append(r.log, fmt.Sprint(map[bool]string{true: "+", false: "-"}[verdict.Breach != ""], verdict.Key, " ", r.played))
 			}
 		}

@@ -62,10 +62,8 @@ func (o *Output) Describe(bound *plan.Plan) (lines []string) {
 	if batch := o.Batch; batch != nil {
 		lines = append(lines, fmt.Sprintf("batch %s: up to %s, within %s", batch.Name, bound.Output().Describe(batch.Size), batch.Wait))
 	}
-	if detect := o.Pipeline.Detect; detect != nil {
-		if lines = append(lines, "detect: "+detect.Subject); detect.NMS != nil {
-			lines = append(lines, "nms: "+detect.NMS.Format)
-		}
+	for _, stage := range o.Pipeline.Later {
+		lines = append(lines, stage.Name+": "+stage.Summary())
 	}
 	return lines
 }

@@ -1,4 +1,6 @@
 import asyncio
+import threading
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -77,7 +79,11 @@ def test_requests_that_have_timed_out_are_not_worked_on(daemon, serving, monkeyp
         read.append(message.reply)
         return read_message(connection, message)
 
+    async def stay_in_the_queue_group(*_):  # where requests come unasked
+        pass
+
     monkeypatch.setattr(_serve, "time", clock)
+    monkeypatch.setattr(_serve.Worker, "_called", stay_in_the_queue_group)
     monkeypatch.setattr(_serve.Worker, "_receive", receive)
     monkeypatch.setattr(Connection, "read", reading)
     detect = {"detect": {"subject": "models.test", "timeout": "300ms", "in_flight": 1}}
@@ -87,6 +93,51 @@ def test_requests_that_have_timed_out_are_not_worked_on(daemon, serving, monkeyp
         assert_found(next(detections))
     assert read[0] == received[0]
     assert len(expired) >= 2 and not set(expired) & set(read)
+
+
+def test_a_slow_model_is_sent_one_request_ahead_at_most(daemon, serving, monkeypatch):
+    received, waiting = [], []
+
+    async def receive(worker, request, receive=_serve.Worker._receive):
+        received.append(request.subject)
+        await receive(worker, request)
+
+    def model(request):
+        time.sleep(0.1)  # the model's own time
+        waiting.append((request.subject, len(received) - len(waiting) - 1))
+        return one_box(request)
+
+    monkeypatch.setattr(_serve.Worker, "_receive", receive)
+    detect = {"detect": {"subject": "models.test", "timeout": "30s", "in_flight": 8}}
+    url = daemon(rate=100, pipeline=enlarged(32, detect, {"nms": "boxes"})).url
+    serving("models.test", model, url)
+    eventually(lambda: len(waiting) >= 20)
+    assert set(waiting[10:20]) <= {("models.test", 0), ("models.test", 1)}
+    assert received[-1].startswith("_INBOX.")
+
+
+def test_the_other_worker_takes_all_the_work_of_one_that_hangs(daemon, serving):
+    hung, ending = threading.Event(), threading.Event()
+
+    def hang(request):
+        hung.set()
+        ending.wait()
+        return one_box(request)
+
+    detect = {"detect": {"subject": "models.test", "timeout": "1s"}}
+    url = daemon(rate=20, pipeline=enlarged(32, detect, {"nms": "boxes"})).url
+    try:
+        serving("models.test", hang, url)
+        assert hung.wait(60)
+        with streamd.subscribe("detections.s", url=url, timeout=60) as detections:
+            serving("models.test", one_box, url)
+            indexes = [next(detections).samples[0].index]
+            while len(indexes) < 20:  # until so many have come in a row
+                index = next(detections).samples[0].index
+                indexes = [*indexes, index] if index == indexes[-1] + 1 else [index]
+                assert index < 1000
+    finally:
+        ending.set()
 
 
 @pytest.mark.parametrize("is_coroutine", [True, False])

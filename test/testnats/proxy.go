@@ -1,9 +1,12 @@
 package testnats
 
 import (
+	"cmp"
 	"io"
+	"math"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,6 +18,8 @@ type Proxy struct {
 
 	mutex  sync.Mutex
 	thawed chan struct{}
+	choke  atomic.Int64
+	ended  <-chan struct{}
 }
 
 // StartProxy runs a proxy until the test ends.
@@ -27,6 +32,7 @@ func StartProxy(t testing.TB, behind *server.Server) *Proxy {
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &Proxy{URL: "nats://" + listener.Addr().String(), thawed: make(chan struct{})}
 	close(p.thawed)
+	p.ended = t.Context().Done()
 	address := behind.Addr().String()
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
@@ -47,6 +53,9 @@ func (p *Proxy) Freeze(t testing.TB) (thaw func()) {
 	return thaw
 }
 
+// ChokeAfter has each new connection freeze for good, and alone, once its client has sent so many bytes.
+func (p *Proxy) ChokeAfter(bytes int64) { p.choke.Store(bytes) }
+
 func (p *Proxy) join(client net.Conn, address string) {
 	defer client.Close()
 	upstream, err := net.Dial("tcp", address)
@@ -58,7 +67,10 @@ func (p *Proxy) join(client net.Conn, address string) {
 		defer client.Close()
 		_, _ = io.Copy(gate{p, client}, upstream)
 	}()
-	_, _ = io.Copy(gate{p, upstream}, client)
+	limit := cmp.Or(p.choke.Load(), math.MaxInt64)
+	if _, err := io.CopyN(gate{p, upstream}, client, limit); err == nil {
+		<-p.ended
+	}
 }
 
 type gate struct {

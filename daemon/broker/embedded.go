@@ -1,10 +1,12 @@
-package daemon
+package broker
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +23,7 @@ const embeddedMaxPayload = 8 << 20
 func startEmbedded(cfg config.NATS) (*server.Server, error) {
 	limitGarbage()
 	fail := func(cause error) (*server.Server, error) {
-		return nil, listenError("NATS", cfg.Listen, cause,
+		return nil, config.ListenError("NATS", cfg.Listen, cause,
 			"set nats.listen (or --nats-listen) to another address, or nats.url to use a server that is running")
 	}
 	address, err := net.ResolveTCPAddr("tcp", cfg.Listen)
@@ -115,3 +117,15 @@ func (*serverLog) Warnf(format string, args ...any) {
 
 func (*serverLog) Debugf(string, ...any) {}
 func (*serverLog) Tracef(string, ...any) {}
+
+// ballast is never touched, so it takes no memory. It only raises the heap size that collections are paced by.
+var ballast []byte //nolint:unused // see above
+
+// limitGarbage keeps the server's garbage, a copy of every message, to 8 MiB and a quarter of the live heap.
+// By default it would double the memory that a slow subscriber's backlog takes.
+func limitGarbage() {
+	if os.Getenv("GOGC") == "" {
+		ballast = make([]byte, 32<<20)
+		debug.SetGCPercent(25)
+	}
+}

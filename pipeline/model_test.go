@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/model"
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
 )
@@ -23,22 +26,38 @@ type question struct {
 
 type detector chan question
 
-var errMalformed = errors.New("malformed")
+var errMalformed = model.BadReply(errors.New("malformed"))
 
-func (d detector) Ask(ctx context.Context, _ string, request sink.Message, _ time.Duration) ([]byte, func(), error) {
+// scripted is a model that always has a worker free, and whose answers the test gives.
+type scripted struct {
+	questions detector
+	answers   atomic.Uint64
+}
+
+func (s *scripted) Reserve(context.Context) model.Turn { return s }
+func (s *scripted) Answers() uint64                    { return s.answers.Load() }
+func (s *scripted) Release()                           {}
+
+func (s *scripted) Infer(ctx context.Context, request wire.Message) (model.Reply, error) {
 	q := question{request.Samples[0].Stream, request.Samples[0].Index, make(chan error, 1)}
-	d <- q
+	s.questions <- q
 	select {
 	case err := <-q.answer:
 		if err != nil {
-			return nil, nil, err
+			return model.Reply{}, err
 		}
+		s.answers.Add(1)
 		rows := len(request.Samples)
-		body, err := tensor.Encode(nil, map[string]tensor.Tensor{"index": tensor.Of(slices.Repeat([]int64{q.index}, rows), rows)})
-		return body, func() {}, err
+		index := tensor.Of(slices.Repeat([]int64{q.index}, rows), rows)
+		return model.Reply{Outputs: map[string]tensor.Tensor{"index": index}, Release: func() {}}, nil
 	case <-ctx.Done():
-		return nil, nil, sink.ErrNoAnswer
+		return model.Reply{}, model.ErrNoAnswer
 	}
+}
+
+func (d detector) opener() model.Opener {
+	shared := &scripted{questions: d}
+	return func(string, time.Duration) model.Model { return shared }
 }
 
 // routes are the two ways from the stream s to a detector, with two frames under way.
@@ -47,11 +66,11 @@ var routes = map[string]string{
 	"in batch": "streams: {s: {source: %q, pace: false}}\nbatches: {b: {streams: s, pipeline: {detect: m}}}",
 }
 
-func startDetecting(t *testing.T, config string) (*rig, detector) {
+func startDetecting(t *testing.T, config string, patience time.Duration) (*rig, detector) {
 	r, d := newRig(t), make(detector, 64)
 	ctx, stop := context.WithCancel(t.Context())
 	r.stop, r.messages = stop, make(chan *tensor.Message, 64)
-	go r.run(ctx, load(t, config), Options{Sink: r, Detectors: d})
+	go r.run(ctx, load(t, config), chain.Options{Sink: r, Models: d.opener(), Patience: patience})
 	return r, d
 }
 
@@ -67,21 +86,25 @@ func (d detector) answerAll(r *rig) error {
 	}
 }
 
-func eachRoute(t *testing.T, source func(*testing.T) string, test func(*rig, detector)) {
+func clipOf(frames int) func(*testing.T) string {
+	return func(t *testing.T) string { return testmedia.Clip(t, "n.mp4", frames, 10) }
+}
+
+func eachRoute(t *testing.T, source func(*testing.T) string, patience time.Duration, test func(*rig, detector)) {
 	for name, text := range routes {
 		t.Run(name, func(t *testing.T) {
-			test(startDetecting(t, fmt.Sprintf(text, source(t))))
+			test(startDetecting(t, fmt.Sprintf(text, source(t)), patience))
 		})
 	}
 }
 
 func TestResultsKeepTheirOrderWhateverTheOrderOfReplies(t *testing.T) {
-	eachRoute(t, func(t *testing.T) string { return testmedia.Clip(t, "n.mp4", 10, 10) }, func(r *rig, d detector) {
+	eachRoute(t, clipOf(10), 0, func(r *rig, d detector) {
 		for range 5 {
 			both := []question{<-d, <-d}
 			slices.SortFunc(both, func(a, b question) int { return int(b.index - a.index) })
 			both[0].answer <- nil
-			both[1].answer <- sink.ErrNoAnswer
+			both[1].answer <- model.ErrNoAnswer
 			(<-d).answer <- nil
 		}
 		for i := range int64(10) {
@@ -97,18 +120,16 @@ func TestResultsKeepTheirOrderWhateverTheOrderOfReplies(t *testing.T) {
 }
 
 func TestAFileGivesUpOnADetectorThatNeverAnswers(t *testing.T) {
-	defer func(usual time.Duration) { filePatience = usual }(filePatience)
-	filePatience = time.Nanosecond
-	eachRoute(t, func(t *testing.T) string { return testmedia.Clip(t, "n.mp4", 30, 10) }, func(r *rig, d detector) {
+	eachRoute(t, clipOf(30), time.Nanosecond, func(r *rig, d detector) {
 		for {
 			select {
 			case q := <-d:
 				if q.index == 3 {
-					q.answer <- sink.ErrNoAnswer
+					q.answer <- model.ErrNoAnswer
 				}
 				close(q.answer)
 			case err := <-r.ended:
-				if err == nil || !strings.Contains(err.Error(), "no answer") || len(r.messages) != 3 {
+				if err == nil || !strings.Contains(err.Error(), "frame 3: no answer") || len(r.messages) != 3 {
 					r.t.Errorf("it sent %d messages, and ended with %v", len(r.messages), err)
 				}
 				return
@@ -118,15 +139,13 @@ func TestAFileGivesUpOnADetectorThatNeverAnswers(t *testing.T) {
 }
 
 func TestAFileWaitsWhileItsDetectorIsBusyWithOthers(t *testing.T) {
-	defer func(usual time.Duration) { filePatience = usual }(filePatience)
-	filePatience = 2 * askAgainAfter
-	r, d := startDetecting(t, fmt.Sprintf("defaults: {pace: false, pipeline: {detect: {subject: m, in_flight: 1}}}\nstreams: {a: %q, b: %[1]q}", testmedia.Clip(t, "n.mp4", 10, 10)))
+	r, d := startDetecting(t, fmt.Sprintf("defaults: {pace: false, pipeline: {detect: {subject: m, in_flight: 1}}}\nstreams: {a: %q, b: %[1]q}", testmedia.Clip(t, "n.mp4", 10, 10)), 200*time.Millisecond)
 	for range 6 {
 		both := []question{<-d, <-d}
 		slices.SortFunc(both, func(a, b question) int { return strings.Compare(a.stream, b.stream) })
 		both[0].answer <- nil
 		<-r.messages
-		both[1].answer <- sink.ErrNoAnswer
+		both[1].answer <- model.ErrNoAnswer
 	}
 	if err := d.answerAll(r); err != nil || len(r.messages) != 20-6 {
 		t.Errorf("%d more messages came, and then %v", len(r.messages), err)
@@ -136,17 +155,17 @@ func TestAFileWaitsWhileItsDetectorIsBusyWithOthers(t *testing.T) {
 func TestACamerasFrameThatAFileHasHeldUpIsDropped(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
 	r, d := startDetecting(t, fmt.Sprintf("streams: {camera: %q, file: %q}\nbatches: {b: {streams: [camera, file], wait: 1h, pipeline: {detect: {subject: m, timeout: 10ms}}}}",
-		camera.URL, testmedia.Clip(t, "n.mp4", 1, 10)))
+		camera.URL, testmedia.Clip(t, "n.mp4", 1, 10)), 0)
 	camera.Viewer()
 	camera.Send(0, 0)
-	(<-d).answer <- sink.ErrNoAnswer
+	(<-d).answer <- model.ErrNoAnswer
 	(<-d).answer <- nil
 	first := <-r.messages
 	r.stop()
 	if err := d.answerAll(r); err != nil || first.Samples[0].Stream != "file" || len(r.messages) > 0 {
 		t.Errorf("%+v and %d more messages came, and then %v", first.Samples, len(r.messages), err)
 	}
-	if dropped := r.event("ended").Dropped[dropDetector] + r.event("ended").Dropped[dropDetector]; dropped != 1 {
+	if dropped := r.event("ended").Dropped["detector"] + r.event("ended").Dropped["detector"]; dropped != 1 {
 		t.Errorf("%d drops were counted", dropped)
 	}
 }
@@ -156,7 +175,7 @@ func TestAnExportEndsWhicheverOfItsBatchesIsCompleteFirst(t *testing.T) {
 	for range 200 {
 		r := newRig(t)
 		r.messages = make(chan *tensor.Message, 64)
-		r.run(t.Context(), cfg, Options{Sink: r, Export: true, Limit: 2})
+		r.run(t.Context(), cfg, chain.Options{Sink: r, Export: true, Limit: 2})
 		if err := <-r.ended; err != nil || len(r.messages) != 4 {
 			t.Fatalf("%d batches came, and then %v", len(r.messages), err)
 		}
@@ -168,14 +187,14 @@ func TestACameraDropsAndCountsWhileItsDetectorIsSlowOrWrong(t *testing.T) {
 	eachRoute(t, func(t *testing.T) string {
 		camera = (&testmedia.Camera{}).Start(t)
 		return camera.URL
-	}, func(r *rig, d detector) {
+	}, 0, func(r *rig, d detector) {
 		disconnect := camera.Viewer()
 		camera.Send(0, 0)
 		first := <-d
 		camera.Send(1, 1)
 		second := <-d
 		camera.Send(2, 29)
-		first.answer <- sink.ErrNoAnswer
+		first.answer <- model.ErrNoAnswer
 		second.answer <- errMalformed
 		asked := 0
 		for index := int64(0); index < 29; asked++ {
@@ -195,8 +214,8 @@ func TestACameraDropsAndCountsWhileItsDetectorIsSlowOrWrong(t *testing.T) {
 			}
 		}
 		end := r.event("ended")
-		if dropped := end.Dropped; dropped[dropDetector] != 1 || dropped[dropReply] != 1 || end.BadReplies != 1 ||
-			int(end.Published) != asked || int64(asked)+dropped[dropBusy] != 28 {
+		if dropped := end.Dropped; dropped["detector"] != 1 || dropped["reply"] != 1 || end.BadReplies != 1 ||
+			int(end.Published) != asked || int64(asked)+dropped["busy"] != 28 {
 			r.t.Errorf("it asked %d times more, and counted %+v", asked, end.Counts)
 		}
 	})

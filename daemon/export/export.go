@@ -1,4 +1,5 @@
-package daemon
+// Package export runs the streams of a config to files. It is not for other programs.
+package export
 
 import (
 	"context"
@@ -11,40 +12,39 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline"
+	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 )
 
-// Export writes each output's messages, at most limit unless that is 0, as files in a folder.
-func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64, show func(stream string) status.Progress) error {
+// Streams writes each output's messages, at most limit unless that is 0, as files in a folder.
+func Streams(
+	ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64,
+	show func(stream string) status.Progress,
+) error {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return fmt.Errorf("cannot export there: %w", err)
 	}
-	folder, streams := sink.Folder(path), map[string]*settings.Stream{}
-	for i := range cfg.Streams {
-		streams[cfg.Streams[i].Name] = &cfg.Streams[i]
-	}
-	options := pipeline.Options{Executor: executor, Sink: folder, Export: true, Limit: limit, OnEvent: func(event status.Event) {
-		if event.Event == "ended" {
-			warnOfLeftovers(folder, streams[event.Stream], event)
-		}
-	}}
-	if cfg.Detects() {
-		detectors, err := connectTo(cfg.NATS.URL, cfg.NATS)
+	folder := sink.Folder(path)
+	options := chain.Options{Executor: executor, Sink: folder, SharedMemory: cfg.SharedMemory, Export: true, Limit: limit}
+	if cfg.UsesModels() {
+		link, err := broker.Connect(cfg.NATS)
 		if err != nil {
 			return err
 		}
-		defer detectors.Close()
-		options.Detectors = detectors
+		defer link.Close()
+		options.Models = model.OverNATS(link)
 	}
 	turns := make(chan struct{}, runtime.GOMAXPROCS(0)) // more files at once would only cost memory
 	return runStreams(ctx, cfg, options, func(ctx context.Context, s *pipeline.Stream) error {
-		keys := s.Config()
+		keys := s.Settings()
 		waitsForOthers := slices.ContainsFunc(keys.Outputs, func(o settings.Output) bool { return o.Batch != nil })
 		if keys.Location.Kind == location.File && !waitsForOthers {
 			turns <- struct{}{}
@@ -58,17 +58,20 @@ func Export(ctx context.Context, cfg *config.Config, executor plan.Executor, pat
 			progress.Update(count, share)
 		}
 		err := s.Run(ctx)
+		warnOfLeftovers(folder, s)
 		progress.Finish(err == nil)
 		return err
 	})
 }
 
 // runStreams lets one stream's failure stop the others only when the device is lost to all.
-func runStreams(ctx context.Context, cfg *config.Config, options pipeline.Options, run func(context.Context, *pipeline.Stream) error) error {
+func runStreams(
+	ctx context.Context, cfg *config.Config, options chain.Options, run func(context.Context, *pipeline.Stream) error,
+) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	group := pipeline.NewGroup(cfg.SharedMemory, options)
-	streams, err := group.Start(cfg)
+	group := pipeline.NewGroup(pipeline.Options{Options: options})
+	streams, err := group.Start(cfg.Streams)
 	if err != nil {
 		return err
 	}
@@ -88,22 +91,21 @@ func runStreams(ctx context.Context, cfg *config.Config, options pipeline.Option
 		})
 	}
 	running.Wait()
-	return verdict(failed.Load(), lost.Load())
+	return pipeline.Verdict(failed.Load(), lost.Load())
 }
 
-func warnOfLeftovers(folder sink.Folder, s *settings.Stream, end status.Event) {
-	for _, output := range s.Outputs {
-		counts, named := end.Outputs[output.Label()]
-		if !named {
-			counts = end.Counts
-		}
-		detect := output.Pipeline.Detect
-		if output.Batch != nil && detect == nil {
+func warnOfLeftovers(folder sink.Folder, s *pipeline.Stream) {
+	keys := s.Settings()
+	for i, report := range s.Status().Outputs {
+		output := keys.Outputs[i]
+		if output.Batch != nil && output.Pipeline.EndsInImage() {
 			continue // it has no files of its own
 		}
-		next := folder.Path(s.Route(output), counts.Published, detect != nil && detect.NMS != nil && detect.NMS.Encoding == "json")
-		if _, missing := os.Stat(next); missing == nil {
-			slog.Warn("files of an earlier, longer export remain", "stream", s.Name, "from", next)
+		for _, isJSON := range []bool{false, true} {
+			next := folder.Path(keys.Route(output), report.Published, isJSON)
+			if _, missing := os.Stat(next); missing == nil {
+				slog.Warn("files of an earlier, longer export remain", "stream", keys.Name, "from", next)
+			}
 		}
 	}
 }

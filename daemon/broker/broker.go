@@ -1,0 +1,133 @@
+// Package broker connects a daemon to NATS, and runs the embedded server. It is not for other programs.
+package broker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/grace"
+	"github.com/streamd-io/streamd/sink"
+)
+
+const (
+	// stopGrace is how long a daemon that is told to stop still waits for a server or a subscriber.
+	stopGrace = 2 * time.Second
+	// controlPatience has a frozen server given up before the other nodes give this one up.
+	controlPatience = 600 * time.Millisecond
+)
+
+// Link is a daemon's connections to the configured server, or to the embedded one, which then ends with it.
+type Link struct {
+	*sink.NATS
+	Events *sink.Events
+	URL    string // for clients
+
+	stopServer func()
+}
+
+// Open connects to the configured server, or starts the embedded one and connects to that.
+func Open(ctx context.Context, cfg config.NATS) (*Link, error) {
+	waiting := grace.After(ctx, stopGrace)
+	link := &Link{URL: cfg.URL, stopServer: func() {}}
+	route := nats.SetCustomDialer(dialer{waiting})
+	if cfg.URL == "" {
+		server, err := startEmbedded(cfg)
+		if err != nil {
+			return nil, err
+		}
+		link.URL = cfg.EmbeddedURL(server.Addr().String())
+		link.stopServer = func() { stopEmbedded(waiting, server) }
+		route = nats.InProcessServer(server)
+		cfg.URL, cfg.TLS = "nats://"+server.Addr().String(), config.TLS{} // nothing leaves the process
+	}
+	if err := link.connect(cfg, route); err != nil {
+		link.stopServer()
+		return nil, err
+	}
+	return link, nil
+}
+
+func (l *Link) connect(cfg config.NATS, route nats.Option) (err error) {
+	if l.NATS, err = Connect(cfg, route); err != nil {
+		return err
+	}
+	options, err := ClientOptions(cfg)
+	if err == nil {
+		l.Events, err = l.ConnectEvents(cfg.URL, append(options, route)...)
+	}
+	if err != nil {
+		l.NATS.Close()
+	}
+	return err
+}
+
+// Close sends what is left, and disconnects.
+func (l *Link) Close() {
+	var closing sync.WaitGroup
+	closing.Go(l.Events.Close)
+	l.NATS.Close()
+	closing.Wait()
+	l.stopServer()
+}
+
+// Connect makes one connection to the configured server.
+func Connect(cfg config.NATS, more ...nats.Option) (*sink.NATS, error) {
+	options, err := ClientOptions(cfg)
+	if err != nil {
+		return nil, err
+	}
+	publisher, err := sink.Connect(cfg.URL, cfg.Prefix, cfg.KeepMiB<<20, append(options, more...)...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", cfg.URL, err)
+	}
+	return publisher, nil
+}
+
+// ConnectControl makes a cluster's own connection, so that tensors cannot hold up a heartbeat. The Link reports outages.
+func ConnectControl(ctx context.Context, cfg config.NATS) (*nats.Conn, error) {
+	options, err := ClientOptions(cfg)
+	if err != nil {
+		return nil, err
+	}
+	complaints := rate.Sometimes{Interval: time.Minute}
+	complain := func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		complaints.Do(func() { slog.Warn("NATS reports an error on the cluster's connection", "cause", err) })
+	}
+	return nats.Connect(cfg.URL, append(options,
+		nats.Name("streamd control"), nats.SetCustomDialer(dialer{grace.After(ctx, stopGrace)}), nats.ErrorHandler(complain),
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
+		nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(controlPatience), nats.FlusherTimeout(2*controlPatience))...)
+}
+
+// ClientOptions returns the login and the certificates of a config.
+func ClientOptions(cfg config.NATS) (options []nats.Option, err error) {
+	switch {
+	case cfg.Username != "":
+		options = append(options, nats.UserInfo(cfg.Username, cfg.Password))
+	case cfg.Token != "":
+		options = append(options, nats.Token(cfg.Token))
+	case cfg.Credentials != "":
+		options = append(options, nats.UserCredentials(cfg.Credentials))
+	case cfg.NKey != "":
+		option, err := nats.NkeyOptionFromSeed(cfg.NKey)
+		if err != nil {
+			return nil, fmt.Errorf("nats.nkey: %w", err)
+		}
+		options = append(options, option)
+	}
+	if cfg.TLS.CA != "" {
+		options = append(options, nats.RootCAs(cfg.TLS.CA))
+	}
+	if cfg.TLS.Cert != "" {
+		options = append(options, nats.ClientCert(cfg.TLS.Cert, cfg.TLS.Key))
+	}
+	return options, nil
+}

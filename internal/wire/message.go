@@ -1,0 +1,37 @@
+package wire
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// ErrUnavailable means that a message was not sent because NATS cannot be reached just now.
+var ErrUnavailable = errors.New("NATS is unreachable")
+
+// Message is a body and what it says of itself.
+type Message struct {
+	tensor.Metadata
+	Body  Body
+	JSON  bool   // the body is that, not safetensors
+	Lease uint64 // of its stream, in a cluster
+}
+
+// Header returns the NATS headers that repeat what the message says of itself.
+func (m *Message) Header() nats.Header {
+	header := nats.Header{
+		HeaderRun:     {m.Run},
+		HeaderSeq:     {strconv.FormatUint(m.Seq, 10)},
+		HeaderArrival: {strconv.FormatInt(m.Samples[0].Arrival, 10)},
+	}
+	if m.Lease != 0 {
+		header.Set(HeaderLease, strconv.FormatUint(m.Lease, 10))
+	}
+	if m.JSON {
+		header.Set(HeaderEncoding, "json")
+	}
+	return header
+}

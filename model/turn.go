@@ -1,0 +1,149 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/wire"
+)
+
+const (
+	// callInterval is how often a daemon that has a frame and no worker calls for one.
+	callInterval  = 250 * time.Millisecond
+	probeInterval = 10 * time.Second
+)
+
+// turn is a place among those who wait for a worker, and then the grant of one.
+type turn struct {
+	*caller
+	grant   *grant // under the pool's mutex
+	granted chan struct{}
+}
+
+// grant says where a request goes.
+type grant struct {
+	worker *worker // nil for the queue group
+	// ifNobody is the error if nobody listens there. Without one, the request waits for another turn.
+	ifNobody error
+}
+
+func (t *turn) wait(ctx context.Context) {
+	t.granted = make(chan struct{})
+	t.mutex.Lock()
+	t.waiting = append(t.waiting, t)
+	t.dispatch()
+	hasWorker := t.grant != nil && t.grant.worker != nil
+	t.mutex.Unlock()
+	for !hasWorker {
+		t.call()
+		select {
+		case <-t.granted:
+			return
+		case <-ctx.Done():
+			t.giveUp(true)
+		case <-time.After(callInterval):
+			t.giveUp(false)
+		}
+	}
+}
+
+// giveUp falls back on the queue group, at once or if no worker has been ready for as long as a request may take.
+func (t *turn) giveUp(atOnce bool) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if slices.Contains(t.waiting, t) && (atOnce || time.Since(t.active) >= t.timeout) {
+		const advice = "they are hung, or too few"
+		t.give(grant{ifNobody: fmt.Errorf("%w: no detector on %s is ready; %s", ErrNoAnswer, t.subject, advice)})
+	}
+}
+
+// call asks the workers to say when they are ready. Those that were called lately will do so anyway.
+func (p *pool) call() {
+	p.mutex.Lock()
+	isDue := time.Since(p.called) >= callInterval
+	if isDue {
+		p.called = time.Now()
+	}
+	p.mutex.Unlock()
+	if isDue && p.link.Connected() {
+		_ = p.conn.PublishRequest(wire.CallSubject(p.subject), wire.ReadySubject(p.inbox), nil) // it is repeated
+	}
+}
+
+// nobodyAsks leaves only the queue group, which cannot say when it is ready.
+func (p *pool) nobodyAsks() {
+	if !p.hasPlain {
+		p.called = time.Time{} // a worker that starts now is found by the very next frame
+	}
+	for len(p.waiting) > 0 {
+		p.waiting[0].give(grant{ifNobody: fmt.Errorf("%w: no detector listens on %s", ErrNoAnswer, p.subject)})
+	}
+}
+
+// dispatch gives each free worker to the caller that was served longest ago.
+func (p *pool) dispatch() {
+	for len(p.waiting) > 0 {
+		w := p.leastBusy()
+		if w == nil && !p.hasPlain && p.link.Connected() {
+			return
+		}
+		if w != nil {
+			w.room--
+			w.underWay++
+			w.used = time.Now()
+			p.active = w.used
+		}
+		next := slices.MinFunc(p.waiting, func(a, b *turn) int { return a.served.Compare(b.served) })
+		next.give(grant{worker: w})
+	}
+}
+
+func (p *pool) leastBusy() (best *worker) {
+	for _, w := range p.workers {
+		switch {
+		case w.room == 0:
+		case best == nil, w.underWay < best.underWay, w.underWay == best.underWay && w.used.Before(best.used):
+			best = w
+		}
+	}
+	return best
+}
+
+func (t *turn) give(g grant) {
+	t.waiting = slices.DeleteFunc(t.waiting, func(other *turn) bool { return other == t })
+	t.grant = &g
+	t.served = time.Now()
+	close(t.granted)
+}
+
+// use returns nil if the turn has been used or released.
+func (t *turn) use() *grant {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	given := t.grant
+	t.grant = nil
+	return given
+}
+
+func (t *turn) Release() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.grant != nil && t.grant.worker != nil {
+		t.grant.worker.room++
+		t.grant.worker.underWay--
+		t.dispatch()
+	}
+	t.grant = nil
+}
+
+func (p *pool) isProbeDue() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	isDue := !p.hasPlain && time.Since(p.probed) >= probeInterval
+	if isDue {
+		p.probed = time.Now()
+	}
+	return isDue
+}

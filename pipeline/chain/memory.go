@@ -1,0 +1,55 @@
+package chain
+
+import (
+	"log/slog"
+	"maps"
+
+	"github.com/streamd-io/streamd/pipeline/settings"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// newPool is for messages of so many rows, or of one frame if that is 0.
+func (b *Builder) newPool(transport string, pipeline *stages.Pipeline, rows int, log *slog.Logger) *sink.Pool {
+	goesToFiles := b.options.Export && pipeline.EndsInImage()
+	if transport != settings.Shared || goesToFiles {
+		return sink.NewPool(b.options.Executor, nil, log)
+	}
+	pool := sink.NewPool(b.options.Executor, &b.options.SharedMemory, log)
+	b.needs[pool] = nil
+	if fixed := pipeline.Fixed(); fixed != nil {
+		samples := samplesOf(fixed, tensor.Sample{})
+		b.needs[pool] = new(sink.ExtentOf(max(rows, len(samples)), fixed.Output().Bytes(), samples))
+	}
+	return pool
+}
+
+// prepareMemory readies the folder of shared memory for new pools, and with reserve takes what they are known to need.
+func (b *Builder) prepareMemory(reserve bool) error {
+	if len(b.needs) == 0 || b.isPrepared {
+		return nil
+	}
+	b.isPrepared = true
+	if !reserve {
+		_ = b.options.SharedMemory.Prepare(nil) // each pool shows its own problem
+		return nil
+	}
+	maps.DeleteFunc(b.needs, func(_ *sink.Pool, extent *sink.Extent) bool { return extent == nil })
+	var extents []sink.Extent
+	for _, extent := range b.needs {
+		extents = append(extents, *extent)
+	}
+	err := b.options.SharedMemory.Prepare(extents)
+	for pool, extent := range b.needs {
+		if err == nil {
+			err = pool.Reserve(*extent)
+		}
+	}
+	if err != nil {
+		for pool := range b.needs {
+			pool.Close()
+		}
+	}
+	return err
+}

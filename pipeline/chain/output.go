@@ -1,0 +1,224 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/pipeline/journal"
+	"github.com/streamd-io/streamd/pipeline/meter"
+	"github.com/streamd-io/streamd/pipeline/settings"
+)
+
+// Owner is the stream that an output belongs to.
+type Owner struct {
+	Settings *settings.Stream
+	Run      string
+	Journal  *journal.Journal
+	// OnImage hears of each image as soon as it is made, since sending it may wait for long.
+	OnImage func(o *Output, frame Frame, bound *plan.Plan, image []byte)
+	// OnPassed hears of each frame that has gone through the pipeline, even if it found nobody there.
+	OnPassed func(o *Output, frame Frame, bound *plan.Plan)
+	// OnSettled hears whenever an output has counted a frame that it was offered.
+	OnSettled func(*Output)
+}
+
+// Output is one of the results that a stream makes of its frames. It counts each that it is offered exactly once.
+type Output struct {
+	settings.Output
+	Meter *meter.Meter
+	// Levels returns what black and white become in each channel of its images.
+	Levels func() (black, white [plan.Channels]float64)
+
+	chain
+	failure
+	owner   *Owner
+	filters []node // that see every frame, on the goroutine that offers it
+	mailbox *mailbox
+	passes  *passes
+	member  *member // if it feeds a batch
+	latest  latest
+	abandon func() // ends the chain's context
+
+	offered  int64
+	admitted atomic.Uint64
+	pending  atomic.Int64 // offered, and not yet counted
+}
+
+// Offer hands a frame to the chain. It waits while an earlier frame of a file does.
+func (o *Output) Offer(frame Frame) {
+	o.offered++
+	o.pending.Add(1)
+	it := &item{frame: frame, output: o, serial: o.offered}
+	it.Frame = frame.Frame
+	for i := range o.filters {
+		o.filters[i].process(it)
+	}
+	if it.err != nil {
+		o.settle(it)
+		return
+	}
+	it.queued = time.Now()
+	if replaced := o.mailbox.put(it); replaced != nil {
+		replaced.end(meter.Busy)
+		o.settle(replaced)
+	}
+}
+
+// Start runs the chain. The function that it returns waits for the frames that were offered before Close, and
+// returns why the output has failed, if it has. Once ctx has ended, no frame is tried twice.
+func (o *Output) Start(ctx context.Context) (finish func() error) {
+	ctx, o.abandon = context.WithCancel(ctx)
+	o.setContext(ctx)
+	if o.member != nil {
+		context.AfterFunc(ctx, o.member.resign)
+	}
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		o.flow(o.admit, func(it *item) {
+			o.settle(it)
+			<-o.slots
+		})
+	}()
+	return func() error {
+		<-drained
+		o.abandon()
+		o.latest.set(nil)
+		o.pool.Close()
+		return o.Err()
+	}
+}
+
+// Close says that no more frames will be offered.
+func (o *Output) Close() { o.mailbox.close() }
+
+// admit returns the next item once there is room for it. Work is pulled: it waits for all that the item needs
+// before it takes the frame, so a camera's is the newest when work on it starts.
+func (o *Output) admit() *item {
+	if o.isComplete() {
+		o.member.leave()
+	}
+	o.slots <- struct{}{}
+	o.passes.reserve()
+	isLive, more := o.mailbox.wait()
+	var it *item
+	switch {
+	case !more:
+		o.member.leave()
+	case o.isComplete():
+		it = o.take()
+		it.end(meter.Limit)
+	case !isLive && o.Err() != nil:
+		o.member.leave()
+		it = o.take()
+		it.end(meter.Failed)
+	case o.member != nil:
+		it = o.member.apply(isLive)
+	case o.model != nil && isLive:
+		turn := o.model.Reserve(o.lastChance)
+		it = o.take()
+		it.turn = turn
+	default:
+		it = o.take()
+	}
+	return it
+}
+
+// take returns the frame that waits, bound to its plan.
+func (o *Output) take() *item {
+	it := o.mailbox.take()
+	o.admitted.Add(1)
+	it.time("wait", it.queued)
+	if err := o.passes.bind(it); err != nil {
+		it.end(err)
+	}
+	return it
+}
+
+// settle is where every item of a frame ends.
+func (o *Output) settle(it *item) {
+	failedAt := o.failedAt.Load()
+	switch {
+	case it.err == nil:
+		o.remember(it, o.Meter.Publish(it.frame.Arrival))
+	case it.serial < failedAt:
+		o.Meter.Drop(reasonFor(it.err), 1)
+	default:
+		o.Meter.DropQuietly(reasonFor(it.err), 1)
+	}
+	if it.serial == failedAt && len(o.owner.Settings.Outputs) > 1 { // or else the stream's end says it
+		o.log.Error("an output failed", "cause", it.err)
+	}
+	if it.serial == failedAt && !it.frame.Live {
+		o.abandon()
+	}
+	if it.hasImage && it.serial < failedAt && !errors.Is(it.err, meter.Failed) {
+		o.owner.OnPassed(o, it.frame, it.plan)
+	}
+	it.free()
+	if it.batch != nil {
+		o.member.batch.release(it.batch)
+	}
+	o.pending.Add(-1)
+	o.owner.OnSettled(o)
+}
+
+func (o *Output) isComplete() bool {
+	if o.member != nil && o.Pipeline.EndsInImage() {
+		return o.member.batch.isComplete()
+	}
+	return o.Limit > 0 && o.admitted.Load() >= o.Limit
+}
+
+// Log returns the logger that names the output.
+func (o *Output) Log() *slog.Logger { return o.log }
+
+// IsOver reports whether it has failed, or has all the frames that an export wants.
+func (o *Output) IsOver() bool { return o.isComplete() || o.Err() != nil }
+
+// IsIdle reports whether it has counted every frame that it was offered.
+func (o *Output) IsIdle() bool { return o.pending.Load() == 0 }
+
+// Renew gives its messages the number of a later lease, and its batch's another. One goroutine calls it.
+func (o *Output) Renew(lease, batchLease uint64) {
+	o.lease.Store(lease)
+	if o.member != nil {
+		own := &o.member.batch.lease
+		own.Store(max(batchLease, own.Load()))
+	}
+}
+
+// Status returns its counts and its problem. Its subject has no prefix.
+func (o *Output) Status() status.Output {
+	choices := []meter.Reason{meter.FPS}
+	if o.owner.Settings.KeyframesOnly {
+		choices = append(choices, meter.Keyframes)
+	}
+	if o.Motion != nil {
+		choices = append(choices, meter.Motion)
+	}
+	report := o.Meter.Report(choices...)
+	report.Name, report.Subject = o.Label(), o.route.Subject
+	if o.mailbox.isFull() {
+		report.Waiting = 1
+	}
+	report.UnderWay = max(int(o.pending.Load())-report.Waiting, 0)
+	if bound := o.passes.bound.Load(); bound != nil {
+		report.Plan = o.Describe(bound)
+	}
+	pool := o.pool
+	if o.member != nil {
+		pool = o.member.batch.pool
+	}
+	if err := o.Err(); err != nil {
+		report.Problem = err.Error()
+	} else if err := pool.Problem(); err != nil && report.Problem == "" {
+		report.Problem = err.Error()
+	}
+	return report
+}

@@ -1,0 +1,156 @@
+package chain
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// passes runs an output's image stages, fused into a plan, on the executor. Each of its links is a node.
+type passes struct {
+	*Output
+	links []plan.Link
+	jobs  chan *plan.Job // that are idle. Each has scratch memory of its own
+	next  *plan.Job      // for the next item
+	bound atomic.Pointer[plan.Plan]
+}
+
+func newPasses(o *Output) *passes {
+	links, depth := o.Executor.Chain(o.Pipeline.Steps(o.Fuse))
+	p := &passes{Output: o, links: links, jobs: make(chan *plan.Job, depth)}
+	for range depth {
+		p.jobs <- &plan.Job{}
+	}
+	return p
+}
+
+func (p *passes) nodes() []node {
+	nodes := []node{{work: p.prepare}}
+	_, onGPU := p.Executor.GPU()
+	for i, link := range p.links {
+		name := fmt.Sprint("pass_", i+1)
+		if onGPU {
+			name = [...]string{"upload", "device"}[min(i, 1)]
+		}
+		nodes = append(nodes, node{always: true, work: func(it *item) error {
+			if it.err == nil && it.jobErr == nil {
+				defer it.time(name, time.Now())
+				it.jobErr = link(it.job)
+			}
+			return nil
+		}})
+	}
+	return append(nodes, node{work: p.finish, inline: true, always: true})
+}
+
+// reserve waits until the executor has room for another frame.
+func (p *passes) reserve() { p.next = <-p.jobs }
+
+func (p *passes) bind(it *item) error {
+	it.job = p.next
+	frame, stream := it.frame, p.owner.Settings.Name
+	before := p.bound.Load()
+	it.plan = before
+	if before == nil || before.Format != frame.Format || p.Pipeline.IsRandom() {
+		var err error
+		it.plan, err = p.Pipeline.Bind(stages.Binding{
+			Format: frame.Format, Fuse: p.Fuse, Seed: int64(p.Seed), Stream: stream, Index: frame.Index,
+		})
+		switch {
+		case err != nil && before == nil:
+			return neverFitted{err}
+		case err != nil && frame.Live:
+			return fmt.Errorf("the pipeline does not fit the camera's new frames: %w", err)
+		case err != nil:
+			return err
+		case before == nil && frame.Live: // a camera may come to a size that fits
+			p.clearFailure()
+		}
+		p.bound.Store(it.plan)
+	}
+	sample := tensor.Sample{Stream: stream, Index: frame.Index, PTS: int64(frame.PTS), Damaged: frame.Damaged}
+	sample.Width, sample.Height = frame.Format.Upright()
+	if !frame.CameraTime.IsZero() {
+		sample.Camera = frame.CameraTime.UnixNano()
+	}
+	if !p.Export {
+		sample.Arrival = frame.Arrival.UnixNano()
+	}
+	it.Image, it.Samples = it.plan.Output(), samplesOf(it.plan, sample)
+	return nil
+}
+
+// samplesOf returns a frame's sample for each row.
+func samplesOf(bound *plan.Plan, sample tensor.Sample) (samples []tensor.Sample) {
+	for _, row := range bound.Rows {
+		sample.ToSource, sample.Region, sample.Drawn = row.ToSource, row.Region, row.Drawn
+		samples = append(samples, sample)
+	}
+	return samples
+}
+
+// prepare gives the image its place in the message, unless it has one in a batch.
+func (p *passes) prepare(it *item) error {
+	if it.buffer == nil {
+		if err := p.lend(it, it, len(it.Samples)); err != nil {
+			return err
+		}
+		it.job.Padded = takeContents(it.buffer).pads(0, it.plan)
+	}
+	it.job.Plan, it.job.In, it.job.Out = it.plan, it.Frame.Planes, it.buffer.Data()
+	return nil
+}
+
+func (p *passes) finish(it *item) error {
+	job, err := it.job, it.jobErr
+	if err != nil {
+		*job = plan.Job{}
+		err = p.retry(it, err, func() error {
+			links, _ := p.Executor.Chain(len(it.plan.Steps)) // the usual ones are busy with later frames
+			return plan.Run(links, &plan.Job{Plan: it.plan, In: it.Frame.Planes, Out: it.buffer.Data()})
+		})
+	}
+	it.job = nil
+	p.jobs <- job
+	if err != nil || it.err != nil {
+		return err
+	}
+	it.hasImage = true
+	if it.batch == nil {
+		it.buffer.SwapNote(contents{it.plan})
+	}
+	p.owner.OnImage(p.Output, it.frame, it.plan, it.buffer.Data())
+	return nil
+}
+
+// lend gives an item a buffer for so many rows like those of a frame.
+func (c *chain) lend(it, like *item, rows int) error {
+	return like.output.try(like, func() (err error) {
+		it.buffer, err = c.pool.Lend(sink.ExtentOf(rows, like.Image.Bytes(), like.Samples))
+		return err
+	})
+}
+
+// contents are the plans whose results lie in a buffer, one after the other. They are noted on it once they are whole.
+type contents []*plan.Plan
+
+func takeContents(buffer *sink.Buffer) contents {
+	before, _ := buffer.SwapNote(nil).(contents)
+	return before
+}
+
+// pads reports whether a result that starts at a byte would find its padding there.
+func (c contents) pads(start int, next *plan.Plan) bool {
+	for _, earlier := range c {
+		if start == 0 {
+			return earlier.PadsLike(next)
+		}
+		start -= earlier.Bytes()
+	}
+	return false
+}

@@ -1,0 +1,104 @@
+package chain
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/grace"
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/pipeline/meter"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+const publishAgainAfter = 50 * time.Millisecond
+
+// publisher is the node that sends an item's message to the sink.
+type publisher struct {
+	*chain
+	encode func(it *item, seq uint64) (wire.Message, error)
+	repack func(*item) error // makes a batch anew of the parts that it has left
+	seq    uint64
+	// A camera's frames that arrived before this, in Unix nanoseconds, have waited behind a message for too long.
+	staleBefore int64
+}
+
+func (p *publisher) node() node { return node{work: p.publish, link: "publish"} }
+
+// publish waits for NATS with a file's frames. A camera's must not grow stale, even in the same batch.
+func (p *publisher) publish(it *item) error {
+	defer p.noteHoldUp(time.Now())
+	message, err := p.encode(it, p.seq)
+	if err != nil {
+		return err
+	}
+	err = wire.ErrUnavailable
+	if !slices.ContainsFunc(it.frames(), func(each *item) bool { return each.arrivedBefore(p.staleBefore) }) {
+		err = p.Sink.Send(p.route, message)
+	}
+	for errors.Is(err, wire.ErrUnavailable) && !it.isLive() && p.ctx.Err() == nil {
+		if it.shed(meter.NATS, (*item).isLive) {
+			if err := p.repack(it); err != nil {
+				return err
+			}
+			return p.publish(it)
+		}
+		it.block(meter.NATS)
+		grace.Sleep(p.ctx, publishAgainAfter)
+		err = p.Sink.Send(p.route, message)
+	}
+	if err == nil {
+		p.seq++
+	}
+	return err
+}
+
+func (p *publisher) noteHoldUp(start time.Time) {
+	if time.Since(start) > p.MaxHoldUp {
+		p.staleBefore = time.Now().Add(-p.MaxHoldUp).UnixNano()
+	}
+}
+
+// encodeResults returns the message of what the later stages have made of a frame.
+func (c *chain) encodeResults(it *item, seq uint64) (m wire.Message, err error) {
+	m = wire.Message{Metadata: it.metadata(c.run, seq), JSON: it.JSON, Lease: c.lease.Load()}
+	m.Version = tensor.Version
+	if it.Boxes != nil && len(it.Samples) > 1 { // the boxes are of the whole frame
+		whole := it.Samples[0]
+		whole.Region, whole.Drawn, whole.ToSource = "", nil, [6]float64{1, 0, 0, 0, 1, 0}
+		m.Samples = []tensor.Sample{whole}
+	}
+	if it.JSON {
+		m.Body.Data, err = json.Marshal(it.detections(m.Metadata))
+		return m, err
+	}
+	results := it.results(m.Metadata)
+	m.Body.Data, err = tensor.Encode(&results.Metadata, results.Tensors)
+	return m, err
+}
+
+// results returns an item's tensors, and its boxes as tensors too.
+func (it *item) results(meta tensor.Metadata) *tensor.Message {
+	m := &tensor.Message{Metadata: meta, Tensors: map[string]tensor.Tensor{}}
+	if it.Boxes != nil {
+		found := it.detections(meta)
+		m.Metadata, m.Tensors = found.Metadata, found.Tensors()
+	}
+	maps.Copy(m.Tensors, it.Tensors)
+	return m
+}
+
+func (it *item) detections(meta tensor.Metadata) *wire.Detections {
+	found := &wire.Detections{Metadata: meta, Boxes: [][4]float32{}, Scores: []float32{}, Classes: []int32{}}
+	for _, box := range it.Boxes {
+		found.Boxes = append(found.Boxes, box.Corners)
+		found.Scores = append(found.Scores, box.Score)
+		found.Classes = append(found.Classes, box.Class)
+		if it.ClassNames != nil {
+			found.Names = append(found.Names, it.ClassName(box.Class))
+		}
+	}
+	return found
+}

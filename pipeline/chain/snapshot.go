@@ -1,0 +1,92 @@
+package chain
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// latest holds what is to be seen of the last frame that an output published.
+type latest struct {
+	mutex  sync.Mutex
+	shown  *snapshot
+	copied time.Time
+}
+
+type snapshot struct {
+	item
+	seq uint64
+}
+
+// set takes nil once there will be no more.
+func (l *latest) set(next *snapshot) {
+	l.mutex.Lock()
+	before := l.shown
+	l.shown = next
+	l.mutex.Unlock()
+	if before != nil {
+		before.buffer.Release()
+	}
+}
+
+// hold returns the snapshot, if there is one, whose buffer the caller must release.
+func (l *latest) hold() *snapshot {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.shown != nil {
+		l.shown.buffer.Hold()
+	}
+	return l.shown
+}
+
+// remember keeps a frame for viewers. One that lies in a batch is copied, and so only now and then: a camera
+// that fell silent would hold the whole batch, and a slot of its shared memory.
+func (o *Output) remember(it *item, seq uint64) {
+	if o.Export || it.batch != nil && time.Since(o.latest.copied) < time.Second {
+		return
+	}
+	kept := &snapshot{seq: seq}
+	kept.Item = stages.Item{Image: it.Image, Samples: it.Samples, Boxes: it.Boxes, ClassNames: it.ClassNames}
+	kept.plan, kept.buffer = it.plan, it.buffer
+	if it.batch == nil {
+		kept.buffer.Hold()
+	} else {
+		if o.lend(&kept.item, it, len(it.Samples)) != nil {
+			return // the one before stays
+		}
+		copy(kept.buffer.Data(), it.buffer.Data())
+		o.latest.copied = time.Now()
+	}
+	o.latest.set(kept)
+}
+
+// View shows its last frame to a function: the image and boxes, and what black and white have become in it.
+func (o *Output) View(use func(*tensor.Message) error) error {
+	shown := o.latest.hold()
+	if shown == nil && !o.Pipeline.EndsInImage() {
+		return errors.New("no frame has come back from a detector on " + o.Pipeline.Later[0].Summary() + " yet")
+	}
+	if shown == nil {
+		return errors.New("no frame has come through this stream yet")
+	}
+	defer shown.buffer.Release()
+	m := shown.results(shown.metadata(o.run, shown.seq))
+	black, white := o.Levels()
+	m.Tensors["levels"] = tensor.Of(append(black[:], white[:]...), 2, len(black))
+	m.Tensors["image"] = tensor.Tensor{DType: shown.Image.DType, Shape: shown.plan.Shape(), Data: shown.buffer.Data()}
+	return use(m)
+}
+
+// Snapshot returns a copy of its last frame as a message.
+func (o *Output) Snapshot() (m wire.Message, err error) {
+	err = o.View(func(shown *tensor.Message) (err error) {
+		m.Metadata = shown.Metadata
+		m.Body.Data, err = tensor.Encode(&m.Metadata, shown.Tensors)
+		return err
+	})
+	return m, err
+}

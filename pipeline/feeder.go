@@ -1,0 +1,200 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/framerate"
+	"github.com/streamd-io/streamd/pipeline/chain"
+	"github.com/streamd-io/streamd/pipeline/meter"
+	"github.com/streamd-io/streamd/stages/motion"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// feeder offers each frame of a source to the outputs that it is due for, and counts it as dropped for the others.
+// It belongs to the goroutine that decodes.
+type feeder struct {
+	*Stream
+	source *ingest.Source
+	nvdec  *ingest.NVDEC
+	// next is the index of the first frame that has not been counted. A file that is opened again carries on there.
+	next int64
+	// intervals has, for each output, the first 1/fps of time played that has had no frame.
+	intervals []int
+	played    time.Duration
+	isWanted  bool // a frame is on its way from the decoder
+	delivered int64
+
+	format tensor.Format
+	epoch  int64
+	sketch motion.Sketch
+}
+
+func (f *feeder) chooseDecoder() error {
+	gpu, onGPU := f.options.Executor.GPU()
+	switch decoder := f.settings.Decoder; {
+	case decoder == ingest.DecoderNVDEC && !onGPU:
+		return errors.New("decoder nvdec needs a GPU, and the stages run on the CPU; set decoder to auto")
+	case decoder == ingest.DecoderNVDEC:
+		f.nvdec = &ingest.NVDEC{GPU: gpu}
+	case decoder == ingest.DecoderAuto && onGPU:
+		tell := func(cause error) { f.log.Info("decoding in software, not with NVDEC", "because", cause) }
+		f.nvdec = &ingest.NVDEC{GPU: gpu, OnFallback: tell}
+	}
+	return nil
+}
+
+// open makes a source that starts from the beginning.
+func (f *feeder) open() (err error) {
+	if f.intervals == nil || f.loops() {
+		f.intervals = make([]int, len(f.outputs))
+	}
+	options := f.settings.Ingest()
+	if f.options.Export {
+		options.Pace, options.Loop, options.Lossless = false, false, true
+	}
+	options.Threads, options.NVDEC, options.Log = f.threads, f.nvdec, f.log
+	options.OnDecode = f.vitals.decoded
+	options.Wanted, options.OnSkip, options.OnDrop = f.wants, f.skip, f.lose
+	f.source, err = ingest.New(options)
+	return err
+}
+
+func (f *feeder) isLive() bool { return f.source != nil && f.source.Live() }
+
+func (f *feeder) loops() bool { return f.settings.Loop && !f.options.Export }
+
+// feed runs the source once.
+func (f *feeder) feed(ctx context.Context) error {
+	f.format = tensor.Format{}
+	err := f.source.Run(ctx, f.deliver)
+	if f.isWanted && f.isLive() {
+		f.dropForAll(meter.Failed, 1)
+	}
+	f.isWanted = false
+	return f.blameDevice(err)
+}
+
+// blameDevice finds out whether NVDEC has failed because the device is lost, which FFmpeg does not say.
+func (f *feeder) blameDevice(cause error) error {
+	if cause == nil || f.nvdec == nil {
+		return cause
+	}
+	_, free, err := f.options.Executor.Allocate(1)
+	if isLost(err) {
+		return err
+	}
+	if err == nil {
+		free()
+	}
+	return cause
+}
+
+// isRepeat reports whether a frame was counted before its file was opened again.
+func (f *feeder) isRepeat(index int64) bool { return index < f.next && !f.isLive() && !f.loops() }
+
+func (f *feeder) dropForAll(reason meter.Reason, frames int64) {
+	f.received.Add(frames)
+	for _, o := range f.outputs {
+		o.Meter.Drop(reason, frames)
+	}
+}
+
+func (f *feeder) skip(index int64, betweenKeyframes bool) {
+	if f.isRepeat(index) {
+		return
+	}
+	f.next = index + 1
+	if betweenKeyframes {
+		f.dropForAll(meter.Keyframes, 1)
+	} else {
+		f.dropForAll(meter.FPS, 1)
+	}
+}
+
+func (f *feeder) lose(frames int64, late bool) {
+	reason := meter.Damaged
+	if late {
+		reason = meter.Decoder
+	}
+	if f.formats.hasPassed(f.connection.Load()) {
+		f.dropForAll(reason, frames)
+		return
+	}
+	f.received.Add(frames)
+	for _, o := range f.outputs {
+		o.Meter.DropQuietly(reason, frames) // every camera is joined between keyframes
+	}
+}
+
+// interval returns which 1/fps of an output the frame is in, and whether it is the first there.
+func (f *feeder) interval(output int) (interval int, isDue bool) {
+	if fps := f.outputs[output].FPS; fps != nil {
+		interval = framerate.Interval(f.played, *fps)
+		return interval, interval >= f.intervals[output]
+	}
+	return 0, true
+}
+
+// wants leaves a frame that is due to be counted when it is delivered, since it may yet fail.
+func (f *feeder) wants(index int64, played time.Duration) bool {
+	f.played = played
+	for i := range f.outputs {
+		if _, isDue := f.interval(i); isDue && !f.isRepeat(index) {
+			f.isWanted = true
+			return true
+		}
+	}
+	f.skip(index, false)
+	return false
+}
+
+func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
+	f.isWanted = false
+	f.next = decoded.Index + 1
+	f.delivered++
+	f.received.Add(1)
+	if decoded.Format != f.format {
+		f.format = decoded.Format
+		f.epoch++
+	}
+	var users atomic.Int32
+	users.Store(1)
+	release := decoded.Release
+	decoded.Release = func() {
+		if users.Add(-1) == 0 {
+			release()
+		}
+	}
+	defer decoded.Release()
+	frame := chain.Frame{
+		Frame: decoded, Played: f.played, Progress: progress, Live: f.isLive() && !f.options.Export,
+		Connection: f.connection.Load(), Epoch: f.epoch, Sketch: f.sketcher(decoded),
+	}
+	for i, o := range f.outputs {
+		interval, isDue := f.interval(i)
+		if !isDue {
+			o.Meter.Drop(meter.FPS, 1)
+			continue
+		}
+		f.intervals[i] = interval + 1
+		users.Add(1)
+		o.Offer(frame)
+	}
+}
+
+// sketcher returns the function that draws a frame's sketch for the first output to ask.
+func (f *feeder) sketcher(frame *tensor.Frame) func() (*motion.Sketch, error) {
+	isDrawn := false
+	return func() (*motion.Sketch, error) {
+		if isDrawn {
+			return &f.sketch, nil
+		}
+		err := f.sketch.Draw(frame, f.source.Download)
+		isDrawn = err == nil
+		return &f.sketch, f.blameDevice(err)
+	}
+}

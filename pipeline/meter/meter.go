@@ -1,0 +1,182 @@
+// Package meter counts and times what becomes of an output's frames. It is not for other programs.
+package meter
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/streamd-io/streamd/internal/status"
+)
+
+const (
+	summaryInterval = 10 * time.Second
+	blockageGrace   = 3 * time.Second
+)
+
+// Meter measures one output. Any goroutine may use it.
+type Meter struct {
+	log       *slog.Logger
+	summaries rate.Sometimes
+
+	mutex         sync.Mutex
+	flow          Flow
+	dropped       map[string]int64
+	badReplies    int64
+	links         map[string]status.Timing
+	ages          status.Ages
+	lastPublished time.Time
+	// obstacle is the last reason for which a frame was lost or held back, while none has got through since blocked.
+	obstacle Reason
+	blocked  time.Time
+}
+
+// Flow is what an output has published and lost so far.
+type Flow struct {
+	Count uint64
+	Age   time.Duration // of them all, from arrival to publication
+	Lost  int64
+	// Spared counts the frames that keyframes_only or motion left out while nothing was in their way.
+	// They are as good as published.
+	Spared uint64
+	Last   time.Time     // of either kind
+	Gap    time.Duration // between the last two
+}
+
+// New returns a meter that now and then logs its losses.
+func New(log *slog.Logger) *Meter {
+	m := &Meter{log: log, dropped: map[string]int64{}, links: map[string]status.Timing{}}
+	m.summaries.Interval = summaryInterval
+	return m
+}
+
+// Time adds a frame's time in a link.
+func (m *Meter) Time(link string, start time.Time) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	timing := m.links[link]
+	m.links[link] = status.Timing{Count: timing.Count + 1, Total: timing.Total + time.Since(start)}
+}
+
+// Publish counts a frame that has got through, and returns how many did before it.
+func (m *Meter) Publish(arrival time.Time) uint64 {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.obstacle = ""
+	m.lastPublished = time.Now()
+	m.ages.Add(max(m.lastPublished.Sub(arrival), 0))
+	m.flow.Count, m.flow.Age = m.ages.Count, m.ages.Total
+	m.noteActivity(m.lastPublished)
+	return m.flow.Count - 1
+}
+
+func (m *Meter) noteActivity(now time.Time) {
+	if !m.flow.Last.IsZero() {
+		m.flow.Gap = now.Sub(m.flow.Last)
+	}
+	m.flow.Last = now
+}
+
+// Drop counts frames that were not published.
+func (m *Meter) Drop(reason Reason, frames int64) {
+	m.DropQuietly(reason, frames)
+	if reason.isLoss() {
+		m.summaries.Do(func() { m.log.Warn("frames are being dropped", Attr(m.Counts().Dropped)) })
+	}
+}
+
+// DropQuietly is Drop for a loss that is to be expected.
+func (m *Meter) DropQuietly(reason Reason, frames int64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.dropped[string(reason)] += frames
+	switch {
+	case reason.isLoss():
+		m.flow.Lost += frames
+		m.block(reason)
+	case m.obstacle.isInOutput():
+	case reason == Keyframes || reason == Motion:
+		m.obstacle = ""
+		m.flow.Spared++
+		m.noteActivity(time.Now())
+	default:
+		m.obstacle = ""
+	}
+}
+
+// BadReply counts an answer of a model that could not be used.
+func (m *Meter) BadReply() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.badReplies++
+}
+
+// Block notes why a frame is held back.
+func (m *Meter) Block(reason Reason) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.block(reason)
+}
+
+func (m *Meter) block(reason Reason) {
+	if reason == Busy {
+		return
+	}
+	if m.obstacle == "" {
+		m.blocked = time.Now()
+	}
+	m.obstacle = reason
+}
+
+// IsHeldUp reports whether the last frame that the output took has not got through.
+func (m *Meter) IsHeldUp() bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.obstacle.isInOutput()
+}
+
+// Flow returns the totals so far.
+func (m *Meter) Flow() Flow {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.flow
+}
+
+// Counts returns what has become of the frames, with only the reasons that have occurred.
+func (m *Meter) Counts() status.Counts {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return status.Counts{Published: m.flow.Count, Dropped: maps.Clone(m.dropped), BadReplies: m.badReplies}
+}
+
+// Report returns all that it has measured. A counter must be there before its first step, so it has
+// every loss, and the other reasons that are given.
+func (m *Meter) Report(reasons ...Reason) status.Output {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	report := status.Output{
+		Published: m.flow.Count, Dropped: map[string]int64{string(Busy): 0}, BadReplies: m.badReplies,
+		Links: maps.Clone(m.links), Ages: m.ages, LastFrame: m.lastPublished,
+	}
+	for _, reason := range slices.AppendSeq(reasons, maps.Keys(obstacles)) {
+		report.Dropped[string(reason)] = 0
+	}
+	maps.Copy(report.Dropped, m.dropped)
+	if m.obstacle != "" && time.Since(m.blocked) >= blockageGrace {
+		report.Problem = "no frame gets through: " + obstacles[m.obstacle]
+	}
+	return report
+}
+
+// Attr returns counts of dropped frames as a part of a log line.
+func Attr(dropped map[string]int64) slog.Attr {
+	var counts []slog.Attr
+	for _, reason := range slices.Sorted(maps.Keys(dropped)) {
+		counts = append(counts, slog.Int64(reason, dropped[reason]))
+	}
+	return slog.GroupAttrs("dropped", counts...)
+}
