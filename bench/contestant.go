@@ -25,6 +25,7 @@ type contestant struct {
 	processes []process
 	conn      *nats.Conn // to the daemon's server
 	changed   chan struct{}
+	batches   string // for the daemon's config
 
 	mutex   sync.Mutex
 	counts  []int // by source
@@ -77,6 +78,7 @@ http: off
 nats: {listen: %q}
 shm: {folder: %q, %s}
 defaults: {transport: shm, %s}
+batches: {%s}
 streams:
 `
 
@@ -84,7 +86,7 @@ streams:
 func (c *contestant) daemon(sc *scope, coreCount int, sources []string, streamKeys, shmKeys string) *contestant {
 	address := fmt.Sprint("127.0.0.1:", testnats.FreePort(sc))
 	shared := sc.tempDirIn("/dev/shm") // so that the daemon can be killed, and leave nothing behind
-	text := fmt.Appendf(nil, daemonConfig, address, shared, shmKeys, streamKeys)
+	text := fmt.Appendf(nil, daemonConfig, address, shared, shmKeys, streamKeys, c.batches)
 	for i, source := range sources {
 		keys := ", pace: false, loop: true"
 		if strings.HasPrefix(source, "rtsp:") {

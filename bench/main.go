@@ -29,6 +29,7 @@ var parts = []struct {
 	{"Cores", timeCores},
 	{"Less", timeDecodingLess},
 	{"Loop", timeLoop},
+	{"Workers", timeWorkers},
 	{"Latency", timeLatency},
 	{"Delivery", timeDelivery},
 	{"Stages", atEachLevel(timeStages)},

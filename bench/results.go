@@ -15,7 +15,9 @@ import (
 )
 
 // sectionOrder is that of the report.
-var sectionOrder = []string{"pass", "files", "cameras", "streams", "cores", "less", "loop", "latency", "delivery"}
+var sectionOrder = []string{
+	"pass", "files", "cameras", "streams", "cores", "less", "loop", "workers", "latency", "delivery",
+}
 
 // section is the results of one part. It is kept as JSON, so that a part can be run again alone.
 type section struct {

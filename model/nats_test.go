@@ -88,8 +88,8 @@ func infer(ctx context.Context, turn model.Turn, stream string) (int32, error) {
 	return values[0], err
 }
 
-func (s *site) mustInfer(m model.Model, stream string) int32 {
-	worker, err := infer(s.t.Context(), m.Reserve(s.t.Context()), stream)
+func (s *site) mustInfer(m model.Model) int32 {
+	worker, err := infer(s.t.Context(), m.Reserve(s.t.Context()), "s")
 	if err != nil {
 		s.t.Error(err)
 	}
@@ -146,7 +146,7 @@ func TestAFastWorkerTakesSeveralRequestsAtOnce(t *testing.T) {
 	s.serve(1, idle)
 	m := s.daemon()("m", time.Hour)
 	testnats.Eventually(t, "three turns are there with no request sent", func() bool {
-		s.mustInfer(m, "s")
+		s.mustInfer(m)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		for range 3 {
@@ -167,14 +167,14 @@ func TestAHungWorkerGetsNothingMore(t *testing.T) {
 	s.serve(2, idle)
 	open := s.daemon()
 	patient, hasty := open("m", time.Minute), open("m", 300*time.Millisecond)
-	testnats.Eventually(t, "the first has worked", func() bool { return s.mustInfer(patient, "s") == 1 })
+	testnats.Eventually(t, "the first has worked", func() bool { return s.mustInfer(patient) == 1 })
 	hangs.Store(true)
 	testnats.Eventually(t, "a request has been lost to it", func() bool {
 		_, err := infer(t.Context(), hasty.Reserve(t.Context()), "s")
 		return errors.Is(err, model.ErrNoAnswer)
 	})
 	for range 200 {
-		if worker := s.mustInfer(patient, "s"); worker != 2 {
+		if worker := s.mustInfer(patient); worker != 2 {
 			t.Fatalf("worker %d has answered", worker)
 		}
 	}
@@ -201,7 +201,7 @@ func TestARequestForAWorkerThatHasGoneFindsAnother(t *testing.T) {
 	s := newSite(t)
 	stop := s.serve(1, idle)
 	m := s.daemon()("m", time.Minute)
-	s.mustInfer(m, "s")
+	s.mustInfer(m)
 	turn := m.Reserve(t.Context())
 	stop()
 	s.serve(2, idle)
@@ -215,11 +215,11 @@ func TestAPlainMemberWorksBesideOneThatAsks(t *testing.T) {
 	s.serve(1, idle)
 	s.subscribe("m", true)
 	m := s.daemon()("m", time.Hour)
-	testnats.Eventually(t, "the one that asks has answered", func() bool { return s.mustInfer(m, "s") == 1 })
+	testnats.Eventually(t, "the one that asks has answered", func() bool { return s.mustInfer(m) == 1 })
 	for range wire.MaxRoom { // so it has no room
 		defer m.Reserve(t.Context()).Release()
 	}
-	testnats.Eventually(t, "the plain one has answered", func() bool { return s.mustInfer(m, "s") == 0 })
+	testnats.Eventually(t, "the plain one has answered", func() bool { return s.mustInfer(m) == 0 })
 }
 
 func TestSomeoneWhoWatchesEverySubjectCostsNoRequest(t *testing.T) {
@@ -233,7 +233,7 @@ func TestSomeoneWhoWatchesEverySubjectCostsNoRequest(t *testing.T) {
 		}
 		m := s.daemon()("m", time.Hour)
 		for range 50 {
-			if got := s.mustInfer(m, "s"); got != worker {
+			if got := s.mustInfer(m); got != worker {
 				t.Fatalf("worker %d has answered", got)
 			}
 		}

@@ -79,7 +79,7 @@ func (s *supervisor) run(ctx context.Context) error {
 			return err
 		case ctx.Err() != nil || s.isOver():
 			s.wasCutShort = !s.isOver()
-			return nil
+			return nil //nolint:nilerr // being told to stop is no failure
 		case !s.mayRecover(err):
 			return err
 		}

@@ -1,7 +1,7 @@
 """Takes files or cameras to tensors or boxes with a peer, or takes part in streamd's doing so.
 
 For each frame it prints the number of its source, a value and the time. The value is how many boxes the frame has,
-or else the number in its corner.
+the number in its corner, or for a model that sleeps its age in milliseconds.
 """
 
 import argparse
@@ -46,16 +46,30 @@ def serve(args: argparse.Namespace) -> None:
     streamd_client.serve("model", lambda _: REPLIES[args.reply](), url=args.sources[0])
 
 
+def sleep(args: argparse.Namespace) -> None:
+    import streamd_client
+
+    url, subject, seconds = args.sources
+
+    def model(request: streamd_client.Message) -> np.ndarray:
+        for sample in request.samples:
+            tell(int(sample.stream), (time.time_ns() - (sample.arrival_ns or 0)) // 1_000_000)
+        time.sleep(float(seconds))
+        return np.zeros((len(request.samples), 1, 6), np.float32)
+
+    streamd_client.serve(subject, model, url=url)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("role", choices=[*READERS, "subscribe", "serve"])
+    parser.add_argument("role", choices=[*READERS, "subscribe", "serve", "sleep"])
     parser.add_argument("sources", nargs="+", help="files or cameras for a peer, and otherwise the NATS server")
     parser.add_argument("--size", type=lambda text: [*map(int, text.split("x"))], required=True)
     parser.add_argument("--reply", choices=REPLIES, help="what the model returns, if there is one")
     parser.add_argument("--save", nargs=2, metavar=("FRAME", "FILE"), help="saves that tensor, and pauses")
     args = parser.parse_args()
     if args.role not in READERS:
-        return {"subscribe": subscribe, "serve": serve}[args.role](args)
+        return {"subscribe": subscribe, "serve": serve, "sleep": sleep}[args.role](args)
     # The libraries work without the GIL, so threads cost less than processes.
     for source in range(1, len(args.sources)):
         threading.Thread(target=read, args=[args, source], daemon=True).start()

@@ -147,11 +147,12 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 func (b *Builder) newBatch(keys *settings.Batch) *batch {
 	const depth = 2 // one is filled while one is sent
 	made := &batch{Batch: keys, complete: make(chan struct{})}
-	made.chain = chain{Options: &b.options, log: slog.With("batch", keys.Name), run: b.options.NewRun(), route: keys.Route()}
+	log := slog.With("batch", keys.Name)
+	made.chain = chain{Options: &b.options, log: log, run: b.options.NewRun(), route: keys.Route()}
 	ctx, abandon := context.WithCancel(context.Background())
 	made.setContext(ctx)
 	made.abandon = abandon
-	made.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Size, made.log)
+	made.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Size, log)
 	made.slots = make(chan struct{}, depth)
 	made.nodes = []node{{work: made.assemble, always: true}}
 	if keys.Pipeline.EndsInImage() {

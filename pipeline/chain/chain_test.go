@@ -150,7 +150,7 @@ func TestAStageThatTheChainDoesNotKnowGetsTheFrameAndTheBoxes(t *testing.T) {
 		r.turns <- struct{}{}
 		found := (<-r.messages).Tensors
 		classes, _ := tensor.Values[int32](found["classes"])
-		if got := fmt.Sprint(found["levels"].Data, classes); got != "[42] [7]" {
+		if got := fmt.Sprintf("%d %d", found["levels"].Data, classes); got != "[42] [7]" {
 			t.Errorf("the levels and classes are %s", got)
 		}
 		if r.atModel.Load() != 0 || r.released.Load() != 1 || r.Status().Links["brightness"].Count != 1 {

@@ -20,7 +20,7 @@ func newMailbox() *mailbox {
 func (m *mailbox) put(it *item) (replaced *item) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	for m.item != nil && !(it.frame.Live && m.item.frame.Live) {
+	for m.item != nil && (!it.frame.Live || !m.item.frame.Live) {
 		m.changed.Wait()
 	}
 	replaced, m.item = m.item, it

@@ -21,7 +21,7 @@ type members struct {
 	abandon func() // ends the batch's context
 }
 
-// applicant is a member that has a frame. The frame stays in its mailbox, and so the newest, until there are rows for it.
+// applicant is a member that has a frame. That stays in the mailbox, to be replaced, until there are rows for it.
 type applicant struct {
 	isLive   bool
 	take     func() *item // the same one each time
