@@ -25,7 +25,8 @@ func subscribe(t *testing.T) (*nats.Conn, *Subscription) {
 func publish(t *testing.T, conn *nats.Conn, subject string, seq uint64, header nats.Header) {
 	image := tensor.Tensor{DType: tensor.Uint8, Shape: []int{1}, Data: []byte{byte(seq)}}
 	body, err := tensor.Header(tensor.Metadata{Seq: seq}, "image", image)
-	if err = errors.Join(err, conn.PublishMsg(&nats.Msg{Subject: subject, Header: header, Data: append(body, image.Data...)})); err != nil {
+	message := &nats.Msg{Subject: subject, Header: header, Data: append(body, image.Data...)}
+	if err := errors.Join(err, conn.PublishMsg(message)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -38,7 +39,8 @@ func TestASlowReaderGetsTheNewestOfEachStream(t *testing.T) {
 	}
 	testnats.Eventually(t, "all have arrived", func() bool { return subscription.Skipped() == 18 })
 	for _, want := range []uint64{9, 109} {
-		if message, err := subscription.Next(t.Context()); err != nil || message.Seq != want || message.Image().Data[0] != byte(want) {
+		message, err := subscription.Next(t.Context())
+		if err != nil || message.Seq != want || message.Image().Data[0] != byte(want) {
 			t.Errorf("got %+v, %v; want message %d", message, err, want)
 		}
 	}

@@ -21,7 +21,8 @@ type Message struct {
 }
 
 // Release lets the daemon use the message's memory again, after which its tensors may not be touched. Until then
-// they never change. Messages that are never released are safe, but once they fill the shared memory, the rest are slower.
+// they never change. Messages that are never released are safe, but once they fill the shared memory, the rest are
+// slower.
 func (m *Message) Release() {
 	if m.release != nil {
 		m.release()
@@ -49,7 +50,8 @@ func (m *Message) Detections() ([]Detection, error) {
 	}
 	found := make([]Detection, len(scores))
 	for i := range found {
-		if found[i] = (Detection{Box: [4]float32(boxes[4*i:]), Score: scores[i], Class: int(classes[i])}); i < len(m.Names) {
+		found[i] = Detection{Box: [4]float32(boxes[4*i:]), Score: scores[i], Class: int(classes[i])}
+		if i < len(m.Names) {
 			found[i].Name = m.Names[i]
 		}
 	}
@@ -61,7 +63,8 @@ func (m *Message) Detections() ([]Detection, error) {
 func Snapshot(ctx context.Context, conn *nats.Conn, subject string) (*Message, error) {
 	reply, err := conn.RequestWithContext(ctx, subject, nil)
 	if err == nil {
-		reply.Subject, err = subject, wire.Refusal(reply)
+		reply.Subject = subject
+		err = wire.Refusal(reply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", subject, err)

@@ -50,7 +50,10 @@ type Subscription struct {
 // Subscribe listens on a subject, such as streamd.detections.gate or streamd.frames.>.
 // When it returns, the server knows of the subscription.
 func Subscribe(conn *nats.Conn, subject string) (*Subscription, error) {
-	s := &Subscription{conn: conn, wake: make(chan struct{}, 1), closed: make(chan struct{}), waiting: map[string][]arrival{}, leases: map[string]uint64{}}
+	s := &Subscription{
+		conn: conn, wake: make(chan struct{}, 1), closed: make(chan struct{}),
+		waiting: map[string][]arrival{}, leases: map[string]uint64{},
+	}
 	var err error
 	if s.subscription, err = conn.Subscribe(subject, s.receive); err != nil {
 		return nil, err
@@ -81,9 +84,11 @@ func (s *Subscription) receive(message *nats.Msg) {
 	case !known:
 		s.turns = append(s.turns, message.Subject)
 	case isFull:
-		queue, s.skipped = s.shift(queue), s.skipped+1
+		queue = s.shift(queue)
+		s.skipped++
 	}
-	s.count, s.bytes = s.count+1, s.bytes+len(message.Data)
+	s.count++
+	s.bytes += len(message.Data)
 	s.waiting[message.Subject] = s.freshen(append(queue, arrival{message, time.Now()}))
 	s.signal()
 }
@@ -99,14 +104,19 @@ func (s *Subscription) isSuperseded(message *nats.Msg) bool {
 }
 
 func (s *Subscription) shift(queue []arrival) []arrival {
-	s.count, s.bytes = s.count-1, s.bytes-len(queue[0].Data)
+	s.count--
+	s.bytes -= len(queue[0].Data)
 	queue[0] = arrival{}
 	return queue[1:]
 }
 
 func (s *Subscription) freshen(queue []arrival) []arrival {
-	for len(queue) > 1 && (!strings.Contains(queue[0].Subject, ".detections.") || time.Since(queue[0].at) > detectionsGrace) {
-		queue, s.skipped = s.shift(queue), s.skipped+1
+	for len(queue) > 1 {
+		if strings.Contains(queue[0].Subject, ".detections.") && time.Since(queue[0].at) <= detectionsGrace {
+			break
+		}
+		queue = s.shift(queue)
+		s.skipped++
 	}
 	return queue
 }
@@ -128,8 +138,10 @@ func (s *Subscription) take() *nats.Msg {
 	message := queue[0].Msg
 	s.turns = slices.Delete(s.turns, 0, 1)
 	delete(s.waiting, message.Subject)
-	if queue = s.shift(queue); len(queue) > 0 {
-		s.waiting[message.Subject], s.turns = queue, append(s.turns, message.Subject)
+	queue = s.shift(queue)
+	if len(queue) > 0 {
+		s.waiting[message.Subject] = queue
+		s.turns = append(s.turns, message.Subject)
 	}
 	if len(s.turns) > 0 {
 		s.signal() // for another goroutine in Next
@@ -137,7 +149,8 @@ func (s *Subscription) take() *nats.Msg {
 	return message
 }
 
-// Next waits for a message, which the caller should release. After an error about one message, the subscription is still good.
+// Next waits for a message, which the caller should release.
+// After an error about one message, the subscription is still good.
 func (s *Subscription) Next(ctx context.Context) (*Message, error) {
 	for {
 		if next := s.take(); next != nil {

@@ -45,7 +45,8 @@ func (c *primary) do(calls func() error) error {
 	err := while("entering the context", cu.SetCurrentContext(c.handle))
 	if err == nil {
 		defer func() { _ = cu.SetCurrentContext(cu.CUContext{}) }()
-		if err = calls(); err == nil {
+		err = calls()
+		if err == nil {
 			return nil
 		}
 		// A poisoned context fails every call, which is surer than a list of error codes.

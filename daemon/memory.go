@@ -3,8 +3,8 @@ package daemon
 // #include <malloc.h>
 import "C"
 
-// returnFrames has freed pictures go back to the system. Left to itself, glibc soon keeps them in the arena of whichever
-// thread decoded, and each reconnection or loop may fill another arena.
+// returnFrames has freed pictures go back to the system. Left to itself, glibc soon keeps them in the arena of
+// whichever thread decoded, and each reconnection or loop may fill another arena.
 func returnFrames() { C.mallopt(C.M_MMAP_THRESHOLD, 384<<10) }
 
 // keepFrames is the opposite, for datasets. Each clip has a new decoder, whose pictures would all be faulted in afresh.

@@ -94,7 +94,8 @@ func (d *daemon) reportOf(ctx context.Context, id string, view cluster.View) (re
 	err := errSilentPeer
 	if view.Nodes[id].Config != "" {
 		var body []byte
-		if body, err = d.ask(ctx, id, "status", nil); err == nil && json.Unmarshal(body, &report) == nil && len(report.Nodes) == 1 {
+		body, err = d.ask(ctx, id, "status", nil)
+		if err == nil && json.Unmarshal(body, &report) == nil && len(report.Nodes) == 1 {
 			return report
 		}
 	}
@@ -113,7 +114,8 @@ func (d *daemon) reportOf(ctx context.Context, id string, view cluster.View) (re
 }
 
 func placeholder(name, node, state, problem string) status.Stream {
-	return status.Stream{Name: name, Node: node, State: state, Problem: problem, History: status.History{Published: []int64{}, Dropped: []int64{}}}
+	history := status.History{Published: []int64{}, Dropped: []int64{}}
+	return status.Stream{Name: name, Node: node, State: state, Problem: problem, History: history}
 }
 
 // gather asks every node. A stream that is being handed over is shown as its new owner has it.

@@ -64,15 +64,18 @@ func (d *daemon) ownStreams() []status.Stream {
 
 func (d *daemon) ownReport() status.Report {
 	cfg, streams := d.settings.Load(), d.ownStreams()
-	node := status.Node{Name: d.node, Version: version(), Device: d.executor.Name(), Labels: cfg.Cluster.Labels, Config: cfg.Digest, Streams: len(streams)}
+	node := status.Node{Name: d.node, Version: version(), Device: d.executor.Name(), Streams: len(streams)}
+	node.Labels, node.Config = cfg.Cluster.Labels, cfg.Digest
 	if cause := d.NotReady(); cause != "" {
 		node.Problems = append(node.Problems, cause)
 	}
 	if cfg.err != nil {
-		node.Problems = append(node.Problems, "the config file is bad, and the last good one is in force: "+secret.Hide(cfg.err.Error()))
+		const problem = "the config file is bad, and the last good one is in force: "
+		node.Problems = append(node.Problems, problem+secret.Hide(cfg.err.Error()))
 	}
 	if cfg.needRestart != nil {
-		node.Problems = append(node.Problems, "these keys have changed, and apply only after a restart: "+strings.Join(cfg.needRestart, ", "))
+		const problem = "these keys have changed, and apply only after a restart: "
+		node.Problems = append(node.Problems, problem+strings.Join(cfg.needRestart, ", "))
 	}
 	if d.member != nil {
 		if err := d.member.View().StoreErr; err != nil {
@@ -87,7 +90,8 @@ func (d *daemon) Report(ctx context.Context) (report status.Report) {
 		report = d.ownReport()
 	} else {
 		nodes, streams := d.gather(ctx)
-		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes, Streams: slices.AppendSeq([]status.Stream{}, maps.Values(streams))}
+		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes}
+		report.Streams = slices.AppendSeq([]status.Stream{}, maps.Values(streams))
 	}
 	report.Time = time.Now().UnixNano()
 	slices.SortFunc(report.Nodes, func(a, b status.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -107,7 +111,8 @@ func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int)
 
 func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, error) {
 	e := d.roster.Find(request.Stream)
-	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, func(s settings.Stream) bool { return s.Name == request.Stream }) {
+	isAsked := func(s settings.Stream) bool { return s.Name == request.Stream }
+	if e == nil && slices.ContainsFunc(d.settings.Load().Streams, isAsked) {
 		return nil, errors.New("no node runs the stream")
 	}
 	if e == nil {
@@ -155,7 +160,8 @@ func (d *daemon) readMetrics() metrics.Reading {
 	for _, node := range view.Nodes {
 		configs[cmp.Or(node.Config, cfg.Digest)] = true
 	}
-	r.Cluster = &metrics.Cluster{Name: cfg.Cluster.Name, Nodes: len(view.Nodes), Configs: len(configs), StoreReachable: view.StoreErr == nil}
+	r.Cluster = &metrics.Cluster{Name: cfg.Cluster.Name, Nodes: len(view.Nodes), Configs: len(configs)}
+	r.Cluster.StoreReachable = view.StoreErr == nil
 	for _, stream := range cfg.Streams {
 		if view.Owners[stream.Name] == "" {
 			r.Cluster.Unassigned++

@@ -15,7 +15,7 @@ import (
 	"github.com/streamd-io/streamd/test/testmedia"
 )
 
-// inspector is an executor and a sink. It makes each tensor a second time in fresh memory, and holds what is sent to that.
+// inspector is an executor and a sink. It makes each tensor a second time in fresh memory, and compares what is sent.
 type inspector struct {
 	plan.Executor
 	t         *testing.T
@@ -34,14 +34,16 @@ func (i *inspector) Chain(steps int) ([]plan.Link, int) {
 		err := errors.Join(plan.Run(links, job), plan.Run(links, again))
 		i.mutex.Lock()
 		defer i.mutex.Unlock()
-		if i.jobs++; i.failEvery > 0 && i.jobs%i.failEvery == 0 {
+		i.jobs++
+		if i.failEvery > 0 && i.jobs%i.failEvery == 0 {
 			clear(job.Out)
 			return errors.New("a passing fault")
 		}
 		if !bytes.Equal(job.Out, again.Out) {
 			i.t.Errorf("job %d differs from one in fresh memory", i.jobs)
 		}
-		if i.fresh[&job.Out[0]] = again.Out; job.Padded {
+		i.fresh[&job.Out[0]] = again.Out
+		if job.Padded {
 			i.padded++
 		}
 		return err
@@ -62,7 +64,8 @@ func (i *inspector) Send(_ sink.Route, m wire.Message) error {
 		if sample.Padding {
 			continue
 		}
-		if i.rows++; !bytes.Equal(row, i.fresh[&row[0]]) {
+		i.rows++
+		if !bytes.Equal(row, i.fresh[&row[0]]) {
 			i.copied++
 		}
 		if shown := testmedia.Number(float64(row[(16*32+16)*3])); int64(shown) != sample.Index {
@@ -84,15 +87,19 @@ func TestTensorsAreMadeWhereTheyAreSentFromAndPaddedOnce(t *testing.T) {
 		second, keys string
 		reuses       bool
 	}{
-		"alone":              {tall, "defaults: {pace: false, " + pipeline + "}", true},
-		"in shared memory":   {tall, "defaults: {pace: false, transport: shm, " + pipeline + "}", true},
-		"in a batch":         {wide, "defaults: {pace: false}\nbatches: {ab: {streams: [a, b], size: 2, wait: 1s, " + pipeline + "}}", true},
-		"in a batch, unlike": {tall, "defaults: {pace: false}\nbatches: {ab: {streams: [a, b], size: 3, wait: 1ms, pad: true, transport: shm, " + pipeline + "}}", false},
+		"alone":            {tall, "defaults: {pace: false, " + pipeline + "}", true},
+		"in shared memory": {tall, "defaults: {pace: false, transport: shm, " + pipeline + "}", true},
+		"in a batch": {wide,
+			"defaults: {pace: false}\nbatches: {ab: {streams: [a, b], size: 2, wait: 1s, " + pipeline + "}}", true},
+		"in a batch, unlike": {tall, "defaults: {pace: false}\n" +
+			"batches: {ab: {streams: [a, b], size: 3, wait: 1ms, pad: true, transport: shm, " + pipeline + "}}", false},
 	} {
 		for _, failEvery := range []int{0, 23} {
 			t.Run(fmt.Sprint(name, "/", failEvery), func(t *testing.T) {
-				i := &inspector{Executor: newRig(t).Executor, t: t, failEvery: failEvery, fresh: map[*byte][]byte{}, indexes: map[string][]int64{}}
-				cfg := load(t, fmt.Sprintf("%s\nshm: {folder: %q}\nstreams: {a: {source: %q}, b: {source: %q}}", c.keys, t.TempDir(), wide, c.second))
+				i := &inspector{Executor: newRig(t).Executor, t: t, failEvery: failEvery}
+				i.fresh, i.indexes = map[*byte][]byte{}, map[string][]int64{}
+				const text = "%s\nshm: {folder: %q}\nstreams: {a: {source: %q}, b: {source: %q}}"
+				cfg := load(t, fmt.Sprintf(text, c.keys, t.TempDir(), wide, c.second))
 				group := NewGroup(Options{Options: chain.Options{Executor: i, Sink: i, SharedMemory: cfg.SharedMemory}})
 				streams, err := group.Start(cfg.Streams)
 				if err != nil {

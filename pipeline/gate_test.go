@@ -15,7 +15,8 @@ import (
 )
 
 // Numbered frames grow brighter by four levels each, so these gates pass every third and every fifth.
-const gated = "outputs: {a: {motion: {threshold: 10}}, b: {motion: {threshold: 99, heartbeat: 500ms}}, c: {motion: {threshold: 10}, fps: 5}, d: }"
+const gated = "outputs: {a: {motion: {threshold: 10}}, b: {motion: {threshold: 99, heartbeat: 500ms}}, " +
+	"c: {motion: {threshold: 10}, fps: 5}, d: }"
 
 func TestEachOutputHasItsOwnGateThroughRestarts(t *testing.T) {
 	clip := testmedia.Clip(t, "n.mp4", 30, 10)
@@ -29,9 +30,12 @@ func TestEachOutputHasItsOwnGateThroughRestarts(t *testing.T) {
 		}
 		sink := r.record(t.Context(), clip, gated, 0)
 		end := r.event("ended")
-		for name, want := range map[string][]int64{"a": every(3, 30), "b": every(5, 30), "c": every(4, 30), "d": every(1, 30)} {
+		wanted := map[string][]int64{"a": every(3, 30), "b": every(5, 30), "c": every(4, 30), "d": every(1, 30)}
+		for name, want := range wanted {
 			dropped := end.Outputs[name].Dropped
-			if got := sink.got("s." + name); !slices.Equal(got, want) || int(dropped["motion"]+dropped["fps"]) != 30-len(want) || name != "c" && dropped["fps"] > 0 {
+			got := sink.got("s." + name)
+			spared := int(dropped["motion"] + dropped["fps"])
+			if !slices.Equal(got, want) || spared != 30-len(want) || name != "c" && dropped["fps"] > 0 {
 				t.Errorf("%s sent %v and dropped %v", name, got, dropped)
 			}
 		}
@@ -61,7 +65,9 @@ func TestSkippedFramesAreCountedOnceByTheirReason(t *testing.T) {
 func TestAChangeThatDidNotGetThroughIsSentAgain(t *testing.T) {
 	camera, r := (&testmedia.Camera{}).Start(t), newRig(t)
 	r.offline.Store(true)
-	r.start(camera.URL, func(c *settings.Stream) { c.Outputs[0].Motion = &motion.Settings{Threshold: 254, Heartbeat: time.Hour} })
+	r.start(camera.URL, func(c *settings.Stream) {
+		c.Outputs[0].Motion = &motion.Settings{Threshold: 254, Heartbeat: time.Hour}
+	})
 	camera.Viewer()
 	camera.Send(0, 0)
 	r.event("connected")

@@ -109,7 +109,8 @@ func TestResultsKeepTheirOrderWhateverTheOrderOfReplies(t *testing.T) {
 		}
 		for i := range int64(10) {
 			message := <-r.messages
-			if echo, _ := tensor.Values[int64](message.Tensors["index"]); echo[0] != i || message.Samples[0].Index != i || message.Seq != uint64(i) {
+			echo, _ := tensor.Values[int64](message.Tensors["index"])
+			if echo[0] != i || message.Samples[0].Index != i || message.Seq != uint64(i) {
 				r.t.Errorf("message %d is %v, %+v", i, echo, message.Metadata)
 			}
 		}
@@ -139,7 +140,8 @@ func TestAFileGivesUpOnADetectorThatNeverAnswers(t *testing.T) {
 }
 
 func TestAFileWaitsWhileItsDetectorIsBusyWithOthers(t *testing.T) {
-	r, d := startDetecting(t, fmt.Sprintf("defaults: {pace: false, pipeline: {detect: {subject: m, in_flight: 1}}}\nstreams: {a: %q, b: %[1]q}", testmedia.Clip(t, "n.mp4", 10, 10)), 200*time.Millisecond)
+	const text = "defaults: {pace: false, pipeline: {detect: {subject: m, in_flight: 1}}}\nstreams: {a: %q, b: %[1]q}"
+	r, d := startDetecting(t, fmt.Sprintf(text, testmedia.Clip(t, "n.mp4", 10, 10)), 200*time.Millisecond)
 	for range 6 {
 		both := []question{<-d, <-d}
 		slices.SortFunc(both, func(a, b question) int { return strings.Compare(a.stream, b.stream) })
@@ -154,8 +156,9 @@ func TestAFileWaitsWhileItsDetectorIsBusyWithOthers(t *testing.T) {
 
 func TestACamerasFrameThatAFileHasHeldUpIsDropped(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
-	r, d := startDetecting(t, fmt.Sprintf("streams: {camera: %q, file: %q}\nbatches: {b: {streams: [camera, file], wait: 1h, pipeline: {detect: {subject: m, timeout: 10ms}}}}",
-		camera.URL, testmedia.Clip(t, "n.mp4", 1, 10)), 0)
+	const text = "streams: {camera: %q, file: %q}\n" +
+		"batches: {b: {streams: [camera, file], wait: 1h, pipeline: {detect: {subject: m, timeout: 10ms}}}}"
+	r, d := startDetecting(t, fmt.Sprintf(text, camera.URL, testmedia.Clip(t, "n.mp4", 1, 10)), 0)
 	camera.Viewer()
 	camera.Send(0, 0)
 	(<-d).answer <- model.ErrNoAnswer
@@ -171,7 +174,8 @@ func TestACamerasFrameThatAFileHasHeldUpIsDropped(t *testing.T) {
 }
 
 func TestAnExportEndsWhicheverOfItsBatchesIsCompleteFirst(t *testing.T) {
-	cfg := load(t, "streams: {a: 'lavfi:color=s=8x8', b: 'lavfi:color=s=8x8'}\nbatches: {x: {streams: [a, b], size: 3}, y: {streams: [a, b], size: 8}}")
+	cfg := load(t, "streams: {a: 'lavfi:color=s=8x8', b: 'lavfi:color=s=8x8'}\n"+
+		"batches: {x: {streams: [a, b], size: 3}, y: {streams: [a, b], size: 8}}")
 	for range 200 {
 		r := newRig(t)
 		r.messages = make(chan *tensor.Message, 64)

@@ -20,8 +20,10 @@ func TestABatchThatWaitsForNATSKeepsOnlyItsFilesRows(t *testing.T) {
 	defer stop()
 	r.messages = make(chan *tensor.Message, 64)
 	r.offline.Store(true)
-	go r.run(ctx, load(t, fmt.Sprintf("streams: {camera: %q, file: {source: %q, pace: false}}\nbatches: {b: {streams: [camera, file], size: 5, pad: true, wait: 1h}}",
-		camera.URL, testmedia.Clip(t, "n.mp4", fileFrames, 10))), chain.Options{Sink: r, MaxHoldUp: maxHoldUp})
+	const text = "streams: {camera: %q, file: {source: %q, pace: false}}\n" +
+		"batches: {b: {streams: [camera, file], size: 5, pad: true, wait: 1h}}"
+	cfg := load(t, fmt.Sprintf(text, camera.URL, testmedia.Clip(t, "n.mp4", fileFrames, 10)))
+	go r.run(ctx, cfg, chain.Options{Sink: r, MaxHoldUp: maxHoldUp})
 	camera.Viewer()
 	testnats.Eventually(t, "the file is in the batch", func() bool { return r.jobs.Load() == fileFrames })
 	for n := range 6 { // the first fills the file's batch, and the others a second one that waits behind it
@@ -33,12 +35,15 @@ func TestABatchThatWaitsForNATSKeepsOnlyItsFilesRows(t *testing.T) {
 	r.offline.Store(false)
 	batch := <-r.messages
 	stop()
-	if err := <-r.ended; err != nil || len(r.messages) > 0 || batch.Seq != 0 || len(batch.Samples) != 5 || !batch.Samples[fileFrames].Padding {
+	err := <-r.ended
+	if err != nil || len(r.messages) > 0 || batch.Seq != 0 ||
+		len(batch.Samples) != 5 || !batch.Samples[fileFrames].Padding {
 		t.Fatalf("%+v and %d more batches came, and then %v", batch.Metadata, len(r.messages), err)
 	}
 	image := batch.Tensors["image"].Data
 	for i, sample := range batch.Samples[:fileFrames] {
-		if shown := testmedia.Number(float64(image[i*len(image)/5])); sample.Stream != "file" || sample.Index != int64(i) || shown != i {
+		shown := testmedia.Number(float64(image[i*len(image)/5]))
+		if sample.Stream != "file" || sample.Index != int64(i) || shown != i {
 			t.Errorf("row %d shows frame %d, and is %+v", i, shown, sample)
 		}
 	}

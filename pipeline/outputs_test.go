@@ -40,7 +40,8 @@ func (r *recorder) Send(route sink.Route, m wire.Message) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	index := meta.Samples[0].Index
-	if shown := testmedia.Number(float64(message.Tensors["image"].Data[0])); int64(shown) != index || int(meta.Seq) != len(r.indexes[topic]) {
+	shown := testmedia.Number(float64(message.Tensors["image"].Data[0]))
+	if int64(shown) != index || int(meta.Seq) != len(r.indexes[topic]) {
 		r.t.Errorf("on %s, frame %d came as %+v", topic, shown, meta)
 	}
 	r.indexes[topic] = append(r.indexes[topic], index)
@@ -65,7 +66,8 @@ func load(t *testing.T, text string) *config.Config {
 
 func (r *rig) record(ctx context.Context, source, keys string, limit uint64) *recorder {
 	sink := &recorder{t: r.t, free: make(chan struct{}), indexes: map[string][]int64{}}
-	go r.run(ctx, load(r.t, fmt.Sprintf("streams: {s: {source: %q, pace: false, %s}}", source, keys)), chain.Options{Sink: sink, Limit: limit})
+	cfg := load(r.t, fmt.Sprintf("streams: {s: {source: %q, pace: false, %s}}", source, keys))
+	go r.run(ctx, cfg, chain.Options{Sink: sink, Limit: limit})
 	return sink
 }
 
@@ -84,14 +86,18 @@ func TestEachOutputKeepsTheFirstFrameOfItsOwnIntervals(t *testing.T) {
 
 func checkIntervals(t *testing.T, file string) {
 	r := newRig(t)
-	sink := r.record(t.Context(), testmedia.Clip(t, file, 31, 30), "fps: 3, outputs: {a: , b: {fps: 4}, c: {fps: 0.5}, d: {fps: 30}, e: {fps: 100}, f: {fps: null}}", 0)
+	const keys = "fps: 3, outputs: {a: , b: {fps: 4}, c: {fps: 0.5}, d: {fps: 30}, e: {fps: 100}, f: {fps: null}}"
+	sink := r.record(t.Context(), testmedia.Clip(t, file, 31, 30), keys, 0)
 	if err := <-r.ended; err != nil {
 		t.Fatal(err)
 	}
 	connected, end := <-r.events, <-r.events
-	for name, want := range map[string][]int64{"a": every(10, 31), "b": {0, 8, 15, 23, 30}, "c": {0}, "d": every(1, 31), "e": every(1, 31), "f": every(1, 31)} {
+	all := every(1, 31)
+	wanted := map[string][]int64{"a": every(10, 31), "b": {0, 8, 15, 23, 30}, "c": {0}, "d": all, "e": all, "f": all}
+	for name, want := range wanted {
 		counts := end.Outputs[name]
-		if got := sink.got("s." + name); !slices.Equal(got, want) || int(counts.Published) != len(want) || int(counts.Dropped["fps"]) != 31-len(want) {
+		got := sink.got("s." + name)
+		if !slices.Equal(got, want) || int(counts.Published) != len(want) || int(counts.Dropped["fps"]) != 31-len(want) {
 			t.Errorf("%s sent %v and counted %+v", name, got, counts)
 		}
 	}
@@ -109,7 +115,8 @@ func TestEachOutputResumesWhereItWasAndHasItsOwnLimit(t *testing.T) {
 		return nil
 	}
 	const limit = 24
-	sink := r.record(t.Context(), testmedia.Clip(t, "n.mp4", 10, 10), "loop: true, outputs: {all: {fuse: false, pipeline: {layout: nchw}}, half: {fps: 5}}", limit)
+	const keys = "loop: true, outputs: {all: {fuse: false, pipeline: {layout: nchw}}, half: {fps: 5}}"
+	sink := r.record(t.Context(), testmedia.Clip(t, "n.mp4", 10, 10), keys, limit)
 	if err := <-r.ended; err != nil {
 		t.Fatal(err)
 	}
@@ -130,9 +137,11 @@ func TestASlowOutputHoldsUpNoOtherOfACamera(t *testing.T) {
 		testnats.Eventually(t, "the quick output has the frame", func() bool { return len(sink.got("s.quick")) > n })
 	}
 	close(sink.free)
-	testnats.Eventually(t, "the slow output has the newest frame", func() bool { return slices.Contains(sink.got("s.slow"), 11) })
+	hasNewest := func() bool { return slices.Contains(sink.got("s.slow"), 11) }
+	testnats.Eventually(t, "the slow output has the newest frame", hasNewest)
 	stop()
-	if slow := r.event("ended").Outputs["slow"]; slow.Dropped["busy"] == 0 || int64(slow.Published)+slow.Dropped["busy"] != 12 {
+	slow := r.event("ended").Outputs["slow"]
+	if slow.Dropped["busy"] == 0 || int64(slow.Published)+slow.Dropped["busy"] != 12 {
 		t.Errorf("it counted %+v", slow)
 	}
 }

@@ -51,7 +51,10 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &rig{t: t, Executor: executor, messages: make(chan *tensor.Message), events: make(chan status.Event, 100), ended: make(chan error, 1)}
+	return &rig{
+		t: t, Executor: executor,
+		messages: make(chan *tensor.Message), events: make(chan status.Event, 100), ended: make(chan error, 1),
+	}
 }
 
 func (r *rig) start(source string, change func(*settings.Stream)) *rig {
@@ -59,7 +62,8 @@ func (r *rig) start(source string, change func(*settings.Stream)) *rig {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	if cfg.Pace = false; change != nil {
+	cfg.Pace = false
+	if change != nil {
 		change(&cfg)
 	}
 	ctx, stop := context.WithCancel(r.t.Context())
@@ -116,7 +120,8 @@ func (r *rig) Send(_ sink.Route, m wire.Message) error {
 func (r *rig) until(number int) (numbers []int) {
 	for message := range r.messages {
 		n := testmedia.Number(float64(message.Tensors["image"].Data[320*640+320]))
-		if numbers = append(numbers, n); n == number {
+		numbers = append(numbers, n)
+		if n == number {
 			break
 		}
 	}
@@ -135,7 +140,9 @@ func (r *rig) event(name string) status.Event {
 func (r *rig) wantAll(count int) {
 	r.t.Helper()
 	got := r.until(-1)
-	if err := <-r.ended; err != nil || len(got) != count || !slices.IsSorted(got) || got[count-1] != count-1 || len(slices.Compact(got)) != count {
+	err := <-r.ended
+	if err != nil || len(got) != count || !slices.IsSorted(got) || got[count-1] != count-1 ||
+		len(slices.Compact(got)) != count {
 		r.t.Errorf("got frames %v and %v, want each of %d once", got, err, count)
 	}
 }
@@ -164,10 +171,12 @@ func TestAFileResumesAfterADeviceError(t *testing.T) {
 
 func TestALastingDeviceErrorEndsAFile(t *testing.T) {
 	clip := testmedia.Clip(t, "n.mp4", 1, 10)
-	for fault, attempts := range map[error]int64{errors.New("no memory"): 5, fmt.Errorf("bad: %w", plan.ErrDeviceLost): 1} {
+	faults := map[error]int64{errors.New("no memory"): 5, fmt.Errorf("bad: %w", plan.ErrDeviceLost): 1}
+	for fault, attempts := range faults {
 		r := newRig(t)
 		r.failing = func(int64) error { return fault }
-		if sent, err := r.start(clip, nil).until(-1), <-r.ended; len(sent) > 0 || !errors.Is(err, fault) || r.jobs.Load() != attempts {
+		sent := r.start(clip, nil).until(-1)
+		if err := <-r.ended; len(sent) > 0 || !errors.Is(err, fault) || r.jobs.Load() != attempts {
 			t.Errorf("sent %v and ended with %v after %d attempts", sent, err, r.jobs.Load())
 		}
 	}
@@ -227,13 +236,15 @@ func TestACameraIsReconnectedWithinOneRun(t *testing.T) {
 
 func TestThePlanFollowsAChangeOfSize(t *testing.T) {
 	small := testmedia.Clip(t, "small.h264", 3, 10)
-	large := testmedia.FFmpeg(t, "large.h264", "-f lavfi -i "+testmedia.Numbered(3, 10)+",scale=320:120 -pix_fmt yuv444p10le")
+	args := "-f lavfi -i " + testmedia.Numbered(3, 10) + ",scale=320:120 -pix_fmt yuv444p10le"
+	large := testmedia.FFmpeg(t, "large.h264", args)
 	r := newRig(t).start(testmedia.FFmpeg(t, "both.h264", "-i concat:"+small+"|"+large+" -c copy"), nil)
 	var got []string
 	for message := range r.messages {
 		got = append(got, fmt.Sprint(message.Samples[0].Width, message.Samples[0].ToSource))
 	}
-	if want := []string{"64 [0.1 0 0 0 0.1 -8]", "320 [0.5 0 0 0 0.5 -100]"}; len(got) != 6 || !slices.Equal(slices.Compact(got), want) {
+	want := []string{"64 [0.1 0 0 0 0.1 -8]", "320 [0.5 0 0 0 0.5 -100]"}
+	if len(got) != 6 || !slices.Equal(slices.Compact(got), want) {
 		t.Errorf("got %q", got)
 	}
 	if event := r.event("format_changed"); event.Published != 4 {

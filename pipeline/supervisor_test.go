@@ -29,12 +29,15 @@ func TestADayOfFailuresIsRetriedPromptlyAndSummarised(t *testing.T) {
 	waits := map[time.Duration]bool{}
 	for now := start; now.Sub(start) < 24*time.Hour; {
 		wait := s.fail(errors.New("connection refused"), now)
-		if now, waits[wait] = now.Add(wait), true; wait > 2250*time.Millisecond+1 || wait < 100*time.Millisecond {
+		now = now.Add(wait)
+		waits[wait] = true
+		if wait > 2250*time.Millisecond+1 || wait < 100*time.Millisecond {
 			t.Fatalf("it waits for %s", wait)
 		}
 	}
 	last := (*events)[len(*events)-1]
-	if lines := strings.Count(log.String(), "\n"); lines != len(*events) || lines < 24 || lines > 32 || last.Failures < 40000 || len(waits) < 1000 {
+	lines := strings.Count(log.String(), "\n")
+	if lines != len(*events) || lines < 24 || lines > 32 || last.Failures < 40000 || len(waits) < 1000 {
 		t.Errorf("%d lines, %d events and %d different waits; the last is %+v", lines, len(*events), len(waits), last)
 	}
 }
@@ -46,14 +49,17 @@ func TestAWrongPasswordIsRetriedEverMoreSlowly(t *testing.T) {
 	for range 6 {
 		minutes = append(minutes, s.fail(ingest.ErrUnauthorized, time.Now()).Minutes())
 	}
-	if !slices.Equal(minutes, []float64{1, 2, 4, 8, 10, 10}) || (*events)[0].Reason != "unauthorized" || (*events)[0].RetryIn != 60000 {
+	first := (*events)[0]
+	if !slices.Equal(minutes, []float64{1, 2, 4, 8, 10, 10}) || first.Reason != "unauthorized" || first.RetryIn != 60000 {
 		t.Errorf("it waits %v minutes, and says %+v", minutes, *events)
 	}
 }
 
 func TestAnOutageIsToldInEventsAndFilledWithNothing(t *testing.T) {
 	camera := (&testmedia.Camera{}).Start(t)
-	r := newRig(t).start(camera.URL, func(c *settings.Stream) { c.StallTimeout, c.StartTimeout = time.Second, time.Minute })
+	r := newRig(t).start(camera.URL, func(c *settings.Stream) {
+		c.StallTimeout, c.StartTimeout = time.Second, time.Minute
+	})
 	want := func(name, reason string) {
 		t.Helper()
 		event := <-r.events
@@ -89,12 +95,14 @@ func TestDamagedFramesArePublishedMarkedIfAsked(t *testing.T) {
 	r := newRig(t).start(camera.URL, func(c *settings.Stream) { c.Damaged = "publish" })
 	camera.Viewer()
 	for n := range 12 {
-		if camera.Send(n, n, 3); n == 3 {
+		camera.Send(n, n, 3)
+		if n == 3 {
 			continue
 		}
 		sample := (<-r.messages).Samples[0]
 		taken := time.Unix(0, sample.Camera).Sub(clock).Round(time.Millisecond)
-		if sample.Index != int64(n) || sample.Damaged != (n > 3 && n < 10) || n > 0 && taken != time.Duration(n)*100*time.Millisecond {
+		isOnTime := n == 0 || taken == time.Duration(n)*100*time.Millisecond
+		if sample.Index != int64(n) || sample.Damaged != (n > 3 && n < 10) || !isOnTime {
 			t.Errorf("frame %d is %+v", n, sample)
 		}
 	}

@@ -46,7 +46,7 @@ func (e *Events) Announce(stream string, event []byte) {
 	}
 }
 
-// flush reports whether the server has all that was sent. The library's own timeout starts only after a write that blocks.
+// flush reports whether the server has all that was sent. The library's timeout starts only after a blocked write.
 func flush(conn *nats.Conn) bool {
 	done := make(chan bool, 1)
 	go func() { done <- conn.IsConnected() && conn.FlushTimeout(maxSilence) == nil }()

@@ -51,7 +51,8 @@ func (s *affine) back(in plan.Image) transform {
 	t, sx, sy := *cmp.Or(s.Angle, new(0.0))*degree, shear[0]*degree, shear[1]*degree
 	a, c := math.Cos(t-sy)/math.Cos(sy), math.Sin(t-sy)/math.Cos(sy)
 	b, d := -a*math.Tan(sx)-math.Sin(t), -c*math.Tan(sx)+math.Cos(t)
-	scale, x, y := *cmp.Or(s.Scale, new(1.0)), float64(in.Width-1)/2, float64(in.Height-1)/2
+	scale := *cmp.Or(s.Scale, new(1.0))
+	x, y := float64(in.Width-1)/2, float64(in.Height-1)/2
 	turn := transform{d / scale, -b / scale, 0, -c / scale, a / scale, 0}
 	return compose(shift(x, y), turn, shift(-x-translate[0], -y-translate[1]))
 }

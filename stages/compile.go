@@ -30,7 +30,8 @@ type Binding struct {
 
 // source returns the generator for the nth random stage, so that other stages can change and leave its draws alone.
 func (b *Binding) source(nth int, region string) *rand.Rand {
-	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendf(nil, "%d %q %d %d %q", b.Seed, b.Stream, b.Index, nth, region))))
+	seed := sha256.Sum256(fmt.Appendf(nil, "%d %q %d %d %q", b.Seed, b.Stream, b.Index, nth, region))
+	return rand.New(rand.NewChaCha8(seed))
 }
 
 // IsRandom reports whether the pipeline must be bound again for each frame.
@@ -92,7 +93,8 @@ func (c *compiler) plan() *plan.Plan {
 	for _, passes := range c.steps {
 		step, start := make(plan.Step, len(passes)), 0
 		for i, pass := range passes {
-			if step[i] = (plan.Pass{Out: pass.Out, Start: start}); !c.trial { // a crop may lie outside a made-up frame
+			step[i] = plan.Pass{Out: pass.Out, Start: start}
+			if !c.trial { // a crop may lie outside a made-up frame
 				step[i] = pass.finish(start)
 			}
 			start += pass.Out.Bytes()

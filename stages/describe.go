@@ -17,10 +17,11 @@ A pipeline is a list of stages and [presets](#presets). It starts from the decod
 [Recipes](recipes.md) has the lists that match common libraries.
 
 - An integer image stays integer through geometry: values are clamped, then rounded to nearest.
-- Against these formulas in float64, one stage is within 1 level of 255 and a chain within 2, on every device. Crops, flips,
-  layouts, nearest sampling and casts to integers are exact. Blending and colour conversion have float32's precision in any type.
-- Random stages draw from the ` + "`seed`" + `, the stream's name and the frame's index, and from nothing else. Each row of a batch has a
-  draw of its own. The [metadata](messages.md#frames) records it.
+- Against these formulas in float64, one stage is within 1 level of 255 and a chain within 2, on every device. Crops,
+  flips, layouts, nearest sampling and casts to integers are exact. Blending and colour conversion have float32's
+  precision in any type.
+- Random stages draw from the ` + "`seed`" + `, the stream's name and the frame's index, and from nothing else.
+  Each row of a batch has a draw of its own. The [metadata](messages.md#frames) records it.
 - The rows that ` + "`regions` and `tile`" + ` make go through the later stages one by one, and must end in one size.
 - A parameter that takes a list takes a lone value too. One marked * may stand alone, as in ` + "`layout: nchw`" + `.
 `
@@ -83,7 +84,7 @@ func Schema() map[string]any {
 		schema := strict.Schema(declared.parameters(), nil)
 		if _, isNamed := declared.create().(*regions); isNamed {
 			schema = strict.NamedSchema(schema)
-		} else if !slices.ContainsFunc(strict.Keys(declared.parameters()), func(key strict.Key) bool { return key.Required }) {
+		} else if !slices.ContainsFunc(strict.Keys(declared.parameters()), func(k strict.Key) bool { return k.Required }) {
 			lone = append(lone, declared.name)
 		}
 		schema["description"] = declared.create().meaning()
@@ -91,6 +92,8 @@ func Schema() map[string]any {
 	}
 	return map[string]any{"anyOf": []any{
 		map[string]any{"enum": lone},
-		map[string]any{"type": "object", "minProperties": 1, "maxProperties": 1, "properties": properties, "additionalProperties": false},
+		map[string]any{
+			"type": "object", "minProperties": 1, "maxProperties": 1, "properties": properties, "additionalProperties": false,
+		},
 	}}
 }

@@ -44,7 +44,8 @@ func (k kernel) weights(list []float64, i, in, out int) (first int, longer []flo
 	case area:
 		reach = in + out
 	}
-	start, sum, previous := len(list), 0.0, -1
+	start, previous := len(list), -1
+	sum := 0.0
 	for j := floorDiv(centre-reach, 2*out) + 1; 2*out*j < centre+reach; j++ {
 		sample, weight := min(max(j, 0), in-1), k.weight(max(2*out*j-centre, centre-2*out*j), unit, in, out)
 		switch {

@@ -36,8 +36,9 @@ func newNMS() stage {
 }
 
 func (*nms) meaning() string {
-	return "Picks boxes from a detector's reply, exactly as torchvision's non-maximum suppression does, and maps them to the frame's " +
-		"own pixels. Boxes from the rows of `tile` and `regions` are then suppressed among each other."
+	return "Picks boxes from a detector's reply, exactly as torchvision's non-maximum suppression does, " +
+		"and maps them to the frame's own pixels. " +
+		"Boxes from the rows of `tile` and `regions` are then suppressed among each other."
 }
 
 func (*nms) Signature() (takes, gives Data) { return Reply, Boxes }
@@ -82,7 +83,8 @@ func (s *nms) check(node strict.Node) bool {
 	if !s.readNames(node) {
 		return false
 	}
-	ok, usual, others := true, float32(s.Score), float32(s.Score)
+	ok := true
+	usual, others := float32(s.Score), float32(s.Score)
 	if s.Classes != nil {
 		others = float32(math.Inf(1))
 	}

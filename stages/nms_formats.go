@@ -25,7 +25,9 @@ var formats = map[string]struct {
 	expects string
 	read    func(reply, *plan.Suppression) bool
 }{
-	"boxes":      {"boxes [%[1]d,K,4], and scores [%[1]d,K,C] or else scores [%[1]d,K] with optional classes [%[1]d,K]", readBoxes},
+	"boxes": {
+		"boxes [%[1]d,K,4], and scores [%[1]d,K,C] or else scores [%[1]d,K] with optional classes [%[1]d,K]", readBoxes,
+	},
 	"yolov8":     {"one tensor [%d,4+C,K]", readYOLOv8},
 	"yolov5":     {"one tensor [%d,K,5+C]", readYOLOv5},
 	"detr":       {"logits [%[1]d,K,C+1] and pred_boxes [%[1]d,K,4]", readDETR},
@@ -90,7 +92,8 @@ func (r reply) get(name string, place int) (tensor.Tensor, bool) {
 
 // fits reports whether a tensor has the reply's rows and then these extents, where -1 is any.
 func (r reply) fits(t tensor.Tensor, extents ...int) bool {
-	return slices.EqualFunc(t.Shape, append([]int{r.rows}, extents...), func(got, want int) bool { return got == want || want < 0 })
+	matches := func(got, want int) bool { return got == want || want < 0 }
+	return slices.EqualFunc(t.Shape, append([]int{r.rows}, extents...), matches)
 }
 
 func (r reply) only(extents ...int) (t tensor.Tensor, ok bool) {
@@ -102,7 +105,7 @@ func (r reply) only(extents ...int) (t tensor.Tensor, ok bool) {
 
 func element(t tensor.Tensor, i int) float64 { return plan.Load(t.Data[i*t.DType.Size():], t.DType) }
 
-// fieldOf describes a tensor of [rows, candidates, values]. The kernels read two types, and any other becomes float32 here.
+// fieldOf describes a tensor of [rows, candidates, values]. The kernels read two types; any other becomes float32.
 func fieldOf(t tensor.Tensor, values int) plan.Field {
 	if t.DType != tensor.Float32 && t.DType != tensor.Float16 {
 		narrow := make([]float32, len(t.Data)/t.DType.Size())
@@ -136,7 +139,8 @@ func readBoxes(r reply, s *plan.Suppression) bool {
 	if !r.fits(boxes, -1, 4) {
 		return false
 	}
-	switch s.Count = boxes.Shape[1]; {
+	s.Count = boxes.Shape[1]
+	switch {
 	case r.fits(scores, s.Count, -1) && !hasClasses:
 		s.ScoreCount = scores.Shape[2]
 	case !r.fits(scores, s.Count) || hasClasses && !r.fits(classes, s.Count):
@@ -186,7 +190,7 @@ func readEndToEnd(r reply, s *plan.Suppression) bool {
 	return ok
 }
 
-// readDETR takes the softmax here, since exponentials differ from one device to the next. The last class is "no object".
+// readDETR takes the softmax here, since exponentials differ between devices. The last class is "no object".
 func readDETR(r reply, s *plan.Suppression) bool {
 	logits, _ := r.get("logits", 0)
 	boxes, _ := r.get("pred_boxes", 1)
@@ -198,7 +202,8 @@ func readDETR(r reply, s *plan.Suppression) bool {
 	s.Classes = make([]int32, len(logits.Data)/logits.DType.Size()/classes)
 	scores := make([]float32, len(s.Classes))
 	for i := range scores {
-		logit, best, sum := func(class int) float64 { return element(logits, i*classes+class) }, 0, 0.0
+		logit := func(class int) float64 { return element(logits, i*classes+class) }
+		best, sum := 0, 0.0
 		for class := range classes - 1 {
 			if logit(class) > logit(best) {
 				best = class

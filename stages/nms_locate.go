@@ -46,7 +46,8 @@ func (s *nms) absorbs(kept []sighting, next sighting) bool {
 		case better.row == next.row || !s.Agnostic && better.Class != next.Class:
 		case better.IoU(&next.Box) > iou && s.MergeWithin == nil:
 			return true
-		case s.MergeWithin != nil && (better.IoU(&next.Box) > iou || float64(better.Overlap(&next.Box)/min(better.Area(), next.Area())) > *s.MergeWithin):
+		case s.MergeWithin != nil && (better.IoU(&next.Box) > iou ||
+			float64(better.Overlap(&next.Box)/min(better.Area(), next.Area())) > *s.MergeWithin):
 			for axis := range 2 {
 				better.Corners[axis] = min(better.Corners[axis], next.Corners[axis])
 				better.Corners[2+axis] = max(better.Corners[2+axis], next.Corners[2+axis])

@@ -17,12 +17,13 @@ const (
 	maxNameBytes = 128
 )
 
-var coco = strings.Split("person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,"+
-	"parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,suitcase,frisbee,"+
-	"skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,surfboard,tennis racket,bottle,wine glass,cup,fork,"+
-	"knife,spoon,bowl,banana,apple,sandwich,orange,broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,potted plant,bed,"+
-	"dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,"+
-	"scissors,teddy bear,hair drier,toothbrush", ",")
+var coco = strings.Split("person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,"+
+	"stop sign,parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,"+
+	"handbag,tie,suitcase,frisbee,skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,"+
+	"surfboard,tennis racket,bottle,wine glass,cup,fork,knife,spoon,bowl,banana,apple,sandwich,orange,broccoli,"+
+	"carrot,hot dog,pizza,donut,cake,chair,couch,potted plant,bed,dining table,toilet,tv,laptop,mouse,remote,"+
+	"keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,scissors,teddy bear,hair drier,"+
+	"toothbrush", ",")
 
 // coco91 has each class at the dataset's own number, of which some are unused.
 func coco91() []string {
@@ -59,7 +60,8 @@ func (s *nms) readNames(node strict.Node) bool {
 		return name == "" || len(name) > maxNameBytes || strings.ContainsRune(name, utf8.RuneError)
 	})
 	if bad >= 0 {
-		at.Errorf("name %d must be 1 to %d bytes of UTF-8 text; a class is known by its place in the list, so none may be empty", bad+1, maxNameBytes)
+		at.Errorf("name %d must be 1 to %d bytes of UTF-8 text; "+
+			"a class is known by its place in the list, so none may be empty", bad+1, maxNameBytes)
 	}
 	return bad < 0
 }

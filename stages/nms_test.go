@@ -69,15 +69,24 @@ func TestEveryFormatSaysTheSame(t *testing.T) {
 		reply
 	}{
 		{"format: boxes", one, reply{"boxes": corners, "scores": floats([]int{1, 2, 2}, 0.1, 0.8, 0, 0.4)}},
-		{"format: boxes", one, reply{"0": corners, "1": tensor.Of([]float64{0.8, 0.4}, 1, 2), "2": tensor.Of([]int64{1, 1}, 1, 2)}},
-		{"format: boxes, normalized: true", "0 0.8 [20 0 200 50]", reply{"boxes": floats([]int{1, 1, 4}, 1.5, 0.5, 0.1, 0), "scores": floats([]int{1, 1}, 0.8)}},
+		{"format: boxes", one, reply{
+			"0": corners, "1": tensor.Of([]float64{0.8, 0.4}, 1, 2), "2": tensor.Of([]int64{1, 1}, 1, 2),
+		}},
+		{"format: boxes, normalized: true", "0 0.8 [20 0 200 50]", reply{
+			"boxes": floats([]int{1, 1, 4}, 1.5, 0.5, 0.1, 0), "scores": floats([]int{1, 1}, 0.8),
+		}},
 		{"format: boxes", "", reply{"boxes": floats([]int{1, 0, 4}), "scores": floats([]int{1, 0})}},
 		{"format: yolov8", one, reply{"a": floats([]int{1, 6, 2}, 20, 20, 40, 40.5, 20, 20, 20, 21, 0.1, 0, 0.8, 0.4)}},
-		{"format: yolov8, iou: 0.96", both, reply{"a": floats([]int{1, 6, 2}, 20, 20, 40, 40.5, 20, 20, 20, 21, 0.1, 0, 0.8, 0.4)}},
+		{"format: yolov8, iou: 0.96", both, reply{
+			"a": floats([]int{1, 6, 2}, 20, 20, 40, 40.5, 20, 20, 20, 21, 0.1, 0, 0.8, 0.4),
+		}},
 		{"format: yolov5", one, reply{"a": floats([]int{1, 2, 7}, 20, 40, 20, 20, 0.8, 0.1, 1, 70, 40, 20, 20, 0.2, 0, 1)}},
-		{"format: end_to_end", both, reply{"a": floats([]int{1, 3, 6}, 10, 30, 30, 51, 0.4, 1, 10, 30, 30, 50, 0.8, 1, 0, 0, 0, 0, 0, 0)}},
+		{"format: end_to_end", both, reply{
+			"a": floats([]int{1, 3, 6}, 10, 30, 30, 51, 0.4, 1, 10, 30, 30, 50, 0.8, 1, 0, 0, 0, 0, 0, 0),
+		}},
 		{"format: detr", one, reply{
-			"logits": floats([]int{1, 2, 3}, 0, logit, 0, 0, 0, logit), "pred_boxes": floats([]int{1, 2, 4}, 0.2, 0.4, 0.2, 0.2, 0.7, 0.4, 0.2, 0.2),
+			"logits":     floats([]int{1, 2, 3}, 0, logit, 0, 0, 0, logit),
+			"pred_boxes": floats([]int{1, 2, 4}, 0.2, 0.4, 0.2, 0.2, 0.7, 0.4, 0.2, 0.2),
 		}},
 	} {
 		if got, err := find(t, square, c.keys, c.reply); err != nil || got != c.want {
@@ -88,34 +97,40 @@ func TestEveryFormatSaysTheSame(t *testing.T) {
 
 func TestAReplyOfTheWrongShapeIsToldWhatIsExpected(t *testing.T) {
 	for keys, want := range map[string]string{
-		"format: yolov8, names: coco": `expects one tensor [1,4+C,K] with C=80, the number of names, and the reply has "a" [1,6,2]`,
-		"format: yolov5":              "one tensor [1,K,5+C]",
-		"format: end_to_end":          "one tensor [1,K,6]",
-		"format: boxes":               "boxes [1,K,4]",
-		"format: detr":                "logits [1,K,C+1] and pred_boxes [1,K,4]",
+		"format: yolov8, names: coco": `expects one tensor [1,4+C,K] with C=80, the number of names, ` +
+			`and the reply has "a" [1,6,2]`,
+		"format: yolov5":     "one tensor [1,K,5+C]",
+		"format: end_to_end": "one tensor [1,K,6]",
+		"format: boxes":      "boxes [1,K,4]",
+		"format: detr":       "logits [1,K,C+1] and pred_boxes [1,K,4]",
 	} {
-		if _, err := find(t, square, keys, reply{"a": tensor.Of(make([]float32, 12), 1, 6, 2)}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := find(t, square, keys, reply{"a": tensor.Of(make([]float32, 12), 1, 6, 2)})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", keys, err)
 		}
 	}
 }
 
 func TestDETRsClassesMustMatchTheNames(t *testing.T) {
-	for class, name := range map[int]string{1: "person", 13: "stop sign", 44: "bottle", 67: "dining table", 90: "toothbrush"} {
+	names := map[int]string{1: "person", 13: "stop sign", 44: "bottle", 67: "dining table", 90: "toothbrush"}
+	for class, name := range names {
 		logits := make([]float32, 92)
 		logits[class] = 99
 		outputs := reply{"logits": tensor.Of(logits, 1, 1, 92), "pred_boxes": floats([]int{1, 1, 4}, 0.5, 0.5, 0.5, 0.5)}
-		if found, err := find(t, square, "format: detr, names: coco91", outputs); err != nil || !strings.HasPrefix(found, name+" ") {
+		found, err := find(t, square, "format: detr, names: coco91", outputs)
+		if err != nil || !strings.HasPrefix(found, name+" ") {
 			t.Errorf("class %d is %s (%v)", class, found, err)
 		}
-		if _, err := find(t, square, "format: detr, names: coco", outputs); err == nil || !strings.Contains(err.Error(), "write names: coco91") {
+		_, err = find(t, square, "format: detr, names: coco", outputs)
+		if err == nil || !strings.Contains(err.Error(), "write names: coco91") {
 			t.Errorf("with 80 names: %v", err)
 		}
 	}
 }
 
 func TestClassesAreFilteredAndNamed(t *testing.T) {
-	outputs := reply{"a": floats([]int{1, 4, 6}, 0, 0, 1, 1, 0.9, 0, 0, 0, 1, 1, 0.5, 1, 0, 0, 1, 1, 0.2, 2, 0, 0, 1, 1, 0.3, 7)}
+	outputs := reply{"a": floats([]int{1, 4, 6},
+		0, 0, 1, 1, 0.9, 0, 0, 0, 1, 1, 0.5, 1, 0, 0, 1, 1, 0.2, 2, 0, 0, 1, 1, 0.3, 7)}
 	saved := func(text string) string {
 		path := filepath.Join(t.TempDir(), "names")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -147,7 +162,8 @@ func TestClassesAreFilteredAndNamed(t *testing.T) {
 func TestRowsAreMergedInTheFramesPixels(t *testing.T) {
 	const halves = "regions: {left: {width: 120, height: 100}, right: {x: 80, width: 120, height: 100}}, flip: vertical"
 	// Both see the first object. The second is whole only on the right.
-	outputs := reply{"a": floats([]int{2, 2, 6}, 90, 0, 110, 20, 0.5, 0, 110, 50, 120, 70, 0.9, 0, 10, 0, 31, 20, 0.6, 0, 30, 50, 80, 70, 0.7, 0)}
+	outputs := reply{"a": floats([]int{2, 2, 6},
+		90, 0, 110, 20, 0.5, 0, 110, 50, 120, 70, 0.9, 0, 10, 0, 31, 20, 0.6, 0, 30, 50, 80, 70, 0.7, 0)}
 	for keys, want := range map[string]string{
 		"":                  "0 0.9 [110 30 120 50], 0 0.7 [110 30 160 50], 0 0.6 [90 80 111 100]",
 		"merge_within: 0.8": "0 0.9 [110 30 160 50], 0 0.6 [90 80 111 100]",
@@ -175,7 +191,8 @@ func FuzzRead(f *testing.F) {
 				shape, count = append(shape, int(extent%10)), count*int(extent%10)
 			}
 			if len(extents) > 0 {
-				outputs[fmt.Sprint(place)] = tensor.Tensor{DType: dtype, Shape: shape, Data: slices.Clip(make([]byte, count*dtype.Size()))}
+				data := slices.Clip(make([]byte, count*dtype.Size()))
+				outputs[fmt.Sprint(place)] = tensor.Tensor{DType: dtype, Shape: shape, Data: data}
 			}
 		}
 		isEmpty := func(t tensor.Tensor) bool { return len(t.Data) == 0 }

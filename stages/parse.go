@@ -94,7 +94,9 @@ func parseList(list strict.Node, named map[string]*Pipeline) (items []entry, ok 
 	ok = true
 	for _, node := range list.Items() {
 		parsed, fine := parseItem(node, named)
-		if items, ok = append(items, parsed...), ok && fine; len(items) > maxStages {
+		items = append(items, parsed...)
+		ok = ok && fine
+		if len(items) > maxStages {
 			list.Errorf("a pipeline has at most %d stages", maxStages)
 			return nil, false
 		}
@@ -115,14 +117,16 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]entry, bool) {
 	}
 	if _, isPreset := presets[name]; isPreset {
 		if !parameters.IsNull() {
-			parameters.Errorf("the preset %s takes no parameters; write out its stages to change them: %s", name, presetText(name))
+			const hint = "write out its stages to change them"
+			parameters.Errorf("the preset %s takes no parameters; %s: %s", name, hint, presetText(name))
 			return nil, false
 		}
 		return expand(presetText(name), at), true
 	}
 	i := slices.Index(Names(), name)
 	if i < 0 {
-		at.Errorf("unknown stage or preset %q; %s", at.Name(), typo.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(named)), Names(), Presets())))
+		known := slices.Concat(slices.Sorted(maps.Keys(named)), Names(), Presets())
+		at.Errorf("unknown stage or preset %q; %s", at.Name(), typo.Suggest(name, known))
 		return nil, false
 	}
 	stage := table[i].create()
@@ -146,7 +150,8 @@ func splitItem(node strict.Node) (name string, at, parameters strict.Node, ok bo
 	if node.IsMap() {
 		for key, value := range node.Entries() {
 			if at.Exists() {
-				key.Errorf("%q stands beside the stage %s; indent it further if it is a parameter, or start a new list item with -", key.Name(), name)
+				key.Errorf("%q stands beside the stage %s; indent it further if it is a parameter, "+
+					"or start a new list item with -", key.Name(), name)
 				return "", at, parameters, false
 			}
 			name, at, parameters = key.Name(), key, value

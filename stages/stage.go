@@ -84,11 +84,13 @@ var presets = map[string][]string{
 	"yolo":       {"letterbox: {width: 640, height: 640}", "to_dtype: {dtype: float32, scale: true}", "layout: nchw"},
 	"yolo_uint8": {"letterbox: {width: 640, height: 640}", "layout: nchw"},
 	"imagenet": {
-		"resize: {short_side: 256, antialias: true}", "center_crop: {width: 224, height: 224}", "to_dtype: {dtype: float32, scale: true}",
+		"resize: {short_side: 256, antialias: true}", "center_crop: {width: 224, height: 224}",
+		"to_dtype: {dtype: float32, scale: true}",
 		"normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}", "layout: nchw",
 	},
 	"openai_clip": {
-		"resize: {short_side: 224, filter: bicubic, antialias: true}", "center_crop: {width: 224, height: 224}", "to_dtype: {dtype: float32, scale: true}",
+		"resize: {short_side: 224, filter: bicubic, antialias: true}", "center_crop: {width: 224, height: 224}",
+		"to_dtype: {dtype: float32, scale: true}",
 		"normalize: {mean: [0.48145466, 0.4578275, 0.40821073], std: [0.26862954, 0.26130258, 0.27577711]}", "layout: nchw",
 	},
 }

@@ -54,7 +54,8 @@ func encodeHeader(meta *Metadata, tensors map[string]Tensor) (header []byte, dat
 			return nil, nil, fmt.Errorf("tensor %q: %w", name, err)
 		}
 		entries[name] = headerEntry{dtypes[t.DType].wire, append([]int{}, t.Shape...), [2]int{at, at + len(t.Data)}}
-		data, at = append(data, t.Data), at+len(t.Data)
+		data = append(data, t.Data)
+		at += len(t.Data)
 	}
 	text, err := json.Marshal(entries)
 	if err != nil {

@@ -90,7 +90,8 @@ func Connect(cfg config.NATS, more ...nats.Option) (*sink.NATS, error) {
 	return publisher, nil
 }
 
-// ConnectControl makes a cluster's own connection, so that tensors cannot hold up a heartbeat. The Link reports outages.
+// ConnectControl makes a cluster's own connection, so that tensors cannot hold up a heartbeat.
+// The Link reports outages.
 func ConnectControl(ctx context.Context, cfg config.NATS) (*nats.Conn, error) {
 	options, err := ClientOptions(cfg)
 	if err != nil {

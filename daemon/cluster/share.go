@@ -93,7 +93,8 @@ func (u *unit) stay(leases map[string]lease) {
 			}
 		}
 		if len(numbers) > most {
-			u.owner, u.since, most = id, slices.Min(numbers), len(numbers)
+			u.owner, u.since = id, slices.Min(numbers)
+			most = len(numbers)
 		}
 	}
 }

@@ -17,13 +17,15 @@ type batchKeys struct {
 
 var defaultBatch = batchKeys{BatchKeys: settings.BatchKeys{Wait: 20 * time.Millisecond}}
 
-func (c *Config) readBatches(node strict.Node, transport string, pipelines *pipelines, own map[string]settings.OutputKeys) {
+func (c *Config) readBatches(node strict.Node, transport string, named *pipelines, own map[string]settings.OutputKeys) {
 	streams, names := map[string]*settings.Stream{}, make([]string, len(c.Streams))
 	for i := range c.Streams {
-		streams[c.Streams[i].Name], names[i] = &c.Streams[i], c.Streams[i].Name
+		names[i] = c.Streams[i].Name
+		streams[names[i]] = &c.Streams[i]
 	}
 	for name, node := range node.Entries() {
-		if name.CheckName(); streams[name.Name()] != nil {
+		name.CheckName()
+		if streams[name.Name()] != nil {
 			name.Errorf("a stream is called %q too, and their exports would share a folder; rename one", name.Name())
 		}
 		keys := defaultBatch
@@ -31,7 +33,7 @@ func (c *Config) readBatches(node strict.Node, transport string, pipelines *pipe
 		if !node.Decode(&keys) {
 			continue
 		}
-		batch := &settings.Batch{BatchKeys: keys.BatchKeys, Name: name.Name(), Pipeline: pipelines.get(keys.Pipeline)}
+		batch := &settings.Batch{BatchKeys: keys.BatchKeys, Name: name.Name(), Pipeline: named.get(keys.Pipeline)}
 		if batch.Pipeline == nil {
 			continue
 		}
@@ -66,7 +68,8 @@ func checkSize(b *settings.Batch, node strict.Node) {
 	case rows > b.Size:
 		node.At("size").Errorf("each frame makes %d rows, so size must be at least that", rows)
 	case b.Size*rowBytes > stages.MaxTensorBytes:
-		node.At("size").Errorf("%d rows of %d bytes are over the limit of %d for a tensor; lower size", b.Size, rowBytes, stages.MaxTensorBytes)
+		const tooLarge = "%d rows of %d bytes are over the limit of %d for a tensor; lower size"
+		node.At("size").Errorf(tooLarge, b.Size, rowBytes, stages.MaxTensorBytes)
 	}
 }
 
@@ -79,10 +82,12 @@ func feed(s *settings.Stream, keys settings.OutputKeys, batch *settings.Batch, a
 		case other.Batch == batch:
 			at.Errorf("the stream %q is listed twice", s.Name)
 		case other.Name == "" && other.Pipeline != nil && !other.Pipeline.EndsInImage() && !batch.Pipeline.EndsInImage():
-			at.Errorf("the stream %q has detections already, from its pipeline (perhaps that in defaults) or another batch; remove one", s.Name)
+			at.Errorf("the stream %q has detections already, from its pipeline (perhaps that in defaults) "+
+				"or another batch; remove one", s.Name)
 		}
 	}
-	if s.Outputs = append(s.Outputs, settings.Output{OutputKeys: keys, Pipeline: batch.Pipeline, Batch: batch}); len(s.Outputs) > maxOutputs {
+	s.Outputs = append(s.Outputs, settings.Output{OutputKeys: keys, Pipeline: batch.Pipeline, Batch: batch})
+	if len(s.Outputs) > maxOutputs {
 		at.Errorf("a stream has at most %d outputs and batches", maxOutputs)
 	}
 }

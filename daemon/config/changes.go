@@ -62,12 +62,14 @@ func withoutSecrets(s *settings.Stream) []any {
 	return []any{source, keys, slices.Sorted(maps.Keys(s.FFmpegOptions))}
 }
 
-// Reloaded returns the config that a running daemon goes on with once it has read next, and the keys that it cannot follow.
+// Reloaded returns the config that a daemon goes on with once it has read next, and the keys that it cannot follow.
 func (c *Config) Reloaded(next *Config) (merged *Config, needRestart []string) {
 	merged = new(*c)
-	merged.Streams, merged.Batches, merged.Digest, merged.Cluster.Labels = next.Streams, next.Batches, next.Digest, next.Cluster.Labels
+	merged.Streams, merged.Batches = next.Streams, next.Batches
+	merged.Digest, merged.Cluster.Labels = next.Digest, next.Cluster.Labels
 	for key, both := range map[string][2]any{
-		"device": {c.Device, next.Device}, "nats": {c.NATS, next.NATS}, "http": {c.HTTP, next.HTTP}, "shm": {c.SharedMemory, next.SharedMemory},
+		"device": {c.Device, next.Device}, "nats": {c.NATS, next.NATS},
+		"http": {c.HTTP, next.HTTP}, "shm": {c.SharedMemory, next.SharedMemory},
 		"cluster": {merged.Cluster, next.Cluster}, "datasets": {c.datasetDigests(), next.datasetDigests()},
 	} {
 		if !reflect.DeepEqual(both[0], both[1]) {

@@ -37,7 +37,8 @@ func (c *Cluster) read(node strict.Node, nats NATS) {
 		node.At("node").Errorf("a node's name must be at most 253 letters (a to z), digits and -_.:")
 	}
 	if nats.URL == "" {
-		node.Errorf("a cluster needs nats.url, a server with JetStream that all its daemons use; the embedded one serves a single daemon")
+		node.Errorf("a cluster needs nats.url, a server with JetStream that all its daemons use; " +
+			"the embedded one serves a single daemon")
 	}
 }
 
@@ -69,10 +70,13 @@ func (c *Config) Units() (units [][]string) {
 		reached := true
 		for pending := []string{first.Name}; len(pending) > 0; pending = pending[1:] {
 			if stream := streams[pending[0]]; !seen[stream.Name] {
-				seen[stream.Name], unit, reached = true, append(unit, stream.Name), reached && c.Cluster.reaches(stream)
+				seen[stream.Name] = true
+				unit = append(unit, stream.Name)
+				reached = reached && c.Cluster.reaches(stream)
 				for _, output := range stream.Outputs {
 					if output.Batch != nil && !opened[output.Batch] {
-						opened[output.Batch], pending = true, append(pending, output.Batch.Streams...)
+						opened[output.Batch] = true
+						pending = append(pending, output.Batch.Streams...)
 					}
 				}
 			}

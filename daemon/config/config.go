@@ -1,4 +1,4 @@
-// Package config reads and checks the config file.
+// Package config reads and checks the config file. It is not for other programs.
 package config
 
 import (
@@ -91,7 +91,8 @@ func Read(path string) ([]byte, error) {
 func isWithinLimit(named strict.Node, what string) bool {
 	count := 0
 	for name := range named.Entries() {
-		if count++; count > maxNamed {
+		count++
+		if count > maxNamed {
 			name.Errorf("a config has at most %d %s", maxNamed, what)
 			return false
 		}
@@ -123,13 +124,15 @@ func Parse(path string, text []byte) (*Config, error) {
 	if keys.SharedMemory.Exists() {
 		config.SharedMemory.Read(keys.SharedMemory)
 	}
-	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") && isWithinLimit(keys.Datasets, "datasets") {
+	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") &&
+		isWithinLimit(keys.Datasets, "datasets") {
 		pipelines := readPipelines(keys.Pipelines)
 		config.readStreams(keys, pipelines)
 		config.readDatasets(keys.Datasets, pipelines)
 	}
 	if wellFormed && len(config.Streams)+len(config.Datasets) == 0 && root.Err() == nil {
-		root.At("streams").Errorf("there are no streams or datasets; add `streams: {cam: {source: clip.mp4, pipeline: yolo}}`")
+		const example = "`streams: {cam: {source: clip.mp4, pipeline: yolo}}`"
+		root.At("streams").Errorf("there are no streams or datasets; add %s", example)
 	}
 	if err := root.Err(); err != nil {
 		return nil, err

@@ -58,7 +58,8 @@ func summary(t *testing.T, text string) string {
 		if o.FPS != nil {
 			fps = *o.FPS
 		}
-		lines += fmt.Sprintf("%s %s %q %g %s %t %t %d\n", s.Name, s.Source, s.Password, fps, s.StallTimeout, s.Pace, s.Loop, o.Pipeline.Steps(o.Fuse))
+		lines += fmt.Sprintf("%s %s %q %g %s %t %t %d\n",
+			s.Name, s.Source, s.Password, fps, s.StallTimeout, s.Pace, s.Loop, o.Pipeline.Steps(o.Fuse))
 	}
 	return lines
 }
@@ -76,15 +77,18 @@ b rtsp://cam.example/main "" 0 500ms true false 4
 	}
 	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	for name, text := range map[string]string{
-		"clean":           clean,
-		"CRLF and a BOM":  "\ufeff" + edit("\n", " # note\r\n"),
-		"UTF-16":          string(wide),
-		"document marks":  "---\n" + clean + "---\n",
-		"other spellings": edit(`"007"`, "007", "64", `"64"`, "48", "48.0", "true", "Yes", `{listen: "off"}`, "off", "500ms", "0.5s"),
-		"variables":       edit(`"007"`, `"${PIN}"`, "fps: 5", `fps: "${UNSET_RATE:-5}"`, "clips/", `"${EMPTY:-clips}/`, "a.mp4", `a.mp4"`),
+		"clean":          clean,
+		"CRLF and a BOM": "\ufeff" + edit("\n", " # note\r\n"),
+		"UTF-16":         string(wide),
+		"document marks": "---\n" + clean + "---\n",
+		"other spellings": edit(`"007"`, "007", "64", `"64"`, "48", "48.0", "true", "Yes",
+			`{listen: "off"}`, "off", "500ms", "0.5s"),
+		"variables": edit(`"007"`, `"${PIN}"`, "fps: 5", `fps: "${UNSET_RATE:-5}"`,
+			"clips/", `"${EMPTY:-clips}/`, "a.mp4", `a.mp4"`),
 		"a schema's name": "$schema: schema.json\n" + clean,
-		"named in a list": edit("small: [", "part: [", "defaults:", "  small: [part]\ndefaults:", "pipeline: small", "pipeline: [small]"),
-		"anchors":         "x-common: &common {loop: true, password: other}\n" + edit("loop: true", "<<: *common"),
+		"named in a list": edit("small: [", "part: [", "defaults:", "  small: [part]\ndefaults:",
+			"pipeline: small", "pipeline: [small]"),
+		"anchors": "x-common: &common {loop: true, password: other}\n" + edit("loop: true", "<<: *common"),
 	} {
 		if got := summary(t, text); got != want {
 			t.Errorf("%s: got\n%s", name, got)
@@ -133,13 +137,15 @@ func TestLimits(t *testing.T) {
 		"c.yaml:1:42: the nesting is over the limit of 32 levels": "streams: " + strings.Repeat("[", 100000),
 		"c.yaml:2:65: the nesting is over the limit of 32 levels": "streams:\n" + strings.Repeat("- ", 100000),
 		"limit is 250000 of the marks":                            "x-a: [" + strings.Repeat("a,", 250000) + "]",
-		"limit of 4000000 values":                                 "defaults: {source: " + strings.Repeat("a", 1<<20) + "}\nstreams:\n" + strings.ReplaceAll(many.String(), "a.mp4", ""),
-		"at most 4096 named pipelines":                            "pipelines:\n" + many.String(),
-		"at most 4096 batches":                                    "batches:\n" + many.String(),
-		"stopped after 1001":                                      "x-a: &a {fps: 0}\nstreams:\n" + strings.ReplaceAll(many.String(), "a.mp4", "*a"),
-		"stopped after 50":                                        "nats:\n" + many.String(),
-		"fps must be":                                             laughs.String() + "streams: {a: *a60}",
-		"UTF-8":                                                   "streams: {a: caf\xe9.mp4}",
+		"limit of 4000000 values": "defaults: {source: " + strings.Repeat("a", 1<<20) + "}\nstreams:\n" +
+			strings.ReplaceAll(many.String(), "a.mp4", ""),
+		"at most 4096 named pipelines": "pipelines:\n" + many.String(),
+		"at most 4096 batches":         "batches:\n" + many.String(),
+		"stopped after 1001": "x-a: &a {fps: 0}\nstreams:\n" +
+			strings.ReplaceAll(many.String(), "a.mp4", "*a"),
+		"stopped after 50": "nats:\n" + many.String(),
+		"fps must be":      laughs.String() + "streams: {a: *a60}",
+		"UTF-8":            "streams: {a: caf\xe9.mp4}",
 	} {
 		path := filepath.Join(t.TempDir(), "c.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -161,7 +167,8 @@ func TestTheMostStreamsAndOutputsAreWithinTheOtherLimits(t *testing.T) {
 	for i := range maxStreams {
 		fmt.Fprintf(&text, "  s%d: {username: viewer, password: secret}\n", i)
 	}
-	if config, err := Parse("c.yaml", []byte(text.String())); err != nil || len(config.Streams[maxStreams-1].Outputs) != maxOutputs {
+	config, err := Parse("c.yaml", []byte(text.String()))
+	if err != nil || len(config.Streams[maxStreams-1].Outputs) != maxOutputs {
 		t.Errorf("got %v", err)
 	}
 }
@@ -181,11 +188,13 @@ func TestPastedTextIsExplainedAndNeverRepeated(t *testing.T) {
 		"streams: {a: {source: a, password: *hunter2}}":               "1:36: no anchor of this name",
 		"streams:\n  a:\n    source: a\n    password: !hunter2\n":     "4:15: YAML takes ! for the start of a tag",
 	} {
-		if _, err := Parse("c.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := Parse("c.yaml", []byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("for %q got %v, want %q", text, err, want)
 		}
 	}
-	config, err := Parse("c.yaml", []byte("# a\u00a0note\nstreams: {a: {source: Ann’s 9.41\u202fAM.mp4, password: '“\u00a0'}}"))
+	const meant = "# a\u00a0note\nstreams: {a: {source: Ann’s 9.41\u202fAM.mp4, password: '“\u00a0'}}"
+	config, err := Parse("c.yaml", []byte(meant))
 	if err != nil || config.Streams[0].Source != "Ann’s 9.41\u202fAM.mp4" || config.Streams[0].Password != "“\u00a0" {
 		t.Errorf("where those characters are meant, got %+v, %v", config, err)
 	}
@@ -211,7 +220,8 @@ func FuzzParse(f *testing.F) {
 					t.Errorf("accepted %+v", s)
 				}
 				bound, err := o.Pipeline.Bind(stages.Binding{Format: tensor.Format{Width: 70, Height: 41, Depth: 8}, Fuse: o.Fuse})
-				if err == nil && len(bound.Steps) != o.Pipeline.Steps(o.Fuse) || err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {
+				if err == nil && len(bound.Steps) != o.Pipeline.Steps(o.Fuse) ||
+					err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {
 					t.Errorf("binding gives %v, %v", bound, err)
 				}
 			}

@@ -9,10 +9,14 @@ import (
 
 // checkExpect finds what could never be met, or never be seen.
 func checkExpect(s *settings.Stream, at strict.Node) {
-	if rate := s.Expect.MinFPS; rate != nil && !slices.ContainsFunc(s.Outputs, func(o settings.Output) bool { return o.Allows(*rate) }) {
-		at.Errorf("the stream %q cannot meet a min_fps of %g, since its fps is lower; raise that, or set its expect.min_fps lower or to null", s.Name, *rate)
+	allows := func(o settings.Output) bool { return o.Allows(*s.Expect.MinFPS) }
+	if s.Expect.MinFPS != nil && !slices.ContainsFunc(s.Outputs, allows) {
+		at.Errorf("the stream %q cannot meet a min_fps of %g, since its fps is lower; "+
+			"raise that, or set its expect.min_fps lower or to null", s.Name, *s.Expect.MinFPS)
 	}
-	if s.Expect.MaxFrozen != nil && !slices.ContainsFunc(s.Outputs, func(o settings.Output) bool { return o.Pipeline == nil || !o.Pipeline.IsRandom() }) {
-		at.Errorf("random stages would hide a frozen picture of the stream %q; add an output with none, or set its expect.max_frozen to null", s.Name)
+	isSteady := func(o settings.Output) bool { return o.Pipeline == nil || !o.Pipeline.IsRandom() }
+	if s.Expect.MaxFrozen != nil && !slices.ContainsFunc(s.Outputs, isSteady) {
+		at.Errorf("random stages would hide a frozen picture of the stream %q; "+
+			"add an output with none, or set its expect.max_frozen to null", s.Name)
 	}
 }

@@ -53,7 +53,8 @@ func (n *NATS) read(node strict.Node) {
 
 // Check returns what is wrong, and with which key.
 func (n *NATS) Check() (key string, err error) {
-	logins := slices.DeleteFunc([]string{n.Username, n.Token, n.Credentials, n.NKey}, func(s string) bool { return s == "" })
+	logins := []string{n.Username, n.Token, n.Credentials, n.NKey}
+	logins = slices.DeleteFunc(logins, func(s string) bool { return s == "" })
 	switch {
 	case !prefix.MatchString(n.Prefix):
 		return "prefix", fmt.Errorf("prefix %q must be letters, digits, - and _, with dots between its parts", n.Prefix)
@@ -83,7 +84,8 @@ func checkServers(list string) error {
 	for server := range strings.SplitSeq(list, ",") {
 		parsed, err := url.Parse(strings.TrimSpace(server))
 		if err != nil || parsed.Host == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
-			return errors.New("url must be like nats://host:4222 or tls://host:4222, with commas between several; a password is safer in its own key")
+			return errors.New("url must be like nats://host:4222 or tls://host:4222, with commas between several; " +
+				"a password is safer in its own key")
 		}
 	}
 	return nil

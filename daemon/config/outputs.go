@@ -30,7 +30,8 @@ func readOutputs(stream *streamKeys, pipelines *pipelines) (outputs []settings.O
 			node.Decode(&keys)
 			keys.readMotion(&stream.outputKeys)
 		}
-		outputs = append(outputs, settings.Output{OutputKeys: keys.OutputKeys, Name: name.Name(), Pipeline: pipelines.get(keys.Pipeline)})
+		pipeline := pipelines.get(keys.Pipeline)
+		outputs = append(outputs, settings.Output{OutputKeys: keys.OutputKeys, Name: name.Name(), Pipeline: pipeline})
 	}
 	if outputs == nil {
 		return []settings.Output{{OutputKeys: stream.OutputKeys, Pipeline: pipelines.get(stream.Pipeline)}}

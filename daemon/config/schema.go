@@ -15,20 +15,25 @@ func Schema() ([]byte, error) {
 	ref := func(name string) object { return object{"$ref": "#/$defs/" + name} }
 	anyOf := func(schemas ...any) object { return object{"anyOf": schemas} }
 	named := func(each any) object { return anyOf(strict.NamedSchema(each), object{"type": "null"}) }
-	list, defaults := object{"type": "array", "items": anyOf(ref("stage"), object{"type": "string", "not": object{"enum": stages.Names()}})}, Defaults()
+	notAStage := object{"type": "string", "not": object{"enum": stages.Names()}}
+	list := object{"type": "array", "items": anyOf(ref("stage"), notAStage)}
+	gpu := object{"type": "string", "pattern": `^cuda:\d+$`}
+	parts := object{"pipeline": ref("pipeline"), "motion": ref("motion")}
+	defaults := Defaults()
 
 	schema := object{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "streamd config", "$defs": object{
 		"variable": strict.Variable,
 		"stage":    stages.Schema(),
 		"pipeline": anyOf(list, ref("stage"), object{"type": "string"}),
 		"motion":   anyOf(strict.Schema(new(motion.Defaults), nil), object{"type": "boolean"}, ref("variable")),
-		"output":   anyOf(strict.Schema(new(defaultOutput), object{"pipeline": ref("pipeline"), "motion": ref("motion")}), list),
+		"output":   anyOf(strict.Schema(new(defaultOutput), parts), list),
 		"stream": strict.Schema(new(defaultStream), object{
-			"source": object{"type": "string"}, "pipeline": ref("pipeline"), "outputs": named(ref("output")), "motion": ref("motion"),
+			"source": object{"type": "string"}, "pipeline": ref("pipeline"),
+			"outputs": named(ref("output")), "motion": ref("motion"),
 		}),
 	}}
 	maps.Copy(schema, strict.Schema(&fileKeys{}, object{
-		"device":    anyOf(object{"enum": []string{Auto, CPU, CUDA}}, object{"type": "string", "pattern": `^cuda:\d+$`}, ref("variable")),
+		"device":    anyOf(object{"enum": []string{Auto, CPU, CUDA}}, gpu, ref("variable")),
 		"nats":      strict.Schema(&defaults.NATS, nil),
 		"http":      anyOf(strict.Schema(&defaults.HTTP, nil), object{"const": false}), // off, to a YAML 1.1 tool
 		"cluster":   strict.Schema(&defaults.Cluster, nil),

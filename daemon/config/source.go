@@ -39,7 +39,8 @@ func checkSource(s *ingest.Settings, node strict.Node) {
 		}
 	}
 	if s.KeyframesOnly && s.DecodeAll && (has("keyframes_only") || has("decode_all")) {
-		cmp.Or(given["decode_all"], given["keyframes_only"]).Errorf("keyframes_only and decode_all contradict each other; set one of them to false")
+		at := cmp.Or(given["decode_all"], given["keyframes_only"])
+		at.Errorf("keyframes_only and decode_all contradict each other; set one of them to false")
 	}
 	if has("pixel_aspect") {
 		checkAspect(s.PixelAspect, given["pixel_aspect"])
@@ -49,7 +50,8 @@ func checkSource(s *ingest.Settings, node strict.Node) {
 
 func checkAspect(text string, node strict.Node) {
 	if _, valid := parseAspect(text); !valid && text != storedAspect {
-		node.Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, such as 2:1 for a 960x1080 camera")
+		node.Errorf("pixel_aspect must be stored, tag, or a pixel's width to its height from 1:8 to 8:1, " +
+			"such as 2:1 for a 960x1080 camera")
 	}
 }
 

@@ -16,9 +16,10 @@ func TestAStreamsPasswordReplacesTheDefaultOneOfEitherKind(t *testing.T) {
 		t.Fatal(err)
 	}
 	const source = "source: 'rtsp://cam.example/a'"
+	file := filepath.Join(folder, "secret")
 	for text, want := range map[string][2]string{
-		"defaults: {password: a}\nstreams: {s: {password_file: secret, " + source + "}}": {"", filepath.Join(folder, "secret")},
-		"defaults: {password_file: secret}\nstreams: {s: {" + source + "}}":              {"", filepath.Join(folder, "secret")},
+		"defaults: {password: a}\nstreams: {s: {password_file: secret, " + source + "}}": {"", file},
+		"defaults: {password_file: secret}\nstreams: {s: {" + source + "}}":              {"", file},
 		"defaults: {password_file: secret}\nstreams: {s: {password: a, " + source + "}}": {"a", ""},
 	} {
 		config, err := Parse(filepath.Join(folder, "c.yaml"), []byte(text))
@@ -33,9 +34,10 @@ func TestAStreamsPasswordReplacesTheDefaultOneOfEitherKind(t *testing.T) {
 
 func TestMistakesInASourcesKeys(t *testing.T) {
 	for keys, want := range map[string]string{
-		"password: a, password_file: b":       "1:54: give either password or password_file",
-		"password_file: hunter2":              "1:41: cannot read the password file: no such file or directory",
-		"ffmpeg_options: {probsize: 32}":      `1:43: FFmpeg has no input or decoder option "probsize"; did you mean "probesize"?`,
+		"password: a, password_file: b": "1:54: give either password or password_file",
+		"password_file: hunter2":        "1:41: cannot read the password file: no such file or directory",
+		"ffmpeg_options: {probsize: 32}": `1:43: FFmpeg has no input or decoder option "probsize"; ` +
+			`did you mean "probesize"?`,
 		"ffmpeg_options: {-probesize: 32}":    `did you mean "probesize"?`,
 		"ffmpeg_options: {qqqqqqqqqqqq: 32}":  "`ffmpeg -h full` lists them",
 		"ffmpeg_options: -rtsp_transport tcp": "expected keys and values",
@@ -46,7 +48,8 @@ func TestMistakesInASourcesKeys(t *testing.T) {
 		"damaged: mark":                       "drop, publish",
 	} {
 		_, err := Parse("c.yaml", []byte("streams: {s: {source: a, "+keys+"}}"))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
+		if err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v", keys, err)
 		}
 	}
@@ -70,7 +73,9 @@ func TestPixelsAreMadeSquareOnlyIfAsked(t *testing.T) {
 		{"1/2", tagged, [2]int{960, 2160}, [2]float64{1, 0.5}},
 		{"0.5", tagged, [2]int{960, 2160}, [2]float64{1, 0.5}},
 	} {
-		config, err := Parse("c.yaml", []byte("streams: {s: {source: a, pipeline: [], pixel_aspect: "+c.aspect+"}, t: a}\nbatches: {b: {streams: [s, t]}}"))
+		text := "streams: {s: {source: a, pipeline: [], pixel_aspect: " + c.aspect + "}, t: a}\n" +
+			"batches: {b: {streams: [s, t]}}"
+		config, err := Parse("c.yaml", []byte(text))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,7 +84,8 @@ func TestPixelsAreMadeSquareOnlyIfAsked(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if out, m := bound.Output(), bound.Rows[0].ToSource; [2]int{out.Width, out.Height} != c.size || [2]float64{m[0], m[4]} != c.toSource {
+			out, m := bound.Output(), bound.Rows[0].ToSource
+			if [2]int{out.Width, out.Height} != c.size || [2]float64{m[0], m[4]} != c.toSource {
 				t.Errorf("%+v gives %s and %v", c, bound, m)
 			}
 		}

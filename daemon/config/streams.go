@@ -61,7 +61,8 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		name.CheckName()
 		keys := defaults
 		wellFormed := keys.decode(node, c.Device)
-		stream := settings.Stream{Settings: keys.Settings, Name: name.Name(), Outputs: readOutputs(&keys, pipelines), Expect: keys.Expect, Requires: keys.Requires}
+		stream := settings.Stream{Settings: keys.Settings, Name: name.Name(), Expect: keys.Expect, Requires: keys.Requires}
+		stream.Outputs = readOutputs(&keys, pipelines)
 		stream.HasPipeline = keys.Pipeline.Exists() || keys.Outputs.Exists()
 		own[stream.Name] = keys.OutputKeys
 		if keys.Source.Exists() {
@@ -69,7 +70,8 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		} else if wellFormed {
 			name.Errorf("the stream %q has no source; add `source:` with a path or a URL", name.Name())
 		}
-		c.Streams, places = append(c.Streams, stream), append(places, name)
+		c.Streams = append(c.Streams, stream)
+		places = append(places, name)
 	}
 	c.readBatches(file.Batches, defaults.Transport, pipelines, own)
 	c.squarePixels()
@@ -80,7 +82,8 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 
 func readSource(s *settings.Stream, node strict.Node) {
 	var ok bool
-	if s.Source, ok = node.Text("source"); !ok {
+	s.Source, ok = node.Text("source")
+	if !ok {
 		return
 	}
 	var err error
@@ -125,5 +128,7 @@ func SingleStream(source, preset string) (settings.Stream, error) {
 		return settings.Stream{}, err
 	}
 	outputs := []settings.Output{{OutputKeys: defaultOutput.OutputKeys, Pipeline: stages.Parse(node, nil)}}
-	return settings.Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where, Outputs: outputs}, node.Err()
+	stream := settings.Stream{Settings: defaultStream.Settings, Name: "default", Source: source, Location: where}
+	stream.Outputs = outputs
+	return stream, node.Err()
 }

@@ -35,7 +35,8 @@ var files embed.FS
 
 // Handler serves the two probes to anyone, and the rest to those whom the config lets in.
 func Handler(cfg config.HTTP, daemon Daemon, metrics http.Handler) http.Handler {
-	r, guarded, open := routes{daemon}, http.NewServeMux(), http.NewServeMux()
+	r := routes{daemon}
+	guarded, open := http.NewServeMux(), http.NewServeMux()
 	page, _ := fs.Sub(files, "page") // the name is valid
 	guarded.Handle("GET /", http.FileServerFS(page))
 	guarded.Handle("GET /metrics", metrics)

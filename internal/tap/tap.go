@@ -85,7 +85,8 @@ func (t *Tap) count(message *nats.Msg) {
 // Report writes a table of what has come since the last one. It reports whether anything ever has.
 func (t *Tap) Report(ctx context.Context, out io.Writer) (bool, error) {
 	t.mutex.Lock()
-	seconds, tallies, live := time.Since(t.since).Seconds(), map[string]tally{}, maps.Clone(t.subjects)
+	seconds := time.Since(t.since).Seconds()
+	tallies, live := map[string]tally{}, maps.Clone(t.subjects)
 	for subject, s := range t.subjects {
 		tallies[subject] = *s
 		s.count, s.age, s.unread = 0, 0, nil

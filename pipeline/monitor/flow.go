@@ -74,7 +74,8 @@ func (o *outputWatch) judgeAge(now mark, began time.Time, most time.Duration) st
 	case silence > due+most:
 		o.tooOld = o.Named(fmt.Sprintf("no frame for %s, and the next may be only %s late", silence.Round(time.Second), most))
 	case frames > 0 && total/frames > most:
-		o.tooOld = o.Named(fmt.Sprintf("frames are %s old, over the %s expected", (total / frames).Round(100*time.Microsecond), most))
+		age := (total / frames).Round(100 * time.Microsecond)
+		o.tooOld = o.Named(fmt.Sprintf("frames are %s old, over the %s expected", age, most))
 	case frames > 0 || now.Spared > then.Spared:
 		o.tooOld = ""
 	}

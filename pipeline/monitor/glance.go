@@ -9,7 +9,7 @@ import (
 
 const (
 	grid = 32 // cells along each side of the frame, of four points each
-	// A picture is black if nearly all of it is this dark, as for FFmpeg's blackdetect. The rest may be a clock or a caption.
+	// A picture is black if nearly all of it is this dark, as for FFmpeg's blackdetect. The rest may be a clock.
 	darkLevel, blackShare = 0.1, 0.98
 	// It has changed if more cells than a clock covers differ by more than a new keyframe of it would make them.
 	changeLevel, changeShare = 3.0 / 255, 0.005
@@ -31,7 +31,8 @@ func Look(bound *plan.Plan, data []byte, levels Levels) *Glance {
 	area, meter := shownArea(bound), levels.meter(image, bound.Color)
 	across, down := (area[2]-area[0])/(2*grid), (area[3]-area[1])/(2*grid)
 	for i, row := range bound.Rows {
-		picture, to, shown := data[i*image.Bytes():], plan.Invert(row.ToSource), widened(row.Shown)
+		picture := data[i*image.Bytes():]
+		to, shown := plan.Invert(row.ToSource), widened(row.Shown)
 		for cell := range glance {
 			sum, points := 0.0, 0
 			for ; points < 4; points++ {
@@ -56,7 +57,8 @@ func Look(bound *plan.Plan, data []byte, levels Levels) *Glance {
 func shownArea(bound *plan.Plan) [4]float64 {
 	area := bound.Rows[0].Shown
 	for _, row := range bound.Rows {
-		area = [4]float32{min(area[0], row.Shown[0]), min(area[1], row.Shown[1]), max(area[2], row.Shown[2]), max(area[3], row.Shown[3])}
+		area[0], area[1] = min(area[0], row.Shown[0]), min(area[1], row.Shown[1])
+		area[2], area[3] = max(area[2], row.Shown[2]), max(area[3], row.Shown[3])
 	}
 	return widened(area)
 }
@@ -108,7 +110,8 @@ func (g *Glance) share(holds func(cell int) bool) float64 {
 	shown, count := 0, 0
 	for cell, level := range g {
 		if !math.IsNaN(float64(level)) {
-			if shown++; holds(cell) {
+			shown++
+			if holds(cell) {
 				count++
 			}
 		}

@@ -16,7 +16,8 @@ func TestAGlanceSeesThePictureAndNoPadding(t *testing.T) {
 		letterbox,
 		"crop: {x: 8, y: 8, width: 40, height: 10}, " + letterbox + ", layout: nchw",
 		"regions: {door: {width: 16, height: 40}, till: {x: 32, width: 32, height: 8}}, " + letterbox,
-		"tile: {columns: 2, rows: 1}, flip: horizontal, " + letterbox + ", to_dtype: {dtype: float16, scale: true}, normalize: {mean: [0.4, 0.5, 0.6]}",
+		"tile: {columns: 2, rows: 1}, flip: horizontal, " + letterbox +
+			", to_dtype: {dtype: float16, scale: true}, normalize: {mean: [0.4, 0.5, 0.6]}",
 		"convert_color: gray, " + letterbox,
 		"to_dtype: {dtype: float32, scale: true}, convert_color: hsv, layout: nchw",
 	} {
@@ -27,7 +28,8 @@ func TestAGlanceSeesThePictureAndNoPadding(t *testing.T) {
 			if math.IsNaN(float64(level)) {
 				continue
 			}
-			if shown++; math.Abs(float64(level)-0.2) > 0.002 {
+			shown++
+			if math.Abs(float64(level)-0.2) > 0.002 {
 				t.Fatalf("%s: cell %d is %g", pipeline, cell, level)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package monitor holds a stream to what its config expects of it.
+// Package monitor holds a stream to what its config expects of it. It is not for other programs.
 package monitor
 
 import (
@@ -33,7 +33,9 @@ type Monitor struct {
 // New returns the monitor of a stream that has not begun.
 func New(stream *settings.Stream) *Monitor {
 	m := &Monitor{expect: stream.Expect}
-	m.verdicts = [...]status.Expectation{minFPS: {Key: "min_fps"}, maxAge: {Key: "max_age"}, maxFrozen: {Key: "max_frozen"}, maxBlack: {Key: "max_black"}}
+	m.verdicts = [...]status.Expectation{
+		minFPS: {Key: "min_fps"}, maxAge: {Key: "max_age"}, maxFrozen: {Key: "max_frozen"}, maxBlack: {Key: "max_black"},
+	}
 	for _, output := range stream.Outputs {
 		m.outputs = append(m.outputs, outputWatch{Output: output})
 	}
@@ -62,7 +64,8 @@ func (m *Monitor) WantsPictures() bool { return m.expect.MaxFrozen != nil || m.e
 // See takes a glance at a new frame.
 func (m *Monitor) See(glance *Glance, now time.Time) {
 	isBlack := glance.isBlack()
-	if m.seen = now; isBlack {
+	m.seen = now
+	if isBlack {
 		m.blackSince = cmp.Or(m.blackSince, now)
 	} else {
 		m.blackSince = time.Time{}
@@ -89,12 +92,15 @@ func (m *Monitor) Judge(now time.Time, flows []meter.Flow) (changed []status.Exp
 	for key, breach := range m.breaches(now, flows) {
 		verdict := &m.verdicts[key]
 		was := verdict.Breach
-		switch verdict.Breach = breach; {
+		verdict.Breach = breach
+		switch {
 		case was == "" && breach != "":
-			verdict.Since, verdict.Breaches = now.UnixNano(), verdict.Breaches+1
+			verdict.Since = now.UnixNano()
+			verdict.Breaches++
 			changed = append(changed, *verdict)
 		case was != "" && breach == "":
-			changed, verdict.Since = append(changed, *verdict), 0
+			changed = append(changed, *verdict)
+			verdict.Since = 0
 		}
 	}
 	return changed
@@ -114,15 +120,18 @@ func (m *Monitor) breaches(now time.Time, flows []meter.Flow) (found [4]string) 
 		if most == nil || since.IsZero() || m.seen.Sub(since) <= *most {
 			return ""
 		}
-		return fmt.Sprintf("the picture has been %s for %s, over the %s expected", what, m.seen.Sub(since).Round(100*time.Millisecond), *most)
+		lasted := m.seen.Sub(since).Round(100 * time.Millisecond)
+		return fmt.Sprintf("the picture has been %s for %s, over the %s expected", what, lasted, *most)
 	}
-	found[maxFrozen], found[maxBlack] = lasting("frozen", m.stillSince, m.expect.MaxFrozen), lasting("black", m.blackSince, m.expect.MaxBlack)
+	found[maxFrozen] = lasting("frozen", m.stillSince, m.expect.MaxFrozen)
+	found[maxBlack] = lasting("black", m.blackSince, m.expect.MaxBlack)
 	return found
 }
 
 // Verdicts returns one for each key that is set.
 func (m *Monitor) Verdicts() (verdicts []status.Expectation) {
-	for key, limit := range [...]string{text(m.expect.MinFPS), text(m.expect.MaxAge), text(m.expect.MaxFrozen), text(m.expect.MaxBlack)} {
+	e := &m.expect
+	for key, limit := range [...]string{text(e.MinFPS), text(e.MaxAge), text(e.MaxFrozen), text(e.MaxBlack)} {
 		if verdict := m.verdicts[key]; limit != "" {
 			verdict.Limit = limit
 			verdicts = append(verdicts, verdict)

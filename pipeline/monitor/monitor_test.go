@@ -37,13 +37,17 @@ func (r *rig) play(length, interval, age time.Duration, picture func() *Glance) 
 			if !r.flow.Last.IsZero() {
 				r.flow.Gap = now.Sub(r.flow.Last)
 			}
-			if r.flow.Count, r.flow.Age, r.flow.Last = r.flow.Count+1, r.flow.Age+age, now; picture != nil {
+			r.flow.Count++
+			r.flow.Age += age
+			r.flow.Last = now
+			if picture != nil {
 				r.See(picture(), now)
 			}
 		}
 		if r.played%tick == 0 {
 			for _, verdict := range r.Judge(now, []meter.Flow{r.flow}) {
-				r.log = append(r.log, fmt.Sprint(map[bool]string{true: "+", false: "-"}[verdict.Breach != ""], verdict.Key, " ", r.played))
+				sign := map[bool]string{true: "+", false: "-"}[verdict.Breach != ""]
+				r.log = append(r.log, fmt.Sprint(sign, verdict.Key, " ", r.played))
 			}
 		}
 	}
@@ -90,7 +94,8 @@ func TestAClockAndNoiseHideNeitherAFrozenNorABlackPicture(t *testing.T) {
 			frame++
 			g := &Glance{}
 			for cell := range g {
-				if g[cell] = level + float32(frame%2)/255; cell < changing {
+				g[cell] = level + float32(frame%2)/255
+				if cell < changing {
 					g[cell] = float32(frame % 2)
 				}
 			}
@@ -120,7 +125,8 @@ func TestABreachEndsWithItsKey(t *testing.T) {
 	r.play(10*time.Second, 0, 0, nil)
 	r.Expect(settings.Expect{})
 	r.play(10*time.Second, 0, 0, nil)
-	if r.want(t, "+min_fps 5s, -min_fps 10s"); r.Verdicts() != nil {
+	r.want(t, "+min_fps 5s, -min_fps 10s")
+	if r.Verdicts() != nil {
 		t.Errorf("got %v", r.Verdicts())
 	}
 }

@@ -60,7 +60,8 @@ func (o *Output) Describe(bound *plan.Plan) (lines []string) {
 		lines = append(lines, "warning: "+advice)
 	}
 	if batch := o.Batch; batch != nil {
-		lines = append(lines, fmt.Sprintf("batch %s: up to %s, within %s", batch.Name, bound.Output().Describe(batch.Size), batch.Wait))
+		most := bound.Output().Describe(batch.Size)
+		lines = append(lines, fmt.Sprintf("batch %s: up to %s, within %s", batch.Name, most, batch.Wait))
 	}
 	for _, stage := range o.Pipeline.Later {
 		lines = append(lines, stage.Name+": "+stage.Summary())

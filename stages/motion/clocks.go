@@ -28,7 +28,8 @@ type ticking struct {
 }
 
 func newClocks(s *Sketch) clocks {
-	return clocks{edge: s.rows / edgeParts * s.columns, previous: slices.Clone(s.cells), cells: make([]ticking, len(s.cells))}
+	edge := s.rows / edgeParts * s.columns
+	return clocks{edge: edge, previous: slices.Clone(s.cells), cells: make([]ticking, len(s.cells))}
 }
 
 func (c *clocks) covers(cell int) bool { return c.isFound && c.cells[cell].ticks >= ticksToLearn }
@@ -39,7 +40,8 @@ func (c *clocks) watch(levels []uint16, threshold int, played time.Duration) {
 		previous, cells := c.previous[start:][:c.edge], c.cells[start:][:c.edge]
 		for i, level := range levels[start:][:c.edge] {
 			if hasChanged := differ(level, previous[i], threshold); hasChanged || cells[i].ticks > 0 {
-				if cells[i].note(hasChanged, played); cells[i].ticks >= ticksToLearn {
+				cells[i].note(hasChanged, played)
+				if cells[i].ticks >= ticksToLearn {
 					covered++
 				}
 			}

@@ -47,16 +47,20 @@ func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
 func (g *Gate) Open() { g.passed = math.MinInt64 / 2 }
 
 func (g *Gate) pass(s *Sketch, played time.Duration) bool {
-	g.reference, g.passed = append(g.reference[:0], s.cells...), played
+	g.reference = append(g.reference[:0], s.cells...)
+	g.passed = played
 	return true
 }
 
 func (g *Gate) layOut(s *Sketch) {
-	g.format, g.ignored, g.clocks = s.format, make([]bool, len(s.cells)), newClocks(s)
+	g.format, g.clocks = s.format, newClocks(s)
+	g.ignored = make([]bool, len(s.cells))
 	watched := 0
 	for cell := range s.cells {
 		bounds := s.bounds(cell)
-		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b Box) bool { return bounds.Overlaps(image.Rect(b.X, b.Y, b.X+b.Width, b.Y+b.Height)) })
+		g.ignored[cell] = slices.ContainsFunc(g.Ignore, func(b Box) bool {
+			return bounds.Overlaps(image.Rect(b.X, b.Y, b.X+b.Width, b.Y+b.Height))
+		})
 		if !g.ignored[cell] {
 			watched++
 		}
@@ -72,7 +76,8 @@ func (g *Gate) hasChanged(s *Sketch, threshold int) bool {
 	changed, reference := 0, g.reference[:len(s.cells)]
 	for cell, level := range s.cells {
 		if differ(level, reference[cell], threshold) && !g.ignored[cell] && !g.clocks.covers(cell) {
-			if changed++; changed == g.enough {
+			changed++
+			if changed == g.enough {
 				return true
 			}
 		}

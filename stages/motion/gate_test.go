@@ -38,7 +38,8 @@ func newScene(t *testing.T, keys string) *scene {
 	for i := range s.still {
 		s.still[i] = byte(80 + random.IntN(40))
 	}
-	s.frame = tensor.Frame{Format: plantest.Format("gray", width, height), Planes: [3]tensor.Plane{{Data: slices.Clone(s.still), Stride: width}}}
+	s.frame = tensor.Frame{Format: plantest.Format("gray", width, height)}
+	s.frame.Planes[0] = tensor.Plane{Data: slices.Clone(s.still), Stride: width}
 	return s
 }
 
@@ -111,10 +112,12 @@ func TestAClockIsLearnt(t *testing.T) {
 	s.want(s.play(60, clock), 0, 10, 20, 30, 40, 50)
 	// What moves there is none, and neither is what blinks in the middle or all along the edge.
 	for name, paint := range map[string]func(int){
-		"moving": func(n int) { s.paint(560, 8, 16, 24, 50*(n/2%2)) }, "middle": func(n int) { s.paint(560, 160, 16, 24, 50*(n/rate%2)) },
-		"large": func(n int) { s.paint(0, 8, width, 24, 50*(n/rate%2)) },
+		"moving": func(n int) { s.paint(560, 8, 16, 24, 50*(n/2%2)) },
+		"middle": func(n int) { s.paint(560, 160, 16, 24, 50*(n/rate%2)) },
+		"large":  func(n int) { s.paint(0, 8, width, 24, 50*(n/rate%2)) },
 	} {
-		if s = newScene(t, "true"); len(s.play(100, paint)) < 10 {
+		s = newScene(t, "true")
+		if len(s.play(100, paint)) < 10 {
 			t.Errorf("the %s change was taken for a clock", name)
 		}
 	}
@@ -150,7 +153,8 @@ func TestNothingInAnIgnoredBoxCounts(t *testing.T) {
 func TestANewFormatOrAnOpenedGatePasses(t *testing.T) {
 	s := newScene(t, "true")
 	s.want(s.play(9, func(n int) {
-		if s.frame.Format.Width = width - 100*min(n/3, 1); n == 6 {
+		s.frame.Format.Width = width - 100*min(n/3, 1)
+		if n == 6 {
 			s.gate.Open()
 		}
 	}), 0, 3, 6)

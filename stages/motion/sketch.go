@@ -1,4 +1,4 @@
-// Package motion tells the frames that show a change from those of a still scene.
+// Package motion tells the frames that show a change from those of a still scene. It is not for other programs.
 package motion
 
 import (
@@ -17,7 +17,8 @@ const (
 // Download copies rows of a plane from a GPU, so many bytes of each, until to is full.
 type Download func(to []byte, from tensor.Plane, rowBytes int) error
 
-// Sketch has the mean luma of a frame's cells, each taken from two lines of pixels. The last cell of a row or a column may overlap the one before.
+// Sketch has the mean luma of a frame's cells, each taken from two lines of pixels.
+// The last cell of a row or a column may overlap the one before.
 type Sketch struct {
 	format              tensor.Format
 	side, columns, rows int
@@ -85,7 +86,8 @@ func (s *Sketch) linesOf(plane tensor.Plane, c tensor.Component, download Downlo
 	}
 	rowBytes := s.format.Width * c.Step
 	s.downloaded = slices.Grow(s.downloaded[:0], s.lines*rowBytes)[:s.lines*rowBytes]
-	return tensor.Plane{Data: s.downloaded, Stride: rowBytes}, download(s.downloaded, tensor.Plane{Device: plane.Device + uintptr(start), Stride: stride}, rowBytes)
+	onDevice := tensor.Plane{Device: plane.Device + uintptr(start), Stride: stride}
+	return tensor.Plane{Data: s.downloaded, Stride: rowBytes}, download(s.downloaded, onDevice, rowBytes)
 }
 
 // bounds returns the box around a cell's samples, in the upright frame.
@@ -93,7 +95,8 @@ func (s *Sketch) bounds(cell int) image.Rectangle {
 	f := &s.format
 	upper, lower := s.linesIn(cell / s.columns)
 	right := min((cell%s.columns+1)*s.side, f.Width)
-	x0, y0, x1, y1 := max(right-s.side, 0), s.firstLine()+upper*s.side/2, right, s.firstLine()+lower*s.side/2+1
+	x0, x1 := max(right-s.side, 0), right
+	y0, y1 := s.firstLine()+upper*s.side/2, s.firstLine()+lower*s.side/2+1
 	if f.Orientation.FlipX {
 		x0, x1 = f.Width-x1, f.Width-x0
 	}

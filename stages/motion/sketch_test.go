@@ -27,7 +27,8 @@ func meanOf(frame *tensor.Frame, s *Sketch, cell int) float64 {
 				c := f.Components[i]
 				plane := frame.Planes[c.Plane]
 				at := plane.Data[(s.firstLine()+line*s.side/2)*plane.Stride+c.Offset+(left+n*(side/samples))*c.Step:]
-				if sum += weight * float64(at[0]); f.Depth > 8 {
+				sum += weight * float64(at[0])
+				if f.Depth > 8 {
 					sum += weight * 256 * float64(at[1])
 				}
 			}
@@ -39,7 +40,8 @@ func meanOf(frame *tensor.Frame, s *Sketch, cell int) float64 {
 
 func TestACellIsTheMeanOfItsSamplesInEveryFormat(t *testing.T) {
 	random, sketch := rand.New(rand.NewPCG(4, 4)), &Sketch{}
-	for _, name := range []string{"yuv420p", "yuv420p10", "yuv444p16", "nv12", "p010", "rgb24", "bgra", "gray", "gbrp", "yuyv422"} {
+	names := []string{"yuv420p", "yuv420p10", "yuv444p16", "nv12", "p010", "rgb24", "bgra", "gray", "gbrp", "yuyv422"}
+	for _, name := range names {
 		for _, size := range [][2]int{{1, 1}, {7, 3}, {2, 700}, {64, 48}, {641, 37}, {1283, 61}, {tensor.MaxSide, 2}} {
 			frame := &tensor.Frame{Format: plantest.Format(name, size[0], size[1])}
 			frame.Planes = plantest.Noise(t, random, frame.Format)
@@ -61,13 +63,15 @@ func TestAFrameOnAGPUGivesTheSameSketchFromAFewRows(t *testing.T) {
 		frame, host, device, bytes := &tensor.Frame{Format: plantest.Format(name, 1920, 1080)}, &Sketch{}, &Sketch{}, 0
 		frame.Planes = plantest.Noise(t, rand.New(rand.NewPCG(5, 5)), frame.Format)
 		luma := frame.Planes[0]
-		err := device.Draw(&tensor.Frame{Format: frame.Format, Planes: [3]tensor.Plane{{Device: address, Stride: luma.Stride}}}, func(to []byte, from tensor.Plane, rowBytes int) error {
+		onDevice := &tensor.Frame{Format: frame.Format, Planes: [3]tensor.Plane{{Device: address, Stride: luma.Stride}}}
+		err := device.Draw(onDevice, func(to []byte, from tensor.Plane, rowBytes int) error {
 			for row := range len(to) / rowBytes {
 				bytes += copy(to[row*rowBytes:][:rowBytes], luma.Data[int(from.Device-address)+row*from.Stride:])
 			}
 			return nil
 		})
-		if err != nil || host.Draw(frame, nil) != nil || !slices.Equal(device.cells, host.cells) || bytes > len(luma.Data)/11 {
+		if err != nil || host.Draw(frame, nil) != nil || !slices.Equal(device.cells, host.cells) ||
+			bytes > len(luma.Data)/11 {
 			t.Errorf("%s: got %v after %d bytes", name, err, bytes)
 		}
 	}
@@ -75,10 +79,12 @@ func TestAFrameOnAGPUGivesTheSameSketchFromAFewRows(t *testing.T) {
 
 func BenchmarkGate(b *testing.B) {
 	for name, format := range map[string]tensor.Format{
-		"1080p": plantest.Format("yuv420p", 1920, 1080), "4K": plantest.Format("yuv420p", 3840, 2160), "1080p-10bit": plantest.Format("p010", 1920, 1080),
+		"1080p": plantest.Format("yuv420p", 1920, 1080), "4K": plantest.Format("yuv420p", 3840, 2160),
+		"1080p-10bit": plantest.Format("p010", 1920, 1080),
 	} {
 		b.Run(name, func(b *testing.B) {
-			frame, sketch, gate := &tensor.Frame{Format: format, Planes: plantest.Noise(b, rand.New(rand.NewPCG(6, 6)), format)}, &Sketch{}, &Gate{}
+			frame := &tensor.Frame{Format: format, Planes: plantest.Noise(b, rand.New(rand.NewPCG(6, 6)), format)}
+			sketch, gate := &Sketch{}, &Gate{}
 			gate.Threshold, gate.Heartbeat = 12, math.MaxInt64
 			for b.Loop() {
 				if err := sketch.Draw(frame, nil); err != nil {

@@ -15,10 +15,13 @@ static inline Longs load_both(const uint8_t *upper, const uint8_t *lower) {
 	return (Longs){a, b};
 }
 
-static inline int start_of(int cell, int side, int width) { return cell * side < width - side ? cell * side : width - side; }
+static inline int start_of(int cell, int side, int width) {
+	return cell * side < width - side ? cell * side : width - side;
+}
 
 // A line of the widest cell adds up to less than 2^16.
-static inline __attribute__((always_inline)) void add_bytes_of(uint32_t *sums, int cells, const uint8_t *upper, const uint8_t *lower, int width, int side) {
+static inline __attribute__((always_inline))
+void add_bytes_of(uint32_t *sums, int cells, const uint8_t *upper, const uint8_t *lower, int width, int side) {
 	for (int cell = 0; cell < cells; cell++) {
 		const int start = start_of(cell, side, width);
 		Halves lanes = {0};
@@ -52,7 +55,8 @@ static void add_words(uint32_t *sums, int cells, const uint8_t *upper, const uin
 	}
 }
 
-static void add_some(uint32_t *sums, int cells, const uint8_t *upper, const uint8_t *lower, int width, int side, int samples, int step, int is_wide) {
+static void add_some(uint32_t *sums, int cells, const uint8_t *upper, const uint8_t *lower, int width, int side,
+		int samples, int step, int is_wide) {
 	const int apart = side / samples * step;
 	for (int cell = 0; cell < cells; cell++) {
 		uint32_t sum = 0;
@@ -66,7 +70,8 @@ import "C"
 
 // addLines adds two lines of one component to a row's sums, and returns how many samples each sum has got.
 func (s *Sketch) addLines(upperLine, lowerLine []byte, step int) int {
-	sums, cells, upper, lower := (*C.uint32_t)(&s.sums[0]), C.int(s.columns), (*C.uint8_t)(&upperLine[0]), (*C.uint8_t)(&lowerLine[0])
+	sums, cells := (*C.uint32_t)(&s.sums[0]), C.int(s.columns)
+	upper, lower := (*C.uint8_t)(&upperLine[0]), (*C.uint8_t)(&lowerLine[0])
 	width, side, highBytes := C.int(s.format.Width), min(s.side, s.format.Width), (s.format.Depth-1)/8
 	switch isWhole := side == s.side && step == 1+highBytes; {
 	case isWhole && highBytes == 0:
