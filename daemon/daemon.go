@@ -118,7 +118,7 @@ func (d *daemon) announce(event status.Event) {
 func (d *daemon) follow(file *config.File, served *dataset.Server) {
 	readings, datasetsEnded := make(chan config.Reading), make(chan struct{})
 	if file != nil {
-		go file.Watch(d.working, readings)
+		go file.Watch(d.working, d.settings.Load().Config, readings)
 	}
 	go func(ended chan struct{}) {
 		_ = served.Wait()

@@ -3,10 +3,14 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"os"
 	"runtime"
+	"strconv"
 
 	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/device"
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/plan"
 )
@@ -49,4 +53,23 @@ func (d Datasets) server(cfg *config.Config, executor plan.Executor, link *broke
 		}
 	}
 	return s
+}
+
+// MakePrivate gives the daemon a server of its own, and its share of a host on which torchrun has started several.
+func MakePrivate(cfg *config.Config) {
+	cfg.NATS = config.NATS{Listen: "127.0.0.1:0", Prefix: cfg.NATS.Prefix, Token: rand.Text(), KeepMiB: cfg.NATS.KeepMiB}
+	cfg.HTTP.Listen = config.Off
+	if ranks, _ := strconv.Atoi(os.Getenv("LOCAL_WORLD_SIZE")); ranks > 1 {
+		for _, dataset := range cfg.Datasets {
+			dataset.PrefetchMiB = (dataset.PrefetchMiB + ranks - 1) / ranks
+			if dataset.Workers == 0 {
+				dataset.Workers = (runtime.GOMAXPROCS(0) + ranks - 1) / ranks
+			}
+		}
+	}
+	if rank, _ := strconv.Atoi(os.Getenv("LOCAL_RANK")); rank > 0 && cfg.Device.Kind == config.Auto {
+		if gpus, err := device.GPUs(); err == nil {
+			cfg.Device.GPU = rank % len(gpus)
+		}
+	}
 }

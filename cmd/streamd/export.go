@@ -8,8 +8,8 @@ import (
 	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/daemon/export"
+	"github.com/streamd-io/streamd/daemon/progress"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/status"
 )
 
 type exportCommand struct {
@@ -36,19 +36,18 @@ func (c *exportCommand) Run(ctx context.Context, log logFlags) error {
 	if err != nil {
 		return err
 	}
-	progress := &screen{log: log}
 	if c.Dataset == "" {
-		return c.exportStreams(ctx, cfg, limit, progress)
+		return c.exportStreams(ctx, cfg, limit, log)
 	}
 	if err := keepOnly(cfg, c.Dataset); err != nil {
 		return err
 	}
-	return withDatasets(cfg, progress, func(executor plan.Executor, datasets daemon.Datasets) error {
+	return withDatasets(cfg, log, func(executor plan.Executor, datasets daemon.Datasets) error {
 		return datasets.Export(ctx, executor, c.Out, epoch, limit)
 	})
 }
 
-func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, limit int, progress *screen) error {
+func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, limit int, log logFlags) error {
 	switch {
 	case len(cfg.Streams) == 0:
 		return usagef("the config has only datasets; add --dataset %s", cfg.Datasets[0].Name)
@@ -57,8 +56,8 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 	case len(cfg.Datasets) > 0:
 		slog.Info("exporting the streams only; --dataset exports a dataset")
 	}
-	show := func(stream string) status.Progress { return progress.show(stream, "frames") }
+	screen := &progress.Screen{LogTo: log.writeTo}
 	return withExecutor(cfg, func(executor plan.Executor) error {
-		return export.Streams(ctx, cfg, executor, c.Out, uint64(limit), show)
+		return export.Streams(ctx, cfg, executor, c.Out, uint64(limit), screen.Show)
 	})
 }

@@ -46,7 +46,7 @@ func (c *runCommand) Run(ctx context.Context, log logFlags) error {
 
 func (c *runCommand) run(ctx context.Context, log logFlags) error {
 	file := c.follow()
-	cfg, err := c.config(file)
+	cfg, err := c.config()
 	if err == nil {
 		err = c.adjust(cfg)
 	}
@@ -55,11 +55,11 @@ func (c *runCommand) run(ctx context.Context, log logFlags) error {
 	}
 	if c.Private {
 		file = nil
-		makePrivate(cfg)
+		daemon.MakePrivate(cfg)
 		signal.Ignore(syscall.SIGPIPE) // the reader of the log may die first
 		go stopWithInput(ctx)
 	}
-	return withDatasets(cfg, &screen{log: log}, func(executor plan.Executor, datasets daemon.Datasets) error {
+	return withDatasets(cfg, log, func(executor plan.Executor, datasets daemon.Datasets) error {
 		if c.Private {
 			datasets.OnReady = func(url string) { greeting{URL: url, Token: cfg.NATS.Token, Prefix: cfg.NATS.Prefix}.print() }
 		}
@@ -91,7 +91,7 @@ func (c *runCommand) adjust(cfg *config.Config) error {
 	return nil
 }
 
-func (c *runCommand) config(file *config.File) (*config.Config, error) {
+func (c *runCommand) config() (*config.Config, error) {
 	preset := cmp.Or(c.Preset, "yolo")
 	switch {
 	case (c.Config == "") == (c.Source == ""):
@@ -101,9 +101,7 @@ func (c *runCommand) config(file *config.File) (*config.Config, error) {
 	case c.Config != "" && c.Preset != "":
 		return nil, usagef("--preset goes with --source; in a config, set the stream's pipeline")
 	case c.Config != "":
-		cfg, text, err := readConfig(c.Config)
-		file.Text = text
-		return cfg, err
+		return loadConfig(c.Config)
 	case !slices.Contains(stages.Presets(), preset):
 		return nil, usagef("unknown preset %q; %s", preset, typo.Suggest(preset, stages.Presets()))
 	}
@@ -128,22 +126,14 @@ func (c *runCommand) override(cfg *config.Config) (err error) {
 }
 
 func loadConfig(path string) (*config.Config, error) {
-	cfg, _, err := readConfig(path)
-	return cfg, err
-}
-
-func readConfig(path string) (cfg *config.Config, text []byte, err error) {
 	if where, err := location.Parse(path); err != nil || where.Kind != location.File {
-		return nil, nil, usagef("expected the path of a config file; a URL goes after --source")
+		return nil, usagef("expected the path of a config file; a URL goes after --source")
 	}
-	text, err = config.Read(path)
-	if err == nil {
-		cfg, err = config.Parse(path, text)
-	}
+	cfg, err := config.Load(path)
 	if err != nil {
-		return nil, nil, usageError{err}
+		return nil, usageError{err}
 	}
-	return cfg, text, nil
+	return cfg, nil
 }
 
 func openCPU() (plan.Executor, error) {

@@ -1,29 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"image/jpeg"
-	"image/png"
-	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/config"
-	"github.com/streamd-io/streamd/daemon/preview"
-	"github.com/streamd-io/streamd/internal/tap"
+	"github.com/streamd-io/streamd/daemon/tap"
 )
 
 type tapCommand struct {
@@ -74,61 +65,7 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 	}
 	defer conn.Close()
 	if c.Save != "" {
-		return c.save(ctx, conn, server.Prefix+".snapshot."+cmp.Or(c.Stream, "default"))
+		return tap.Save(ctx, conn, server.Prefix+".snapshot."+cmp.Or(c.Stream, "default"), c.Save, os.Stdout)
 	}
-	return c.watch(ctx, conn, server.Prefix)
-}
-
-func (c *tapCommand) watch(ctx context.Context, conn *nats.Conn, prefix string) error {
-	watcher, err := tap.Listen(conn, prefix, c.Stream)
-	if err != nil {
-		return err
-	}
-	ticks := time.Tick(time.Second)
-	for done := uint(0); done < c.Count || c.Count == 0; done++ {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return nil
-		}
-		switch heard, err := watcher.Report(ctx, os.Stdout); {
-		case err != nil:
-			return err
-		case heard:
-			fmt.Println()
-		case done == 0:
-			slog.Info("nothing has been published yet", "prefix", prefix, "stream", cmp.Or(c.Stream, "any"))
-		}
-	}
-	return nil
-}
-
-func (c *tapCommand) save(ctx context.Context, conn *nats.Conn, subject string) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	snapshot, err := client.Snapshot(ctx, conn, subject)
-	if errors.Is(err, nats.ErrNoResponders) {
-		const hint = "name a running stream, not a batch, as in `streamd tap gate --save gate.png`"
-		return fmt.Errorf("no daemon answers on %s; %s", subject, hint)
-	}
-	if err != nil {
-		return err
-	}
-	picture, err := preview.Draw(snapshot, math.MaxInt)
-	if err != nil {
-		return err
-	}
-	var file bytes.Buffer
-	if strings.EqualFold(filepath.Ext(c.Save), ".png") {
-		err = png.Encode(&file, picture)
-	} else {
-		err = jpeg.Encode(&file, picture, &jpeg.Options{Quality: 90})
-	}
-	if err == nil {
-		err = os.WriteFile(c.Save, file.Bytes(), 0o666)
-	}
-	if found, _ := snapshot.Detections(); err == nil {
-		fmt.Printf("%s: frame %d, %d boxes\n", c.Save, snapshot.Samples[0].Index, len(found))
-	}
-	return err
+	return tap.Watch(ctx, conn, server.Prefix, c.Stream, c.Count, os.Stdout)
 }

@@ -31,6 +31,7 @@ type Config struct {
 	Datasets     []*dataset.Config
 	// Digest is the same for configs with the same streams, but for their secrets and paths.
 	Digest string
+	text   []byte // of its file
 }
 
 type fileKeys struct {
@@ -109,6 +110,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	var keys fileKeys
 	wellFormed := root.Decode(&keys)
 	config := Defaults()
+	config.text = text
 	if keys.Device.Exists() {
 		config.Device.read(keys.Device)
 	}

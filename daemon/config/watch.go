@@ -14,7 +14,6 @@ const filePoll = 500 * time.Millisecond
 // File is where a daemon's config came from.
 type File struct {
 	Path string
-	Text []byte // that the daemon starts with
 	// Adjust applies the command line to each reading.
 	Adjust  func(*Config) error
 	Hangups <-chan os.Signal
@@ -27,11 +26,11 @@ type Reading struct {
 }
 
 // Watch reads the whole file again and again. That sees a swapped link, a rename and a change on a network mount alike.
-func (f *File) Watch(ctx context.Context, readings chan<- Reading) {
+func (f *File) Watch(ctx context.Context, running *Config, readings chan<- Reading) {
 	status, err := os.Stat(f.Path)
 	isPipe := err == nil && !status.Mode().IsRegular()
 	ticks := time.Tick(filePoll)
-	applied, seen := content{text: f.Text}, content{text: f.Text}
+	applied, seen := content{text: running.text}, content{text: running.text}
 	for {
 		forced := false
 		select {

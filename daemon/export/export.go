@@ -27,7 +27,7 @@ import (
 // Streams writes each output's messages, at most limit unless that is 0, as files in a folder.
 func Streams(
 	ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64,
-	show func(stream string) status.Progress,
+	show func(name, unit string) status.Progress,
 ) error {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return fmt.Errorf("cannot export there: %w", err)
@@ -50,7 +50,7 @@ func Streams(
 			turns <- struct{}{}
 			defer func() { <-turns }()
 		}
-		progress := show(keys.Name)
+		progress := show(keys.Name, "frames")
 		s.OnSent = func(count uint64, share float64) {
 			if limit > 0 {
 				share = max(share, float64(count)/float64(limit)/float64(len(keys.Outputs)))

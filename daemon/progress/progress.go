@@ -1,17 +1,20 @@
-package main
+// Package progress shows how far an export or an indexing is. It is not for other programs.
+package progress
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/streamd-io/streamd/internal/status"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 const (
@@ -19,15 +22,17 @@ const (
 	reportInterval = 10 * time.Second
 )
 
-// screen shows progress as bars on a terminal, and otherwise as a log line now and then.
-type screen struct {
-	log    logFlags
+// Screen shows progress as bars on a terminal, and otherwise as a log line now and then.
+type Screen struct {
+	LogTo func(io.Writer) // sends the log there from now on
+
 	mutex  sync.Mutex
 	bars   *mpb.Progress // while any is unfinished
 	active int
 }
 
-func (s *screen) show(name, unit string) status.Progress {
+// Show starts to show a named job, counted in a unit.
+func (s *Screen) Show(name, unit string) status.Progress {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return &report{name: name, unit: unit, start: time.Now(), last: time.Now()}
 	}
@@ -36,7 +41,7 @@ func (s *screen) show(name, unit string) status.Progress {
 	s.active++
 	if s.active == 1 {
 		s.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40), mpb.PopCompletedMode())
-		s.log.writeTo(s.bars) // which prints above the bars
+		s.LogTo(s.bars) // which prints above the bars
 	}
 	b := &bar{screen: s}
 	b.Bar = s.bars.AddBar(barSteps,
@@ -51,7 +56,7 @@ func (s *screen) show(name, unit string) status.Progress {
 
 type bar struct {
 	*mpb.Bar
-	screen *screen
+	screen *Screen
 	count  atomic.Uint64
 }
 
@@ -71,7 +76,7 @@ func (b *bar) Finish(succeeded bool) {
 	defer s.mutex.Unlock()
 	s.active--
 	if s.active == 0 {
-		s.log.writeTo(os.Stderr)
+		s.LogTo(os.Stderr)
 		s.bars.Wait()
 	}
 }

@@ -1,12 +1,20 @@
-// Package tap watches what a daemon publishes.
+// Package tap watches what a daemon publishes. It is not for other programs.
 package tap
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"image/jpeg"
+	"image/png"
 	"io"
+	"log/slog"
 	"maps"
+	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,14 +25,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
 const maxSubjects = 1 << 16
 
-// Tap counts every message by its headers, and reads only one body of each subject for each report.
-type Tap struct {
+// watcher counts every message by its headers, and reads only one body of each subject for each report.
+type watcher struct {
 	reader wire.Reader
 
 	mutex    sync.Mutex
@@ -43,10 +53,11 @@ type tally struct {
 	travels   string
 }
 
-// Listen watches the frames, detections and batches of one name, or of all if it is empty.
-func Listen(conn *nats.Conn, prefix, name string) (*Tap, error) {
+// Watch reports once a second on the frames, detections and batches of one name, or of all if it is empty.
+// It ends after count reports, unless that is 0.
+func Watch(ctx context.Context, conn *nats.Conn, prefix, name string, count uint, out io.Writer) error {
 	reader := wire.Reader{Conn: conn, Limit: wire.MaxBody, Rings: &wire.Rings{}}
-	t := &Tap{reader: reader, subjects: map[string]*tally{}, since: time.Now()}
+	t := &watcher{reader: reader, subjects: map[string]*tally{}, since: time.Now()}
 	topics := []string{name, name + ".>"}
 	if name == "" {
 		topics = []string{">"}
@@ -54,14 +65,33 @@ func Listen(conn *nats.Conn, prefix, name string) (*Tap, error) {
 	for _, kind := range []string{"frames", "detections", "batches"} {
 		for _, topic := range topics {
 			if _, err := conn.Subscribe(prefix+"."+kind+"."+topic, t.count); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return t, conn.Flush()
+	if err := conn.Flush(); err != nil {
+		return err
+	}
+	ticks := time.Tick(time.Second)
+	for done := uint(0); done < count || count == 0; done++ {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+		switch heard, err := t.report(ctx, out); {
+		case err != nil:
+			return err
+		case heard:
+			fmt.Fprintln(out)
+		case done == 0:
+			slog.Info("nothing has been published yet", "prefix", prefix, "stream", cmp.Or(name, "any"))
+		}
+	}
+	return nil
 }
 
-func (t *Tap) count(message *nats.Msg) {
+func (t *watcher) count(message *nats.Msg) {
 	seq, _ := strconv.ParseUint(message.Header.Get(wire.HeaderSeq), 10, 64)
 	arrival, _ := strconv.ParseInt(message.Header.Get(wire.HeaderArrival), 10, 64)
 	run := message.Header.Get(wire.HeaderRun)
@@ -82,8 +112,8 @@ func (t *Tap) count(message *nats.Msg) {
 	s.age += time.Since(time.Unix(0, arrival))
 }
 
-// Report writes a table of what has come since the last one. It reports whether anything ever has.
-func (t *Tap) Report(ctx context.Context, out io.Writer) (bool, error) {
+// report writes a table of what has come since the last one. It reports whether anything ever has.
+func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 	t.mutex.Lock()
 	seconds := time.Since(t.since).Seconds()
 	tallies, live := map[string]tally{}, maps.Clone(t.subjects)
@@ -122,7 +152,7 @@ func plain(text string) string {
 	}, text)
 }
 
-func (t *Tap) describe(ctx context.Context, message *nats.Msg) string {
+func (t *watcher) describe(ctx context.Context, message *nats.Msg) string {
 	body, release, err := t.reader.Read(ctx, message)
 	if err != nil {
 		return err.Error()
@@ -138,4 +168,35 @@ func (t *Tap) describe(ctx context.Context, message *nats.Msg) string {
 		parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, plan.ShapeText(each.Shape)))
 	}
 	return strings.Join(parts, " ")
+}
+
+// Save writes the picture of the snapshot on a subject as a PNG or a JPEG, and says so in a line.
+func Save(ctx context.Context, conn *nats.Conn, subject, path string, out io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	snapshot, err := client.Snapshot(ctx, conn, subject)
+	if errors.Is(err, nats.ErrNoResponders) {
+		const hint = "name a running stream, not a batch, as in `streamd tap gate --save gate.png`"
+		return fmt.Errorf("no daemon answers on %s; %s", subject, hint)
+	}
+	if err != nil {
+		return err
+	}
+	picture, err := preview.Draw(snapshot, math.MaxInt)
+	if err != nil {
+		return err
+	}
+	var file bytes.Buffer
+	if strings.EqualFold(filepath.Ext(path), ".png") {
+		err = png.Encode(&file, picture)
+	} else {
+		err = jpeg.Encode(&file, picture, &jpeg.Options{Quality: 90})
+	}
+	if err == nil {
+		err = os.WriteFile(path, file.Bytes(), 0o666)
+	}
+	if found, _ := snapshot.Detections(); err == nil {
+		fmt.Fprintf(out, "%s: frame %d, %d boxes\n", path, snapshot.Samples[0].Index, len(found))
+	}
+	return err
 }
