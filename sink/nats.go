@@ -70,8 +70,7 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 }
 
 func isOutage(err error) bool {
-	var network *net.OpError
-	if errors.As(err, &network) {
+	if network, is := errors.AsType[*net.OpError](err); is {
 		return network.Op != "remote error" // a TLS alert is a refusal
 	}
 	var lookup *net.DNSError

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/streamd-io/streamd/internal/grace"
 )
 
 // The table is also read whenever a beat tells of a newer one.
@@ -45,10 +47,7 @@ func (a *arbiter) run(ctx context.Context) {
 			a.recordError(err)
 		}
 		if err != nil && !errors.Is(err, errConflict) {
-			select {
-			case <-time.After(beatInterval / 2):
-			case <-ctx.Done():
-			}
+			grace.Sleep(ctx, beatInterval/2)
 		}
 	}
 }

@@ -35,8 +35,7 @@ func checkExposure(section, address string, allowed bool) error {
 
 // ListenError says why an address that has passed the checks cannot be listened on, and what to do.
 func ListenError(what, address string, cause error, remedy string) error {
-	var system *os.SyscallError
-	if errors.As(cause, &system) {
+	if system, is := errors.AsType[*os.SyscallError](cause); is {
 		cause = system.Err
 	}
 	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, address, cause, remedy)

@@ -79,8 +79,7 @@ func Read(path string) ([]byte, error) {
 	if errors.Is(err, textfile.ErrTooLong) {
 		err = fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
 	}
-	var pathError *fs.PathError
-	if errors.As(err, &pathError) {
+	if pathError, is := errors.AsType[*fs.PathError](err); is {
 		err = pathError.Err
 	}
 	if err != nil {

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/strict"
@@ -29,8 +28,6 @@ type ServerTLS struct {
 // Off is the value of HTTP.Listen that serves nothing.
 const Off = "off"
 
-var hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
-
 // HasLogin reports whether requests need a credential.
 func (h *HTTP) HasLogin() bool { return h.Username != "" || h.Token != "" }
 
@@ -40,7 +37,7 @@ func (h *HTTP) read(node strict.Node) {
 	}
 	h.TLS.Cert, h.TLS.Key = node.Resolve(h.TLS.Cert), node.Resolve(h.TLS.Key)
 	for _, host := range h.Hosts {
-		if !hostName.MatchString(host) {
+		if !dottedName.MatchString(host) {
 			node.At("hosts").Errorf("each of hosts is a name such as streamd.example, with no scheme, port or wildcard")
 		}
 	}

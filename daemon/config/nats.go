@@ -34,7 +34,7 @@ type TLS struct {
 	Key  string `key:"key" doc:"Its private key."`
 }
 
-var prefix = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+var dottedName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
 func (n *NATS) read(node strict.Node) {
 	if !node.Decode(n) {
@@ -56,7 +56,7 @@ func (n *NATS) Check() (key string, err error) {
 	logins := []string{n.Username, n.Token, n.Credentials, n.NKey}
 	logins = slices.DeleteFunc(logins, func(s string) bool { return s == "" })
 	switch {
-	case !prefix.MatchString(n.Prefix):
+	case !dottedName.MatchString(n.Prefix):
 		return "prefix", fmt.Errorf("prefix %q must be letters, digits, - and _, with dots between its parts", n.Prefix)
 	case (n.Username == "") != (n.Password == ""):
 		return "username", errors.New("username and password go together; set both")

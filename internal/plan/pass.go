@@ -2,6 +2,7 @@ package plan
 
 import (
 	"image"
+	"slices"
 	"structs"
 
 	"github.com/streamd-io/streamd/tensor"
@@ -111,10 +112,5 @@ var GrayWeights = [Channels]float64{0.2989, 0.587, 0.114}
 
 // Measured returns how many ops come before the one that needs a mean, or -1 if none does.
 func (p *Pass) Measured() int {
-	for i := range p.Ops {
-		if p.Ops[i].Kind == BlendWithMean {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(p.Ops, func(op Op) bool { return op.Kind == BlendWithMean })
 }

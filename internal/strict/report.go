@@ -45,12 +45,11 @@ func (r *report) add(line, column int, cause string) {
 }
 
 func (r *report) addSyntax(err error, text []byte) {
-	var syntax *yaml.LoadError
-	if !errors.As(err, &syntax) {
+	if syntax, is := errors.AsType[*yaml.LoadError](err); is {
+		r.add(explain(syntax, text))
+	} else {
 		r.add(1, 1, err.Error())
-		return
 	}
-	r.add(explain(syntax, text))
 }
 
 func (r *report) err() error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/shm"
 )
 
@@ -224,7 +225,7 @@ func (s *Store) Bytes() int {
 
 // Linger waits until no body has been published or fetched for a while, but no longer than the last one lives.
 func (s *Store) Linger(ctx context.Context, quiet time.Duration) {
-	for {
+	for ctx.Err() == nil {
 		s.mutex.Lock()
 		left := time.Until(s.lastUse.Add(quiet))
 		isEmpty := len(s.entries) == 0
@@ -232,11 +233,7 @@ func (s *Store) Linger(ctx context.Context, quiet time.Duration) {
 		if left <= 0 || isEmpty {
 			return
 		}
-		select {
-		case <-time.After(left):
-		case <-ctx.Done():
-			return
-		}
+		grace.Sleep(ctx, left)
 	}
 }
 
