@@ -141,6 +141,32 @@ func TestASlowWorkerHasNoQueueAndServesAllCallersInTurn(t *testing.T) {
 	}
 }
 
+func TestACallerThatGaveUpWaitingKeepsItsPlace(t *testing.T) {
+	s := newSite(t)
+	s.serve(1, func(*client.Message) { time.Sleep(100 * time.Millisecond) }) // the model's own time
+	open := s.daemon()
+	served, starved := open("m", time.Minute), open("m", time.Minute)
+	s.mustInfer(served)
+	held := served.Reserve(t.Context())
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	starved.Reserve(ended).Release()
+
+	first := make(chan model.Model, 2)
+	for _, m := range []model.Model{served, starved} {
+		go func() {
+			defer m.Reserve(t.Context()).Release()
+			first <- m
+		}()
+	}
+	testnats.Eventually(t, "both wait", func() bool { return model.Waiting(served) == 2 })
+	held.Release()
+	if <-first != starved {
+		t.Error("the one that has been served came first")
+	}
+	<-first
+}
+
 func TestAFastWorkerTakesSeveralRequestsAtOnce(t *testing.T) {
 	s := newSite(t)
 	s.serve(1, idle)

@@ -89,13 +89,14 @@ func (p *pool) dispatch() {
 		if w == nil && !p.hasPlain && p.link.Connected() {
 			return
 		}
+		next := slices.MinFunc(p.waiting, func(a, b *turn) int { return a.served.Compare(b.served) })
 		if w != nil {
 			w.room--
 			w.underWay++
 			w.used = time.Now()
 			p.active = w.used
+			next.served = w.used
 		}
-		next := slices.MinFunc(p.waiting, func(a, b *turn) int { return a.served.Compare(b.served) })
 		next.give(grant{worker: w})
 	}
 }
@@ -114,7 +115,6 @@ func (p *pool) leastBusy() (best *worker) {
 func (t *turn) give(g grant) {
 	t.waiting = slices.DeleteFunc(t.waiting, func(other *turn) bool { return other == t })
 	t.grant = &g
-	t.served = time.Now()
 	close(t.granted)
 }
 

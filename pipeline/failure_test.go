@@ -137,7 +137,7 @@ func checkCounts(t *testing.T, seed uint64, end status.Event, indexes map[string
 
 func TestAFrameThatIsNeverAnsweredEndsItsFileAndNoOther(t *testing.T) {
 	const text = "defaults: {pace: false, pipeline: {detect: m}}\nstreams: {a: %q, b: {source: %[1]q, loop: true}}"
-	r, d := startDetecting(t, fmt.Sprintf(text, testmedia.Clip(t, "n.mp4", 10, 10)), time.Hour)
+	r, d := startDetecting(t, fmt.Sprintf(text, testmedia.Clip(t, "n.mp4", 10, 10)), 3*time.Second)
 	tries := 0
 	for {
 		select {
@@ -160,6 +160,66 @@ func TestAFrameThatIsNeverAnsweredEndsItsFileAndNoOther(t *testing.T) {
 		case <-r.ended:
 			return
 		}
+	}
+}
+
+// oneWorker is a model that has one turn to give at a time.
+type oneWorker struct {
+	faults
+	busy chan struct{}
+}
+
+type soleTurn struct {
+	*oneWorker
+	release func()
+}
+
+func (w *oneWorker) Reserve(context.Context) model.Turn {
+	w.busy <- struct{}{}
+	return soleTurn{w, sync.OnceFunc(func() { <-w.busy })}
+}
+
+func (s soleTurn) Release() { s.release() }
+
+// Infer needs a second turn, as a request does whose worker has gone.
+func (s soleTurn) Infer(ctx context.Context, request wire.Message) (model.Reply, error) {
+	s.release()
+	time.Sleep(20 * time.Millisecond) // the model's own time, in which the next batch takes the turn
+	s.Reserve(ctx).Release()
+	return s.faults.Infer(ctx, request)
+}
+
+func TestABatchThatHasFailedGivesItsTurnBack(t *testing.T) {
+	cfg := load(t, `
+defaults: {live: true}
+streams: {fits: "lavfi:color=s=8x8:r=50", large: "lavfi:color=s=64x64:r=50"}
+batches: {b: {streams: [fits, large], size: 2, pipeline: [tile: {width: 8, height: 8}, detect: m]}}`)
+	w := &oneWorker{faults{random: rand.New(rand.NewPCG(1, 1)), oneIn: 1 << 40}, make(chan struct{}, 1)}
+	ctx, stop := context.WithCancel(t.Context())
+	r := newRig(t)
+	go r.run(ctx, cfg, chain.Options{Sink: r, Models: func(string, time.Duration) model.Model { return w }})
+	for range 20 {
+		<-r.messages
+	}
+	stop()
+	for {
+		select {
+		case <-r.messages:
+		case <-r.ended:
+			return
+		}
+	}
+}
+
+func TestAnExportsLimitCountsNoBatchThatFailed(t *testing.T) {
+	cfg := load(t, `
+streams: {large: "lavfi:color=s=64x64", fits: "lavfi:color=s=8x8"}
+batches: {b: {streams: [large, fits], size: 2, pipeline: [tile: {width: 8, height: 8}]}}`)
+	r := newRig(t)
+	r.messages = make(chan *tensor.Message, 64)
+	r.run(t.Context(), cfg, chain.Options{Sink: r, Export: true, Limit: 3})
+	if err := <-r.ended; err == nil || len(r.messages) != 3 {
+		t.Errorf("%d batches came, and then %v", len(r.messages), err)
 	}
 }
 

@@ -20,10 +20,11 @@ type batch struct {
 	*settings.Batch
 	chain
 	members
-	complete  chan struct{} // closed once an export has all the batches that it wants
-	count     uint64
-	left      *applicant // did not fit into the last batch
-	hasCamera bool
+	complete chan struct{} // closed once an export has all the batches that it wants
+	count    uint64
+	left     *applicant // did not fit into the last batch
+	// These are of the last batch.
+	hasCamera, fillsSlowly bool
 }
 
 // gather returns the next batch, or nil once every member has left. It begins one only when that can be sent at once.
@@ -42,12 +43,18 @@ func (b *batch) gather() *item {
 	}
 	it := &item{}
 	it.users.Store(1)
-	if b.model != nil && (first.isLive || b.hasCamera) {
+	// Cameras' frames are chosen once a worker is about to be free, unless it would have to wait for them.
+	if b.model != nil && (first.isLive || b.hasCamera) && !b.fillsSlowly {
 		it.turn = b.model.Reserve(b.lastChance)
 		defer time.AfterFunc(maxTurnHold, it.turn.Release).Stop()
 	}
+	start := time.Now()
 	b.fill(it, first)
+	if len(it.parts) == 0 {
+		return it
+	}
 	b.hasCamera = slices.ContainsFunc(it.parts, (*item).isLive)
+	b.fillsSlowly = time.Since(start) > maxTurnHold
 	b.count++
 	if b.count == b.Limit && b.Pipeline.EndsInImage() {
 		close(b.complete)

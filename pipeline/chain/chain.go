@@ -97,6 +97,9 @@ func drain(next func() *item, nodes []node, pass func(*item)) {
 		for i := range nodes {
 			nodes[i].process(it)
 		}
+		if it.err != nil && it.turn != nil {
+			it.turn.Release() // an earlier item, which it is about to queue behind, may need that worker
+		}
 		pass(it)
 	}
 }

@@ -22,7 +22,8 @@ const (
 	askAgainAfter = 100 * time.Millisecond
 	// maxBadReplies to one frame of a file end it. Asking again may reach a worker that is sound.
 	maxBadReplies = 10
-	// maxPassedOver is how often a file's frame may go unanswered while the model answers others.
+	// maxPassedOver is how often a file's frame may go unanswered while the model answers others, once the
+	// Patience is over too. An overloaded worker passes over sound frames, but not the same one for so long.
 	maxPassedOver = 20
 )
 
@@ -68,7 +69,8 @@ func (n *inference) collect(it *item) error {
 // insist asks once about a camera's frame, and about a file's until there is no more hope.
 func (n *inference) insist(it *item, request wire.Message) error {
 	defer it.time(n.link, time.Now())
-	heard, answers := time.Now(), n.model.Answers()
+	start := time.Now()
+	heard, answers := start, n.model.Answers()
 	bad, passedOver := 0, 0
 	for tries := 1; ; tries++ {
 		err := n.ask(it, request)
@@ -95,7 +97,7 @@ func (n *inference) insist(it *item, request wire.Message) error {
 		switch {
 		case it.isLive() || n.ctx.Err() != nil || bad == maxBadReplies || time.Since(heard) >= n.Patience:
 			return err
-		case passedOver == maxPassedOver:
+		case passedOver >= maxPassedOver && time.Since(start) >= n.Patience:
 			return fmt.Errorf("it was sent %d times, while others were answered: %w", tries, err)
 		}
 		it.block(reasonFor(err))

@@ -129,9 +129,6 @@ func (it *item) releaseFrame() error {
 // free gives back all that it holds.
 func (it *item) free() {
 	_ = it.releaseFrame()
-	if it.turn != nil {
-		it.turn.Release()
-	}
 	if it.freeReply != nil {
 		it.freeReply()
 	}
