@@ -50,12 +50,12 @@ func (f *feeder) chooseDecoder() error {
 
 // open makes a source that starts from the beginning.
 func (f *feeder) open() (err error) {
-	if f.intervals == nil || f.loops() {
+	if f.intervals == nil || f.settings.Loop {
 		f.intervals = make([]int, len(f.outputs))
 	}
 	options := f.settings.Ingest()
 	if f.options.Export {
-		options.Pace, options.Loop, options.Lossless = false, false, true
+		options.Pace, options.Lossless = false, true
 	}
 	options.Threads, options.NVDEC, options.Log = f.threads, f.nvdec, f.log
 	options.OnDecode = f.vitals.decoded
@@ -65,8 +65,6 @@ func (f *feeder) open() (err error) {
 }
 
 func (f *feeder) isLive() bool { return f.source != nil && f.source.Live() }
-
-func (f *feeder) loops() bool { return f.settings.Loop && !f.options.Export }
 
 // feed runs the source once.
 func (f *feeder) feed(ctx context.Context) error {
@@ -96,7 +94,7 @@ func (f *feeder) blameDevice(cause error) error {
 }
 
 // isRepeat reports whether a frame was counted before its file was opened again.
-func (f *feeder) isRepeat(index int64) bool { return index < f.next && !f.isLive() && !f.loops() }
+func (f *feeder) isRepeat(index int64) bool { return index < f.next && !f.isLive() && !f.settings.Loop }
 
 func (f *feeder) dropForAll(reason meter.Reason, frames int64) {
 	f.received.Add(frames)

@@ -45,6 +45,7 @@ type Stream struct {
 
 func newStream(options *Options, keys settings.Stream) *Stream {
 	s := &Stream{options: options, settings: keys, log: slog.With("stream", keys.Name), journal: journal.New()}
+	s.settings.Loop = keys.Loop && !options.Export
 	s.run = options.NewRun()
 	s.settled = make(chan struct{}, 1)
 	s.connection.Store(1)

@@ -93,7 +93,7 @@ func (s *supervisor) run(ctx context.Context) error {
 
 // mayRecover reports whether the source is to be opened again after a failure.
 func (s *supervisor) mayRecover(err error) bool {
-	isEndless := s.isLive() && !s.options.Export || s.loops()
+	isEndless := s.isLive() && !s.options.Export || s.settings.Loop
 	return isEndless || errors.Is(err, ingest.ErrNVDEC) && s.failures+1 < maxRestarts
 }
 

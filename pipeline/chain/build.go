@@ -196,5 +196,5 @@ func (c *chain) addInference(later []stages.Named) {
 
 func (c *chain) addPublisher(p *publisher) {
 	p.chain = c
-	c.nodes = append(c.nodes, p.node())
+	c.nodes = append(c.nodes, node{work: p.publish, link: "publish"})
 }

@@ -79,14 +79,12 @@ func (o *Output) judge(it *item, err error) {
 		o.fail(it.serial, err)
 	case o.ctx.Err() != nil && !o.Export:
 	case it.frame.Live && reasonFor(err) != meter.Failed: // the node has logged it
-	case it.frame.Live || o.loops():
+	case it.frame.Live || o.owner.Settings.Loop:
 		o.warnings.Do(func() { o.log.Error("a frame was given up", "frame", it.frame.Index, "cause", err) })
 	default:
 		o.fail(it.serial, fmt.Errorf("frame %d: %w", it.frame.Index, err))
 	}
 }
-
-func (o *Output) loops() bool { return o.owner.Settings.Loop && !o.Export }
 
 func reasonFor(err error) meter.Reason {
 	reason := meter.Failed

@@ -11,7 +11,7 @@ func (o *Output) gate() node {
 	var connection int64
 	return node{work: func(it *item) error {
 		// A file that is opened again carries on where it was, unless it loops.
-		startsAfresh := it.frame.Connection != connection && (it.frame.Live || o.loops())
+		startsAfresh := it.frame.Connection != connection && (it.frame.Live || o.owner.Settings.Loop)
 		if gate == nil || startsAfresh {
 			gate = &motion.Gate{Settings: *o.Motion}
 			connection = it.frame.Connection

@@ -25,8 +25,6 @@ type publisher struct {
 	staleBefore int64
 }
 
-func (p *publisher) node() node { return node{work: p.publish, link: "publish"} }
-
 // publish waits for NATS with a file's frames. A camera's must not grow stale, even in the same batch.
 func (p *publisher) publish(it *item) error {
 	defer p.noteHoldUp(time.Now())
