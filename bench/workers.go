@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,14 +38,13 @@ func timeWorkers(sc *scope) {
 		{name: "No time, 1 unpaced file", sources: 1, delays: []string{"0"}, ofFiles: true},
 	} {
 		sc.run(c.name, func(sc *scope) {
+			runs := c.takeTurns(sc)
 			var ages, rates [2]float64
-			for i, subject := range []string{"models.m", "models.*"} { // with a wildcard, serve does not ask
-				name := []string{"asks", "plain"}[i]
-				sc.run(name, func(sc *scope) {
-					var evenness float64
-					ages[i], rates[i], evenness = c.measure(sc, subject)
-					t.add(c.name, name, ages[i], rates[i], evenness)
-				})
+			for i, name := range []string{"asks", "plain"} {
+				slices.SortFunc(runs[i], func(a, b workersRun) int { return cmp.Compare(a.rate, b.rate) })
+				run := runs[i][len(runs[i])/2]
+				ages[i], rates[i] = run.age, run.rate
+				t.add(c.name, name, run.age, run.rate, run.evenness)
 			}
 			if c.delays[0] == slow {
 				s.atMost(c.name+": median age over a frame's interval and 50 ms", ages[0]/maxAge, 1)
@@ -54,8 +54,25 @@ func timeWorkers(sc *scope) {
 	}
 }
 
-func (c workersCase) measure(sc *scope, subject string) (age, rate, evenness float64) {
-	const pipeline, warmUp = "pipeline: [yolo, detect: models.m, nms: end_to_end]", 6 * time.Second
+type workersRun struct{ age, rate, evenness float64 }
+
+// takeTurns returns the runs of a worker that asks, and of a plain one. A model that sleeps needs one long run,
+// for enough frames. One that takes no time needs many short ones, since the machine's speed varies.
+func (c workersCase) takeTurns(sc *scope) (runs [2][]workersRun) {
+	turns, warmUp, period := 1, 6*time.Second, time.Duration(5**rounds)*time.Second
+	if c.ofFiles {
+		turns, warmUp, period = 3**rounds, time.Second, 2*time.Second
+	}
+	for range turns {
+		for i, subject := range []string{"models.m", "models.*"} { // with a wildcard, serve does not ask
+			sc.run(subject, func(sc *scope) { runs[i] = append(runs[i], c.measure(sc, subject, warmUp, period)) })
+		}
+	}
+	return runs
+}
+
+func (c workersCase) measure(sc *scope, subject string, warmUp, period time.Duration) workersRun {
+	const pipeline = "pipeline: [yolo, detect: models.m, nms: end_to_end]"
 	sources := slices.Repeat([]string{clip360.file(sc, 10)}, c.sources)
 	if !c.ofFiles {
 		sources = newSite(sc, clip360, workersRate, c.sources).urls
@@ -74,12 +91,12 @@ func (c workersCase) measure(sc *scope, subject string) (age, rate, evenness flo
 	var published atomic.Int64
 	_, err := ours.conn.Subscribe("streamd.detections.*", func(*nats.Msg) { published.Add(1) })
 	sc.must(err)
+	ours.reaches(sc, 1, warmUp)
 	time.Sleep(warmUp)
 
 	first, publishedBefore := ours.total(sc), published.Load()
-	period := time.Duration(5**rounds) * time.Second
 	time.Sleep(period)
-	rate = float64(published.Load()-publishedBefore) / period.Seconds()
+	rate := float64(published.Load()-publishedBefore) / period.Seconds()
 	results, _ := ours.tally(sc)
 	if len(results) == first {
 		sc.Fatalf("the model gets nothing")
@@ -90,5 +107,5 @@ func (c workersCase) measure(sc *scope, subject string) (age, rate, evenness flo
 		ages = append(ages, r.value)
 		counts[r.source]++
 	}
-	return float64(middle(ages)), rate, slices.Min(counts) / slices.Max(counts)
+	return workersRun{float64(middle(ages)), rate, slices.Min(counts) / slices.Max(counts)}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
 )
@@ -63,7 +64,7 @@ type Clip struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Sampling:  Sampling{BatchSize: 1, Remainder: "pad", OnError: "fail", PixelAspect: "stored", Fuse: true},
-		Transport: "shm", PrefetchMiB: 1024, Decoder: "cpu",
+		Transport: "shm", PrefetchMiB: 1024, Decoder: ingest.DecoderCPU,
 	}
 }
 

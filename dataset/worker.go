@@ -172,17 +172,13 @@ func (w *worker) bind(frame *tensor.Frame, o Order, number int) (err error) {
 	return err
 }
 
-func (w *worker) describe(it *item, first *tensor.Frame, indices []int) (rows []tensor.Sample) {
+func (w *worker) describe(it *item, first *tensor.Frame, indices []int) []tensor.Sample {
 	s := tensor.Sample{
 		Stream: w.Name, Index: first.Index, PTS: int64(first.PTS), Indices: indices,
 		Path: it.Name, Label: &it.Label, Class: it.Class,
 	}
 	s.Width, s.Height = first.Format.Upright()
-	for _, row := range w.job.Plan.Rows {
-		s.ToSource, s.Region, s.Drawn = row.ToSource, row.Region, row.Drawn
-		rows = append(rows, s)
-	}
-	return rows
+	return w.job.Plan.Samples(s)
 }
 
 // convert puts a frame at each of its places in a clip: straight there if the executor can, and otherwise by a copy.

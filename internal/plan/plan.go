@@ -81,3 +81,12 @@ func Invert(m [6]float64) [6]float64 {
 	a, b, d, e := m[4]/det, -m[1]/det, -m[3]/det, m[0]/det
 	return [6]float64{a, b, -a*m[2] - b*m[5], d, e, -d*m[2] - e*m[5]}
 }
+
+// Samples returns a frame's sample for each row of the result.
+func (p *Plan) Samples(frame tensor.Sample) (samples []tensor.Sample) {
+	for _, row := range p.Rows {
+		frame.ToSource, frame.Region, frame.Drawn = row.ToSource, row.Region, row.Drawn
+		samples = append(samples, frame)
+	}
+	return samples
+}

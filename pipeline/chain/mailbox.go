@@ -4,10 +4,11 @@ import "sync"
 
 // mailbox holds the one frame that waits for an output's chain. One goroutine puts, and one takes.
 type mailbox struct {
-	mutex   sync.Mutex
-	changed sync.Cond
-	item    *item
-	closed  bool
+	mutex     sync.Mutex
+	changed   sync.Cond
+	item      *item
+	closed    bool
+	isAwaited bool // the chain is in wait, and has only to be scheduled to come for a frame
 }
 
 func newMailbox() *mailbox {
@@ -17,10 +18,11 @@ func newMailbox() *mailbox {
 }
 
 // put waits with a file's frame. A camera's takes the place of the one that is there, which is returned.
+// It does not when the chain is idle, or a decoder that catches up on a busy core would lose frames for nothing.
 func (m *mailbox) put(it *item) (replaced *item) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	for m.item != nil && (!it.frame.Live || !m.item.frame.Live) {
+	for m.item != nil && (m.isAwaited || !it.frame.Live || !m.item.frame.Live) {
 		m.changed.Wait()
 	}
 	replaced, m.item = m.item, it
@@ -32,9 +34,12 @@ func (m *mailbox) put(it *item) (replaced *item) {
 func (m *mailbox) wait() (isLive, more bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.isAwaited = true
 	for m.item == nil && !m.closed {
 		m.changed.Wait()
 	}
+	m.isAwaited = false
+	m.changed.Broadcast()
 	return m.item != nil && m.item.frame.Live, m.item != nil
 }
 

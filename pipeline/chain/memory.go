@@ -19,7 +19,7 @@ func (b *Builder) newPool(transport string, pipeline *stages.Pipeline, rows int,
 	pool := sink.NewPool(b.options.Executor, &b.options.SharedMemory, log)
 	b.needs[pool] = nil
 	if fixed := pipeline.Fixed(); fixed != nil {
-		samples := samplesOf(fixed, tensor.Sample{})
+		samples := fixed.Samples(tensor.Sample{})
 		b.needs[pool] = new(sink.ExtentOf(max(rows, len(samples)), fixed.Output().Bytes(), samples))
 	}
 	return pool

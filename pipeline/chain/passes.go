@@ -81,17 +81,8 @@ func (p *passes) bind(it *item) error {
 	if !p.Export {
 		sample.Arrival = frame.Arrival.UnixNano()
 	}
-	it.Image, it.Samples = it.plan.Output(), samplesOf(it.plan, sample)
+	it.Image, it.Samples = it.plan.Output(), it.plan.Samples(sample)
 	return nil
-}
-
-// samplesOf returns a frame's sample for each row.
-func samplesOf(bound *plan.Plan, sample tensor.Sample) (samples []tensor.Sample) {
-	for _, row := range bound.Rows {
-		sample.ToSource, sample.Region, sample.Drawn = row.ToSource, row.Region, row.Drawn
-		samples = append(samples, sample)
-	}
-	return samples
 }
 
 // prepare gives the image its place in the message, unless it has one in a batch.
