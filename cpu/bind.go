@@ -85,7 +85,7 @@ func scales(pass *plan.Pass) bool {
 	return pass.Scale != [...]float64{1, 1, 1} || pass.Offset != [plan.Channels]float64{}
 }
 
-// isPlainPlanes reports whether the result is three planes that an Outlet can write.
+// isPlainPlanes reports whether the result is three planes that an Output can write.
 func isPlainPlanes(pass *plan.Pass) bool {
 	out := pass.Out
 	fits := out.DType == tensor.Float32 || out.DType == tensor.Float16 && fitsFloat16(pass) ||

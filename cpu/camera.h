@@ -1,5 +1,5 @@
 // The loops for what cameras and most files give: 8-bit YUV, of which each result needs one pixel or four.
-// Each goes from the source to an Outlet's three planes, a vector of 16-bit lanes at a time, over many rows.
+// Each goes from the source to an Output's three planes, a vector of 16-bit lanes at a time, over many rows.
 // A row's last vector overlaps the one before it, so nothing is written beyond the row.
 
 // clang-format off
@@ -8,13 +8,13 @@
 #include "camera_blend.h"
 // clang-format on
 
-typedef void CameraLoop(const Work *w, const RowTap *taps, int count, Outlet outlet, int *kept_row);
+typedef void CameraLoop(const Work *w, const RowTap *taps, int count, Output output, int *kept_row);
 
-// Defines a loop with its Sampling as constants, for each type of outlet. Each is a function of its own,
+// Defines a loop with its Sampling as constants, for each type of output. Each is a function of its own,
 // since in one large function the compiler shares out its registers badly.
 #define TYPED(name, loop, TYPE, ...)                                                                              \
-    static TARGET void name##_##TYPE(const Work *w, const RowTap *taps, int count, Outlet outlet, int *kept_row) { \
-        loop(w, taps, count, outlet, (Sampling){__VA_ARGS__, TYPE}, kept_row);                                    \
+    static TARGET void name##_##TYPE(const Work *w, const RowTap *taps, int count, Output output, int *kept_row) { \
+        loop(w, taps, count, output, (Sampling){__VA_ARGS__, TYPE}, kept_row);                                    \
     }
 #define LOOPS(name, loop, ...)           \
     TYPED(name, loop, U8, __VA_ARGS__)   \
@@ -44,7 +44,7 @@ PICKING_LOOPS(any, w->pass->reader.woven, w->pass->reader.components[0].windows,
 #undef LOOPS
 #undef TYPED
 
-// Returns the loops that suit a reader, by the type of their outlet.
+// Returns the loops that suit a reader, by the type of their output.
 static CameraLoop *const *camera_loops(const Reader *r) {
     if (r->how == READ_CAMERA_RUN) return r->woven ? run_woven : run_planar;
     if (r->how == READ_CAMERA_SQUARES) return r->woven ? halve_woven : halve_planar;

@@ -31,7 +31,7 @@ typedef struct {
     int shares_chroma, upper_is_kept, keeps_lower;
 } Reuse;
 
-INLINE void blend_row(const Work *w, const Rows *rows, const Color *color, const Scaling *scaling, Outlet outlet,
+INLINE void blend_row(const Work *w, const Rows *rows, const Color *color, const Scaling *scaling, Output output,
                       Sampling s, Reuse reuse) {
     const int share = rows->weight * (1 << 14) + 0.5f;
     const Ints down = V(set1_epi32)(share << 16 | ((1 << 14) - share));
@@ -39,11 +39,11 @@ INLINE void blend_row(const Work *w, const Rows *rows, const Color *color, const
     Ints *kept = (Ints *)(w->scratch + w->pass->cached[0]);
     Picks luma = first_picks(w, 0, 0), chroma = first_picks(w, 1, s.woven);
     const size_t stride = LANES_16 * SIZES[s.type];
-    uint8_t *end = outlet.first + w->pass->columns * SIZES[s.type], *last = end - stride;
-    for (uint8_t *next = outlet.first; next < end; next += stride, across++, kept += CHANNELS) {
+    uint8_t *end = output.first + w->pass->columns * SIZES[s.type], *last = end - stride;
+    for (uint8_t *next = output.first; next < end; next += stride, across++, kept += CHANNELS) {
         uint8_t *out = LEAST(next, last);
         Ints shares[2][CHANNELS], upper[CHANNELS], lower[CHANNELS];
-        fetch_outlet(out, outlet, s.type);
+        fetch_output(out, output, s.type);
         if (reuse.upper_is_kept) {
             for (int c = 0; c < CHANNELS; c++) upper[c] = kept[c];
         } else {
@@ -53,22 +53,22 @@ INLINE void blend_row(const Work *w, const Rows *rows, const Color *color, const
         if (!reuse.shares_chroma) pick_shares(color, rows, 1, chroma, 2, s, shares);
         blend_across(color, rows, 1, luma, s.luma_windows, shares, *across, lower);
         for (int c = 0; c < CHANNELS; c++)
-            blend_down(out + c * outlet.pitch, s.type, upper[c], lower[c], down, scaling->scale[c], scaling->offset[c]);
+            blend_down(out + c * output.pitch, s.type, upper[c], lower[c], down, scaling->scale[c], scaling->offset[c]);
         for (int c = 0; reuse.keeps_lower && c < CHANNELS; c++) kept[c] = lower[c];
         luma = picks_after(luma, 2 * s.luma_windows), chroma = picks_after(chroma, 2 * s.chroma_windows);
     }
 }
 
 // Below 2:1, one row's lower taps are often the next one's upper, and are kept for it. kept_row says whose they are.
-INLINE void blend_pixels(const Work *w, const RowTap *tap, int count, Outlet outlet, Sampling s, int *kept_row) {
+INLINE void blend_pixels(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
     const Scaling scaling = scaling_of(w->pass);
     const int may_keep = s.luma_windows == 1 && s.chroma_windows == 1; // as at all such ratios
     Color color = color_of(&w->pass->reader);
     color.bias = V(sub_epi16)(color.bias, V(set1_epi16)(128 << TAP_SHIFT));
-    for (; count > 0; count--, tap++, outlet.first += outlet.later) {
+    for (; count > 0; count--, tap++, output.first += output.later) {
         const Rows rows = rows_of(w, tap[0], tap[1]);
         const int keeps = may_keep && tap[1].first == tap->second;
-#define BLEND(...) blend_row(w, &rows, &color, &scaling, outlet, s, (Reuse){__VA_ARGS__})
+#define BLEND(...) blend_row(w, &rows, &color, &scaling, output, s, (Reuse){__VA_ARGS__})
         if (may_keep && *kept_row == tap->first) BLEND(.upper_is_kept = 1, .keeps_lower = keeps);
         else if (keeps) BLEND(.keeps_lower = 1);
         else if (rows.now[1][0] == rows.now[1][1]) BLEND(.shares_chroma = 1);

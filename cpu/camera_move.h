@@ -29,27 +29,27 @@ INLINE Ints clamped_level(Ints luma, Ints share) {
     return V(min_epi16)(V(max_epi16)(level, BITS(setzero)()), V(set1_epi16)(UINT8_MAX));
 }
 
-INLINE void move_pixels(const Work *w, const RowTap *tap, int count, Outlet outlet, Sampling s, int *kept_row) {
+INLINE void move_pixels(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
     const Color color = color_of(&w->pass->reader);
     const Scaling scaling = scaling_of(w->pass);
     const ptrdiff_t columns = w->pass->columns;
-    Pending pending = {.out = outlet.first};
-    for (; count > 0; count--, tap++, outlet.first += outlet.later) {
+    Pending pending = {.out = output.first};
+    for (; count > 0; count--, tap++, output.first += output.later) {
         const Rows rows = rows_of(w, tap[0], tap[1]);
         Picks luma = first_picks(w, 0, 0), chroma = first_picks(w, 1, s.woven);
         for (ptrdiff_t next = 0; next < columns; next += LANES_16) {
             Ints shares[1][CHANNELS];
             pick_shares(&color, &rows, 0, chroma, 1, s, shares);
-            store_pending(&pending, outlet.pitch, &scaling, s.type, 0);
+            store_pending(&pending, output.pitch, &scaling, s.type, 0);
             fetch_windows(rows.later[0][0], luma, s.luma_windows);
             const Ints y = luma_of(&color, pick_windows(rows.now[0][0], luma, s.luma_windows));
             for (int c = 0; c < CHANNELS; c++) pending.words[c] = clamped_level(y, shares[0][c]);
-            pending.out = outlet.first + LEAST(next, columns - LANES_16) * SIZES[s.type];
-            fetch_outlet(pending.out, outlet, s.type);
+            pending.out = output.first + LEAST(next, columns - LANES_16) * SIZES[s.type];
+            fetch_output(pending.out, output, s.type);
             luma = picks_after(luma, s.luma_windows), chroma = picks_after(chroma, s.chroma_windows);
         }
     }
-    store_pending(&pending, outlet.pitch, &scaling, s.type, 0);
+    store_pending(&pending, output.pitch, &scaling, s.type, 0);
 }
 
 // Gives the shares of a run of chroma samples, from the xth on.
@@ -77,23 +77,23 @@ INLINE void store_run(uint8_t *to, int type, Ints levels, Floats scale, Floats o
 }
 
 // At the source's own width, each pair of pixels shares the work on its chroma.
-INLINE void move_run(const Work *w, const RowTap *tap, int count, Outlet outlet, Sampling s, int *kept_row) {
+INLINE void move_run(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
     const Color color = color_of(&w->pass->reader);
     const Scaling scaling = scaling_of(w->pass);
     const ptrdiff_t columns = w->pass->columns;
-    for (; count > 0; count--, tap++, outlet.first += outlet.later) {
+    for (; count > 0; count--, tap++, output.first += output.later) {
         const Rows rows = rows_of(w, tap[0], tap[1]);
         for (ptrdiff_t next = 0; next < columns; next += LANES_8) {
             const ptrdiff_t x = LEAST(next, columns - LANES_8);
-            uint8_t *out = outlet.first + x * SIZES[s.type];
+            uint8_t *out = output.first + x * SIZES[s.type];
             Ints shares[CHANNELS];
             load_shares(&color, &rows, x >> 1, s.woven, shares);
             fetch_later(rows.later[0][0] + x);
             const Ints y = deal_dwords(load(rows.now[0][0] + x));
-            fetch_outlet(out, outlet, s.type), fetch_outlet(out + LANES_16 * SIZES[s.type], outlet, s.type);
+            fetch_output(out, output, s.type), fetch_output(out + LANES_16 * SIZES[s.type], output, s.type);
             for (int c = 0; c < CHANNELS; c++) {
                 const Ints levels = levels_of_pairs(&color, y, deal_dwords(shares[c]));
-                store_run(out + c * outlet.pitch, s.type, levels, scaling.scale[c], scaling.offset[c]);
+                store_run(out + c * output.pitch, s.type, levels, scaling.scale[c], scaling.offset[c]);
             }
         }
     }
@@ -121,22 +121,22 @@ INLINE void mean_of_squares(const Color *k, const Rows *rows, ptrdiff_t x, const
     }
 }
 
-INLINE void halve_pixels(const Work *w, const RowTap *tap, int count, Outlet outlet, Sampling s, int *kept_row) {
+INLINE void halve_pixels(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
     const Color color = color_of(&w->pass->reader);
     const Scaling scaling = scaling_of(w->pass);
     const ptrdiff_t columns = w->pass->columns;
-    Pending pending = {.out = outlet.first};
-    for (; count > 0; count--, tap++, outlet.first += outlet.later) {
+    Pending pending = {.out = output.first};
+    for (; count > 0; count--, tap++, output.first += output.later) {
         const Rows rows = rows_of(w, tap[0], tap[1]);
         for (ptrdiff_t next = 0; next < columns; next += LANES_16) {
             const ptrdiff_t x = LEAST(next, columns - LANES_16);
             Ints shares[CHANNELS];
             load_shares(&color, &rows, x, s.woven, shares);
-            store_pending(&pending, outlet.pitch, &scaling, s.type, 1);
+            store_pending(&pending, output.pitch, &scaling, s.type, 1);
             mean_of_squares(&color, &rows, x, shares, pending.words);
-            pending.out = outlet.first + x * SIZES[s.type];
-            fetch_outlet(pending.out, outlet, s.type);
+            pending.out = output.first + x * SIZES[s.type];
+            fetch_output(pending.out, output, s.type);
         }
     }
-    store_pending(&pending, outlet.pitch, &scaling, s.type, 1);
+    store_pending(&pending, output.pitch, &scaling, s.type, 1);
 }

@@ -1,4 +1,4 @@
-// What the loops of camera.h share: how they pick from the source's rows, and how they reach the outlet.
+// What the loops of camera.h share: how they pick from the source's rows, and how they reach the output.
 
 // Sampling is what a loop takes as constant.
 typedef struct {
@@ -57,9 +57,9 @@ INLINE void pick_shares(const Color *k, const Rows *rows, int lower, Picks picks
 }
 
 // A tensor in a ring has left the caches by the time that it is written again.
-INLINE void fetch_outlet(uint8_t *out, Outlet outlet, int type) {
+INLINE void fetch_output(uint8_t *out, Output output, int type) {
     enum { AHEAD = 1024 };
     for (int c = 0; c < CHANNELS; c++)
         for (int line = 0; line < LANES_16 * SIZES[type]; line += CACHE_LINE)
-            fetch_later(out + c * outlet.pitch + AHEAD + line);
+            fetch_later(out + c * output.pitch + AHEAD + line);
 }

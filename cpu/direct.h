@@ -2,13 +2,13 @@
 // colour, blends, scales and stores. With no rows in between, the arithmetic hides behind the waits for the frame and
 // the tensor.
 
-// Outlet is where a row's three planes go: as uint8, or as floats that are scaled on the way.
+// Output is where a row's three planes go: as uint8, or as floats that are scaled on the way.
 typedef struct {
     uint8_t *first;
     size_t pitch;
     ptrdiff_t later; // how far on the next row lies
     int type;
-} Outlet;
+} Output;
 
 // Rows has each component's upper and lower row, and those that the next row of content will need.
 typedef struct {
@@ -42,7 +42,7 @@ INLINE void store_levels(uint8_t *to, int type, Floats levels, Floats scale, Flo
     else store_halves(to, values);
 }
 
-INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int end, Style style) {
+INLINE void direct_by(const Work *w, const Rows *rows, Output output, int x, int end, Style style) {
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
     const Color color = color_of(r);
@@ -53,7 +53,7 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
     const uint8_t *across = w->tables + r->blend.weights;
     Floats scale[CHANNELS], offset[CHANNELS];
     for (int c = 0; c < CHANNELS; c++) scale[c] = all(p->scale[c]), offset[c] = all(p->offset[c]);
-    for (uint8_t *out = outlet.first; x < end; x += each, out += bytes) {
+    for (uint8_t *out = output.first; x < end; x += each, out += bytes) {
         Ints taps[CHANNELS], shares[CHANNELS] = {0};
 #define SAMPLE(c) sample_at(rows, c, lower, c ? chroma : luma, c ? style.chroma_windows : style.luma_windows, style, justify)
 #pragma GCC unroll 2
@@ -73,11 +73,11 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
         luma = picks_after(luma, style.luma_windows), chroma = picks_after(chroma, style.chroma_windows);
         for (int c = 0; c < CHANNELS; c++)
             for (int line = 0; line < each * (int)sizeof(float) && (!line || type == F32); line += 64)
-                fetch_later(out + c * outlet.pitch + outlet.later + line);
+                fetch_later(out + c * output.pitch + output.later + line);
         if (style.paired) {
             Floats levels[CHANNELS];
             for (int c = 0; c < CHANNELS; c++) levels[c] = blend_pairs(taps[c], load(across + 4 * x));
-#define EACH(statement) for (int c = 0; c < CHANNELS; c++) { uint8_t *to = out + c * outlet.pitch; statement; }
+#define EACH(statement) for (int c = 0; c < CHANNELS; c++) { uint8_t *to = out + c * output.pitch; statement; }
             if (type == F32) EACH(store_levels(to, F32, levels[c] - ROUNDER, scale[c], offset[c]))
             else if (type == F16) EACH(store_levels(to, F16, levels[c] - ROUNDER, scale[c], offset[c]))
             else EACH(store_bytes_32(to, (Ints)levels[c]))
@@ -97,13 +97,13 @@ INLINE void direct_by(const Work *w, const Rows *rows, Outlet outlet, int x, int
 }
 
 // Makes the columns from x, which starts a vector, up to the end of the vector that holds the one before end.
-static TARGET __attribute__((noinline)) void direct_columns(const Work *w, const Rows *rows, Outlet outlet, int x, int end) {
+static TARGET __attribute__((noinline)) void direct_columns(const Work *w, const Rows *rows, Output output, int x, int end) {
     const Reader *r = &w->pass->reader;
     const int paired = r->blend.paired, luma = r->components[0].windows, chroma = r->components[1].windows;
-    const int type = outlet.type;
+    const int type = output.type;
 #define CASE(condition, ...)                                                             \
-    if ((condition) && paired) direct_by(w, rows, outlet, x, end, (Style){1, __VA_ARGS__}); \
-    else if (condition) direct_by(w, rows, outlet, x, end, (Style){0, __VA_ARGS__});     \
+    if ((condition) && paired) direct_by(w, rows, output, x, end, (Style){1, __VA_ARGS__}); \
+    else if (condition) direct_by(w, rows, output, x, end, (Style){0, __VA_ARGS__});     \
     else
     CASE(r->model == YUV, YUV, luma, chroma, type)
     CASE(r->model == GRAY, GRAY, luma, 0, type)
@@ -112,7 +112,7 @@ static TARGET __attribute__((noinline)) void direct_columns(const Work *w, const
 }
 
 // Writes the row between the source rows of tap, and nothing beyond its end. It starts to fetch those of later.
-static TARGET void direct_row(const Work *w, RowTap tap, RowTap later, Outlet outlet) {
+static TARGET void direct_row(const Work *w, RowTap tap, RowTap later, Output output) {
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
     uint8_t short_rows[CHANNELS][2][MAX_WINDOW], last[CHANNELS][2 * LANES_8] ALIGNED;
@@ -120,9 +120,9 @@ static TARGET void direct_row(const Work *w, RowTap tap, RowTap later, Outlet ou
     for (int c = 0; c < CHANNELS; c++)
         for (int i = 0, bytes = r->components[c].row_bytes; bytes < WINDOW && i < 2; i++)
             rows.now[c][i] = memcpy(short_rows[c][i], rows.now[c][i], bytes);
-    const int rest = r->columns % (r->blend.paired ? LANES_32 : LANES_16), whole = r->columns - rest, size = SIZES[outlet.type];
-    direct_columns(w, &rows, outlet, 0, whole);
+    const int rest = r->columns % (r->blend.paired ? LANES_32 : LANES_16), whole = r->columns - rest, size = SIZES[output.type];
+    direct_columns(w, &rows, output, 0, whole);
     if (!rest) return;
-    direct_columns(w, &rows, (Outlet){last[0], sizeof last[0], 0, outlet.type}, whole, r->columns);
-    for (int c = 0; c < CHANNELS; c++) memcpy(outlet.first + c * outlet.pitch + whole * size, last[c], rest * size);
+    direct_columns(w, &rows, (Output){last[0], sizeof last[0], 0, output.type}, whole, r->columns);
+    for (int c = 0; c < CHANNELS; c++) memcpy(output.first + c * output.pitch + whole * size, last[c], rest * size);
 }

@@ -111,7 +111,7 @@ typedef struct {
     int32_t make, rows, columns, transpose;
     int32_t direct_rows; // are made in the tensor itself, since they need no more work and may spill into the content below
     int32_t upward;      // row_taps go from the last row of content to the first
-    int32_t finishes;    // MAKE_DIRECTLY or MAKE_FROM_CAMERA has the tensor for its outlet
+    int32_t finishes;    // MAKE_DIRECTLY or MAKE_FROM_CAMERA has the tensor for its output
     size_t row_taps;     // the last is there twice, so that each has one after it
     int32_t left, top, width, height; // the content
     float fill;

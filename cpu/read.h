@@ -45,7 +45,7 @@ static TARGET Line read_row(const Work *w, int y, int later_y, uint8_t *out, siz
     } else if (r->how == READ_NEIGHBOURS) {
         read_neighbours(w, y, later_y, 2, out, pitch);
     } else if (r->model != RGB) {
-        direct_row(w, (RowTap){y, y, 0}, (RowTap){later_y, later_y, 0}, (Outlet){out, pitch, 0, U8});
+        direct_row(w, (RowTap){y, y, 0}, (RowTap){later_y, later_y, 0}, (Output){out, pitch, 0, U8});
     } else {
         pick_row(w, y, later_y, r->how == READ_WORDS ? AS_WORDS : AS_BYTES, out, pitch);
     }

@@ -39,14 +39,14 @@ static TARGET const uint8_t *taps_of_row(Walk *walk, int y, int keep, int later_
 }
 
 // Makes count rows of content from row on, by MAKE_DIRECTLY or MAKE_FROM_CAMERA.
-static TARGET void make_rows(Walk *walk, int row, int count, Outlet outlet) {
+static TARGET void make_rows(Walk *walk, int row, int count, Output output) {
     const Work *w = walk->work;
     const RowTap *taps = (const RowTap *)(w->tables + w->pass->row_taps) + row;
     if (w->pass->make == MAKE_FROM_CAMERA) {
-        camera_loops(&w->pass->reader)[outlet.type](w, taps, count, outlet, &walk->cached_rows[0]);
+        camera_loops(&w->pass->reader)[output.type](w, taps, count, output, &walk->cached_rows[0]);
         return;
     }
-    for (int i = 0; i < count; i++, outlet.first += outlet.later) direct_row(w, taps[i], taps[i + 1], outlet);
+    for (int i = 0; i < count; i++, output.first += output.later) direct_row(w, taps[i], taps[i + 1], output);
 }
 
 static TARGET Line make_row(Walk *walk, int row) {
@@ -54,7 +54,7 @@ static TARGET Line make_row(Walk *walk, int row) {
     const Pass *p = w->pass;
     if (p->make == MAKE_BY_FILTERING) return filter_row(w, &walk->ring, row);
     if (p->make == MAKE_DIRECTLY || p->make == MAKE_FROM_CAMERA) {
-        make_rows(walk, row, 1, (Outlet){w->scratch + p->made, p->pitch, 0, U8});
+        make_rows(walk, row, 1, (Output){w->scratch + p->made, p->pitch, 0, U8});
         return line_at(w->scratch + p->made, p->pitch, U8, 1);
     }
     const RowTap *tap = (const RowTap *)(w->tables + p->row_taps) + row, *later = tap + 1;
@@ -131,7 +131,7 @@ TARGET void ENTRY(pass)(const Work *w) {
     if (p->measured >= 0) walk.writer.mean = mean_gray(&walk);
     if (p->finishes) {
         const size_t row_bytes = p->out_width * pixel_bytes(p);
-        make_rows(&walk, 0, p->rows, (Outlet){tensor_pixel(w, p->left, p->top), plane_bytes(p), row_bytes, p->out_type});
+        make_rows(&walk, 0, p->rows, (Output){tensor_pixel(w, p->left, p->top), plane_bytes(p), row_bytes, p->out_type});
     }
     for (int row = 0; !p->finishes && row < p->height; row++) {
         uint8_t *out = tensor_pixel(w, p->left, p->top + (p->upward ? p->height - 1 - row : row));

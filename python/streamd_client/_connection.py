@@ -145,7 +145,7 @@ class Connection:
         request = json.dumps({"offset": offset, "length": length}).encode()
         try:
             reply = await self.nats.request(subject, request, timeout=LIFETIME + 1)
-        except nats.errors.Error:  # its keeper is gone, or cannot be reached in its lifetime
+        except nats.errors.Error:  # its sender is gone, or cannot be reached in its lifetime
             raise ExpiredError from None
         if header(reply, ERROR) == EXPIRED:
             raise ExpiredError

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ._connection import BODY, ERROR, Connection, header, parse_reference
 from ._safetensors import parse_object
-from ._shared import ExpiredError, Shelves
+from ._shared import BatchFiles, ExpiredError
 
 Json = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Daemons:
     def __init__(
         self, url: str | None, subject: str, pinned: Json | None, timeout: float, is_private: bool, options: Json
     ) -> None:
-        self._connection = Connection(url, options, Shelves())
+        self._connection = Connection(url, options, BatchFiles())
         self._subject, self._pinned, self._timeout, self._is_private = subject, pinned, timeout, is_private
         self._direct, self._chosen_at, self._failed = "", 0.0, ""
 

@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike
 
 from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
 from ._message import Message
-from ._outbox import Outbox
 from ._readiness import Readiness
+from ._reply_files import ReplyFiles
 from ._safetensors import MessageError, are_counts, encode, parse_object
 from ._shared import ExpiredError
 
@@ -48,7 +48,7 @@ class Worker:
         connection.on_closed = self._changed.set
         self._inbox = f"_INBOX.{uuid.uuid4().hex}"
         self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
-        self._outbox = Outbox()
+        self._reply_files = ReplyFiles()
         self._shared: dict[str, tuple[int, asyncio.TimerHandle]] = {}  # the length and the expiry of each reply there
         self._readiness = Readiness(self._send)
         self._group: Subscription | None = None
@@ -73,7 +73,7 @@ class Worker:
 
     async def close(self) -> None:
         self._readiness.close()
-        self._outbox.close()
+        self._reply_files.close()
         await self._connection.close()
 
     def _skip(self) -> None:
@@ -138,7 +138,7 @@ class Worker:
 
     def _share(self, subject: str, pieces: list[memoryview]) -> dict[str, Any] | None:
         try:
-            return self._outbox.put(subject, pieces, self._request_path)
+            return self._reply_files.put(subject, pieces, self._request_path)
         except OSError as error:
             self._connection.warn("replies go through NATS, which is slower, since shared memory fails: %s", error)
             return None
@@ -146,7 +146,7 @@ class Worker:
     def _release(self, subject: str) -> None:
         if subject in self._shared:
             self._shared.pop(subject)[1].cancel()
-            self._outbox.release(subject)
+            self._reply_files.release(subject)
 
     def _keep(self, subject: str, body: bytes) -> None:
         while self._kept and sum(map(len, self._kept.values())) + len(body) > REPLY_BUDGET:
@@ -156,7 +156,7 @@ class Worker:
 
     async def _send_piece(self, request: Msg) -> None:
         if request.reply and request.subject in self._shared:  # the daemon cannot read the file after all
-            self._keep(request.subject, self._outbox.read(request.subject, self._shared[request.subject][0]))
+            self._keep(request.subject, self._reply_files.read(request.subject, self._shared[request.subject][0]))
         self._release(request.subject)
         if not request.reply:
             return None

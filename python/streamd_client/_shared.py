@@ -62,7 +62,7 @@ class Rings:
         return memory
 
 
-class Shelves(Rings):
+class BatchFiles(Rings):
     """Has a dataset's batches. Each goes to one reader alone, who may therefore change it in place."""
 
     # Each takes a descriptor.

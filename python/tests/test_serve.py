@@ -9,7 +9,7 @@ import streamd_client as streamd
 from conftest import assert_whole, enlarged, eventually
 from streamd_client import _serve
 from streamd_client._connection import Connection
-from streamd_client._outbox import ReplyFile
+from streamd_client._reply_files import ReplyFile
 
 DETECT = {"detect": {"subject": "models.test", "timeout": "30s", "in_flight": 2}}
 

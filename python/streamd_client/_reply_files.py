@@ -64,7 +64,7 @@ class ReplyFile:
         os.close(self._file)
 
 
-class Outbox:
+class ReplyFiles:
     """Lends a few files."""
 
     def __init__(self) -> None:
