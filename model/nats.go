@@ -53,6 +53,7 @@ func (c *caller) Reserve(ctx context.Context) Turn {
 }
 
 func (t *turn) Infer(ctx context.Context, message wire.Message) (Reply, error) {
+	defer func() { t.since = time.Time{} }()
 	for {
 		if !t.link.Connected() {
 			t.Release()

@@ -141,6 +141,29 @@ func TestASlowWorkerHasNoQueueAndServesAllCallersInTurn(t *testing.T) {
 	}
 }
 
+func TestADaemonThatStartsWaitsForAWorkerThatAnotherKeepsBusy(t *testing.T) {
+	s := newSite(t)
+	requests := make(chan struct{})
+	s.serve(1, func(*client.Message) {
+		<-requests // once to show that it has begun, and once to end
+		<-requests
+	})
+	first, second := s.daemon()("m", time.Minute), s.daemon()("m", time.Minute)
+	var calling sync.WaitGroup
+	calling.Go(func() { s.mustInfer(first) })
+	requests <- struct{}{}
+	calls, err := testnats.Connect(t, s.url).SubscribeSync(wire.CallSubject("m"))
+	calling.Go(func() { s.mustInfer(second) })
+	for i := 0; i < 3 && err == nil; i++ {
+		_, err = calls.NextMsg(10 * time.Second)
+	}
+	close(requests)
+	calling.Wait()
+	if err != nil {
+		t.Errorf("the second daemon has stopped calling: %v", err)
+	}
+}
+
 func TestACallerThatGaveUpWaitingKeepsItsPlace(t *testing.T) {
 	s := newSite(t)
 	s.serve(1, func(*client.Message) { time.Sleep(100 * time.Millisecond) }) // the model's own time

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,6 +21,7 @@ type turn struct {
 	*caller
 	grant   *grant // under the pool's mutex
 	granted chan struct{}
+	since   time.Time // it began to wait for this request
 }
 
 // grant says where a request goes.
@@ -31,6 +33,7 @@ type grant struct {
 
 func (t *turn) wait(ctx context.Context) {
 	t.granted = make(chan struct{})
+	t.since = cmp.Or(t.since, time.Now())
 	t.mutex.Lock()
 	t.waiting = append(t.waiting, t)
 	t.dispatch()
@@ -50,13 +53,18 @@ func (t *turn) wait(ctx context.Context) {
 }
 
 // giveUp falls back on the queue group, at once or if no worker has been ready for as long as a request may take.
+// The workers may only be busy with other daemons, so an empty group is no error until this turn has waited as long.
 func (t *turn) giveUp(atOnce bool) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if slices.Contains(t.waiting, t) && (atOnce || time.Since(t.active) >= t.timeout) {
-		const advice = "they are hung, or too few"
-		t.give(grant{ifNobody: fmt.Errorf("%w: no detector on %s is ready; %s", ErrNoAnswer, t.subject, advice)})
+	if !slices.Contains(t.waiting, t) || !atOnce && time.Since(t.active) < t.timeout {
+		return
 	}
+	var fallback grant
+	if time.Since(t.since) >= t.timeout {
+		fallback.ifNobody = fmt.Errorf("%w: no detector on %s is ready; they are hung, or too few", ErrNoAnswer, t.subject)
+	}
+	t.give(fallback)
 }
 
 // call asks the workers to say when they are ready. Those that were called lately will do so anyway.
