@@ -19,6 +19,8 @@ import (
 const (
 	// stopGrace is how long a daemon that is told to stop still waits for a server or a subscriber.
 	stopGrace = 2 * time.Second
+	// eventsGrace leaves time for the last events of the streams that a blocked write has held until then.
+	eventsGrace = stopGrace + 400*time.Millisecond
 	// controlPatience has a frozen server given up before the other nodes give this one up.
 	controlPatience = 600 * time.Millisecond
 )
@@ -37,6 +39,7 @@ func Open(ctx context.Context, cfg config.NATS) (*Link, error) {
 	waiting := grace.After(ctx, stopGrace)
 	link := &Link{URL: cfg.URL, stopServer: func() {}}
 	route := nats.SetCustomDialer(dialer{waiting})
+	eventsRoute := nats.SetCustomDialer(dialer{grace.After(ctx, eventsGrace)})
 	if cfg.URL == "" {
 		server, err := startEmbedded(cfg)
 		if err != nil {
@@ -45,22 +48,23 @@ func Open(ctx context.Context, cfg config.NATS) (*Link, error) {
 		link.URL = cfg.EmbeddedURL(server.Addr().String())
 		link.stopServer = func() { stopEmbedded(waiting, server) }
 		route = nats.InProcessServer(server)
+		eventsRoute = route
 		cfg.URL, cfg.TLS = "nats://"+server.Addr().String(), config.TLS{} // nothing leaves the process
 	}
-	if err := link.connect(cfg, route); err != nil {
+	if err := link.connect(cfg, route, eventsRoute); err != nil {
 		link.stopServer()
 		return nil, err
 	}
 	return link, nil
 }
 
-func (l *Link) connect(cfg config.NATS, route nats.Option) (err error) {
+func (l *Link) connect(cfg config.NATS, route, eventsRoute nats.Option) (err error) {
 	if l.NATS, err = Connect(cfg, route); err != nil {
 		return err
 	}
 	options, err := ClientOptions(cfg)
 	if err == nil {
-		l.Events, err = l.ConnectEvents(cfg.URL, append(options, route)...)
+		l.Events, err = l.ConnectEvents(cfg.URL, append(options, eventsRoute)...)
 	}
 	if err != nil {
 		l.NATS.Close()
