@@ -54,7 +54,7 @@ func (p *playback) run(ctx context.Context) error {
 	if err != nil {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
-	p.assemble(connection.Log)
+	p.assemble(ctx, connection.Log)
 	defer p.close()
 	if err := p.decoder.Open(); err != nil {
 		return cmp.Or(context.Cause(p.ctx), err)
@@ -69,7 +69,7 @@ func (p *playback) run(ctx context.Context) error {
 	return cmp.Or(context.Cause(p.ctx), err)
 }
 
-func (p *playback) assemble(log av.LogCapture) {
+func (p *playback) assemble(caller context.Context, log av.LogCapture) {
 	s, o, t := p.source, &p.source.options, p.track
 	s.repeats.Reconnect()
 	s.clock.Restart(t, t.Live && !t.Bursty && s.input.Kind != location.RTSP) // FFmpeg leaves RTSP's first frame unstamped
@@ -83,7 +83,9 @@ func (p *playback) assemble(log av.LogCapture) {
 	}
 	p.gate = decode.NewGate(p.decoder, &s.clock, o.KeepDamaged, func(frames int64, late bool) {
 		s.index += frames
-		o.OnDrop(frames, late)
+		if caller.Err() == nil { // what the decoder holds at a stop comes after the end, and is not damaged
+			o.OnDrop(frames, late)
+		}
 	})
 	p.skipper = p.newSkipper()
 }

@@ -27,7 +27,6 @@ type feeder struct {
 	played    time.Duration
 	isWanted  bool // a frame is on its way from the decoder
 	delivered int64
-	isStopped func() bool
 
 	format tensor.Format
 	epoch  int64
@@ -69,7 +68,6 @@ func (f *feeder) isLive() bool { return f.source != nil && f.source.Live() }
 // feed runs the source once.
 func (f *feeder) feed(ctx context.Context) error {
 	f.format = tensor.Format{}
-	f.isStopped = func() bool { return ctx.Err() != nil }
 	err := f.source.Run(ctx, f.deliver)
 	if f.isWanted && f.isLive() {
 		f.dropForAll(meter.Failed, 1)
@@ -116,9 +114,6 @@ func (f *feeder) skip(index int64, betweenKeyframes bool) {
 }
 
 func (f *feeder) lose(frames int64, late bool) {
-	if f.isStopped() {
-		return // what the decoder still holds comes after the stream's end, and is not damaged
-	}
 	reason := meter.Damaged
 	if late {
 		reason = meter.Decoder
