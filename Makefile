@@ -71,6 +71,8 @@ SEED := 1
 soak: bin/streamd
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 0 -v -run LongSoak ./test -soak.time $(TIME) -soak.cameras $(CAMERAS) -soak.seed $(SEED)
 
+# The linter's cache holds paths, so one that checkouts share reports findings in another checkout's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 lint: $(NATIVE)/installed $(TOOLS)/ready
 	go mod tidy -diff
 	go vet -tags cuda,long ./...
