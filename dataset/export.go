@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/streamd-io/streamd/internal/plan"
@@ -16,9 +15,12 @@ import (
 func (l Listing) Export(
 	ctx context.Context, executor plan.Executor, show ShowProgress, path string, epoch, limit int,
 ) error {
-	if err := os.MkdirAll(filepath.Join(path, l.Name), 0o777); err != nil {
-		return fmt.Errorf("cannot export there: %w", err)
+	route := sink.Route{Folder: l.Name}
+	folder, err := sink.OpenFolder(path, []sink.Route{route}, uint64(limit))
+	if err != nil {
+		return err
 	}
+	defer folder.Close()
 	d, err := l.openAndReport(ctx, executor, show, func(int, int) {})
 	if ctx.Err() != nil {
 		return errors.New("interrupted while indexing, so no file was written")
@@ -34,13 +36,6 @@ func (l Listing) Export(
 	}
 	loader := d.NewLoader(nil)
 	defer loader.Close()
-	folder := sink.Folder(path)
-	defer func() {
-		next := folder.Path(sink.Route{Folder: d.Name}, uint64(request.Batch), false)
-		if _, err := os.Stat(next); err == nil {
-			d.log.Warn("files of an earlier export remain", "from", next)
-		}
-	}()
 	progress := show(d.Name, "batches")
 	for ; request.Batch < request.Until; request.Batch++ {
 		if err := loader.exportBatch(ctx, request, folder); err != nil {
@@ -53,10 +48,10 @@ func (l Listing) Export(
 	progress.Finish(true)
 	d.log.Info("exported", "epoch", epoch, "batches", request.Until,
 		"skipped_videos", d.Skipped, "skipped_samples", loader.SkippedSamples())
-	return nil
+	return folder.Clear(route)
 }
 
-func (l *Loader) exportBatch(ctx context.Context, request Request, folder sink.Folder) error {
+func (l *Loader) exportBatch(ctx context.Context, request Request, folder *sink.Folder) error {
 	message, release, err := l.Get(ctx, request)
 	if err == nil {
 		defer release()

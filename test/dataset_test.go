@@ -120,16 +120,18 @@ func TestAnUnfinishedExportOfADatasetSaysSoAndLeavesWholeFiles(t *testing.T) {
 	p.exits(1, "interrupted")
 	wantWholeFiles(t, p, out)
 
-	out = t.TempDir()
-	must(t, os.Mkdir(out+"/d", 0o700))
-	must(t, os.Symlink("/dev/full", out+"/d/00000005.safetensors.partial"))
-	p = start(t, "export", config, "--dataset", "d", "--out", out)
-	p.exits(1, "5 of 1000000 files", "no space left")
-	wantWholeFiles(t, p, out)
+	earlier := exported(t, out, "d")
+	full := streamd("export", config, "--dataset", "d", "--out", out)
+	full.Path, full.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 1; exec "$@"`, "sh"}, full.Args...)
+	launch(t, full).exits(1, "0 of 1000000 files", "file too large")
+	if !slices.EqualFunc(exported(t, out, "d"), earlier, bytes.Equal) {
+		t.Error("an export that wrote nothing has changed the earlier one")
+	}
 
-	must(t, os.Symlink("/dev/full", out+"/d/00000002.safetensors.partial"))
-	p = start(t, "export", config, "--dataset", "d", "--out", out)
-	p.exits(1, "an earlier export remain", "d/00000002.safetensors")
+	start(t, "export", config, "--dataset", "d", "--out", out, "--epoch", "1", "--frames", "2").exits(0)
+	if files := exported(t, out, "d"); len(files) != 2 {
+		t.Errorf("an export of two batches leaves %d files", len(files))
+	}
 }
 
 func TestMistakesWithDatasetsAreExplained(t *testing.T) {

@@ -102,8 +102,8 @@ func TestExportRepeatsByteForByte(t *testing.T) {
 	if last := decode(t, some[4]); last.Seq != 4 || last.Samples[0].Index != 16 || last.Samples[0].PTS != 16e9 {
 		t.Errorf("the last is %+v", last.Metadata)
 	}
-	start(t, "export", config, "--out", out, "--frames", "7").exits(0, "an earlier, longer export", "00000007.safetensors")
-	if again := exported(t, export(t, config, "--frames", "7"), "all"); !slices.EqualFunc(again, all[:7], bytes.Equal) {
+	start(t, "export", config, "--out", out, "--frames", "7").exits(0)
+	if again := exported(t, out, "all"); !slices.EqualFunc(again, all[:7], bytes.Equal) {
 		t.Error("a second export differs")
 	}
 }

@@ -2,11 +2,10 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -29,10 +28,15 @@ func Streams(
 	ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64,
 	show func(name, unit string) status.Progress,
 ) error {
-	if err := os.MkdirAll(path, 0o777); err != nil {
-		return fmt.Errorf("cannot export there: %w", err)
+	var routes []sink.Route
+	for _, keys := range cfg.Streams {
+		routes = append(routes, routesOf(&keys)...)
 	}
-	folder := sink.Folder(path)
+	folder, err := sink.OpenFolder(path, routes, limit)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
 	options := chain.Options{Executor: executor, Sink: folder, SharedMemory: cfg.SharedMemory, Export: true, Limit: limit}
 	if cfg.UsesModels() {
 		link, err := broker.Connect(cfg.NATS)
@@ -58,7 +62,9 @@ func Streams(
 			progress.Update(count, share)
 		}
 		err := s.Run(ctx)
-		warnOfLeftovers(folder, s)
+		if err == nil && ctx.Err() == nil || hasPublished(s) {
+			err = cmp.Or(err, clearRest(folder, keys))
+		}
 		progress.Finish(err == nil)
 		return err
 	})
@@ -94,18 +100,29 @@ func runStreams(
 	return pipeline.Verdict(failed.Load(), lost.Load())
 }
 
-func warnOfLeftovers(folder sink.Folder, s *pipeline.Stream) {
-	keys := s.Settings()
-	for i, report := range s.Status().Outputs {
-		output := keys.Outputs[i]
-		if output.Batch != nil && output.Pipeline.EndsInImage() {
-			continue // it has no files of its own
-		}
-		for _, isJSON := range []bool{false, true} {
-			next := folder.Path(keys.Route(output), report.Published, isJSON)
-			if _, missing := os.Stat(next); missing == nil {
-				slog.Warn("files of an earlier, longer export remain", "stream", keys.Name, "from", next)
-			}
+// routesOf returns where a stream's messages go, and the folders that are its own or its batches' even if none do.
+func routesOf(keys *settings.Stream) []sink.Route {
+	routes := []sink.Route{{Folder: keys.Name}}
+	for _, output := range keys.Outputs {
+		routes = append(routes, keys.Route(output))
+		if output.Batch != nil {
+			routes = append(routes, output.Batch.Route())
 		}
 	}
+	return routes
+}
+
+func hasPublished(s *pipeline.Stream) bool {
+	return slices.ContainsFunc(s.Status().Outputs, func(o status.Output) bool { return o.Published > 0 })
+}
+
+// clearRest removes the earlier export from those of a stream's folders that have had no message.
+func clearRest(folder *sink.Folder, keys *settings.Stream) error {
+	for _, route := range routesOf(keys) {
+		if err := folder.Clear(route); err != nil {
+			slog.Error("cannot remove the earlier export", "stream", keys.Name, "cause", err)
+			return err
+		}
+	}
+	return nil
 }
