@@ -27,7 +27,7 @@ type Config struct {
 // Settings are the keys of a dataset beside its pipeline.
 type Settings struct {
 	Files    []string `key:"files" doc:"One or more globs. A video's class is its folder's name."`
-	Manifest string   `key:"manifest" doc:"Instead of files: a CSV file of path,label[,start,end]."`
+	Manifest string   `key:"manifest,file" doc:"Instead of files: a CSV file of path,label[,start,end]."`
 	Classes  []string `key:"classes" doc:"The classes, in the order of their labels. Without it, those found, sorted."`
 	Sampling
 	Transport   string `key:"transport" enum:"inline shm" doc:"How batches travel: in the NATS message, or in shared memory."`
@@ -87,7 +87,7 @@ func NewConfig(name, node strict.Node, settings Settings, pipeline *stages.Pipel
 func (c *Config) validate(node strict.Node) {
 	switch {
 	case len(c.Files) == 0 && c.Manifest == "":
-		node.Errorf("the dataset %q has no videos; add `files: videos/**/*.mp4` or `manifest: train.csv`", c.Name)
+		node.Errorf("this dataset has no videos; add `files: videos/**/*.mp4` or `manifest: train.csv`")
 	case len(c.Files) > 0 && c.Manifest != "":
 		node.At("manifest").Errorf("give either files or manifest")
 	}

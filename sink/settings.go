@@ -39,7 +39,7 @@ func (s *SharedMemory) Read(node strict.Node) {
 
 	mode, err := strconv.ParseUint(strings.TrimPrefix(s.Mode, "0o"), 8, 9)
 	if err != nil || mode&0o600 != 0o600 {
-		const advice = `such as "0640"; in JSON, quote them`
+		const advice strict.Own = `such as "0640"; in JSON, quote them`
 		node.At("mode").Errorf("mode must be octal permissions that let the owner read and write, %s", advice)
 	}
 	s.permissions = fs.FileMode(mode)
@@ -52,6 +52,6 @@ func (s *SharedMemory) Read(node strict.Node) {
 	}
 	s.groupID, err = strconv.Atoi(s.Group)
 	if err != nil || s.groupID < 0 {
-		node.At("group").Errorf("there is no group %q here; write its number", s.Group)
+		node.At("group").Errorf("there is no group of this name here; write its number")
 	}
 }

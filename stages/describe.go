@@ -64,7 +64,7 @@ func Reference(name string) (string, error) {
 		return presetReference(name), nil
 	}
 	if name != "" {
-		return "", fmt.Errorf("unknown stage or preset %q; %s", name, typo.Suggest(name, slices.Concat(Names(), Presets())))
+		return "", fmt.Errorf("unknown stage or preset; %s", typo.Suggest(name, slices.Concat(Names(), Presets())))
 	}
 	parts := []string{introduction}
 	for _, declared := range table {

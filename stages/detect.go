@@ -2,6 +2,7 @@ package stages
 
 import (
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/strict"
@@ -27,9 +28,9 @@ func (s *detect) Model() Model { return Model(*s) }
 var subject = regexp.MustCompile(`^[^\s.*>]+(\.[^\s.*>]+)*$`)
 
 func (s *detect) check(node strict.Node) bool {
-	valid := subject.MatchString(s.Subject) && len(s.Subject) <= 512
+	valid := subject.MatchString(s.Subject) && len(s.Subject) <= 512 && !strings.Contains(s.Subject, "://")
 	if !valid {
-		const form = "words with dots between them, and no spaces or wildcards"
+		const form strict.Own = "words with dots between them, and no spaces or wildcards"
 		node.At("subject").Errorf("subject must be like models.yolo: %s", form)
 	}
 	return valid

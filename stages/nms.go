@@ -9,7 +9,6 @@ import (
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
-	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -89,8 +88,8 @@ func (s *nms) check(node strict.Node) bool {
 		others = float32(math.Inf(1))
 	}
 	s.thresholds = []float32{others}
-	set := func(key, class string, threshold float32) {
-		numbers := s.numbersOf(node.At(key), class)
+	set := func(key, class string, at strict.Node, threshold float32) {
+		numbers := s.numbersOf(at, class)
 		for _, number := range numbers {
 			for len(s.thresholds) < number+2 {
 				s.thresholds = append(s.thresholds, others)
@@ -101,11 +100,13 @@ func (s *nms) check(node strict.Node) bool {
 		}
 		ok = ok && numbers != nil
 	}
-	for _, class := range s.Classes {
-		set("classes", class, usual)
+	if len(s.Classes) > 0 {
+		for i, at := range node.At("classes").Items() {
+			set("classes", s.Classes[i], at, usual)
+		}
 	}
 	for _, class := range slices.Sorted(maps.Keys(s.ClassScores)) {
-		set("class_scores", class, float32(s.ClassScores[class]))
+		set("class_scores", class, node.At("class_scores").At(class), float32(s.ClassScores[class]))
 	}
 	if s.Classes != nil && len(s.Classes) == 0 {
 		node.At("classes").Errorf("with no classes nothing would be found; list some, or leave the key out")
@@ -127,11 +128,11 @@ func (s *nms) numbersOf(at strict.Node, class string) (numbers []int) {
 	case err == nil && number >= 0 && number < limit:
 		return []int{number}
 	case err == nil:
-		at.Errorf("a class's number must be from 0 to %d, not %d", limit-1, number)
+		at.Errorf("a class's number must be from 0 to %d", limit-1)
 	case s.Names == nil:
-		at.Errorf("the class %q needs names or names_file; or give its number", class)
+		at.Errorf("a class's name needs names or names_file; or give its number")
 	default:
-		at.Errorf("unknown class %q; %.300s", class, typo.Suggest(class, s.Names))
+		at.Errorf("unknown class; %s", strict.Nearest(class, s.Names, "write one from names or names_file, or its number"))
 	}
 	return numbers
 }

@@ -71,7 +71,7 @@ func readLines(path string) ([]string, error) {
 	if errors.Is(err, textfile.ErrTooLong) {
 		return nil, fmt.Errorf("%w; there may be at most %d names, of %d bytes each", err, maxClasses, maxNameBytes)
 	}
-	lines := strings.Split(strings.TrimRight(string(text), " \t\r\n"), "\n")
+	lines := strings.Split(strings.TrimRight(string(text), " \t\n"), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/streamd-io/streamd/internal/strict"
 )
 
 // Data is a set of the things that an item carries. Which orders of stages are legal follows from it alone.
@@ -42,7 +44,7 @@ func checkOrder(entries []entry) bool {
 	for i, next := range entries {
 		takes, gives := signatureOf(next.stage)
 		if missing := takes &^ there; missing != 0 {
-			next.node.Errorf("%s takes %s, %s", next.name, missing, whyMissing(missing, entries[:i]))
+			next.node.Errorf("%s takes %s, %s", strict.Own(next.name), missing, strict.Own(whyMissing(missing, entries[:i])))
 			return false
 		}
 		there = there&^takes | gives

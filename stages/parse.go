@@ -80,7 +80,7 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	}
 	compiled, refusal := pipeline.try(true)
 	if refusal != nil {
-		refusal.node.Errorf("%s: %v", refusal.name, refusal.cause)
+		refusal.node.Errorf("%s: %v", strict.Own(refusal.name), refusal.cause)
 		return nil
 	}
 	const workAStage = 8 // for each row
@@ -117,16 +117,16 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]entry, bool) {
 	}
 	if _, isPreset := presets[name]; isPreset {
 		if !parameters.IsNull() {
-			const hint = "write out its stages to change them"
-			parameters.Errorf("the preset %s takes no parameters; %s: %s", name, hint, presetText(name))
+			const hint strict.Own = "write out its stages to change them"
+			parameters.Errorf("the preset %s takes no parameters; %s: %s", strict.Own(name), hint, strict.Own(presetText(name)))
 			return nil, false
 		}
 		return expand(presetText(name), at), true
 	}
 	i := slices.Index(Names(), name)
 	if i < 0 {
-		known := slices.Concat(slices.Sorted(maps.Keys(named)), Names(), Presets())
-		at.Errorf("unknown stage or preset %q; %s", at.Name(), typo.Suggest(name, known))
+		builtIn := strict.Own(typo.Suggest(name, slices.Concat(Names(), Presets())))
+		at.Errorf("unknown stage or preset; %s", strict.Nearest(name, slices.Sorted(maps.Keys(named)), builtIn))
 		return nil, false
 	}
 	stage := table[i].create()
@@ -150,8 +150,8 @@ func splitItem(node strict.Node) (name string, at, parameters strict.Node, ok bo
 	if node.IsMap() {
 		for key, value := range node.Entries() {
 			if at.Exists() {
-				key.Errorf("%q stands beside the stage %s; indent it further if it is a parameter, "+
-					"or start a new list item with -", key.Name(), name)
+				key.Errorf("this key stands beside a stage; indent it further if it is a parameter, " +
+					"or start a new list item with -")
 				return "", at, parameters, false
 			}
 			name, at, parameters = key.Name(), key, value

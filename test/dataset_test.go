@@ -141,7 +141,7 @@ func TestMistakesWithDatasetsAreExplained(t *testing.T) {
 	start(t, "check", good).exits(0, "d: videos: 1, classes: 2 -> streamd.datasets.d",
 		"batch: float32[2,3,4,224,224] ncthw")
 	start(t, "export", good, "--out", out).exits(2, "add --dataset d")
-	start(t, "export", good, "--out", out, "--dataset", "e").exits(2, `no dataset "e"`)
+	start(t, "export", good, "--out", out, "--dataset", "e").exits(2, `no dataset of that name`)
 	start(t, "export", good, "--out", out, "--epoch", "1").exits(2, "--epoch goes with --dataset")
 	first := export(t, good, "--dataset", "d", "--frames", "2")
 	second := export(t, good, "--dataset", "d", "--epoch", "1")
@@ -151,7 +151,7 @@ func TestMistakesWithDatasetsAreExplained(t *testing.T) {
 	none := configFile(t, freePorts+datasetOf(t, clip+"*x", ""))
 	manifest := write(t, "m.csv", "path,lable\na.mp4,cat")
 	for _, command := range []string{"check", "run"} {
-		start(t, command, none).exits(2, none+":3:12: the pattern", "matches no file")
+		start(t, command, none).exits(2, none+":3:12: pattern 1 of files", "matches no file")
 		misspelt := configFilef(t, "datasets: {d: {manifest: %q}}", manifest)
 		start(t, command, misspelt).exits(2, manifest+`:1: the column "lable"`)
 	}

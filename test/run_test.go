@@ -157,7 +157,7 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{2, "either a config file or --source", []string{"run"}},
 		{2, "a URL goes after --source", []string{"run", "rtsp://127.0.0.1/a"}},
 		{2, "missing.yaml: no such file", []string{"check", "missing.yaml"}},
-		{2, `config.yaml:1:15: unknown key "sorce"`, []string{"check", configFile(t, "streams: {s: {sorce: a}}")}},
+		{2, `config.yaml:1:15: unknown key; did you`, []string{"check", configFile(t, "streams: {s: {sorce: a}}")}},
 		{2, "--frames must be", []string{"export", "c.yaml", "--out", "x", "--frames", "0"}},
 		{1, "config.yaml:1:55: crop: 99x9 at (0, 0) reaches outside the image, which is 64x48 here; move it",
 			exportOf("streams: {s: {source: lavfi:color=s=64x48, pipeline: {crop: {width: 99, height: 9}}}}")},

@@ -20,7 +20,7 @@ func (c *checkCommand) format() (tensor.Format, error) {
 	size := cmp.Or(c.Frame, "1920x1080")
 	_, err := fmt.Sscanf(strings.ToLower(size)+"\n", "%dx%d\n", &format.Width, &format.Height)
 	if err != nil || min(format.Width, format.Height) < 1 || max(format.Width, format.Height) > tensor.MaxSide {
-		return format, usagef("--frame must be like 1920x1080, with sides up to %d, not %q", tensor.MaxSide, size)
+		return format, usagef("--frame must be like 1920x1080, with sides up to %d", tensor.MaxSide)
 	}
 	return format, nil
 }

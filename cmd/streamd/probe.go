@@ -12,6 +12,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/ingest/probe"
+	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/pipeline/settings"
@@ -66,7 +67,12 @@ func (c *probeCommand) Run(ctx context.Context) error {
 		options.Password, options.PasswordFile = password, ""
 	}
 	options.Username = cmp.Or(c.Username, options.Username)
-	options.PasswordFile = cmp.Or(c.PasswordFile, options.PasswordFile)
+	if c.PasswordFile != "" {
+		options.PasswordFile = ""
+		if options.Password, err = location.ReadPasswordArgument(c.PasswordFile); err != nil {
+			return usagef("--password-file: %v", err)
+		}
+	}
 	options.RTSPTransport = cmp.Or(c.RTSPTransport, options.RTSPTransport)
 	options.StartTimeout = cmp.Or(c.Timeout, options.StartTimeout)
 	options.SkipTLSVerify = options.SkipTLSVerify || c.NoTLSVerify

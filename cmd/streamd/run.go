@@ -103,7 +103,7 @@ func (c *runCommand) config() (*config.Config, error) {
 	case c.Config != "":
 		return loadConfig(c.Config)
 	case !slices.Contains(stages.Presets(), preset):
-		return nil, usagef("unknown preset %q; %s", preset, typo.Suggest(preset, stages.Presets()))
+		return nil, usagef("unknown preset; %s", typo.Suggest(preset, stages.Presets()))
 	}
 	stream, err := config.SingleStream(c.Source, preset)
 	if err != nil {

@@ -111,28 +111,3 @@ func ConnectControl(ctx context.Context, cfg config.NATS) (*nats.Conn, error) {
 		nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(controlPatience), nats.FlusherTimeout(2*controlPatience))...)
 }
-
-// ClientOptions returns the login and the certificates of a config.
-func ClientOptions(cfg config.NATS) (options []nats.Option, err error) {
-	switch {
-	case cfg.Username != "":
-		options = append(options, nats.UserInfo(cfg.Username, cfg.Password))
-	case cfg.Token != "":
-		options = append(options, nats.Token(cfg.Token))
-	case cfg.Credentials != "":
-		options = append(options, nats.UserCredentials(cfg.Credentials))
-	case cfg.NKey != "":
-		option, err := nats.NkeyOptionFromSeed(cfg.NKey)
-		if err != nil {
-			return nil, fmt.Errorf("nats.nkey: %w", err)
-		}
-		options = append(options, option)
-	}
-	if cfg.TLS.CA != "" {
-		options = append(options, nats.RootCAs(cfg.TLS.CA))
-	}
-	if cfg.TLS.Cert != "" {
-		options = append(options, nats.ClientCert(cfg.TLS.Cert, cfg.TLS.Key))
-	}
-	return options, nil
-}

@@ -14,7 +14,7 @@ func checkAddress(address string) error {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		return fmt.Errorf("listen must be a host and a port, such as 127.0.0.1:9000, not %q", address)
+		return errors.New("listen must be a host and a port, such as 127.0.0.1:9000")
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/strict"
-	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
 )
@@ -26,7 +25,7 @@ func (c *Config) readBatches(node strict.Node, transport string, named *pipeline
 	for name, node := range node.Entries() {
 		name.CheckName()
 		if streams[name.Name()] != nil {
-			name.Errorf("a stream is called %q too, and their exports would share a folder; rename one", name.Name())
+			name.Errorf("a stream has this name too, and their exports would share a folder; rename one")
 		}
 		keys := defaultBatch
 		keys.Transport = transport
@@ -45,7 +44,7 @@ func (c *Config) readBatches(node strict.Node, transport string, named *pipeline
 			if stream := streams[batch.Streams[i]]; stream != nil {
 				feed(stream, own[stream.Name], batch, at)
 			} else {
-				at.Errorf("unknown stream %q; %.300s", at.Name(), typo.Suggest(batch.Streams[i], names))
+				at.Errorf("unknown stream; %s", strict.Nearest(batch.Streams[i], names, "write a name from streams"))
 			}
 		}
 		c.Batches = append(c.Batches, batch)
@@ -80,10 +79,10 @@ func feed(s *settings.Stream, keys settings.OutputKeys, batch *settings.Batch, a
 	for _, other := range s.Outputs {
 		switch {
 		case other.Batch == batch:
-			at.Errorf("the stream %q is listed twice", s.Name)
+			at.Errorf("this stream is listed twice")
 		case other.Name == "" && other.Pipeline != nil && !other.Pipeline.EndsInImage() && !batch.Pipeline.EndsInImage():
-			at.Errorf("the stream %q has detections already, from its pipeline (perhaps that in defaults) "+
-				"or another batch; remove one", s.Name)
+			at.Errorf("this stream has detections already, from its pipeline (perhaps that in defaults) " +
+				"or another batch; remove one")
 		}
 	}
 	s.Outputs = append(s.Outputs, settings.Output{OutputKeys: keys, Pipeline: batch.Pipeline, Batch: batch})

@@ -4,10 +4,10 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/streamd-io/streamd/dataset"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/textfile"
 	"github.com/streamd-io/streamd/pipeline/settings"
@@ -75,20 +75,17 @@ func Load(path string) (*Config, error) {
 
 // Read returns the text of a config file.
 func Read(path string) ([]byte, error) {
-	text, err := textfile.Read(path, maxFileBytes)
+	text, err := textfile.ReadArgument(path, maxFileBytes)
 	if errors.Is(err, textfile.ErrTooLong) {
 		err = fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
 	}
-	if pathError, is := errors.AsType[*fs.PathError](err); is {
-		err = pathError.Err
-	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", secret.Path(path), err)
 	}
 	return text, nil
 }
 
-func isWithinLimit(named strict.Node, what string) bool {
+func isWithinLimit(named strict.Node, what strict.Own) bool {
 	count := 0
 	for name := range named.Entries() {
 		count++
@@ -133,7 +130,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	if wellFormed && len(config.Streams)+len(config.Datasets) == 0 && root.Err() == nil {
 		const example = "`streams: {cam: {source: clip.mp4, pipeline: yolo}}`"
-		root.At("streams").Errorf("there are no streams or datasets; add %s", example)
+		root.At("streams").Errorf("there are no streams or datasets; add %s", strict.Own(example))
 	}
 	if err := root.Err(); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/streamd-io/streamd/dataset"
@@ -26,9 +27,9 @@ func (c *Config) Dataset(name string) (*dataset.Config, error) {
 		names = append(names, d.Name)
 	}
 	if names == nil {
-		return nil, fmt.Errorf("the config has no datasets; add `datasets: {%.128s: {files: videos/**/*.mp4}}`", name)
+		return nil, errors.New("the config has no datasets; add `datasets: {train: {files: videos/**/*.mp4}}`")
 	}
-	return nil, fmt.Errorf("the config has no dataset %.140q; %.300s", name, typo.Suggest(name, names))
+	return nil, fmt.Errorf("the config has no dataset of that name; %.300s", typo.Suggest(name, names))
 }
 
 func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {
@@ -43,7 +44,7 @@ func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {
 		d := dataset.NewConfig(name, node, keys.Settings, pipeline)
 		if !pipeline.EndsInImage() {
 			node.At("pipeline").Errorf("a dataset's pipeline ends in a tensor; remove %s, or make the video a stream",
-				pipeline.Later[0].Name)
+				strict.Own(pipeline.Later[0].Name))
 		}
 		if d.Decoder == ingest.DecoderNVDEC && c.Device.Kind == CPU {
 			node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them")

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"fmt"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -30,7 +30,7 @@ func ParseDevice(text string) (Device, error) {
 	if gpu, err := strconv.ParseUint(number, 10, 16); isGPU && err == nil {
 		return Device{CUDA, int(gpu)}, nil
 	}
-	return Device{}, fmt.Errorf("device cannot be %q; write auto, cpu, cuda, or cuda:N for GPU number N", text)
+	return Device{}, errors.New("device must be auto, cpu, cuda, or cuda:N for GPU number N")
 }
 
 func (d *Device) read(node strict.Node) {

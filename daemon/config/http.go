@@ -21,8 +21,8 @@ type HTTP struct {
 
 // ServerTLS holds the paths of a server's PEM files.
 type ServerTLS struct {
-	Cert string `key:"cert,required" doc:"The certificate, followed by any intermediate ones."`
-	Key  string `key:"key,required" doc:"Its private key."`
+	Cert string `key:"cert,required,file" doc:"The certificate, followed by any intermediate ones."`
+	Key  string `key:"key,required,file" doc:"Its private key."`
 }
 
 // Off is the value of HTTP.Listen that serves nothing.

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -20,8 +19,8 @@ type NATS struct {
 	Username       string `key:"username" doc:"The login for url, or the one that the embedded server demands."`
 	Password       string `key:"password" doc:"Its password."`
 	Token          string `key:"token" doc:"Instead of username and password."`
-	Credentials    string `key:"credentials" doc:"The path of a .creds file."`
-	NKey           string `key:"nkey" doc:"The path of an NKey seed."`
+	Credentials    string `key:"credentials,file" doc:"The path of a .creds file."`
+	NKey           string `key:"nkey,file" doc:"The path of an NKey seed."`
 	TLS            TLS    `key:"tls" doc:"Paths of PEM files."`
 	AllowAnonymous bool   `key:"allow_anonymous" doc:"Lets the embedded server listen beyond loopback with no login."`
 	KeepMiB        int    `key:"keep_mib" range:"1 1048576" doc:"The memory for bodies that wait to be fetched."`
@@ -29,9 +28,9 @@ type NATS struct {
 
 // TLS holds the paths of PEM files.
 type TLS struct {
-	CA   string `key:"ca" doc:"The authority that signed the server."`
-	Cert string `key:"cert" doc:"Our certificate as a client of url, or else that of the embedded server."`
-	Key  string `key:"key" doc:"Its private key."`
+	CA   string `key:"ca,file" doc:"The authority that signed the server."`
+	Cert string `key:"cert,file" doc:"Our certificate as a client of url, or else that of the embedded server."`
+	Key  string `key:"key,file" doc:"Its private key."`
 }
 
 var dottedName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
@@ -57,7 +56,7 @@ func (n *NATS) Check() (key string, err error) {
 	logins = slices.DeleteFunc(logins, func(s string) bool { return s == "" })
 	switch {
 	case !dottedName.MatchString(n.Prefix):
-		return "prefix", fmt.Errorf("prefix %q must be letters, digits, - and _, with dots between its parts", n.Prefix)
+		return "prefix", errors.New("prefix must be letters, digits, - and _, with dots between its parts")
 	case (n.Username == "") != (n.Password == ""):
 		return "username", errors.New("username and password go together; set both")
 	case len(logins) > 1:

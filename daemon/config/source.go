@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/streamd-io/streamd/ingest"
@@ -98,10 +97,7 @@ func checkFFmpegOptions(node strict.Node) {
 		if _, known := slices.BinarySearch(ffmpegOptions(), name.Name()); known {
 			continue
 		}
-		advice := typo.Suggest(name.Name(), ffmpegOptions())
-		if !strings.HasSuffix(advice, "?") { // there are too many to list
-			advice = "`ffmpeg -h full` lists them"
-		}
-		name.Errorf("FFmpeg has no input or decoder option %.60q; %s", name.Name(), advice)
+		advice := typo.Nearest(name.Name(), ffmpegOptions(), "`ffmpeg -h full` lists them")
+		name.Errorf("FFmpeg has no input or decoder option of this name; %s", strict.Own(advice))
 	}
 }

@@ -36,7 +36,7 @@ func TestMistakesInASourcesKeys(t *testing.T) {
 	for keys, want := range map[string]string{
 		"password: a, password_file: b": "1:54: give either password or password_file",
 		"password_file: hunter2":        "1:41: cannot read the password file: no such file or directory",
-		"ffmpeg_options: {probsize: 32}": `1:43: FFmpeg has no input or decoder option "probsize"; ` +
+		"ffmpeg_options: {probsize: 32}": `1:43: FFmpeg has no input or decoder option of this name; ` +
 			`did you mean "probesize"?`,
 		"ffmpeg_options: {-probesize: 32}":    `did you mean "probesize"?`,
 		"ffmpeg_options: {qqqqqqqqqqqq: 32}":  "`ffmpeg -h full` lists them",

@@ -68,7 +68,7 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 		if keys.Source.Exists() {
 			readSource(&stream, keys.Source)
 		} else if wellFormed {
-			name.Errorf("the stream %q has no source; add `source:` with a path or a URL", name.Name())
+			name.Errorf("this stream has no source; add `source:` with a path or a URL")
 		}
 		c.Streams = append(c.Streams, stream)
 		places = append(places, name)

@@ -23,9 +23,9 @@ func Glob(folder string, patterns, classes []string) (*Catalog, error) {
 	}
 	var r report
 	s := search{folder: folder, taken: map[string]bool{}}
-	for _, pattern := range patterns {
+	for i, pattern := range patterns {
 		if err := s.find(pattern); err != nil {
-			r.addf(0, "the pattern %s %w", quote(pattern), err)
+			r.addf(0, "pattern %d of files %w", i+1, err) // its text may be a secret in the wrong place
 		}
 	}
 	slices.SortFunc(s.entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })

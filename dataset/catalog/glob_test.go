@@ -56,14 +56,14 @@ func TestGlob(t *testing.T) {
 		"../set*/v/a.mp4":             "../set [1] {a,b}/v/a.mp4",
 		"~/v/a.mp4|v/a.mp4":           folder + "/v/a.mp4",
 		folder + "/v/a.mp?":           folder + "/v/a.mp4",
-		"v/":                          `the pattern "v/" matches only folders; add /**/*.mp4`,
-		".":                           `the pattern "." matches only folders; add /**/*.mp4`,
+		"v/":                          `pattern 1 of files matches only folders; add /**/*.mp4`,
+		".":                           `pattern 1 of files matches only folders; add /**/*.mp4`,
 		"v/cat/[!a]*":                 "v/cat/b.mp4",
 		"*/clip [7].mp4":              "takes/clip [7].mp4",
 		"takes/*":                     "takes/caf\xe9.mp4|takes/clip [7].mp4",
-		"v/*.{mp4":                    `the pattern "v/*.{mp4" ` + unpaired,
-		"v/a.mp4|v/a.mp4/*":           `the pattern "v/a.mp4/*" matches no file in ` + folder + checkSpelling,
-		"{,}{,}{,}{,}{,}{,}{,}{,}{,}": `the pattern "{,}{,}{,}{,}{,}{,}{,}{,}{,}" ` + tooMany,
+		"v/*.{mp4":                    `pattern 1 of files ` + unpaired,
+		"v/a.mp4|v/a.mp4/*":           `pattern 2 of files matches no file in ` + folder + checkSpelling,
+		"{,}{,}{,}{,}{,}{,}{,}{,}{,}": `pattern 1 of files ` + tooMany,
 	} {
 		var got []string
 		if c, err := Glob(folder, strings.Split(patterns, "|"), nil); err != nil {

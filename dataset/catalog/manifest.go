@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -24,14 +23,12 @@ func Manifest(path string, classes []string) (*Catalog, error) {
 		return nil, fmt.Errorf("%s: larger than %d MiB; split the dataset", path, maxManifestBytes>>20)
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read the manifest: %w", err)
 	}
 	return parseManifest(text, folder, classes, &report{file: path})
 }
 
 func parseManifest(text []byte, folder string, classes []string, r *report) (*Catalog, error) {
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	checkText(text, r)
 	if err := r.err(); err != nil {
 		return nil, err

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/streamd-io/streamd/internal/textfile"
 )
 
 func must(t testing.TB, err error) {
@@ -20,7 +22,7 @@ func must(t testing.TB, err error) {
 }
 
 func parse(text string, classes ...string) (*Catalog, error) {
-	return parseManifest([]byte(text), "/data", classes, &report{file: "m.csv"})
+	return parseManifest(textfile.WithLF([]byte(text)), "/data", classes, &report{file: "m.csv"})
 }
 
 func describe(c *Catalog) string {

@@ -14,9 +14,9 @@ import (
 // A Node field keeps its value unread, a slice takes a lone value too, and null clears a pointer.
 // Keys that start with x- are left for the user's anchors, and $schema for their editor.
 func (n Node) Decode(into any) bool {
-	before := n.report.added
+	before := n.document.added
 	n.decodeStruct(reflect.ValueOf(into).Elem())
-	return n.report.added == before
+	return n.document.added == before
 }
 
 func (n Node) decodeStruct(into reflect.Value) {
@@ -30,10 +30,10 @@ func (n Node) decodeStruct(into reflect.Value) {
 		names[i] = key.Name
 	}
 	if !n.IsMap() && !n.IsNull() {
-		n.Errorf("expected keys and values here, found %s; the keys are %s", n.kind(), strings.Join(names, ", "))
+		n.Errorf("expected keys and values here, found %s; the keys are %s", n.kind(), list(names))
 		return
 	}
-	before := n.report.added
+	before := n.document.added
 	for name, value := range n.Entries() {
 		if i := slices.Index(names, name.Name()); i >= 0 {
 			value.decodeValue(&keys[i], keys[i].value)
@@ -42,30 +42,31 @@ func (n Node) decodeStruct(into reflect.Value) {
 			name.unknownKey(value, names)
 		}
 	}
-	if n.report.added > before {
+	if n.document.added > before {
 		return // a missing key is most likely the misspelt one
 	}
 	for _, key := range keys {
 		if key.Required {
-			n.Errorf("%s is missing", key.Name)
+			n.Errorf("%s is missing", Own(key.Name))
 		}
 	}
 }
 
 func (n Node) unknownKey(value Node, keys []string) {
-	name := n.Name()
-	before, _, glued := strings.Cut(name, ":")
-	isNear := func(key string) bool { return typo.Distance(key, name) <= 2 }
-	switch {
-	case glued:
-		n.Errorf("unknown key; put a space after %q", before+":")
+	before, _, glued := strings.Cut(n.Name(), ":")
+	isNear := func(key string) bool { return typo.Distance(key, n.Name()) <= 2 }
+	switch i := slices.Index(keys, before); {
+	case glued && i >= 0:
+		n.Errorf("unknown key; put a space after %q", Own(keys[i]+":"))
 	case value.IsNull() && !slices.ContainsFunc(keys, isNear):
-		// In { }, a comma cuts an unquoted password in two, and this may be its second half.
-		n.Errorf("unknown key with no value; quote values that hold a comma, or write one of %s", strings.Join(keys, ", "))
+		// In { }, a comma cuts an unquoted value in two, and this may be its second half.
+		n.Errorf("unknown key with no value; quote values that hold a comma, or write one of %s", list(keys))
 	default:
-		n.Errorf("unknown key %q; %s", name, typo.Suggest(name, keys))
+		n.Errorf("unknown key; %s", Own(typo.Suggest(n.Name(), keys)))
 	}
 }
+
+func list(keys []string) Own { return Own(strings.Join(keys, ", ")) }
 
 func (n Node) decodeValue(key *Key, into reflect.Value) {
 	switch {
@@ -81,7 +82,7 @@ func (n Node) decodeValue(key *Key, into reflect.Value) {
 	case into.Kind() == reflect.Slice:
 		items := n.Items()
 		if key.counts != nil && !slices.Contains(key.counts, float64(len(items))) {
-			n.Errorf("%s takes %s values, not %d", key.Name, key.countsText(), len(items))
+			n.Errorf("%s takes %s values, not %d", Own(key.Name), Own(key.countsText()), len(items))
 			return
 		}
 		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))

@@ -2,6 +2,7 @@ package strict
 
 import (
 	"bytes"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ var (
 	fence           = regexp.MustCompile("^ *```")
 )
 
-// findMisreadings reports what YAML accepts, though not as it was meant. It repeats no value, as any may be a secret.
+// findMisreadings reports what YAML accepts, though not as it was meant.
 func (n Node) findMisreadings() {
 	plain := n.IsScalar() && n.yaml.Style == 0
 	switch {
@@ -39,22 +40,50 @@ func (n Node) findMisreadings() {
 		n.Errorf(pastedQuote)
 	}
 	for _, child := range n.yaml.Content {
-		Node{child, n.report}.findMisreadings()
+		Node{child, n.document}.findMisreadings()
 	}
 }
 
+// syntaxMistakes puts what the YAML library says into our words, because its own may quote the text.
+var syntaxMistakes = []struct{ theirs, ours string }{
+	{"mapping values are not allowed", "a key cannot start here"},
+	{"expected key", "a key is expected here"},
+	{"expected ':'", "a key lacks its colon, or the space after it"},
+	{"expected ',' or '}'", "a comma or a } is expected here"},
+	{"expected ',' or ']'", "a comma or a ] is expected here"},
+	{"expected '-'", "a list item is expected here"},
+	{"cannot start any token", "a value cannot start with this character"},
+	{"unexpected end of stream", "a quote is not closed"},
+	{"escape", `a backslash in " " starts an escape; use ' ' instead`},
+	{"hexdecimal", `a backslash in " " starts an escape; use ' ' instead`},
+	{"tab character", "a tab stands in the indentation"},
+}
+
+func reword(theirs string) string {
+	for _, known := range syntaxMistakes {
+		if strings.Contains(theirs, known.theirs) {
+			return known.ours
+		}
+	}
+	return notYAML
+}
+
 // explain returns the place and the likely cause of a syntax error.
-func explain(syntax *yaml.LoadError, text []byte) (line, column int, cause string) {
-	line, column, cause = syntax.Mark.Line, syntax.Mark.Column, syntax.Message
+func explain(err error, text []byte) (line, column int, cause string) {
+	syntax, is := errors.AsType[*yaml.LoadError](err)
+	if !is {
+		return 1, 1, notYAML
+	}
+	line, column, cause = syntax.Mark.Line, syntax.Mark.Column, reword(syntax.Message)
 	lines := slices.Collect(bytes.Lines(text))
 	switch {
-	case cause == errTooDeep.Error():
-		return line, column, cause
-	case strings.HasPrefix(cause, "unknown anchor"): // whose name may be a password
+	case syntax.Message == errTooDeep.Error():
+		return line, column, errTooDeep.Error()
+	case strings.HasPrefix(syntax.Message, "unknown anchor"):
 		return line, column, "no anchor of this name is defined above; quote a value that starts with *"
 	case line == 0: // an encoding error has only an offset
 		line, column = placeOf(text, min(max(syntax.Mark.Index, 0), len(text)))
-		return line, column, cause + "; save the file as UTF-8 text"
+		return line, column, "this is a control character or is not UTF-8; save the file as UTF-8 text"
 	case line > len(lines):
 		return line, column, cause + usualCauses
 	case fence.Match(lines[line-1]):
@@ -68,7 +97,10 @@ func explain(syntax *yaml.LoadError, text []byte) (line, column int, cause strin
 	return line, column, cause + hint(lines[line-1])
 }
 
-const usualCauses = "; check the indentation, and quote values that hold : # { [ or start with @ * & %"
+const (
+	notYAML     = "this is not valid YAML"
+	usualCauses = "; check the indentation, and quote values that hold : # { [ or start with @ * & %"
+)
 
 func hint(line []byte) string {
 	switch {

@@ -12,6 +12,7 @@ import (
 // Key is a field of a struct as its tags declare it:
 //
 //	key:"name"       the YAML key; add ",required", and ",bare" if a lone value may stand for the mapping
+//	                 add ",file" for the path of a file that is read, so that a pipe, device or folder is refused
 //	enum:"a b"       the strings allowed
 //	range:"1 10"     the least and greatest number allowed
 //	count:"1 3"      the lengths that a list may have
@@ -20,6 +21,7 @@ type Key struct {
 	Name, Doc      string
 	Required, Bare bool
 
+	isFile         bool
 	choices        []string
 	limits, counts []float64
 	value          reflect.Value
@@ -34,8 +36,8 @@ func keysOf(value reflect.Value) (keys []Key) {
 			keys = append(keys, Key{
 				Name: options[0], Doc: field.Tag.Get("doc"), value: value.FieldByIndex(field.Index),
 				Required: slices.Contains(options, "required"), Bare: slices.Contains(options, "bare"),
-				choices: strings.Fields(field.Tag.Get("enum")),
-				limits:  numbers(field.Tag.Get("range")), counts: numbers(field.Tag.Get("count")),
+				isFile: slices.Contains(options, "file"), choices: strings.Fields(field.Tag.Get("enum")),
+				limits: numbers(field.Tag.Get("range")), counts: numbers(field.Tag.Get("count")),
 			})
 		}
 	}

@@ -25,16 +25,16 @@ var depthLimit = loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *load
 	return nil
 }))
 
-func (r *report) checkMarks(text []byte) bool {
-	count := 0
+func (d *document) checkMarks(text []byte) bool {
 	for i, c := range text {
 		if strings.IndexByte(marks, c) < 0 {
 			continue
 		}
-		count++
-		if count > maxMarks {
+		d.marks++
+		if d.marks > maxMarks {
 			line, column := placeOf(text, i)
-			r.add(line, column, fmt.Sprintf("there are too many values: the limit is %d of the marks %s", maxMarks, marks))
+			d.add(line, column, fmt.Sprintf("there are too many values: the limit is %d of the marks %s", maxMarks, marks))
+			d.overworked = true
 			return false
 		}
 	}
@@ -44,7 +44,7 @@ func (r *report) checkMarks(text []byte) bool {
 // Spend counts work that is done for n, and reports whether reading may go on.
 // Anchors and defaults are read once for each use, so a small document can ask for any amount.
 func (n Node) Spend(work int) bool {
-	r := n.report
+	r := n.document
 	r.work += work
 	if r.work > maxWork && !r.overworked {
 		n.Errorf("with each use of an anchor, a default or a pipeline written out, "+

@@ -2,14 +2,12 @@
 package strict
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -17,57 +15,17 @@ import (
 
 // Node is a place in a document. The zero Node stands for a key that was left out.
 type Node struct {
-	yaml   *yaml.Node
-	report *report
-}
-
-// Parse returns the root of the one document in text. The name prefixes its errors.
-func Parse(name string, text []byte) (Node, error) {
-	report := &report{name: name}
-	if !report.checkMarks(text) {
-		return Node{}, report.err()
-	}
-	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithV3Defaults(), yaml.WithPlugin(depthLimit))
-	if err != nil {
-		return Node{}, err
-	}
-	var documents []*yaml.Node
-	for {
-		var document yaml.Node
-		err := loader.Load(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			report.addSyntax(err, text)
-			return Node{}, report.err()
-		}
-		if len(document.Content) > 0 && !(Node{yaml: document.Content[0]}).IsNull() {
-			documents = append(documents, document.Content[0])
-		}
-	}
-	if len(documents) == 0 {
-		return Node{&yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}, report}, nil
-	}
-	if len(documents) > 1 {
-		Node{documents[1], report}.Errorf("a second YAML document starts here; remove the --- above it")
-	}
-	root := Node{documents[0], report}
-	root.findMisreadings()
-	return root, report.err()
-}
-
-// Errorf records a mistake at n.
-func (n Node) Errorf(format string, args ...any) {
-	n.report.add(n.yaml.Line, n.yaml.Column, fmt.Sprintf(format, args...))
+	yaml     *yaml.Node
+	document *document
 }
 
 // Place returns n's position as file:line:col.
 func (n Node) Place() string {
-	return fmt.Sprintf("%s:%d:%d", n.report.name, n.yaml.Line, n.yaml.Column)
+	return fmt.Sprintf("%s:%d:%d", n.document.name, n.yaml.Line, n.yaml.Column)
 }
 
 // Resolve makes a path that stands in n's document relative to the document's folder.
+// A document that was piped in has none, and takes the working folder.
 func (n Node) Resolve(path string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
@@ -75,11 +33,15 @@ func (n Node) Resolve(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[1:])
 	}
-	return filepath.Join(filepath.Dir(n.report.name), path)
+	folder := filepath.Dir(n.document.name)
+	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, folder) {
+		folder = "."
+	}
+	return filepath.Join(folder, path)
 }
 
-// Err returns the mistakes recorded anywhere in n's document, one a line.
-func (n Node) Err() error { return n.report.err() }
+// Err returns the mistakes recorded anywhere in n's document and those it includes, one a line.
+func (n Node) Err() error { return n.document.err() }
 
 // Exists tells a written value from one that was left out.
 func (n Node) Exists() bool { return n.yaml != nil }
@@ -106,21 +68,21 @@ var validName = regexp.MustCompile(`^[\w-]{1,128}$`)
 func (n Node) CheckName() bool {
 	valid := validName.MatchString(n.Name())
 	if !valid {
-		n.Errorf("the name %.140q must be at most 128 letters (a to z), digits, - and _", n.Name())
+		n.Errorf("a name must be at most 128 letters (a to z), digits, - and _")
 	}
 	return valid
 }
 
 // Empty returns a null value at n's position.
 func (n Node) Empty() Node {
-	return Node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: n.yaml.Line, Column: n.yaml.Column}, n.report}
+	return Node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: n.yaml.Line, Column: n.yaml.Column}, n.document}
 }
 
 func (n Node) child(node *yaml.Node) Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	return Node{node, n.report}
+	return Node{node, n.document}
 }
 
 // Items returns the items of a list. Anything else is a list of itself.
@@ -164,7 +126,7 @@ func (n Node) Entries() iter.Seq2[Node, Node] {
 				case key.Name() == "<<":
 					pending = append(pending, value.Items()...)
 				case repeated && mapping == n:
-					key.Errorf("%q is already set on line %d; remove one of them", key.Name(), first.yaml.Line)
+					key.Errorf("this key is already set on line %d; remove one of them", first.yaml.Line)
 				case !repeated:
 					seen[key.Name()] = key
 					if !yield(key, value) {
@@ -188,7 +150,7 @@ func (n Node) At(name string) Node {
 	return n
 }
 
-func (n Node) kind() string {
+func (n Node) kind() Own {
 	switch {
 	case n.IsList():
 		return "a list"

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"go.yaml.in/yaml/v4"
 )
 
 const (
@@ -15,50 +13,50 @@ const (
 )
 
 type mistake struct {
+	document     *document
 	line, column int
 	cause        string
 }
 
-// report collects the mistakes of one document.
+// report collects the mistakes of a document and of those that it includes, which share its limits.
 type report struct {
-	name     string
+	name     string // of the first document
 	mistakes []mistake
 	added    int // repeats too
 
-	repeats, work int
-	overworked    bool
+	documents, marks, repeats, work int
+	overworked                      bool
+}
+
+// document is one file of a report.
+type document struct {
+	*report
+	name  string
+	order int
 }
 
 func (r *report) full() bool { return len(r.mistakes) >= maxMistakes || r.repeats >= maxRepeats }
 
 func (r *report) stopped() bool { return r.full() || r.overworked }
 
-func (r *report) add(line, column int, cause string) {
-	r.added++
-	switch m := (mistake{line, column, fmt.Sprintf("%.1000s", cause)}); {
-	case r.stopped():
-	case slices.Contains(r.mistakes, m): // defaults and anchors are read once for each use
-		r.repeats++
+func (d *document) add(line, column int, cause string) {
+	d.added++
+	switch m := (mistake{d, line, column, fmt.Sprintf("%.1000s", cause)}); {
+	case d.stopped():
+	case slices.Contains(d.mistakes, m): // defaults and anchors are read once for each use
+		d.repeats++
 	default:
-		r.mistakes = append(r.mistakes, m)
-	}
-}
-
-func (r *report) addSyntax(err error, text []byte) {
-	if syntax, is := errors.AsType[*yaml.LoadError](err); is {
-		r.add(explain(syntax, text))
-	} else {
-		r.add(1, 1, err.Error())
+		d.mistakes = append(d.mistakes, m)
 	}
 }
 
 func (r *report) err() error {
 	slices.SortStableFunc(r.mistakes, func(a, b mistake) int {
-		return cmp.Or(a.line-b.line, a.column-b.column)
+		return cmp.Or(a.document.order-b.document.order, a.line-b.line, a.column-b.column)
 	})
 	var lines []error
 	for _, m := range r.mistakes {
-		lines = append(lines, fmt.Errorf("%s:%d:%d: %s", r.name, m.line, m.column, m.cause))
+		lines = append(lines, fmt.Errorf("%s:%d:%d: %s", m.document.name, m.line, m.column, m.cause))
 	}
 	if r.full() {
 		lines = append(lines, fmt.Errorf("%s: stopped after %d mistakes", r.name, len(r.mistakes)+r.repeats))

@@ -11,11 +11,16 @@ const (
 	shortestPart = 3
 )
 
-// Suggest says what to write instead of a name that is not among the valid ones.
+// Suggest says what to write instead of a name that is not among the valid ones. It never repeats the wrong one.
 func Suggest(wrong string, valid []string) string {
 	if len(valid) == 0 {
 		return "none is defined"
 	}
+	return Nearest(wrong, valid, "write one of "+strings.Join(valid, ", "))
+}
+
+// Nearest is Suggest with other advice in place of the list: for names that are too many, or that a user has written.
+func Nearest(wrong string, valid []string, otherwise string) string {
 	wrong = strings.ToLower(wrong)
 	best, bestDistance := "", max(2, len(wrong)/3)+1
 	for _, name := range valid {
@@ -34,7 +39,7 @@ func Suggest(wrong string, valid []string) string {
 	if best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
-	return "write one of " + strings.Join(valid, ", ")
+	return otherwise
 }
 
 // Distance counts the letters that must be added, removed, changed or swapped with the next to make a into b.

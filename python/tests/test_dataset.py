@@ -116,7 +116,7 @@ def test_failures_name_their_cause(folder, caplog):
         opened(Dataset, folder, {"shuffle": True})
     with opened(Dataset, folder, batch_size=21, drop_last=True) as data:
         assert not list(data) and "rank 0 gets no batch of the 20 samples" in caplog.text
-    with pytest.raises(DatasetError, match=r'config.json:1:\d+: unknown key "shufle"'):
+    with pytest.raises(DatasetError, match=r'config.json:1:\d+: unknown key; did you mean "shuffle"'):
         opened(Dataset, folder, shufle=True)
     with pytest.raises(DatasetError, match="rank must be from 0 to 1"):
         opened(Dataset, folder, {"rank": 2, "world_size": 2})
