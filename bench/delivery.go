@@ -28,7 +28,7 @@ func delivery(sc *scope, maxPayload int32, shared *sink.SharedMemory) func() {
 	pool := sink.NewPool(executor, shared, slog.Default())
 	sc.Cleanup(pool.Close)
 	sc.Cleanup(publisher.Close)
-	frames, err := client.Subscribe(testnats.Connect(sc, url), "bench.frames")
+	frames, err := client.Subscribe(testnats.Connect(sc, url), "bench.frames.s")
 	sc.must(err)
 	meta := tensor.Metadata{Samples: []tensor.Sample{{Stream: "s"}}}
 	return func() {
@@ -36,7 +36,7 @@ func delivery(sc *scope, maxPayload int32, shared *sink.SharedMemory) func() {
 		sc.must(err)
 		sent, err := buffer.Seal(meta, tensor.Float32, []int{1, 3, 640, 640})
 		sc.must(err)
-		sc.must(publisher.Send(sink.Route{Subject: "frames"}, sent))
+		sc.must(publisher.Send(sink.Route{Subject: "frames.s"}, sent))
 		buffer.Release()
 		received, err := frames.Next(sc.ctx)
 		sc.must(err)

@@ -16,6 +16,8 @@ import (
 type Message struct {
 	tensor.Message
 	Subject string
+	// Event is set for a message on an events subject, which has no tensors.
+	Event *Event
 
 	release func()
 }
@@ -59,8 +61,9 @@ func (m *Message) Detections() ([]Detection, error) {
 }
 
 // Snapshot asks the daemon for a stream's latest tensor, with its detections if it has any.
-// The subject is like streamd.snapshot.gate.
+// The subject is like snapshot.gate, with a prefix as for Subscribe.
 func Snapshot(ctx context.Context, conn *nats.Conn, subject string) (*Message, error) {
+	subject = completeSubject(subject)
 	reply, err := conn.RequestWithContext(ctx, subject, nil)
 	if err == nil {
 		reply.Subject = subject
@@ -82,5 +85,5 @@ func read(ctx context.Context, conn *nats.Conn, rings *wire.Rings, message *nats
 		release()
 		return nil, fmt.Errorf("%s: %w", message.Subject, err)
 	}
-	return &Message{*content, message.Subject, release}, nil
+	return &Message{Message: *content, Subject: message.Subject, release: release}, nil
 }

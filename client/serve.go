@@ -26,6 +26,11 @@ const (
 // Its error goes to the daemon, which logs it.
 type Model func(ctx context.Context, request *Message) (map[string]tensor.Tensor, error)
 
+type arrival struct {
+	*nats.Msg
+	at time.Time
+}
+
 type worker struct {
 	conn     *nats.Conn
 	subject  string

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,108 +15,126 @@ import (
 // ErrClosed is returned by Next once the subscription or its connection is closed.
 var ErrClosed = errors.New("the subscription is closed")
 
-const (
-	maxWaiting      = 8192
-	maxWaitingBytes = 1 << 30
-	maxSubjects     = 1 << 17
-	// Detections come in bursts, and a reader that keeps up should see them all.
-	detectionsGrace = 250 * time.Millisecond
-)
-
-type arrival struct {
-	*nats.Msg
-	at time.Time
-}
-
-// Subscription passes over messages once a newer one of their subject has come, so a slow reader never falls behind.
-// Detections are passed over only after a quarter of a second. In a cluster, so is all that a stream's old owner sends
-// once its successor has been heard.
+// Subscription gives a slow reader the newest frame of a camera or a paced file, and all of everything else, in order.
+// A file waits for it, and a camera's results are kept for 30 s.
 type Subscription struct {
-	conn         *nats.Conn
-	subscription *nats.Subscription
-	rings        wire.Rings
-	wake, closed chan struct{}
+	*receiver
+	patterns      []string
+	subscriptions []*nats.Subscription
+	stop          func() // ends the receiver's life
+	wake          chan struct{}
 
-	mutex        sync.Mutex
-	waiting      map[string][]arrival
-	turns        []string // the subjects that have messages waiting
-	count, bytes int
-	skipped      uint64
-	leases       map[string]uint64 // the newest on each subject
+	// These are under the receiver's mutex.
+	ending *ending
+	end    error // what Next returns from now on
 }
 
-// Subscribe listens on a subject, such as streamd.detections.gate or streamd.frames.>.
-// When it returns, the server knows of the subscription.
-func Subscribe(conn *nats.Conn, subject string) (*Subscription, error) {
-	s := &Subscription{
-		conn: conn, wake: make(chan struct{}, 1), closed: make(chan struct{}),
-		waiting: map[string][]arrival{}, leases: map[string]uint64{},
+// Subscribe listens on a subject, such as detections.gate or frames.>. Unless the daemon's prefix is streamd, the
+// subject must start with it. When Subscribe returns, the server knows of the subscription.
+func Subscribe(conn *nats.Conn, subject string, more ...Option) (*Subscription, error) {
+	o := options{subjects: []string{subject}}
+	for _, set := range more {
+		set(&o)
 	}
-	var err error
-	if s.subscription, err = conn.Subscribe(subject, s.receive); err != nil {
+	s := &Subscription{wake: make(chan struct{}, 1)}
+	for _, each := range o.subjects {
+		pattern := completeSubject(each)
+		if err := checkPattern(pattern); err != nil {
+			return nil, err
+		}
+		s.patterns = append(s.patterns, pattern)
+	}
+	life, stop := context.WithCancel(context.Background())
+	s.receiver, s.stop = newReceiver(life, conn, o), stop
+	if o.untilEnd {
+		s.ending = newEnding(s.patterns, s.histories)
+	}
+	if err := s.listen(o.queue); err != nil {
+		_ = s.Close()
 		return nil, err
 	}
-	s.subscription.SetClosedHandler(func(string) {
-		s.rings.Close()
-		close(s.closed)
-	})
-	if err := conn.Flush(); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
+	go s.beat()
 	return s, nil
 }
 
-func (s *Subscription) receive(message *nats.Msg) {
+func (s *Subscription) listen(queue string) error {
+	var errs []error
+	subscribe := func(subject, queue string, handle nats.MsgHandler) {
+		subscription, err := s.conn.QueueSubscribe(subject, queue, func(message *nats.Msg) {
+			handle(message)
+			s.signal()
+		})
+		if err == nil {
+			s.subscriptions = append(s.subscriptions, subscription)
+			err = subscription.SetPendingLimits(maxWaiting, maxWaitingBytes)
+		}
+		errs = append(errs, err)
+	}
+	subscribe(s.flows.inbox, "", func(answer *nats.Msg) { s.inOrder(func() { s.receiveAnswer(answer) }) })
+	if s.ending != nil {
+		for _, subject := range s.ending.subjects {
+			subscribe(subject, "", s.receiveEnd)
+		}
+	}
+	for i, pattern := range s.patterns {
+		subscribe(wire.ReadersPrefix+pattern, "", s.noteCall)
+		subscribe(pattern, queue, func(message *nats.Msg) {
+			if !matchesAny(s.patterns[:i], message.Subject) { // it belongs to the first
+				s.noteMessage(message)
+			}
+		})
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	s.subscriptions[0].SetClosedHandler(func(string) { s.stop() })
+	return s.conn.Flush()
+}
+
+func (s *Subscription) beat() {
+	defer s.rings.Close()
+	for ticks := time.Tick(heartbeat); s.life.Err() == nil; {
+		select {
+		case <-ticks:
+			s.locked(s.flows.beat)
+		case <-s.life.Done():
+		}
+	}
+}
+
+func (s *Subscription) noteMessage(message *nats.Msg) {
+	parts := splitSubject(message.Subject)
+	isRequest := !slices.Contains(kinds, parts.kind) || strings.HasPrefix(message.Subject, nats.InboxPrefix)
+	if isRequest { // which a wide pattern matches too
+		return
+	}
+	s.receive(message, parts.kind)
+	if s.ending != nil && parts.kind != "batches" {
+		s.locked(func() { s.ending.expect(parts.name) })
+	}
+	if s.ending != nil && parts.kind == "events" && s.seesAll {
+		s.noteEvent(message)
+	}
+}
+
+func (s *Subscription) noteCall(call *nats.Msg) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.isSuperseded(message) {
-		s.skipped++
-		return
-	}
-	queue, known := s.waiting[message.Subject]
-	isFull := s.count >= maxWaiting || s.bytes >= maxWaitingBytes
-	switch {
-	case !known && isFull:
-		s.skipped++
-		return
-	case !known:
-		s.turns = append(s.turns, message.Subject)
-	case isFull:
-		queue = s.shift(queue)
-		s.skipped++
-	}
-	s.count++
-	s.bytes += len(message.Data)
-	s.waiting[message.Subject] = s.freshen(append(queue, arrival{message, time.Now()}))
-	s.signal()
+	s.ending.noteStart(call.Header.Get(wire.HeaderStream))
+	s.receiveCall(call)
 }
 
-// isSuperseded reports whether a message is from a daemon whose stream another has taken over.
-func (s *Subscription) isSuperseded(message *nats.Msg) bool {
-	lease, err := strconv.ParseUint(message.Header.Get(wire.HeaderLease), 10, 64)
-	newest, known := s.leases[message.Subject]
-	if err == nil && (known || len(s.leases) < maxSubjects) {
-		s.leases[message.Subject] = max(lease, newest)
+// receiveEnd leaves an event that the reader gets too until that is in the backlog.
+func (s *Subscription) receiveEnd(message *nats.Msg) {
+	if !s.seesAll || !matchesAny(s.patterns, message.Subject) {
+		s.noteEvent(message)
 	}
-	return err == nil && lease < newest
 }
 
-func (s *Subscription) shift(queue []arrival) []arrival {
-	s.count--
-	s.bytes -= len(queue[0].Data)
-	queue[0] = arrival{}
-	return queue[1:]
-}
-
-func (s *Subscription) freshen(queue []arrival) []arrival {
-	for len(queue) > 1 {
-		if strings.Contains(queue[0].Subject, ".detections.") && time.Since(queue[0].at) <= detectionsGrace {
-			break
-		}
-		queue = s.shift(queue)
-		s.skipped++
+func (s *Subscription) noteEvent(message *nats.Msg) {
+	if read, err := readEvent(message); err == nil {
+		s.locked(func() { s.ending.note(read.Event) })
 	}
-	return queue
 }
 
 func (s *Subscription) signal() {
@@ -128,58 +144,129 @@ func (s *Subscription) signal() {
 	}
 }
 
-func (s *Subscription) take() *nats.Msg {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if len(s.turns) == 0 {
-		return nil
-	}
-	queue := s.freshen(s.waiting[s.turns[0]])
-	message := queue[0].Msg
-	s.turns = slices.Delete(s.turns, 0, 1)
-	delete(s.waiting, message.Subject)
-	queue = s.shift(queue)
-	if len(queue) > 0 {
-		s.waiting[message.Subject] = queue
-		s.turns = append(s.turns, message.Subject)
-	}
-	if len(s.turns) > 0 {
-		s.signal() // for another goroutine in Next
-	}
-	return message
-}
-
 // Next waits for a message, which the caller should release.
 // After an error about one message, the subscription is still good.
 func (s *Subscription) Next(ctx context.Context) (*Message, error) {
 	for {
-		if next := s.take(); next != nil {
-			message, err := read(ctx, s.conn, &s.rings, next)
-			if !errors.Is(err, wire.ErrExpired) {
-				return message, err
-			}
-			s.mutex.Lock()
-			s.skipped++
-			s.mutex.Unlock()
-			continue
+		e, err := s.await(ctx)
+		if err != nil {
+			return nil, err
 		}
-		select {
-		case <-s.wake:
-		case <-s.closed:
-			return nil, ErrClosed
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		message, err := s.readEntry(ctx, e)
+		if err != nil {
+			s.locked(func() { s.skipped++ })
+		}
+		if !errors.Is(err, wire.ErrExpired) {
+			return message, err
 		}
 	}
 }
 
-// Skipped returns how many messages were passed over, or had expired, because Next was not called in time
-// or their stream had moved.
+func (s *Subscription) await(ctx context.Context) (*entry, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for s.end == nil {
+		if e := s.take(); e != nil {
+			return e, nil
+		}
+		var alarm <-chan time.Time
+		switch left, haveEnded := s.ending.timeLeft(); {
+		case haveEnded && left == 0 && !s.isFetching:
+			s.finish()
+			continue
+		case haveEnded:
+			alarm = time.After(max(left, time.Millisecond))
+		case s.life.Err() != nil:
+			return nil, ErrClosed
+		}
+		if err := s.wait(ctx, alarm); err != nil {
+			return nil, err
+		}
+	}
+	s.signal() // for another goroutine in Next
+	return nil, s.end
+}
+
+func (s *Subscription) take() *entry {
+	e := s.backlog.take()
+	if e != nil && e.flow != nil {
+		s.flows.noteTaken(e.flow)
+	}
+	if s.backlog.count > 0 {
+		s.signal() // for another goroutine in Next
+	}
+	return e
+}
+
+// wait lets go of the mutex until something may have changed.
+func (s *Subscription) wait(ctx context.Context, alarm <-chan time.Time) (err error) {
+	closed := s.life.Done()
+	if alarm != nil {
+		closed = nil
+	}
+	s.waiters++
+	s.mutex.Unlock()
+	select {
+	case <-s.wake:
+	case <-alarm:
+	case <-closed:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	s.mutex.Lock()
+	s.waiters--
+	return err
+}
+
+func (s *Subscription) finish() {
+	s.lose(s.ending.countMissing(), strings.Join(s.patterns, ", "), "they never arrived")
+	s.end = s.ending.verdict()
+	s.shut()
+}
+
+func (s *Subscription) readEntry(ctx context.Context, e *entry) (*Message, error) {
+	kind := splitSubject(e.Subject).kind
+	switch {
+	case e.read != nil || e.err != nil:
+	case kind == "events":
+		return readEvent(e.Msg)
+	default:
+		e.read, e.err = read(ctx, s.conn, &s.rings, e.Msg)
+	}
+	if s.ending != nil && e.read != nil && kind == "batches" {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		for _, sample := range e.read.Samples {
+			if !sample.Padding {
+				s.ending.expect(sample.Stream)
+			}
+		}
+	}
+	return e.read, e.err
+}
+
+// Skipped returns how many messages this reader will never get, whatever the cause.
 func (s *Subscription) Skipped() uint64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.skipped
 }
 
-// Close ends the subscription and leaves the connection open.
-func (s *Subscription) Close() error { return s.subscription.Unsubscribe() }
+// Close ends the subscription and leaves the connection open. Without it, a file waits some seconds for the reader.
+func (s *Subscription) Close() error {
+	s.stop() // which ends a fetch
+	s.inOrder(func() {
+		s.end = ErrClosed
+		s.shut()
+	})
+	return nil
+}
+
+func (s *Subscription) shut() {
+	s.stop()
+	for _, subscription := range s.subscriptions {
+		_ = subscription.Unsubscribe() // it fails only if it or the connection is closed
+	}
+	s.flows.leave()
+	s.backlog.clear()
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/pipeline/chain"
+	"github.com/streamd-io/streamd/sink/flow"
 )
 
 type daemon struct {
@@ -83,9 +84,14 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 
 // begin starts every stream, or joins the cluster that will say which.
 func (d *daemon) begin(cfg *config.Config, onLost func()) error {
+	flows, err := flow.Start(d.link, cfg.NATS.Prefix, flow.DefaultPatience, cfg.NATS.IsAwaited())
+	if err != nil {
+		return err
+	}
 	group := pipeline.NewGroup(pipeline.Options{
 		Options: chain.Options{
-			Executor: d.executor, Sink: d.link, Models: model.OverNATS(d.link), SharedMemory: cfg.SharedMemory,
+			Executor: d.executor, Sink: d.link, Flows: flows,
+			Models: model.OverNATS(d.link), SharedMemory: cfg.SharedMemory,
 		},
 		OnEvent: d.announce,
 	})

@@ -8,7 +8,7 @@ type Settings struct {
 	Password      string            `key:"password" doc:"Its password."`
 	PasswordFile  string            `key:"password_file" doc:"Instead of password: a file that holds it, read for each connection."`
 	Live          *bool             `key:"live" doc:"Whether the source is a camera, where the guess from its URL and its answer is wrong."`
-	Pace          bool              `key:"pace" doc:"Plays a file at its own speed. With false, a slow subscriber loses messages."`
+	Pace          bool              `key:"pace" doc:"Plays a file at its own speed. With false, it goes as fast as its slowest reader."`
 	Loop          bool              `key:"loop" doc:"Starts a file again at its end."`
 	KeyframesOnly bool              `key:"keyframes_only" doc:"Decodes only keyframes, which costs a fraction of decoding all."`
 	DecodeAll     bool              `key:"decode_all" doc:"Decodes even the frames that fps leaves out and no other needs, which finds damage in them."`

@@ -61,6 +61,7 @@ func (s *supervisor) run(ctx context.Context) error {
 	if err := s.chooseDecoder(); err != nil {
 		return err
 	}
+	s.awaitSubscribers(ctx)
 	for {
 		if !s.isLive() { // a live source carries its indexes on
 			if err := s.open(); err != nil {
@@ -88,6 +89,23 @@ func (s *supervisor) run(ctx context.Context) error {
 			s.connection.Add(1)
 			grace.Sleep(ctx, s.fail(err, time.Now()))
 		}
+	}
+}
+
+// awaitSubscribers keeps a file from playing before those who wait for it have connected, and tells them of it.
+func (s *supervisor) awaitSubscribers(ctx context.Context) {
+	isLive := s.settings.Location.SeemsLive()
+	if s.settings.Live != nil {
+		isLive = *s.settings.Live
+	}
+	if isLive {
+		return
+	}
+	if s.settings.AwaitsSubscribers() {
+		s.options.Flows.AwaitSubscribers(ctx)
+	}
+	for _, o := range s.outputs {
+		o.Announce()
 	}
 }
 

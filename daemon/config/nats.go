@@ -71,6 +71,9 @@ func (n *NATS) Check() (key string, err error) {
 	return "listen", cmp.Or(checkAddress(n.Listen), checkExposure("nats", n.Listen, len(logins) > 0 || n.AllowAnonymous))
 }
 
+// IsAwaited reports whether subscribers may be waiting for the server to start: it is ours, on a port that they know.
+func (n *NATS) IsAwaited() bool { return n.URL == "" && !strings.HasSuffix(n.Listen, ":0") }
+
 // EmbeddedURL returns what a client connects to, for the embedded server at an address.
 func (n *NATS) EmbeddedURL(address string) string {
 	if n.TLS.Cert != "" {

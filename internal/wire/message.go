@@ -18,6 +18,7 @@ type Message struct {
 	Body  Body
 	JSON  bool   // the body is that, not safetensors
 	Lease uint64 // of its stream, in a cluster
+	Flow  string // where its readers report to, if its file waits for them
 }
 
 // Header returns the NATS headers that repeat what the message says of itself.
@@ -29,6 +30,9 @@ func (m *Message) Header() nats.Header {
 	}
 	if m.Lease != 0 {
 		header.Set(HeaderLease, strconv.FormatUint(m.Lease, 10))
+	}
+	if m.Flow != "" {
+		header.Set(HeaderFlow, m.Flow)
 	}
 	if m.JSON {
 		header.Set(HeaderEncoding, "json")

@@ -42,6 +42,8 @@ type Body struct {
 	Refer bool
 	// Hold, if set, keeps Data as it is until release is called. Calling drop asks for that early.
 	Hold func(drop func()) (release func())
+	// IsNeeded, if set, reports whether a reader has yet to fetch it. The budget does not end it then.
+	IsNeeded func() bool
 }
 
 // Store keeps bodies within a budget, and serves them in pieces.
@@ -65,6 +67,7 @@ type entry struct {
 	subject   string
 	data      []byte
 	retention Retention
+	isNeeded  func() bool
 	cost      int
 	users     atomic.Int32 // the store, and a piece that is being sent
 	release   func()
@@ -93,7 +96,7 @@ func (s *Store) Attach(message *nats.Msg, body Body, retention Retention) (drop 
 	if body.Place == nil && !body.Refer && int64(message.Size()+room) <= s.conn.MaxPayload() {
 		return func() {}
 	}
-	e := &entry{data: body.Data, retention: retention}
+	e := &entry{data: body.Data, retention: retention, isNeeded: body.IsNeeded}
 	e.users.Add(1)
 	if body.Place == nil && retention != Leased { // a leased body's sender has a budget of its own
 		e.cost = len(body.Data)
@@ -123,10 +126,13 @@ func (s *Store) add(e *entry) (removed []*entry) {
 	if s.closed {
 		return []*entry{e}
 	}
-	for s.bytes+e.cost > s.budget && e.cost > 0 && s.queue.Len() > 0 {
-		oldest := s.queue.Front().Value.(*entry)
-		s.remove(oldest)
-		removed = append(removed, oldest)
+	for next := s.queue.Front(); next != nil && e.cost > 0 && s.bytes+e.cost > s.budget; {
+		oldest := next.Value.(*entry)
+		next = next.Next()
+		if oldest.isNeeded == nil || !oldest.isNeeded() {
+			s.remove(oldest)
+			removed = append(removed, oldest)
+		}
 	}
 	s.entries[e.subject] = e
 	s.bytes += e.cost

@@ -17,6 +17,7 @@ import (
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/sink/flow"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -29,13 +30,15 @@ type Sink interface {
 type Options struct {
 	Executor     plan.Executor
 	Sink         Sink
+	Flows        *flow.Control
 	Models       model.Opener
 	SharedMemory sink.SharedMemory
 	// Export makes the run repeatable: unpaced, lossless, one lap or connection, and no wall clock in messages.
 	Export bool
 	// Limit ends each output after this many messages, unless it is 0.
 	Limit uint64
-	// Patience is how long a file's frame is sent again while its model answers nobody. It is a minute if zero.
+	// Patience is how long a file's frame is sent again while its model answers nobody, or only others.
+	// It is a minute if zero.
 	Patience time.Duration
 	// MaxHoldUp is how long a camera's frame may wait behind a message that NATS is slow to take. It is a second if zero.
 	MaxHoldUp time.Duration
@@ -90,7 +93,8 @@ func (b *Builder) Build(owners []*Owner, reserve bool) ([][]*Output, error) {
 	for _, fresh := range b.fresh {
 		b.batching.Go(func() {
 			defer fresh.pool.Close()
-			fresh.flow(fresh.gather, fresh.part)
+			defer fresh.readers.Close()
+			fresh.carry(fresh.gather, fresh.part)
 		})
 	}
 	return outputs, nil
@@ -114,7 +118,7 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	}
 	o.passes = newPasses(o)
 	o.nodes = o.passes.nodes()
-	o.slots = make(chan struct{}, cap(o.passes.jobs))
+	o.depth = cap(o.passes.jobs)
 	later := keys.Pipeline.Later
 	o.releaseFrameUnlessIn(later)
 	if keys.Batch == nil {
@@ -122,7 +126,7 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	} else {
 		o.member = b.enrol(o)
 		o.pool = sink.NewPool(o.Executor, nil, log) // for snapshots, since its images are made in the batch
-		o.slots = make(chan struct{}, keys.Batch.Size*cap(o.member.batch.slots)+1)
+		o.depth = keys.Batch.Size*o.member.batch.depth + 1
 		o.nodes = append(o.nodes,
 			node{work: (*item).join, inline: true, always: true}, node{work: (*item).await, always: true})
 		later = later[min(len(later), 1):] // the batch runs the model
@@ -141,11 +145,11 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	case keys.Batch == nil:
 		o.addPublisher(&publisher{encode: o.seal})
 	}
+	o.slots = make(chan struct{}, o.depth)
 	return o
 }
 
 func (b *Builder) newBatch(keys *settings.Batch) *batch {
-	const depth = 2 // one is filled while one is sent
 	made := &batch{Batch: keys, complete: make(chan struct{})}
 	log := slog.With("batch", keys.Name)
 	made.chain = chain{Options: &b.options, log: log, run: b.options.NewRun(), route: keys.Route()}
@@ -153,13 +157,14 @@ func (b *Builder) newBatch(keys *settings.Batch) *batch {
 	made.setContext(ctx)
 	made.abandon = abandon
 	made.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Size, log)
-	made.slots = make(chan struct{}, depth)
+	made.depth = 2 // one is filled while one is sent
 	made.nodes = []node{{work: made.assemble, always: true}}
 	if keys.Pipeline.EndsInImage() {
 		made.addPublisher(&publisher{encode: made.seal, repack: made.repack})
 	} else {
 		made.addInference(keys.Pipeline.Later)
 	}
+	made.slots = make(chan struct{}, made.depth)
 	b.fresh = append(b.fresh, made)
 	return made
 }
@@ -190,11 +195,12 @@ func (c *chain) addInference(later []stages.Named) {
 		n.checker, _ = later[1].Later.(stages.ReplyChecker)
 	}
 	c.model = c.Models(keys.Subject, keys.Timeout)
-	c.slots = make(chan struct{}, keys.InFlight)
+	c.depth = keys.InFlight
 	c.nodes = append(c.nodes, n.nodes()...)
 }
 
 func (c *chain) addPublisher(p *publisher) {
 	p.chain = c
+	c.readers = c.Flows.Open(c.route.Subject, c.log)
 	c.nodes = append(c.nodes, node{work: p.publish, link: "publish"})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/sink/flow"
 )
 
 // lastChance is how long a chain that is stopping still waits for workers and their replies, all together.
@@ -57,9 +58,12 @@ type chain struct {
 	route sink.Route
 	pool  *sink.Pool
 	nodes []node
+	// readers makes a file wait for those of the route, if the chain publishes.
+	readers *flow.Flow
 	// model is the one that its items go to, if there is any. A camera's frame is chosen once that has a turn for it.
 	model model.Model
-	// slots has a place for each item that may be under way, which bounds the chain's memory and its lag.
+	// depth is how many items may be under way, which bounds the chain's memory and its lag. slots has a place for each.
+	depth int
 	slots chan struct{}
 	// Once ctx has ended nothing is tried twice, and once lastChance has, nothing is waited for.
 	ctx, lastChance context.Context
@@ -69,8 +73,8 @@ func (c *chain) setContext(ctx context.Context) {
 	c.ctx, c.lastChance = ctx, grace.After(ctx, lastChance)
 }
 
-// flow takes each item that next returns through the nodes, and then to end. It returns when there are no more.
-func (c *chain) flow(next func() *item, end func(*item)) {
+// carry takes each item that next returns through the nodes, and then to end. It returns when there are no more.
+func (c *chain) carry(next func() *item, end func(*item)) {
 	first := 0
 	for i := 1; i < len(c.nodes); i++ {
 		if c.nodes[i].inline {
@@ -84,7 +88,7 @@ func (c *chain) flow(next func() *item, end func(*item)) {
 
 // spawn runs nodes on a goroutine of their own, and returns the way to take items from its channel.
 func (c *chain) spawn(next func() *item, nodes []node) func() *item {
-	out := make(chan *item, cap(c.slots))
+	out := make(chan *item, c.depth)
 	go func() {
 		defer close(out)
 		drain(next, nodes, func(it *item) { out <- it })

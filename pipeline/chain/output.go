@@ -80,19 +80,27 @@ func (o *Output) Start(ctx context.Context) (finish func() error) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		o.flow(o.admit, func(it *item) {
+		o.carry(o.admit, func(it *item) {
 			o.settle(it)
 			<-o.slots
 		})
 	}()
 	return func() error {
 		<-drained
+		o.readers.Drain(o.lastChance)
+		o.readers.Close()
+		if o.member != nil {
+			o.member.batch.readers.Drain(o.lastChance)
+		}
 		o.abandon()
 		o.latest.set(nil)
 		o.pool.Close()
 		return o.Err()
 	}
 }
+
+// Announce tells the output's readers that its file is about to play.
+func (o *Output) Announce() { o.Flows.Announce(o.route.Subject, o.owner.Settings.Name) }
 
 // Close says that no more frames will be offered.
 func (o *Output) Close() { o.mailbox.close() }

@@ -34,7 +34,7 @@ func (p *publisher) publish(it *item) error {
 	}
 	err = wire.ErrUnavailable
 	if !slices.ContainsFunc(it.frames(), func(each *item) bool { return each.arrivedBefore(p.staleBefore) }) {
-		err = p.Sink.Send(p.route, message)
+		err = p.send(it, message)
 	}
 	for errors.Is(err, wire.ErrUnavailable) && !it.isLive() && p.ctx.Err() == nil {
 		if it.shed(meter.NATS, (*item).isLive) {
@@ -45,12 +45,37 @@ func (p *publisher) publish(it *item) error {
 		}
 		it.block(meter.NATS)
 		grace.Sleep(p.ctx, publishAgainAfter)
-		err = p.Sink.Send(p.route, message)
+		err = p.send(it, message)
 	}
 	if err == nil {
 		p.seq++
 	}
 	return err
+}
+
+// send hands a message to the sink: at once, or when the readers have room for it if they must get it.
+func (p *publisher) send(it *item, message wire.Message) error {
+	isFirstOfFile := func(each *item) bool { return !each.frame.Live && each.output.owner.Settings.AwaitsSubscribers() }
+	if p.seq == 0 && slices.ContainsFunc(it.frames(), isFirstOfFile) && !p.Flows.HasSubscribers() {
+		return wire.ErrUnavailable
+	}
+	send := func(m wire.Message) error { return p.Sink.Send(p.route, m) }
+	if !slices.ContainsFunc(it.frames(), (*item).mustBeRead) {
+		return send(message)
+	}
+	hold := func() (release func()) { return func() {} }
+	if buffer := it.buffer; message.Body.Hold != nil { // the body lies in it
+		hold = func() (release func()) {
+			buffer.Hold()
+			return buffer.Release
+		}
+	}
+	return p.readers.Send(p.ctx, message, hold, send)
+}
+
+// mustBeRead reports whether a frame's message waits for slow readers: a file's results do, and all of an unpaced file.
+func (it *item) mustBeRead() bool {
+	return !it.frame.Live && (!it.output.owner.Settings.Pace || !it.output.Pipeline.EndsInImage())
 }
 
 func (p *publisher) noteHoldUp(start time.Time) {

@@ -45,6 +45,10 @@ func (s *Stream) Ingest() ingest.Options {
 	return options
 }
 
+// AwaitsSubscribers reports whether a file's first frame waits for the subscribers that are still connecting.
+// That of a paced loop does not: it stands in for a camera.
+func (s *Stream) AwaitsSubscribers() bool { return !s.Loop || !s.Pace }
+
 // isDue reports whether any output's 1/fps has ended between two frames.
 func (s *Stream) isDue(before, played time.Duration) bool {
 	for i := range s.Outputs {

@@ -7,8 +7,9 @@ from . import aio
 from ._blocking import Subscription, serve, subscribe
 from ._daemons import DatasetError
 from ._dataset import Batch, Dataset
+from ._event import Event
 from ._message import Message, Sample, load
 from ._safetensors import MessageError
 
-__all__ = ["Batch", "Dataset", "DatasetError", "Message", "MessageError", "Sample", "Subscription"]
+__all__ = ["Batch", "Dataset", "DatasetError", "Event", "Message", "MessageError", "Sample", "Subscription"]
 __all__ += ["aio", "load", "serve", "subscribe"]

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
@@ -66,7 +66,7 @@ class Subscription:
 
     @property
     def skipped(self) -> int:
-        """How many messages were passed over, or had expired, because they were not asked for in time."""
+        """How many messages this reader will never get, whatever the cause."""
         return self._inner.skipped
 
     def __iter__(self) -> "Subscription":
@@ -91,20 +91,27 @@ class Subscription:
 
 
 def subscribe(
-    subject: str,
+    subject: str | Iterable[str],
     *,
     url: str | None = None,
     prefix: str = "streamd",
     queue: str = "",
     timeout: float | None = None,
+    newest: bool = False,
+    until_end: bool = False,
     **options: Any,
 ) -> Subscription:
-    """Returns the messages of a subject such as "detections.gate" or "frames.>". A slow reader gets the newest.
+    """Returns the messages of a subject such as "detections.gate" or "frames.>", or of a list of them.
+
+    A slow reader gets the newest frame of a camera or a paced file, and all of everything else, in order. With
+    newest it gets only the newest of each subject, and no file waits for it. With until_end the loop stops when
+    the streams have ended.
 
     url is $NATS_URL or the local server unless given, and is waited for. Subscribers with the same queue share
     the messages. A wait of timeout seconds raises TimeoutError, and a malformed message MessageError; the
     subscription is still good after either. Other options go to nats.connect.
     """
+    options |= {"newest": newest, "until_end": until_end}
     return Subscription(aio.subscribe(subject, url=url, prefix=prefix, queue=queue, timeout=timeout, **options))
 
 

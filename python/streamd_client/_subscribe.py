@@ -1,37 +1,53 @@
-"""A subscription that a slow reader never falls behind."""
+"""A subscription: the newest of a camera's frames, and everything else in order."""
 
 import asyncio
-import time
-from collections import deque
+import contextlib
+import functools
+from collections.abc import Iterable
 from typing import Any
 
 from nats.aio.msg import Msg
 
-from ._connection import Connection
+from ._backlog import Entry
+from ._connection import Connection, header
+from ._ending import Ending
+from ._event import parse_event
+from ._flows import READERS
 from ._message import Message
+from ._receiver import Receiver
+from ._safetensors import MessageError
 from ._shared import ExpiredError
-
-MAX_WAITING = 8192
-MAX_WAITING_BYTES = 1 << 30
-MAX_SUBJECTS = 1 << 17
-# Detections come in bursts, and a reader that keeps up should see them all.
-DETECTIONS_GRACE = 0.25
+from ._subjects import KINDS, OTHER_KINDS, complete, matches, split
 
 
 class Subscription:
-    """Passes over a message once a newer one of its subject has come; detections only after a quarter second."""
+    """An asynchronous iterator over messages."""
 
-    def __init__(self, connection: Connection, subject: str, queue: str, timeout: float | None) -> None:
-        self.skipped = 0
-        """How many messages were passed over or had expired: not asked for in time, or from a stream's old owner."""
-        self._connection, self._subject, self._queue, self._timeout = connection, subject, queue, timeout
-        self._waiting: dict[str, deque[tuple[float, Msg]]] = {}  # subjects take turns in this order
-        self._count = self._bytes = 0
-        self._leases: dict[str, int] = {}  # the newest on each subject
+    def __init__(
+        self,
+        connection: Connection,
+        patterns: list[str],
+        *,
+        prefix: str,
+        queue: str,
+        timeout: float | None,
+        newest: bool,
+        until_end: bool,
+    ) -> None:
+        self._connection, self._patterns, self._prefix = connection, patterns, prefix
+        self._queue, self._timeout = queue, timeout
         self._changed = asyncio.Event()
         connection.on_closed = self._changed.set
+        self._receiver = Receiver(connection, queue, newest, self._changed.set)
+        self._ending = Ending(patterns, prefix, self._receiver.histories) if until_end else None
         self._opening: asyncio.Task[None] | None = None
+        self._beating: asyncio.Task[None] | None = None
         self._closed = False
+
+    @property
+    def skipped(self) -> int:
+        """How many messages this reader will never get, whatever the cause."""
+        return self._receiver.skipped
 
     async def __aenter__(self) -> "Subscription":
         try:
@@ -50,17 +66,34 @@ class Subscription:
     async def __anext__(self) -> Message:
         await self._connect()
         await self._connection.catch_up()
-        try:
-            return await asyncio.wait_for(self._next(), self._timeout)
-        except asyncio.TimeoutError:
-            raise TimeoutError(f"nothing came on {self._subject} within {self._timeout} s") from None
+        now = asyncio.get_running_loop().time
+        deadline = None if self._timeout is None else now() + self._timeout
+        while not self._closed:
+            if entry := self._receiver.backlog.take():
+                with contextlib.suppress(ExpiredError):
+                    return await self._read(entry)
+                continue
+            until_end = self._ending.time_left() if self._ending and not self._receiver.order.locked() else None
+            if until_end == 0:
+                await self._finish()
+            elif until_end is not None:
+                await self._wait(until_end)
+            else:
+                self._connection.check()
+                if deadline is not None and now() >= deadline:
+                    raise TimeoutError(f"nothing came on {', '.join(self._patterns)} within {self._timeout} s")
+                await self._wait(None if deadline is None else deadline - now())
+        raise StopAsyncIteration
 
     async def close(self) -> None:
         self._closed = True
         self._changed.set()
-        if self._opening:
-            self._opening.cancel()
+        for task in (self._opening, self._beating):
+            if task:
+                task.cancel()
+        await self._receiver.flows.leave()
         await self._connection.close()
+        self._receiver.backlog.clear()
 
     async def _connect(self) -> None:
         """Connecting goes on when one wait for it is given up."""
@@ -76,74 +109,109 @@ class Subscription:
 
     async def _open(self) -> None:
         await self._connection.open()
-        await self._connection.nats.subscribe(self._subject, self._queue, self._receive)
+        nats, flows = self._connection.nats, self._receiver.flows
+        flows.inbox = nats.new_inbox()
+        await nats.subscribe(flows.inbox, cb=self._receiver.receive_answer)
+        for subject in self._ending.subjects if self._ending else []:
+            await nats.subscribe(subject, cb=self._receive_end)
+        for i, pattern in enumerate(self._patterns):
+            await nats.subscribe(READERS + pattern, cb=self._receive_call)
+            await nats.subscribe(pattern, self._queue, functools.partial(self._receive, self._patterns[:i]))
+        self._beating = asyncio.create_task(flows.beat())
         await self._connection.confirm()
 
-    def _is_superseded(self, message: Msg) -> bool:
-        """Whether it is from a daemon of a cluster whose stream another has taken over."""
-        text = (message.headers or {}).get("Streamd-Lease", "")
-        if not text.isdecimal() or len(text) > 20:
-            return False
-        lease, newest = int(text), self._leases.get(message.subject, 0)
-        if newest or len(self._leases) < MAX_SUBJECTS:
-            self._leases[message.subject] = max(lease, newest)
-        return lease < newest
-
-    async def _receive(self, message: Msg) -> None:
-        if self._is_superseded(message):
-            self.skipped += 1
+    async def _receive(self, earlier: list[str], message: Msg) -> None:
+        """A subject that several patterns match belongs to the first."""
+        _, kind, name, _ = split(message.subject, self._prefix)
+        if kind in OTHER_KINDS or any(matches(pattern, message.subject) for pattern in earlier):
             return
-        if self._count >= MAX_WAITING or self._bytes >= MAX_WAITING_BYTES:
-            self.skipped += 1
-            if message.subject not in self._waiting:
-                return
-            self._shift(self._waiting[message.subject])
-        queue = self._waiting.setdefault(message.subject, deque())
-        queue.append((time.monotonic(), message))
-        self._count, self._bytes = self._count + 1, self._bytes + len(message.data)
-        self._freshen(message.subject, queue)
-        self._changed.set()
+        if self._ending and kind != "batches":
+            self._ending.expect(name)
+        await self._receiver.receive(message, kind)
+        if kind == "events" and not self._queue:
+            self._note_event(message)
 
-    def _shift(self, queue: deque[tuple[float, Msg]]) -> Msg:
-        _, message = queue.popleft()
-        self._count, self._bytes = self._count - 1, self._bytes - len(message.data)
+    async def _receive_call(self, call: Msg) -> None:
+        if self._ending and (stream := header(call, "Streamd-Stream")):
+            self._ending.note_start(stream)
+        await self._receiver.receive_call(call)
+
+    async def _receive_end(self, message: Msg) -> None:
+        """An event that the loop gets too counts only once it is in the backlog."""
+        if self._queue or not any(matches(pattern, message.subject) for pattern in self._patterns):
+            self._note_event(message)
+
+    def _note_event(self, message: Msg) -> None:
+        if self._ending:
+            with contextlib.suppress(MessageError):
+                self._ending.note(parse_event(message.subject, message.data))
+            self._changed.set()
+
+    async def _wait(self, seconds: float | None) -> None:
+        self._changed.clear()
+        alarm = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self._changed.set)
+        self._receiver.is_awaited = True
+        try:
+            await self._changed.wait()
+        finally:
+            self._receiver.is_awaited = False
+            if alarm:
+                alarm.cancel()
+
+    async def _read(self, entry: Entry) -> Message:
+        kind = split(entry.subject, self._prefix).kind
+        try:
+            if entry.flow:
+                await self._receiver.flows.note_taken(entry.flow)
+            message = entry.content
+            if isinstance(message, MessageError):
+                raise message
+            if isinstance(message, Msg) and kind == "events":
+                return parse_event(message.subject, message.data)
+            if isinstance(message, Msg):
+                message = await self._connection.read(message)
+        except BaseException:
+            self._receiver.skip()
+            raise
+        if self._ending and kind == "batches":
+            for sample in message.samples:
+                if not sample.padding:
+                    self._ending.expect(sample.stream)
         return message
 
-    def _freshen(self, subject: str, queue: deque[tuple[float, Msg]]) -> None:
-        stale = time.monotonic() - (DETECTIONS_GRACE if ".detections." in subject else 0)
-        while len(queue) > 1 and queue[0][0] <= stale:
-            self._shift(queue)
-            self.skipped += 1
-
-    async def _next(self) -> Message:
-        while not self._closed:
-            if not self._waiting:
-                self._connection.check()
-                self._changed.clear()
-                await self._changed.wait()
-                continue
-            subject = next(iter(self._waiting))
-            queue = self._waiting.pop(subject)
-            self._freshen(subject, queue)
-            message = self._shift(queue)
-            if queue:
-                self._waiting[subject] = queue
-            try:
-                return await self._connection.read(message)
-            except ExpiredError:
-                self.skipped += 1
-        raise StopAsyncIteration
+    async def _finish(self) -> None:
+        if self._ending and (missing := self._ending.finish()) and not self._queue:
+            self._receiver.lose(missing, ", ".join(self._patterns), "they never arrived")
+        await self.close()
 
 
 def subscribe(
-    subject: str,
+    subject: str | Iterable[str],
     *,
     url: str | None = None,
     prefix: str = "streamd",
     queue: str = "",
     timeout: float | None = None,
+    newest: bool = False,
+    until_end: bool = False,
     **options: Any,
 ) -> Subscription:
     """As streamd_client.subscribe, for `async for` and `async with`, either of which connects."""
-    whole = subject if subject.startswith(prefix + ".") else f"{prefix}.{subject}"
-    return Subscription(Connection(url, options), whole, queue, timeout)
+    patterns = [complete(each, prefix) for each in ([subject] if isinstance(subject, str) else subject)]
+    if not patterns:
+        raise ValueError("there is no subject to subscribe to")
+    for pattern in patterns:
+        _, kind, name, _ = split(pattern, prefix)
+        if kind != ">" and (kind not in (*KINDS, "*") or not name):
+            raise ValueError(
+                f"nothing is published on {pattern}; write one of {', '.join(KINDS)}, a dot, and a name or >"
+            )
+    return Subscription(
+        Connection(url, options),
+        patterns,
+        prefix=prefix,
+        queue=queue,
+        timeout=timeout,
+        newest=newest,
+        until_end=until_end,
+    )

@@ -29,11 +29,12 @@ def assert_whole(message):
 
 
 class Daemon:
-    def __init__(self, folder, rate, stream, more):
+    def __init__(self, folder, number, rate, stream, more):
         stream = {"source": COUNTER.format(rate=rate)} | stream
         config = {"device": "cpu", "http": "off", "nats": {"listen": "127.0.0.1:0"}, "streams": {"s": stream}}
-        (folder / "config.json").write_text(json.dumps(config | {"shm": {"folder": "."}} | more))
-        self.config, self.log = folder / "config.json", folder / "log"
+        self.config, self.log = folder / f"config-{number}.json", folder / f"log-{number}"
+        self.config.write_text(json.dumps(config | {"shm": {"folder": "."}} | more))
+        self.exit_code = 0
         with self.log.open("w") as log:
             self.process = subprocess.Popen([STREAMD, "run", self.config], stderr=log)
 
@@ -51,14 +52,14 @@ def daemon(tmp_path):
     started = []
 
     def start(rate=50, more=None, **stream):
-        started.append(Daemon(tmp_path, rate, stream, more or {}))
+        started.append(Daemon(tmp_path, len(started), rate, stream, more or {}))
         return started[-1]
 
     yield start
-    for each in started:
+    for each in reversed(started):
         each.logged("msg=publishing")  # before that, it may not be handling signals yet
         each.process.terminate()
-        assert each.process.wait() == 0, each.log.read_text()
+        assert each.process.wait() == each.exit_code, each.log.read_text()
 
 
 @pytest.fixture

@@ -1,0 +1,130 @@
+package client
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamd-io/streamd/internal/wire"
+)
+
+const (
+	heartbeat = time.Second
+	// A daemon that has not answered for so long is taken to have died.
+	maxFlowSilence = 10 * time.Minute
+	maxFlows       = 1 << 16
+	// All files together may be so many bytes ahead of the reader, which keeps a server from cutting it off.
+	aheadBytes         = 32 << 20
+	minAhead, maxAhead = 2, 1024
+	sharedAhead        = 3 // each holds a slot
+	queueAhead         = 8 // another member may be free sooner
+)
+
+// flow is one run of a file on one subject.
+type flow struct {
+	address, subject string
+	*position
+	window      int
+	waiting     int    // in the backlog
+	room        int    // as last reported
+	seen        uint64 // follows the highest seq that has come, in order or not
+	isAnswered  bool   // the daemon gets our reports
+	isRepairing bool   // it asks for what it has missed, and wants nothing new
+	joined      time.Time
+	received    time.Time // the last message that was not asked for
+	heard       time.Time // that, or an answer
+}
+
+// mayAsk is false for a reader whose reports go unheard, as without the permission to publish.
+func (f *flow) mayAsk() bool { return f.isAnswered || time.Since(f.joined) < 2*heartbeat }
+
+func (f *flow) isIdle() bool { return time.Since(f.received) >= heartbeat }
+
+// flows sends a reader's reports to the files that wait for it.
+type flows struct {
+	conn                 *nats.Conn
+	reader, queue, inbox string
+	known                map[string]*flow
+}
+
+// join returns the flow at an address, to which it reports from now on, or nil if that is none.
+func (fs *flows) join(address, subject string, at *position) *flow {
+	if fs.known[address] == nil && wire.IsFlowOf(address, subject) && len(fs.known) < maxFlows {
+		now := time.Now()
+		f := &flow{address: address, subject: subject, position: at, window: minAhead}
+		f.joined, f.received, f.heard = now, now, now
+		fs.known[address] = f
+		fs.ask(f)
+	}
+	return fs.known[address]
+}
+
+// decline answers a call, so that the file does not wait for an answer.
+func (fs *flows) decline(address, subject string) {
+	if wire.IsFlowOf(address, subject) {
+		fs.send(address, "", wire.Report{Reader: fs.reader, Leave: true})
+	}
+}
+
+func (fs *flows) sizeWindow(f *flow, e *entry) {
+	most := maxAhead
+	if e.Header.Get(wire.HeaderBody) == wire.Shared {
+		most = sharedAhead
+	} else if fs.queue != "" {
+		most = queueAhead
+	}
+	f.window = min(max(aheadBytes/(len(fs.known)*e.size+1), minAhead), most)
+}
+
+func (fs *flows) noteTaken(f *flow) {
+	f.waiting--
+	if f.room <= f.window/2 && fs.known[f.address] == f {
+		fs.tell(f)
+	}
+}
+
+func (fs *flows) report(f *flow) wire.Report {
+	f.room = max(f.window-f.waiting, 0)
+	if f.isRepairing {
+		f.room = 0
+	}
+	return wire.Report{Reader: fs.reader, Queue: fs.queue, Next: f.next, Room: f.room}
+}
+
+func (fs *flows) tell(f *flow) { fs.send(f.address, "", fs.report(f)) }
+
+// ask has the daemon answer: with the first message that is missing here, if there is one.
+func (fs *flows) ask(f *flow) { fs.send(f.address, fs.inbox, fs.report(f)) }
+
+// send leaves a failure to the next heartbeat.
+func (fs *flows) send(address, reply string, report wire.Report) {
+	if fs.conn.IsConnected() {
+		text, _ := json.Marshal(report) // strings and integers always encode
+		_ = fs.conn.PublishMsg(&nats.Msg{Subject: address, Reply: reply, Data: text})
+	}
+}
+
+func (fs *flows) beat() {
+	for address, f := range fs.known {
+		switch {
+		case !fs.conn.IsConnected():
+			f.heard = time.Now()
+		case time.Since(f.heard) > maxFlowSilence:
+			delete(fs.known, address)
+		case f.isIdle() || f.isRepairing || !f.isAnswered:
+			fs.ask(f)
+		default:
+			fs.tell(f)
+		}
+	}
+}
+
+func (fs *flows) leave() {
+	for address, f := range fs.known {
+		report := fs.report(f)
+		report.Leave = true
+		fs.send(address, "", report)
+	}
+	clear(fs.known)
+}
