@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	_ "github.com/streamd-io/streamd/cmd/streamd/crash" // gives a crash an exit code of its own
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/stages"

@@ -1,0 +1,1 @@
+#define CRASH_EXIT_CODE 70
