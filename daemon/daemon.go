@@ -51,7 +51,7 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	if listener != nil {
 		defer listener.Close()
 	}
-	link, err := broker.Open(ctx, cfg.NATS)
+	link, err := broker.Open(ctx, cfg.NATS, cfg.SharedMemory.GroupID())
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	err = d.begin(cfg, stop)
 	if err == nil {
 		if listener != nil {
-			defer d.serveHTTP(listener, cfg.HTTP)()
+			defer d.serveHTTP(listener, cfg)()
 		}
 		d.follow(file, served)
 		err = d.end()

@@ -5,19 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
-	"time"
 
-	"golang.org/x/net/netutil"
-
+	"github.com/streamd-io/streamd/daemon/access"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/daemon/metrics"
 	"github.com/streamd-io/streamd/daemon/web"
 	"github.com/streamd-io/streamd/internal/certificate"
 )
-
-// maxConnections keeps descriptors for the cameras.
-const maxConnections = 512
 
 // listenHTTP returns no listener if HTTP is off.
 func listenHTTP(cfg config.HTTP) (net.Listener, error) {
@@ -31,28 +25,23 @@ func listenHTTP(cfg config.HTTP) (net.Listener, error) {
 			return nil, fmt.Errorf("http.tls: %w", err)
 		}
 	}
-	listener, err := net.Listen("tcp", cfg.Listen)
+	listener, err := access.Listen(cfg.Listen)
 	if err != nil {
 		const remedy = "set http.listen (or --http-listen) to another address or to off"
 		return nil, config.ListenError("HTTP", cfg.Listen, err, remedy)
 	}
-	listener = netutil.LimitListener(listener, maxConnections)
 	if secure != nil {
-		listener = tls.NewListener(listener, secure)
+		return tls.NewListener(listener, secure), nil
 	}
 	return listener, nil
 }
 
-func (d *daemon) serveHTTP(listener net.Listener, cfg config.HTTP) (stop func()) {
-	server := &http.Server{
-		Handler:     web.Handler(cfg, d, metrics.Handler(d.readMetrics)),
-		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-		MaxHeaderBytes: 64 << 10,
-	}
+func (d *daemon) serveHTTP(listener net.Listener, cfg *config.Config) (stop func()) {
+	users := access.New("http", cfg.SharedMemory.GroupID())
+	server := web.NewServer(cfg.HTTP, users, d, metrics.Handler(d.readMetrics))
 	go func() { _ = server.Serve(listener) }()
 	scheme := "http://"
-	if cfg.TLS.Cert != "" {
+	if cfg.HTTP.TLS.Cert != "" {
 		scheme = "https://"
 	}
 	slog.Info("serving the status page", "url", scheme+listener.Addr().String())

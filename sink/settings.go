@@ -26,6 +26,9 @@ func DefaultSharedMemory() SharedMemory {
 	return SharedMemory{Folder: "/dev/shm", Mode: "0600", Slots: 8, permissions: 0o600, groupID: -1}
 }
 
+// GroupID returns the number of Group, or -1 without one.
+func (s *SharedMemory) GroupID() int { return s.groupID }
+
 // Read takes the keys that a config sets, and reports their mistakes to it.
 func (s *SharedMemory) Read(node strict.Node) {
 	if !node.Decode(s) {

@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if order := os.Getenv("STREAMD_TEST_RELAY"); order != "" {
+		log.Fatal(relay(order))
+	}
 	if err := buildDaemon(); err != nil {
 		log.Fatal(err)
 	}

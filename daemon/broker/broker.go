@@ -35,13 +35,14 @@ type Link struct {
 }
 
 // Open connects to the configured server, or starts the embedded one and connects to that.
-func Open(ctx context.Context, cfg config.NATS) (*Link, error) {
+// With no login, the embedded one lets in the members of a group too, unless that is -1.
+func Open(ctx context.Context, cfg config.NATS, group int) (*Link, error) {
 	waiting := grace.After(ctx, stopGrace)
 	link := &Link{URL: cfg.URL, stopServer: func() {}}
 	route := nats.SetCustomDialer(dialer{waiting})
 	eventsRoute := nats.SetCustomDialer(dialer{grace.After(ctx, eventsGrace)})
 	if cfg.URL == "" {
-		server, err := startEmbedded(cfg)
+		server, err := startEmbedded(cfg, group)
 		if err != nil {
 			return nil, err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -14,43 +13,42 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/daemon/access"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/certificate"
 )
 
 const embeddedMaxPayload = 8 << 20
 
-func startEmbedded(cfg config.NATS) (*server.Server, error) {
+func startEmbedded(cfg config.NATS, group int) (_ *server.Server, err error) {
 	limitGarbage()
 	fail := func(cause error) (*server.Server, error) {
 		return nil, config.ListenError("NATS", cfg.Listen, cause,
 			"set nats.listen (or --nats-listen) to another address, or nats.url to use a server that is running")
 	}
-	address, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+	socket, err := access.Listen(cfg.Listen)
 	if err != nil {
 		return fail(err)
 	}
-	options := &server.Options{
-		Port: address.Port, MaxPayload: embeddedMaxPayload, NoSigs: true,
-		Username: cfg.Username, Password: cfg.Password, Authorization: cfg.Token,
-	}
+	defer func() {
+		if err != nil {
+			_ = socket.Close()
+		}
+	}()
+	options := &server.Options{MaxPayload: embeddedMaxPayload, NoSigs: true}
 	if cfg.TLS.Cert != "" {
 		if options.TLSConfig, err = certificate.Server(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
 			return nil, fmt.Errorf("nats.tls: %w", err)
 		}
 	}
-	if address.IP != nil {
-		options.Host = address.IP.String()
-	}
-	if address.Port == 0 {
-		options.Port = server.RANDOM_PORT
-	}
+	clients := newListener(socket, cfg, group, options)
 	embedded, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("starting the embedded NATS server: %w", err)
 	}
 	log := &serverLog{budget: rate.NewLimiter(rate.Every(10*time.Second), 5), fatal: make(chan error, 1)}
 	embedded.SetLogger(log, false, false)
+	clients.attach(embedded)
 	embedded.Start()
 	select {
 	case cause := <-log.fatal:

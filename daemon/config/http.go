@@ -14,8 +14,8 @@ type HTTP struct {
 	Username       string    `key:"username" doc:"The login that everything but the two probes demands."`
 	Password       string    `key:"password" doc:"Its password."`
 	Token          string    `key:"token" doc:"Instead of username and password: a bearer token, which a browser gives as the password."`
-	AllowAnonymous bool      `key:"allow_anonymous" doc:"Lets it listen beyond loopback with no login."`
-	Hosts          []string  `key:"hosts" doc:"The names under which it is reached, such as a proxy's, beside localhost and addresses."`
+	AllowAnonymous bool      `key:"allow_anonymous" doc:"With no login, serves pictures to every user, and lets it listen beyond loopback."`
+	Hosts          []string  `key:"hosts" doc:"The names under which it is reached, such as a proxy's, beside localhost, the host's name and addresses."`
 	TLS            ServerTLS `key:"tls" doc:"Paths of PEM files, to serve HTTPS."`
 }
 

@@ -22,7 +22,7 @@ type NATS struct {
 	Credentials    string `key:"credentials,file" doc:"The path of a .creds file."`
 	NKey           string `key:"nkey,file" doc:"The path of an NKey seed."`
 	TLS            TLS    `key:"tls" doc:"Paths of PEM files."`
-	AllowAnonymous bool   `key:"allow_anonymous" doc:"Lets the embedded server listen beyond loopback with no login."`
+	AllowAnonymous bool   `key:"allow_anonymous" doc:"With no login, lets every user into the embedded server, and lets it listen beyond loopback."`
 	KeepMiB        int    `key:"keep_mib" range:"1 1048576" doc:"The memory for bodies that wait to be fetched."`
 }
 

@@ -1,15 +1,16 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/streamd-io/streamd/daemon/access"
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 // confine keeps other sites from embedding an answer, and the page from reaching them.
@@ -28,7 +29,7 @@ func confine(next http.Handler) http.Handler {
 func guard(cfg config.HTTP, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch host := (&url.URL{Host: request.Host}).Hostname(); {
-		case !knowsHost(cfg, strings.TrimSuffix(strings.ToLower(host), ".")):
+		case !acceptsAnyHost(cfg, request) && !knowsHost(cfg, host):
 			refuse(w, http.StatusForbidden,
 				"the name %.260q is not this daemon's; use its address, or add the name to http.hosts", host)
 		case isFromElsewhere(request):
@@ -42,13 +43,35 @@ func guard(cfg config.HTTP, next http.Handler) http.Handler {
 	})
 }
 
+// private serves only the users of this host who may see pictures and results, unless the config says who may.
+func private(cfg config.HTTP, users *access.Users, next http.HandlerFunc) http.Handler {
+	if cfg.HasLogin() || cfg.AllowAnonymous {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		ctx := request.Context()
+		if err := users.Check(ctx, ctx.Value(connKey{}).(*net.TCPConn)); err != nil {
+			refuse(w, http.StatusForbidden, "%v", err)
+			return
+		}
+		next(w, request)
+	})
+}
+
+// acceptsAnyHost is true with a login, which a browser keeps for each name. It is also true for the metrics of a daemon
+// on the network, which Prometheus asks for under whatever name it has discovered.
+func acceptsAnyHost(cfg config.HTTP, request *http.Request) bool {
+	return len(cfg.Hosts) == 0 && (cfg.HasLogin() || request.URL.Path == "/metrics" && !config.IsLoopback(cfg.Listen))
+}
+
 // knowsHost stops a site that points its own name at this address, after which a browser would let it read the answers.
 func knowsHost(cfg config.HTTP, host string) bool {
-	if len(cfg.Hosts) == 0 && (cfg.HasLogin() || !config.IsLoopback(cfg.Listen)) {
-		return true
-	}
-	return net.ParseIP(host) != nil || host == "localhost" || strings.HasSuffix(host, ".localhost") ||
-		slices.ContainsFunc(cfg.Hosts, func(known string) bool { return strings.EqualFold(known, host) })
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	listen, _, _ := net.SplitHostPort(cfg.Listen)
+	machine, _ := os.Hostname()
+	known := append([]string{"localhost", listen, machine}, cfg.Hosts...)
+	return net.ParseIP(host) != nil || strings.HasSuffix(host, ".localhost") ||
+		slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, host) })
 }
 
 // isFromElsewhere lets through a link that the user follows.
@@ -61,15 +84,10 @@ func isFromElsewhere(request *http.Request) bool {
 func isLoggedIn(cfg config.HTTP, request *http.Request) bool {
 	username, password, isBasic := request.BasicAuth()
 	if cfg.Token == "" {
-		return isBasic && matches(username+":"+password, cfg.Username+":"+cfg.Password)
+		return isBasic && secret.Matches(username+":"+password, cfg.Username+":"+cfg.Password)
 	}
 	if scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		password = token
 	}
-	return matches(password, cfg.Token)
-}
-
-func matches(given, secret string) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(secret))
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
+	return secret.Matches(password, cfg.Token)
 }

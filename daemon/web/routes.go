@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/streamd-io/streamd/daemon/access"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/tensor"
@@ -33,8 +34,9 @@ type Daemon interface {
 //go:embed page
 var files embed.FS
 
-// Handler serves the two probes to anyone, and the rest to those whom the config lets in.
-func Handler(cfg config.HTTP, daemon Daemon, metrics http.Handler) http.Handler {
+// handler serves the two probes to anyone, and the rest to those whom the config lets in.
+// A route that shows a picture or a result goes through private. The status holds only states, counts and causes.
+func handler(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http.Handler) http.Handler {
 	r := routes{daemon}
 	guarded, open := http.NewServeMux(), http.NewServeMux()
 	page, _ := fs.Sub(files, "page") // the name is valid
@@ -42,7 +44,7 @@ func Handler(cfg config.HTTP, daemon Daemon, metrics http.Handler) http.Handler 
 	guarded.Handle("GET /metrics", metrics)
 	guarded.HandleFunc("GET /api/v1/streams", r.streams)
 	guarded.HandleFunc("GET /api/v1/streams/{stream}", r.stream)
-	guarded.HandleFunc("GET /api/v1/streams/{stream}/snapshot.jpg", r.snapshot)
+	guarded.Handle("GET /api/v1/streams/{stream}/snapshot.jpg", private(cfg, users, r.snapshot))
 	guarded.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, "there is no such route")
 	})

@@ -1,7 +1,7 @@
 // The picture that one output's model sees, or why there is none.
 
 import { getSnapshot, Refusal } from "./api.js";
-import { fromTemplate, setAttribute, setText, show } from "./dom.js";
+import { byId, fromTemplate, setAttribute, setText, show } from "./dom.js";
 import { duration, second } from "./format.js";
 import { forget, watch } from "./loader.js";
 import { isOver, isSick } from "./stream.js";
@@ -49,9 +49,14 @@ export class Picture {
     const width = Math.max(Math.round(this.root.clientWidth * Math.min(devicePixelRatio, 2)), 160);
     try {
       const jpeg = await getSnapshot(this.#stream.name, name, width);
+      setText(byId("refusal"), "");
       if (request === this.#request) this.#replace({ url: URL.createObjectURL(jpeg), published, time });
     } catch (error) {
       request.error = error instanceof Refusal ? error.message : "the request failed";
+      if (error.status === 403) { // the cause is the same for every picture, and too long for a small one
+        setText(byId("refusal"), `${error.message}.`);
+        request.error = "not allowed";
+      }
     }
     request.isDone = true;
     this.#draw();
