@@ -39,7 +39,7 @@ type daemon struct {
 // Run publishes the streams and serves the datasets until all have ended, or until ctx ends and they have drained.
 // It follows the changes of a file, unless that is nil.
 func Run(ctx context.Context, cfg *config.Config, file *config.File, executor plan.Executor, datasets Datasets) error {
-	if len(cfg.Streams) > 0 {
+	if len(cfg.Streams) > 0 || cfg.AwaitsStreams() {
 		returnFrames()
 	} else {
 		datasets.tune()
@@ -96,12 +96,13 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 		OnEvent: d.announce,
 	})
 	d.roster = roster.New(group, d.link.NATS, onLost)
-	if url, prefix := d.link.URL, cfg.NATS.Prefix; len(cfg.Streams) > 0 {
+	if url, prefix := d.link.URL, cfg.NATS.Prefix; len(cfg.Streams) > 0 || cfg.AwaitsStreams() {
 		slog.Info("publishing", "url", url, "watch", fmt.Sprintf("streamd tap --url %s --prefix %s", url, prefix),
 			"subscribe", fmt.Sprintf("nats sub --server %s --headers-only '%s.frames.>'", url, prefix))
 	} else {
 		slog.Info("serving datasets", "url", url)
 	}
+	logUnmatched(cfg)
 	if cfg.Cluster.Name != "" {
 		return d.join(cfg)
 	}
@@ -136,7 +137,7 @@ func (d *daemon) follow(file *config.File, served *dataset.Server) {
 	}
 	// A new config under which every stream fails leaves the daemon waiting for a better one.
 	reloaded := false
-	for d.member != nil || datasetsEnded != nil || !d.roster.HaveAllEnded() || reloaded && d.roster.HasFailure() {
+	for d.awaitsStreams() || datasetsEnded != nil || !d.roster.HaveAllEnded() || reloaded && d.roster.HasFailure() {
 		select {
 		case r := <-readings:
 			d.reload(d.working, r)
@@ -151,6 +152,9 @@ func (d *daemon) follow(file *config.File, served *dataset.Server) {
 		}
 	}
 }
+
+// awaitsStreams reports whether a cluster or the config may yet bring streams.
+func (d *daemon) awaitsStreams() bool { return d.member != nil || d.settings.Load().AwaitsStreams() }
 
 // assign runs the config's streams, or in a cluster those of them that are this node's duties.
 func (d *daemon) assign(ctx context.Context) (started, stopped int) {

@@ -37,10 +37,19 @@ func (d *daemon) reload(ctx context.Context, r config.Reading) {
 	if len(now.Streams) == 0 && len(next.Streams) > 0 {
 		returnFrames()
 	}
-	d.roster.RetryFailed()
+	if !r.OnlyIncluded { // or each new camera would have a damaged file published again
+		d.roster.RetryFailed()
+	}
 	started, stopped := d.assign(ctx)
 	if next.needRestart != nil {
 		slog.Warn("some changes apply only after a restart", "keys", strings.Join(next.needRestart, ","))
 	}
 	slog.Info("reloaded the config", "streams", len(next.Streams), "started", started, "stopped", stopped)
+}
+
+// logUnmatched tells whoever has misspelt a pattern why nothing happens.
+func logUnmatched(cfg *config.Config) {
+	for _, place := range cfg.Unmatched {
+		slog.Info("a pattern of include matches no file yet", "at", place)
+	}
 }

@@ -116,7 +116,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 		logged string
 	}{
 		{func() { replaceFile(t, config, good+"  t: {sorce: a.mp4}") }, `config.yaml:5:7: unknown key`},
-		{func() { must(t, os.Truncate(config, 0)) }, "there are no streams"},
+		{func() { must(t, os.Truncate(config, 0)) }, "the config is empty"},
 		{func() { must(t, os.Remove(config)) }, "no such file"},
 	} {
 		c.spoil()

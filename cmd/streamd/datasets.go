@@ -22,6 +22,7 @@ func keepOnly(cfg *config.Config, name string) error {
 		return usagef("%v", err)
 	}
 	cfg.Streams, cfg.Batches = nil, nil
+	cfg.Includes, cfg.Unmatched = false, nil
 	cfg.Datasets = []*dataset.Config{only}
 	cfg.Cluster = config.Cluster{}
 	return nil

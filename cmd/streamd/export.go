@@ -49,6 +49,8 @@ func (c *exportCommand) Run(ctx context.Context, log logFlags) error {
 
 func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, limit int, log logFlags) error {
 	switch {
+	case len(cfg.Streams)+len(cfg.Datasets) == 0:
+		return usagef("the config has no streams, so there is nothing to export")
 	case len(cfg.Streams) == 0:
 		return usagef("the config has only datasets; add --dataset %s", cfg.Datasets[0].Name)
 	case cfg.UsesModels() && cfg.NATS.URL == "":

@@ -49,6 +49,12 @@ func Report(cfg *config.Config, listings []dataset.Listing, format tensor.Format
 		report.WriteString(lines)
 		refusals = append(refusals, err)
 	}
+	for _, place := range cfg.Unmatched {
+		fmt.Fprintf(&report, "\nwarning: %s: this pattern of include matches no file yet\n", place)
+	}
+	if len(cfg.Streams)+len(cfg.Datasets) == 0 {
+		report.WriteString("\nThere are no streams, so run would wait for some.\n")
+	}
 	return report.String(), errors.Join(refusals...)
 }
 

@@ -66,6 +66,7 @@ func withoutSecrets(s *settings.Stream) []any {
 func (c *Config) Reloaded(next *Config) (merged *Config, needRestart []string) {
 	merged = new(*c)
 	merged.Streams, merged.Batches = next.Streams, next.Batches
+	merged.Includes = next.Includes
 	merged.Digest, merged.Cluster.Labels = next.Digest, next.Cluster.Labels
 	for key, both := range map[string][2]any{
 		"device": {c.Device, next.Device}, "nats": {c.NATS, next.NATS},

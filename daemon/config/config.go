@@ -31,7 +31,11 @@ type Config struct {
 	Datasets     []*dataset.Config
 	// Digest is the same for configs with the same streams, but for their secrets and paths.
 	Digest string
-	text   []byte // of its file
+	// Includes is set if it has an include, and Unmatched has the place of each pattern there that adds no file.
+	Includes  bool
+	Unmatched []string
+
+	files snapshot
 }
 
 type fileKeys struct {
@@ -43,6 +47,7 @@ type fileKeys struct {
 	Pipelines    strict.Node `key:"pipelines" doc:"Lists of stages, by name."`
 	Defaults     strict.Node `key:"defaults" doc:"Any key of a stream, for all streams."`
 	Streams      strict.Node `key:"streams" doc:"The sources and what to make of them, by name."`
+	Include      strict.Node `key:"include" doc:"One or more globs, such as cameras.d/*.yaml, for files that hold more streams."`
 	Batches      strict.Node `key:"batches" doc:"Frames of several streams in one tensor, by name."`
 	Datasets     strict.Node `key:"datasets" doc:"Recorded video for training, by name."`
 }
@@ -64,7 +69,10 @@ func (c *Config) UsesModels() bool {
 	})
 }
 
-// Load reads a config file. The error has one line for each mistake.
+// AwaitsStreams reports whether streams are meant to come later, so that a daemon does not end by itself.
+func (c *Config) AwaitsStreams() bool { return c.Includes || len(c.Streams)+len(c.Datasets) == 0 }
+
+// Load reads a config file and those that it includes. The error has one line for each mistake.
 func Load(path string) (*Config, error) {
 	text, err := Read(path)
 	if err != nil {
@@ -73,16 +81,20 @@ func Load(path string) (*Config, error) {
 	return Parse(path, text)
 }
 
-// Read returns the text of a config file.
+// Read returns the text of a config file, which may be a pipe.
 func Read(path string) ([]byte, error) {
 	text, err := textfile.ReadArgument(path, maxFileBytes)
+	return text, explainRead(path, err)
+}
+
+func explainRead(path string, err error) error {
 	if errors.Is(err, textfile.ErrTooLong) {
 		err = fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", secret.Path(path), err)
+		return fmt.Errorf("%s: %w", secret.Path(path), err)
 	}
-	return text, nil
+	return nil
 }
 
 func isWithinLimit(named strict.Node, what strict.Own) bool {
@@ -99,14 +111,24 @@ func isWithinLimit(named strict.Node, what strict.Own) bool {
 
 // Parse is Load for a file that has been read.
 func Parse(path string, text []byte) (*Config, error) {
-	root, err := strict.Parse(path, text)
+	main := content{text: string(text)}
+	return parse(path, main.text, func(patterns []pattern) snapshot { return takeSnapshot(path, main, patterns) })
+}
+
+func parse(path, text string, find func([]pattern) snapshot) (*Config, error) {
+	root, err := strict.Parse(path, []byte(text))
 	if err != nil {
 		return nil, err
 	}
+	if root.IsNull() { // as a failed write leaves it
+		root.Errorf("the config is empty; add `streams: {cam: clip.mp4}`, or `streams: {}` to wait for some")
+	}
 	var keys fileKeys
-	wellFormed := root.Decode(&keys)
+	root.Decode(&keys)
 	config := Defaults()
-	config.text = text
+	patterns := readPatterns(keys.Include)
+	config.Includes = len(patterns) > 0
+	config.files = find(patterns)
 	if keys.Device.Exists() {
 		config.Device.read(keys.Device)
 	}
@@ -125,12 +147,8 @@ func Parse(path string, text []byte) (*Config, error) {
 	if isWithinLimit(keys.Pipelines, "named pipelines") && isWithinLimit(keys.Batches, "batches") &&
 		isWithinLimit(keys.Datasets, "datasets") {
 		pipelines := readPipelines(keys.Pipelines)
-		config.readStreams(keys, pipelines)
+		config.readStreams(keys, config.readIncluded(path, patterns), pipelines)
 		config.readDatasets(keys.Datasets, pipelines)
-	}
-	if wellFormed && len(config.Streams)+len(config.Datasets) == 0 && root.Err() == nil {
-		const example = "`streams: {cam: {source: clip.mp4, pipeline: yolo}}`"
-		root.At("streams").Errorf("there are no streams or datasets; add %s", strict.Own(example))
 	}
 	if err := root.Err(); err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ func Schema() ([]byte, error) {
 	named := func(each any) object { return anyOf(strict.NamedSchema(each), object{"type": "null"}) }
 	notAStage := object{"type": "string", "not": object{"enum": stages.Names()}}
 	list := object{"type": "array", "items": anyOf(ref("stage"), notAStage)}
+	text := object{"type": "string"}
 	gpu := object{"type": "string", "pattern": `^cuda:\d+$`}
 	parts := object{"pipeline": ref("pipeline"), "motion": ref("motion")}
 	defaults := Defaults()
@@ -42,8 +43,9 @@ func Schema() ([]byte, error) {
 		"datasets":  named(strict.Schema(new(defaultDataset), object{"pipeline": ref("pipeline")})),
 		"pipelines": named(anyOf(list, ref("stage"))),
 		"defaults":  ref("stream"),
-		"streams":   strict.NamedSchema(ref("stream")),
+		"streams":   named(ref("stream")),
+		"include":   anyOf(text, object{"type": "array", "items": text}, object{"type": "null"}),
 	}))
-	text, err := json.MarshalIndent(schema, "", " ")
-	return append(text, '\n'), err
+	encoded, err := json.MarshalIndent(schema, "", " ")
+	return append(encoded, '\n'), err
 }

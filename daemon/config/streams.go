@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"strconv"
 
 	"github.com/streamd-io/streamd/ingest"
@@ -45,7 +46,7 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 	return wellFormed
 }
 
-func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
+func (c *Config) readStreams(file fileKeys, included []strict.Node, pipelines *pipelines) {
 	defaults := defaultStream
 	if file.Defaults.Exists() {
 		defaults.decode(file.Defaults, c.Device)
@@ -53,7 +54,7 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 	}
 	own := map[string]settings.OutputKeys{} // with which each stream feeds batches
 	var places []strict.Node
-	for name, node := range file.Streams.Entries() {
+	for name, node := range eachStream(append([]strict.Node{file.Streams}, included...)) {
 		if len(c.Streams) == maxStreams {
 			name.Errorf("a config has at most %d streams", maxStreams)
 			break
@@ -77,6 +78,25 @@ func (c *Config) readStreams(file fileKeys, pipelines *pipelines) {
 	c.squarePixels()
 	for i, name := range places {
 		checkExpect(&c.Streams[i], name)
+	}
+}
+
+// eachStream yields the names and values of the streams keys of several files, and reports a name that is in two.
+func eachStream(lists []strict.Node) iter.Seq2[strict.Node, strict.Node] {
+	return func(yield func(name, node strict.Node) bool) {
+		taken := map[string]strict.Node{}
+		for _, list := range lists {
+			for name, node := range list.Entries() {
+				if first, repeated := taken[name.Name()]; repeated {
+					name.Errorf("the stream at %s has this name too; rename or remove one", strict.Own(first.Place()))
+					continue
+				}
+				taken[name.Name()] = name
+				if !yield(name, node) {
+					return
+				}
+			}
+		}
 	}
 }
 

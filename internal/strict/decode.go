@@ -58,6 +58,8 @@ func (n Node) unknownKey(value Node, keys []string) {
 	switch i := slices.Index(keys, before); {
 	case glued && i >= 0:
 		n.Errorf("unknown key; put a space after %q", Own(keys[i]+":"))
+	case len(keys) == 1:
+		n.Errorf("unknown key; the only one here is %q", Own(keys[0]))
 	case value.IsNull() && !slices.ContainsFunc(keys, isNear):
 		// In { }, a comma cuts an unquoted value in two, and this may be its second half.
 		n.Errorf("unknown key with no value; quote values that hold a comma, or write one of %s", list(keys))

@@ -92,6 +92,7 @@ func decode(file io.Reader, limit int) ([]byte, error) {
 
 // WithLF ends each line with LF, whether it had that, CRLF or CR.
 func WithLF(text []byte) []byte {
+	text = bytes.ReplaceAll(text, []byte("\r\r\n"), []byte("\n")) // CRLF that Windows has converted once more
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
