@@ -44,6 +44,7 @@ func usagef(format string, args ...any) error {
 }
 
 func main() {
+	hideArguments()
 	err := execute(os.Args[1:])
 	var usage usageError
 	switch {
