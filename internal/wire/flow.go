@@ -10,9 +10,9 @@ const (
 	HeaderFlow = "Streamd-Flow"
 	// HeaderStream names the stream that a call for readers is about.
 	HeaderStream = "Streamd-Stream"
-	// HeaderSent, in an answer that brings no message, follows the last seq that the file has sent.
+	// HeaderSent follows the last seq that the file has sent. It is in an answer that brings no message.
 	HeaderSent = "Streamd-Sent"
-	// ReadersPrefix, before a subject, makes the one on which a file calls for that subject's readers.
+	// ReadersPrefix goes before a subject to make the one on which a file calls for that subject's readers.
 	ReadersPrefix = "_INBOX.readers."
 
 	maxReport = 1024
