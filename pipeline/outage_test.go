@@ -54,3 +54,27 @@ func TestABatchThatWaitsForNATSKeepsOnlyItsFilesRows(t *testing.T) {
 		}
 	}
 }
+
+func TestACamerasResultIsPublishedHoweverLongItWasHeldUp(t *testing.T) {
+	const maxHoldUp = 50 * time.Millisecond
+	camera, r, d := (&testmedia.Camera{}).Start(t), newRig(t), make(detector)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	cfg := load(t, fmt.Sprintf("streams: {s: {source: %q, pipeline: {detect: m}}}", camera.URL))
+	go r.run(ctx, cfg, chain.Options{Sink: r, Models: d.opener(), MaxHoldUp: maxHoldUp})
+	camera.Viewer()
+	for n := range 2 { // the second waits behind the first, which the sink does not take yet
+		camera.Send(n, n)
+		close((<-d).answer)
+	}
+	answered := time.Now()
+	testnats.Eventually(t, "both are old", func() bool { return time.Since(answered) > 4*maxHoldUp })
+	<-r.messages
+	stop()
+	select {
+	case <-r.messages:
+		<-r.ended
+	case <-r.ended:
+		t.Errorf("the second result was dropped: %v", r.event("ended").Dropped)
+	}
+}

@@ -33,7 +33,7 @@ func (p *publisher) publish(it *item) error {
 		return err
 	}
 	err = wire.ErrUnavailable
-	if !slices.ContainsFunc(it.frames(), func(each *item) bool { return each.arrivedBefore(p.staleBefore) }) {
+	if !slices.ContainsFunc(it.frames(), p.isStale) {
 		err = p.send(it, message)
 	}
 	for errors.Is(err, wire.ErrUnavailable) && !it.isLive() && p.ctx.Err() == nil {
@@ -51,6 +51,11 @@ func (p *publisher) publish(it *item) error {
 		p.seq++
 	}
 	return err
+}
+
+// isStale is never true of a result, which is worth having however late.
+func (p *publisher) isStale(frame *item) bool {
+	return frame.output.Pipeline.EndsInImage() && frame.arrivedBefore(p.staleBefore)
 }
 
 // send hands a message to the sink: at once, or when the readers have room for it if they must get it.
