@@ -37,9 +37,12 @@ func (t *turn) wait(ctx context.Context) {
 	t.mutex.Lock()
 	t.waiting = append(t.waiting, t)
 	t.dispatch()
-	hasWorker := t.grant != nil && t.grant.worker != nil
+	given := t.grant
 	t.mutex.Unlock()
-	for !hasWorker {
+	if given != nil && given.worker == nil {
+		t.call() // for a worker that asks, beside the queue group
+	}
+	for given == nil {
 		t.call()
 		select {
 		case <-t.granted:

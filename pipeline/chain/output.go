@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/journal"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
@@ -114,26 +115,31 @@ func (o *Output) admit() *item {
 	o.slots <- struct{}{}
 	o.passes.reserve()
 	isLive, more := o.mailbox.wait()
-	var it *item
 	switch {
 	case !more:
 		o.member.leave()
+		return nil
 	case o.isComplete():
-		it = o.take()
-		it.end(meter.Limit)
+		return o.refuse(meter.Limit)
 	case !isLive && o.Err() != nil:
-		o.member.leave()
-		it = o.take()
-		it.end(meter.Failed)
+		return o.refuse(meter.Failed)
 	case o.member != nil:
-		it = o.member.apply(isLive)
-	case o.model != nil && isLive:
-		turn := o.model.Reserve(o.lastChance)
-		it = o.take()
-		it.turn = turn
-	default:
-		it = o.take()
+		return o.member.apply(isLive)
 	}
+	var turn model.Turn
+	if o.model != nil && isLive {
+		turn = o.model.Reserve(o.lastChance)
+	}
+	it := o.take()
+	it.turn = turn
+	return it
+}
+
+// refuse ends the frame that waits, since the output is over.
+func (o *Output) refuse(reason meter.Reason) *item {
+	o.member.leave()
+	it := o.take()
+	it.end(reason)
 	return it
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -55,7 +56,9 @@ func (o *Output) remember(it *item, seq uint64) {
 	if it.batch == nil {
 		kept.buffer.Hold()
 	} else {
-		if o.lend(&kept.item, it, len(it.Samples)) != nil {
+		var err error
+		kept.buffer, err = o.pool.Lend(sink.ExtentOf(len(it.Samples), it.Image.Bytes(), it.Samples))
+		if err != nil {
 			return // the one before stays
 		}
 		copy(kept.buffer.Data(), it.buffer.Data())
