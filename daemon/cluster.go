@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/broker"
@@ -35,15 +37,31 @@ func (d *daemon) join(cfg *config.Config) error {
 	}
 	d.member, err = cluster.Join(conn, cluster.Options{
 		Prefix: cfg.NATS.Prefix, Name: cfg.Cluster.Name, Node: d.node, Replicas: cfg.Cluster.Replicas,
-		HasStarted: d.roster.HasStarted,
+		HasStarted: d.roster.HasStarted, IsFile: d.roster.IsFile,
 	}, offerOf(cfg))
 	if err != nil {
 		conn.Close()
 		return err
 	}
+	d.roster.Cluster = d.member
 	slog.Info("joining the cluster", "cluster", cfg.Cluster.Name, "node", d.node,
 		"labels", cfg.Cluster.Labels, "config", cfg.Digest)
 	return d.answerPeers()
+}
+
+// forgetRemoved lets the files that a reload has removed play anew if they come back. They must have stopped.
+func (d *daemon) forgetRemoved(before, after *config.Config) {
+	if d.member == nil {
+		return
+	}
+	removed := map[string]bool{}
+	for _, s := range before.Streams {
+		removed[s.Name] = true
+	}
+	for _, s := range after.Streams {
+		delete(removed, s.Name)
+	}
+	d.member.Forget(slices.Collect(maps.Keys(removed)))
 }
 
 // handOver stops each stream as soon as its successor plays.

@@ -145,6 +145,9 @@ func (d *daemon) follow(file *config.File, served *dataset.Server) {
 		case d.duties = <-duties:
 			d.assign(d.working)
 		case <-d.roster.Ended:
+			if d.roster.HasSuperseded() { // the file may have come back to this node since
+				d.assign(d.working)
+			}
 		case <-datasetsEnded:
 			datasetsEnded = nil
 		case <-d.working.Done():

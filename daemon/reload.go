@@ -41,6 +41,7 @@ func (d *daemon) reload(ctx context.Context, r config.Reading) {
 		d.roster.RetryFailed()
 	}
 	started, stopped := d.assign(ctx)
+	d.forgetRemoved(now.Config, next.Config)
 	if next.needRestart != nil {
 		slog.Warn("some changes apply only after a restart", "keys", strings.Join(next.needRestart, ","))
 	}

@@ -78,8 +78,13 @@ func (d *daemon) ownReport() status.Report {
 		node.Problems = append(node.Problems, problem+strings.Join(cfg.needRestart, ", "))
 	}
 	if d.member != nil {
-		if err := d.member.View().StoreErr; err != nil {
-			node.Problems = append(node.Problems, "no stream can move: "+err.Error())
+		view := d.member.View()
+		if view.StoreErr != nil {
+			node.Problems = append(node.Problems, "no stream can move: "+view.StoreErr.Error())
+		}
+		if view.Unheard != nil {
+			const problem = "a route or a permission of NATS is missing, so it hears only through JetStream from: "
+			node.Problems = append(node.Problems, problem+strings.Join(view.Unheard, ", "))
 		}
 	}
 	return status.Report{Node: d.node, Cluster: cfg.Cluster.Name, Nodes: []status.Node{node}, Streams: streams}

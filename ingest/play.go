@@ -230,6 +230,7 @@ func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
 	if tag.CameraTime != 0 {
 		frame.CameraTime = time.Unix(0, tag.CameraTime)
 	}
+	s.hasFaults = s.hasFaults || p.gate.Faults > 0
 	s.delivering = decoded
 	p.deliver(frame, s.clock.Progress())
 	s.delivering = av.Frame{}
@@ -241,7 +242,7 @@ func (p *playback) await(tag av.Tag) time.Time {
 	if p.track.Live && !p.track.Bursty {
 		return time.Unix(0, tag.Arrival)
 	}
-	if p.source.options.Pace {
+	if p.source.options.Pace && !p.source.options.Unpaced() {
 		p.source.pacer.Wait(p.ctx, p.track.Live)
 	}
 	return time.Now()
@@ -255,6 +256,9 @@ func (p *playback) count(stamp clock.Stamp) (index int64) {
 	}
 	s.index++
 	s.clock.Tick(stamp)
+	if s.lap == 1 && s.lapLength == 0 {
+		s.lapLength = s.clock.Elapsed - s.options.Played
+	}
 	s.pacer.Pass(s.clock.Elapsed, p.track)
 	if p.gate.WeighLoad(s.clock.Elapsed) {
 		s.needsThreads = true

@@ -66,6 +66,10 @@ type Options struct {
 	Live *bool
 	Pace bool // play a file at its own speed
 	Loop bool
+	// Played is the time played at the first frame, for a loop that carries on at a later lap.
+	Played time.Duration
+	// Unpaced, if set, reports whether the frame that Wanted has just taken is to come without waiting for its time.
+	Unpaced func() bool
 	// Lossless makes a live source wait for the decoder, where it would drop to stay current.
 	Lossless bool
 	// KeepDamaged delivers a live source's damaged frames, marked, as a file's always are.
@@ -104,6 +108,9 @@ type Source struct {
 	hasBeenLive  bool
 	needsThreads bool
 	hasWarned    bool // of intra refresh
+	hasFaults    bool
+	lap          int
+	lapLength    time.Duration
 	index        int64
 	clock        clock.Clock
 	pacer        clock.Pacer
@@ -124,6 +131,9 @@ func New(options Options) (*Source, error) {
 	if options.Wanted == nil {
 		options.Wanted = func(int64, time.Duration) bool { return true }
 	}
+	if options.Unpaced == nil {
+		options.Unpaced = func() bool { return false }
+	}
 	if options.OnDrop == nil {
 		options.OnDrop = func(int64, bool) {}
 	}
@@ -137,11 +147,19 @@ func New(options Options) (*Source, error) {
 	}
 	// Its timeout is so long that the watchdog alone decides.
 	client := rtsp.NewClient(options.RTSPTransport, options.StartTimeout+2*options.StallTimeout)
-	return &Source{options: options, input: input, rtsp: client, live: input.IsLive(where.SeemsLive())}, nil
+	s := &Source{options: options, input: input, rtsp: client, live: input.IsLive(where.SeemsLive())}
+	s.clock.Elapsed = options.Played
+	return s, nil
 }
 
 // Live reports whether the source is a live one. For HTTP that is a guess until it has been opened.
 func (s *Source) Live() bool { return s.live }
+
+// HasFaults reports whether decoding has met damage in a file, up to the last frame that was delivered.
+func (s *Source) HasFaults() bool { return s.hasFaults }
+
+// Lap returns the length of a file that loops, once its second lap has begun, and 0 until then.
+func (s *Source) Lap() time.Duration { return s.lapLength }
 
 // Run connects once and passes each frame to deliver, which must release it. With a frame comes the
 // share of a file that has been played, or 0 if that is unknown.
@@ -149,7 +167,7 @@ func (s *Source) Live() bool { return s.live }
 // It returns nil at the end of a sound file, and otherwise why it stopped. Running a live source again
 // reconnects, and its indexes carry on.
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
-	for lap := 0; ; lap++ {
+	for ; ; s.lap++ {
 		p := &playback{source: s, deliver: deliver}
 		err := p.run(ctx)
 		if s.live {
@@ -158,7 +176,7 @@ func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, prog
 		if !s.options.Loop || err != nil && (Reason(err) != failure.Damaged || s.clock.Frames == 0) {
 			return err
 		}
-		if err != nil && lap == 0 {
+		if err != nil && s.lap == 0 {
 			s.options.Log.Warn("looping over what can be read", "cause", err)
 		}
 		s.index = 0

@@ -107,12 +107,12 @@ func sizeOf(frame chain.Frame) string {
 	return fmt.Sprintf("%dx%d", width, height)
 }
 
-func (s *Stream) reportEnd(cause error) {
+func (s *Stream) reportEnd(cause error, why *string) {
 	s.journal.Flush()
 	total, _ := s.counts()
 	event := status.Event{Event: "ended"}
 	details := []any{"messages", total.Published, meter.Attr(total.Dropped)}
-	if why := s.why.Load(); why != nil {
+	if why != nil {
 		event.Stopped = *why
 		details = append(details, "stopped", *why)
 	}

@@ -23,10 +23,11 @@ type feeder struct {
 	// next is the index of the first frame that has not been counted. A file that is opened again carries on there.
 	next int64
 	// intervals has, for each output, the first 1/fps of time played that has had no frame.
-	intervals []int
-	played    time.Duration
-	isWanted  bool // a frame is on its way from the decoder
-	delivered int64
+	intervals   []int
+	played      time.Duration
+	isWanted    bool // a frame is on its way from the decoder
+	delivered   int64
+	hasCaughtUp bool // with a bookmark
 
 	format tensor.Format
 	epoch  int64
@@ -52,7 +53,13 @@ func (f *feeder) open() (err error) {
 	if f.intervals == nil || f.settings.Loop {
 		f.intervals = make([]int, len(f.outputs))
 	}
+	if f.settings.Loop && f.hasCaughtUp { // its time played starts again
+		f.resumed = nil
+	}
 	options := f.settings.Ingest()
+	if f.resumed != nil {
+		f.resume(&options)
+	}
 	if f.options.Export {
 		options.Pace, options.Lossless = false, true
 	}
@@ -73,6 +80,7 @@ func (f *feeder) feed(ctx context.Context) error {
 		f.dropForAll(meter.Failed, 1)
 	}
 	f.isWanted = false
+	f.noteReading()
 	return f.blameDevice(err)
 }
 
@@ -106,9 +114,11 @@ func (f *feeder) skip(index int64, betweenKeyframes bool) {
 		return
 	}
 	f.next = index + 1
-	if betweenKeyframes {
+	switch {
+	case f.isCatchingUp():
+	case betweenKeyframes:
 		f.dropForAll(meter.Keyframes, 1)
-	} else {
+	default:
 		f.dropForAll(meter.FPS, 1)
 	}
 }
@@ -140,21 +150,27 @@ func (f *feeder) interval(output int) (interval int, isDue bool) {
 // wants leaves a frame that is due to be counted when it is delivered, since it may yet fail.
 func (f *feeder) wants(index int64, played time.Duration) bool {
 	f.played = played
+	f.isWanted = false
 	for i := range f.outputs {
-		if _, isDue := f.interval(i); isDue && !f.isRepeat(index) {
+		if _, isDue := f.interval(i); isDue && f.needs(i, played) && !f.isRepeat(index) {
 			f.isWanted = true
-			return true
+			f.hasCaughtUp = f.hasCaughtUp || !f.isPublished(i, index)
 		}
 	}
-	f.skip(index, false)
-	return false
+	if !f.isWanted {
+		f.skip(index, false)
+	}
+	return f.isWanted
 }
 
 func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
 	f.isWanted = false
 	f.next = decoded.Index + 1
-	f.delivered++
-	f.received.Add(1)
+	f.noteReading()
+	if !f.isCatchingUp() {
+		f.delivered++
+		f.received.Add(1)
+	}
 	if decoded.Format != f.format {
 		f.format = decoded.Format
 		f.epoch++
@@ -175,12 +191,26 @@ func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
 	for i, o := range f.outputs {
 		interval, isDue := f.interval(i)
 		if !isDue {
-			o.Meter.Drop(meter.FPS, 1)
+			f.countNotDue(o)
 			continue
 		}
 		f.intervals[i] = interval + 1
-		users.Add(1)
-		o.Offer(frame)
+		if !f.isPublished(i, decoded.Index) {
+			users.Add(1)
+			o.Offer(frame)
+			continue
+		}
+		if f.needs(i, f.played) {
+			o.Replay(frame)
+		}
+		f.countNotDue(o)
+	}
+}
+
+// countNotDue is also for a frame that a predecessor had published for this output, but not for another.
+func (f *feeder) countNotDue(o *chain.Output) {
+	if !f.isCatchingUp() {
+		o.Meter.Drop(meter.FPS, 1)
 	}
 }
 

@@ -24,6 +24,8 @@ var errInterrupted = errors.New("interrupted before its end")
 type Stream struct {
 	// OnSent, if set, hears how many messages have been sent and what share of a file that is. Outputs call it at once.
 	OnSent func(count uint64, progress float64)
+	// OnLastFrame, if set, hears that a file has been published to its end, before any event says so.
+	OnLastFrame func()
 
 	options  *Options
 	settings settings.Stream
@@ -32,10 +34,12 @@ type Stream struct {
 	run      string
 	threads  int
 	outputs  []*chain.Output
-	stop     func()        // ends the source
-	settled  chan struct{} // wakes who waits for the outputs to be idle
+	stop     func()           // ends the source
+	settled  chan struct{}    // wakes who waits for the outputs to be idle
+	resumed  []chain.Position // of each output, if it carries on after a bookmark
 
 	vitals     vitals
+	reading    reading
 	formats    formats
 	lease      atomic.Uint64
 	why        atomic.Pointer[string]
@@ -83,7 +87,10 @@ func (s *Stream) Run(ctx context.Context) error {
 		finishes = append(finishes, o.Start(ctx))
 	}
 	supervisor := newSupervisor(s)
-	sourceErr := supervisor.run(playing)
+	var sourceErr error
+	if !s.reading.hasEnded.Load() {
+		sourceErr = supervisor.run(playing)
+	}
 	for _, o := range s.outputs {
 		o.Close()
 	}
@@ -92,6 +99,11 @@ func (s *Stream) Run(ctx context.Context) error {
 		errs = append(errs, finish())
 	}
 	stopWatching()
+	if s.reading.hasEnded.Load() {
+		s.vitals.enter(status.Ended, nil)
+		s.log.Info("the file had ended before, so it is not played again")
+		return nil
+	}
 
 	errs = append(errs, sourceErr)
 	err := cmp.Or(errs...)
@@ -104,7 +116,13 @@ func (s *Stream) Run(ctx context.Context) error {
 	case err != nil || supervisor.wasCutShort:
 		err = errInterrupted
 	}
-	s.reportEnd(err)
+	isWhole := err == nil && ctx.Err() == nil
+	if isWhole && s.OnLastFrame != nil {
+		s.OnLastFrame()
+	}
+	why := s.why.Load()
+	s.reportEnd(err, why)
+	s.reading.hasEnded.Store(isWhole && why == nil)
 	return err
 }
 

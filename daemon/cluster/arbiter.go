@@ -40,6 +40,9 @@ func (in inputs) equals(other inputs) bool {
 func (a *arbiter) run(ctx context.Context) {
 	for ticks := time.Tick(pollInterval); ctx.Err() == nil; <-ticks {
 		err := a.step(ctx)
+		if err == nil {
+			err = a.forgetRemoved(ctx)
+		}
 		if err != nil {
 			a.readAt = time.Time{}
 		}

@@ -38,6 +38,7 @@ type peer struct {
 	*beat
 	heard    time.Time
 	starting map[string]bool
+	isCalled bool // the beat came through the store
 }
 
 // An id becomes a token of a subject.
@@ -62,14 +63,21 @@ func parseBeat(text []byte) *peer {
 
 // receiveBeat takes this node's own beats too. While those come back, another's silence is the other's.
 func (m *Member) receiveBeat(message *nats.Msg) {
-	p := parseBeat(message.Data)
-	if p == nil {
-		return
+	if p := parseBeat(message.Data); p != nil {
+		m.hear(p)
 	}
+}
+
+func (m *Member) hear(p *peer) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	p.heard = time.Now()
 	last, known := m.peers[p.ID]
+	if p.isCalled && known && !last.isCalled && p.heard.Sub(last.heard) <= callAfter {
+		return // its beats come again
+	}
+	delete(m.missedCalls, p.ID)
+	m.noteCalled(p, last)
 	if p.ID == m.id && (!known || p.heard.Sub(last.heard) > freshFor) {
 		m.listeningSince = p.heard
 	}
@@ -110,15 +118,18 @@ func (m *Member) liveMembers(now time.Time) (members map[string]*beat, sure bool
 	for id := range m.table.Members {
 		p := m.peers[id]
 		isSilent := p == nil || now.Sub(p.heard) > deadAfter
-		if p == nil && listened <= deadAfter || isSilent && m.isHeardElsewhere(id, now) {
+		mayLive := isSilent && (m.missedCalls[id] < callsToMiss || m.isHeardElsewhere(id, now))
+		if p == nil && listened <= deadAfter || mayLive {
 			return nil, false
 		}
 	}
 	for id, p := range m.peers {
+		// A node that has left is no longer called, so its last answer does not say that it has.
+		isCurrent := !p.isCalled || id == m.id
 		switch silence := now.Sub(p.heard); {
 		case min(silence, listened) > deadAfter:
 			delete(m.peers, id)
-		case !p.Leaving && (m.table.has(id) || p.Ready && silence <= freshFor):
+		case !p.Leaving && (m.table.has(id) || p.Ready && isCurrent && silence <= freshFor):
 			members[id] = p.beat
 		}
 	}

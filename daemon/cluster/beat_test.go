@@ -11,6 +11,7 @@ func TestANodeThatWasPutOutBlamesNobodyForItsSilence(t *testing.T) {
 	m := &Member{id: "a", listeningSince: now.Add(-time.Hour)}
 	m.table = &table{Serial: 1, Members: map[string]entry{"a": {}, "b": {}}}
 	m.peers = map[string]*peer{"a": {beat: &beat{ID: "a", Ready: true}, heard: now}}
+	m.missedCalls = map[string]int{"b": callsToMiss}
 	if members, sure := m.liveMembers(now); !sure || len(members) != 1 {
 		t.Fatalf("while it is cut off it finds %v, %v", members, sure)
 	}
@@ -29,6 +30,7 @@ func TestANodeThatAnotherHearsIsNotPutOut(t *testing.T) {
 	m.table = &table{Members: map[string]entry{"a": {}, "b": {}, "c": {}}}
 	silent := &peer{beat: &beat{}, heard: now.Add(-2 * deadAfter)}
 	m.peers = map[string]*peer{"a": {beat: &beat{}, heard: now}, "b": {beat: witness, heard: now}, "c": silent}
+	m.missedCalls = map[string]int{"c": callsToMiss}
 	if members, sure := m.liveMembers(now); sure {
 		t.Errorf("it would leave only %v", members)
 	}

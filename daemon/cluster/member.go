@@ -31,6 +31,8 @@ type Options struct {
 	Replicas           int
 	// HasStarted reports whether a stream has played or failed here under a lease.
 	HasStarted func(stream string, lease uint64) bool
+	// IsFile reports whether a stream that runs here has a bookmark, at which its successor is going to carry on.
+	IsFile func(stream string) bool
 }
 
 // Offer is what a node can run.
@@ -49,13 +51,14 @@ type Duty struct{ Lease, Serial uint64 }
 type Member struct {
 	options Options
 	conn    *nats.Conn
+	keys    keys
 	id      string
 	changes chan Duties
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	mutex          sync.Mutex
-	own            beat
+	own, sent      beat
 	reloaded       time.Time
 	peers          map[string]*peer
 	listeningSince time.Time
@@ -64,12 +67,17 @@ type Member struct {
 	storeErr       error
 	duties         Duties
 	moved          map[string]time.Time // when each duty was found to be another's
+	missedCalls    map[string]int       // in a row, of each member that is not heard
+	removed        map[string]time.Time // the streams whose marks are to be forgotten, and since when
+	callWarnings   rate.Sometimes
 }
 
 // Join takes part in a cluster until Close. It does not wait for NATS.
 func Join(conn *nats.Conn, options Options, offer Offer) (*Member, error) {
 	m := &Member{options: options, conn: conn, id: rand.Text(), changes: make(chan Duties, 1)}
 	m.peers, m.table = map[string]*peer{}, &table{}
+	m.missedCalls, m.removed = map[string]int{}, map[string]time.Time{}
+	m.callWarnings.Interval = time.Hour
 	m.own = beat{ID: m.id, Node: options.Node, Config: offer.Config, Offers: offer.Units}
 	if _, err := conn.Subscribe(m.Subject("beat"), m.receiveBeat); err != nil {
 		return nil, err
@@ -77,7 +85,10 @@ func Join(conn *nats.Conn, options Options, offer Offer) (*Member, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
 	a := &arbiter{Member: m, store: newStore(conn, options), warnings: rate.Sometimes{Interval: time.Minute}}
+	m.keys = a.store.keys
+	calls := &rollCall{Member: m, answers: map[string]uint64{}}
 	m.running.Go(func() { a.run(ctx) })
+	m.running.Go(func() { calls.run(ctx) })
 	m.running.Go(func() { m.sendBeats(ctx) })
 	return m, nil
 }
@@ -102,6 +113,9 @@ func (m *Member) Offer(offer Offer) {
 	}
 	m.own.Config, m.own.Offers = offer.Config, offer.Units
 	m.own.Edition++
+	for _, stream := range slices.Concat(offer.Units...) {
+		delete(m.removed, stream)
+	}
 }
 
 // sendBeats follows the table and beats, whatever the store is doing.
@@ -137,7 +151,7 @@ func (m *Member) review(now time.Time) beat {
 		if slices.ContainsFunc(together, isStarting) {
 			next.Starting = append(next.Starting, i)
 		}
-		// An owner goes on until there is a newer one that plays.
+		// An owner goes on until there is a newer one that plays. With a file, the newer one waits for it to stop.
 		for _, stream := range together {
 			if held[stream] != 0 || m.duties[stream].Lease == 0 {
 				continue
@@ -147,12 +161,13 @@ func (m *Member) review(now time.Time) beat {
 			if !isTaken || moved[stream].IsZero() {
 				moved[stream] = now
 			}
-			if !isTaken || !m.plays(stream, successor) && now.Sub(moved[stream]) < maxOverlap {
+			mayOverlap := now.Sub(moved[stream]) < maxOverlap && !m.options.IsFile(stream)
+			if !isTaken || mayOverlap && !m.plays(stream, successor) {
 				duties[stream] = m.duties[stream]
 			}
 		}
 	}
-	m.moved = moved
+	m.moved, m.sent = moved, next
 	if !maps.Equal(duties, m.duties) {
 		select {
 		case <-m.changes:
@@ -202,6 +217,7 @@ func (m *Member) Close() {
 type View struct {
 	Nodes    map[string]Node   // by id
 	Owners   map[string]string // the id for each stream that has one
+	Unheard  []string          // the names of the nodes whose beats come only through the store
 	Joined   bool
 	StoreErr error
 }
@@ -218,12 +234,16 @@ func (m *Member) View() View {
 		node := Node{Name: entry.Node}
 		if p := m.peers[id]; p != nil && time.Since(p.heard) <= freshFor {
 			node.Config = p.Config
+			if p.isCalled {
+				view.Unheard = append(view.Unheard, entry.Node)
+			}
 		}
 		view.Nodes[id] = node
 	}
 	for stream, lease := range m.leases {
 		view.Owners[stream] = lease.owner
 	}
+	slices.Sort(view.Unheard)
 	_, view.Joined = view.Nodes[m.id]
 	view.Nodes[m.id] = Node{m.own.Node, m.own.Config}
 	return view

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/streamd-io/streamd/daemon/cluster"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/sink"
@@ -32,6 +33,8 @@ const (
 type Roster struct {
 	// Ended wakes that goroutine.
 	Ended chan struct{}
+	// Cluster, if set before any stream starts, keeps the bookmarks of files.
+	Cluster *cluster.Member
 
 	group     *pipeline.Group
 	publisher *sink.NATS
@@ -57,6 +60,9 @@ type Entry struct {
 	done      chan struct{}
 	err       error // once done
 	isToRetry bool
+	// These are for a cluster.
+	mayBeFile    atomic.Bool
+	isSuperseded atomic.Bool // another node has claimed its file
 }
 
 // IsDone reports whether the stream is over.
@@ -89,6 +95,21 @@ func (r *Roster) HasStarted(name string, lease uint64) bool {
 	return e != nil && e.Lease() == lease && e.HasStarted()
 }
 
+// IsFile reports whether a stream has a bookmark in a cluster, or is about to.
+func (r *Roster) IsFile(name string) bool {
+	e := r.Find(name)
+	if e == nil || !e.mayBeFile.Load() {
+		return false
+	}
+	_, isFile := e.Bookmark()
+	return isFile
+}
+
+// HasSuperseded reports whether a file has stopped because another node has claimed it.
+func (r *Roster) HasSuperseded() bool {
+	return r.Cluster != nil && slices.ContainsFunc(r.All(), func(e *Entry) bool { return e.isSuperseded.Load() })
+}
+
 // RetryFailed has the next Set start the streams that have failed again, since their cause may have passed.
 func (r *Roster) RetryFailed() {
 	for _, e := range r.All() {
@@ -99,12 +120,13 @@ func (r *Roster) RetryFailed() {
 // Set leaves alone each stream that already runs as ordered. It stops the others, and then starts what is missing.
 // The known streams are those of the config.
 func (r *Roster) Set(ctx context.Context, orders []pipeline.Order, known map[string]bool) (started, stopped int) {
-	leaving, ordered := map[*Entry]string{}, map[string]bool{}
+	leaving, ordered, changed := map[*Entry]string{}, map[string]bool{}, map[string]bool{}
 	var missing []pipeline.Order
 	for _, order := range orders {
 		ordered[order.Name] = true
 		e := r.Find(order.Name)
-		if e != nil && e.Settings().Fingerprint == order.Fingerprint && !e.isToRetry {
+		changed[order.Name] = e != nil && e.Settings().Fingerprint != order.Fingerprint
+		if e != nil && !changed[order.Name] && !e.isToRetry && !e.isSuperseded.Load() {
 			e.Expect(order.Expect)
 			e.Renew(order)
 			continue
@@ -123,8 +145,10 @@ func (r *Roster) Set(ctx context.Context, orders []pipeline.Order, known map[str
 	}
 	r.dismiss(ctx, leaving)
 	if ctx.Err() == nil {
-		for _, s := range r.group.Add(missing, len(orders)) {
-			r.Start(s)
+		streams := r.group.Add(missing, len(orders))
+		claims := newBatchClaims(streams)
+		for _, s := range streams {
+			r.start(s, changed[s.Settings().Name], claims)
 		}
 	}
 	return len(missing), len(leaving)
@@ -133,7 +157,9 @@ func (r *Roster) Set(ctx context.Context, orders []pipeline.Order, known map[str
 // dismiss lists a stream that has a successor until that takes its place, so that it is never missing from a scrape.
 func (r *Roster) dismiss(ctx context.Context, leaving map[*Entry]string) {
 	for e, why := range leaving {
-		e.WillStop(why)
+		if !e.isSuperseded.Load() {
+			e.WillStop(why)
+		}
 		e.stop()
 	}
 	ctx, cancel := context.WithTimeout(ctx, drainLimit)
@@ -155,7 +181,9 @@ func (r *Roster) dismiss(ctx context.Context, leaving map[*Entry]string) {
 }
 
 // Start runs a stream of its group.
-func (r *Roster) Start(s *pipeline.Stream) {
+func (r *Roster) Start(s *pipeline.Stream) { r.start(s, true, nil) }
+
+func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims) {
 	ctx, stop := context.WithCancel(context.Background())
 	e := &Entry{Stream: s, stop: stop, done: make(chan struct{})}
 	r.mutex.Lock()
@@ -163,7 +191,13 @@ func (r *Roster) Start(s *pipeline.Stream) {
 	r.mutex.Unlock()
 	r.running.Go(func() {
 		defer stop()
-		e.err = r.play(ctx, s)
+		var bookmarks *keeper
+		if r.Cluster != nil && mayBeFile(s.Settings()) {
+			e.mayBeFile.Store(true)
+			bookmarks = r.newKeeper(ctx, e, playsAnew)
+		}
+		claims.await(s)
+		bookmarks.during(func() { e.err = r.play(ctx, s) })
 		if errors.Is(e.err, plan.ErrDeviceLost) {
 			r.lost.Store(true)
 			r.onLost()
@@ -173,6 +207,7 @@ func (r *Roster) Start(s *pipeline.Stream) {
 		case r.Ended <- struct{}{}:
 		default:
 		}
+		bookmarks.keep(ctx, false) // the store may have been away at the end, or be lost later
 	})
 }
 

@@ -112,9 +112,11 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	o.chain = chain{Options: &b.options, log: log, run: owner.Run, route: owner.Settings.Route(keys)}
 	o.Levels = sync.OnceValues(keys.Pipeline.Levels)
 	o.failedAt.Store(math.MaxInt64)
+	o.cutAt.Store(math.MaxInt64)
 	o.warnings.Interval = time.Minute
 	if keys.Motion != nil {
-		o.filters = append(o.filters, o.gate())
+		o.gate = &gate{output: o}
+		o.filters = append(o.filters, node{work: o.gate.judge})
 	}
 	o.passes = newPasses(o)
 	o.nodes = o.passes.nodes()

@@ -5,31 +5,47 @@ import (
 	"github.com/streamd-io/streamd/stages/motion"
 )
 
-// gate returns the node that ends the frames of a still scene.
-func (o *Output) gate() node {
-	var gate *motion.Gate
-	var connection int64
-	return node{work: func(it *item) error {
-		// A file that is opened again carries on where it was, unless it loops.
-		startsAfresh := it.frame.Connection != connection && (it.frame.Live || o.owner.Settings.Loop)
-		if gate == nil || startsAfresh {
-			gate = &motion.Gate{Settings: *o.Motion}
-			connection = it.frame.Connection
-		}
-		var sketch *motion.Sketch
-		err := o.try(it, func() (err error) {
-			sketch, err = it.frame.Sketch()
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if it.frame.Live && o.Meter.IsHeldUp() {
-			gate.Open()
-		}
-		if !gate.Passes(sketch, it.frame.Played) {
-			return meter.Motion
-		}
-		return nil
-	}}
+// gate ends the frames of a still scene. It runs on the goroutine that offers them.
+type gate struct {
+	output     *Output
+	motion     *motion.Gate
+	connection int64
+}
+
+// sketch also starts afresh with a new connection. A file that is opened again carries on, unless it loops.
+func (g *gate) sketch(it *item) (sketch *motion.Sketch, err error) {
+	o := g.output
+	startsAfresh := it.frame.Connection != g.connection && (it.frame.Live || o.owner.Settings.Loop)
+	if g.motion == nil || startsAfresh {
+		g.motion = &motion.Gate{Settings: *o.Motion}
+		g.connection = it.frame.Connection
+	}
+	err = o.try(it, func() (err error) {
+		sketch, err = it.frame.Sketch()
+		return err
+	})
+	return sketch, err
+}
+
+func (g *gate) judge(it *item) error {
+	sketch, err := g.sketch(it)
+	if err != nil {
+		return err
+	}
+	if it.frame.Live && g.output.Meter.IsHeldUp() {
+		g.motion.Open()
+	}
+	passes := g.motion.Passes(sketch, it.frame.Played)
+	it.position.Motion = g.motion.Memory()
+	if !passes {
+		return meter.Motion
+	}
+	return nil
+}
+
+// replay leaves a device that keeps failing to the first frame that is judged.
+func (g *gate) replay(frame Frame, memory motion.Memory) {
+	if sketch, err := g.sketch(&item{frame: frame, output: g.output}); err == nil {
+		g.motion.Replay(sketch, frame.Played, memory)
+	}
 }

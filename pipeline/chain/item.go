@@ -42,6 +42,7 @@ type item struct {
 	// These are of a frame.
 	frame    Frame
 	output   *Output
+	position Position  // of the output, once it is settled
 	serial   int64     // its place among the output's items
 	queued   time.Time // in the mailbox, and then in a batch
 	job      *plan.Job // while it is in the passes
@@ -69,7 +70,7 @@ func (it *item) isLive() bool {
 
 // followsFailure reports whether each of its frames is of a file that has lost an earlier one, which none may follow.
 func (it *item) followsFailure() bool {
-	isWanted := func(each *item) bool { return each.frame.Live || each.serial <= each.output.failedAt.Load() }
+	isWanted := func(each *item) bool { return each.frame.Live || each.serial <= each.output.firstLost() }
 	return !slices.ContainsFunc(it.frames(), isWanted)
 }
 
@@ -81,6 +82,7 @@ func (it *item) arrivedBefore(limit int64) bool {
 func (it *item) end(err error) {
 	if it.output != nil {
 		it.output.judge(it, err)
+		it.output.cut(it, err)
 	}
 	it.err = cmp.Or(it.err, err)
 }

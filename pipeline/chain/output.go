@@ -37,8 +37,10 @@ type Output struct {
 
 	chain
 	failure
+	progress
 	owner   *Owner
 	filters []node // that see every frame, on the goroutine that offers it
+	gate    *gate  // if it has motion
 	mailbox *mailbox
 	passes  *passes
 	member  *member // if it feeds a batch
@@ -56,6 +58,7 @@ func (o *Output) Offer(frame Frame) {
 	o.pending.Add(1)
 	it := &item{frame: frame, output: o, serial: o.offered}
 	it.Frame = frame.Frame
+	it.position = Position{Next: frame.Index + 1, Played: frame.Played}
 	for i := range o.filters {
 		o.filters[i].process(it)
 	}
@@ -174,6 +177,7 @@ func (o *Output) settle(it *item) {
 	if it.hasImage && it.serial < failedAt && !errors.Is(it.err, meter.Failed) {
 		o.owner.OnPassed(o, it.frame, it.plan)
 	}
+	o.advance(it)
 	it.free()
 	if it.batch != nil {
 		o.member.batch.release(it.batch)

@@ -3,7 +3,9 @@ package settings
 import (
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/streamd-io/streamd/internal/framerate"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/stages/motion"
@@ -43,6 +45,11 @@ func (o *Output) Named(problem string) string {
 		return problem
 	}
 	return o.Label() + ": " + problem
+}
+
+// IsDue reports whether an output's fps keeps a frame, given the time of the one before.
+func (o *Output) IsDue(before, played time.Duration) bool {
+	return o.FPS == nil || framerate.Interval(played, *o.FPS) > framerate.Interval(before, *o.FPS)
 }
 
 // Allows reports whether an output's fps lets it reach a rate.

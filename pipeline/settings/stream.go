@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/framerate"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/sink"
 )
@@ -52,8 +51,7 @@ func (s *Stream) AwaitsSubscribers() bool { return !s.Loop || !s.Pace }
 // isDue reports whether any output's 1/fps has ended between two frames.
 func (s *Stream) isDue(before, played time.Duration) bool {
 	for i := range s.Outputs {
-		fps := *s.Outputs[i].FPS
-		if framerate.Interval(played, fps) > framerate.Interval(before, fps) {
+		if s.Outputs[i].IsDue(before, played) {
 			return true
 		}
 	}

@@ -20,11 +20,14 @@ type Gate struct {
 	enough    int // changed cells
 	clocks    clocks
 
-	passed, heldUntil time.Duration
+	passed, heldUntil   time.Duration
+	judged, longestStep time.Duration // the last frame's time, and the most between two
 }
 
 // Passes reports whether a frame differs from the last that passed, or is due for another reason.
 func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
+	g.longestStep = max(g.longestStep, played-g.judged)
+	g.judged = played
 	if s.format != g.format {
 		g.layOut(s)
 		return g.pass(s, played)

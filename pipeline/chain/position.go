@@ -1,0 +1,81 @@
+package chain
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamd-io/streamd/pipeline/meter"
+	"github.com/streamd-io/streamd/stages/motion"
+)
+
+// Position is the frame of a file up to which an output has done all its work. It is part of a stored format.
+type Position struct {
+	// Next is one more than the frame's index, and 0 if there is no such frame.
+	Next int64 `json:"next"`
+	// Played tells the laps of a loop apart.
+	Played time.Duration `json:"played_ns"`
+	Motion motion.Memory `json:"motion,omitzero"`
+}
+
+// Covers reports whether a frame is the position's own or an earlier one.
+func (p Position) Covers(index int64, played time.Duration) bool {
+	return played < p.Played || played == p.Played && index < p.Next
+}
+
+// progress is how far an output has come in a file.
+type progress struct {
+	resumed Position
+	cutAt   atomic.Int64 // the serial of the first item that a stop has cost it
+
+	positionMutex sync.Mutex
+	position      Position
+}
+
+// Resume has an output carry on after a position. It must come before the first frame.
+func (o *Output) Resume(p Position) {
+	o.resumed = p
+	o.setPosition(p)
+}
+
+// Replay shows the output's motion gate a frame that its position covers. It does not take the frame over.
+func (o *Output) Replay(frame Frame) {
+	if o.gate != nil {
+		o.gate.replay(frame, o.resumed.Motion)
+	}
+}
+
+// Position returns where a successor would carry on.
+func (o *Output) Position() Position {
+	o.positionMutex.Lock()
+	defer o.positionMutex.Unlock()
+	return o.position
+}
+
+func (o *Output) setPosition(p Position) {
+	o.positionMutex.Lock()
+	defer o.positionMutex.Unlock()
+	o.position = p
+}
+
+// firstLost returns the serial of a file's first item that is lost, which none may follow.
+func (o *Output) firstLost() int64 { return min(o.failedAt.Load(), o.cutAt.Load()) }
+
+// cut notes an item that has ended while its output is being stopped. A successor starts with that frame.
+func (o *Output) cut(it *item, err error) {
+	if it.frame.Live || o.Export || o.ctx.Err() == nil || errors.Is(err, meter.Motion) {
+		return
+	}
+	o.positionMutex.Lock()
+	defer o.positionMutex.Unlock()
+	o.cutAt.Store(min(o.cutAt.Load(), it.serial))
+}
+
+// advance moves the position on to an item that is being settled.
+func (o *Output) advance(it *item) {
+	hasOvertaken := it.queued.IsZero() && o.pending.Load() > 1 // the gate has ended it before the mailbox
+	if !it.frame.Live && !hasOvertaken && it.serial < o.firstLost() {
+		o.setPosition(it.position)
+	}
+}
