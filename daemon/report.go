@@ -69,6 +69,7 @@ func (d *daemon) ownReport() status.Report {
 	if cause := d.NotReady(); cause != "" {
 		node.Problems = append(node.Problems, cause)
 	}
+	node.Problems = append(node.Problems, d.link.Problems()...)
 	if cfg.err != nil {
 		const problem = "the config file is bad, and the last good one is in force: "
 		node.Problems = append(node.Problems, problem+secret.Hide(cfg.err.Error()))

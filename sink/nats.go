@@ -3,35 +3,39 @@ package sink
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/natsconn"
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
 // patience is how long a server may keep us waiting before it counts as gone.
 const patience = 5 * time.Second
 
-// persistence has a connection made again for ever.
+// persistence has a connection that has failed given up soon, and made again.
 var persistence = []nats.Option{
-	nats.MaxReconnects(-1), nats.ReconnectWait(500 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+	nats.ReconnectWait(500 * time.Millisecond), nats.NoCallbacksAfterClientClose(),
 	nats.FlusherTimeout(patience), nats.ReconnectOnFlusherError(), nats.PingInterval(patience),
-	nats.NoCallbacksAfterClientClose(),
 }
 
 // NATS publishes messages. It reconnects for ever, and holds nothing back for later, when it would be stale.
 type NATS struct {
-	conn   *nats.Conn
+	conn   *natsconn.Conn
 	prefix string
 	store  *wire.Store
-	pulse  *pulse
+	pulse  pulse
+	stalls stalls
+
+	mutex   sync.Mutex
+	senders map[string]*sender // by subject
 }
 
 // Connect starts to connect. A server that is not up yet is no error; one that refuses us is.
@@ -41,13 +45,14 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 	complain := func(_ *nats.Conn, err error) {
 		complaints.Do(func() { slog.Warn("NATS reports an error", "cause", err) })
 	}
-	pulse := &pulse{}
+	n := &NATS{prefix: prefix, senders: map[string]*sender{}}
 	connected := func(conn *nats.Conn) {
-		pulse.beats.Store(true)
+		n.stalls.noteServer(conn)
+		n.pulse.beats.Store(true)
 		slog.Info("connected to NATS", "max_payload", conn.MaxPayload())
 	}
 	lost := func(_ *nats.Conn, err error) {
-		pulse.beats.Store(false)
+		n.pulse.stop()
 		slog.Warn("lost the connection to NATS; retrying", "cause", err)
 	}
 	options = slices.Concat(persistence, []nats.Option{
@@ -55,18 +60,22 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { complain(conn, err) }),
 		nats.DisconnectErrHandler(lost),
 	}, options)
-	conn, err := nats.Connect(url, options...)
+	conn, err := natsconn.Connect(url, options...)
 	if isOutage(err) {
 		complaints.Do(func() { slog.Warn("NATS is unreachable; retrying", "url", url, "cause", err) })
-		conn, err = nats.Connect(url, append(options, nats.RetryOnFailedConnect(true), nats.ConnectHandler(connected))...)
+		options = append(options, nats.RetryOnFailedConnect(true), nats.ConnectHandler(connected))
+		conn, err = natsconn.Connect(url, options...)
 	}
 	if err != nil {
 		return nil, err
 	}
-	pulse.beats.Store(conn.IsConnected())
-	go pulse.watch(conn)
-	store, err := wire.NewStore(conn, prefix+".bodies", budget)
-	return &NATS{conn, prefix, store, pulse}, err
+	n.conn = conn
+	n.stalls.noteServer(conn.Conn)
+	n.pulse.beats.Store(conn.IsConnected())
+	go n.pulse.watch(conn.Conn, func() { n.stalls.note("requests and replies") })
+	go n.sweep()
+	n.store, err = wire.NewStore(conn.Conn, prefix+".bodies", budget)
+	return n, err
 }
 
 func isOutage(err error) bool {
@@ -80,25 +89,31 @@ func isOutage(err error) bool {
 // Connected reports whether a server is there and answers. It never waits.
 func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
 
-// Wire returns the connection, and the store of its bodies.
-func (n *NATS) Wire() (*nats.Conn, *wire.Store) { return n.conn, n.store }
+// Problems says what a server that is there refuses, or is slow to take.
+func (n *NATS) Problems() []string { return append(n.conn.Refusals(), n.stalls.problems()...) }
 
-// Send publishes a message.
+// Wire returns the connection, and the store of its bodies.
+func (n *NATS) Wire() (*nats.Conn, *wire.Store) { return n.conn.Conn, n.store }
+
+// Send publishes a message, and returns once the server has taken it.
+// Its error is wire.ErrUnavailable if trying again can help, and also natsconn.ErrRefused if that needs a permission.
 func (n *NATS) Send(route Route, m wire.Message) error {
-	return n.publish(n.prefix+"."+route.Subject, m, wire.Published)
+	s := n.senderOf(n.prefix + "." + route.Subject)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.send(m)
 }
 
-func (n *NATS) publish(subject string, m wire.Message, retention wire.Retention) error {
+// reply leaves a failure to the asker's timeout.
+func (n *NATS) reply(request *nats.Msg, m wire.Message) {
 	if !n.Connected() {
-		return wire.ErrUnavailable
+		return
 	}
-	message := &nats.Msg{Subject: subject, Header: m.Header()}
-	drop := n.store.Attach(message, m.Body, retention)
+	message := &nats.Msg{Subject: request.Reply, Header: m.Header()}
+	drop := n.store.Attach(message, m.Body, wire.Answer)
 	if err := n.conn.PublishMsg(message); err != nil {
 		drop()
-		return fmt.Errorf("%w: %w", wire.ErrUnavailable, err)
 	}
-	return nil
 }
 
 // Answer replies to requests on a subject with what get returns, until the function that it returns is called.
@@ -110,7 +125,7 @@ func (n *NATS) Answer(subject string, get func() (wire.Message, error)) (stop fu
 		if m, err := get(); err != nil {
 			_ = wire.Refuse(request, err)
 		} else {
-			_ = n.publish(request.Reply, m, wire.Answer) // the asker has a timeout
+			n.reply(request, m)
 		}
 	})
 	if err != nil {
@@ -126,6 +141,7 @@ func (n *NATS) Linger(ctx context.Context) { n.store.Linger(ctx, 2*time.Second) 
 // Close waits until the server has what was sent, and disconnects.
 func (n *NATS) Close() {
 	defer n.store.Close()
+	defer n.closeSenders(0)
 	if n.conn.IsConnected() {
 		if err := n.conn.FlushTimeout(patience); err != nil {
 			slog.Warn("NATS may not have received the last messages", "cause", err)

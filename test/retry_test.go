@@ -41,7 +41,7 @@ func TestEventsGetThroughWhileTheTensorsConnectionIsBlocked(t *testing.T) {
 	p := startDaemon(t, text, proxy.URL, camera.URL)
 	camera.Viewer()
 	camera.Send(0, 0)
-	p.awaitHealth("disconnected")
+	p.await("holds up messages")
 	p.terminate()
 	for event := ""; event != "ended"; {
 		event = fromJSON[status.Event](t, events().Data).Event

@@ -13,6 +13,7 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/grace"
+	"github.com/streamd-io/streamd/internal/natsconn"
 	"github.com/streamd-io/streamd/sink"
 )
 
@@ -73,6 +74,14 @@ func (l *Link) connect(cfg config.NATS, route, eventsRoute nats.Option) (err err
 	return err
 }
 
+// Problems says what goes wrong although the server answers.
+func (l *Link) Problems() []string {
+	if !l.Connected() {
+		return nil
+	}
+	return append(l.NATS.Problems(), l.Events.Problems()...)
+}
+
 // Close sends what is left, and disconnects.
 func (l *Link) Close() {
 	var closing sync.WaitGroup
@@ -106,9 +115,12 @@ func ConnectControl(ctx context.Context, cfg config.NATS) (*nats.Conn, error) {
 	complain := func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		complaints.Do(func() { slog.Warn("NATS reports an error on the cluster's connection", "cause", err) })
 	}
-	return nats.Connect(cfg.URL, append(options,
+	conn, err := natsconn.Connect(cfg.URL, append(options,
 		nats.Name("streamd control"), nats.SetCustomDialer(dialer{grace.After(ctx, stopGrace)}), nats.ErrorHandler(complain),
-		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
-		nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort(),
+		nats.RetryOnFailedConnect(true), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1),
 		nats.PingInterval(controlPatience), nats.FlusherTimeout(2*controlPatience))...)
+	if err != nil {
+		return nil, err
+	}
+	return conn.Conn, nil
 }

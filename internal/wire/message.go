@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -9,14 +10,20 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// ErrUnavailable means that a message was not sent because NATS cannot be reached just now.
-var ErrUnavailable = errors.New("NATS is unreachable")
+var (
+	// ErrUnavailable means that a message was not sent because NATS cannot be reached just now.
+	ErrUnavailable = errors.New("NATS is unreachable")
+	// ErrUnconfirmed is ErrUnavailable for a message that may arrive all the same. Sending it again waits on, and
+	// repeats it only if its connection has been lost.
+	ErrUnconfirmed = fmt.Errorf("%w, and has not confirmed the message", ErrUnavailable)
+)
 
 // Message is a body and what it says of itself.
 type Message struct {
 	tensor.Metadata
 	Body  Body
 	JSON  bool   // the body is that, not safetensors
+	Live  bool   // it is a camera's, and will not be sent again
 	Lease uint64 // of its stream, in a cluster
 	Flow  string // where its readers report to, if its file waits for them
 }

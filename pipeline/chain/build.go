@@ -37,8 +37,8 @@ type Options struct {
 	Export bool
 	// Limit ends each output after this many messages, unless it is 0.
 	Limit uint64
-	// Patience is how long a file's frame is sent again while its model answers nobody, or only others.
-	// It is a minute if zero.
+	// Patience is how long a file's frame is sent again while its model answers nobody, or only others,
+	// or while the server refuses it. It is a minute if zero.
 	Patience time.Duration
 	// MaxHoldUp is how long a camera's frame may wait behind a message that NATS is slow to take. It is a second if zero.
 	MaxHoldUp time.Duration

@@ -58,6 +58,8 @@ type chain struct {
 	route sink.Route
 	pool  *sink.Pool
 	nodes []node
+	// refusal is set while the server's permissions forbid its route.
+	refusal atomic.Pointer[string]
 	// readers makes a file wait for those of the route, if the chain publishes.
 	readers *flow.Flow
 	// model is the one that its items go to, if there is any. A camera's frame is chosen once that has a turn for it.

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -229,12 +230,14 @@ func (o *Output) Status() status.Output {
 	if bound := o.passes.bound.Load(); bound != nil {
 		report.Plan = o.Describe(bound)
 	}
-	pool := o.pool
+	pool, refusal := o.pool, o.refusal.Load()
 	if o.member != nil {
-		pool = o.member.batch.pool
+		pool, refusal = o.member.batch.pool, cmp.Or(refusal, o.member.batch.refusal.Load())
 	}
 	if err := o.Err(); err != nil {
 		report.Problem = err.Error()
+	} else if refusal != nil {
+		report.Problem = "no frame gets through: " + *refusal
 	} else if err := pool.Problem(); err != nil && report.Problem == "" {
 		report.Problem = err.Error()
 	}

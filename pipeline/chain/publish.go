@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/grace"
+	"github.com/streamd-io/streamd/internal/natsconn"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/tensor"
@@ -32,11 +33,17 @@ func (p *publisher) publish(it *item) error {
 	if err != nil {
 		return err
 	}
+	message.Live = it.isLive()
 	err = wire.ErrUnavailable
 	if !slices.ContainsFunc(it.frames(), p.isStale) {
 		err = p.send(it, message)
 	}
-	for errors.Is(err, wire.ErrUnavailable) && !it.isLive() && p.ctx.Err() == nil {
+	for allowed := time.Now(); errors.Is(err, wire.ErrUnavailable) && !it.isLive() && p.ctx.Err() == nil; {
+		if !errors.Is(err, natsconn.ErrRefused) {
+			allowed = time.Now()
+		} else if time.Since(allowed) >= p.Patience {
+			break
+		}
 		if it.shed(meter.NATS, (*item).isLive) {
 			if err := p.repack(it); err != nil {
 				return err
@@ -47,7 +54,7 @@ func (p *publisher) publish(it *item) error {
 		grace.Sleep(p.ctx, publishAgainAfter)
 		err = p.send(it, message)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, wire.ErrUnconfirmed) { // no two messages may arrive with one seq
 		p.seq++
 	}
 	return err
@@ -64,7 +71,7 @@ func (p *publisher) send(it *item, message wire.Message) error {
 	if p.seq == 0 && slices.ContainsFunc(it.frames(), isFirstOfFile) && !p.Flows.HasSubscribers() {
 		return wire.ErrUnavailable
 	}
-	send := func(m wire.Message) error { return p.Sink.Send(p.route, m) }
+	send := func(m wire.Message) error { return p.noteRefusal(p.Sink.Send(p.route, m)) }
 	if !slices.ContainsFunc(it.frames(), (*item).mustBeRead) {
 		return send(message)
 	}
@@ -76,6 +83,16 @@ func (p *publisher) send(it *item, message wire.Message) error {
 		}
 	}
 	return p.readers.Send(p.ctx, message, hold, send)
+}
+
+// noteRefusal keeps the outcome of a message for the status, if it is a want of permission, and returns it.
+func (c *chain) noteRefusal(err error) error {
+	if errors.Is(err, natsconn.ErrRefused) {
+		c.refusal.Store(new(err.Error()))
+	} else {
+		c.refusal.Store(nil)
+	}
+	return err
 }
 
 // mustBeRead reports whether a frame's message waits for slow readers: a file's results do, and all of an unpaced file.
