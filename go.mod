@@ -2,6 +2,9 @@ module github.com/streamd-io/streamd
 
 go 1.26.8
 
+// Many cameras make themselves a certificate with a negative serial number.
+godebug x509negativeserial=1
+
 require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/asticode/go-astiav v0.42.0

@@ -37,13 +37,13 @@ func (s *Source) withLogin() (o demux.Options, err error) {
 
 // connect also settles whether the source is live.
 func (s *Source) connect(ctx context.Context, o demux.Options) (demux.Input, *av.Track, error) {
-	open := demux.OpenContainer
+	open := opener(demux.OpenContainer)
 	if o.Kind == location.RTSP && !s.options.RTSPByFFmpeg {
 		open = s.rtsp.Open
 	} else if o.IsSequence() {
 		open = demux.OpenSequence
 	}
-	in, t, err := open(ctx, o)
+	in, t, err := open.followingRedirects(ctx, o)
 	switch {
 	case errors.Is(err, av.ErrUnknownProtocol):
 		s.live = false // no retry can help

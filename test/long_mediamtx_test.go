@@ -59,9 +59,12 @@ webrtc: false, srt: false, paths: {all_others: {}}}`,
 
 	const login, query = "username: viewer, password: 'p@ss#+'", "?user=viewer&pass=p%40ss%23%2B"
 	sources := map[string]string{
-		"rtmp":      fmt.Sprintf("source: 'rtmp://%s/h264%s'", at["rtmp"], query),
-		"rtmp-hevc": fmt.Sprintf("source: 'rtmp://%s/hevc%s'", at["rtmp"], query),
-		"rtmps":     fmt.Sprintf("source: 'rtmps://%s/h264%s'", at["rtmps"], query),
+		"rtmp":       fmt.Sprintf("source: 'rtmp://%s/h264%s'", at["rtmp"], query),
+		"rtmp-hevc":  fmt.Sprintf("source: 'rtmp://%s/hevc%s'", at["rtmp"], query),
+		"rtmps":      fmt.Sprintf("source: 'rtmps://%s/h264%s'", at["rtmps"], query),
+		"tls-ffmpeg": fmt.Sprintf("source: 'rtsps://%s/h264', %s, rtsp_client: ffmpeg", at["rtsps"], login),
+		"tunnel": fmt.Sprintf("source: 'rtsp://%s/h264', %s, rtsp_client: ffmpeg, ffmpeg_options: {rtsp_transport: http}",
+			at["rtsp"], login),
 		"broadcast": fmt.Sprintf("source: 'udp://%s?localaddr=127.0.0.1'", at["broadcast"]),
 	}
 	for codec := range footage {

@@ -70,6 +70,8 @@ func (l Logged) Explain(err error) error {
 	}
 	said := func(words string) bool { return strings.Contains(l.FirstError, words) }
 	switch ofSystem := failure.OfSystem(syscall.Errno(-code)); {
+	case l.Redirect != nil:
+		return l.Redirect
 	case l.TooLarge != nil:
 		return l.TooLarge
 	case l.BadOption != "":
@@ -89,12 +91,10 @@ func (l Logged) Explain(err error) error {
 			"the server's answer ended too soon; an MP4 with its index at the end needs a server that takes Range requests")
 	case said("Failed to resolve hostname"):
 		return failure.ErrUnknownHost
-	case said("certificate verify failed"):
-		return failure.ErrCertificate
 	case said("Incorrect username"), said("No credentials set"):
 		return failure.ErrUnauthorized
 	case said("not on whitelist"):
-		return failure.New(failure.Forbidden, "it refers to a local file or to a protocol that it may not use")
+		return failure.ErrProtocol
 	case code == ErrInvalidData, code == ErrEnd:
 		return failure.ErrNotVideo
 	case ofSystem != nil:

@@ -38,7 +38,7 @@ func NewContainer(ctx context.Context) *Container {
 
 func (c *Container) c() *C.AVFormatContext { return *inner[C.AVFormatContext](&c.format) }
 
-var tlsOptions = []string{"tls_verify", "ca_file", "cafile", "cert_file", "key_file", "verifyhost"}
+var proxyOptions = []string{"http_proxy", "tls_verify"}
 
 // Open reads the header, and returns the options that it had no use for. With polls, Read gives ErrAgain at once.
 func (c *Container) Open(target string, options map[string]string, polls bool) (unused map[string]string, err error) {
@@ -47,10 +47,10 @@ func (c *Container) Open(target string, options map[string]string, polls bool) (
 		return nil, failure.New(failure.BadOption,
 			"the option f names no format that this FFmpeg reads; `ffmpeg -demuxers` lists them")
 	}
-	options, tls := maps.Clone(options), maps.Clone(options)
+	options, proxy := maps.Clone(options), maps.Clone(options)
 	delete(options, FormatOption)
-	maps.DeleteFunc(tls, func(name, _ string) bool { return !slices.Contains(tlsOptions, name) })
-	c.opener.options = cDictionary(tls)
+	maps.DeleteFunc(proxy, func(name, _ string) bool { return !slices.Contains(proxyOptions, name) })
+	c.opener.options = cDictionary(proxy)
 
 	// AllocFormatContext enters it in a global map, where it would stay if opening failed.
 	*inner[C.AVFormatContext](&c.format) = C.avformat_alloc_context()

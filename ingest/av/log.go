@@ -55,15 +55,18 @@ func streamdLogFFmpeg(line *C.char) {
 
 // Logged has what FFmpeg says only in its log.
 type Logged struct {
-	CutShort     bool // a Matroska file or an HTTP answer ended too soon
-	UnsizedEnd   bool // an HTTP answer of no stated length ended, which FFmpeg takes for an error
-	PacketsLost  bool // its RTP reader met a gap
-	SegmentLost  bool // a playlist went on without one
-	PlaylistLost bool // it could not be loaded again
-	Restarted    bool // a playlist has begun again, and FFmpeg would wait until it is back where it was
-	DemuxerError bool
-	CounterGaps  []CounterGap
-	TooLarge     error
+	CutShort      bool  // a Matroska file or an HTTP answer ended too soon
+	UnsizedEnd    bool  // an HTTP answer of no stated length ended, which FFmpeg takes for an error
+	PacketsLost   bool  // its RTP reader met a gap
+	SegmentLost   bool  // a playlist went on without one
+	SegmentFailed bool  // DASH could not open one, which may also lie past the end or be still to come
+	PlaylistLost  bool  // it could not be loaded again
+	Restarted     bool  // a playlist has begun again, and FFmpeg would wait until it is back where it was
+	Forbidden     bool  // a DASH manifest names a protocol that it may not use, and FFmpeg was stopped
+	Redirect      error // an RTSP server's, at which FFmpeg was stopped
+	DemuxerError  bool
+	CounterGaps   []CounterGap
+	TooLarge      error
 
 	BadOption, FirstError string
 }
@@ -86,7 +89,11 @@ func (c LogCapture) During(call func() error) (Logged, error) {
 		CutShort: bool(raw.cut_short), UnsizedEnd: bool(raw.unsized_end), PacketsLost: bool(raw.packets_lost),
 		SegmentLost: bool(raw.segment_lost), PlaylistLost: bool(raw.playlist_lost), Restarted: bool(raw.restarted),
 		DemuxerError: bool(raw.demuxer_error), BadOption: C.GoString(&raw.bad_option[0]),
-		TooLarge: failure.CheckSize(int(raw.width), int(raw.height)),
+		TooLarge: failure.CheckSize(int(raw.width), int(raw.height)), Forbidden: bool(raw.forbidden),
+		SegmentFailed: bool(raw.segment_failed),
+	}
+	if raw.redirected {
+		logged.Redirect = failure.Redirect{Location: C.GoString(&raw.location[0])}
 	}
 	for _, gap := range raw.gaps[:raw.gap_count] {
 		logged.CounterGaps = append(logged.CounterGaps, CounterGap{int(gap.stream), int64(gap.position)})

@@ -10,11 +10,13 @@ typedef struct {
 // Logged is what one thread logged during one call. log.go says what the flags mean.
 typedef struct {
     bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
+    bool redirected, forbidden, segment_failed;
     unsigned width, height; // of a picture that was refused
     int gap_count;
     CounterGap gaps[32];
     char bad_option[64];
     char first_error[256];
+    char location[4096];
     char lines[2048];
 } Logged;
 
@@ -26,7 +28,7 @@ typedef struct {
 
 void streamd_install_log(void);
 Logged *streamd_start_capture(void);
-bool streamd_playlist_restarted(void);
+bool streamd_must_stop(void);
 // The signs are the decoder's opaque, for the caller to free.
 void streamd_watch(AVCodecContext *decoder);
 Signs streamd_take_signs(AVCodecContext *decoder);

@@ -3,7 +3,7 @@
 
 static int interrupted(void *opener) {
     const AVIOInterruptCB *interrupt = &((Opener *)opener)->interrupt;
-    return streamd_playlist_restarted() || interrupt->callback(interrupt->opaque);
+    return streamd_must_stop() || interrupt->callback(interrupt->opaque);
 }
 
 static void replace_segment(Opener *opener, AVIOContext *old, AVIOContext *with) {
@@ -28,7 +28,7 @@ int streamd_take_cut(Opener *opener) {
     return cut;
 }
 
-// A playlist opens its segments without the TLS options that it was opened with, and so would verify nothing.
+// A playlist hands the options for its proxy on to its segments only if it came by HTTP itself.
 static int open_io(AVFormatContext *format, AVIOContext **io, const char *url, int flags, AVDictionary **options) {
     Opener *opener = format->opaque;
     AVDictionary *own = NULL;

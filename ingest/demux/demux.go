@@ -1,6 +1,7 @@
 package demux
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/gateway"
 	"github.com/streamd-io/streamd/ingest/nal"
 )
 
@@ -21,6 +23,8 @@ type Demuxer struct {
 	ctx       context.Context
 	options   Options
 	container *av.Container
+	gateway   *gateway.Session
+	refusal   error             // of a server that a playlist names, which ends the reading
 	unused    map[string]string // of the user's options
 	stream    av.Stream
 	track     *av.Track // the caller's to free
@@ -52,6 +56,10 @@ func (d *Demuxer) next() (*av.Packet, error) {
 		})
 		logged.CutShort = d.container.TakeCut() || logged.CutShort
 		d.losses.note(logged)
+		unreached := d.takeUnreached(logged)
+		if isRefusal(unreached) {
+			d.refusal = unreached
+		}
 		if broken := d.playlistFault(logged, err); broken != nil {
 			if err == nil {
 				p.Free()
@@ -75,7 +83,7 @@ func (d *Demuxer) next() (*av.Packet, error) {
 		case errors.Is(err, av.ErrInvalidData):
 			return nil, err
 		default:
-			return nil, logged.Explain(err)
+			return nil, cmp.Or(unreached, logged.Explain(err))
 		}
 	}
 }
@@ -83,6 +91,8 @@ func (d *Demuxer) next() (*av.Packet, error) {
 // playlistFault returns why a read must not be trusted, though FFmpeg would go on.
 func (d *Demuxer) playlistFault(logged av.Logged, readErr error) error {
 	switch isLive := d.live && d.isPlaylist(); {
+	case d.refusal != nil:
+		return d.refusal
 	case logged.Restarted:
 		return failure.New(failure.Disconnected, "the playlist has begun again")
 	case logged.CutShort && isLive:
@@ -172,4 +182,5 @@ func (d *Demuxer) Close() {
 		d.container.Close()
 		return nil
 	})
+	d.gateway.Close()
 }

@@ -23,15 +23,16 @@ var errSegment = errors.New("a segment is missing or incomplete")
 
 // losses is what a demuxer knows of the holes in its stream.
 type losses struct {
-	gaps        []av.CounterGap // that no packet has been read past
-	rtpLost     bool            // since the last packet
-	suspect     bool            // the packet before was corrupt
-	skipped     bool            // the demuxer has passed over bytes that it could not read
-	hasSkipped  bool            // it has ever done so, perhaps while the streams were examined
-	segmentLost bool            // and the gap is still to come
-	damage      error           // what a file's end will be reported as
-	unsizedEnd  bool            // the server has sent all, and did not say how much that would be
-	position    int64           // of the last packet
+	gaps          []av.CounterGap // that no packet has been read past
+	rtpLost       bool            // since the last packet
+	suspect       bool            // the packet before was corrupt
+	skipped       bool            // the demuxer has passed over bytes that it could not read
+	hasSkipped    bool            // it has ever done so, perhaps while the streams were examined
+	segmentLost   bool            // and the gap is still to come
+	segmentFailed bool            // which is a loss only if a gap follows
+	damage        error           // what a file's end will be reported as
+	unsizedEnd    bool            // the server has sent all, and did not say how much that would be
+	position      int64           // of the last packet
 
 	dts, period int64
 	steady      int
@@ -40,6 +41,7 @@ type losses struct {
 func (l *losses) note(logged av.Logged) {
 	l.gaps = append(l.gaps, logged.CounterGaps...)
 	l.segmentLost = l.segmentLost || logged.SegmentLost
+	l.segmentFailed = l.segmentFailed || logged.SegmentFailed
 	l.unsizedEnd = l.unsizedEnd || logged.UnsizedEnd
 	if logged.DemuxerError {
 		l.skipped, l.hasSkipped = true, true
@@ -92,6 +94,9 @@ func (d *Demuxer) findGap(p *av.Packet, clockSkips bool) (broken bool) {
 		l.gaps = nil
 		if d.live || l.damage == nil {
 			p.Unmark(av.Corrupt)
+		}
+		if l.segmentFailed && clockSkips && p.Is(av.Key) {
+			l.segmentFailed, l.segmentLost, l.damage = false, true, errSegment
 		}
 		broken = l.segmentLost && clockSkips
 		l.segmentLost = l.segmentLost && !broken

@@ -20,9 +20,6 @@ import (
 // UDPBufferBytes is room for a keyframe.
 const UDPBufferBytes = 4 << 20
 
-// What comes from the network may refer to these, and so never to a local file.
-const remoteProtocols = "http,https,httpproxy,tcp,tls,udp,rtp,srtp,crypto,data,ffrtmphttp,ffrtmpcrypt"
-
 // Input is an open source of video packets.
 type Input interface {
 	// Read returns the next packet, which the caller frees, or io.EOF.
@@ -50,6 +47,10 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	queue := NewBacklog(ctx, o.Lossless)
 	d := newDemuxer(queue.Context, o)
 	logged, err := o.Log.During(d.openAndExamine)
+	unreached := d.takeUnreached(logged)
+	if isRefusal(unreached) {
+		err = unreached
+	}
 	if err == nil {
 		logged.CutShort = logged.CutShort || d.container.TakeCut()
 		err = d.start(logged)
@@ -57,8 +58,11 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	if err != nil {
 		d.Close()
 		queue.Close()
+		if unreached != nil {
+			return nil, nil, unreached
+		}
 		hungUp := errors.Is(err, av.ErrEnd) || errors.Is(err, av.ErrIO) && logged.FirstError == ""
-		if hungUp && o.Kind != location.File && o.Kind != location.Web {
+		if hungUp && logged.Redirect == nil && o.Kind != location.File && o.Kind != location.Web {
 			return nil, nil, failure.ErrDisconnected
 		}
 		return nil, nil, logged.Explain(err)
@@ -158,7 +162,17 @@ func (d *Demuxer) open() (err error) {
 		}
 	}
 	target, options := o.forFFmpeg()
-	d.unused, err = d.container.Open(target, options, o.Kind == location.Camera) // a wait for it cannot be interrupted
+	if d.gateway, err = o.confine(d.ctx, options); err != nil {
+		return err
+	}
+	polls := o.Kind == location.Camera // a wait for it cannot be interrupted
+	err = d.gateway.During(func() (err error) {
+		d.unused, err = d.container.Open(target, options, polls)
+		return err
+	})
+	if err == nil {
+		d.gateway.CorrectUnused(d.unused, o.FFmpeg)
+	}
 	maps.DeleteFunc(d.unused, func(name, _ string) bool {
 		_, given := o.FFmpeg[name]
 		return !given
@@ -188,12 +202,8 @@ func (o Options) forFFmpeg() (target string, options map[string]string) {
 		options["pattern_type"] = "none"
 	default:
 		target = o.URL.String()
-		options["protocol_whitelist"] = remoteProtocols + "," + o.URL.Scheme
 		options["overrun_nonfatal"], options["buffer_size"] = "1", strconv.Itoa(UDPBufferBytes)
 		options["rtmp_enhanced_codecs"] = "hvc1,av01,vp09" // without which a server offers only H.264
-		if !o.SkipTLSVerify {
-			options["tls_verify"] = "1"
-		}
 	}
 	if o.Kind == location.RTSP {
 		options["allowed_media_types"], options["rtsp_transport"] = "video", o.RTSPTransport

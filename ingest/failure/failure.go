@@ -2,9 +2,11 @@
 package failure
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"syscall"
 
 	"github.com/streamd-io/streamd/tensor"
@@ -39,9 +41,21 @@ var (
 	ErrDisconnected = New(Disconnected, "the source ended the stream")
 	ErrNoAnswer     = New(Unreachable, "the host does not answer; check its address, its power and the network")
 	ErrUnknownHost  = New(Unreachable, "the host's name cannot be resolved; check its spelling, or write its address")
+	ErrProtocol     = New(Forbidden, "it refers to a local file or to a protocol that it may not use")
 	ErrCertificate  = New(Certificate,
 		"the server's certificate is not trusted; name its authority in SSL_CERT_FILE, or set tls_verify to false")
+	ErrCertificateName = New(Certificate, "the server's certificate is not trusted: it is for another name or address; "+
+		"put the name that it has in the URL, or set tls_verify to false")
+	ErrCertificateDate = New(Certificate, "the server's certificate is not trusted: it has expired or is not valid yet; "+
+		"check both clocks, and renew it or set tls_verify to false")
+	ErrLoginElsewhere = New(Unauthorized, "it leads to another host or port, or away from TLS, and is refused there; "+
+		"the login goes only to the server in the source's URL, so name the other server there if the login is for it")
 )
+
+// Redirect is an RTSP server's answer that the stream is elsewhere.
+type Redirect struct{ Location string }
+
+func (Redirect) Error() string { return "the server redirects" }
 
 type failure struct {
 	reason string
@@ -99,6 +113,30 @@ func OfSystem(err error) error {
 		return New(Busy, "%w; another program has it open", errno)
 	default:
 		return nil
+	}
+}
+
+// OfNetwork returns nil for an error that is not one of connecting, of TLS or of the system.
+func OfNetwork(err error) error {
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case Reason(err) != Other:
+		return err
+	case errors.As(err, new(*net.DNSError)):
+		return ErrUnknownHost
+	case errors.As(err, &tls.RecordHeaderError{}):
+		return New(Refused, "the server does not speak TLS on this port; try the URL without the s of its scheme")
+	case OfSystem(err) != nil:
+		return OfSystem(err)
+	case !isNetwork:
+		return nil
+	case network.Timeout():
+		return ErrNoAnswer
+	case network.Op == "remote error":
+		return New(Refused, "the server refuses the connection (%v); it may want a certificate, or TLS below 1.2",
+			network.Err)
+	default:
+		return New(Unreachable, "%v", network.Err) // without the local port, which differs each time
 	}
 }
 

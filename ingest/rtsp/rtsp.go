@@ -21,6 +21,7 @@ import (
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/demux"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/trust"
 )
 
 const (
@@ -98,12 +99,18 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	log := func(err error) { o.Log.Print("RTSP", err.Error()) }
 	client := &gortsplib.Client{
 		Scheme: url.Scheme, Host: url.Host, Protocol: &transport, UserAgent: "streamd",
-		TLSConfig:   &tls.Config{InsecureSkipVerify: o.SkipTLSVerify},
 		ReadTimeout: c.timeout, InitialUDPReadTimeout: c.timeout, WriteTimeout: c.timeout,
 		DialContext: dialUntil(queue.Context), ListenPacket: listenWithRoom,
 		OnPacketsLost: func(uint64) {}, // the assembler sees the gap
 		OnDecodeError: log, OnTransportSwitch: log,
 	}
+	if url.Scheme == "rtsps" {
+		var err error
+		if client.TLSConfig, err = (trust.Settings{SkipVerify: o.SkipTLSVerify}).Config(o.URL.Hostname()); err != nil {
+			return nil, err
+		}
+	}
+	redirect := holdRedirects(client)
 	if err := client.Start(); err != nil {
 		return nil, err
 	}
@@ -118,6 +125,9 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	})
 
 	session, _, err := client.Describe(url)
+	if location := redirect.Load(); err != nil && location != nil {
+		return nil, failure.Redirect{Location: *location}
+	}
 	if errors.Is(failure.OfSystem(err), failure.ErrDisconnected) {
 		return nil, failure.New(failure.Disconnected,
 			"the server hung up without an RTSP answer; check the port, and whether it takes rtsp:// or rtsps://")
@@ -154,6 +164,18 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	return video, err
 }
 
+// holdRedirects keeps a client from following one, and returns where its location will be.
+func holdRedirects(client *gortsplib.Client) *atomic.Pointer[string] {
+	var location atomic.Pointer[string]
+	client.OnResponse = func(answer *base.Response) {
+		if to := answer.Header["Location"]; answer.StatusCode/100 == 3 && len(to) > 0 {
+			location.Store(&to[0])
+			delete(answer.Header, "Location")
+		}
+	}
+	return &location
+}
+
 // dialUntil makes connections that close soon after ctx ends. gortsplib cannot interrupt a write or a TLS handshake.
 func dialUntil(ctx context.Context) func(context.Context, string, string) (net.Conn, error) {
 	return func(dialing context.Context, network, address string) (net.Conn, error) {
@@ -178,24 +200,15 @@ func listenWithRoom(network, address string) (net.PacketConn, error) {
 
 func explain(err error, o demux.Options) error {
 	status, isStatus := errors.AsType[liberrors.ErrClientBadStatusCode](err)
-	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
-	case failure.Reason(err) != failure.Other:
+	case failure.Reason(err) != failure.Other, errors.As(err, &failure.Redirect{}):
 		return err
 	case isStatus:
 		return failure.OfStatus(int(status.Code))
-	case errors.As(err, new(*net.DNSError)):
-		return failure.ErrUnknownHost
-	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return failure.ErrCertificate
 	case errors.As(err, &tls.RecordHeaderError{}):
 		return failure.New(failure.Refused, "the server does not speak TLS on this port; try rtsp://")
-	case failure.OfSystem(err) != nil:
-		return failure.OfSystem(err)
-	case isNetwork && network.Timeout():
-		return failure.ErrNoAnswer
-	case isNetwork:
-		return failure.New(failure.Unreachable, "%v", network.Err) // without the local port, which differs each time
+	case failure.OfNetwork(err) != nil:
+		return failure.OfNetwork(err)
 	default:
 		const message = "the answer is not RTSP that we can use; check the port, or try rtsp_client: ffmpeg (%.200s)"
 		return failure.New(failure.Unsupported, message, o.Log.Scrub(err.Error()))

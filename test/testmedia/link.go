@@ -113,8 +113,8 @@ type Certificate struct {
 	config        *tls.Config
 }
 
-// NewCertificate writes one.
-func NewCertificate(t testing.TB) *Certificate {
+// NewCertificate writes one, with any changes made to it.
+func NewCertificate(t testing.TB, changes ...func(*x509.Certificate)) *Certificate {
 	public, private, err := ed25519.GenerateKey(nil)
 	check(t, err)
 	template := &x509.Certificate{
@@ -122,6 +122,9 @@ func NewCertificate(t testing.TB) *Certificate {
 		IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = rand.Text()
+	for _, change := range changes {
+		change(template)
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	check(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
