@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 // cacheVersion rises with any change to what an index holds or to how it is made.
@@ -67,7 +68,7 @@ func (c *cache) store(v *video) {
 	data := slices.Concat(heading, sum[:], v.index) // a reader that meets half of it takes it for none
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
 		c.warning.Do(func() {
-			c.log.Warn("indexes cannot be cached, so the next start reads the videos again; set cache", "cause", err)
+			c.log.Warn("indexes cannot be cached, so the next start reads the videos again; set cache", "cause", secret.HidePath(err))
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"syscall"
 
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/shm"
 )
 
@@ -14,7 +15,7 @@ import (
 func (s *SharedMemory) Prepare(extents []Extent) error {
 	removed, err := shm.RemoveAbandoned(s.Folder, shm.Suffix)
 	if err != nil {
-		return fmt.Errorf("shm.folder: %w", err)
+		return fmt.Errorf("shm.folder: %w", secret.HidePath(err))
 	}
 	for _, path := range removed {
 		slog.Info("removed the shared memory of a daemon that has died", "path", path)
@@ -53,7 +54,7 @@ func (s *SharedMemory) newRing(slots, slotBytes int) (*shm.Ring, error) {
 		return nil, s.tooSmall(size)
 	}
 	if cause, is := errors.AsType[*fs.PathError](err); is && cause.Op == "open" {
-		return nil, fmt.Errorf("shm.folder: %w", err)
+		return nil, fmt.Errorf("shm.folder: %w", secret.HidePath(err))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("making %d bytes of shared memory in %s: %w", size, s.Folder, err)

@@ -65,7 +65,7 @@ func execute(args []string) error {
 		kong.Description("Turns cameras and video files into model-ready tensors on NATS."))
 	command, err := parser.Parse(args)
 	if err != nil {
-		return usagef("%s; see streamd --help", err)
+		return usagef("%s (see streamd --help)", explainUsage(err, parser))
 	}
 	line.Log.writeTo(os.Stderr)
 	ctx := untilSignal()

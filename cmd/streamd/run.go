@@ -15,6 +15,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/device"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
@@ -39,7 +40,7 @@ func (*runCommand) Help() string {
 func (c *runCommand) Run(ctx context.Context, log logFlags) error {
 	err := c.run(ctx, log)
 	if err != nil && c.Private {
-		greeting{Error: err.Error()}.print()
+		greeting{Error: secret.Hide(err.Error())}.print()
 	}
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"strconv"
+
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 func checkAddress(address string) error {
@@ -13,7 +15,7 @@ func checkAddress(address string) error {
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	if err != nil {
+	if err != nil || !secret.IsAddress(address) {
 		return errors.New("listen must be a host and a port, such as 127.0.0.1:9000")
 	}
 	return nil
@@ -38,5 +40,5 @@ func ListenError(what, address string, cause error, remedy string) error {
 	if system, is := errors.AsType[*os.SyscallError](cause); is {
 		cause = system.Err
 	}
-	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, address, cause, remedy)
+	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, secret.Address(address), cause, remedy)
 }

@@ -91,10 +91,13 @@ func explainRead(path string, err error) error {
 	if errors.Is(err, textfile.ErrTooLong) {
 		err = fmt.Errorf("it is over the limit of %d MiB for a config; a video goes after --source", maxFileBytes>>20)
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", secret.Path(path), err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if secret.Path(path) != path {
+		return fmt.Errorf("cannot read the config: %w", err)
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 func isWithinLimit(named strict.Node, what strict.Own) bool {

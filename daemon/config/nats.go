@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/strict"
 )
 
@@ -85,7 +86,8 @@ func (n *NATS) EmbeddedURL(address string) string {
 func checkServers(list string) error {
 	for server := range strings.SplitSeq(list, ",") {
 		parsed, err := url.Parse(strings.TrimSpace(server))
-		if err != nil || parsed.Host == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
+		isURL := err == nil && parsed.Host != "" && secret.IsAddress(parsed.Host)
+		if !isURL || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
 			return errors.New("url must be like nats://host:4222 or tls://host:4222, with commas between several; " +
 				"a password is safer in its own key")
 		}

@@ -30,6 +30,8 @@ type Location struct {
 	Kind Kind
 	Path string   // of a File or Camera, or the graph if Generated
 	URL  *url.URL // of the others
+
+	isFileName bool // as it was written
 }
 
 var (
@@ -37,8 +39,11 @@ var (
 	camera = regexp.MustCompile(`^/dev/(video\d+$|v4l/)`)
 	// A login that holds / ? or # parses, but as a host and a port.
 	brokenLogin = regexp.MustCompile(`(?s)^[^:]*://([^/?#]*:[^/?#]*[/?#]|[^/?#]*[/?#].*:).*@`)
-	// A URL that lacks its scheme or a slash reads as a path. This is all from its scheme, login or query on.
-	mistypedURL = regexp.MustCompile(`(?is)(\b(?:rtsps?|https?|rtmps?)(?:\\*:|//)).*|(:).*@.*|(?:\?|=.*&).*=.*`)
+	// A URL that lacks its scheme or a slash reads as a path.
+	mistypedURL = regexp.MustCompile(`(?is)\b(rtsps?|https?|rtmps?)(:|//)|:.*@|:\d+/|(\?|=.*&).*=`)
+	// A plain filter graph has no room for a URL or another key's line.
+	plainGraph = regexp.MustCompile(`^([\w=:,.;\[\]-]|\d/\d)*$`)
+	filterName = regexp.MustCompile(`^\w*`)
 )
 
 // Parse reads a source as the user wrote it. Its errors never repeat the text, which may hold a password.
@@ -54,7 +59,7 @@ func Parse(source string) (Location, error) {
 	case camera.MatchString(source):
 		return Location{Kind: Camera, Path: source}, nil
 	default:
-		return Location{Kind: File, Path: source}, nil
+		return Location{Kind: File, Path: source, isFileName: secret.IsFileName(source)}, nil
 	}
 }
 
@@ -63,9 +68,10 @@ func parseURL(source string) (Location, error) {
 	if err == nil && parsed.Scheme == "file" {
 		return Location{Kind: File, Path: parsed.Host + parsed.Path}, nil
 	}
-	if err != nil || parsed.Host == "" || brokenLogin.MatchString(source) {
-		return Location{}, errors.New("the source is not a valid URL; if its password holds / ? # % or a space, " +
-			"move it to the username and password keys, and write any other @ as %40")
+	if err != nil || parsed.Host == "" || !secret.IsAddress(parsed.Host) || brokenLogin.MatchString(source) {
+		return Location{}, errors.New("the source is not a valid URL; a login ends in @, and a port is a number; " +
+			"if its password holds / ? # % or a space, move it to the username and password keys, " +
+			"and write any other @ as %40")
 	}
 	// Left raw, these would end the URL in a request, and in the eyes of secret.Hide.
 	parsed.RawQuery = strings.NewReplacer(" ", "%20", `"`, "%22").Replace(parsed.RawQuery)
@@ -89,18 +95,21 @@ func (l Location) SeemsLive() bool {
 // IsMistypedURL reports whether a path was most likely meant as a URL.
 func IsMistypedURL(path string) bool { return mistypedURL.MatchString(path) }
 
-// String is safe to log.
+// String is safe to log: it has only what is known to be a path, a scheme or a host.
 func (l Location) String() string {
-	shownPath := mistypedURL.ReplaceAllString(l.Path, "${1}${2}"+secret.Mask)
 	switch {
+	case l.Kind == Generated && plainGraph.MatchString(l.Path):
+		return "lavfi:" + l.Path
 	case l.Kind == Generated:
-		return "lavfi:" + shownPath
+		return "lavfi:" + filterName.FindString(l.Path) + secret.Mask
+	case l.Kind == Camera && !strings.ContainsAny(l.Path, " \n"), l.isFileName:
+		return l.Path
 	case l.URL == nil:
-		return shownPath
+		return secret.Path(l.Path)
 	case l.URL.RequestURI() == "/":
-		return l.URL.Scheme + "://" + l.URL.Host
+		return l.URL.Scheme + "://" + secret.Address(l.URL.Host)
 	default: // many servers take a token or a password in the path
-		return l.URL.Scheme + "://" + l.URL.Host + "/" + secret.Mask
+		return l.URL.Scheme + "://" + secret.Address(l.URL.Host) + "/" + secret.Mask
 	}
 }
 
@@ -111,6 +120,15 @@ func (l Location) Scrubber(more ...string) func(string) string {
 		password, _ := u.User.Password()
 		query, _ := url.QueryUnescape(u.RawQuery)
 		known = append(known, u.User.String(), u.User.Username(), password, u.Path, u.EscapedPath(), u.RawQuery, query)
+		switch shown := secret.Address(u.Host); {
+		case shown == secret.Mask:
+			known = append(known, u.Host)
+		case shown != u.Host:
+			known = append(known, u.Port())
+		}
+	}
+	if l.Kind == Generated && !plainGraph.MatchString(l.Path) {
+		known = append(known, l.Path)
 	}
 	return func(text string) string { return secret.Hide(text, known...) }
 }

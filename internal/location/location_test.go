@@ -13,8 +13,13 @@ func TestKinds(t *testing.T) {
 		live  bool
 		shown string
 	}{
-		"clip 12:30 #1.mp4":                  {File, false, "clip 12:30 #1.mp4"},
-		"file:///videos/a%20b.mp4":           {File, false, "/videos/a b.mp4"},
+		"clip 12:30 #1.mp4":                  {File, false, "***"},
+		"file:///a%20b.mp4":                  {File, false, "/a b.mp4"},
+		"/videos/a b.mp4":                    {File, false, "/videos/a b.mp4"},
+		"missing.mp4":                        {File, false, "missing.mp4"},
+		"location.go":                        {File, false, "location.go"},
+		"../cam.example/token.mp4":           {File, false, "../***"},
+		"rtsp://admin:1234/main":             {RTSP, true, "rtsp://admin:***/***"},
 		"lavfi:testsrc2=rate=5":              {Generated, false, "lavfi:testsrc2=rate=5"},
 		"/dev/video0":                        {Camera, true, "/dev/video0"},
 		" RTSP://cam.example/main\r":         {RTSP, true, "rtsp://cam.example/***"},

@@ -1,6 +1,8 @@
 package secret
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,7 +32,7 @@ func Path(path string) string {
 	return known + Mask
 }
 
-// IsFileName reports whether a path can be shown without a look at the disk.
+// IsFileName reports whether a path, as the user wrote it, can be shown without a look at a disk that may hang.
 func IsFileName(path string) bool {
 	return filepath.IsAbs(path) && !strings.HasPrefix(path, "//") && fileName.MatchString(path)
 }
@@ -38,4 +40,13 @@ func IsFileName(path string) bool {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// HidePath returns an error whose text has of its path only what Path shows.
+func HidePath(err error) error {
+	failure, is := errors.AsType[*fs.PathError](err)
+	if !is {
+		return err
+	}
+	return errors.New(strings.Replace(err.Error(), failure.Op+" "+failure.Path, failure.Op+" "+Path(failure.Path), 1))
 }

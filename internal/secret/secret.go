@@ -23,13 +23,16 @@ var (
 	lateAt    = regexp.MustCompile(`.*[/?#].*@.*`)
 	login     = regexp.MustCompile(`.*@`)
 	pastHost  = regexp.MustCompile(`[/?#=].*[^':,.]`)
-	wordBreak = regexp.MustCompile(`[\s/?&=;]+`)
+	wordBreak = regexp.MustCompile(`[\s/?&=;:@,\\']+`)
+	// The second group is a host: of a URL, or in the error of a resolver.
+	anyHost = regexp.MustCompile(`(` + scheme + `(?:\*\*\*@)?|: lookup )([^\s/?#"',;)]*[^\s/?#"',;):.])`)
 )
 
 // Hide leaves of each URL in a text only its scheme and host, since paths hold tokens too.
 // It also removes the known secrets and each of their words, which a library or a server may quote alone.
 func Hide(text string, known ...string) string {
 	text = anyURL.ReplaceAllStringFunc(text, hideURL)
+	text = anyHost.ReplaceAllStringFunc(text, hideHost)
 	var words []string
 	for _, secret := range known {
 		words = append(words, secret)
@@ -50,4 +53,9 @@ func hideURL(url string) string {
 	rest := lateAt.ReplaceAllString(groups[2], Mask)
 	rest = login.ReplaceAllString(rest, Mask+"@")
 	return groups[1] + pastHost.ReplaceAllString(rest, "/"+Mask)
+}
+
+func hideHost(text string) string {
+	groups := anyHost.FindStringSubmatch(text)
+	return groups[1] + Address(groups[2])
 }

@@ -1,9 +1,7 @@
 package strict
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"reflect"
 	"regexp"
 	"strings"
@@ -36,11 +34,7 @@ func show(arg any) any {
 	case Own:
 		return arg
 	case error:
-		text := arg.Error()
-		if failure, is := errors.AsType[*fs.PathError](arg); is {
-			text = strings.Replace(text, failure.Op+" "+failure.Path, failure.Op+" "+secret.Path(failure.Path), 1)
-		}
-		return quoted.ReplaceAllString(text, secret.Mask)
+		return quoted.ReplaceAllString(secret.HidePath(arg).Error(), secret.Mask)
 	}
 	if value := reflect.ValueOf(arg); value.CanInt() || value.CanUint() || value.CanFloat() {
 		return arg
