@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -76,6 +77,11 @@ func (s *Stream) Bookmark() (b Bookmark, isFile bool) {
 	default:
 		return b, true
 	}
+}
+
+// AwaitReaders reports whether the clients that a file waits for get all that it has published before ctx ends.
+func (s *Stream) AwaitReaders(ctx context.Context) bool {
+	return !slices.ContainsFunc(s.outputs, func(o *chain.Output) bool { return !o.AwaitReaders(ctx) })
 }
 
 // resume makes a source leave out what a predecessor has published. It still counts and times every frame.

@@ -58,7 +58,7 @@ func (m *Member) fileKey(stream string) string { return "files." + m.options.Pre
 func (m *Member) Claim(ctx context.Context, stream string, lease func() uint64, begin func(Mark) Mark) (
 	*Claim, Mark, error,
 ) {
-	c := &Claim{member: m, stream: stream, lease: lease}
+	c := m.Reclaim(stream, lease)
 	warnings := rate.Sometimes{Interval: time.Minute}
 	for began := time.Now(); ctx.Err() == nil; grace.Sleep(ctx, pollInterval) {
 		found, err := c.read(ctx)
@@ -76,6 +76,12 @@ func (m *Member) Claim(ctx context.Context, stream string, lease func() uint64, 
 		}
 	}
 	return nil, Mark{}, ctx.Err()
+}
+
+// Reclaim is Claim for a stream that starts again on the same node, with no use for its mark. It never waits, so a
+// reload works while the store is away. The first Save finds out whether the file is still this node's.
+func (m *Member) Reclaim(stream string, lease func() uint64) *Claim {
+	return &Claim{member: m, stream: stream, lease: lease}
 }
 
 func (m *Member) isAlive(id string) bool {

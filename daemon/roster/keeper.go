@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -44,28 +45,37 @@ type keeper struct {
 
 // newKeeper returns once the stream has its predecessor's bookmark, unless it is to play anew. It is nil if ctx ends.
 func (r *Roster) newKeeper(ctx context.Context, e *Entry, playsAnew bool) *keeper {
-	first := cluster.Mark{Settings: settingsDigest(e.Settings()), Content: contentDigest(e.Settings().Location)}
-	claim, mark, err := r.Cluster.Claim(ctx, e.Settings().Name, e.Lease, func(found cluster.Mark) cluster.Mark {
-		mark := first
-		if !playsAnew && isOfSameFile(found, first) {
-			mark = found
+	k := &keeper{entry: e, publisher: r.publisher, due: make(chan struct{}, 1)}
+	k.warnings.Interval = time.Minute
+	k.saved = cluster.Mark{Settings: settingsDigest(e.Settings()), Content: contentDigest(e.Settings().Location)}
+	if playsAnew {
+		k.claim = r.Cluster.Reclaim(e.Settings().Name, e.Lease)
+		k.due <- struct{}{}
+	} else {
+		var err error
+		k.claim, k.saved, err = r.Cluster.Claim(ctx, e.Settings().Name, e.Lease, k.firstMark)
+		if err != nil {
+			return nil
 		}
-		if mark.Content == "" {
-			mark.Content = first.Content
-		}
-		mark.Held = !mark.Ended
-		return mark
-	})
-	if err != nil {
-		return nil
+		k.savedLease = e.Lease()
+		e.Resume(k.saved.Bookmark)
 	}
-	k := &keeper{entry: e, publisher: r.publisher, claim: claim, due: make(chan struct{}, 1), saved: mark}
-	k.savedLease, k.reconnects, k.warnings.Interval = e.Lease(), r.publisher.Reconnects(), time.Minute
-	e.Resume(mark.Bookmark)
+	k.reconnects = r.publisher.Reconnects()
 	e.OnSent = k.noteSent
 	// A node that has lost the file must not tell its readers that it is over.
 	e.OnLastFrame = func() { _ = k.save(ctx, true) }
 	return k
+}
+
+// firstMark takes over the bookmark that was found, if it is of this file and these settings.
+func (k *keeper) firstMark(found cluster.Mark) cluster.Mark {
+	mark := k.saved
+	if isOfSameFile(found, mark) {
+		mark.Bookmark = found.Bookmark
+		mark.Content = cmp.Or(mark.Content, found.Content)
+	}
+	mark.Held = !mark.Ended
+	return mark
 }
 
 func (k *keeper) noteSent(count uint64, _ float64) {
@@ -102,7 +112,7 @@ func (k *keeper) keep(ctx context.Context, isPlaying bool) {
 		case <-ticks:
 		case <-k.due:
 		}
-		_ = k.save(context.WithoutCancel(ctx), isPlaying) // the next one makes up for it
+		_ = k.save(ctx, isPlaying) // the next one makes up for it
 	}
 }
 
@@ -124,6 +134,12 @@ func (k *keeper) save(ctx context.Context, isPlaying bool) error {
 	mark.Bookmark, mark.Held = bookmark, isPlaying && isFile && !bookmark.Ended
 	if e.isSuperseded.Load() || lease == k.savedLease && reflect.DeepEqual(mark, k.saved) {
 		return nil
+	}
+	if isPlaying {
+		if !e.AwaitReaders(ctx) { // a body that they have yet to fetch would die with this node
+			return nil
+		}
+		ctx = context.WithoutCancel(ctx) // a write that is given up may still arrive, after the last
 	}
 	if !k.hasArrived() && !bookmark.Ended {
 		mark.Bookmark = k.saved.Bookmark

@@ -181,7 +181,7 @@ func (r *Roster) dismiss(ctx context.Context, leaving map[*Entry]string) {
 }
 
 // Start runs a stream of its group.
-func (r *Roster) Start(s *pipeline.Stream) { r.start(s, true, nil) }
+func (r *Roster) Start(s *pipeline.Stream) { r.start(s, false, nil) }
 
 func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims) {
 	ctx, stop := context.WithCancel(context.Background())

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -78,4 +79,9 @@ func (o *Output) advance(it *item) {
 	if !it.frame.Live && !hasOvertaken && it.serial < o.firstLost() {
 		o.setPosition(it.position)
 	}
+}
+
+// AwaitReaders reports whether the clients that a file waits for get all that it has published before ctx ends.
+func (o *Output) AwaitReaders(ctx context.Context) bool {
+	return o.readers.AwaitConfirmed(ctx) && (o.member == nil || o.member.batch.readers.AwaitConfirmed(ctx))
 }
