@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/tensor"
@@ -118,7 +120,7 @@ func (s *nms) check(node strict.Node) bool {
 // numbersOf returns the classes of a name or number, or records that there are none.
 func (s *nms) numbersOf(at strict.Node, class string) (numbers []int) {
 	for number, name := range s.Names {
-		if name == class {
+		if norm.NFC.String(name) == norm.NFC.String(class) { // macOS writes é as two characters
 			numbers = append(numbers, number)
 		}
 	}

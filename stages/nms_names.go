@@ -1,12 +1,12 @@
 package stages
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/textfile"
@@ -57,7 +57,7 @@ func (s *nms) readNames(node strict.Node) bool {
 		return false
 	}
 	bad := slices.IndexFunc(s.Names, func(name string) bool {
-		return name == "" || len(name) > maxNameBytes || strings.ContainsRune(name, utf8.RuneError)
+		return name == "" || len(name) > maxNameBytes || strings.ContainsAny(name, "\x00\ufffd")
 	})
 	if bad >= 0 {
 		at.Errorf("name %d must be 1 to %d bytes of UTF-8 text; "+
@@ -70,6 +70,9 @@ func readLines(path string) ([]string, error) {
 	text, err := textfile.Read(path, 2*maxClasses*maxNameBytes)
 	if errors.Is(err, textfile.ErrTooLong) {
 		return nil, fmt.Errorf("%w; there may be at most %d names, of %d bytes each", err, maxClasses, maxNameBytes)
+	}
+	if err == nil && len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("the file is empty; write one name a line")
 	}
 	lines := strings.Split(strings.TrimRight(string(text), " \t\n"), "\n")
 	for i := range lines {

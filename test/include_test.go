@@ -71,3 +71,19 @@ func TestAPipedConfigRunsAndFollowsWhatItIncludes(t *testing.T) {
 	listen(t, p.natsURL(), "streamd.frames.a")()
 	p.terminate()
 }
+
+func TestAClusterSharesIncludedStreamsDownToNone(t *testing.T) {
+	config := configFile(t, sharedConfig(jetStreamServer(t), "{}")+"include: '*.cam'")
+	a := startNode(t, config, "a", "")
+	b := startNode(t, config, "b", "")
+	a.awaitShares(map[string]int{"a": 0, "b": 0})
+	cameras := filepath.Join(filepath.Dir(config), "two.cam")
+	for range 2 {
+		replaceFile(t, cameras, "streams: {s1: {}, s2: {}}")
+		a.awaitShares(map[string]int{"a": 1, "b": 1})
+		must(t, os.Remove(cameras))
+		b.awaitShares(map[string]int{"a": 0, "b": 0})
+	}
+	a.terminate()
+	b.terminate()
+}

@@ -51,3 +51,17 @@ func TestANamesFileAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestANamesFileThatHoldsNoNamesIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for names, want := range map[string]string{"\r\n": "the file is empty", "c\x00a\x00r\x00": "bytes of UTF-8 text"} {
+		put(t, "names", names)
+		if got := streamNames(Parse("c.yaml", fmt.Appendf(nil, namesFrom, "names"))); !strings.Contains(got, want) {
+			t.Errorf("%q gives %s", names, got)
+		}
+	}
+}
+
+func TestAClassIsFoundHoweverItsAccentsAreComposed(t *testing.T) {
+	parsed(t, "c.yaml", "pipelines: {p: [detect: m, nms: {format: boxes, names: [cafe\u0301], classes: [caf\u00e9]}]}")
+}

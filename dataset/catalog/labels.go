@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/streamd-io/streamd/internal/typo"
 )
 
@@ -18,7 +20,7 @@ func label(entries []Entry, classes []string, r *report) (*Catalog, error) {
 	}
 	labels := make(map[string]int, len(classes))
 	for i, class := range slices.Backward(classes) {
-		labels[class] = i
+		labels[norm.NFC.String(class)] = i // macOS writes é as two characters
 	}
 	for i := range entries {
 		e := &entries[i]
@@ -26,14 +28,14 @@ func label(entries []Entry, classes []string, r *report) (*Catalog, error) {
 		if e.Class == "" || r.full() {
 			continue
 		}
-		label, known := labels[e.Class]
+		label, known := labels[norm.NFC.String(e.Class)]
 		if n, ok := wholeNumber(e.Class); ok && !known {
 			label, known = labels[strconv.Itoa(n)]
 		}
 		if !known {
 			advice := suggest(e.Class, classes)
 			r.addf(e.Line, "the class %s of %s is not in `classes`; %s", quote(e.Class), quote(e.Name), advice)
-			labels[e.Class] = 0 // once is enough
+			labels[norm.NFC.String(e.Class)] = 0 // once is enough
 			continue
 		}
 		e.Label, e.Class = label, classes[label]
@@ -54,7 +56,7 @@ func classesOf(entries []Entry) []string {
 	for class := range seen {
 		n, ok := wholeNumber(class)
 		if !ok {
-			return slices.Sorted(maps.Keys(seen))
+			return oneSpellingEach(slices.Sorted(maps.Keys(seen)))
 		}
 		count = max(count, n+1)
 	}
@@ -63,6 +65,17 @@ func classesOf(entries []Entry) []string {
 		classes = append(classes, strconv.Itoa(n))
 	}
 	return classes
+}
+
+// oneSpellingEach keeps the first of the names that differ only in how Unicode composes their accents.
+func oneSpellingEach(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		composed := norm.NFC.String(name)
+		repeated := seen[composed]
+		seen[composed] = true
+		return repeated
+	})
 }
 
 // wholeNumber also takes 03, as folders are numbered, and 3.0 or 3,0, as pandas and spreadsheets write integers.

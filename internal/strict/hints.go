@@ -10,10 +10,11 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// These come with text that is copied from a web page, a chat or a word processor.
+// These come with text that is copied from a web page, a chat, a word processor or a program.
 const (
 	pastedSpace = "there is a no-break space or an invisible character here; type a plain space instead"
 	pastedQuote = `typographic quotes are not YAML's; type " or ' instead`
+	slashedNote = "a comment starts with #, not with //"
 	pastedFence = "this is a Markdown fence; remove the lines that start with ```"
 
 	oddSpace = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}]`
@@ -25,6 +26,7 @@ var (
 	leadingOddQuote = regexp.MustCompile(`^` + oddQuote)
 	unquotedSpace   = regexp.MustCompile(`(?m)^[^#"'\n]*?(` + oddSpace + `)`)
 	quotedOddly     = regexp.MustCompile(`[:,\[{-] *` + oddQuote)
+	slashComment    = regexp.MustCompile(`(?m)^\s*//`)
 	fence           = regexp.MustCompile("^ *```")
 )
 
@@ -38,6 +40,8 @@ func (n Node) findMisreadings() {
 		n.Errorf(pastedSpace)
 	case plain && leadingOddQuote.MatchString(n.yaml.Value):
 		n.Errorf(pastedQuote)
+	case plain && strings.HasPrefix(n.yaml.Value, "// "):
+		n.Errorf(slashedNote)
 	}
 	for _, child := range n.yaml.Content {
 		Node{child, n.document}.findMisreadings()
@@ -88,6 +92,10 @@ func explain(err error, text []byte) (line, column int, cause string) {
 		return line, column, cause + usualCauses
 	case fence.Match(lines[line-1]):
 		return line, column, pastedFence
+	}
+	if found := slashComment.FindIndex(bytes.Join(lines[:line], nil)); found != nil {
+		line, column = placeOf(text, found[1]-len("//"))
+		return line, column, slashedNote
 	}
 	// The parser often notices such a space only some lines later.
 	if found := unquotedSpace.FindSubmatchIndex(bytes.Join(lines[:line], nil)); found != nil {
