@@ -22,7 +22,8 @@ var planted = []string{
 const plantedInEnvironment = "Qz7v,Kw9x"
 
 // anyPart finds four characters in a row of a secret, or all of the number.
-var anyPart = regexp.MustCompile(`(?i)qz7v|z7vk|7vkw|vkw9|kw9x|w9xj|9xjq|qzvk|zvkw|vkwx|kwxj|wxjq|xjq7|jq7f|[^.\d]02718`)
+var anyPart = regexp.MustCompile(
+	`(?i)qz7v|z7vk|7vkw|vkw9|kw9x|w9xj|9xjq|qzvk|zvkw|vkwx|kwxj|wxjq|xjq7|jq7f|[^.\d]02718`)
 
 // secretConfigs have SECRET wherever one belongs, and ADDRESS for a server.
 var secretConfigs = []string{`nats:
