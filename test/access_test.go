@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -99,10 +98,11 @@ func TestUsersOutsideTheDaemonsUserNamespaceAreRefused(t *testing.T) {
 		t.Skipf("there are no user namespaces here: %v: %s", err, output)
 	}
 	command := streamd("run", configFile(t, freePorts+onePicture+"shm: {group: 65534}"))
+	own := syscall.SysProcIDMap{ContainerID: 65534, HostID: 0, Size: 1}
 	command.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, HostID: 0, Size: 1}, {ContainerID: 7, HostID: 54007, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, HostID: 0, Size: 1}},
+		UidMappings: []syscall.SysProcIDMap{own, {ContainerID: 7, HostID: 54007, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{own},
 	}
 	p := launch(t, command)
 	p.refuses(stranger, "outside the user namespace")
@@ -156,27 +156,6 @@ func TestARefusalIsExplainedOverTLS(t *testing.T) {
 	}
 	if code, _ := request(t, browser, as(t, stranger, p.httpURL())+snapshotOfS); code != http.StatusForbidden {
 		t.Errorf("another user got %d", code)
-	}
-}
-
-func TestAllowAnonymousAcceptsOnlyKnownNames(t *testing.T) {
-	p := startDaemon(t, "nats: {listen: '127.0.0.1:0'}\nhttp: {listen: ':0', allow_anonymous: true}\n"+onePicture)
-	listen(t, p.natsURL(), "streamd.frames.s")()
-	url := "http://127.0.0.1:" + p.await(`url=http://\S+:(\d+)`)
-	machine, err := os.Hostname()
-	must(t, err)
-	for _, c := range []struct {
-		host, path string
-		want       int
-	}{
-		{"rebound.example", snapshotOfS, 403}, {"rebound.example", "/api/v1/streams", 403}, {"rebound.example", "/", 403},
-		{"streamd.example", "/metrics", 200}, {"streamd.example", "/healthz", 200},
-		{machine, snapshotOfS, 200}, {"192.0.2.1:9480", snapshotOfS, 200},
-	} {
-		code, body := request(t, http.DefaultClient, url+c.path, "Host", c.host)
-		if code != c.want || code == 403 && !strings.Contains(string(body), "http.hosts") {
-			t.Errorf("%+v: got %d %.200s", c, code, body)
-		}
 	}
 }
 

@@ -59,6 +59,9 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	conn, err := nats.Connect(server.URL, append(options, nats.MaxReconnects(-1))...)
+	if err != nil && strings.Contains(err.Error(), "Authorization Violation") { // with a cause, nats.go has no type for it
+		return fmt.Errorf("NATS at %s refuses this client: %w", server.URL, err)
+	}
 	if err != nil {
 		const hint = "is the daemon running, or does it use another --url"
 		return fmt.Errorf("cannot connect to NATS at %s: %w; %s", server.URL, err, hint)

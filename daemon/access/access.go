@@ -41,18 +41,19 @@ func (u *Users) Check(ctx context.Context, conn *net.TCPConn) error {
 	}
 	switch {
 	case err != nil:
-		err = fmt.Errorf("streamd cannot tell which user is asking (%w), so it serves no pictures or results; "+
+		return fmt.Errorf("streamd cannot tell which user is asking (%w), so it serves no pictures or results; "+
 			"in its config, set %s.token, or %[2]s.allow_anonymous: true", err, u.section)
 	case uid == 0 || int(uid) == os.Geteuid() || u.group != nil && u.group.has(ctx, uid):
 		return nil
 	default:
-		err = fmt.Errorf("streamd serves pictures and results only to its own user, root and members of shm.group; "+
+		return fmt.Errorf("streamd serves pictures and results only to its own user, root and members of shm.group; "+
 			"to let user %d in, set shm.group in its config, or %s.token, or %[2]s.allow_anonymous: true", uid, u.section)
 	}
-	if ctx.Err() == nil {
-		u.warnings.Do(func() { slog.Warn("refusing a client", "server", u.section, "cause", err) })
-	}
-	return err
+}
+
+// Log tells the operator of a refusal, at most once a minute.
+func (u *Users) Log(refusal error) {
+	u.warnings.Do(func() { slog.Warn("refusing a client", "server", u.section, "cause", refusal) })
 }
 
 var unmappedUser, unmappedGroup = unmappedID("uid"), unmappedID("gid")

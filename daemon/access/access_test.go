@@ -27,7 +27,7 @@ func must(t *testing.T, err error) {
 var someUser = cmp.Or(os.Geteuid(), 54001)
 
 // connect returns both ends. The client's belongs to someUser.
-func connect(t *testing.T, listenOn string, family int, prepare func(socket int) error) (client *os.File, ours *net.TCPConn) {
+func connect(t *testing.T, listenOn string, family int, prepare func(socket int) error) (*os.File, *net.TCPConn) {
 	t.Helper()
 	listener, err := Listen(listenOn)
 	if err != nil {
@@ -47,7 +47,7 @@ func connect(t *testing.T, listenOn string, family int, prepare func(socket int)
 		t.Skip(err)
 	}
 	must(t, err)
-	client = os.NewFile(uintptr(descriptor), "client")
+	client := os.NewFile(uintptr(descriptor), "client")
 	t.Cleanup(func() { client.Close() })
 	must(t, client.Chown(someUser, -1))
 	if prepare != nil {
@@ -56,7 +56,7 @@ func connect(t *testing.T, listenOn string, family int, prepare func(socket int)
 		}
 	}
 	must(t, unix.Connect(descriptor, target))
-	ours, err = listener.AcceptTCP()
+	ours, err := listener.AcceptTCP()
 	must(t, err)
 	t.Cleanup(func() { ours.Close() })
 	return client, ours

@@ -54,14 +54,16 @@ func peerUser(ctx context.Context, conn *net.TCPConn) (uint32, error) {
 	if err != nil && !netlinkKnows(ours) && isConnected(conn) {
 		peer, err = findInTable(ctx, theirs)
 	}
-	if err != nil {
-		return 0, err
-	}
-	// Once our end is reset, the same addresses may belong to a new connection of another user.
-	if !peer.isHeld() || !isConnected(conn) {
+	switch {
+	case !isConnected(conn): // the same addresses may now belong to a new connection of another user
 		return 0, errNoSocket
+	case err != nil:
+		return 0, err
+	case !peer.isHeld():
+		return 0, errNoSocket
+	default:
+		return peer.uid, nil
 	}
-	return peer.uid, nil
 }
 
 // netlinkKnows tells a socket that is missing from a kernel that cannot look one up, which answers the same.

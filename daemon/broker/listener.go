@@ -106,7 +106,9 @@ func (l *listener) refuse(conn net.Conn, cause error) {
 		conn = tls.Server(conn, l.secure)
 	}
 	said := bufio.NewReader(io.LimitReader(conn, 64<<10))
-	_, _ = said.ReadSlice('\n') // the CONNECT
+	if connect, _ := said.ReadSlice('\n'); len(connect) > 0 { // one who only tries the port is no client
+		l.users.Log(cause)
+	}
 	fmt.Fprintf(conn, "-ERR 'Authorization Violation: %s'\r\n", strings.ReplaceAll(cause.Error(), "'", ""))
 	_, _ = io.Copy(io.Discard, said) // closing with input unread would reset the connection, and lose the error
 }

@@ -51,6 +51,7 @@ func private(cfg config.HTTP, users *access.Users, next http.HandlerFunc) http.H
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		ctx := request.Context()
 		if err := users.Check(ctx, ctx.Value(connKey{}).(*net.TCPConn)); err != nil {
+			users.Log(err)
 			refuse(w, http.StatusForbidden, "%v", err)
 			return
 		}

@@ -23,7 +23,7 @@ static void say(const char *text) {
 }
 
 static void end_process(int number) {
-    say("streamd has crashed with ");
+    say("streamd exits after a crash. The last signal was ");
     say(names[number]);
     say(", at:\n");
     void *frames[MAX_FRAMES];

@@ -32,10 +32,10 @@ func TestEveryKindOfCrashHasTheSameExitCode(t *testing.T) {
 				"recovered":      {0, "nil pointer dereference"},
 				"fatal":          {ExitCode, "unlock of unlocked mutex"},
 				"memory":         {ExitCode, "out of memory"},
-				"C fault":        {ExitCode, "crashed with SIGSEGV"},
+				"C fault":        {ExitCode, "signal was SIGSEGV"},
 				"C abort":        {ExitCode, "SIGABRT: abort"},
-				"C thread fault": {ExitCode, "crashed with SIGSEGV"},
-				"C thread abort": {ExitCode, "crashed with SIGABRT"},
+				"C thread fault": {ExitCode, "signal was SIGSEGV"},
+				"C thread abort": {ExitCode, "signal was SIGABRT"},
 			} {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				command := exec.CommandContext(ctx, program, kind)
