@@ -25,12 +25,15 @@ RUN --mount=type=cache,target=/root/.cache/go-build --mount=type=cache,target=/g
 FROM ${BASE}
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
     && apt-get clean && rm -rf /var/lib/apt/lists/* \
-    && groupadd --gid 10001 streamd && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin streamd
+    && groupadd --gid 10001 streamd && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin streamd \
+    && install -d -o streamd -g streamd -m 700 /var/cache/streamd /var/lib/streamd
 COPY --from=build /src/build/dist/streamd /opt/streamd
 COPY --from=build /src/build/dist/streamd/configs/minimal.yaml /etc/streamd/streamd.yaml
 LABEL org.opencontainers.image.title=streamd org.opencontainers.image.licenses=GPL-3.0-or-later
 # The NVIDIA container toolkit reads these and adds the host's driver; `video` is NVDEC. Without it they do nothing.
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,video,utility
+# The datasets' indexes and the driver's compiled kernels go to /var/cache/streamd.
+ENV XDG_CACHE_HOME=/var/cache CUDA_CACHE_PATH=/var/cache/streamd
 ENV PATH=/opt/streamd/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001

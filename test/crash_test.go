@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"syscall"
 	"testing"
 )
 
 func TestACrashIsNotTakenForAMistakeInTheConfig(t *testing.T) {
+	if codes := unitValues(t, "RestartPreventExitStatus"); !slices.Equal(codes, []string{"2"}) {
+		t.Errorf("the unit stays down after the exit codes %q", codes)
+	}
 	for name, signal := range map[string]syscall.Signal{
 		"SIGSEGV": syscall.SIGSEGV, "SIGBUS": syscall.SIGBUS, "SIGFPE": syscall.SIGFPE, "SIGILL": syscall.SIGILL,
 		"SIGABRT": syscall.SIGABRT, "SIGQUIT": syscall.SIGQUIT, "SIGTRAP": syscall.SIGTRAP,

@@ -75,10 +75,13 @@ func TestLongTheComposeFile(t *testing.T) {
 	service := fromJSON[struct {
 		Services map[string]struct {
 			Environment map[string]string
-			Volumes     []struct{ Source string }
+			Volumes     []struct{ Source, Target string }
 		}
 	}](t, []byte(resolved.text())).Services["streamd"]
 	checkWith(t, service.Environment, service.Volumes[0].Source+"/streamd.yaml").exits(0, "streamd.frames.test")
+	if v := service.Volumes; len(v) != 3 || v[1].Target != "/var/cache/streamd" || v[2].Target != "/var/lib/streamd" {
+		t.Errorf("the volumes are %+v", v)
+	}
 }
 
 // kubernetes starts an API server with no nodes, and returns kubectl for it.
@@ -138,6 +141,10 @@ func TestLongTheKubernetesManifest(t *testing.T) {
 		}
 	}
 	secrets := get("deployment", "{"+container+`.volumeMounts[?(@.name=="secrets")].mountPath}`)
+	if mounts := get("deployment", "{"+container+".volumeMounts[*].mountPath}"); !strings.Contains(mounts,
+		"/var/cache/streamd /var/lib/streamd") {
+		t.Errorf("the mounts are %s", mounts)
+	}
 	secretsHere := filepath.Dir(write(t, "camera-password", "given"))
 	config := configFile(t, strings.ReplaceAll(get("configmap", `{.data.streamd\.yaml}`), secrets, secretsHere))
 	checkWith(t, env, config).exits(0, "streamd.frames.gate")

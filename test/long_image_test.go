@@ -74,10 +74,11 @@ func TestLongTheImage(t *testing.T) {
 		})
 	}
 
-	t.Run("has a config and authorities", func(t *testing.T) {
+	t.Run("has a config, authorities and folders to write to", func(t *testing.T) {
 		container := buildah(t, "from", "--pull-never", name)
 		defer buildah(t, "rm", container)
 		startProgram(t, "buildah", "run", "--isolation", "chroot", container, "--", "sh", "-c",
-			"streamd check /etc/streamd/streamd.yaml && ls /etc/ssl/certs/*.0").exits(0, "streamd.frames.test")
+			"streamd check /etc/streamd/streamd.yaml && ls /etc/ssl/certs/*.0 && "+
+				"mkdir $XDG_CACHE_HOME/streamd/indexes /var/lib/streamd/results").exits(0, "streamd.frames.test")
 	})
 }

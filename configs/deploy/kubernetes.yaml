@@ -104,6 +104,8 @@ spec:
             - {name: config, mountPath: /etc/streamd, readOnly: true}
             - {name: secrets, mountPath: /run/secrets/streamd, readOnly: true}
             - {name: shm, mountPath: /dev/shm}
+            - {name: cache, mountPath: /var/cache/streamd}
+            - {name: state, mountPath: /var/lib/streamd}
       volumes:
         - name: config
           configMap: {name: streamd}
@@ -113,6 +115,10 @@ spec:
             items: [{key: camera-password, path: camera-password}]
         - name: shm
           emptyDir: {medium: Memory, sizeLimit: 1Gi}
+        - name: cache # the datasets' indexes
+          emptyDir: {}
+        - name: state # for nats.store.folder, which only a daemon with no nats.url uses; give that one a claim
+          emptyDir: {}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

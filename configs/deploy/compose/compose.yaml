@@ -11,6 +11,8 @@ services:
     volumes:
       # The folder, since a mounted file keeps its old content when an editor replaces it.
       - ./config:/etc/streamd:ro
+      - cache:/var/cache/streamd # the datasets' indexes
+      - state:/var/lib/streamd # for nats.store.folder
     ports:
       - 127.0.0.1:4222:4222
       - 127.0.0.1:9480:9480
@@ -20,3 +22,6 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+volumes:
+  cache:
+  state:
