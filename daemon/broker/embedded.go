@@ -22,13 +22,10 @@ const embeddedMaxPayload = 8 << 20
 
 func startEmbedded(cfg config.NATS, group int) (_ *server.Server, err error) {
 	limitGarbage()
-	fail := func(cause error) (*server.Server, error) {
-		return nil, config.ListenError("NATS", cfg.Listen, cause,
-			"set nats.listen (or --nats-listen) to another address, or nats.url to use a server that is running")
-	}
 	socket, err := access.Listen(cfg.Listen)
 	if err != nil {
-		return fail(err)
+		return nil, config.ListenError("NATS", cfg.Listen, err,
+			"set nats.listen (or --nats-listen) to another address, or nats.url to use a server that is running")
 	}
 	defer func() {
 		if err != nil {
@@ -53,8 +50,8 @@ func startEmbedded(cfg config.NATS, group int) (_ *server.Server, err error) {
 	embedded.Start()
 	select {
 	case cause := <-log.fatal:
-		embedded.Shutdown()
-		return fail(cause)
+		_ = clients.Close() // Shutdown would wait for ever for an accept loop that has not started
+		return nil, fmt.Errorf("starting the embedded NATS server: %w", cause)
 	default:
 		return embedded, nil
 	}
