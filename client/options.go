@@ -6,6 +6,7 @@ type Option func(*options)
 type options struct {
 	subjects           []string
 	queue              string
+	durable            *string
 	isNewest, untilEnd bool
 }
 

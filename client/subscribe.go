@@ -23,6 +23,7 @@ type Subscription struct {
 	subscriptions []*nats.Subscription
 	stop          func() // ends the receiver's life
 	wake          chan struct{}
+	durable       *durable // which then reads in its place
 
 	// These are under the receiver's mutex.
 	ending *ending
@@ -49,7 +50,11 @@ func Subscribe(conn *nats.Conn, subject string, more ...Option) (*Subscription, 
 	if o.untilEnd {
 		s.ending = newEnding(s.patterns, s.histories)
 	}
-	if err := s.listen(o.queue); err != nil {
+	listen := s.listen
+	if o.durable != nil {
+		listen = s.listenDurably
+	}
+	if err := listen(o); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
@@ -57,7 +62,7 @@ func Subscribe(conn *nats.Conn, subject string, more ...Option) (*Subscription, 
 	return s, nil
 }
 
-func (s *Subscription) listen(queue string) error {
+func (s *Subscription) listen(o options) error {
 	var errs []error
 	subscribe := func(subject, queue string, handle nats.MsgHandler) {
 		subscription, err := s.conn.QueueSubscribe(subject, queue, func(message *nats.Msg) {
@@ -78,7 +83,7 @@ func (s *Subscription) listen(queue string) error {
 	}
 	for i, pattern := range s.patterns {
 		subscribe(wire.ReadersPrefix+pattern, "", s.noteCall)
-		subscribe(pattern, queue, func(message *nats.Msg) {
+		subscribe(pattern, o.queue, func(message *nats.Msg) {
 			if !matchesAny(s.patterns[:i], message.Subject) { // it belongs to the first
 				s.noteMessage(message)
 			}
@@ -147,6 +152,9 @@ func (s *Subscription) signal() {
 // Next waits for a message, which the caller should release.
 // After an error about one message, the subscription is still good.
 func (s *Subscription) Next(ctx context.Context) (*Message, error) {
+	if s.durable != nil {
+		return s.durable.next(ctx)
+	}
 	for {
 		e, err := s.await(ctx)
 		if err != nil {
@@ -259,6 +267,7 @@ func (s *Subscription) Close() error {
 		s.end = ErrClosed
 		s.shut()
 	})
+	s.durable.leave()
 	return nil
 }
 

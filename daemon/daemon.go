@@ -84,13 +84,14 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 
 // begin starts every stream, or joins the cluster that will say which.
 func (d *daemon) begin(cfg *config.Config, onLost func()) error {
+	defer d.link.Store.ExpectNoMore()
 	flows, err := flow.Start(d.link, cfg.NATS.Prefix, flow.DefaultPatience, cfg.NATS.IsAwaited())
 	if err != nil {
 		return err
 	}
 	group := pipeline.NewGroup(pipeline.Options{
 		Options: chain.Options{
-			Executor: d.executor, Sink: d.link, Flows: flows,
+			Executor: d.executor, Sink: d.link, Flows: flows, Store: d.link.Store,
 			Models: model.OverNATS(d.link), SharedMemory: cfg.SharedMemory,
 		},
 		OnEvent: d.announce,
@@ -108,6 +109,7 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 	}
 	streams, err := group.Start(cfg.Streams)
 	for _, s := range streams {
+		d.link.Store.Expect(s.Settings().Name)
 		d.roster.Start(s)
 	}
 	return err
@@ -118,6 +120,7 @@ func (d *daemon) announce(event status.Event) {
 		event.Node = d.node
 	}
 	body, _ := json.Marshal(event) // strings and integers always encode
+	d.link.Store.Announce(event.Stream, body, event.Event == "ended")
 	d.link.Events.Announce(event.Stream, body)
 }
 
@@ -178,5 +181,6 @@ func (d *daemon) end() error {
 		d.handOver()
 	}
 	defer d.link.Linger(d.working)
+	defer d.link.Store.Linger(d.working)
 	return d.roster.Close()
 }

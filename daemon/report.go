@@ -78,6 +78,9 @@ func (d *daemon) ownReport() status.Report {
 		const problem = "these keys have changed, and apply only after a restart: "
 		node.Problems = append(node.Problems, problem+strings.Join(cfg.needRestart, ", "))
 	}
+	if err := d.link.Store.Status().Problem; err != nil {
+		node.Problems = append(node.Problems, "the store cannot be written: "+secret.Hide(err.Error()))
+	}
 	if d.member != nil {
 		view := d.member.View()
 		if view.StoreErr != nil {
@@ -155,6 +158,9 @@ func (d *daemon) readMetrics() metrics.Reading {
 	r := metrics.Reading{
 		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: store.Bytes(),
 		ReloadFailed: cfg.err != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
+	}
+	if d.link.Store != nil {
+		r.Store = new(d.link.Store.Status())
 	}
 	if device, has := d.executor.(plan.MemoryGauge); has {
 		r.DeviceUsed, r.DeviceTotal = device.Memory()

@@ -77,7 +77,7 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 
 // faultyConfig has a stream for each thing that can be seen or go wrong.
 func faultyConfig(t *testing.T, url string) string {
-	return fmt.Sprintf(`nats: {url: %q}
+	return fmt.Sprintf(`nats: {url: %q, store: {gib: 0.1}}
 http: {listen: '127.0.0.1:0'}
 device: cpu
 cluster: {name: site}
@@ -212,7 +212,7 @@ func TestPrometheusWatchesAFaultyCluster(t *testing.T) {
 	wantStreams()
 
 	must(t, nats.DisableJetStream())
-	withoutStore := []string{"FramesLost unanswered", "ClusterStoreUnreachable " + a}
+	withoutStore := []string{"FramesLost unanswered", "ClusterStoreUnreachable " + a, "StoreUnwritable " + a}
 	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, withoutStore)...)
 	nats.Shutdown()
 	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, []string{"NATSLost " + a})...)

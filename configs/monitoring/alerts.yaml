@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach NATS and drops every frame. Check the server, the network and the credentials."
 
+      - alert: StreamdStoreUnwritable
+        expr: streamd_store_writable == 0 and streamd_nats_connected == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its store, so files wait and cameras' results will be left out. See the cause on its status page."
+
       - alert: StreamdReloadFailed
         expr: streamd_config_last_reload_successful == 0
         for: 5m

@@ -67,6 +67,22 @@ tests:
       - {eval_time: 6m, alertname: StreamdNATSLost, exp_alerts: *NATSLost}
       - {eval_time: 14m, alertname: StreamdNATSLost, exp_alerts: []}
 
+  - name: a store that cannot be written, and not one whose server is lost
+    interval: 1m
+    input_series:
+      - {series: 'streamd_store_writable{job="streamd", instance="a"}', values: 1 0x4 1x5}
+      - {series: 'streamd_nats_connected{job="streamd", instance="a"}', values: 1x10}
+      - {series: 'streamd_store_writable{job="streamd", instance="b"}', values: 0x10}
+      - {series: 'streamd_nats_connected{job="streamd", instance="b"}', values: 0x10}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StreamdStoreUnwritable, exp_alerts: []}
+      - eval_time: 3m
+        alertname: StreamdStoreUnwritable
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamd, instance: a}
+            exp_annotations: {summary: "a cannot write its store, so files wait and cameras' results will be left out. See the cause on its status page."}
+      - {eval_time: 7m, alertname: StreamdStoreUnwritable, exp_alerts: []}
+
   - name: a bad file that stays, and not one that is soon corrected
     interval: 1m
     input_series:

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/natsconn"
 	"github.com/streamd-io/streamd/sink"
+	"github.com/streamd-io/streamd/sink/store"
 )
 
 const (
@@ -30,7 +32,8 @@ const (
 type Link struct {
 	*sink.NATS
 	Events *sink.Events
-	URL    string // for clients
+	Store  *store.Writer // nil if the config has none
+	URL    string        // for clients
 
 	stopServer func()
 }
@@ -42,11 +45,13 @@ func Open(ctx context.Context, cfg config.NATS, group int) (*Link, error) {
 	link := &Link{URL: cfg.URL, stopServer: func() {}}
 	route := nats.SetCustomDialer(dialer{waiting})
 	eventsRoute := nats.SetCustomDialer(dialer{grace.After(ctx, eventsGrace)})
+	var embedded *server.Server
 	if cfg.URL == "" {
 		server, err := startEmbedded(cfg, group)
 		if err != nil {
 			return nil, err
 		}
+		embedded = server
 		link.URL = cfg.EmbeddedURL(server.Addr().String())
 		link.stopServer = func() { stopEmbedded(waiting, server) }
 		route = nats.InProcessServer(server)
@@ -55,6 +60,10 @@ func Open(ctx context.Context, cfg config.NATS, group int) (*Link, error) {
 	}
 	if err := link.connect(cfg, route, eventsRoute); err != nil {
 		link.stopServer()
+		return nil, err
+	}
+	if err := link.openStore(cfg, eventsRoute, embedded); err != nil {
+		link.Close()
 		return nil, err
 	}
 	return link, nil
@@ -86,6 +95,7 @@ func (l *Link) Problems() []string {
 func (l *Link) Close() {
 	var closing sync.WaitGroup
 	closing.Go(l.Events.Close)
+	closing.Go(l.Store.Close)
 	l.NATS.Close()
 	closing.Wait()
 	l.stopServer()

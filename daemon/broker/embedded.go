@@ -34,6 +34,7 @@ func startEmbedded(cfg config.NATS, group int) (_ *server.Server, err error) {
 	}()
 	options := &server.Options{MaxPayload: embeddedMaxPayload, NoSigs: true}
 	options.NoFastProducerStall = true // a subscriber that is far behind misses messages, and holds up nobody
+	options.SyncInterval = time.Second // what a loss of power can take from the store
 	if cfg.TLS.Cert != "" {
 		if options.TLSConfig, err = certificate.Server(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
 			return nil, fmt.Errorf("nats.tls: %w", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/strict"
+	"github.com/streamd-io/streamd/sink/store"
 )
 
 // NATS names the server to publish to, or sets up the embedded one if URL is empty.
@@ -25,6 +26,8 @@ type NATS struct {
 	TLS            TLS    `key:"tls" doc:"Paths of PEM files."`
 	AllowAnonymous bool   `key:"allow_anonymous" doc:"With no login, lets every user into the embedded server, and lets it listen beyond loopback."`
 	KeepMiB        int    `key:"keep_mib" range:"1 1048576" doc:"The memory for bodies that wait to be fetched."`
+
+	Store *store.Settings `key:"store" doc:"Keeps detections and events in JetStream, for durable readers."`
 }
 
 // TLS holds the paths of PEM files.
@@ -45,6 +48,9 @@ func (n *NATS) read(node strict.Node) {
 	}
 	if n.URL != "" && node.At("listen") != node {
 		node.At("listen").Errorf("listen is for the embedded server, which does not run when url is set; remove one of them")
+	}
+	if n.Store != nil {
+		n.Store.Complete(node.At("store"), n.URL == "")
 	}
 	if key, err := n.Check(); err != nil {
 		node.At(key).Errorf("%v", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/sink/store"
 )
 
 // Reading is one daemon's state at a scrape.
@@ -23,6 +24,7 @@ type Reading struct {
 	ReloadFailed, NeedsRestart bool
 	Loaded                     time.Time
 
+	Store   *store.Status
 	Cluster *Cluster
 	Streams []status.Stream // that it runs
 }
@@ -56,6 +58,11 @@ var (
 	deviceUsed      = describe("device_memory_used_bytes", "The GPU's memory that is in use, by any process.")
 	deviceTotal     = describe("device_memory_size_bytes", "The GPU's memory.")
 
+	storeWritable = describe("store_writable", "Whether the store takes results. Files wait while it does not.")
+	storeWritten  = describe("store_written_total", "Results and events that the store has acknowledged.")
+	storeDropped  = describe("store_dropped_total", "Results and events that were left out of the store.")
+	storeWaiting  = describe("store_waiting_messages", "Results and events that wait for the store.")
+
 	clusterNodes      = describe("cluster_nodes", "The nodes of the cluster.", "cluster")
 	clusterConfigs    = describe("cluster_configs", "How many different configs the nodes hold.", "cluster")
 	clusterUnassigned = describe("cluster_unassigned_streams",
@@ -80,6 +87,12 @@ func (read collector) Collect(metrics chan<- prometheus.Metric) {
 	if r.DeviceTotal > 0 {
 		out.gauge(deviceUsed, float64(r.DeviceUsed))
 		out.gauge(deviceTotal, float64(r.DeviceTotal))
+	}
+	if s := r.Store; s != nil {
+		out.flag(storeWritable, s.Problem == nil)
+		out.counter(storeWritten, s.Written)
+		out.counter(storeDropped, s.Dropped)
+		out.gauge(storeWaiting, float64(s.Waiting))
 	}
 	if c := r.Cluster; c != nil {
 		out.gauge(clusterNodes, float64(c.Nodes), c.Name)

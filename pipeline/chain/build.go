@@ -18,6 +18,7 @@ import (
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/sink/flow"
+	"github.com/streamd-io/streamd/sink/store"
 	"github.com/streamd-io/streamd/stages"
 )
 
@@ -31,6 +32,7 @@ type Options struct {
 	Executor     plan.Executor
 	Sink         Sink
 	Flows        *flow.Control
+	Store        *store.Writer // that keeps the results too, if any does
 	Models       model.Opener
 	SharedMemory sink.SharedMemory
 	// Export makes the run repeatable: unpaced, lossless, one lap or connection, and no wall clock in messages.

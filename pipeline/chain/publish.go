@@ -34,6 +34,11 @@ func (p *publisher) publish(it *item) error {
 		return err
 	}
 	message.Live = it.isLive()
+	isKept, err := p.keep(it, message)
+	if err != nil {
+		p.seq++
+		return err
+	}
 	err = wire.ErrUnavailable
 	if !slices.ContainsFunc(it.frames(), p.isStale) {
 		err = p.send(it, message)
@@ -54,7 +59,7 @@ func (p *publisher) publish(it *item) error {
 		grace.Sleep(p.ctx, publishAgainAfter)
 		err = p.send(it, message)
 	}
-	if err == nil || errors.Is(err, wire.ErrUnconfirmed) { // no two messages may arrive with one seq
+	if err == nil || isKept || errors.Is(err, wire.ErrUnconfirmed) { // no two messages may arrive with one seq
 		p.seq++
 	}
 	return err

@@ -10,6 +10,7 @@ from ._dataset import Batch, Dataset
 from ._event import Event
 from ._message import Message, Sample, load
 from ._safetensors import MessageError
+from ._store import StoreError
 
 __all__ = ["Batch", "Dataset", "DatasetError", "Event", "Message", "MessageError", "Sample", "Subscription"]
-__all__ += ["aio", "load", "serve", "subscribe"]
+__all__ += ["StoreError", "aio", "load", "serve", "subscribe"]

@@ -83,8 +83,17 @@ class Subscription:
     def __enter__(self) -> "Subscription":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if not failure:
+                self.finish()
+        finally:
+            self.close()
+
+    def finish(self) -> None:
+        """Tells a durable's store that the last message is done with, as asking for the next would."""
+        if self._stop.alive:
+            self._background.wait(self._inner.finish())
 
     def close(self) -> None:
         self._stop()
@@ -99,19 +108,21 @@ def subscribe(
     timeout: float | None = None,
     newest: bool = False,
     until_end: bool = False,
+    durable: str | None = None,
     **options: Any,
 ) -> Subscription:
     """Returns the messages of a subject such as "detections.gate" or "frames.>", or of a list of them.
 
     A slow reader gets the newest frame of a camera or a paced file, and all of everything else, in order. With
     newest it gets only the newest of each subject, and no file waits for it. With until_end the loop stops when
-    the streams have ended.
+    the streams have ended. With durable it reads the daemon's nats.store, and carries on after the last message
+    that a loop of that name has finished.
 
     url is $NATS_URL or the local server unless given, and is waited for. Subscribers with the same queue share
     the messages. A wait of timeout seconds raises TimeoutError, and a malformed message MessageError; the
     subscription is still good after either. Other options go to nats.connect.
     """
-    options |= {"newest": newest, "until_end": until_end}
+    options |= {"newest": newest, "until_end": until_end, "durable": durable}
     return Subscription(aio.subscribe(subject, url=url, prefix=prefix, queue=queue, timeout=timeout, **options))
 
 

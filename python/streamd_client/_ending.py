@@ -19,15 +19,15 @@ class Ending:
         subjects = [split(pattern, prefix) for pattern in patterns]
         named = [each for each in subjects if each.kind != "batches" and each.name not in ("", "*", ">")]
         self._has_wildcard = len(named) < len(subjects)
-        self._awaited = {each.name for each in named}
+        self.awaited = {each.name for each in named}
         self._ended: dict[str, Event] = {}
         self._last_end = 0.0
         self.subjects = {f"{each.prefix}.events.{'*' if self._has_wildcard else each.name}" for each in subjects}
         """Where the events that it needs are published."""
 
     def expect(self, stream: str) -> None:
-        if len(self._awaited) < MAX_SUBJECTS:
-            self._awaited.add(stream)
+        if len(self.awaited) < MAX_SUBJECTS:
+            self.awaited.add(stream)
 
     def note_start(self, stream: str) -> None:
         self.expect(stream)
@@ -39,21 +39,21 @@ class Ending:
         if event.event == "ended" and event.data.get("stopped") not in ("changed", "moved"):
             if len(self._ended) < MAX_SUBJECTS:
                 self._ended[event.stream] = event
-            if event.stream in self._awaited:
+            if event.stream in self.awaited:
                 self._last_end = time.monotonic()
         elif before and before.run != event.run:
             del self._ended[event.stream]
 
     def time_left(self) -> float | None:
         """Returns how long to wait for more, which is None while a stream plays."""
-        if not self._awaited or not self._awaited <= self._ended.keys():
+        if not self.awaited or not self.awaited <= self._ended.keys():
             return None
         patience = STRAGGLERS if self._count_missing() else LATECOMERS if self._has_wildcard else 0
         return max(self._last_end + patience - time.monotonic(), 0)
 
     def finish(self) -> int:
         """Logs the streams that failed, and returns how many of the last messages never came."""
-        for stream in sorted(self._awaited):
+        for stream in sorted(self.awaited):
             if cause := self._ended[stream].cause:
                 log.error("the stream %s failed before its end: %s", stream, cause)
         return self._count_missing()

@@ -10,6 +10,7 @@ from nats.aio.msg import Msg
 
 from ._backlog import Entry
 from ._connection import Connection, header
+from ._durable import Durable, check_durable
 from ._ending import Ending
 from ._event import parse_event
 from ._flows import READERS
@@ -33,6 +34,7 @@ class Subscription:
         timeout: float | None,
         newest: bool,
         until_end: bool,
+        durable: str | None,
     ) -> None:
         self._connection, self._patterns, self._prefix = connection, patterns, prefix
         self._queue, self._timeout = queue, timeout
@@ -40,6 +42,10 @@ class Subscription:
         connection.on_closed = self._changed.set
         self._receiver = Receiver(connection, queue, newest, self._changed.set)
         self._ending = Ending(patterns, prefix, self._receiver.histories) if until_end else None
+        self._durable: Durable | None = None
+        if durable is not None:
+            check_durable(durable, patterns, prefix, bool(queue or newest))
+            self._durable = Durable(durable, connection, patterns, prefix, self._receiver, self._ending)
         self._opening: asyncio.Task[None] | None = None
         self._beating: asyncio.Task[None] | None = None
         self._closed = False
@@ -57,14 +63,25 @@ class Subscription:
             raise
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        try:
+            if not failure:
+                await self.finish()
+        finally:
+            await self.close()
+
+    async def finish(self) -> None:
+        """Tells a durable's store that the last message is done with, as asking for the next would."""
+        if self._durable:
+            await self._durable.finish()
 
     def __aiter__(self) -> "Subscription":
         return self
 
     async def __anext__(self) -> Message:
         await self._connect()
+        if self._durable:
+            return await self._next_stored(self._durable)
         await self._connection.catch_up()
         now = asyncio.get_running_loop().time
         deadline = None if self._timeout is None else now() + self._timeout
@@ -85,8 +102,16 @@ class Subscription:
                 await self._wait(None if deadline is None else deadline - now())
         raise StopAsyncIteration
 
+    async def _next_stored(self, durable: Durable) -> Message:
+        if message := await durable.next(self._timeout):
+            return await self._read(Entry(message.subject, message, len(message.data)))
+        await self._finish()
+        raise StopAsyncIteration
+
     async def close(self) -> None:
         self._closed = True
+        if self._durable:
+            self._durable.close()
         self._changed.set()
         for task in (self._opening, self._beating):
             if task:
@@ -109,6 +134,9 @@ class Subscription:
 
     async def _open(self) -> None:
         await self._connection.open()
+        if self._durable:
+            await self._durable.open()
+            return
         nats, flows = self._connection.nats, self._receiver.flows
         flows.inbox = nats.new_inbox()
         await nats.subscribe(flows.inbox, cb=self._receiver.receive_answer)
@@ -194,6 +222,7 @@ def subscribe(
     timeout: float | None = None,
     newest: bool = False,
     until_end: bool = False,
+    durable: str | None = None,
     **options: Any,
 ) -> Subscription:
     """As streamd_client.subscribe, for `async for` and `async with`, either of which connects."""
@@ -214,4 +243,5 @@ def subscribe(
         timeout=timeout,
         newest=newest,
         until_end=until_end,
+        durable=durable,
     )

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/tensor"
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+func open(t *testing.T, url string) *Writer {
+	w, err := Open(testnats.Connect(t, url), "a.b", Settings{Keep: time.Hour, GiB: 0.2}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(w.Close)
+	return w
+}
+
+func result(seq int, body []byte) wire.Message {
+	meta := tensor.Metadata{Run: "r", Seq: uint64(seq), Samples: []tensor.Sample{{}}}
+	return wire.Message{Metadata: meta, Body: wire.Body{Data: body}}
+}
+
+// wantStored waits for the writer, and compares the store's results with the first so many.
+func wantStored(t *testing.T, w *Writer, count int) {
+	t.Helper()
+	testnats.Eventually(t, "nothing waits", func() bool { return w.Status().Waiting == 0 })
+	stream, err := w.js.Stream(t.Context(), "a~b-results")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got, want []string
+	results := jetstream.WithGetMsgSubject("a.b-store.results.detections.s")
+	for stored, err := stream.GetMsg(t.Context(), 1, results); err == nil; {
+		got = append(got, stored.Header.Get(wire.HeaderSeq))
+		stored, err = stream.GetMsg(t.Context(), stored.Sequence+1, results)
+	}
+	for seq := range count {
+		want = append(want, strconv.Itoa(seq))
+	}
+	if !slices.Equal(got, want) || w.Status().Problem != nil {
+		t.Errorf("the store has %v for %d results, and the problem %v", got, count, w.Status().Problem)
+	}
+}
+
+func TestAWriteWhoseAnswerCameTooLateIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	proxy := testnats.StartProxy(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}))
+	w := open(t, proxy.URL)
+	if err := w.Write(t.Context(), "s", "detections.s", result(0, nil)); err != nil {
+		t.Fatal(err)
+	}
+	thaw := proxy.Freeze(t)
+	for seq := 1; seq < 10; seq++ {
+		w.Offer("s", "detections.s", result(seq, nil))
+	}
+	testnats.Eventually(t, "the write is given up", func() bool { return w.Status().Problem != nil })
+	thaw()
+	wantStored(t, w, 10)
+}
+
+func TestCamerasResultsWaitWithinABoundAndTheRestAreCounted(t *testing.T) {
+	t.Parallel()
+	outside := testnats.Start(t, &server.Options{})
+	w, body := open(t, outside.ClientURL()), make([]byte, 16<<20)
+	for seq := range 7 {
+		w.Offer("s", "detections.s", result(seq, body))
+	}
+	w.Announce("s", []byte("{}"), true)
+	if status := w.Status(); status.Waiting != 5 || status.Dropped != 3 {
+		t.Errorf("the status is %+v", status)
+	}
+	if err := outside.EnableJetStream(&server.JetStreamConfig{StoreDir: t.TempDir()}); err != nil {
+		t.Fatal(err)
+	}
+	wantStored(t, w, 4)
+}
