@@ -37,6 +37,9 @@ type playback struct {
 	gate      *decode.Gate
 	decoder   *decode.Decoder
 	converter av.Converter
+
+	keyframes    *keyframeFinder
+	framesBefore int64 // the keyframe that it has jumped to
 }
 
 func (p *playback) run(ctx context.Context) error {
@@ -88,6 +91,9 @@ func (p *playback) assemble(caller context.Context, log av.LogCapture) {
 		}
 	})
 	p.skipper = p.newSkipper()
+	if o.OnKeyframe != nil {
+		p.keyframes = newKeyframeFinder(p.input, t)
+	}
 }
 
 func (p *playback) newSkipper() *skip.FrameSkipper {
@@ -115,6 +121,15 @@ func (p *playback) close() {
 
 // pump offers packets until the input ends with readErr, or else until something fails or stops it.
 func (p *playback) pump() (readErr, err error) {
+	if from := p.source.options.From; from != nil {
+		packet, err := p.jump(*from)
+		if err == nil {
+			err = p.offer(packet)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	for p.ctx.Err() == nil {
 		var packet *av.Packet
 		p.watchdog.guard(func() { packet, readErr = p.input.Read() })
@@ -137,6 +152,7 @@ func (p *playback) pump() (readErr, err error) {
 func (p *playback) offer(packet *av.Packet) error {
 	defer p.reportDecoding()
 	p.watchdog.sawPacket()
+	p.keyframes.seePacket(packet)
 	if packet.Codec != p.track.Codec {
 		if err := p.changeCodec(packet.Codec); err != nil {
 			packet.Free()
@@ -175,7 +191,7 @@ func (p *playback) reportDecoding() {
 }
 
 func (p *playback) ending(readErr error) error {
-	frames := p.source.clock.Frames
+	frames := p.framesBefore + p.source.clock.Frames
 	if !errors.Is(readErr, io.EOF) {
 		if p.track.Live || frames == 0 {
 			return readErr
@@ -213,6 +229,10 @@ func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
 	}
 	defer p.watchdog.sawPicture()
 	index := p.count(stamp)
+	if found, ok := p.keyframes.find(decoded); ok && p.gate.Faults == 0 && !isDamaged {
+		found.Index, found.Played = index, s.clock.Elapsed
+		s.options.OnKeyframe(found)
+	}
 	if p.inspect != nil {
 		p.inspect(decoded, tag)
 	}
@@ -256,6 +276,7 @@ func (p *playback) count(stamp clock.Stamp) (index int64) {
 	}
 	s.index++
 	s.clock.Tick(stamp)
+	p.keyframes.seeTime(stamp.Ticks)
 	if s.lap == 1 && s.lapLength == 0 {
 		s.lapLength = s.clock.Elapsed - s.options.Played
 	}

@@ -68,6 +68,11 @@ type Options struct {
 	Loop bool
 	// Played is the time played at the first frame, for a loop that carries on at a later lap.
 	Played time.Duration
+	// From, if set, is a keyframe of that lap to begin at. If it is not found, the file plays from its start.
+	// It needs OnKeyframe.
+	From *Keyframe
+	// OnKeyframe, if set, hears of some of the frames that could be From, before Wanted does.
+	OnKeyframe func(Keyframe)
 	// Unpaced, if set, reports whether the frame that Wanted has just taken is to come without waiting for its time.
 	Unpaced func() bool
 	// Lossless makes a live source wait for the decoder, where it would drop to stay current.
@@ -168,8 +173,11 @@ func (s *Source) Lap() time.Duration { return s.lapLength }
 // reconnects, and its indexes carry on.
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
 	for ; ; s.lap++ {
-		p := &playback{source: s, deliver: deliver}
-		err := p.run(ctx)
+		err := (&playback{source: s, deliver: deliver}).run(ctx)
+		s.options.From = nil
+		if errors.Is(err, errKeyframeMissed) {
+			err = (&playback{source: s, deliver: deliver}).run(ctx)
+		}
 		if s.live {
 			return cmp.Or(err, failure.ErrDisconnected)
 		}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,8 @@ const maxGenerated = 5 * time.Minute
 // Bookmark is how far a file has been published. It is part of a stored format.
 type Bookmark struct {
 	Outputs map[string]chain.Position `json:"outputs,omitempty"` // by label
+	// Keyframe is the last from which a successor gets all the frames that it needs, if the file has any such.
+	Keyframe *ingest.Keyframe `json:"keyframe,omitempty"`
 	// Lap is the length of a file that loops, once that is known.
 	Lap time.Duration `json:"lap_ns,omitempty"`
 	// Damaged means that only decoding tells how many frames come before the positions.
@@ -28,15 +31,22 @@ type Bookmark struct {
 type reading struct {
 	isLive, isDamaged, hasEnded atomic.Bool
 	lap                         atomic.Int64
+	keyframes                   keyframes
 }
 
-// Resume has a file carry on after a bookmark, or stay ended. It must come before Run.
+// Resume has a file carry on after a bookmark, or stay ended. It must come before Run, if only with an empty one,
+// for Bookmark to be of use.
 func (s *Stream) Resume(b Bookmark) {
 	s.reading.isDamaged.Store(b.Damaged)
 	s.reading.hasEnded.Store(b.Ended)
 	s.reading.lap.Store(int64(b.Lap))
+	s.keepsBookmark = true
 	if len(b.Outputs) == 0 {
 		return
+	}
+	s.resumedFrom = b.Keyframe
+	if b.Keyframe != nil {
+		s.reading.keyframes.add(*b.Keyframe)
 	}
 	var furthest chain.Position
 	for _, p := range b.Outputs {
@@ -59,14 +69,15 @@ func (s *Stream) Resume(b Bookmark) {
 func (s *Stream) Bookmark() (b Bookmark, isFile bool) {
 	b.Ended = s.reading.hasEnded.Load()
 	b.Outputs = map[string]chain.Position{}
-	var played time.Duration
+	played, needed := time.Duration(0), time.Duration(math.MaxInt64)
 	for _, o := range s.outputs {
 		// Or else the successor would go through every lap since the failure.
 		if p := o.Position(); !s.settings.Loop || o.Err() == nil {
 			b.Outputs[o.Label()] = p
-			played = max(played, p.Played)
+			played, needed = max(played, p.Played), min(needed, firstNeeded(o, p))
 		}
 	}
+	b.Keyframe = s.reading.keyframes.latest(needed)
 	b.Lap, b.Damaged = time.Duration(s.reading.lap.Load()), s.reading.isDamaged.Load()
 	isEndless := s.settings.Location.Kind == location.Generated && b.Lap == 0 && played > maxGenerated
 	switch {
@@ -84,10 +95,18 @@ func (s *Stream) AwaitReaders(ctx context.Context) bool {
 	return !slices.ContainsFunc(s.outputs, func(o *chain.Output) bool { return !o.AwaitReaders(ctx) })
 }
 
-// resume makes a source leave out what a predecessor has published. It still counts and times every frame.
+// resume makes a source leave out what a predecessor has published. What it cannot jump over, it reads and
+// does not decode.
 func (f *feeder) resume(options *ingest.Options) {
+	needed := time.Duration(math.MaxInt64)
+	for i, p := range f.resumed {
+		needed = min(needed, firstNeeded(f.outputs[i], p))
+	}
 	if lap := time.Duration(f.reading.lap.Load()); lap > 0 {
-		options.Played = f.firstNeeded() / lap * lap
+		options.Played = needed / lap * lap
+	}
+	if from := f.resumedFrom; from != nil && from.Played > options.Played && from.Played <= needed {
+		options.From = from
 	}
 	options.Unpaced = f.isCatchingUp
 	if f.reading.isDamaged.Load() {
@@ -104,16 +123,12 @@ func (f *feeder) resume(options *ingest.Options) {
 	}
 }
 
-// firstNeeded returns the time played from which any output needs frames.
-func (f *feeder) firstNeeded() time.Duration {
-	var times []time.Duration
-	for i, p := range f.resumed {
-		times = append(times, p.Played)
-		if f.outputs[i].Motion != nil {
-			times = append(times, p.Motion.Passed, p.Motion.ClocksFrom)
-		}
+// firstNeeded returns the time played from which an output needs frames to carry on after a position.
+func firstNeeded(o *chain.Output, p chain.Position) time.Duration {
+	if o.Motion == nil {
+		return p.Played
 	}
-	return max(slices.Min(times), 0)
+	return max(min(p.Played, p.Motion.Passed, p.Motion.ClocksFrom), 0)
 }
 
 // needs reports whether an output has a use for a frame that is due. That of its position tells which 1/fps is over.

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/cpu"
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/pipeline/chain"
@@ -105,6 +106,10 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 	h264 := testmedia.FFmpeg(t, "a.mp4", scene+testmedia.H264)
 	openGOP := testmedia.FFmpeg(t, "a.ts", scene+testmedia.H264+" -x264-params open-gop=1")
 	mpeg4 := testmedia.FFmpeg(t, "a.avi", scene+" -c:v mpeg4 -bf 2")
+	vp9 := testmedia.FFmpeg(t, "a.webm", scene+" -c:v libvpx-vp9 -g 10 -deadline realtime")
+	h265 := testmedia.FFmpeg(t, "a.mkv",
+		scene+" -c:v libx265 -x265-params log-level=none:keyint=10:open-gop=0:repeat-headers=1")
+	trimmed := testmedia.FFmpeg(t, "trimmed.mp4", "-ss 0.45 -i "+h264+" -c copy")
 	pictures := testmedia.FFmpeg(t, "%03d.png", scene)
 	still := testmedia.FFmpeg(t, "still.mkv", stillScene+testmedia.H264)
 	damaged := testmedia.FFmpeg(t, "damaged.mp4", scene+testmedia.H264)
@@ -121,6 +126,9 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 		"several outputs": {h264, "streams: {s: {" + several + "}}", 11},
 		"an open GOP":     {openGOP, "streams: {s: {" + several + "}}", 11},
 		"AVI":             {mpeg4, "streams: {s: {fps: 11}}", 3},
+		"VP9":             {vp9, "streams: {s: {fps: 11}}", 3},
+		"H.265":           {h265, "streams: {s: {}}", 7},
+		"an edit list":    {trimmed, "streams: {s: {}}", 7},
 		"keyframes":       {h264, "streams: {s: {keyframes_only: true, fps: 2}}", 1},
 		"a batch":         {h264, "streams: {s: {fps: 20}}\nbatches: {b: {streams: [s], size: 3}}", 2},
 		"pictures":        {filepath.Join(filepath.Dir(pictures), "*.png"), "streams: {s: {fps: 11}}", 3},
@@ -172,17 +180,41 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 // Waiting for the frames that are left out would take longer than any test may.
 func TestWhatWasPublishedIsNeitherDecodedNorWaitedFor(t *testing.T) {
 	const scene = "-f lavfi -i testsrc2=s=32x32:r=1/5:d=2000"
-	for _, source := range []string{
-		testmedia.FFmpeg(t, "a.mp4", scene+testmedia.H264), testmedia.FFmpeg(t, "%03d.jpg", scene),
+	for source, canJump := range map[string]bool{
+		testmedia.FFmpeg(t, "a.mp4", scene+testmedia.H264): true,
+		testmedia.FFmpeg(t, "%03d.jpg", scene):             true,
+		testmedia.FFmpeg(t, "a.ts", scene+testmedia.H264):  false,
 	} {
 		r := newRelay(t, source, "streams: {s: {}}")
 		if _, err := r.run(350); err != nil {
 			t.Fatal(err)
 		}
-		r.config = fmt.Sprintf("streams: {s: {source: %q}}", source)
-		report, err := r.run(1)
-		if err != nil || report.Received == 0 || report.Decoding.Count > 50 {
-			t.Errorf("%s: it decoded %d frames for %d: %v", source, report.Decoding.Count, report.Received, err)
+		start := r.bookmark
+		if (start.Keyframe != nil && start.Keyframe.Index > 300) != canJump {
+			t.Fatalf("%s: the keyframe is %+v", source, start.Keyframe)
+		}
+		// resume returns the first frame of a paced run.
+		resume := func(change func(*ingest.Keyframe)) string {
+			r.bookmark, r.config = start, fmt.Sprintf("streams: {s: {source: %q}}", source)
+			if canJump {
+				r.bookmark.Keyframe = new(*start.Keyframe)
+				change(r.bookmark.Keyframe)
+			}
+			clear(r.rows)
+			report, err := r.run(1)
+			if err != nil || report.Decoding.Count > 50 {
+				t.Errorf("%s: it decoded %d frames: %v", source, report.Decoding.Count, err)
+			}
+			rows := r.rows["frames.s"]
+			return fmt.Sprint(rows[:min(len(rows), 1)])
+		}
+		want := resume(func(*ingest.Keyframe) {})
+		if got := resume(func(k *ingest.Keyframe) { k.Sum++; k.Index++ }); got != want {
+			t.Errorf("%s: with a keyframe that is not found, it gave %s, want %s", source, got, want)
+		}
+		// Only a source that has jumped goes by the keyframe's time, and so takes the rest for published.
+		if got := resume(func(k *ingest.Keyframe) { k.Played = 1 }); (got != want) != canJump {
+			t.Errorf("%s: it gave %s, and before %s", source, got, want)
 		}
 	}
 }

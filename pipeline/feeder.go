@@ -57,6 +57,9 @@ func (f *feeder) open() (err error) {
 		f.resumed = nil
 	}
 	options := f.settings.Ingest()
+	if f.keepsBookmark {
+		options.OnKeyframe = f.reading.keyframes.add
+	}
 	if f.resumed != nil {
 		f.resume(&options)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/chain"
@@ -27,16 +28,18 @@ type Stream struct {
 	// OnLastFrame, if set, hears that a file has been published to its end, before any event says so.
 	OnLastFrame func()
 
-	options  *Options
-	settings settings.Stream
-	log      *slog.Logger
-	journal  *journal.Journal
-	run      string
-	threads  int
-	outputs  []*chain.Output
-	stop     func()           // ends the source
-	settled  chan struct{}    // wakes who waits for the outputs to be idle
-	resumed  []chain.Position // of each output, if it carries on after a bookmark
+	options       *Options
+	settings      settings.Stream
+	log           *slog.Logger
+	journal       *journal.Journal
+	run           string
+	threads       int
+	outputs       []*chain.Output
+	stop          func()           // ends the source
+	settled       chan struct{}    // wakes who waits for the outputs to be idle
+	resumed       []chain.Position // of each output, if it carries on after a bookmark
+	resumedFrom   *ingest.Keyframe
+	keepsBookmark bool
 
 	vitals     vitals
 	reading    reading

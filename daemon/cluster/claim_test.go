@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/stages/motion"
@@ -57,11 +58,12 @@ func TestTheLeasesOfTheFirstReleaseOpenWholeAndAreWrittenAlike(t *testing.T) {
 
 const storedRecord = `{"version":1,"owner":"A","lease":7,"settings":"s","content":"c","outputs":{"":{"next":99,` +
 	`"played_ns":5,"motion":{"passed_ns":4,"held_until_ns":3,"clocks_from_ns":2}}},"lap_ns":1,"damaged":true,` +
-	`"ended":true,"held":true}`
+	`"keyframe":{"index":1,"played_ns":2,"ticks":3,"sum":4},"ended":true,"held":true}`
 
 func TestABookmarkOfFormat1OpensWholeAndALaterOneIsLeftAlone(t *testing.T) {
 	position := chain.Position{Next: 99, Played: 5, Motion: motion.Memory{Passed: 4, HeldUntil: 3, ClocksFrom: 2}}
 	bookmark := pipeline.Bookmark{Outputs: map[string]chain.Position{"": position}, Lap: 1, Damaged: true, Ended: true}
+	bookmark.Keyframe = &ingest.Keyframe{Index: 1, Played: 2, Ticks: 3, Sum: 4}
 	want := record{1, "A", 7, Mark{"s", "c", bookmark, true}}
 	if found, err := parseRecord([]byte(storedRecord)); err != nil || !reflect.DeepEqual(found, want) {
 		t.Errorf("got %+v, %v", found, err)

@@ -58,8 +58,8 @@ func (r *Roster) newKeeper(ctx context.Context, e *Entry, playsAnew bool) *keepe
 			return nil
 		}
 		k.savedLease = e.Lease()
-		e.Resume(k.saved.Bookmark)
 	}
+	e.Resume(k.saved.Bookmark)
 	k.reconnects = r.publisher.Reconnects()
 	e.OnSent = k.noteSent
 	// A node that has lost the file must not tell its readers that it is over.

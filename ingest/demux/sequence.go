@@ -100,4 +100,10 @@ func (s *sequence) Read() (*av.Packet, error) {
 	return p, nil
 }
 
+// Jump makes the picture with this time the next.
+func (s *sequence) Jump(ticks, _ int64) error {
+	s.next = min(max(ticks, 0), int64(len(s.pictures)))
+	return nil
+}
+
 func (*sequence) Close() {}
