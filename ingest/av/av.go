@@ -94,7 +94,7 @@ func (l Logged) Explain(err error) error {
 	case said("Incorrect username"), said("No credentials set"):
 		return failure.ErrUnauthorized
 	case said("not on whitelist"):
-		return failure.ErrProtocol
+		return failure.New(failure.Forbidden, "it refers to a local file or to a protocol that it may not use")
 	case code == ErrInvalidData, code == ErrEnd:
 		return failure.ErrNotVideo
 	case ofSystem != nil:

@@ -18,9 +18,7 @@ Logged *streamd_start_capture(void) {
 }
 
 // FFmpeg asks before each read and each write, so it sends and reads nothing more after one of these.
-bool streamd_must_stop(void) {
-    return logged.capturing && (logged.restarted || logged.redirected || logged.forbidden);
-}
+bool streamd_must_stop(void) { return logged.capturing && (logged.restarted || logged.redirected); }
 
 // No decoder calls this. It tells ours, and their threads' copies, from others that use opaque.
 static int mark(AVCodecContext *decoder, AVPacket *packet, int flags) { return AVERROR_BUG; }
@@ -62,18 +60,12 @@ static void note_gap(AVFormatContext *demuxer, const char *format, va_list argum
         logged.gaps[logged.gap_count++] = (CounterGap){va_arg(arguments, int), avio_tell(demuxer->pb) - longest_packet};
 }
 
-// FFmpeg logs these steps just before it takes them, and has no option against either.
-static void note_detour(AVFormatContext *demuxer, const char *format, va_list arguments) {
-    if (!demuxer || demuxer->av_class != avformat_get_class()) return;
-    if (starts(format, "Status %d: Redirecting to %s")) { // RTSP would take the login along
-        va_arg(arguments, int);
-        av_strlcpy(logged.location, va_arg(arguments, const char *), sizeof logged.location);
-        logged.redirected = true;
-    } else if (starts(format, "DASH request for url '%s'") && demuxer->protocol_whitelist) { // which DASH ignores
-        const char *protocol = avio_find_protocol_name(va_arg(arguments, const char *));
-        logged.forbidden |= !protocol || av_match_list(protocol, "http,https,file", ',') <= 0 ||
-                            av_match_list(protocol, demuxer->protocol_whitelist, ',') <= 0;
-    }
+// FFmpeg logs an RTSP redirect just before it follows it with the login, and has no option against that.
+static void note_redirect(const char *format, va_list arguments) {
+    if (!starts(format, "Status %d: Redirecting to %s")) return;
+    va_arg(arguments, int);
+    av_strlcpy(logged.location, va_arg(arguments, const char *), sizeof logged.location);
+    logged.redirected = true;
 }
 
 static void note(const AVClass **object, int level, const char *format, va_list arguments) {
@@ -105,7 +97,7 @@ static void forward(void *object, int level, const char *format, va_list argumen
     va_copy(copy, arguments);
     note_signs(object, format, copy); // one of these at most reads the arguments
     note_gap(object, format, copy);
-    note_detour(object, format, copy);
+    note_redirect(format, copy);
     va_end(copy);
     level &= 0xff;
     if (level > AV_LOG_WARNING) return;

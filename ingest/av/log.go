@@ -62,7 +62,6 @@ type Logged struct {
 	SegmentFailed bool  // DASH could not open one, which may also lie past the end or be still to come
 	PlaylistLost  bool  // it could not be loaded again
 	Restarted     bool  // a playlist has begun again, and FFmpeg would wait until it is back where it was
-	Forbidden     bool  // a DASH manifest names a protocol that it may not use, and FFmpeg was stopped
 	Redirect      error // an RTSP server's, at which FFmpeg was stopped
 	DemuxerError  bool
 	CounterGaps   []CounterGap
@@ -89,7 +88,7 @@ func (c LogCapture) During(call func() error) (Logged, error) {
 		CutShort: bool(raw.cut_short), UnsizedEnd: bool(raw.unsized_end), PacketsLost: bool(raw.packets_lost),
 		SegmentLost: bool(raw.segment_lost), PlaylistLost: bool(raw.playlist_lost), Restarted: bool(raw.restarted),
 		DemuxerError: bool(raw.demuxer_error), BadOption: C.GoString(&raw.bad_option[0]),
-		TooLarge: failure.CheckSize(int(raw.width), int(raw.height)), Forbidden: bool(raw.forbidden),
+		TooLarge:      failure.CheckSize(int(raw.width), int(raw.height)),
 		SegmentFailed: bool(raw.segment_failed),
 	}
 	if raw.redirected {

@@ -10,7 +10,7 @@ typedef struct {
 // Logged is what one thread logged during one call. log.go says what the flags mean.
 typedef struct {
     bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
-    bool redirected, forbidden, segment_failed;
+    bool redirected, segment_failed;
     unsigned width, height; // of a picture that was refused
     int gap_count;
     CounterGap gaps[32];

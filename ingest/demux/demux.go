@@ -56,7 +56,7 @@ func (d *Demuxer) next() (*av.Packet, error) {
 		})
 		logged.CutShort = d.container.TakeCut() || logged.CutShort
 		d.losses.note(logged)
-		unreached := d.takeUnreached(logged)
+		unreached := d.gateway.TakeFailure()
 		if isRefusal(unreached) {
 			d.refusal = unreached
 		}

@@ -29,13 +29,13 @@ type losses struct {
 	skipped       bool            // the demuxer has passed over bytes that it could not read
 	hasSkipped    bool            // it has ever done so, perhaps while the streams were examined
 	segmentLost   bool            // and the gap is still to come
-	segmentFailed bool            // which is a loss only if a gap follows
+	segmentFailed bool            // which is a loss only if frames are missing
 	damage        error           // what a file's end will be reported as
 	unsizedEnd    bool            // the server has sent all, and did not say how much that would be
 	position      int64           // of the last packet
 
-	dts, period int64
-	steady      int
+	dts, period, span int64
+	steady            int
 }
 
 func (l *losses) note(logged av.Logged) {
@@ -67,6 +67,7 @@ func (d *Demuxer) markLosses(p *av.Packet) {
 	if p.Dts() != av.NoTime && l.dts != av.NoTime {
 		step = p.Dts() - l.dts
 	}
+	l.span += max(step, 0)
 	missing := l.missing(step)
 	p.Gap.Broken = d.findGap(p, missing > 0)
 	corrupt := p.Is(av.Corrupt)
@@ -173,12 +174,23 @@ func (d *Demuxer) endsRecording(p *av.Packet) bool {
 	return false
 }
 
+// hasPlayedAll reports whether the frames fill a DASH manifest's duration, of which FFmpeg keeps the whole seconds.
+func (d *Demuxer) hasPlayedAll() bool {
+	const longerSound = 0.1
+	played := float64(d.losses.span+d.losses.period) * d.stream.TimeBase().Float64()
+	return played+longerSound > d.container.Duration().Seconds()
+}
+
 // ending returns why a file's end is not a sound one, or io.EOF.
 func (d *Demuxer) ending() error {
 	switch {
 	case d.live:
 	case d.losses.damage != nil:
 		return d.losses.damage
+	case d.losses.segmentFailed: // FFmpeg asks for one past the end where a manifest does not list them
+		if !d.hasPlayedAll() {
+			return errSegment
+		}
 	case d.losses.skipped:
 		return av.ErrInvalidData
 	case d.container.Name == "mpegts" && d.container.Option("ts_packetsize") == strconv.Itoa(TSPacketBytes):

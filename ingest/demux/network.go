@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/ingest/gateway"
 	"github.com/streamd-io/streamd/internal/location"
@@ -60,15 +59,7 @@ func (o Options) listens() bool {
 	return listen != "" && listen != "0" || o.URL.Scheme == "tls" && o.URL.Query().Has("listen")
 }
 
-// takeUnreached returns why FFmpeg could not have something that it asked for during a call, or nil.
-func (d *Demuxer) takeUnreached(logged av.Logged) error {
-	if logged.Forbidden {
-		return failure.ErrProtocol
-	}
-	return d.gateway.TakeFailure()
-}
-
 // isRefusal tells a server that will never be read from one that is away. FFmpeg would skip the segments of both.
 func isRefusal(err error) bool {
-	return slices.Contains([]string{failure.Certificate, failure.Unauthorized, failure.Forbidden}, failure.Reason(err))
+	return failure.Reason(err) == failure.Certificate || failure.Reason(err) == failure.Unauthorized
 }

@@ -47,7 +47,7 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	queue := NewBacklog(ctx, o.Lossless)
 	d := newDemuxer(queue.Context, o)
 	logged, err := o.Log.During(d.openAndExamine)
-	unreached := d.takeUnreached(logged)
+	unreached := d.gateway.TakeFailure()
 	if isRefusal(unreached) {
 		err = unreached
 	}

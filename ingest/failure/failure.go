@@ -41,7 +41,6 @@ var (
 	ErrDisconnected = New(Disconnected, "the source ended the stream")
 	ErrNoAnswer     = New(Unreachable, "the host does not answer; check its address, its power and the network")
 	ErrUnknownHost  = New(Unreachable, "the host's name cannot be resolved; check its spelling, or write its address")
-	ErrProtocol     = New(Forbidden, "it refers to a local file or to a protocol that it may not use")
 	ErrCertificate  = New(Certificate,
 		"the server's certificate is not trusted; name its authority in SSL_CERT_FILE, or set tls_verify to false")
 	ErrCertificateName = New(Certificate, "the server's certificate is not trusted: it is for another name or address; "+
