@@ -170,7 +170,7 @@ func (d *Demuxer) open() (err error) {
 		d.unused, err = d.container.Open(target, options, polls)
 		return err
 	})
-	if err == nil {
+	if err == nil && !o.listens() {
 		d.gateway.CorrectUnused(d.unused, o.FFmpeg)
 	}
 	maps.DeleteFunc(d.unused, func(name, _ string) bool {

@@ -100,7 +100,8 @@ func (s *Session) CorrectUnused(unused, given map[string]string) {
 	for _, name := range takenOptions {
 		delete(unused, name)
 		isForHTTP := name == "headers" || name == "cookies"
-		if value, isGiven := given[name]; isGiven && (!s.used.Load() || isForHTTP && s.needsClaim()) {
+		value, isGiven := given[name]
+		if isGiven && (!s.used.Load() || isForHTTP && !strings.HasPrefix(s.scheme, "http")) {
 			unused[name] = value
 		}
 	}
