@@ -151,5 +151,5 @@ $(DEPS)/%/installed: $(if $(filter file,$(origin DEPS)),deps/%.txt) | prerequisi
 $(PEERS)/ready: WHEELS := torchdata==0.11.0
 $(LOADERS)/ready: WHEELS := torch==2.16.0 torchvision==0.29.2 torchcodec==1.0.0 decord==0.6.0 opencv-python-headless==5.1.0.95 av==18.1.1
 $(TOOLS)/ready $(PEERS)/ready $(LOADERS)/ready: %/ready: %/installed
-	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py>=2.10,<3' $(WHEELS)
+	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py[nkeys]>=2.17,<3' $(WHEELS)
 	@touch $@

@@ -102,7 +102,7 @@ func TestNewestOptsOutOfKeepingResults(t *testing.T) {
 }
 
 func TestEveryGapIsSkipped(t *testing.T) {
-	expired := `{"length": 9, "fetch": "streamd.bodies.gone"}`
+	expired := `{"length": 9, "fetch": "_INBOX.gone"}`
 	for _, subject := range []string{"frames.a", "detections.a"} {
 		conn, s := subscribe(t, Also("detections.*"))
 		for _, sent := range []struct {

@@ -31,7 +31,7 @@ type readiness struct {
 }
 
 func newReadiness(conn *nats.Conn) *readiness {
-	r := &readiness{conn: conn, subject: nats.NewInbox()}
+	r := &readiness{conn: conn, subject: conn.NewInbox()}
 	r.timer = time.AfterFunc(time.Hour, func() {
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
@@ -48,7 +48,7 @@ func (r *readiness) daemonOf(request *nats.Msg) string {
 }
 
 func (r *readiness) enlist(daemon string) {
-	if daemon != "" && len(r.waiting) < maxDaemons && !slices.Contains(r.waiting, daemon) {
+	if wire.IsInbox(daemon) && len(r.waiting) < maxDaemons && !slices.Contains(r.waiting, daemon) {
 		r.waiting = append(r.waiting, daemon)
 	}
 }

@@ -48,7 +48,7 @@ type worker struct {
 // Serve answers the requests of a detect stage, one at a time, until ctx ends or the connection closes.
 // It asks for each when it is about to be free. All who serve a subject share its requests, so run more to scale out.
 func Serve(ctx context.Context, conn *nats.Conn, subject string, model Model) error {
-	store, err := wire.NewStore(conn, "_INBOX", replyBudget)
+	store, err := wire.NewReplyStore(conn, replyBudget)
 	if err != nil {
 		return err
 	}
@@ -101,6 +101,9 @@ func Serve(ctx context.Context, conn *nats.Conn, subject string, model Model) er
 func unsubscribe(subscription *nats.Subscription) { _ = subscription.Unsubscribe() }
 
 func (s *worker) receive(request *nats.Msg) {
+	if !wire.WantsReply(request) {
+		return
+	}
 	s.ready.received(request)
 	select {
 	case s.requests <- arrival{request, time.Now()}:

@@ -66,6 +66,7 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working}
 	d.drawing = make(chan struct{}, maxDrawings)
 	d.settings.Store(&loadedConfig{Config: cfg, loaded: time.Now()})
+	defer d.sweepReplies(cfg.SharedMemory.Folder)()
 	err = d.begin(cfg, stop)
 	if err == nil {
 		if listener != nil {

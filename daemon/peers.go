@@ -47,6 +47,9 @@ func (d *daemon) answerPeers() error {
 func (d *daemon) answer(topic string, respond func(request []byte) ([]byte, error)) error {
 	conn, store := d.link.Wire()
 	subscription, err := conn.Subscribe(d.member.Subject(d.member.ID()+"."+topic), func(request *nats.Msg) {
+		if !wire.WantsReply(request) {
+			return
+		}
 		body, err := respond(request.Data)
 		if err != nil {
 			_ = wire.Refuse(request, err)

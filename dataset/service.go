@@ -143,6 +143,9 @@ func (s *service) refuse(m *nats.Msg, code string, cause error) {
 }
 
 func (s *service) describe(m *nats.Msg) {
+	if !wire.WantsReply(m) {
+		return
+	}
 	r, err := s.parse(m.Data)
 	answer := info{State: "indexing", Subject: s.direct, Indexed: s.indexed.Load(), Videos: s.videos.Load()}
 	answer.Host, _ = os.Hostname()
@@ -181,6 +184,9 @@ func (s *service) reply(m *nats.Msg, body wire.Body, retention wire.Retention) {
 }
 
 func (s *service) accept(l *Loader, m *nats.Msg) {
+	if !wire.WantsReply(m) {
+		return
+	}
 	r, err := s.parse(m.Data)
 	if own := l.Parts.Sum(); err == nil && r.Fingerprint != "" && r.Fingerprint != own {
 		err = fmt.Errorf("this daemon's dataset has the fingerprint %s, not %.64s", own, r.Fingerprint)

@@ -128,7 +128,7 @@ func (c *caller) read(ctx context.Context, answer *nats.Msg, request *shm.Place)
 	if err := wire.Refusal(answer); err != nil {
 		return Reply{}, fmt.Errorf("the detector reports an error: %w", err)
 	}
-	reader := wire.Reader{Conn: c.conn, Limit: maxReplyBytes}
+	reader := wire.Reader{Conn: c.conn, Limit: maxReplyBytes, IsReply: true}
 	if request != nil {
 		reader.ReplyFolder = filepath.Dir(request.Path)
 	}

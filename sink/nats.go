@@ -74,7 +74,7 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 	n.pulse.beats.Store(conn.IsConnected())
 	go n.pulse.watch(conn.Conn, func() { n.stalls.note("requests and replies") })
 	go n.sweep()
-	n.store, err = wire.NewStore(conn.Conn, prefix+".bodies", budget)
+	n.store, err = wire.NewStore(conn.Conn, prefix, budget)
 	return n, err
 }
 
@@ -119,7 +119,7 @@ func (n *NATS) reply(request *nats.Msg, m wire.Message) {
 // Answer replies to requests on a subject with what get returns, until the function that it returns is called.
 func (n *NATS) Answer(subject string, get func() (wire.Message, error)) (stop func(), err error) {
 	subscription, err := n.conn.Subscribe(n.prefix+"."+subject, func(request *nats.Msg) {
-		if request.Reply == "" {
+		if !wire.WantsReply(request) {
 			return
 		}
 		if m, err := get(); err != nil {

@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/daemon/broker"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/daemon/tap"
@@ -58,7 +57,7 @@ func (c *tapCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	conn, err := nats.Connect(server.URL, append(options, nats.MaxReconnects(-1))...)
+	conn, err := client.Connect(server.URL, options...)
 	if err != nil && strings.Contains(err.Error(), "Authorization Violation") { // with a cause, nats.go has no type for it
 		return fmt.Errorf("NATS at %s refuses this client: %w", server.URL, err)
 	}

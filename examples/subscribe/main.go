@@ -21,7 +21,7 @@ func main() {
 }
 
 func watch(url, subject string) error {
-	conn, err := nats.Connect(url)
+	conn, err := client.Connect(url)
 	if err != nil {
 		return err
 	}

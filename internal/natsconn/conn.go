@@ -19,7 +19,7 @@ const (
 	// confirmLimit is longer than the pings of any connection take to give a silent server up.
 	confirmLimit = 10 * time.Minute
 	// probeInterval is how often a subscription that was refused is tried again.
-	probeInterval = 2 * time.Second
+	probeInterval = 5 * time.Second
 )
 
 // ErrRefused means that the server's permissions do not allow a message.

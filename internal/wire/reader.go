@@ -23,6 +23,8 @@ type Reader struct {
 	Limit int
 	// Rings, if set, reads shared memory in place. Otherwise it is fetched.
 	Rings *Rings
+	// IsReply says that the messages are a detector's, whose references may name only an inbox.
+	IsReply bool
 	// ReplyFolder, if set, is where a detector may leave a reply, which is copied from there.
 	ReplyFolder string
 }
@@ -36,6 +38,9 @@ func (r Reader) Read(ctx context.Context, message *nats.Msg) (body []byte, relea
 	ref, err := parseReference(kind, message.Data, r.Limit)
 	if err != nil {
 		return nil, nil, err
+	}
+	if r.IsReply && !IsInbox(ref.Fetch) {
+		return nil, nil, errors.New("a detector's reference must name an inbox to fetch from")
 	}
 	if kind == Shared && r.Rings != nil {
 		// Any other failure means that the memory is not ours to see, as on another host.

@@ -37,6 +37,6 @@ func (r Ready) Msg(subject string) *nats.Msg {
 func ParseReady(message *nats.Msg) (Ready, bool) {
 	room, roomErr := strconv.ParseUint(message.Header.Get(headerRoom), 10, 31)
 	held, heldErr := strconv.ParseUint(message.Header.Get(headerHeld), 10, 31)
-	isInbox := strings.HasPrefix(message.Reply, nats.InboxPrefix) && fetchSubject.MatchString(message.Reply)
+	isInbox := IsInbox(message.Reply)
 	return Ready{message.Reply, min(int(room), MaxRoom), int(held)}, roomErr == nil && heldErr == nil && isInbox
 }

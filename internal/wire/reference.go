@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/nats-io/nats.go"
 
@@ -52,9 +51,6 @@ func (r Reference) hasValidPlace() bool {
 	return r.Path != "" && r.Offset >= shm.GenerationBytes && r.Offset <= maxOffset && r.Generation != 0
 }
 
-// A subject that starts with $ would give orders to the server.
-var fetchSubject = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
-
 func parseReference(kind string, text []byte, limit int) (ref Reference, err error) {
 	if kind != Fetched && kind != Shared {
 		return ref, fmt.Errorf("the body travels by %.40q, which this program cannot read; update it", kind)
@@ -67,7 +63,7 @@ func parseReference(kind string, text []byte, limit int) (ref Reference, err err
 		return ref, fmt.Errorf("the reference is malformed: %w", err)
 	case ref.Length < 1 || ref.Length > limit:
 		return ref, fmt.Errorf("the reference claims a body of %d bytes, and the limit is %d", ref.Length, limit)
-	case !fetchSubject.MatchString(ref.Fetch):
+	case !isBody(ref.Fetch) && !IsInbox(ref.Fetch):
 		return ref, errors.New("the reference names no valid subject to fetch from")
 	case kind == Shared && !ref.hasValidPlace():
 		return ref, errors.New("the reference names no valid place in shared memory")
@@ -79,6 +75,9 @@ func parseReference(kind string, text []byte, limit int) (ref Reference, err err
 
 // Refuse answers a request with an error.
 func Refuse(request *nats.Msg, cause error) error {
+	if !WantsReply(request) {
+		return nats.ErrMsgNoReply
+	}
 	return request.RespondMsg(&nats.Msg{Header: nats.Header{HeaderError: {fmt.Sprintf("%.1000s", cause)}}})
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -13,6 +14,8 @@ const (
 	// Below minShared, NATS costs less than a file and the message that frees it.
 	minShared     = 128 << 10
 	maxReplyFiles = 4
+	// maxIdle is how long files are kept with no reply, so that none is left once the daemons have gone.
+	maxIdle = time.Second
 )
 
 // ReplyFiles leaves a detector's large replies in shared memory, each in a file beside its request's.
@@ -21,6 +24,7 @@ type ReplyFiles struct {
 	mutex sync.Mutex
 	idle  []*shm.File
 	lent  int
+	timer *time.Timer
 }
 
 // Put returns a reply's body and retention. They are an ordinary answer's if that is better, or there is an error.
@@ -68,9 +72,13 @@ func (r *ReplyFiles) takeBack(file *shm.File) {
 	defer r.mutex.Unlock()
 	r.idle = append(r.idle, file)
 	r.lent--
+	if r.timer == nil {
+		r.timer = time.AfterFunc(maxIdle, r.Close)
+	}
+	r.timer.Reset(maxIdle)
 }
 
-// Close removes the files, once the store of their bodies is closed.
+// Close removes the files that hold no reply, which is all once the store of their bodies is closed.
 func (r *ReplyFiles) Close() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -18,7 +18,7 @@ import (
 func TestAReplyGoesThroughSharedMemoryWholeOrNotAtAll(t *testing.T) {
 	conn := testnats.Connect(t, testnats.Start(t, &server.Options{}).ClientURL())
 	folder := t.TempDir()
-	store, err := NewStore(conn, "_INBOX", 1<<30)
+	store, err := NewReplyStore(conn, 1<<30)
 	ring := filepath.Join(folder, "streamd-daemon.ring")
 	dead := filepath.Join(folder, "streamd-dead"+shm.ReplySuffix)
 	magic := []byte(shm.Magic)

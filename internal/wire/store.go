@@ -82,9 +82,18 @@ func (e *entry) leave() {
 	}
 }
 
-// NewStore serves subjects of its own below a prefix.
-func NewStore(conn *nats.Conn, prefix string, budget int) (s *Store, err error) {
-	s = &Store{conn: conn, subject: prefix + "." + rand.Text() + ".", budget: budget, entries: map[string]*entry{}}
+// NewStore serves a daemon's bodies, on subjects of its own below its prefix.
+func NewStore(conn *nats.Conn, prefix string, budget int) (*Store, error) {
+	return newStore(conn, prefix+".bodies."+rand.Text(), budget)
+}
+
+// NewReplyStore serves a detector's bodies, below an inbox.
+func NewReplyStore(conn *nats.Conn, budget int) (*Store, error) {
+	return newStore(conn, conn.NewInbox(), budget)
+}
+
+func newStore(conn *nats.Conn, subject string, budget int) (s *Store, err error) {
+	s = &Store{conn: conn, subject: subject + ".", budget: budget, entries: map[string]*entry{}}
 	s.subscription, err = conn.Subscribe(s.subject+"*", s.serve)
 	return s, err
 }
@@ -204,6 +213,9 @@ func (s *Store) serve(request *nats.Msg) {
 	defer e.leave()
 	if e.retention == Leased && request.Reply == "" {
 		s.drop(e)
+		return
+	}
+	if !WantsReply(request) {
 		return
 	}
 	var p piece

@@ -20,7 +20,7 @@ const maxPayload = 1000
 func start(t *testing.T, budget int) (*Store, Reader) {
 	url := testnats.Start(t, &server.Options{MaxPayload: maxPayload}).ClientURL()
 	conn := testnats.Connect(t, url)
-	store, err := NewStore(conn, "bodies", budget)
+	store, err := NewStore(conn, "test", budget)
 	if err := errors.Join(err, conn.Flush()); err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +95,7 @@ var malformed = map[string]string{
 	"malformed":     `[1]`,
 	"the limit is":  `{"length":99999999999,"fetch":"a"}`,
 	"valid subject": `{"length":1,"fetch":"$JS.API.STREAM.DELETE.a"}`,
-	"valid place":   `{"length":1,"fetch":"a","path":"/a","offset":4,"generation":1}`,
+	"valid place":   `{"length":1,"fetch":"_INBOX.a","path":"/a","offset":4,"generation":1}`,
 }
 
 func TestMalformedReferencesAreExplained(t *testing.T) {
@@ -108,7 +108,7 @@ func TestMalformedReferencesAreExplained(t *testing.T) {
 }
 
 func FuzzReference(f *testing.F) {
-	f.Add(`{"length":1,"fetch":"a.b","path":"/a","offset":64,"generation":1}`)
+	f.Add(`{"length":1,"fetch":"_INBOX.b","path":"/a","offset":64,"generation":1}`)
 	for _, text := range malformed {
 		f.Add(text)
 	}

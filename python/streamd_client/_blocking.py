@@ -11,6 +11,7 @@ from . import aio
 from ._connection import Connection
 from ._message import Message
 from ._serve import Outputs, Worker, encode_outputs
+from ._sigterm import tidy_sigterm
 
 T = TypeVar("T")
 
@@ -141,9 +142,10 @@ def serve(subject: str, model: Callable[[Message], Outputs], *, url: str | None 
         except Exception as error:
             return error
 
-    try:
-        background.wait(worker.open(subject))
-        while True:
-            background.wait(worker.answer(run(background.wait(worker.next()))))
-    finally:
-        background.stop()
+    with tidy_sigterm():
+        try:
+            background.wait(worker.open(subject))
+            while True:
+                background.wait(worker.answer(run(background.wait(worker.next()))))
+        finally:
+            background.stop()

@@ -5,17 +5,17 @@ import contextlib
 import json
 import logging
 import os
-import re
 import time
 from collections.abc import Callable
 from typing import Any
 
 import nats.errors
 import numpy as np
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 from numpy.typing import NDArray
 
+from ._client import LastingClient
+from ._inbox import may_fetch
 from ._message import Message, parse
 from ._safetensors import MAX_HEADER, MessageError, are_counts, parse_object
 from ._shared import GENERATION_BYTES, ExpiredError, Rings
@@ -45,7 +45,7 @@ def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
     length, subject, path = reference.get("length"), reference.get("fetch"), reference.get("path")
     if not are_counts([length]) or not 0 < reference["length"] <= MAX_BODY:
         raise MessageError(f"the reference claims a body of {length} bytes, and the limit is {MAX_BODY}")
-    if not isinstance(subject, str) or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", subject, re.ASCII):
+    if not isinstance(subject, str) or not may_fetch(subject):
         raise MessageError("the reference names no valid subject to fetch from")
     has_place = isinstance(path, str) and are_counts([reference.get("offset"), reference.get("generation")])
     if kind == "shm" and not (has_place and reference["offset"] >= GENERATION_BYTES and reference["generation"]):
@@ -55,7 +55,7 @@ def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
 
 class Connection:
     def __init__(self, url: str | None, options: dict[str, Any], rings: Rings | None = None) -> None:
-        self.nats = Client()
+        self.nats = LastingClient()
         self.on_closed: Callable[[], None] = lambda: None
         self.trouble: Exception | None = None  # the latest
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import socket
 import time
 from typing import Any
@@ -118,7 +119,9 @@ class Daemons:
                         break
                     if cause := header(reply, ERROR):
                         raise DatasetError(cause)
-                    answers.append(parse_object((await self._connection.body(reply)).tobytes(), "a daemon's answer"))
+                    answer = parse_object((await self._connection.body(reply)).tobytes(), "a daemon's answer")
+                    if re.fullmatch(re.escape(self._subject) + r"\.\w{1,64}", str(answer.get("subject"))):
+                        answers.append(answer)  # requests go to that subject, so it must be one of the dataset's
             finally:
                 await inbox.unsubscribe()
         return answers

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import Awaitable, Callable
 
 from nats.aio.msg import Msg
+
+from ._inbox import is_inbox
 
 # How long before it is free a worker asks for more, which is time to make a tensor and send it.
 LEAD = 0.03
@@ -19,7 +20,7 @@ class Readiness:
     """Knows a daemon by the subject on which it hears from workers. A request through the queue group has none."""
 
     def __init__(self, send: Send) -> None:
-        self.subject = f"_INBOX.{uuid.uuid4().hex}"  # on which this worker alone listens
+        self.subject = ""  # on which this worker alone listens, once it has connected
         self._send = send
         self._held: list[str] = []  # the daemon of each request that has not been answered
         self._waiting: list[str] = []  # the daemons that have called or sent since they last heard
@@ -31,7 +32,7 @@ class Readiness:
         return request.reply.rpartition(".")[0] + ".ready" if request.subject == self.subject else ""
 
     def _enlist(self, daemon: str) -> None:
-        if daemon and len(self._waiting) < MAX_DAEMONS and daemon not in self._waiting:
+        if is_inbox(daemon) and len(self._waiting) < MAX_DAEMONS and daemon not in self._waiting:
             self._waiting.append(daemon)
 
     async def called(self, call: Msg) -> None:

@@ -1,5 +1,6 @@
 """Leaves large replies in shared memory, for a daemon on the same host."""
 
+import asyncio
 import contextlib
 import itertools
 import os
@@ -16,6 +17,16 @@ from ._shared import GENERATION_BYTES, MAGIC
 MIN_BYTES = 128 << 10
 MAX_FILES = 4
 OFFSET = 4096
+# How long files are kept with no reply, so that none is left once the daemons have gone.
+MAX_IDLE = 1.0
+
+_makers: dict[Path, int] = {}  # the process that made each file, since a fork inherits this
+
+
+def remove_all() -> None:
+    for path, maker in list(_makers.items()):
+        if maker == os.getpid():
+            path.unlink(missing_ok=True)
 
 
 def lock_first_byte(file: int) -> None:
@@ -38,6 +49,7 @@ class ReplyFile:
                     path.unlink()
         self.path = beside.with_name(f"streamd-{uuid.uuid4().hex}.reply.ring")
         self._file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        _makers[self.path] = os.getpid()
         self._generations = itertools.count(1)
         try:
             lock_first_byte(self._file)
@@ -62,6 +74,7 @@ class ReplyFile:
     def close(self) -> None:
         self.path.unlink(missing_ok=True)
         os.close(self._file)
+        del _makers[self.path]
 
 
 class ReplyFiles:
@@ -70,6 +83,7 @@ class ReplyFiles:
     def __init__(self) -> None:
         self._idle: list[ReplyFile] = []
         self._lent: dict[str, ReplyFile] = {}  # by the reply's subject
+        self._timer: asyncio.TimerHandle | None = None
 
     def put(self, subject: str, pieces: Sequence[memoryview], request_path: str) -> dict[str, Any] | None:
         """Returns the place of a reply, or None if it is better sent another way."""
@@ -94,6 +108,13 @@ class ReplyFiles:
     def release(self, subject: str) -> None:
         if file := self._lent.pop(subject, None):
             self._idle.append(file)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = asyncio.get_running_loop().call_later(MAX_IDLE, self._close_idle)
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
     def close(self) -> None:
         for file in [*self._idle, *self._lent.values()]:

@@ -17,11 +17,13 @@ from nats.aio.subscription import Subscription
 from numpy.typing import ArrayLike
 
 from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
+from ._inbox import is_inbox
 from ._message import Message
 from ._readiness import Readiness
 from ._reply_files import ReplyFiles
 from ._safetensors import MessageError, are_counts, encode, parse_object
 from ._shared import ExpiredError
+from ._sigterm import tidy_sigterm
 
 Outputs = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
@@ -46,17 +48,18 @@ class Worker:
         self._requests: deque[tuple[float, Msg]] = deque()
         self._changed = asyncio.Event()
         connection.on_closed = self._changed.set
-        self._inbox = f"_INBOX.{uuid.uuid4().hex}"
         self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
         self._reply_files = ReplyFiles()
         self._shared: dict[str, tuple[int, asyncio.TimerHandle]] = {}  # the length and the expiry of each reply there
         self._readiness = Readiness(self._send)
         self._group: Subscription | None = None
-        self._subject = self._reply_to = self._request_path = ""
+        self._inbox = self._subject = self._reply_to = self._request_path = ""
         self._started = self._took = 0.0
 
     async def open(self, subject: str) -> None:
         await self._connection.open()
+        self._inbox = self._connection.nats.new_inbox()
+        self._readiness.subject = self._connection.nats.new_inbox()
         await self._connection.nats.subscribe(self._inbox + ".*", cb=self._send_piece)
         self._group = await self._connection.nats.subscribe(subject, QUEUE_GROUP, self._receive)
         await self._connection.nats.subscribe(self._readiness.subject, cb=self._receive)
@@ -83,7 +86,7 @@ class Worker:
         timeout = header(request, "Streamd-Timeout")
         if len(self._requests) >= MAX_REQUESTS:
             self._skip()
-        elif request.reply:
+        elif is_inbox(request.reply):
             patience = int(timeout) / 1000 if timeout.isdecimal() and len(timeout) < 12 else math.inf
             self._requests.append((time.monotonic() + patience, request))
             self._readiness.received(request)
@@ -155,6 +158,8 @@ class Worker:
         asyncio.get_running_loop().call_later(LIFETIME, self._kept.pop, subject, None)
 
     async def _send_piece(self, request: Msg) -> None:
+        if request.reply and not is_inbox(request.reply):
+            return None
         if request.reply and request.subject in self._shared:  # the daemon cannot read the file after all
             self._keep(request.subject, self._reply_files.read(request.subject, self._shared[request.subject][0]))
         self._release(request.subject)
@@ -196,9 +201,10 @@ async def serve(
         except Exception as error:
             return error
 
-    try:
-        await worker.open(subject)
-        while True:
-            await worker.answer(await run(await worker.next()))
-    finally:
-        await worker.close()
+    with tidy_sigterm():
+        try:
+            await worker.open(subject)
+            while True:
+                await worker.answer(await run(await worker.next()))
+        finally:
+            await worker.close()

@@ -19,7 +19,7 @@ META = {
     "samples": [SAMPLE | {"from_the_future": 1}],
 }
 ENTRY = {"dtype": "I16", "shape": [1, 2], "data_offsets": [0, 4]}
-REFERENCE = {"length": 9, "fetch": "a.b", "path": "/p", "offset": 64, "generation": 1}
+REFERENCE = {"length": 9, "fetch": "_INBOX.b", "path": "/p", "offset": 64, "generation": 1}
 AWKWARD = [
     None,
     True,
@@ -83,6 +83,8 @@ def test_malformed_bodies_are_explained(data, cause):
         ("gpu", {}, "update"),
         ("fetch", {"length": 1 << 40}, "limit"),
         ("fetch", {"fetch": "$SYS.x"}, "subject"),
+        ("fetch", {"fetch": "doors.open"}, "subject"),
+        ("fetch", {"fetch": "streamd.events.gate"}, "subject"),
         ("shm", {"offset": 0}, "place"),
     ],
 )

@@ -122,6 +122,9 @@ func (c *Control) Open(subject string, log *slog.Logger) *Flow {
 
 // receive leaves a failure to answer to the reader's next report.
 func (c *Control) receive(message *nats.Msg) {
+	if !wire.WantsReply(message) {
+		message.Reply = ""
+	}
 	header, missed := c.note(message)
 	if message.Reply == "" {
 		return

@@ -1,6 +1,7 @@
 package testnats
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
@@ -19,6 +21,7 @@ type Proxy struct {
 	mutex  sync.Mutex
 	thawed chan struct{}
 	choke  atomic.Int64
+	stall  atomic.Pointer[stall]
 	ended  <-chan struct{}
 }
 
@@ -54,7 +57,15 @@ func (p *Proxy) Freeze(t testing.TB) (thaw func()) {
 }
 
 // ChokeAfter has each new connection freeze for good, and alone, once its client has sent so many bytes.
-func (p *Proxy) ChokeAfter(bytes int64) { p.choke.Store(bytes) }
+func (p *Proxy) ChokeAfter(size int64) { p.choke.Store(size) }
+
+type stall struct {
+	text  []byte
+	pause time.Duration
+}
+
+// StallAt has a connection pause each time that it carries some text, as a server does for a subscriber that is behind.
+func (p *Proxy) StallAt(text string, pause time.Duration) { p.stall.Store(&stall{[]byte(text), pause}) }
 
 func (p *Proxy) join(client net.Conn, address string) {
 	defer client.Close()
@@ -83,5 +94,8 @@ func (g gate) Write(data []byte) (int, error) {
 	thawed := g.proxy.thawed
 	g.proxy.mutex.Unlock()
 	<-thawed
+	if s := g.proxy.stall.Load(); s != nil && bytes.Contains(data, s.text) {
+		time.Sleep(s.pause)
+	}
 	return g.to.Write(data)
 }
