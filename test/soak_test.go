@@ -40,6 +40,7 @@ const soakPipeline = "pipeline: [resize: {width: 320, height: 180, filter: area}
 type tally struct {
 	*soakCamera
 	messages, marked, unmarked, disordered uint64
+	next                                   uint64 // follows the last seq
 	last                                   tensor.Sample
 	end                                    status.Event
 }
@@ -52,16 +53,24 @@ func (s *tally) take(t *testing.T, m *nats.Msg, clean map[uint32]bool) {
 		}
 		return
 	}
+	seq := uint64(seqOf(t, m))
+	if seq < s.next {
+		s.disordered++
+	}
+	s.messages++
+	s.next = seq + 1
+	if m.Header.Get("Streamd-Body") != "" { // while max_payload is low
+		return
+	}
 	message, err := tensor.Decode(m.Data)
 	if err != nil {
 		t.Error(err)
 		return
 	}
 	sample := message.Samples[0]
-	if message.Seq != s.messages || s.messages > 0 && sample.Index <= s.last.Index {
+	if s.last.Stream != "" && sample.Index <= s.last.Index {
 		s.disordered++
 	}
-	s.messages++
 	s.last = sample
 	switch {
 	case sample.Damaged:
@@ -107,10 +116,11 @@ func TestLongSoak(t *testing.T) {
 		}
 		return filmed[key]
 	}
-	url := stockServer(t)
+	broker := startSoakBroker(t)
+	url := broker.ClientURL()
 	tallies := map[string]*tally{}
-	config := fmt.Sprintf("nats: {url: %q}\nhttp: off\ndefaults: {stall_timeout: %s, %s}\nstreams:\n",
-		url, soakStall, soakPipeline)
+	config := fmt.Sprintf("nats: {url: %q, %s}\nhttp: off\ndefaults: {stall_timeout: %s, %s}\nstreams:\n",
+		url, daemonLogin, soakStall, soakPipeline)
 	for n := range *soakCameras {
 		camera := newSoakCamera(t, n, film)
 		tallies[camera.name] = &tally{soakCamera: camera}
@@ -137,14 +147,19 @@ func TestLongSoak(t *testing.T) {
 		camera := &script{soakCamera: tallies[name].soakCamera, ctx: ctx, random: random, clock: time.NewTicker(soakTick)}
 		filming.Go(camera.run)
 	}
+	filming.Go(func() { broker.run(ctx, rand.New(rand.NewPCG(*soakSeed, 1<<32)), slices.Sorted(maps.Keys(tallies))) })
 	var samples []usage
 	for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
-		samples = append(samples, usageOf(t, daemon))
+		used := usageOf(t, daemon)
+		used[1] -= float64(broker.ownConnections()) // they come and go with stalls
+		samples = append(samples, used)
 	}
 	filming.Wait()
+	testnats.Eventually(t, "events can flow", func() bool { return connections(t, broker.Server)["streamd events"] != nil })
 	daemon.terminate()
 	testnats.Eventually(t, "every stream has ended", func() bool { return len(ended) == cap(ended) })
 	reportStreams(t, tallies)
+	t.Logf("the server's faults: %v", broker.faults)
 	reportUsage(t, samples)
 	t.Logf("the daemon logged %d lines", strings.Count(daemon.text(), "\n"))
 }
@@ -173,7 +188,9 @@ func reportStreams(t *testing.T, tallies map[string]*tally) {
 			name, s.kind, faults, s.sent, s.end.Received, s.end.Published, s.marked,
 			slices.Max(append(s.recoveries, 0)).Seconds(), s.end.Dropped)
 		accounted := s.end.Received == int64(s.end.Published)+dropped
-		if !accounted || s.end.Published != s.messages || s.messages == 0 || s.end.Cause != "" {
+		// A frame whose receipt was lost counts as dropped, and may have come.
+		accounted = accounted && s.end.Published <= s.messages && s.next <= s.end.Published+uint64(s.end.Dropped["nats"])
+		if !accounted || s.messages == 0 || s.end.Cause != "" {
 			t.Errorf("%s: %d messages came, and it ended with %+v", name, s.messages, s.end)
 		}
 		if s.unmarked+s.disordered > 0 || s.hangs > 0 {
