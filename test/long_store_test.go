@@ -65,7 +65,7 @@ func leaderOf(t *testing.T, js jetstream.JetStream, name string) (leader string)
 func checkStoreFailover(t *testing.T, binary string) {
 	url, restart := startServers(t, binary)
 	servePatiently(t, url, numberOf)
-	file := "{source: 'lavfi:testsrc2=s=64x48:r=25', " + toBoxes + "}"
+	const file = "{source: 'lavfi:testsrc2=s=64x48:r=25', pipeline: [detect: {subject: m, timeout: 1s}, nms: boxes]}"
 	daemon := start(t, "run", storing(t, url, "gib: 0.1", "cam: "+detectedCamera+", file: "+file))
 	daemon.awaitStored(20)
 	js, err := jetstream.New(patient(t, url))
