@@ -134,11 +134,12 @@ func (d *durable) admit(message *nats.Msg, stored *jetstream.RawStreamMsg, isWho
 		if seq < at.next { // the daemon has sent it again, after the server had forgotten it
 			return false
 		}
-		s.lose(at.advance(seq), message.Subject, removed)
-		if heard.isSuperseded(message) {
+		missing := at.advance(seq)
+		if heard.isSuperseded(message) { // the marks do not say how far that run had come
 			s.skipped++
 			return false
 		}
+		s.lose(missing, message.Subject, removed)
 		mark.Lease = heard.lease
 	}
 	if !isWhole {

@@ -421,3 +421,27 @@ func TestAClustersNodesShareOneStore(t *testing.T) {
 		t.Errorf("of %d results, %d came in the runs %v, and %d were skipped", stored, count, runs, reader.Skipped())
 	}
 }
+
+func TestADurableDropsRepeatsAndWhatAnOldOwnerStoredLate(t *testing.T) {
+	t.Parallel()
+	url := jetStreamWithDetector(t).ClientURL()
+	start(t, "run", storing(t, url, "", numberedFile(t, 1))).exits(0)
+	stored, err := storedResults(t, url).GetLastMsgForSubject(t.Context(), "streamd-store.results.detections.s")
+	must(t, err)
+	js, _ := jetstream.New(patient(t, url))
+	for _, text := range []string{"old 0 1", "new 0 2", "old 1 1", "new 0 2", "new 1 2"} {
+		words := strings.Fields(text)
+		header := nats.Header{"Streamd-Run": words[:1], "Streamd-Seq": words[1:2], "Streamd-Lease": words[2:]}
+		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: stored.Subject, Header: header, Data: stored.Data})
+		must(t, err)
+	}
+	before := readDurably(t, url, "shop", "detections.s")
+	for range 3 {
+		before.next()
+	}
+	must(t, before.Finish(t.Context()))
+	must(t, before.Close())
+	after := readDurably(t, url, "shop", "detections.s", client.UntilEnd())
+	after.next()
+	after.wantEnd(1)
+}

@@ -299,10 +299,11 @@ class Durable:
             position = history.position(header(message, RUN), seq)
             if seq < position.next:  # the daemon has sent it again, after the server had forgotten it
                 return False
-            self._receiver.lose(position.advance(seq), message.subject, REMOVED)
-            if history.is_superseded(message):
+            missing = position.advance(seq)
+            if history.is_superseded(message):  # the marks do not say how far that run had come
                 self._receiver.skip()
                 return False
+            self._receiver.lose(missing, message.subject, REMOVED)
             mark.run, mark.seq, mark.lease = header(message, RUN), seq, history.lease
         if not is_whole:
             self._receiver.lose(1, message.subject, REMOVED)

@@ -185,6 +185,21 @@ def test_a_reader_that_was_deaf_finds_its_name_taken(site):
         site.subscribe()
 
 
+def test_repeats_and_what_an_old_owner_stored_late_are_dropped(site):
+    async def store_more(js):
+        stored = await js.get_last_msg("streamd-results", "streamd-store.results.detections.s")
+        for text in ("old 0 1", "new 0 2", "old 1 1", "new 0 2", "new 1 2"):
+            headers = dict(zip(("Streamd-Run", "Streamd-Seq", "Streamd-Lease"), text.split(), strict=True))
+            await js.publish(stored.subject, stored.data, headers=headers)
+
+    site.jetstream(store_more)
+    with site.subscribe() as before:
+        for _ in range(FRAMES + 2):
+            next(before)
+    after = site.subscribe(until_end=True)
+    assert (len(list(after)), after.skipped) == (1, 1)
+
+
 def test_a_daemon_with_no_store_is_an_error(daemon):
     with pytest.raises(streamd.StoreError, match=r"set nats\.store"):
         streamd.subscribe("detections.s", durable="shop", url=daemon().url)
