@@ -23,7 +23,7 @@ type soakBroker struct {
 }
 
 func startSoakBroker(t *testing.T) *soakBroker {
-	options := &server.Options{Users: usersDenying(), NoAuthUser: "reader"}
+	options := &server.Options{Users: usersDenying(), NoAuthUser: "reader", JetStream: true, StoreDir: t.TempDir()}
 	return &soakBroker{testnats.StartReloadable(t, options), t, map[string]int{}}
 }
 

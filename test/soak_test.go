@@ -119,17 +119,22 @@ func TestLongSoak(t *testing.T) {
 	broker := startSoakBroker(t)
 	url := broker.ClientURL()
 	tallies := map[string]*tally{}
-	config := fmt.Sprintf("nats: {url: %q, %s}\nhttp: off\ndefaults: {stall_timeout: %s, %s}\nstreams:\n",
+	config := fmt.Sprintf("nats: {url: %q, store: {gib: 1}, %s}\nhttp: off\ndefaults: {stall_timeout: %s, %s}\nstreams:\n",
 		url, daemonLogin, soakStall, soakPipeline)
 	for n := range *soakCameras {
 		camera := newSoakCamera(t, n, film)
 		tallies[camera.name] = &tally{soakCamera: camera}
 		config += fmt.Sprintf("  %s: {%s}\n", camera.name, camera.keys)
 	}
+	config += "  " + storedStream
+	servePatiently(t, url, numberOf)
 	ended := make(chan struct{}, len(tallies))
 	conn := testnats.Connect(t, url)
 	_, err := conn.Subscribe("streamd.*.*", func(m *nats.Msg) {
 		s := tallies[m.Subject[strings.LastIndex(m.Subject, ".")+1:]]
+		if s == nil { // the stored one
+			return
+		}
 		s.take(t, m, clean)
 		if s.end.Event == "ended" {
 			ended <- struct{}{}
@@ -148,6 +153,8 @@ func TestLongSoak(t *testing.T) {
 		filming.Go(camera.run)
 	}
 	filming.Go(func() { broker.run(ctx, rand.New(rand.NewPCG(*soakSeed, 1<<32)), slices.Sorted(maps.Keys(tallies))) })
+	durable := &soakDurable{t: t, url: url}
+	filming.Go(func() { durable.run(ctx, rand.New(rand.NewPCG(*soakSeed, 1<<33))) })
 	var samples []usage
 	for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
 		used := usageOf(t, daemon)
@@ -158,6 +165,7 @@ func TestLongSoak(t *testing.T) {
 	testnats.Eventually(t, "events can flow", func() bool { return connections(t, broker.Server)["streamd events"] != nil })
 	daemon.terminate()
 	testnats.Eventually(t, "every stream has ended", func() bool { return len(ended) == cap(ended) })
+	durable.finish()
 	reportStreams(t, tallies)
 	t.Logf("the server's faults: %v", broker.faults)
 	reportUsage(t, samples)
