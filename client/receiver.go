@@ -94,7 +94,11 @@ func (r *receiver) admit(message *nats.Msg, isKept bool) bool {
 	heard := r.histories.of(message.Subject)
 	var missing uint64
 	if seq, hasSeq := number(message, wire.HeaderSeq); hasSeq && r.seesAll {
-		missing = heard.position(message.Header.Get(wire.HeaderRun), seq).advance(seq)
+		at := heard.position(message.Header.Get(wire.HeaderRun), seq)
+		if at.run != "" && seq+1 == at.next { // a file sends a message again whose receipt was lost
+			return false
+		}
+		missing = at.advance(seq)
 	}
 	if isKept {
 		r.lose(missing, message.Subject, "they never arrived")

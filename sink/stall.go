@@ -25,6 +25,7 @@ const (
 	// inARow tells a stall from a hiccup of the host.
 	inARow      = 3
 	stallMemory = 5 * time.Second
+	fullMemory  = 10 * time.Minute
 	stallAdvice = "A subscriber has stopped reading, or else the network is too slow. " +
 		"Set no_fast_producer_stall: true on the server, or before nats-server 2.10.26 set write_deadline: 1s"
 )
@@ -35,7 +36,8 @@ type stalls struct {
 	pausesLong atomic.Bool
 
 	dialing sync.Mutex
-	failed  time.Time // the last attempt to connect
+	// full is when the server last had no room for another connection. Those that it has are then left to its clients.
+	full atomic.Pointer[time.Time]
 
 	mutex    sync.Mutex
 	subjects map[string]time.Time
@@ -43,9 +45,15 @@ type stalls struct {
 }
 
 func (s *stalls) noteServer(conn *nats.Conn) {
+	s.full.Store(nil)
 	version := make([]int, 3)
 	_, err := fmt.Sscanf(conn.ConnectedServerVersion(), "%d.%d.%d", &version[0], &version[1], &version[2])
 	s.pausesLong.Store(err == nil && slices.Compare(version, []int{2, 10, 26}) < 0)
+}
+
+func (s *stalls) isServerFull() bool {
+	full := s.full.Load()
+	return full != nil && time.Since(*full) < fullMemory
 }
 
 func (s *stalls) note(subject string) {
@@ -123,35 +131,45 @@ func (s *sender) route() *natsconn.Conn {
 		return s.conn
 	}
 	isNeeded := pausesLong || time.Since(s.lastSlow) < maxIdle || time.Since(own.opened) < maxIdle
-	if isNeeded && own.outages == s.pulse.outages.Load() && !own.conn.IsClosed() {
+	if isNeeded && !s.stalls.isServerFull() && own.outages == s.pulse.outages.Load() && !own.conn.IsClosed() {
 		return own.conn
 	}
 	go s.lane.Swap(nil).close()
 	return s.conn
 }
 
-// openLane does not wait. Without a lane, as when the server allows no more connections, the shared one serves.
+// openLane does not wait. Without a lane, the shared connection serves.
 func (s *sender) openLane() {
-	if s.conn.IsInProcess() || s.lane.Load() != nil || s.opening.Swap(true) {
+	if s.conn.IsInProcess() || s.stalls.isServerFull() || s.lane.Load() != nil || s.opening.Swap(true) {
 		return
 	}
 	go func() {
 		defer s.opening.Store(false)
 		s.stalls.dialing.Lock()
 		defer s.stalls.dialing.Unlock()
-		if time.Since(s.stalls.failed) < patience {
+		if !s.Connected() || s.stalls.isServerFull() {
 			return
 		}
 		outages := s.pulse.outages.Load()
-		conn, err := s.conn.Clone("streamd " + s.subject)
-		if err != nil {
-			s.stalls.failed = time.Now()
-			slog.Debug("a subject cannot have a connection of its own", "subject", s.subject, "cause", err)
-			return
+		conn, err := s.dialLane()
+		if err == nil {
+			s.lane.Swap(&lane{conn, outages, time.Now()}).close()
+		} else if s.Connected() && outages == s.pulse.outages.Load() {
+			s.stalls.full.Store(new(time.Now()))
+			slog.Warn("NATS takes no more connections, so all subjects share one; raise its max_connections", "cause", err)
 		}
-		s.lane.Swap(&lane{conn, outages, time.Now()}).close()
 		if s.conn.IsClosed() {
 			s.lane.Swap(nil).close()
 		}
 	}()
+}
+
+// dialLane never takes the server's last connection.
+func (s *sender) dialLane() (*natsconn.Conn, error) {
+	spare, err := s.conn.Clone("streamd spare")
+	if err != nil {
+		return nil, err
+	}
+	defer spare.Close()
+	return s.conn.Clone("streamd " + s.subject)
 }

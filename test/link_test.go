@@ -115,6 +115,27 @@ func TestAFileLosesNothingWithTheConnection(t *testing.T) {
 	p.exits(0, fmt.Sprint("messages=", frames))
 }
 
+func TestAMessageThatIsSentAgainIsDeliveredOnce(t *testing.T) {
+	conn := testnats.Connect(t, stockServer(t))
+	results, err := client.Subscribe(conn, "detections.s")
+	must(t, err)
+	defer results.Close()
+	for _, seq := range []uint64{0, 0, 1} {
+		meta := tensor.Metadata{Version: tensor.Version, Run: "r", Seq: seq, Samples: []tensor.Sample{{Stream: "s"}}}
+		body, err := tensor.Encode(&meta, outputs{"out": tensor.Of([]float32{1}, 1)})
+		must(t, err)
+		header := nats.Header{"Streamd-Run": {"r"}, "Streamd-Seq": {fmt.Sprint(seq)}}
+		must(t, conn.PublishMsg(&nats.Msg{Subject: "streamd.detections.s", Header: header, Data: body}))
+	}
+	for want := range uint64(2) {
+		message, err := results.Next(t.Context())
+		must(t, err)
+		if message.Seq != want {
+			t.Errorf("message %d came in place of %d", message.Seq, want)
+		}
+	}
+}
+
 func TestAnEventOutlivesItsConnection(t *testing.T) {
 	camera, broker := startCamera(t), testnats.Start(t, &server.Options{})
 	proxy := testnats.StartProxy(t, broker)
@@ -217,6 +238,19 @@ func TestAStalledSubjectLeavesTheSharedConnection(t *testing.T) {
 	}
 }
 
+func TestAStalledSubjectLeavesTheServersLastConnectionToOthers(t *testing.T) {
+	broker := testnats.Start(t, &server.Options{MaxConn: 3})
+	proxy := testnats.StartProxy(t, broker)
+	p := startDaemon(t, "nats: {url: %q}\nhttp: '127.0.0.1:0'\n"+
+		"streams: {s: {source: 'lavfi:color=s=16x16:r=20', live: true}}", proxy.URL)
+	p.awaitStream("s", func(s status.Stream) bool { return isPublishing(s) && s.Outputs[0].Published > 5 })
+	proxy.StallAt("PUB streamd.frames.s", 200*time.Millisecond)
+	p.await("raise its max_connections")
+	testnats.Eventually(t, "it has only its usual two", func() bool { return broker.NumClients() == 2 })
+	listen(t, broker.ClientURL(), "streamd.frames.s")()
+	p.terminate()
+}
+
 func TestNoPeerChoosesWhereTheDaemonPublishes(t *testing.T) {
 	url := stockServer(t)
 	conn := testnats.Connect(t, url)
@@ -245,7 +279,8 @@ func TestNoPeerChoosesWhereTheDaemonPublishes(t *testing.T) {
 
 	body := fromJSON[struct{ Fetch string }](t, frames().Data).Fetch
 	gone := body[:strings.LastIndex(body, ".")] + ".0"
-	for _, subject := range []string{"streamd.snapshot.plain", body, gone, "streamd.datasets.d.info", "streamd.datasets.d"} {
+	services := []string{"streamd.snapshot.plain", body, gone, "streamd.datasets.d.info", "streamd.datasets.d"}
+	for _, subject := range services {
 		for _, target := range targets {
 			must(t, conn.PublishRequest(subject, target, []byte(`{}`)))
 		}

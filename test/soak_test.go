@@ -162,7 +162,9 @@ func TestLongSoak(t *testing.T) {
 		samples = append(samples, used)
 	}
 	filming.Wait()
-	testnats.Eventually(t, "events can flow", func() bool { return connections(t, broker.Server)["streamd events"] != nil })
+	testnats.Eventually(t, "events can flow", func() bool {
+		return connections(t, broker.Server)["streamd events"] != nil
+	})
 	daemon.terminate()
 	testnats.Eventually(t, "every stream has ended", func() bool { return len(ended) == cap(ended) })
 	durable.finish()

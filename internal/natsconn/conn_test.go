@@ -120,7 +120,8 @@ func TestRefusalsAreToldAndHeal(t *testing.T) {
 	user := func(permissions *server.Permissions) []*server.User {
 		return []*server.User{{Username: "me", Password: "secret", Permissions: permissions}}
 	}
-	broker := testnats.StartReloadable(t, &server.Options{Users: user(&server.Permissions{Publish: deny, Subscribe: deny})})
+	closed := &server.Permissions{Publish: deny, Subscribe: deny}
+	broker := testnats.StartReloadable(t, &server.Options{Users: user(closed)})
 	conn := connect(t, broker.ClientURL(), nats.UserInfo("me", "secret"))
 	heard := make(chan *nats.Msg, 1024)
 	_, err := conn.ChanQueueSubscribe("closed", "group", heard)

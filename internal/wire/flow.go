@@ -38,5 +38,6 @@ func ParseReport(text []byte) (report Report, ok bool) {
 // IsFlowOf reports whether an address may take the reports about a subject: it lies below the same prefix's bodies.
 func IsFlowOf(address, subject string) bool {
 	prefix, _, found := strings.Cut(address, ".bodies.")
-	return found && strings.HasPrefix(subject, prefix+".") && len(address) <= maxSubject && plainSubject.MatchString(address)
+	isValid := len(address) <= maxSubject && plainSubject.MatchString(address)
+	return found && isValid && strings.HasPrefix(subject, prefix+".")
 }

@@ -60,7 +60,10 @@ class Receiver:
         """Counts the gap before a message, and returns whether it is to be delivered."""
         missing = 0
         if seq is not None and self._sees_all:
-            missing = self._position(message, message.subject, seq).advance(seq)
+            position = self._position(message, message.subject, seq)
+            if header(message, RUN) and seq + 1 == position.next:  # a file sends a message again whose receipt was lost
+                return False
+            missing = position.advance(seq)
         if is_kept:
             self.lose(missing, message.subject, "they never arrived")
         else:
