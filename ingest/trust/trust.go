@@ -2,14 +2,15 @@
 package trust
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/internal/certificate"
 )
 
 // Settings say whom a source trusts, and how it proves who it is.
@@ -34,9 +35,9 @@ func (s Settings) Config(host string) (*tls.Config, error) {
 		InsecureSkipVerify: true, // verify does Go's own check, and also reads an old certificate's name
 	}
 	if s.CertFile != "" || s.KeyFile != "" {
-		ours, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		ours, err := certificate.Load(s.CertFile, s.KeyFile)
 		if err != nil {
-			return nil, unreadable("cert_file and key_file", err)
+			return nil, failure.New(failure.BadOption, "cert_file and key_file must be a pair in PEM: %v", err)
 		}
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &ours, nil }
 	}
@@ -63,34 +64,25 @@ func cipherSuites() []uint16 {
 
 func (s Settings) authorities() (*x509.CertPool, error) {
 	if s.CAFile != "" {
-		roots := x509.NewCertPool()
-		text, err := os.ReadFile(s.CAFile)
-		if err != nil || !roots.AppendCertsFromPEM(text) {
-			return nil, unreadable("ca_file", err)
+		roots, err := certificate.Authorities(s.CAFile)
+		if err != nil {
+			return nil, failure.New(failure.BadOption, "cannot use ca_file: %v", cmp.Or(errors.Unwrap(err), err))
 		}
 		return roots, nil
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
-		return nil, unreadable("the system's authorities", err)
+		return nil, failure.New(failure.BadOption, "cannot read the system's authorities: %v", err)
 	}
 	text, _ := os.ReadFile(os.Getenv("SSL_CERT_FILE")) // Go reads it only once, and also passes over a missing one
 	roots.AppendCertsFromPEM(text)
 	return roots, nil
 }
 
-// unreadable leaves the path out, as all messages do with the value of an option.
-func unreadable(what string, err error) error {
-	if ofFile, is := errors.AsType[*fs.PathError](err); is {
-		return failure.New(failure.BadOption, "cannot read %s: %v", what, ofFile.Err)
-	}
-	return failure.New(failure.BadOption, "cannot use %s: it must be in PEM, and a key must fit its certificate", what)
-}
-
 func verify(chain []*x509.Certificate, roots *x509.CertPool, host string) error {
 	leaf, intermediates := chain[0], x509.NewCertPool()
-	for _, certificate := range chain[1:] {
-		intermediates.AddCert(certificate)
+	for _, intermediate := range chain[1:] {
+		intermediates.AddCert(intermediate)
 	}
 	_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates})
 	if invalid, is := errors.AsType[x509.CertificateInvalidError](err); is && invalid.Reason == x509.Expired {
