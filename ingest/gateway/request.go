@@ -80,7 +80,7 @@ func (r *request) server() (trust.Server, error) {
 	if r.isTunnel() {
 		target = &url.URL{Scheme: "https", Host: r.target}
 	}
-	if target.Hostname() == "" {
+	if target.Host == "" {
 		return trust.Server{}, errRequest
 	}
 	return trust.ServerOf(target), nil
