@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/streamd-io/streamd/internal/secret"
 )
@@ -40,5 +41,8 @@ func ListenError(what, address string, cause error, remedy string) error {
 	if system, is := errors.AsType[*os.SyscallError](cause); is {
 		cause = system.Err
 	}
-	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, secret.Address(address), cause, remedy)
+	if !strings.HasPrefix(address, ":") { // which here stands for every address, and is no login
+		address = secret.Address(address)
+	}
+	return fmt.Errorf("cannot listen for %s on %s: %w; %s", what, address, cause, remedy)
 }

@@ -19,6 +19,7 @@ func TestKinds(t *testing.T) {
 		"missing.mp4":                        {File, false, "missing.mp4"},
 		"location.go":                        {File, false, "location.go"},
 		"../cam.example/token.mp4":           {File, false, "../***"},
+		"rtsp://:1234/main":                  {RTSP, true, "rtsp://:***/***"},
 		"rtsp://admin:1234/main":             {RTSP, true, "rtsp://admin:***/***"},
 		"lavfi:testsrc2=rate=5":              {Generated, false, "lavfi:testsrc2=rate=5"},
 		"/dev/video0":                        {Camera, true, "/dev/video0"},

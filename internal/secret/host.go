@@ -34,13 +34,13 @@ func IsAddress(address string) bool {
 	return (isIP || hostName.MatchString(host)) && (port == "" || err == nil)
 }
 
-// Address returns as much of a host and port as is known to be one. A name and an unusual port, such as admin:1234,
-// may be a login with no @ after it.
+// Address returns as much of a host and port as is known to be one. An unusual port after a name or after nothing,
+// as in admin:1234, may be a password with no @ after it.
 func Address(address string) string {
 	host, port, isIP := split(address)
-	isKnown := isIP || host == "localhost" || host == ""
+	isKnown := isIP || host == "localhost"
 	switch {
-	case !isKnown && !usualName.MatchString(host):
+	case !isKnown && host != "" && !usualName.MatchString(host):
 		return Mask
 	case isKnown && IsAddress(address) || slices.Contains(usualPorts, port):
 		return address

@@ -10,6 +10,7 @@ func TestHideKeepsTheRestOfALine(t *testing.T) {
 		{"rtsp://admin:12/34@cam.example", "rtsp://***"},
 		{"srt://cam.example:9000&passphrase=key", "srt://cam.example:***/***"},
 		{"at nats://admin:1234: dial tcp: lookup Tok3ncam: no", "at nats://admin:***: dial tcp: lookup ***: no"},
+		{"rtsp://:1234 nats://:1234: rtsp://:8554", "rtsp://:*** nats://:***: rtsp://:8554"},
 		{"(rtsp://[::1]:1234, rtsp://cam.example:554)", "(rtsp://[::1]:1234, rtsp://cam.example:554)"},
 		{"nats://token127.0.0.1:4222 rtsp://admin:word:554/", "nats://*** rtsp://***/"},
 		{"nats://a:4222,nats://b:4222,nats://u:p@c", "nats://a:4222,nats://b:4222,nats://***@c"},
