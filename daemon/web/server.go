@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/access"
@@ -19,7 +20,7 @@ type connKey struct{}
 // NewServer returns a server for TCP connections, with or without TLS.
 func NewServer(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http.Handler) *http.Server {
 	return &http.Server{
-		Handler:     handler(cfg, users, daemon, buffered(metrics)),
+		Handler:     logPanics(handler(cfg, users, daemon, buffered(metrics))),
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
@@ -28,6 +29,19 @@ func NewServer(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http
 			return context.WithValue(ctx, connKey{}, connpool.TCP(conn))
 		},
 	}
+}
+
+// logPanics reports a fault of ours. The server would put it in its ErrorLog, among the clients' failed handshakes.
+func logPanics(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				slog.Error("an HTTP handler has crashed", "cause", cause, "stack", string(debug.Stack()))
+				refuse(w, http.StatusInternalServerError, "this is a fault in streamd; its log has more")
+			}
+		}()
+		next.ServeHTTP(w, request)
+	})
 }
 
 // limitConnections keeps descriptors for the cameras. There are two pools, so that no number of connections that

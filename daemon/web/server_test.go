@@ -1,6 +1,7 @@
 package web
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -41,5 +42,17 @@ func TestSlowReadersDoNotKeepPrometheusOut(t *testing.T) {
 	scrape(answer)
 	if answer.Code != http.StatusOK || !strings.Contains(answer.Body.String(), "streamd_build_info") {
 		t.Errorf("got %d %.200s", answer.Code, answer.Body)
+	}
+}
+
+func TestAPanicIsLoggedAsAnError(t *testing.T) {
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError})))
+	server := NewServer(config.Defaults().HTTP, nil, nil, nil) // with no daemon to ask
+	answer := httptest.NewRecorder()
+	server.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://localhost/healthz", nil))
+	if answer.Code != http.StatusInternalServerError || !strings.Contains(log.String(), "routes.health") {
+		t.Errorf("got %d, and the log has %s", answer.Code, &log)
 	}
 }
