@@ -107,7 +107,7 @@ func TestMistakesInIncludedFilesNameThem(t *testing.T) {
 		"main/*":  {"main/1.yaml:1:11: the stream at c.yaml:2:11 has this name too"},
 		"bad/*": {
 			`bad/1.yaml:1:15: unknown key; did you mean "source"?`, `bad/2.yaml:1:1: unknown key; the only one here is "st`,
-			"bad/3.yaml:1:19: a quote is not closed", "bad/4.yaml:1:1: unknown key",
+			"bad/3.yaml:1:14: a quote is not closed", "bad/4.yaml:1:1: unknown key",
 		},
 		"p*.yaml":   {"c.yaml:1:10: cannot include pipe.yaml: it is a pipe, not a regular file"},
 		"/dev/zero": {"c.yaml:1:10: cannot include /dev/zero: it is a device"},

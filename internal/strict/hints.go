@@ -63,6 +63,9 @@ var syntaxMistakes = []struct{ theirs, ours string }{
 	{"tab character", "a tab stands in the indentation"},
 }
 
+// noticedLate are the mistakes that the library reports at the next key or the file's end, and not where they start.
+var noticedLate = regexp.MustCompile(`expected ':'|unexpected end of stream`)
+
 func reword(theirs string) string {
 	for _, known := range syntaxMistakes {
 		if strings.Contains(theirs, known.theirs) {
@@ -78,7 +81,11 @@ func explain(err error, text []byte) (line, column int, cause string) {
 	if !is {
 		return 1, 1, notYAML
 	}
-	line, column, cause = syntax.Mark.Line, syntax.Mark.Column, reword(syntax.Message)
+	mark := syntax.Mark
+	if noticedLate.MatchString(syntax.Message) && syntax.ContextMark.Line > 0 {
+		mark = syntax.ContextMark
+	}
+	line, column, cause = mark.Line, mark.Column, reword(syntax.Message)
 	lines := slices.Collect(bytes.Lines(text))
 	switch {
 	case syntax.Message == errTooDeep.Error():
