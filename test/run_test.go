@@ -171,6 +171,7 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{1, "is the daemon running", []string{"tap", "--url", fmt.Sprint("nats://127.0.0.1:", testnats.FreePort(t))}},
 		{2, ".png or .jpg", []string{"tap", "s", "--save", "a.gif"}},
 		{2, "unknown flag", []string{"version", "--loud"}},
+		{2, "--frames takes a whole number", []string{"export", "c.yaml", "--out", "o", "--frames", "1.5"}},
 	} {
 		p := start(t, append(c.args, "--log-level", "warn")...)
 		p.exits(c.code, c.want)

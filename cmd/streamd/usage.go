@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -56,6 +57,8 @@ func whatItTakes(flag *kong.Flag) string {
 		return "takes no value"
 	case flag.Enum != "":
 		return "takes one of " + strings.ReplaceAll(strings.Trim(flag.Enum, ","), ",", ", ")
+	case flag.Target.Type() == reflect.TypeFor[*int]() || flag.Target.CanUint():
+		return "takes a whole number, as in " + flag.Summary()
 	default:
 		return "takes a value, as in " + flag.Summary()
 	}
