@@ -14,6 +14,8 @@ const (
 	// A daemon that has not answered for so long is taken to have died.
 	maxFlowSilence = 10 * time.Minute
 	maxFlows       = 1 << 16
+	// After so many answers in a row whose bodies had expired, the reader is taken to be unable to fetch them.
+	maxExpired = 16
 	// All files together may be so many bytes ahead of the reader, which keeps a server from cutting it off.
 	aheadBytes         = 32 << 20
 	minAhead, maxAhead = 2, 1024
@@ -29,6 +31,7 @@ type flow struct {
 	waiting     int    // in the backlog
 	room        int    // as last reported
 	seen        uint64 // follows the highest seq that has come, in order or not
+	expired     int    // answers, since the last body that it got
 	isAnswered  bool   // the daemon gets our reports
 	isRepairing bool   // it asks for what it has missed, and wants nothing new
 	joined      time.Time

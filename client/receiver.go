@@ -198,7 +198,7 @@ func (r *receiver) keepOfFile(message *nats.Msg, seq uint64, f *flow, e *entry) 
 	f.next = seq + 1
 	switch {
 	case isWanted && e != nil:
-		e.flow = f
+		e.flow, f.expired = f, 0
 		f.waiting++
 		r.backlog.append(files, e)
 		r.flows.sizeWindow(f, e)
@@ -242,7 +242,12 @@ func (r *receiver) receiveAgain(message *nats.Msg, seq uint64, f *flow) {
 	if !r.seesAll || seq >= f.next {
 		f.isRepairing = true
 		message.Subject = f.subject
-		r.keepOfFile(message, seq, f, r.secure(message))
+		e := r.secure(message)
+		if e == nil && f.expired < maxExpired { // the daemon still has it, and the next heartbeat asks again
+			f.expired++
+			return
+		}
+		r.keepOfFile(message, seq, f, e)
 	}
 	if f.isRepairing {
 		r.flows.ask(f)

@@ -19,6 +19,8 @@ HEARTBEAT = 1.0
 # A daemon that has not answered for so long is taken to have died.
 MAX_SILENCE = 600.0
 MAX_FLOWS = 1 << 16
+# After so many answers in a row whose bodies had expired, the reader is taken to be unable to fetch them.
+MAX_EXPIRED = 16
 # All files together may be so many bytes ahead of the loop, which keeps a server from cutting the reader off.
 AHEAD_BYTES = 32 << 20
 MIN_AHEAD, MAX_AHEAD = 2, 1024
@@ -43,6 +45,7 @@ class Flow:
     waiting: int = 0  # in the backlog
     room: int = 0  # as last reported
     seen: int = 0  # follows the highest seq that has come, in order or not
+    expired: int = 0  # answers, since the last body that it got
     is_answered: bool = False  # the daemon gets our reports
     is_repairing: bool = False  # it asks for what it has missed, and wants nothing new
     joined: float = field(default_factory=time.monotonic)

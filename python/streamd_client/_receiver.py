@@ -8,7 +8,7 @@ from nats.aio.msg import Msg
 
 from ._backlog import Backlog, Entry
 from ._connection import BODY, ERROR, Connection, header
-from ._flows import FLOW, READERS, Flow, Flows
+from ._flows import FLOW, MAX_EXPIRED, READERS, Flow, Flows
 from ._positions import Histories, Position, number
 from ._safetensors import MessageError
 from ._shared import ExpiredError
@@ -120,7 +120,7 @@ class Receiver:
         is_wanted = self._admit(message, seq, is_kept=True)
         flow.position.next = seq + 1
         if is_wanted and entry:
-            entry.flow = flow
+            entry.flow, flow.expired = flow, 0
             flow.waiting += 1
             self.backlog.append(self.backlog.files, entry)
             self.flows.size_window(flow, entry.size, header(message, BODY) == "shm")
@@ -156,7 +156,11 @@ class Receiver:
         if not self._sees_all or seq >= flow.position.next:
             flow.is_repairing = True
             message.subject = flow.subject
-            self._keep_of_file(message, seq, flow, await self._secure(message))
+            entry = await self._secure(message)
+            if not entry and flow.expired < MAX_EXPIRED:  # the daemon still has it, and the next heartbeat asks again
+                flow.expired += 1
+                return
+            self._keep_of_file(message, seq, flow, entry)
         await self.flows.report(flow, asks=flow.is_repairing)
 
     async def _end_repair(self, flow: Flow, sent: int | None) -> None:
