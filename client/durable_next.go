@@ -107,10 +107,14 @@ func (d *durable) step(ctx context.Context) (message *nats.Msg, err error) {
 	return message, nil
 }
 
-// haveEnded reports whether the streams have, and no daemon is about to play one of them again.
+// haveEnded reports whether the streams have, and no daemon is about to play another that it reads, or one again.
 func (d *durable) haveEnded(ctx context.Context) bool {
 	if left, haveEnded := d.sub.ending.timeLeft(); !haveEnded || left > 0 {
 		return false
+	}
+	if d.sub.ending.hasWildcard {
+		_, isStarting := d.ask(ctx, d.AnyStarting())
+		return !isStarting
 	}
 	for stream := range d.sub.ending.awaited {
 		if _, isStarting := d.ask(ctx, d.Starting(stream)); isStarting {

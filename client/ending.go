@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// ErrEnded is returned by Next once the streams have ended, with UntilEnd. If one failed, the error says that too.
+// ErrEnded is returned by Next once the streams have ended, with UntilEnd. It names any that were cut short.
 var ErrEnded = errors.New("the streams have ended")
 
 const (
@@ -91,12 +91,14 @@ func (e *ending) timeLeft() (left time.Duration, haveEnded bool) {
 	return max(patience-time.Since(e.lastEnd), 0), true
 }
 
-// verdict returns ErrEnded, with the causes of the streams that failed.
+// verdict returns ErrEnded, with the causes of the streams that failed or were stopped.
 func (e *ending) verdict() error {
 	err := ErrEnded
 	for _, stream := range slices.Sorted(maps.Keys(e.awaited)) {
-		if cause := e.ended[stream].Cause; cause != "" {
-			err = fmt.Errorf("%w; %s failed: %s", err, stream, cause)
+		if event := e.ended[stream]; event.Cause != "" {
+			err = fmt.Errorf("%w; %s failed: %s", err, stream, event.Cause)
+		} else if event.Stopped != "" {
+			err = fmt.Errorf("%w; %s was stopped before its end: %s", err, stream, event.Stopped)
 		}
 	}
 	return err

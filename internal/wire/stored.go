@@ -54,6 +54,9 @@ func (n StoreNames) Daemons() string { return n.Root() + ".daemons" }
 // Starting is where a daemon answers until a stream that it starts with has an event in the store.
 func (n StoreNames) Starting(stream string) string { return n.Root() + ".starting." + stream }
 
+// AnyStarting is where a daemon answers for as long as it does so for any stream.
+func (n StoreNames) AnyStarting() string { return n.Root() + ".starting" }
+
 // Readers answer here with their position, unless they are waiting for a new message.
 func (n StoreNames) Readers() string { return n.Root() + ".readers" }
 

@@ -282,9 +282,11 @@ class Durable:
         return stored.message if is_wanted and self._admit(stored, is_whole) else None
 
     async def _have_ended(self) -> bool:
-        """Whether the streams have, and no daemon is about to play one of them again."""
+        """Whether the streams have, and no daemon is about to play another that it reads, or one again."""
         if not self._ending or self._ending.time_left() != 0:
             return False
+        if self._ending.has_wildcard:
+            return await self._store.ask("starting") is None
         for stream in self._ending.awaited:
             if await self._store.ask(f"starting.{stream}") is not None:
                 return False

@@ -18,11 +18,11 @@ class Ending:
         self._prefix, self._histories = prefix, histories
         subjects = [split(pattern, prefix) for pattern in patterns]
         named = [each for each in subjects if each.kind != "batches" and each.name not in ("", "*", ">")]
-        self._has_wildcard = len(named) < len(subjects)
+        self.has_wildcard = len(named) < len(subjects)
         self.awaited = {each.name for each in named}
         self._ended: dict[str, Event] = {}
         self._last_end = 0.0
-        self.subjects = {f"{each.prefix}.events.{'*' if self._has_wildcard else each.name}" for each in subjects}
+        self.subjects = {f"{each.prefix}.events.{'*' if self.has_wildcard else each.name}" for each in subjects}
         """Where the events that it needs are published."""
 
     def expect(self, stream: str) -> None:
@@ -48,14 +48,16 @@ class Ending:
         """Returns how long to wait for more, which is None while a stream plays."""
         if not self.awaited or not self.awaited <= self._ended.keys():
             return None
-        patience = STRAGGLERS if self._count_missing() else LATECOMERS if self._has_wildcard else 0
+        patience = STRAGGLERS if self._count_missing() else LATECOMERS if self.has_wildcard else 0
         return max(self._last_end + patience - time.monotonic(), 0)
 
     def finish(self) -> int:
-        """Logs the streams that failed, and returns how many of the last messages never came."""
+        """Logs the streams that were cut short, and returns how many of the last messages never came."""
         for stream in sorted(self.awaited):
             if cause := self._ended[stream].cause:
                 log.error("the stream %s failed before its end: %s", stream, cause)
+            elif why := self._ended[stream].data.get("stopped"):
+                log.warning("the stream %s was stopped before its end: %s", stream, why)
         return self._count_missing()
 
     def _count_missing(self) -> int:

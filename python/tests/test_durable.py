@@ -40,20 +40,20 @@ class Site:
         self.folder, self.url, self.daemon = folder, f"nats://{self.address}", None
         self.model = run_python(MODEL, self.url, size)
 
-    def start(self, with_file=True, **store):
-        """With the file, it returns once that has ended."""
+    def start(self, with_file=True, name="s", is_awaited=True, **store):
+        """With a file that is awaited, it returns once that has ended."""
         self.stop()
         streams = {"idle": {"source": COUNTER.format(rate=1)}}
         if with_file:
             source = COUNTER.format(rate=10) + f",trim=end_frame={FRAMES}"
-            streams["s"] = {
+            streams[name] = {
                 "source": source,
                 "pace": False,
                 "pipeline": [{"detect": {"subject": "m", "timeout": "1m"}}],
             }
         more = {"nats": {"listen": self.address, "store": {"folder": "results"} | store}, "streams": streams}
         self.daemon = Daemon(self.folder, 0, 1, {}, more)
-        self.daemon.logged('msg="stream ended" stream=s ' if with_file else "msg=publishing")
+        self.daemon.logged('msg="stream ended" stream=s ' if with_file and is_awaited else "msg=publishing")
 
     def stop(self):
         if self.daemon:
@@ -198,6 +198,12 @@ def test_repeats_and_what_an_old_owner_stored_late_are_dropped(site):
             next(before)
     after = site.subscribe(until_end=True)
     assert (len(list(after)), after.skipped) == (1, 1)
+
+
+def test_a_wildcard_waits_for_a_file_of_another_name(site):
+    assert len(list(site.subscribe("detections.>", until_end=True))) == FRAMES
+    site.start(name="next", is_awaited=False)
+    assert [found.stream for found in site.subscribe("detections.>", until_end=True)] == ["next"] * FRAMES
 
 
 def test_a_daemon_with_no_store_is_an_error(daemon):

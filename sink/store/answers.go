@@ -43,6 +43,9 @@ func (w *Writer) ExpectNoMore() {
 // noteStarting needs the mutex, as noteStarted does. Both fail only on a closed connection, which answers nobody.
 func (w *Writer) noteStarting(stream string) {
 	answer := func(request *nats.Msg) { _ = request.Respond(nil) }
+	if len(w.starting) == 0 {
+		w.anyStarting, _ = w.conn.Subscribe(w.names.AnyStarting(), answer)
+	}
 	w.starting[stream], _ = w.conn.Subscribe(w.names.Starting(stream), answer)
 }
 
@@ -50,5 +53,8 @@ func (w *Writer) noteStarted(stream string) {
 	if subscription := w.starting[stream]; subscription != nil {
 		_ = subscription.Unsubscribe()
 		delete(w.starting, stream)
+		if len(w.starting) == 0 {
+			_ = w.anyStarting.Unsubscribe()
+		}
 	}
 }

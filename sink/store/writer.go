@@ -50,14 +50,15 @@ type Writer struct {
 	hasSetLimits bool
 	dropLog      rate.Sometimes
 
-	mutex    sync.Mutex
-	opened   bool                          // the streams are there, and no write has failed since
-	logged   time.Time                     // the problem
-	lanes    map[string]*lane              // by stream
-	starting map[string]*nats.Subscription // by stream
-	count    uint64
-	bytes    int
-	status   Status
+	mutex       sync.Mutex
+	opened      bool                          // the streams are there, and no write has failed since
+	logged      time.Time                     // the problem
+	lanes       map[string]*lane              // by stream
+	starting    map[string]*nats.Subscription // by stream
+	anyStarting *nats.Subscription            // while there are any
+	count       uint64
+	bytes       int
+	status      Status
 }
 
 // Status is what a Writer has done, in messages.
