@@ -95,6 +95,11 @@ func (s *Stream) AwaitReaders(ctx context.Context) bool {
 	return !slices.ContainsFunc(s.outputs, func(o *chain.Output) bool { return !o.AwaitReaders(ctx) })
 }
 
+// HasLeftReaders reports whether the stream has stopped before those clients had it all.
+func (s *Stream) HasLeftReaders() bool {
+	return slices.ContainsFunc(s.outputs, (*chain.Output).HasLeftReaders)
+}
+
 // resume makes a source leave out what a predecessor has published. What it cannot jump over, it reads and
 // does not decode.
 func (f *feeder) resume(options *ingest.Options) {

@@ -141,7 +141,7 @@ func (k *keeper) save(ctx context.Context, isPlaying bool) error {
 		}
 		ctx = context.WithoutCancel(ctx) // a write that is given up may still arrive, after the last
 	}
-	if !k.hasArrived() && !bookmark.Ended {
+	if (!k.hasArrived() || e.HasLeftReaders()) && !bookmark.Ended {
 		mark.Bookmark = k.saved.Bookmark
 	}
 	err := k.claim.Save(ctx, mark)

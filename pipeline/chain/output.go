@@ -93,10 +93,11 @@ func (o *Output) Start(ctx context.Context) (finish func() error) {
 	return func() error {
 		<-drained
 		o.readers.Drain(o.lastChance)
-		o.readers.Close()
 		if o.member != nil {
 			o.member.batch.readers.Drain(o.lastChance)
 		}
+		o.hasLeftReaders.Store(!o.AwaitReaders(o.lastChance))
+		o.readers.Close()
 		o.abandon()
 		o.latest.set(nil)
 		o.pool.Close()

@@ -27,8 +27,9 @@ func (p Position) Covers(index int64, played time.Duration) bool {
 
 // progress is how far an output has come in a file.
 type progress struct {
-	resumed Position
-	cutAt   atomic.Int64 // the serial of the first item that a stop has cost it
+	resumed        Position
+	cutAt          atomic.Int64 // the serial of the first item that a stop has cost it
+	hasLeftReaders atomic.Bool
 
 	positionMutex sync.Mutex
 	position      Position
@@ -85,3 +86,6 @@ func (o *Output) advance(it *item) {
 func (o *Output) AwaitReaders(ctx context.Context) bool {
 	return o.readers.AwaitConfirmed(ctx) && (o.member == nil || o.member.batch.readers.AwaitConfirmed(ctx))
 }
+
+// HasLeftReaders reports whether the output has stopped before those clients had it all.
+func (o *Output) HasLeftReaders() bool { return o.hasLeftReaders.Load() }
