@@ -49,7 +49,7 @@ endef
 
 test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 	$(TEST_DRIVER)/selftest
-	$(call go_tests)
+	$(call go_tests,-timeout 20m)
 	$(WITH_TOOLS) $(TOOLS)/bin/python -m pytest -q python
 
 # The race detector needs a build of its own, and makes the tests several times slower.

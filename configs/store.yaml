@@ -6,8 +6,10 @@ nats:
     keep: 168h
     gib: 10
 streams:
-  shop:
-    source: ${SHOP_URL:-rtsp://shop.example/main}
+  gate:
+    source: ${GATE_URL:-rtsp://gate.example/main}
+    username: viewer
+    password: ${CAMERA_PASSWORD:-}
     fps: 5
     pipeline:
       - yolo

@@ -148,7 +148,7 @@ func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
 	natsURL := stockServer(t)
 	settings := fmt.Sprintf("nats: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\nstreams: {sound: %s, odd: %q}\n",
 		natsURL, greySource, write(t, markup+".mp4", "no video"))
-	config := configFile(t, settings)
+	config := write(t, markup+".yaml", settings) // a mistake names the file
 	daemon := start(t, "run", config)
 	tab := openTab(chromium, t, daemon.httpURL()+"/#stream=odd")
 	says := func(selector string) string { return fmt.Sprintf("text(%s).includes(%q)", selector, markup) }

@@ -64,6 +64,10 @@ streams: {s: {source: %q, pace: false, fps: 5, pipeline: [letterbox: {width: 96,
 	for _, body := range exported(t, export(t, config), "s") {
 		message := next()
 		got, want := decode(t, message.Data), decode(t, body)
+		if flow := message.Header.Get("Streamd-Flow"); !strings.HasPrefix(flow, "site.a.bodies.") {
+			t.Errorf("message %d has its readers report to %q", seq, flow)
+		}
+		message.Header.Del("Streamd-Flow")
 		headers := fmt.Sprint(message.Header)
 		const wantHeaders = "map[Streamd-Arrival:[%d] Streamd-Run:[%s] Streamd-Seq:[%d]]"
 		arrival := got.Samples[0].Arrival
@@ -200,6 +204,7 @@ func TestEveryExampleConfigRuns(t *testing.T) {
 			t.Setenv("NATS_URL", url)
 			t.Setenv("VIDEO", testmedia.Clip(t, "n.mp4", 5, 10))
 			t.Setenv("CAMERA_PASSWORD", "p@ss")
+			t.Setenv("STORE_FOLDER", t.TempDir())
 			text, err := os.ReadFile(path)
 			must(t, err)
 			for _, name := range []string{"GATE_URL", "DOCK_URL"} {
