@@ -72,6 +72,20 @@ func (e *ending) note(event *Event) {
 	}
 }
 
+// abandon ends the streams behind a subject whose file has gone on without the reader, unless their end is known.
+func (e *ending) abandon(subject string) {
+	if e == nil {
+		return
+	}
+	const cause = "this reader was away for too long, and the file ended without it"
+	parts := splitSubject(subject)
+	for stream := range e.awaited {
+		if e.ended[stream] == nil && (parts.kind == "batches" || stream == parts.name) {
+			e.note(&Event{Event: "ended", Stream: stream, Cause: cause})
+		}
+	}
+}
+
 // timeLeft returns how long to wait for more, once every stream has ended.
 func (e *ending) timeLeft() (left time.Duration, haveEnded bool) {
 	if e == nil || len(e.awaited) == 0 {

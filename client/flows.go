@@ -13,7 +13,9 @@ const (
 	heartbeat = time.Second
 	// A daemon that has not answered for so long is taken to have died.
 	maxFlowSilence = 10 * time.Minute
-	maxFlows       = 1 << 16
+	// A file goes on without a reader that is away for so long. If it then stays silent, it has ended meanwhile.
+	maxAbsence, maxSilenceAfter = 15 * time.Second, 10 * time.Second
+	maxFlows                    = 1 << 16
 	// After so many answers in a row whose bodies had expired, the reader is taken to be unable to fetch them.
 	maxExpired = 16
 	// All files together may be so many bytes ahead of the reader, which keeps a server from cutting it off.
@@ -34,6 +36,7 @@ type flow struct {
 	expired     int    // answers, since the last body that it got
 	isAnswered  bool   // the daemon gets our reports
 	isRepairing bool   // it asks for what it has missed, and wants nothing new
+	wasAway     bool   // the reader was, for longer than a file waits
 	joined      time.Time
 	received    time.Time // the last message that was not asked for
 	heard       time.Time // that, or an answer
@@ -49,6 +52,7 @@ type flows struct {
 	conn                 *nats.Conn
 	reader, queue, inbox string
 	known                map[string]*flow
+	beaten, reported     time.Time // the last heartbeat, and the last that was sent
 }
 
 // join returns the flow at an address, to which it reports from now on, or nil if that is none.
@@ -108,12 +112,26 @@ func (fs *flows) send(address, reply string, report wire.Report) {
 	}
 }
 
-func (fs *flows) beat() {
+// beat returns the subjects whose files have ended while the reader was away.
+func (fs *flows) beat() (abandoned []string) {
+	now, isConnected := time.Now(), fs.conn.IsConnected()
+	isAwake := isConnected || now.Sub(fs.beaten) >= maxAbsence // a thawed reader may have no server left
+	isBack := isAwake && now.Sub(fs.reported) >= maxAbsence
+	fs.beaten = now
+	if isAwake {
+		fs.reported = now
+	}
 	for address, f := range fs.known {
-		switch {
-		case !fs.conn.IsConnected():
-			f.heard = time.Now()
-		case time.Since(f.heard) > maxFlowSilence:
+		f.wasAway = f.wasAway || isBack
+		switch silence := now.Sub(f.heard); {
+		case isBack || !isConnected && !f.wasAway:
+			f.heard = now
+		case f.wasAway && silence > maxSilenceAfter:
+			delete(fs.known, address)
+			if !fs.hasSuccessor(f) {
+				abandoned = append(abandoned, f.subject)
+			}
+		case silence > maxFlowSilence:
 			delete(fs.known, address)
 		case f.isIdle() || f.isRepairing || !f.isAnswered:
 			fs.ask(f)
@@ -121,6 +139,16 @@ func (fs *flows) beat() {
 			fs.tell(f)
 		}
 	}
+	return abandoned
+}
+
+func (fs *flows) hasSuccessor(f *flow) bool {
+	for _, other := range fs.known {
+		if other.subject == f.subject && other.joined.After(f.joined) {
+			return true
+		}
+	}
+	return false
 }
 
 func (fs *flows) leave() {

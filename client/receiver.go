@@ -40,6 +40,7 @@ func newReceiver(life context.Context, conn *nats.Conn, o options) *receiver {
 	r := &receiver{conn: conn, life: life, isNewest: o.isNewest, seesAll: o.queue == "", histories: histories{}}
 	r.backlog = backlog{onReplaced: func() { r.skipped++ }, onLost: r.drop, newest: map[slot]*entry{}}
 	r.flows = flows{conn: conn, reader: rand.Text(), queue: o.queue, inbox: conn.NewInbox(), known: map[string]*flow{}}
+	r.flows.beaten, r.flows.reported = time.Now(), time.Now()
 	r.warnings.Interval = time.Minute
 	return r
 }
@@ -223,13 +224,17 @@ func (r *receiver) receiveAnswer(answer *nats.Msg) {
 	if f == nil {
 		return
 	}
-	f.isAnswered, f.heard = true, time.Now()
+	hasEnded := wire.Refusal(answer) != nil
+	f.isAnswered = true
+	if !hasEnded {
+		f.heard = time.Now()
+	}
 	if seq, hasSeq := number(answer, wire.HeaderSeq); hasSeq {
 		r.receiveAgain(answer, seq, f)
 	} else if f.isRepairing {
 		r.endRepair(answer, f)
 	}
-	if wire.Refusal(answer) != nil { // the file has ended
+	if hasEnded && !f.wasAway { // or else its event may be missing, which the heartbeat finds out
 		delete(r.flows.known, f.address)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -52,5 +53,28 @@ func TestTheEndNamesAStreamThatWasStopped(t *testing.T) {
 		if !errors.Is(err, ErrEnded) || !strings.Contains(err.Error(), "a was stopped before its end: "+why) {
 			t.Errorf("the end is %v", err)
 		}
+	}
+}
+
+func TestAReaderThatWasAwayLearnsThatItsFileHasEnded(t *testing.T) {
+	conn, s := subscribe(t, UntilEnd())
+	header := numbered("a", 0)
+	header.Set(wire.HeaderFlow, "streamd.bodies.a.1")
+	publish(t, conn, "frames.a", 0, header)
+	take(t, s, 1)
+	s.locked(func() {
+		f := s.flows.known["streamd.bodies.a.1"]
+		f.heard = time.Now().Add(-time.Minute)
+		if abandoned := s.flows.beat(); abandoned != nil {
+			t.Errorf("a reader that was there gave up %v", abandoned)
+		}
+		s.flows.reported = time.Now().Add(-maxAbsence)
+		if abandoned := s.flows.beat(); abandoned != nil {
+			t.Errorf("%v had no time to answer", abandoned)
+		}
+		f.heard = time.Now().Add(-maxSilenceAfter)
+	})
+	if _, err := s.Next(t.Context()); !errors.Is(err, ErrEnded) || !strings.Contains(err.Error(), "ended without it") {
+		t.Errorf("the end is %v", err)
 	}
 }

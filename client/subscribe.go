@@ -101,7 +101,12 @@ func (s *Subscription) beat() {
 	for ticks := time.Tick(heartbeat); s.life.Err() == nil; {
 		select {
 		case <-ticks:
-			s.locked(s.flows.beat)
+			s.locked(func() {
+				for _, subject := range s.flows.beat() {
+					s.ending.abandon(subject)
+					s.signal()
+				}
+			})
 		case <-s.life.Done():
 		}
 	}

@@ -28,6 +28,19 @@ func startSlowReader(t *testing.T, url, pause string) *process {
 	return reader
 }
 
+func TestLongAReaderThatWasFrozenLearnsThatItsFileHasEnded(t *testing.T) {
+	t.Parallel()
+	address := freeAddress(t)
+	p := startDaemon(t, "nats: {listen: %q}\nhttp: off\nstreams: {s: {source: %q, pace: false, %s}}",
+		address, counted(300, 25), large)
+	reader := startSlowReader(t, p.natsURL(), "0")
+	reader.await("got 50\n")
+	must(t, reader.Process.Signal(syscall.SIGSTOP))
+	p.exits(0, "no longer waits for a subscriber")
+	must(t, reader.Process.Signal(syscall.SIGCONT))
+	reader.exits(0, "the file ended without it")
+}
+
 func TestLongAFileOutlastsAKilledOrFrozenReaderAndWaitsForAPause(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {

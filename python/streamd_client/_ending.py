@@ -44,6 +44,16 @@ class Ending:
         elif before and before.run != event.run:
             del self._ended[event.stream]
 
+    def abandon(self, subject: str) -> None:
+        """Ends the streams behind a subject whose file has gone on without the reader, unless their end is known."""
+        cause = "this reader was away for too long, and the file ended without it"
+        _, kind, name, _ = split(subject, self._prefix)
+        for stream in self.awaited - self._ended.keys():
+            if kind == "batches" or stream == name:
+                self.note(
+                    Event(subject, {}, [], 0, None, "", "", [], {"event": "ended", "stream": stream, "cause": cause})
+                )
+
     def time_left(self) -> float | None:
         """Returns how long to wait for more, which is None while a stream plays."""
         if not self.awaited or not self.awaited <= self._ended.keys():

@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import nats.errors
@@ -18,6 +19,8 @@ READERS = "_INBOX.readers."
 HEARTBEAT = 1.0
 # A daemon that has not answered for so long is taken to have died.
 MAX_SILENCE = 600.0
+# A file goes on without a reader that is away for so long. If it then stays silent, it has ended meanwhile.
+MAX_ABSENCE, MAX_SILENCE_AFTER = 15.0, 10.0
 MAX_FLOWS = 1 << 16
 # After so many answers in a row whose bodies had expired, the reader is taken to be unable to fetch them.
 MAX_EXPIRED = 16
@@ -48,6 +51,7 @@ class Flow:
     expired: int = 0  # answers, since the last body that it got
     is_answered: bool = False  # the daemon gets our reports
     is_repairing: bool = False  # it asks for what it has missed, and wants nothing new
+    was_away: bool = False  # the reader was, for longer than a file waits
     joined: float = field(default_factory=time.monotonic)
     received: float = field(default_factory=time.monotonic)  # the last message that was not asked for
     heard: float = field(default_factory=time.monotonic)  # that, or an answer
@@ -99,15 +103,28 @@ class Flows:
             with contextlib.suppress(nats.errors.Error):  # the next heartbeat says it again
                 await self._connection.nats.publish(address, json.dumps(report).encode(), reply)
 
-    async def beat(self) -> None:
+    async def beat(self, on_abandoned: Callable[[str], None]) -> None:
+        """Reports for ever, and tells of each subject whose file has ended while the reader was away."""
+        beaten = reported = time.monotonic()
         while True:
             await asyncio.sleep(HEARTBEAT)
+            now, is_connected = time.monotonic(), self._connection.nats.is_connected
+            is_awake = is_connected or now - beaten >= MAX_ABSENCE  # a thawed reader may have no server left
+            is_back = is_awake and now - reported >= MAX_ABSENCE
+            beaten, reported = now, now if is_awake else reported
             for flow in list(self.known.values()):
-                if not self._connection.nats.is_connected:
-                    flow.heard = time.monotonic()
-                elif time.monotonic() - flow.heard > MAX_SILENCE:
+                flow.was_away |= is_back
+                if is_back or not (is_connected or flow.was_away):
+                    flow.heard = now
+                elif now - flow.heard > (MAX_SILENCE_AFTER if flow.was_away else MAX_SILENCE):
                     self.known.pop(flow.address, None)
-                await self.report(flow, asks=flow.is_idle() or flow.is_repairing or not flow.is_answered)
+                    if flow.was_away and not self._has_successor(flow):
+                        on_abandoned(flow.subject)
+                else:
+                    await self.report(flow, asks=flow.is_idle() or flow.is_repairing or not flow.is_answered)
+
+    def _has_successor(self, flow: Flow) -> bool:
+        return any(other.subject == flow.subject and other.joined > flow.joined for other in self.known.values())
 
     async def leave(self) -> None:
         while self.known:

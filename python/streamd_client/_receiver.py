@@ -139,12 +139,15 @@ class Receiver:
             flow = self.flows.known.get(header(answer, FLOW))
             if not flow:
                 return
-            flow.is_answered, flow.heard = True, time.monotonic()
+            has_ended = bool(header(answer, ERROR))
+            flow.is_answered = True
+            if not has_ended:
+                flow.heard = time.monotonic()
             if (seq := number(answer, SEQ)) is not None:
                 await self._receive_again(answer, seq, flow)
             elif flow.is_repairing:
                 await self._end_repair(flow, number(answer, "Streamd-Sent"))
-            if header(answer, ERROR):  # the file has ended
+            if has_ended and not flow.was_away:  # or else its event may be missing, which the heartbeat finds out
                 self.flows.known.pop(flow.address, None)
         self._wake()
 

@@ -145,7 +145,7 @@ class Subscription:
         for i, pattern in enumerate(self._patterns):
             await nats.subscribe(READERS + pattern, cb=self._receive_call)
             await nats.subscribe(pattern, self._queue, functools.partial(self._receive, self._patterns[:i]))
-        self._beating = asyncio.create_task(flows.beat())
+        self._beating = asyncio.create_task(flows.beat(self._note_abandoned))
         await self._connection.confirm()
 
     async def _receive(self, earlier: list[str], message: Msg) -> None:
@@ -173,6 +173,11 @@ class Subscription:
         if self._ending:
             with contextlib.suppress(MessageError):
                 self._ending.note(parse_event(message.subject, message.data))
+            self._changed.set()
+
+    def _note_abandoned(self, subject: str) -> None:
+        if self._ending:
+            self._ending.abandon(subject)
             self._changed.set()
 
     async def _wait(self, seconds: float | None) -> None:
