@@ -57,7 +57,8 @@ func (n *NATS) ConnectEvents(url string, options ...nats.Option) (*Events, error
 // Announce publishes an event of a stream. While the server answers, the event keeps its place among the stream's
 // messages, so that a subscriber can stop at "ended".
 func (e *Events) Announce(stream string, body []byte) {
-	if e.tensors.Connected() && e.tensors.pulse.isFar() { // a camera's last frames may be on their way
+	mayBeUnderWay := e.tensors.conn.IsInProcess() || e.tensors.pulse.isFar() // the stream's last messages
+	if mayBeUnderWay && e.tensors.Connected() {
 		flush(e.tensors.conn.Conn, maxSilence)
 	}
 	next := event{&nats.Msg{Subject: e.tensors.prefix + ".events." + stream, Data: body}, make(chan struct{})}

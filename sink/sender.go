@@ -81,6 +81,9 @@ func (s *sender) send(m wire.Message) error {
 	if !s.Connected() {
 		return wire.ErrUnavailable
 	}
+	if s.conn.IsInProcess() {
+		return s.hand(m)
+	}
 	for len(s.pending) > 0 && hasEnded(s.pending[0].Done) {
 		_ = s.readReceipt() // its message has been counted
 	}
@@ -102,6 +105,18 @@ func (s *sender) send(m wire.Message) error {
 		return nil
 	}
 	return s.await()
+}
+
+// hand gives a message to the embedded server, which forbids no subject and cannot be lost. A receipt would only
+// cost the time of its round trip.
+func (s *sender) hand(m wire.Message) error {
+	message := &nats.Msg{Subject: s.subject, Header: m.Header()}
+	drop := s.store.Attach(message, m.Body, wire.Published)
+	if err := s.conn.PublishMsg(message); err != nil {
+		drop()
+		return fmt.Errorf("%w: %w", wire.ErrUnavailable, err)
+	}
+	return nil
 }
 
 func (s *sender) publish(via *natsconn.Conn, m wire.Message) error {

@@ -92,7 +92,7 @@ func (s *sender) noteDelay(took time.Duration) {
 	}
 	s.slow++
 	s.late++
-	if took <= s.usual+slowAfter || s.conn.IsInProcess() { // the embedded server stalls nobody
+	if took <= s.usual+slowAfter {
 		s.slow = 0
 	}
 	if s.slow == 0 || !s.isLate(took) {
@@ -140,7 +140,7 @@ func (s *sender) route() *natsconn.Conn {
 
 // openLane does not wait. Without a lane, the shared connection serves.
 func (s *sender) openLane() {
-	if s.conn.IsInProcess() || s.stalls.isServerFull() || s.lane.Load() != nil || s.opening.Swap(true) {
+	if s.stalls.isServerFull() || s.lane.Load() != nil || s.opening.Swap(true) {
 		return
 	}
 	go func() {
