@@ -68,7 +68,8 @@ func (c *cache) store(v *video) {
 	data := slices.Concat(heading, sum[:], v.index) // a reader that meets half of it takes it for none
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
 		c.warning.Do(func() {
-			c.log.Warn("indexes cannot be cached, so the next start reads the videos again; set cache", "cause", secret.HidePath(err))
+			const message = "indexes cannot be cached, so the next start reads the videos again; set cache"
+			c.log.Warn(message, "cause", secret.HidePath(err))
 		})
 	}
 }
