@@ -11,7 +11,7 @@ const sweepInterval = 250 * time.Millisecond
 // sweepReplies removes the shared memory of detectors that a signal has ended, until stop is called.
 func (d *daemon) sweepReplies(folder string) (stop func()) {
 	sweep := func() {
-		if d.settings.Load().UsesModels() {
+		if d.settings.Load().UsesWorkers() {
 			_, _ = shm.RemoveAbandoned(folder, shm.ReplySuffix) // an output that needs the folder tells what is wrong
 		}
 	}

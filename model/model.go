@@ -4,8 +4,8 @@ package model
 import (
 	"context"
 	"errors"
-	"time"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -24,6 +24,8 @@ type Model interface {
 	Reserve(ctx context.Context) Turn
 	// Answers counts the replies of its workers, to anyone.
 	Answers() uint64
+	// Close says that no more requests will come.
+	Close()
 }
 
 // Turn is the right to send one request.
@@ -37,11 +39,12 @@ type Turn interface {
 // Reply is a model's outputs, which stay as they are until Release is called.
 type Reply struct {
 	Outputs map[string]tensor.Tensor
+	Text    string // instead of Outputs
 	Release func()
 }
 
-// Opener returns the model that listens on a subject, for requests that may each take so long.
-type Opener func(subject string, timeout time.Duration) Model
+// Opener returns a way to a model, which must be closed.
+type Opener func(plan.Model) Model
 
 // BadReply returns an error that reads like its cause, and is ErrBadReply.
 func BadReply(cause error) error { return badReply{cause} }

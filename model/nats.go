@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
@@ -27,13 +28,14 @@ type Link interface {
 func OverNATS(link Link) Opener {
 	var mutex sync.Mutex
 	pools := map[string]*pool{}
-	return func(subject string, timeout time.Duration) Model {
+	return func(keys plan.Model) Model {
+		subject := keys.Subject
 		mutex.Lock()
 		defer mutex.Unlock()
 		if pools[subject] == nil {
 			pools[subject] = newPool(link, subject)
 		}
-		return &caller{pool: pools[subject], timeout: timeout}
+		return &caller{pool: pools[subject], timeout: keys.Timeout}
 	}
 }
 
@@ -45,6 +47,8 @@ type caller struct {
 }
 
 func (c *caller) Answers() uint64 { return c.answers.Load() }
+
+func (*caller) Close() {}
 
 func (c *caller) Reserve(ctx context.Context) Turn {
 	t := &turn{caller: c}
@@ -142,5 +146,5 @@ func (c *caller) read(ctx context.Context, answer *nats.Msg, request *shm.Place)
 		return Reply{}, err
 	}
 	c.answers.Add(1)
-	return Reply{outputs, release}, nil
+	return Reply{Outputs: outputs, Release: release}, nil
 }

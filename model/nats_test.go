@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/sink"
@@ -121,7 +122,7 @@ func TestASlowWorkerHasNoQueueAndServesAllCallersInTurn(t *testing.T) {
 			}
 			var calling sync.WaitGroup
 			for i := range callers {
-				m := openers[i%daemons]("m", time.Minute)
+				m := openers[i%daemons](plan.Model{Subject: "m", Timeout: time.Minute})
 				calling.Go(func() {
 					for range each {
 						turn := m.Reserve(t.Context())
@@ -148,7 +149,7 @@ func TestADaemonThatStartsWaitsForAWorkerThatAnotherKeepsBusy(t *testing.T) {
 		<-requests // once to show that it has begun, and once to end
 		<-requests
 	})
-	first, second := s.daemon()("m", time.Minute), s.daemon()("m", time.Minute)
+	first, second := s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute}), s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute})
 	var calling sync.WaitGroup
 	calling.Go(func() { s.mustInfer(first) })
 	requests <- struct{}{}
@@ -168,7 +169,7 @@ func TestACallerThatGaveUpWaitingKeepsItsPlace(t *testing.T) {
 	s := newSite(t)
 	s.serve(1, func(*client.Message) { time.Sleep(100 * time.Millisecond) }) // the model's own time
 	open := s.daemon()
-	served, starved := open("m", time.Minute), open("m", time.Minute)
+	served, starved := open(plan.Model{Subject: "m", Timeout: time.Minute}), open(plan.Model{Subject: "m", Timeout: time.Minute})
 	s.mustInfer(served)
 	held := served.Reserve(t.Context())
 	ended, cancel := context.WithCancel(t.Context())
@@ -193,7 +194,7 @@ func TestACallerThatGaveUpWaitingKeepsItsPlace(t *testing.T) {
 func TestAFastWorkerTakesSeveralRequestsAtOnce(t *testing.T) {
 	s := newSite(t)
 	s.serve(1, idle)
-	m := s.daemon()("m", time.Hour)
+	m := s.daemon()(plan.Model{Subject: "m", Timeout: time.Hour})
 	testnats.Eventually(t, "three turns are there with no request sent", func() bool {
 		s.mustInfer(m)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -215,7 +216,7 @@ func TestAHungWorkerGetsNothingMore(t *testing.T) {
 	})
 	s.serve(2, idle)
 	open := s.daemon()
-	patient, hasty := open("m", time.Minute), open("m", 300*time.Millisecond)
+	patient, hasty := open(plan.Model{Subject: "m", Timeout: time.Minute}), open(plan.Model{Subject: "m", Timeout: 300 * time.Millisecond})
 	testnats.Eventually(t, "the first has worked", func() bool { return s.mustInfer(patient) == 1 })
 	hangs.Store(true)
 	testnats.Eventually(t, "a request has been lost to it", func() bool {
@@ -231,7 +232,7 @@ func TestAHungWorkerGetsNothingMore(t *testing.T) {
 
 func TestWithOnlyAHungWorkerOrNoneTheErrorSaysWhich(t *testing.T) {
 	s := newSite(t)
-	m := s.daemon()("m", 100*time.Millisecond)
+	m := s.daemon()(plan.Model{Subject: "m", Timeout: 100 * time.Millisecond})
 	says := func(words string) {
 		t.Helper()
 		testnats.Eventually(t, words, func() bool {
@@ -249,7 +250,7 @@ func TestWithOnlyAHungWorkerOrNoneTheErrorSaysWhich(t *testing.T) {
 func TestARequestForAWorkerThatHasGoneFindsAnother(t *testing.T) {
 	s := newSite(t)
 	stop := s.serve(1, idle)
-	m := s.daemon()("m", time.Minute)
+	m := s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute})
 	s.mustInfer(m)
 	turn := m.Reserve(t.Context())
 	stop()
@@ -263,7 +264,7 @@ func TestAPlainMemberWorksBesideOneThatAsks(t *testing.T) {
 	s := newSite(t)
 	s.serve(1, idle)
 	s.subscribe("m", true)
-	m := s.daemon()("m", time.Hour)
+	m := s.daemon()(plan.Model{Subject: "m", Timeout: time.Hour})
 	testnats.Eventually(t, "the one that asks has answered", func() bool { return s.mustInfer(m) == 1 })
 	for range wire.MaxRoom { // so it has no room
 		defer m.Reserve(t.Context()).Release()
@@ -280,7 +281,7 @@ func TestSomeoneWhoWatchesEverySubjectCostsNoRequest(t *testing.T) {
 		} else {
 			s.serve(worker, idle)
 		}
-		m := s.daemon()("m", time.Hour)
+		m := s.daemon()(plan.Model{Subject: "m", Timeout: time.Hour})
 		for range 50 {
 			if got := s.mustInfer(m); got != worker {
 				t.Fatalf("worker %d has answered", got)

@@ -61,6 +61,7 @@ func (f *faults) Send(route sink.Route, m wire.Message) error {
 
 func (f *faults) Reserve(context.Context) model.Turn { return f }
 func (f *faults) Answers() uint64                    { return 0 }
+func (*faults) Close()                               {}
 func (f *faults) Release()                           {}
 
 func (f *faults) Infer(_ context.Context, request wire.Message) (model.Reply, error) {
@@ -93,7 +94,7 @@ func TestEveryFrameEndsInOneCountWhateverFails(t *testing.T) {
 		r := newRig(t)
 		passing := errors.New("a passing fault")
 		r.failing = func(int64) error { return f.draw(append(slices.Repeat([]error{passing}, 30), plan.ErrDeviceLost)...) }
-		models := func(string, time.Duration) model.Model { return f }
+		models := func(plan.Model) model.Model { return f }
 		go r.run(ctx, cfg, chain.Options{Sink: f, Models: models, Patience: time.Nanosecond})
 		var ends []status.Event
 		for len(ends) < len(cfg.Streams) {
@@ -197,7 +198,7 @@ batches: {b: {streams: [fits, large], size: 2, pipeline: [tile: {width: 8, heigh
 	w := &oneWorker{faults{random: rand.New(rand.NewPCG(1, 1)), oneIn: 1 << 40}, make(chan struct{}, 1)}
 	ctx, stop := context.WithCancel(t.Context())
 	r := newRig(t)
-	go r.run(ctx, cfg, chain.Options{Sink: r, Models: func(string, time.Duration) model.Model { return w }})
+	go r.run(ctx, cfg, chain.Options{Sink: r, Models: func(plan.Model) model.Model { return w }})
 	for range 20 {
 		<-r.messages
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/chain"
@@ -36,6 +37,7 @@ type scripted struct {
 
 func (s *scripted) Reserve(context.Context) model.Turn { return s }
 func (s *scripted) Answers() uint64                    { return s.answers.Load() }
+func (*scripted) Close()                               {}
 func (s *scripted) Release()                           {}
 
 func (s *scripted) Infer(ctx context.Context, request wire.Message) (model.Reply, error) {
@@ -57,7 +59,7 @@ func (s *scripted) Infer(ctx context.Context, request wire.Message) (model.Reply
 
 func (d detector) opener() model.Opener {
 	shared := &scripted{questions: d}
-	return func(string, time.Duration) model.Model { return shared }
+	return func(plan.Model) model.Model { return shared }
 }
 
 // routes are the two ways from the stream s to a detector, with two frames under way.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 )
 
@@ -23,7 +24,9 @@ func (*detect) Signature() (takes, gives Data) { return Image, Reply }
 
 func (s *detect) Summary() string { return s.Subject }
 
-func (s *detect) Model() Model { return Model(*s) }
+func (s *detect) Model() plan.Model {
+	return plan.Model{Subject: s.Subject, Timeout: s.Timeout, InFlight: s.InFlight}
+}
 
 var subject = regexp.MustCompile(`^[^\s.*>]+(\.[^\s.*>]+)*$`)
 

@@ -46,7 +46,7 @@ func (*nms) Signature() (takes, gives Data) { return Reply, Boxes }
 
 func (s *nms) Summary() string { return s.Format }
 
-func (s *nms) CheckReply(outputs map[string]tensor.Tensor, rows int) error {
+func (s *nms) CheckReply(outputs map[string]tensor.Tensor, _ plan.Image, rows int) error {
 	shapes := map[string]tensor.Tensor{} // with no data, nothing is converted
 	for name, t := range outputs {
 		shapes[name] = tensor.Tensor{DType: t.DType, Shape: t.Shape}

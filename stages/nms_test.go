@@ -28,7 +28,7 @@ func (reference) Suppress(work *plan.Suppression) ([][]plan.Box, error) { return
 // suppress runs a pipeline's last stage, which must refuse exactly the replies that it says it will.
 func suppress(t *testing.T, pipeline *stages.Pipeline, it *stages.Item) error {
 	nms := pipeline.Later[1].Later
-	foreseen := nms.(stages.ReplyChecker).CheckReply(it.Tensors, len(it.Samples))
+	foreseen := nms.(stages.ReplyChecker).CheckReply(it.Tensors, it.Image, len(it.Samples))
 	err := nms.(stages.Processor).Start(reference{})(it)
 	if fmt.Sprint(foreseen) != fmt.Sprint(err) {
 		t.Errorf("its check says %v, and then it says %v", foreseen, err)

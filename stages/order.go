@@ -17,9 +17,12 @@ const (
 	Image
 	Reply
 	Boxes
+	Tracks
+	Classes
+	Pictures
 )
 
-var dataNames = []string{"the decoded frame", "the image", "a model's reply", "boxes"}
+var dataNames = []string{"the decoded frame", "the image", "a model's reply", "boxes", "tracks", "classes", "pictures"}
 
 func (d Data) String() string {
 	var names []string

@@ -135,6 +135,9 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]entry, bool) {
 	} else {
 		ok = parameters.Decode(stage)
 	}
+	if outer, has := stage.(nesting); has && ok {
+		ok = outer.readInner(parameters, named)
+	}
 	if checked, has := stage.(interface{ check(strict.Node) bool }); has && ok {
 		ok = checked.check(parameters)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -37,6 +38,11 @@ type formula interface {
 type random interface {
 	// draw returns what to do to one sample, and what to record of it.
 	draw(r *rand.Rand, p *pass) (formulas []formula, drawn map[string]any, err error)
+}
+
+// nesting is a stage with a pipeline among its parameters.
+type nesting interface {
+	readInner(parameters strict.Node, named map[string]*Pipeline) bool
 }
 
 type splitter interface {
@@ -77,7 +83,13 @@ var table = []declaration{
 	{"random_affine", func() stage { return &randomAffine{warping: warping{Filter: bilinear}} }},
 	{"color_jitter", func() stage { return &colorJitter{} }},
 	{"detect", func() stage { return &detect{Timeout: 2 * time.Second, InFlight: 2} }},
+	{"onnx", newONNX},
 	{"nms", newNMS},
+	{"classify", newClassify},
+	{"tracker", newTracker},
+	{"each_box", newEachBox},
+	{"zones", newZones},
+	{"jpeg", newJPEG},
 }
 
 var presets = map[string][]string{

@@ -25,8 +25,26 @@ type Metadata struct {
 	Layout  string   `json:"layout"` // nchw or nhwc; for clips ncthw, nthwc or ntchw
 	Color   string   `json:"color"`  // rgb, bgr, gray, yuv, hsv or yiq
 	Samples []Sample `json:"samples"`
-	// Names has the name of each detection's class, if the nms stage knows them.
+	// Names has the name of each value of the tensor "classes", if the pipeline knows them.
 	Names []string `json:"names,omitempty"`
+	// Text is a model's reply, if that was text or JSON.
+	Text string `json:"text,omitempty"`
+	// Crops has what is no tensor in the results of each_box, by that stage's name for them.
+	Crops map[string]CropNotes `json:"crops,omitempty"`
+	// Zones are the crossings, entries and exits that this frame has shown.
+	Zones []ZoneEvent `json:"zones,omitempty"`
+	// Outlines are those of the lines and areas. Only a snapshot has them.
+	Outlines []Outline `json:"outlines,omitempty"`
+}
+
+// CropNotes describes the crops of one each_box stage. Names and Text have an entry for each, or are nil.
+type CropNotes struct {
+	// Layout and Color are those of the crops' image.
+	Layout string `json:"layout,omitempty"`
+	Color  string `json:"color,omitempty"`
+	// Names has the names of each crop's classes, the best first.
+	Names [][]string `json:"names,omitempty"`
+	Text  []string   `json:"text,omitempty"`
 }
 
 // Sample describes the frame behind one row of a batch.

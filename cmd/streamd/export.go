@@ -53,7 +53,7 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 		return usagef("the config has no streams, so there is nothing to export")
 	case len(cfg.Streams) == 0:
 		return usagef("the config has only datasets; add --dataset %s", cfg.Datasets[0].Name)
-	case cfg.UsesModels() && cfg.NATS.URL == "":
+	case cfg.UsesWorkers() && cfg.NATS.URL == "":
 		return usagef("export starts no NATS server, so detect needs nats.url to name the one that the detectors use")
 	case len(cfg.Datasets) > 0:
 		slog.Info("exporting the streams only; --dataset exports a dataset")

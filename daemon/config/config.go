@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/streamd-io/streamd/dataset"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/textfile"
@@ -62,11 +63,11 @@ func Defaults() *Config {
 	}
 }
 
-// UsesModels reports whether any pipeline goes on after its image.
-func (c *Config) UsesModels() bool {
-	return slices.ContainsFunc(c.Streams, func(s settings.Stream) bool {
-		return slices.ContainsFunc(s.Outputs, func(o settings.Output) bool { return !o.Pipeline.EndsInImage() })
-	})
+// UsesWorkers reports whether any pipeline has a model in another process.
+func (c *Config) UsesWorkers() bool {
+	isRemote := func(m plan.Model) bool { return m.Subject != "" }
+	asks := func(o settings.Output) bool { return slices.ContainsFunc(o.Pipeline.Models(), isRemote) }
+	return slices.ContainsFunc(c.Streams, func(s settings.Stream) bool { return slices.ContainsFunc(s.Outputs, asks) })
 }
 
 // AwaitsStreams reports whether streams are meant to come later, so that a daemon does not end by itself.

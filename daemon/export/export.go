@@ -38,7 +38,7 @@ func Streams(
 	}
 	defer folder.Close()
 	options := chain.Options{Executor: executor, Sink: folder, SharedMemory: cfg.SharedMemory, Export: true, Limit: limit}
-	if cfg.UsesModels() {
+	if cfg.UsesWorkers() {
 		link, err := broker.Connect(cfg.NATS)
 		if err != nil {
 			return err

@@ -96,6 +96,7 @@ func (b *Builder) Build(owners []*Owner, reserve bool) ([][]*Output, error) {
 		b.batching.Go(func() {
 			defer fresh.pool.Close()
 			defer fresh.readers.Close()
+			defer fresh.close()
 			fresh.carry(fresh.gather, fresh.part)
 		})
 	}
@@ -136,9 +137,12 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 		later = later[min(len(later), 1):] // the batch runs the model
 	}
 	for i, stage := range later {
-		if processor, isProcessor := stage.Later.(stages.Processor); isProcessor {
-			o.addProcessor(stage.Name, processor)
-		} else {
+		switch kind := stage.Later.(type) {
+		case stages.Processor:
+			o.addProcessor(stage.Name, kind)
+		case stages.Branch:
+			o.addBranch(stage.Name, kind)
+		default:
 			o.addInference(later[i:])
 		}
 		o.releaseFrameUnlessIn(later[i+1:])
@@ -198,7 +202,7 @@ func (c *chain) addInference(later []stages.Named) {
 	if len(later) > 1 {
 		n.checker, _ = later[1].Later.(stages.ReplyChecker)
 	}
-	c.model = c.Models(keys.Subject, keys.Timeout)
+	c.model = c.openModel(keys)
 	c.depth = keys.InFlight
 	c.nodes = append(c.nodes, n.nodes()...)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/grace"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/sink"
@@ -64,6 +65,8 @@ type chain struct {
 	readers *flow.Flow
 	// model is the one that its items go to, if there is any. A camera's frame is chosen once that has a turn for it.
 	model model.Model
+	// closers give back what its nodes hold, once the last item has left.
+	closers []func()
 	// depth is how many items may be under way, which bounds the chain's memory and its lag. slots has a place for each.
 	depth int
 	slots chan struct{}
@@ -73,6 +76,18 @@ type chain struct {
 
 func (c *chain) setContext(ctx context.Context) {
 	c.ctx, c.lastChance = ctx, grace.After(ctx, lastChance)
+}
+
+func (c *chain) openModel(keys plan.Model) model.Model {
+	opened := c.Models(keys)
+	c.closers = append(c.closers, opened.Close)
+	return opened
+}
+
+func (c *chain) close() {
+	for _, closer := range c.closers {
+		closer()
+	}
 }
 
 // carry takes each item that next returns through the nodes, and then to end. It returns when there are no more.

@@ -50,7 +50,7 @@ func newRig(t *testing.T, text string, more ...stages.Named) *rig {
 	executor, _ := cpu.New("")
 	r := &rig{turns: make(chan struct{}), messages: make(chan *tensor.Message, 8)}
 	builder := chain.NewBuilder(chain.Options{
-		Executor: executor, Sink: r, Models: func(string, time.Duration) model.Model { return r },
+		Executor: executor, Sink: r, Models: func(plan.Model) model.Model { return r },
 	})
 	outputs, err := builder.Build([]*chain.Owner{{
 		Settings: &cfg.Streams[0], Journal: journal.New(), OnSettled: func(*chain.Output) {},
@@ -92,6 +92,7 @@ func (r *rig) Reserve(context.Context) model.Turn {
 }
 
 func (r *rig) Answers() uint64 { return 0 }
+func (*rig) Close()            {}
 func (r *rig) Release()        {}
 
 func (r *rig) Infer(context.Context, wire.Message) (model.Reply, error) {

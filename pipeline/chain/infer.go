@@ -118,7 +118,7 @@ func (n *inference) ask(it *item, request wire.Message) error {
 		return err
 	}
 	if n.checker != nil {
-		err = n.checker.CheckReply(reply.Outputs, len(it.Samples))
+		err = n.checker.CheckReply(reply.Outputs, it.Image, len(it.Samples))
 	}
 	if err == nil && it.output == nil {
 		err = n.split(it, reply.Outputs)
@@ -127,7 +127,7 @@ func (n *inference) ask(it *item, request wire.Message) error {
 		reply.Release()
 		return model.BadReply(err)
 	}
-	it.Tensors, it.freeReply = reply.Outputs, reply.Release
+	it.Tensors, it.Text, it.freeReply = reply.Outputs, reply.Text, reply.Release
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/streamd-io/streamd/pipeline/journal"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
+	"github.com/streamd-io/streamd/stages"
 )
 
 // Owner is the stream that an output belongs to.
@@ -59,6 +60,7 @@ func (o *Output) Offer(frame Frame) {
 	o.pending.Add(1)
 	it := &item{frame: frame, output: o, serial: o.offered}
 	it.Frame = frame.Frame
+	it.Clock = stages.Clock{Played: frame.Played, Connection: frame.Connection}
 	it.position = Position{Next: frame.Index + 1, Played: frame.Played}
 	for i := range o.filters {
 		o.filters[i].process(it)
@@ -100,6 +102,7 @@ func (o *Output) Start(ctx context.Context) (finish func() error) {
 		o.readers.Close()
 		o.abandon()
 		o.latest.set(nil)
+		o.close()
 		o.pool.Close()
 		return o.Err()
 	}
@@ -162,6 +165,7 @@ func (o *Output) take() *item {
 // settle is where every item of a frame ends.
 func (o *Output) settle(it *item) {
 	failedAt := o.failedAt.Load()
+	o.Meter.CountZones(it.Zones, it.Events)
 	switch {
 	case it.err == nil:
 		o.remember(it, o.Meter.Publish(it.frame.Arrival))

@@ -1,9 +1,7 @@
 package chain
 
 import (
-	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,7 +9,6 @@ import (
 	"github.com/streamd-io/streamd/internal/natsconn"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/pipeline/meter"
-	"github.com/streamd-io/streamd/tensor"
 )
 
 const publishAgainAfter = 50 * time.Millisecond
@@ -109,46 +106,4 @@ func (p *publisher) noteHoldUp(start time.Time) {
 	if time.Since(start) > p.MaxHoldUp {
 		p.staleBefore = time.Now().Add(-p.MaxHoldUp).UnixNano()
 	}
-}
-
-// encodeResults returns the message of what the later stages have made of a frame.
-func (c *chain) encodeResults(it *item, seq uint64) (m wire.Message, err error) {
-	m = wire.Message{Metadata: it.metadata(c.run, seq), JSON: it.JSON, Lease: c.lease.Load()}
-	m.Version = tensor.Version
-	if it.Boxes != nil && len(it.Samples) > 1 { // the boxes are of the whole frame
-		whole := it.Samples[0]
-		whole.Region, whole.Drawn, whole.ToSource = "", nil, [6]float64{1, 0, 0, 0, 1, 0}
-		m.Samples = []tensor.Sample{whole}
-	}
-	if it.JSON {
-		m.Body.Data, err = json.Marshal(it.detections(m.Metadata))
-		return m, err
-	}
-	results := it.results(m.Metadata)
-	m.Body.Data, err = tensor.Encode(&results.Metadata, results.Tensors)
-	return m, err
-}
-
-// results returns an item's tensors, and its boxes as tensors too.
-func (it *item) results(meta tensor.Metadata) *tensor.Message {
-	m := &tensor.Message{Metadata: meta, Tensors: map[string]tensor.Tensor{}}
-	if it.Boxes != nil {
-		found := it.detections(meta)
-		m.Metadata, m.Tensors = found.Metadata, found.Tensors()
-	}
-	maps.Copy(m.Tensors, it.Tensors)
-	return m
-}
-
-func (it *item) detections(meta tensor.Metadata) *wire.Detections {
-	found := &wire.Detections{Metadata: meta, Boxes: [][4]float32{}, Scores: []float32{}, Classes: []int32{}}
-	for _, box := range it.Boxes {
-		found.Boxes = append(found.Boxes, box.Corners)
-		found.Scores = append(found.Scores, box.Score)
-		found.Classes = append(found.Classes, box.Class)
-		if it.ClassNames != nil {
-			found.Names = append(found.Names, it.ClassName(box.Class))
-		}
-	}
-	return found
 }
