@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"strconv"
@@ -26,6 +27,13 @@ const (
 // Its error goes to the daemon, which logs it.
 type Model func(ctx context.Context, request *Message) (map[string]tensor.Tensor, error)
 
+// TextModel is a Model that answers with a string, or with any other value, which is sent as JSON.
+// For a request with several frames or crops, that must be a list with an entry for each row.
+type TextModel func(ctx context.Context, request *Message) (any, error)
+
+// encodedModel returns the body of a reply.
+type encodedModel func(ctx context.Context, request *Message) ([]byte, error)
+
 type arrival struct {
 	*nats.Msg
 	at time.Time
@@ -34,7 +42,7 @@ type arrival struct {
 type worker struct {
 	conn     *nats.Conn
 	subject  string
-	model    Model
+	model    encodedModel
 	store    *wire.Store
 	rings    wire.Rings
 	replies  wire.ReplyFiles
@@ -48,6 +56,27 @@ type worker struct {
 // Serve answers the requests of a detect stage, one at a time, until ctx ends or the connection closes.
 // It asks for each when it is about to be free. All who serve a subject share its requests, so run more to scale out.
 func Serve(ctx context.Context, conn *nats.Conn, subject string, model Model) error {
+	return serve(ctx, conn, subject, func(ctx context.Context, request *Message) ([]byte, error) {
+		outputs, err := model(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return tensor.Encode(nil, outputs)
+	})
+}
+
+// ServeText is Serve for a model whose answer is published as the metadata's text.
+func ServeText(ctx context.Context, conn *nats.Conn, subject string, model TextModel) error {
+	return serve(ctx, conn, subject, func(ctx context.Context, request *Message) ([]byte, error) {
+		answer, err := model(ctx, request)
+		if text, isText := answer.(string); isText || err != nil {
+			return []byte(text), err
+		}
+		return json.Marshal(answer)
+	})
+}
+
+func serve(ctx context.Context, conn *nats.Conn, subject string, model encodedModel) error {
 	store, err := wire.NewReplyStore(conn, replyBudget)
 	if err != nil {
 		return err
@@ -151,11 +180,7 @@ func (s *worker) answer(ctx context.Context, request *nats.Msg) error {
 	if request.Subject == s.ready.subject {
 		message.Subject = s.subject
 	}
-	outputs, err := s.model(ctx, message)
-	if err != nil {
-		return err
-	}
-	data, err := tensor.Encode(nil, outputs)
+	data, err := s.model(ctx, message)
 	if err != nil {
 		return err
 	}

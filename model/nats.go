@@ -13,7 +13,6 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/internal/wire"
-	"github.com/streamd-io/streamd/tensor"
 )
 
 const maxReplyBytes = 256 << 20
@@ -140,11 +139,12 @@ func (c *caller) read(ctx context.Context, answer *nats.Msg, request *shm.Place)
 	if err != nil {
 		return Reply{}, err
 	}
-	outputs, err := tensor.Load(body)
+	reply, err := parseReply(body)
 	if err != nil {
 		release()
 		return Reply{}, err
 	}
 	c.answers.Add(1)
-	return Reply{Outputs: outputs, Release: release}, nil
+	reply.Release = release
+	return reply, nil
 }

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from . import aio
 from ._connection import Connection
 from ._message import Message
-from ._serve import Outputs, Worker, encode_outputs
+from ._outputs import Outputs, encode_outputs
+from ._serve import Worker
 from ._sigterm import tidy_sigterm
 
 T = TypeVar("T")
@@ -130,8 +131,9 @@ def subscribe(
 def serve(subject: str, model: Callable[[Message], Outputs], *, url: str | None = None, **options: Any) -> None:
     """Answers the requests of a detect stage until it is interrupted. Start more processes to scale out.
 
-    The model runs on the calling thread, and returns an array, or a list or a dict of them. Its exceptions are
-    logged here and by the daemon. url and the options are those of subscribe.
+    The model runs on the calling thread, and returns an array, or a list or a dict of them. It may also return
+    a str, or a list or a dict that has text and no arrays in it, which is sent as JSON. Its exceptions are logged
+    here and by the daemon. url and the options are those of subscribe.
     """
     worker = Worker(Connection(url, options))
     background = Background(worker.close)

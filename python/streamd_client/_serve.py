@@ -8,36 +8,26 @@ import math
 import time
 import uuid
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import nats.errors
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
-from numpy.typing import ArrayLike
 
 from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
 from ._inbox import is_inbox
 from ._message import Message
+from ._outputs import Outputs, encode_outputs
 from ._readiness import Readiness
 from ._reply_files import ReplyFiles
-from ._safetensors import MessageError, are_counts, encode, parse_object
+from ._safetensors import MessageError, are_counts, parse_object
 from ._shared import ExpiredError
 from ._sigterm import tidy_sigterm
-
-Outputs = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
 QUEUE_GROUP = "streamd"
 MAX_REQUESTS = 256
 REPLY_BUDGET = 256 << 20
-
-
-def encode_outputs(outputs: Outputs) -> list[memoryview]:
-    """Names the arrays of a list by their place."""
-    if isinstance(outputs, Mapping):
-        return encode(outputs)
-    arrays: Sequence[Any] = outputs if isinstance(outputs, list | tuple) else [outputs]
-    return encode({str(place): array for place, array in enumerate(arrays)})
 
 
 class Worker:
