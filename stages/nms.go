@@ -15,7 +15,7 @@ import (
 )
 
 type nms struct {
-	Format        string             `key:"format,required,bare" enum:"boxes yolov8 yolov5 detr end_to_end" doc:"What the [reply](detection.md#formats) holds."`
+	Format        string             `key:"format,required,bare" enum:"boxes yolov8 yolov5 yolox detr end_to_end" doc:"What the [reply](detection.md#formats) holds."`
 	Score         float64            `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
 	IoU           *float64           `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for yolov8, and otherwise 0.45."`
 	MaxDetections int                `key:"max_detections" range:"1 30000" doc:"The most boxes for one frame."`
@@ -46,18 +46,18 @@ func (*nms) Signature() (takes, gives Data) { return Reply, Boxes }
 
 func (s *nms) Summary() string { return s.Format }
 
-func (s *nms) CheckReply(outputs map[string]tensor.Tensor, _ plan.Image, rows int) error {
+func (s *nms) CheckReply(outputs map[string]tensor.Tensor, image plan.Image, rows int) error {
 	shapes := map[string]tensor.Tensor{} // with no data, nothing is converted
 	for name, t := range outputs {
 		shapes[name] = tensor.Tensor{DType: t.DType, Shape: t.Shape}
 	}
-	_, err := s.read(shapes, rows)
+	_, err := s.read(shapes, image, rows)
 	return err
 }
 
 func (s *nms) Start(executor plan.Executor) func(*Item) error {
 	return func(it *Item) error {
-		work, err := s.read(it.Tensors, len(it.Samples))
+		work, err := s.read(it.Tensors, it.Image, len(it.Samples))
 		var rows [][]plan.Box
 		if work != nil {
 			rows, err = executor.Suppress(work)

@@ -18,6 +18,7 @@ const maxCandidates = 1 << 20
 type reply struct {
 	tensors map[string]tensor.Tensor
 	rows    int
+	image   plan.Image
 }
 
 // A format says what it expects, with the rows as %[1]d. Its read reports whether the reply is like that.
@@ -30,18 +31,19 @@ var formats = map[string]struct {
 	},
 	"yolov8":     {"one tensor [%d,4+C,K]", readYOLOv8},
 	"yolov5":     {"one tensor [%d,K,5+C]", readYOLOv5},
+	"yolox":      {"one tensor [%d,K,5+C] with a candidate for each cell of its grids", readYOLOX},
 	"detr":       {"logits [%[1]d,K,C+1] and pred_boxes [%[1]d,K,4]", readDETR},
 	"end_to_end": {"one tensor [%d,K,6]", readEndToEnd},
 }
 
 // read returns the work on a reply to a request of so many rows, or nil if it has no candidates.
 // An error says what was expected.
-func (s *nms) read(tensors map[string]tensor.Tensor, rows int) (*plan.Suppression, error) {
+func (s *nms) read(tensors map[string]tensor.Tensor, image plan.Image, rows int) (*plan.Suppression, error) {
 	work := &plan.Suppression{
 		Rows: rows, ScoreCount: 1, Thresholds: s.thresholds, IoU: s.iou(), Agnostic: s.Agnostic,
 		MaxCandidates: s.MaxCandidates, MaxDetections: s.MaxDetections,
 	}
-	r, format := reply{tensors, rows}, formats[s.Format]
+	r, format := reply{tensors, rows, image}, formats[s.Format]
 	expected := fmt.Sprintf(format.expects, rows)
 	switch {
 	case !format.read(r, work) || work.ScoreCount < 1:

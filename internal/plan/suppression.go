@@ -15,7 +15,8 @@ type Field struct {
 	Offset, Row, Step, Stride int // Step is to the next candidate, and Stride to its next value
 }
 
-func (f *Field) at(row, candidate, value int) float32 {
+// At returns a value of a candidate.
+func (f *Field) At(row, candidate, value int) float32 {
 	return float32(Load(f.Data[(f.Offset+row*f.Row+candidate*f.Step+value*f.Stride)*f.DType.Size():], f.DType))
 }
 
@@ -110,7 +111,7 @@ func isFinite(value float32) bool { return math.Abs(float64(value)) <= math.MaxF
 
 func (s *Suppression) candidate(row, i int) (box Box, ok bool) {
 	for class := range s.ScoreCount {
-		score := s.Scores.at(row, i, class)
+		score := s.Scores.At(row, i, class)
 		if !isFinite(score) {
 			return box, false
 		}
@@ -119,13 +120,13 @@ func (s *Suppression) candidate(row, i int) (box Box, ok bool) {
 		}
 	}
 	if s.Objectness {
-		box.Score *= s.Scores.at(row, i, -1)
+		box.Score *= s.Scores.At(row, i, -1)
 	}
 	if s.Classes != nil {
 		box.Class = s.Classes[row*s.Count+i]
 	}
 	for axis := range 2 {
-		first, second := s.Boxes.at(row, i, axis), s.Boxes.at(row, i, 2+axis)
+		first, second := s.Boxes.At(row, i, axis), s.Boxes.At(row, i, 2+axis)
 		if s.Centered {
 			half := float32(second / 2)
 			first, second = first-half, first+half
