@@ -1,6 +1,8 @@
 package chain
 
 import (
+	"time"
+
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/stages/motion"
 )
@@ -10,6 +12,8 @@ type gate struct {
 	output     *Output
 	motion     *motion.Gate
 	connection int64
+	// judged is the time played at the last frame, and still is how much of all that time has shown no change.
+	judged, still time.Duration
 }
 
 // sketch also starts afresh with a new connection. A file that is opened again carries on, unless it loops.
@@ -36,6 +40,10 @@ func (g *gate) judge(it *item) error {
 		g.motion.Open()
 	}
 	passes := g.motion.Passes(sketch, it.frame.Played)
+	if g.motion.IsStill() {
+		g.still += max(it.frame.Played-g.judged, 0)
+	}
+	g.judged, it.Clock.Still = it.frame.Played, g.still
 	it.position.Motion = g.motion.Memory()
 	if !passes {
 		return meter.Motion
@@ -47,5 +55,6 @@ func (g *gate) judge(it *item) error {
 func (g *gate) replay(frame Frame, memory motion.Memory) {
 	if sketch, err := g.sketch(&item{frame: frame, output: g.output}); err == nil {
 		g.motion.Replay(sketch, frame.Played, memory)
+		g.judged = frame.Played
 	}
 }

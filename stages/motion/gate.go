@@ -20,6 +20,8 @@ type Gate struct {
 	enough    int // changed cells
 	clocks    clocks
 
+	isStill bool // the last frame that was judged
+
 	passed, heldUntil   time.Duration
 	judged, longestStep time.Duration // the last frame's time, and the most between two
 }
@@ -27,7 +29,7 @@ type Gate struct {
 // Passes reports whether a frame differs from the last that passed, or is due for another reason.
 func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
 	g.longestStep = max(g.longestStep, played-g.judged)
-	g.judged = played
+	g.judged, g.isStill = played, false
 	if s.format != g.format {
 		g.layOut(s)
 		return g.pass(s, played)
@@ -42,9 +44,13 @@ func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
 		}
 		return g.pass(s, played)
 	}
+	g.isStill = true
 	now := framerate.Latest(played)
 	return (now < g.heldUntil || now-g.passed >= g.Heartbeat) && g.pass(s, played)
 }
+
+// IsStill reports whether the last frame showed no change, even if it passed for another reason.
+func (g *Gate) IsStill() bool { return g.isStill }
 
 // Open makes the next frame pass, as when the last has not arrived.
 func (g *Gate) Open() { g.passed = math.MinInt64 / 2 }
