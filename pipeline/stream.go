@@ -166,7 +166,7 @@ func (s *Stream) Outputs() map[string]*chain.Output {
 	for _, o := range s.outputs {
 		outputs[o.Label()] = o
 	}
-	detects := func(o *chain.Output) bool { return !o.Pipeline.EndsInImage() }
+	detects := func(o *chain.Output) bool { return !o.Pipeline.EndsInFrames() }
 	outputs[""] = s.outputs[max(slices.IndexFunc(s.outputs, detects), 0)]
 	return outputs
 }

@@ -77,11 +77,12 @@ func Reference(name string) (string, error) {
 	return strings.Join(parts, "\n"), nil
 }
 
-// Schema returns the JSON Schema of one item of a pipeline.
+// Schema returns the JSON Schema of one item of a pipeline. It refers to that of a whole one as #/$defs/pipeline.
 func Schema() map[string]any {
+	nested := map[string]any{"pipeline": map[string]any{"$ref": "#/$defs/pipeline"}}
 	lone, properties := Presets(), map[string]any{}
 	for _, declared := range table {
-		schema := strict.Schema(declared.parameters(), nil)
+		schema := strict.Schema(declared.parameters(), nested)
 		if _, isNamed := declared.create().(*regions); isNamed {
 			schema = strict.NamedSchema(schema)
 		} else if !slices.ContainsFunc(strict.Keys(declared.parameters()), func(k strict.Key) bool { return k.Required }) {

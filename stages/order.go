@@ -41,6 +41,11 @@ func signatureOf(s stage) (takes, gives Data) {
 	return Image, Image
 }
 
+// placed is a stage that asks more of those before it than a signature can say.
+type placed interface {
+	checkPlace(node strict.Node, before []entry) bool
+}
+
 // checkOrder records a mistake at the first stage that lacks what it takes.
 func checkOrder(entries []entry) bool {
 	there := Frame | Image
@@ -48,6 +53,9 @@ func checkOrder(entries []entry) bool {
 		takes, gives := signatureOf(next.stage)
 		if missing := takes &^ there; missing != 0 {
 			next.node.Errorf("%s takes %s, %s", strict.Own(next.name), missing, strict.Own(whyMissing(missing, entries[:i])))
+			return false
+		}
+		if own, has := next.stage.(placed); has && !own.checkPlace(next.node, entries[:i]) {
 			return false
 		}
 		there = there&^takes | gives

@@ -107,6 +107,7 @@ func inEveryKey(t *testing.T, text string) (configs []string) {
 	encoded, err := config.Schema()
 	must(t, err)
 	root := fromJSON[object](t, encoded)
+	within := map[string]bool{}
 	var fill func(schema any) []any
 	fill = func(part any) (values []any) {
 		schema, is := part.(object)
@@ -114,6 +115,11 @@ func inEveryKey(t *testing.T, text string) (configs []string) {
 			return nil
 		}
 		if name, is := schema["$ref"].(string); is {
+			if within[name] { // a pipeline inside a pipeline
+				return []any{text, []any{object{text: 1}}}
+			}
+			within[name] = true
+			defer delete(within, name)
 			return fill(root["$defs"].(object)[strings.TrimPrefix(name, "#/$defs/")])
 		}
 		values = []any{text, object{text: 1}}

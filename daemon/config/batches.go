@@ -36,6 +36,10 @@ func (c *Config) readBatches(node strict.Node, transport string, named *pipeline
 		if batch.Pipeline == nil {
 			continue
 		}
+		if batch.Pipeline.Encoder() != nil {
+			keys.Pipeline.Errorf("a batch is one tensor, so it cannot end in jpeg; give its streams that pipeline")
+			continue
+		}
 		checkSize(batch, node)
 		for i, at := range node.At("streams").Items() {
 			if !at.Spend(1) {
@@ -80,7 +84,7 @@ func feed(s *settings.Stream, keys settings.OutputKeys, batch *settings.Batch, a
 		switch {
 		case other.Batch == batch:
 			at.Errorf("this stream is listed twice")
-		case other.Name == "" && other.Pipeline != nil && !other.Pipeline.EndsInImage() && !batch.Pipeline.EndsInImage():
+		case other.Name == "" && other.Pipeline != nil && !other.Pipeline.EndsInFrames() && !batch.Pipeline.EndsInFrames():
 			at.Errorf("this stream has detections already, from its pipeline (perhaps that in defaults) " +
 				"or another batch; remove one")
 		}

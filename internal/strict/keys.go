@@ -16,12 +16,14 @@ import (
 //	enum:"a b"       the strings allowed
 //	range:"1 10"     the least and greatest number allowed
 //	count:"1 3"      the lengths that a list may have
+//	values:"a list"  what the reference says that it takes, where its type does not tell
 //	doc:"Meaning."   for the reference and the schema
 type Key struct {
 	Name, Doc      string
 	Required, Bare bool
 
 	isFile         bool
+	values         string
 	choices        []string
 	limits, counts []float64
 	value          reflect.Value
@@ -38,6 +40,7 @@ func keysOf(value reflect.Value) (keys []Key) {
 				Required: slices.Contains(options, "required"), Bare: slices.Contains(options, "bare"),
 				isFile: slices.Contains(options, "file"), choices: strings.Fields(field.Tag.Get("enum")),
 				limits: numbers(field.Tag.Get("range")), counts: numbers(field.Tag.Get("count")),
+				values: field.Tag.Get("values"),
 			})
 		}
 	}
@@ -68,6 +71,8 @@ func (k *Key) countsText() string {
 // Values says in Markdown what a key of a stage takes.
 func (k *Key) Values() string {
 	switch {
+	case k.values != "":
+		return k.values
 	case len(k.choices) > 0:
 		return "`" + strings.Join(k.choices, "`, `") + "`"
 	case k.counts != nil && k.limits != nil:

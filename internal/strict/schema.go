@@ -38,7 +38,9 @@ func structSchema(defaults reflect.Value, nodes object) object {
 		if !isNode {
 			value = key.schema(key.value)
 		}
-		if key.Bare {
+		if key.Bare && key.limits != nil {
+			bare = value
+		} else if key.Bare {
 			bare = object{"allOf": []any{object{"type": "string"}, value}}
 		}
 		described := object{"description": key.Doc}

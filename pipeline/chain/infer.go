@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/stages"
-	"github.com/streamd-io/streamd/tensor"
 )
 
 const (
@@ -30,27 +28,54 @@ const (
 // inference hands items to a model. One node sends them, and the next takes them back in the same order.
 type inference struct {
 	*chain
-	link    string
-	timeout time.Duration
-	checker stages.ReplyChecker // the next stage, if that is one
-	seq     uint64
+	model    model.Model
+	link     string
+	timeout  time.Duration
+	inFlight int
+	checker  stages.ReplyChecker // the next stage, if that is one
+	next     string              // its name
+	// accept refuses a reply that cannot be shared out among the rows. It is nil if they are all one frame's.
+	accept func(*item, model.Reply) error
+	seq    uint64
 	// A camera's frames that arrived before this, in Unix nanoseconds, have been held up by a file in their batch.
 	staleBefore atomic.Int64
 	// Each kind of trouble is logged once a minute.
 	badReplies, silences rate.Sometimes
 }
 
+// newInference opens the model of the first of the stages.
+func (c *chain) newInference(later []stages.Named) *inference {
+	keys := later[0].Later.(stages.Inference).Model()
+	n := &inference{chain: c, model: c.openModel(keys), link: later[0].Name, timeout: keys.Timeout, inFlight: keys.InFlight}
+	if len(later) > 1 {
+		n.checker, _ = later[1].Later.(stages.ReplyChecker)
+		n.next = later[1].Name
+	}
+	n.badReplies.Interval, n.silences.Interval = time.Minute, time.Minute
+	return n
+}
+
 func (n *inference) nodes() []node {
 	n.badReplies.Interval, n.silences.Interval = time.Minute, time.Minute
+	if n.model == nil {
+		n.model, n.next = n.chain.model, "the next stage"
+	}
 	return []node{{work: n.send, inline: true}, {work: n.collect, always: true}}
 }
 
-func (n *inference) send(it *item) error {
+func (n *inference) request(it *item) (wire.Message, error) {
 	request, err := n.seal(it, n.seq)
+	if err == nil {
+		n.seq++
+	}
+	return request, err
+}
+
+func (n *inference) send(it *item) error {
+	request, err := n.request(it)
 	if err != nil {
 		return err
 	}
-	n.seq++
 	if it.turn == nil {
 		it.turn = n.model.Reserve(n.lastChance)
 	}
@@ -117,13 +142,7 @@ func (n *inference) ask(it *item, request wire.Message) error {
 	if err != nil {
 		return err
 	}
-	if n.checker != nil {
-		err = n.checker.CheckReply(reply.Outputs, it.Image, len(it.Samples))
-	}
-	if err == nil && it.output == nil {
-		err = n.split(it, reply.Outputs)
-	}
-	if err != nil {
+	if err := n.check(it, reply); err != nil {
 		reply.Release()
 		return model.BadReply(err)
 	}
@@ -131,22 +150,20 @@ func (n *inference) ask(it *item, request wire.Message) error {
 	return nil
 }
 
-// split gives each frame of a batch its rows of the outputs.
-func (n *inference) split(batch *item, outputs map[string]tensor.Tensor) error {
-	total, first := len(batch.Samples), 0
-	for _, part := range batch.parts {
-		rows := len(part.Samples)
-		part.Tensors = map[string]tensor.Tensor{}
-		for name, t := range outputs {
-			if len(t.Shape) > 0 && t.Shape[0] == total {
-				size := len(t.Data) / total
-				shape := slices.Concat([]int{rows}, t.Shape[1:])
-				part.Tensors[name] = tensor.Tensor{DType: t.DType, Shape: shape, Data: t.Data[first*size:][:rows*size]}
-			} else if n.checker == nil { // a checker has found all that its stage needs
-				return fmt.Errorf("each output for this batch must be [%d,…], and %.40q is %v", total, name, t.Shape)
-			}
+func (n *inference) check(it *item, reply model.Reply) error {
+	if n.checker != nil {
+		if reply.Outputs == nil {
+			return fmt.Errorf("%s needs tensors, and the reply is text, not a safetensors file: %.60q", n.next, reply.Text)
 		}
-		first += rows
+		if err := n.checker.CheckReply(reply.Outputs, it.Image, len(it.Samples)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case it.output == nil:
+		return n.split(it, reply)
+	case n.accept != nil:
+		return n.accept(it, reply)
 	}
 	return nil
 }

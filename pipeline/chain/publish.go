@@ -64,7 +64,7 @@ func (p *publisher) publish(it *item) error {
 
 // isStale is never true of a result, which is worth having however late.
 func (p *publisher) isStale(frame *item) bool {
-	return frame.output.Pipeline.EndsInImage() && frame.arrivedBefore(p.staleBefore)
+	return frame.output.Pipeline.EndsInFrames() && frame.arrivedBefore(p.staleBefore)
 }
 
 // send hands a message to the sink: at once, or when the readers have room for it if they must get it.
@@ -99,7 +99,7 @@ func (c *chain) noteRefusal(err error) error {
 
 // mustBeRead reports whether a frame's message waits for slow readers: a file's results do, and all of an unpaced file.
 func (it *item) mustBeRead() bool {
-	return !it.frame.Live && (!it.output.owner.Settings.Pace || !it.output.Pipeline.EndsInImage())
+	return !it.frame.Live && (!it.output.owner.Settings.Pace || !it.output.Pipeline.EndsInFrames())
 }
 
 func (p *publisher) noteHoldUp(start time.Time) {

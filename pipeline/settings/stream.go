@@ -70,7 +70,7 @@ func (s *Stream) Topic(output Output) string {
 func (s *Stream) Route(output Output) sink.Route {
 	route := sink.Route{Subject: "frames." + s.Topic(output), Folder: filepath.Join(s.Name, output.Name)}
 	switch {
-	case !output.Pipeline.EndsInImage():
+	case !output.Pipeline.EndsInFrames():
 		route.Subject = "detections." + s.Topic(output)
 		if output.Batch != nil && s.HasPipeline { // whose files are in the stream's folder
 			route.Folder = filepath.Join(output.Batch.Name, s.Name)
