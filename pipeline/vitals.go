@@ -110,6 +110,7 @@ func (s *Stream) Status() (report status.Stream) {
 	report.Problem = failureOf(&report)
 	for _, o := range s.outputs {
 		output := o.Status()
+		output.Lines, output.Areas = o.Meter.Zones(o.Pipeline.Outlines(), &report)
 		output.Problem = secret.Hide(output.Problem)
 		if report.State != status.Playing && o.Err() == nil {
 			output.Problem = "" // it is of the past

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages/track"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -102,4 +103,20 @@ func (t *tracking) warn(step track.Step, hasRefused bool) {
 				"stream", t.sample.Stream, "apart", step.Moving, "keep", t.Keep)
 		})
 	}
+}
+
+// checkRepeats records a mistake at a second tracker or zones, whose ids or names would clash with the first's.
+func checkRepeats(entries []entry) bool {
+	seen := map[string]bool{}
+	for _, next := range entries {
+		switch next.stage.(type) {
+		case *tracker, *zones:
+			if seen[next.name] {
+				next.node.Errorf("a pipeline has only one %s stage; join this one to the first", strict.Own(next.name))
+				return false
+			}
+			seen[next.name] = true
+		}
+	}
+	return true
 }

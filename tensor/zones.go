@@ -1,5 +1,13 @@
 package tensor
 
+// The values of a ZoneEvent's Event and Direction. Left is one of each.
+const (
+	Crossed = "crossed"
+	Entered = "entered"
+	Left    = "left"
+	Right   = "right"
+)
+
 // ZoneEvent is what a tracked box has done at a line or an area.
 type ZoneEvent struct {
 	// Event is crossed for a line, and entered or left for an area.

@@ -89,7 +89,8 @@ streams:
   sound:
     source: 'lavfi:testsrc2=s=64x48:r=5'
     expect: {max_black: 1s}
-    pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes]
+    pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes, tracker,
+               zones: {lines: {door: [[32, 0], [32, 48]]}, areas: {till: [[0, 0], [32, 0], [0, 48]]}}]
   unanswered: {source: 'lavfi:testsrc2=s=64x48:r=5', live: true, pipeline: [detect: {subject: nobody, timeout: 100ms}]}
   dark: {source: 'lavfi:color=black:s=64x48:r=5', expect: {max_black: 100ms}}
   dead: {source: 'rtsp://127.0.0.1:%d/main', expect: {min_fps: 2}}
@@ -131,7 +132,7 @@ func wantDocumented(t *testing.T, scraped string) (unseen []string) {
 		unseen = slices.DeleteFunc(unseen, func(each string) bool { return each == name })
 	}
 	values := map[string]bool{}
-	enumerated := regexp.MustCompile(`[{,](?:state|reason|link|queue|expect)="([a-z_]+)`)
+	enumerated := regexp.MustCompile(`[{,](?:state|reason|link|queue|expect|direction)="([a-z_]+)`)
 	for _, label := range enumerated.FindAllStringSubmatch(scraped, -1) {
 		value := strings.Replace(label[1], "pass_", "pass_N", 1)
 		if !values[value] && !strings.Contains(page, "`"+value+"`") {

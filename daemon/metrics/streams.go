@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 var (
@@ -24,7 +25,7 @@ var (
 	published = describe("stream_frames_published_total",
 		"The frames whose tensor or detections were published.", "stream", "output")
 	dropped = describe("stream_frames_dropped_total",
-		"The frames that an output did not publish. The reasons fps, keyframes_only and motion are no losses.",
+		"The frames that an output did not publish. The reasons fps, keyframes_only, motion and clip are no losses.",
 		"stream", "output", "reason")
 	badReplies = describe("stream_bad_replies_total",
 		"The answers of detectors that could not be used.", "stream", "output")
@@ -34,6 +35,12 @@ var (
 		"The time that frames spend in each link of the chain.", "stream", "output", "link")
 	queueDepth = describe("stream_queue_depth",
 		"The packets that wait for the decoder, and the frames that are waiting or under way.", "stream", "output", "queue")
+
+	crossings = describe("zone_crossings_total",
+		"The tracks that have crossed a line, by the side that they arrived at.", "stream", "output", "zone", "direction")
+	entries   = describe("zone_entries_total", "The tracks that have entered an area.", "stream", "output", "zone")
+	occupancy = describe("zone_occupancy",
+		"The tracks in an area. It is 0 while no frames reach the area.", "stream", "output", "zone")
 )
 
 func (s scrape) stream(stream *status.Stream) {
@@ -55,6 +62,7 @@ func (s scrape) stream(stream *status.Stream) {
 	s.gauge(queueDepth, float64(stream.Backlog), name, "", "decoder")
 	for i := range stream.Outputs {
 		s.output(name, &stream.Outputs[i])
+		s.zones(name, &stream.Outputs[i])
 	}
 }
 
@@ -75,6 +83,17 @@ func (s scrape) output(stream string, output *status.Output) {
 	}
 	ages := output.Ages
 	s <- prometheus.MustNewConstHistogram(age, ages.Count, ages.Total.Seconds(), buckets, stream, output.Name)
+}
+
+func (s scrape) zones(stream string, output *status.Output) {
+	for _, line := range output.Lines {
+		s.counter(crossings, line.Right, stream, output.Name, line.Name, tensor.Right)
+		s.counter(crossings, line.Left, stream, output.Name, line.Name, tensor.Left)
+	}
+	for _, area := range output.Areas {
+		s.counter(entries, area.Entries, stream, output.Name, area.Name)
+		s.gauge(occupancy, float64(area.Occupancy), stream, output.Name, area.Name)
+	}
 }
 
 func (s scrape) link(timing status.Timing, labels ...string) {

@@ -93,6 +93,8 @@ type Output struct {
 	Published  uint64           `json:"published"`
 	Dropped    map[string]int64 `json:"dropped"`
 	BadReplies int64            `json:"bad_replies,omitempty"`
+	Lines      []Line           `json:"lines,omitempty"`
+	Areas      []Area           `json:"areas,omitempty"`
 	// Problem is why the output is sick, in a sentence.
 	Problem string `json:"problem,omitempty"`
 
@@ -101,6 +103,20 @@ type Output struct {
 	Ages      Ages              `json:"-"`
 	Waiting   int               `json:"-"` // frames that wait for the first link
 	UnderWay  int               `json:"-"`
+}
+
+// Line counts the tracks that have crossed one, by the side that they arrived at.
+type Line struct {
+	Name  string `json:"name"`
+	Right int64  `json:"right"`
+	Left  int64  `json:"left"`
+}
+
+// Area counts the tracks that have entered one, and those that are in it.
+type Area struct {
+	Name      string `json:"name"`
+	Entries   int64  `json:"entries"`
+	Occupancy int    `json:"occupancy"`
 }
 
 // History counts frames in equal steps of time. The last step is the newest whole one.

@@ -30,6 +30,7 @@ type Meter struct {
 	links         map[string]status.Timing
 	ages          status.Ages
 	lastPublished time.Time
+	zones         zoneCounts
 	// obstacle is the last reason for which a frame was lost or held back, while none has got through since blocked.
 	obstacle Reason
 	blocked  time.Time
@@ -40,7 +41,7 @@ type Flow struct {
 	Count uint64
 	Age   time.Duration // of them all, from arrival to publication
 	Lost  int64
-	// Spared counts the frames that keyframes_only or motion left out while nothing was in their way.
+	// Spared counts the frames that keyframes_only, motion or clip left out while nothing was in their way.
 	// They are as good as published.
 	Spared uint64
 	Last   time.Time     // of either kind
@@ -50,6 +51,7 @@ type Flow struct {
 // New returns a meter that now and then logs its losses.
 func New(log *slog.Logger) *Meter {
 	m := &Meter{log: log, dropped: map[string]int64{}, links: map[string]status.Timing{}}
+	m.zones.events = map[zoneEvent]int64{}
 	m.summaries.Interval = summaryInterval
 	return m
 }
@@ -99,7 +101,7 @@ func (m *Meter) DropQuietly(reason Reason, frames int64) {
 		m.flow.Lost += frames
 		m.block(reason)
 	case m.obstacle.isInOutput():
-	case reason == Keyframes || reason == Motion:
+	case reason == Keyframes || reason == Motion || reason == Clip:
 		m.obstacle = ""
 		m.flow.Spared++
 		m.noteActivity(time.Now())

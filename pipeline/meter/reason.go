@@ -10,6 +10,7 @@ const (
 	FPS       Reason = "fps"
 	Keyframes Reason = "keyframes_only"
 	Motion    Reason = "motion"
+	Clip      Reason = "clip"  // it is not the last of a clip, which stands for them all
 	Limit     Reason = "limit" // an export has all the messages that it wants
 )
 
