@@ -37,10 +37,18 @@ linters:
           deny: *other-floors
         floor-1:
           list-mode: lax
-          files: ["${base-path}/cpu/**", "${base-path}/cuda/**", "${base-path}/model/**", "${base-path}/sink/**", "${base-path}/client/**", "!$test"]
+          files: ["${base-path}/cpu/**", "${base-path}/cuda/**", "${base-path}/sink/**", "${base-path}/client/**", "!$test"]
           allow:
             - github.com/streamd-io/streamd/internal
             - github.com/streamd-io/streamd/tensor
+          deny: *other-floors
+        model:
+          list-mode: lax
+          files: ["${base-path}/model/**", "!$test"]
+          allow:
+            - github.com/streamd-io/streamd/internal
+            - github.com/streamd-io/streamd/tensor
+            - github.com/streamd-io/streamd/model
           deny: *other-floors
         pipeline:
           list-mode: lax

@@ -1,6 +1,7 @@
 # Everything that make installs goes into .deps/, and everything it builds into bin/ and build/.
 DEPS := $(CURDIR)/.deps
 NATIVE := $(DEPS)/native
+ONNX := $(DEPS)/onnx
 TOOLS := $(DEPS)/tools
 PEERS := $(DEPS)/peers
 LOADERS := $(DEPS)/loaders
@@ -15,7 +16,7 @@ export CGO_ENABLED := 1
 export PKG_CONFIG := $(NATIVE)/bin/pkg-config
 export PKG_CONFIG_PATH := $(NATIVE)/lib/pkgconfig
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations -I$(NATIVE)/include -I$(CUDA)/include
-export CGO_LDFLAGS := -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib
+export CGO_LDFLAGS := -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib:$(ONNX)/lib
 
 # The source reaches the shell as a variable, so that any character in it stays text.
 unexport SOURCE
@@ -25,8 +26,8 @@ run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
-.PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-replay generate test-driver
-.PHONY: gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
+.PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-models bench-replay generate
+.PHONY: test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -35,10 +36,10 @@ run: build
 	@echo 'To watch the tensors arrive, run this in another terminal: bin/streamd tap'
 	@exec bin/streamd run --source="$$STREAMD_SOURCE" $(ARGS)
 
-bin/streamd: $(NATIVE)/installed
+bin/streamd: native
 	go build $(STAMP) -o $@ ./cmd/streamd
 
-bin/streamd-cuda: $(NATIVE)/installed
+bin/streamd-cuda: native
 	go build $(STAMP) -tags cuda -o $@ ./cmd/streamd
 
 define go_tests
@@ -104,6 +105,12 @@ bench-stages: ROUNDS := 10
 bench-stages: bin/bench $(PEERS)/ready
 	PATH="$(PEERS)/bin:$$PATH" $(BENCH)
 
+# Answers needs STREAMD_TEST_YOLOX and STREAMD_TEST_VIDEO.
+bench-models: PART := Answers|Tracking
+bench-models: ROUNDS := 3
+bench-models: bin/bench $(DAEMON) $(PEERS)/ready
+	PATH="$(PEERS)/bin:$(NATIVE)/bin:$$PATH" $(BENCH)
+
 bench-replay: PART := Replay
 bench-replay: ROUNDS := 1
 bench-replay: bin/bench $(DAEMON) $(LOADERS)/ready
@@ -130,7 +137,7 @@ dist: dist-folder
 dist-folder: build
 	packaging/dist.sh $(NATIVE) build/dist/streamd bin/streamd bin/streamd-cuda
 
-native: $(NATIVE)/installed
+native: $(NATIVE)/installed $(ONNX)/installed
 
 clean:
 	rm -rf bin build
@@ -148,7 +155,7 @@ $(DEPS)/%/installed: $(if $(filter file,$(origin DEPS)),deps/%.txt) | prerequisi
 	$(or $(CONDA),micromamba) create --yes --prefix $(@D) --override-channels --channel conda-forge --file deps/$*.txt
 	@touch $@
 
-$(PEERS)/ready: WHEELS := torchdata==0.11.0
+$(PEERS)/ready: WHEELS := torchdata==0.11.0 trackers==2.6.1 motmetrics==1.4.0
 $(LOADERS)/ready: WHEELS := torch==2.16.0 torchvision==0.29.2 torchcodec==1.0.0 decord==0.6.0 opencv-python-headless==5.1.0.95 av==18.1.1
 $(TOOLS)/ready $(PEERS)/ready $(LOADERS)/ready: %/ready: %/installed
 	$(@D)/bin/python -m pip install --quiet --root-user-action ignore 'nats-py[nkeys]>=2.17,<3' $(WHEELS)

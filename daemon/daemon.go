@@ -18,6 +18,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/model"
+	"github.com/streamd-io/streamd/model/onnx"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/sink/flow"
@@ -32,6 +33,9 @@ type daemon struct {
 	working  context.Context
 	drawing  chan struct{} // has a place for each snapshot that may be drawn at once
 
+	models        onnx.Runtime
+	releaseModels func() // those of the config in force
+
 	member *cluster.Member
 	duties cluster.Duties
 }
@@ -44,6 +48,11 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	} else {
 		datasets.tune()
 	}
+	d := &daemon{executor: executor, node: nodeName(cfg.Cluster), models: onnx.Runtime{Executor: executor}}
+	if err := d.loadModels(cfg); err != nil {
+		return err
+	}
+	defer func() { d.releaseModels() }()
 	listener, err := listenHTTP(cfg.HTTP)
 	if err != nil {
 		return err
@@ -63,7 +72,7 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	defer link.Close()
 	defer served.Unsubscribe()
 
-	d := &daemon{executor: executor, link: link, node: nodeName(cfg.Cluster), working: working}
+	d.link, d.working = link, working
 	d.drawing = make(chan struct{}, maxDrawings)
 	d.settings.Store(&loadedConfig{Config: cfg, loaded: time.Now()})
 	defer d.sweepReplies(cfg.SharedMemory.Folder)()
@@ -93,7 +102,7 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 	group := pipeline.NewGroup(pipeline.Options{
 		Options: chain.Options{
 			Executor: d.executor, Sink: d.link, Flows: flows, Store: d.link.Store,
-			Models: model.OverNATS(d.link), SharedMemory: cfg.SharedMemory,
+			Models: d.models.Opener(model.OverNATS(d.link)), SharedMemory: cfg.SharedMemory,
 		},
 		OnEvent: d.announce,
 	})
@@ -144,8 +153,7 @@ func (d *daemon) follow(file *config.File, served *dataset.Server) {
 	for d.awaitsStreams() || datasetsEnded != nil || !d.roster.HaveAllEnded() || reloaded && d.roster.HasFailure() {
 		select {
 		case r := <-readings:
-			d.reload(d.working, r)
-			reloaded = reloaded || r.Err == nil
+			reloaded = d.reload(d.working, r) || reloaded
 		case d.duties = <-duties:
 			d.assign(d.working)
 		case <-d.roster.Ended:

@@ -18,18 +18,22 @@ type loadedConfig struct {
 	needRestart []string
 }
 
-func (d *daemon) reload(ctx context.Context, r config.Reading) {
+// reload reports whether the reading has come into force.
+func (d *daemon) reload(ctx context.Context, r config.Reading) bool {
 	now := *d.settings.Load()
+	next := &loadedConfig{loaded: time.Now()}
+	if r.Err == nil {
+		next.Config, next.needRestart = now.Reloaded(r.Config)
+		r.Err = d.loadModels(next.Config)
+	}
 	if r.Err != nil {
 		now.err = errors.New(strings.SplitN(r.Err.Error(), "\n", 2)[0])
 		d.settings.Store(&now)
 		for line := range strings.SplitSeq(r.Err.Error(), "\n") {
 			slog.Error("the config is bad, so nothing changes", "cause", line)
 		}
-		return
+		return false
 	}
-	next := &loadedConfig{loaded: time.Now()}
-	next.Config, next.needRestart = now.Reloaded(r.Config)
 	d.settings.Store(next)
 	if d.member != nil {
 		d.member.Offer(offerOf(next.Config))
@@ -46,6 +50,20 @@ func (d *daemon) reload(ctx context.Context, r config.Reading) {
 		slog.Warn("some changes apply only after a restart", "keys", strings.Join(next.needRestart, ","))
 	}
 	slog.Info("reloaded the config", "streams", len(next.Streams), "started", started, "stopped", stopped)
+	return true
+}
+
+// loadModels has a config's sessions ready before any stream stops for it, so a model that is refused changes nothing.
+func (d *daemon) loadModels(cfg *config.Config) error {
+	release, err := d.models.Load(cfg.Models())
+	if err != nil {
+		return err
+	}
+	if d.releaseModels != nil {
+		d.releaseModels()
+	}
+	d.releaseModels = release
+	return nil
 }
 
 // logUnmatched tells whoever has misspelt a pattern why nothing happens.

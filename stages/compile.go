@@ -48,7 +48,11 @@ func (p *Pipeline) Steps(fuse bool) int {
 // Bind compiles the pipeline. An error starts with the place of the stage that cannot work.
 func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	c := &compiler{Binding: binding}
-	if refusal := c.compile(p.items); refusal != nil {
+	refusal := c.compile(p.items)
+	if refusal == nil {
+		refusal = p.misfit(c)
+	}
+	if refusal != nil {
 		return nil, fmt.Errorf("%s: %s: %w", refusal.node.Place(), refusal.name, refusal.cause)
 	}
 	return c.plan(), nil

@@ -83,6 +83,9 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 		refusal.node.Errorf("%s: %v", strict.Own(refusal.name), refusal.cause)
 		return nil
 	}
+	if !pipeline.checkModel(compiled) {
+		return nil
+	}
 	const workAStage = 8 // for each row
 	if list.Exists() && !list.Spend(workAStage*len(pipeline.items)*len(compiled.rows)) {
 		return nil
@@ -93,7 +96,7 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 func parseList(list strict.Node, named map[string]*Pipeline) (items []entry, ok bool) {
 	ok = true
 	for _, node := range list.Items() {
-		parsed, fine := parseItem(node, named)
+		parsed, fine := parseItem(node, named, modelAtEnd(items))
 		items = append(items, parsed...)
 		ok = ok && fine
 		if len(items) > maxStages {
@@ -104,7 +107,7 @@ func parseList(list strict.Node, named map[string]*Pipeline) (items []entry, ok 
 	return items, ok
 }
 
-func parseItem(node strict.Node, named map[string]*Pipeline) ([]entry, bool) {
+func parseItem(node strict.Node, named map[string]*Pipeline, before *onnx) ([]entry, bool) {
 	name, at, parameters, ok := splitItem(node)
 	if !ok {
 		return nil, false
@@ -137,6 +140,9 @@ func parseItem(node strict.Node, named map[string]*Pipeline) ([]entry, bool) {
 	}
 	if outer, has := stage.(nesting); has && ok {
 		ok = outer.readInner(parameters, named)
+	}
+	if next, has := stage.(follower); has && before != nil {
+		ok = ok && before.introduce(next)
 	}
 	if checked, has := stage.(interface{ check(strict.Node) bool }); has && ok {
 		ok = checked.check(parameters)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/daemon/check"
+	"github.com/streamd-io/streamd/model/onnx"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -34,6 +35,11 @@ func (c *checkCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	release, err := new(onnx.Runtime).Load(cfg.Models())
+	if err != nil {
+		return usageError{err}
+	}
+	release()
 	listings, err := listDatasets(cfg)
 	if err != nil {
 		return err

@@ -37,6 +37,7 @@ type Config struct {
 	Unmatched []string
 
 	files snapshot
+	used  textfile.Stamps // of its models
 }
 
 type fileKeys struct {
@@ -68,6 +69,20 @@ func (c *Config) UsesWorkers() bool {
 	isRemote := func(m plan.Model) bool { return m.Subject != "" }
 	asks := func(o settings.Output) bool { return slices.ContainsFunc(o.Pipeline.Models(), isRemote) }
 	return slices.ContainsFunc(c.Streams, func(s settings.Stream) bool { return slices.ContainsFunc(s.Outputs, asks) })
+}
+
+// Models returns that of each output and branch, once for each. It leaves out the streams that this node may not take.
+func (c *Config) Models() (models []plan.Model) {
+	isLacking := func(label string) bool { return c.Cluster.Name != "" && !slices.Contains(c.Cluster.Labels, label) }
+	for _, stream := range c.Streams {
+		if slices.ContainsFunc(stream.Requires, isLacking) {
+			continue
+		}
+		for _, output := range stream.Outputs {
+			models = append(models, output.Pipeline.Models()...)
+		}
+	}
+	return models
 }
 
 // AwaitsStreams reports whether streams are meant to come later, so that a daemon does not end by itself.
@@ -116,13 +131,15 @@ func isWithinLimit(named strict.Node, what strict.Own) bool {
 // Parse is Load for a file that has been read.
 func Parse(path string, text []byte) (*Config, error) {
 	main := content{text: string(text)}
-	return parse(path, main.text, func(patterns []pattern) snapshot { return takeSnapshot(path, main, patterns) })
+	config, _, err := parse(path, main.text, func(found []pattern) snapshot { return takeSnapshot(path, main, found) })
+	return config, err
 }
 
-func parse(path, text string, find func([]pattern) snapshot) (*Config, error) {
+// parse returns the stamps of the config's models even if it has mistakes, since a change to one may mend those.
+func parse(path, text string, find func([]pattern) snapshot) (*Config, textfile.Stamps, error) {
 	root, err := strict.Parse(path, []byte(text))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if root.IsNull() { // as a failed write leaves it
 		root.Errorf("the config is empty; add `streams: {cam: clip.mp4}`, or `streams: {}` to wait for some")
@@ -155,8 +172,9 @@ func parse(path, text string, find func([]pattern) snapshot) (*Config, error) {
 		config.readDatasets(keys.Datasets, pipelines)
 	}
 	if err := root.Err(); err != nil {
-		return nil, err
+		return nil, root.Used(), err
 	}
 	config.fingerprint()
-	return config, nil
+	config.used = root.Used()
+	return config, config.used, nil
 }

@@ -63,13 +63,15 @@ type watcher struct {
 	restless int       // polls in a row that have seen a change
 
 	seen, parsed, inForce snapshot
+	// The models of the last reading are known only by their stamps.
+	modelsSeen, modelsParsed textfile.Stamps
 }
 
 func newWatcher(f *File, running *Config) *watcher {
 	info, err := os.Stat(f.Path)
 	return &watcher{
 		File: f, isPipe: err == nil && !info.Mode().IsRegular(), patterns: patternsIn(f.Path, running.files[f.Path].text),
-		seen: running.files, parsed: running.files, inForce: running.files,
+		seen: running.files, parsed: running.files, inForce: running.files, modelsParsed: running.used,
 	}
 }
 
@@ -86,7 +88,8 @@ func (w *watcher) poll(forced bool) (reading Reading, isNew bool) {
 		w.restless++
 		next = w.settled(before)
 	}
-	if !forced && next.equals(w.parsed) {
+	hasNewModel := w.lookAtModels()
+	if !forced && !hasNewModel && next.equals(w.parsed) {
 		return Reading{}, false
 	}
 	onlyIncluded := !forced && next[w.Path].equals(w.parsed[w.Path])
@@ -106,6 +109,13 @@ func (w *watcher) look() snapshot {
 		w.patterns = patternsIn(w.Path, main.text)
 	}
 	return takeSnapshot(w.Path, main, w.patterns)
+}
+
+// lookAtModels reports whether any has changed, and all have then stood still for a poll.
+func (w *watcher) lookAtModels() bool {
+	before := w.modelsSeen
+	w.modelsSeen = w.modelsParsed.Now()
+	return maps.Equal(w.modelsSeen, before) && !maps.Equal(w.modelsSeen, w.modelsParsed)
 }
 
 // settled returns what to go by while files are changing. At first that is no change, since a stream may be on its way
@@ -129,10 +139,12 @@ func (w *watcher) settled(before snapshot) snapshot {
 }
 
 func (w *watcher) parse(files snapshot) Reading {
+	w.modelsParsed = nil
 	if err := files[w.Path].err; err != nil {
 		return Reading{Err: err}
 	}
-	cfg, err := parse(w.Path, files[w.Path].text, func([]pattern) snapshot { return w.keepEmptied(files) })
+	cfg, models, err := parse(w.Path, files[w.Path].text, func([]pattern) snapshot { return w.keepEmptied(files) })
+	w.modelsParsed = models
 	if err == nil {
 		err = w.Adjust(cfg)
 	}

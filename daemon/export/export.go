@@ -17,6 +17,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/model"
+	"github.com/streamd-io/streamd/model/onnx"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/pipeline/settings"
@@ -28,6 +29,12 @@ func Streams(
 	ctx context.Context, cfg *config.Config, executor plan.Executor, path string, limit uint64,
 	show func(name, unit string) status.Progress,
 ) error {
+	models := onnx.Runtime{Executor: executor, Repeatable: true}
+	release, err := models.Load(cfg.Models())
+	if err != nil {
+		return err
+	}
+	defer release()
 	var routes []sink.Route
 	for _, keys := range cfg.Streams {
 		routes = append(routes, routesOf(&keys)...)
@@ -46,6 +53,7 @@ func Streams(
 		defer link.Close()
 		options.Models = model.OverNATS(link)
 	}
+	options.Models = models.Opener(options.Models)
 	turns := make(chan struct{}, runtime.GOMAXPROCS(0)) // more files at once would only cost memory
 	return runStreams(ctx, cfg, options, func(ctx context.Context, s *pipeline.Stream) error {
 		keys := s.Settings()

@@ -1,6 +1,10 @@
 package plan
 
-import "time"
+import (
+	"time"
+
+	"github.com/streamd-io/streamd/internal/onnxfile"
+)
 
 // Model says where a model is, and how to use it.
 type Model struct {
@@ -8,4 +12,10 @@ type Model struct {
 	Subject  string
 	Timeout  time.Duration
 	InFlight int
+
+	// These are of a model that runs in the daemon.
+	File     *onnxfile.Model
+	Provider string
+	Threads  int    // 0 leaves it to the daemon
+	Place    string // in the config
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/streamd-io/streamd/internal/textfile"
 )
 
 const (
@@ -23,6 +25,7 @@ type report struct {
 	name     string // of the first document
 	mistakes []mistake
 	added    int // repeats too
+	used     textfile.Stamps
 
 	documents, marks, repeats, work int
 	overworked                      bool

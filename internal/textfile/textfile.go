@@ -49,22 +49,32 @@ func checkMode(mode fs.FileMode) error {
 // Read returns the text of a regular file, of up to limit bytes. A byte-order mark is removed, UTF-16 that has one
 // becomes UTF-8, and CRLF and CR become LF. Other bytes stay, so the caller can name the line of any that is not UTF-8.
 func Read(path string, limit int) ([]byte, error) {
-	if err := Check(path); err != nil {
+	file, _, err := Open(path)
+	if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe may have taken its place by now
-	if err != nil {
-		return nil, withoutPath(err)
-	}
 	defer file.Close()
+	return decode(file, limit)
+}
+
+// Open opens a regular file, whatever it holds.
+func Open(path string) (file *os.File, size int64, err error) {
+	if err := Check(path); err != nil {
+		return nil, 0, err
+	}
+	file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe may have taken its place by now
+	if err != nil {
+		return nil, 0, withoutPath(err)
+	}
 	info, err := file.Stat()
 	if err == nil {
 		err = checkMode(info.Mode())
 	}
 	if err != nil {
-		return nil, withoutPath(err)
+		file.Close()
+		return nil, 0, withoutPath(err)
 	}
-	return decode(file, limit)
+	return file, info.Size(), nil
 }
 
 // ReadArgument is Read for a path on the command line, which may also be a pipe such as /dev/stdin.
