@@ -39,7 +39,7 @@ type task struct {
 	maxIdleFiles int
 }
 
-func (d *Dataset) sampleBytes() int { return d.maxShape.bytes() * d.clip().Frames }
+func (d *Dataset) sampleBytes() int { return d.maxShape.bytes() }
 
 func (d *Dataset) batchBytes(o Order) int { return o.BatchSize * d.sampleBytes() }
 
@@ -88,12 +88,11 @@ func (l *Loader) run(w *worker, t *task) (err error) {
 
 func (l *Loader) seal(b *batch) (wire.Message, error) {
 	first := b.samples[0]
-	extents, layout := first.batch(len(b.samples), l.Clip)
-	meta := tensor.Metadata{Seq: uint64(b.order.Batch), Layout: layout, Color: first.color}
+	meta := tensor.Metadata{Seq: uint64(b.order.Batch), Layout: first.image.Layout(), Color: first.color}
 	for _, s := range b.samples {
 		meta.Samples = append(meta.Samples, s.rows...)
 	}
-	message, err := b.buffer.Seal(meta, first.image.DType, extents)
+	message, err := b.buffer.Seal(meta, first.image.DType, first.image.Shape(len(meta.Samples)))
 	message.Body.Hold = func(func()) func() { return l.hold(b) }
 	return message, err
 }

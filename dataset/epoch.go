@@ -37,7 +37,7 @@ func (d *Dataset) Check(o Order) error {
 	case o.BatchSize > 1 && d.errMixed != nil:
 		return d.errMixed
 	default:
-		return d.checkSize(o.BatchSize, d.maxShape.rows, d.maxShape.image.Bytes())
+		return d.checkSize(o.BatchSize, d.maxShape.rows, d.maxShape.image.Bytes()/d.clip().Frames)
 	}
 }
 

@@ -146,7 +146,7 @@ func (x *indexer) outputFor(format tensor.Format) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &output{shape: shapeOf(bound), drawn: bound.Rows[0].Drawn}
+	o := &output{shape: x.shapeOf(bound), drawn: bound.Rows[0].Drawn}
 	for _, row := range bound.Rows {
 		o.region = longer(o.region, row.Region)
 	}

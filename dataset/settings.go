@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
 )
@@ -12,7 +13,7 @@ import (
 // The limits of a batch, which keep its header within a message's.
 const (
 	maxBatchRows   = 4096
-	maxBatchFrames = 1 << 16
+	maxBatchFrames = plan.MaxClipFrames
 )
 
 // Config is a dataset as the config file gives it.
@@ -39,25 +40,18 @@ type Settings struct {
 
 // Sampling has the keys that decide what is in each batch.
 type Sampling struct {
-	Clip        *Clip    `key:"clip" doc:"The frames of one sample. Without it, every frame is a sample."`
-	FPS         *float64 `key:"fps" range:"0.00001 10000" doc:"Takes frames at this rate, whatever each video's own. A clip then counts those."`
-	PerVideo    int      `key:"per_video" range:"1 1000000" doc:"Takes so many samples from each video, at random places in each epoch."`
-	BatchSize   int      `key:"batch_size" range:"1 4096" doc:"The samples in each rank's batch."`
-	DropLast    bool     `key:"drop_last" doc:"Leaves out an epoch's last batch if it is short."`
-	Remainder   string   `key:"remainder" enum:"pad drop uneven" doc:"What becomes of samples that do not divide among the ranks."`
-	Shuffle     bool     `key:"shuffle" doc:"Puts the samples in a new order in each epoch."`
-	Seed        int      `key:"seed" range:"0 9007199254740991" doc:"What the order and random stages draw from, with the epoch."`
-	OnError     string   `key:"on_error" enum:"fail skip" doc:"What a file that cannot be read does."`
-	Track       *int     `key:"track" range:"0 1000" doc:"The video track, counted from 0. Without it, the main one."`
-	PixelAspect string   `key:"pixel_aspect" doc:"stored leaves pixels as they are. tag, or a pixel's width to its height such as 2:1, makes them square."`
-	Fuse        bool     `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
-}
-
-// Clip says which frames make a sample.
-type Clip struct {
-	Frames int `key:"frames,required" range:"1 4096" doc:"How many it has."`
-	Stride int `key:"stride" range:"1 1000000" doc:"From one of them to the next. Without it, 1."`
-	Step   int `key:"step" range:"1 1000000000" doc:"From one clip's start to the next's. Without it, frames times stride."`
+	Clip        *plan.Clip `key:"clip" doc:"The frames of one sample. Without it, every frame is a sample."`
+	FPS         *float64   `key:"fps" range:"0.00001 10000" doc:"Takes frames at this rate, whatever each video's own. A clip then counts those."`
+	PerVideo    int        `key:"per_video" range:"1 1000000" doc:"Takes so many samples from each video, at random places in each epoch."`
+	BatchSize   int        `key:"batch_size" range:"1 4096" doc:"The samples in each rank's batch."`
+	DropLast    bool       `key:"drop_last" doc:"Leaves out an epoch's last batch if it is short."`
+	Remainder   string     `key:"remainder" enum:"pad drop uneven" doc:"What becomes of samples that do not divide among the ranks."`
+	Shuffle     bool       `key:"shuffle" doc:"Puts the samples in a new order in each epoch."`
+	Seed        int        `key:"seed" range:"0 9007199254740991" doc:"What the order and random stages draw from, with the epoch."`
+	OnError     string     `key:"on_error" enum:"fail skip" doc:"What a file that cannot be read does."`
+	Track       *int       `key:"track" range:"0 1000" doc:"The video track, counted from 0. Without it, the main one."`
+	PixelAspect string     `key:"pixel_aspect" doc:"stored leaves pixels as they are. tag, or a pixel's width to its height such as 2:1, makes them square."`
+	Fuse        bool       `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
 }
 
 // DefaultSettings returns those of a dataset that sets no key.
@@ -75,12 +69,7 @@ func NewConfig(name, node strict.Node, settings Settings, pipeline *stages.Pipel
 	c.Manifest = node.Resolve(c.Manifest)
 	c.Cache = node.Resolve(c.Cache)
 	c.validate(node)
-	if clip := c.Clip; clip != nil {
-		clip.Stride = max(clip.Stride, 1)
-		if clip.Step == 0 {
-			clip.Step = clip.Frames * clip.Stride
-		}
-	}
+	c.Clip.FillIn()
 	return c
 }
 
@@ -108,9 +97,9 @@ func (c *Config) validate(node strict.Node) {
 func (s *Settings) usesNVDEC() bool { return s.Decoder == "nvdec" }
 
 // clip returns the Clip, which for single frames has one.
-func (s *Sampling) clip() Clip {
+func (s *Sampling) clip() plan.Clip {
 	if s.Clip == nil {
-		return Clip{Frames: 1, Stride: 1, Step: 1}
+		return plan.Clip{Frames: 1, Stride: 1, Step: 1}
 	}
 	return *s.Clip
 }

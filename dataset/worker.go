@@ -101,7 +101,7 @@ func (w *worker) makeSample(ctx context.Context, o Order, number int, out []byte
 		if err := w.bind(frame, o, number); err != nil {
 			return err
 		}
-		if made := shapeOf(w.job.Plan); made != result.shape {
+		if made := w.shapeOf(w.job.Plan); made != result.shape {
 			return fmt.Errorf("its size changes: frame %d gives %s, and the first %s", frame.Index, made, result.shape)
 		}
 		if int(frame.Index) == indices[0] {
@@ -183,11 +183,10 @@ func (w *worker) describe(it *item, first *tensor.Frame, indices []int) []tensor
 
 // convert puts a frame at each of its places in a clip: straight there if the executor can, and otherwise by a copy.
 func (w *worker) convert(frame *tensor.Frame, indices []int, out []byte) (err error) {
-	made := shapeOf(w.job.Plan)
+	made := w.shapeOf(w.job.Plan)
 	frames := len(indices)
-	size := made.bytes()
-	pieces := made.pieces(frames)
-	piece := size / pieces
+	size := w.job.Plan.Bytes()
+	pieces, piece := made.image.Pieces(made.rows)
 	t, _ := slices.BinarySearch(indices, int(frame.Index))
 	w.job.Gap = 0
 	if spreader, is := w.executor.(plan.Spreader); pieces == 1 || is && spreader.Spreads(w.job.Plan) {
@@ -205,16 +204,14 @@ func (w *worker) convert(frame *tensor.Frame, indices []int, out []byte) (err er
 		return fmt.Errorf("%w: %w", ErrDevice, err)
 	}
 	for ; t < frames && indices[t] == int(frame.Index); t++ {
-		for i := range pieces {
-			copy(out[(i*frames+t)*piece:], w.job.Out[i*(piece+w.job.Gap):][:piece])
-		}
+		made.image.Insert(out, made.rows, t, w.job.Out, w.job.Gap)
 	}
 	return nil
 }
 
 func (w *worker) scratchOf(size int) ([]byte, error) {
 	if w.scratch == nil {
-		memory, free, err := w.executor.Allocate(w.maxShape.bytes())
+		memory, free, err := w.executor.Allocate(w.maxShape.bytes() / w.clip().Frames)
 		if err != nil {
 			return nil, err
 		}

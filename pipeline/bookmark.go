@@ -130,10 +130,14 @@ func (f *feeder) resume(options *ingest.Options) {
 
 // firstNeeded returns the time played from which an output needs frames to carry on after a position.
 func firstNeeded(o *chain.Output, p chain.Position) time.Duration {
-	if o.Motion == nil {
-		return p.Played
+	needed := p.Played
+	if p.Clip.Needs(needed) {
+		needed = p.Clip.Played
 	}
-	return max(min(p.Played, p.Motion.Passed, p.Motion.ClocksFrom), 0)
+	if o.Motion == nil {
+		return needed
+	}
+	return max(min(needed, p.Motion.Passed, p.Motion.ClocksFrom), 0)
 }
 
 // needs reports whether an output has a use for a frame that is due. That of its position tells which 1/fps is over.
@@ -142,7 +146,7 @@ func (f *feeder) needs(output int, played time.Duration) bool {
 		return true
 	}
 	p := f.resumed[output]
-	return played >= p.Played || f.outputs[output].Motion != nil && p.Motion.Needs(played)
+	return played >= p.Played || p.Clip.Needs(played) || f.outputs[output].Motion != nil && p.Motion.Needs(played)
 }
 
 // isPublished reports whether a predecessor has done an output's work on the frame that is being fed.

@@ -119,6 +119,8 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 	}
 	const several = "outputs: {all: {pipeline: [{random_resized_crop: {width: 32, height: 32}}]}, " +
 		"some: {fps: 7}, few: {fps: 0.7}}"
+	const clips = "outputs: {shared: {clip: {frames: 5, stride: 3, step: 2}}, " +
+		"apart: {clip: {frames: 2, step: 7}, fps: 20}, drawn: {clip: {frames: 3, step: 2}, pipeline: [random_flip]}}"
 	for name, c := range map[string]struct {
 		source, keys string
 		step         int
@@ -136,6 +138,9 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 		"damage":          {damaged, "streams: {s: {}}", 17},
 		"motion":          {still, "streams: {s: {motion: {hold: 1s, heartbeat: 7s}}}", 3},
 		"rare motion":     {still, "streams: {s: {fps: 1, motion: {heartbeat: 1h}}}", 1},
+		"clips":           {h264, "streams: {s: {" + clips + "}}", 5},
+		"clips in laps":   {h264, "streams: {s: {loop: true, fps: 4, clip: {frames: 3, stride: 2, step: 3}}}", 1},
+		"clips of motion": {still, "streams: {s: {motion: {heartbeat: 7s}, clip: {frames: 4, stride: 2, step: 5}}}", 2},
 		"a loop":          {h264, "streams: {s: {loop: true, " + several + "}}", 37},
 		"motion in laps":  {h264, "streams: {s: {loop: true, fps: 4, motion: {area: 0.3, heartbeat: 2s}}}", 7},
 	} {

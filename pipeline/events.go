@@ -67,7 +67,8 @@ func (s *Stream) notePassed(o *chain.Output, frame chain.Frame, bound *plan.Plan
 	f, now := &s.formats, mark{frame.Connection, frame.Epoch}
 	f.mutex.Lock()
 	logged, announced := f.logged[o], f.announced
-	isNews := now != logged && now.connection == s.connection.Load()
+	// A clip may get here after the first frames of a later format.
+	isNews := now.epoch > logged.epoch && now.connection == s.connection.Load()
 	if isNews {
 		f.logged[o] = now
 		f.announced = mark{now.connection, max(now.epoch, announced.epoch)}
@@ -81,8 +82,9 @@ func (s *Stream) notePassed(o *chain.Output, frame chain.Frame, bound *plan.Plan
 	if now.connection != logged.connection {
 		message = "playing"
 	}
+	tensor := o.Row(bound).Describe(len(bound.Rows))
 	s.journal.Write(o.Log(), slog.LevelInfo, message,
-		"source", s.settings.Location.String(), "decoder", decoderOf(frame), "frame", sizeOf(frame), "tensor", bound.String())
+		"source", s.settings.Location.String(), "decoder", decoderOf(frame), "frame", sizeOf(frame), "tensor", tensor)
 	if logged == (mark{}) {
 		for _, advice := range bound.Advice {
 			o.Log().Warn(advice)

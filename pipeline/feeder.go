@@ -29,9 +29,11 @@ type feeder struct {
 	delivered   int64
 	hasCaughtUp bool // with a bookmark
 
-	format tensor.Format
-	epoch  int64
-	sketch motion.Sketch
+	format     tensor.Format
+	epoch      int64
+	breaks     int64
+	lastFormat tensor.Format // unlike format, it outlasts the connection
+	sketch     motion.Sketch
 }
 
 func (f *feeder) chooseDecoder() error {
@@ -78,6 +80,9 @@ func (f *feeder) isLive() bool { return f.source != nil && f.source.Live() }
 // feed runs the source once.
 func (f *feeder) feed(ctx context.Context) error {
 	f.format = tensor.Format{}
+	if f.isLive() || f.settings.Loop { // another file carries on where it was
+		f.breaks++
+	}
 	err := f.source.Run(ctx, f.deliver)
 	if f.isWanted && f.isLive() {
 		f.dropForAll(meter.Failed, 1)
@@ -112,11 +117,19 @@ func (f *feeder) dropForAll(reason meter.Reason, frames int64) {
 	}
 }
 
+// moveOn notes a frame that is being counted. A loss shows as a gap before its index, and a new lap as a step back.
+func (f *feeder) moveOn(index int64) {
+	if index != f.next {
+		f.breaks++
+	}
+	f.next = index + 1
+}
+
 func (f *feeder) skip(index int64, betweenKeyframes bool) {
 	if f.isRepeat(index) {
 		return
 	}
-	f.next = index + 1
+	f.moveOn(index)
 	switch {
 	case f.isCatchingUp():
 	case betweenKeyframes:
@@ -168,7 +181,7 @@ func (f *feeder) wants(index int64, played time.Duration) bool {
 
 func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
 	f.isWanted = false
-	f.next = decoded.Index + 1
+	f.moveOn(decoded.Index)
 	f.noteReading()
 	if !f.isCatchingUp() {
 		f.delivered++
@@ -177,6 +190,10 @@ func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
 	if decoded.Format != f.format {
 		f.format = decoded.Format
 		f.epoch++
+	}
+	if decoded.Format != f.lastFormat {
+		f.lastFormat = decoded.Format
+		f.breaks++
 	}
 	var users atomic.Int32
 	users.Store(1)
@@ -189,7 +206,7 @@ func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
 	defer decoded.Release()
 	frame := chain.Frame{
 		Frame: decoded, Played: f.played, Progress: progress, Live: f.isLive() && !f.options.Export,
-		Connection: f.connection.Load(), Epoch: f.epoch, Sketch: f.sketcher(decoded),
+		Connection: f.connection.Load(), Epoch: f.epoch, Breaks: f.breaks, Sketch: f.sketcher(decoded),
 	}
 	for i, o := range f.outputs {
 		interval, isDue := f.interval(i)

@@ -15,7 +15,7 @@ type Extent struct{ header, data int }
 // ExtentOf bounds the header, whose length is known only once the message has its number.
 // The tensor has so many rows, of which the samples are typical.
 func ExtentOf(rows, rowBytes int, samples []tensor.Sample) Extent {
-	const perSample, perDraw, perFrame, perLetter = 1024, 512, 9, 7 // a letter may be escaped twice
+	const perSample, perDraw, perFrame, perLetter = 1024, 512, 12, 7 // a letter may be escaped twice
 	largest := 0
 	for _, sample := range samples {
 		letters := len(sample.Path) + len(sample.Class) + len(sample.Skipped)

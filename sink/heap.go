@@ -13,6 +13,7 @@ const maxSpare = 8
 // heap is the memory of a pool that is not shared.
 type heap struct {
 	allocator tensor.Allocator
+	keepsAll  bool // of the spare allocations
 
 	mutex  sync.Mutex
 	spare  []*allocation // the last is the likeliest to be in the processor's cache
@@ -53,7 +54,7 @@ func (h *heap) takeSpare(size int) *allocation {
 
 func (h *heap) giveBack(a *allocation) {
 	h.mutex.Lock()
-	isWanted := !h.closed && len(h.spare) < maxSpare
+	isWanted := !h.closed && (h.keepsAll || len(h.spare) < maxSpare)
 	if isWanted {
 		h.spare = append(h.spare, a)
 	}

@@ -45,6 +45,9 @@ func NewPool(allocator tensor.Allocator, shared *SharedMemory, log *slog.Logger)
 	return p
 }
 
+// KeepSpares has a new pool keep as many buffers as were ever lent at once.
+func (p *Pool) KeepSpares() { p.heap.keepsAll = true }
+
 // Problem returns why the pool has no shared memory and what to do about it, for as long as that lasts, or else nil.
 func (p *Pool) Problem() error {
 	if cause := p.problem.Load(); cause != nil {

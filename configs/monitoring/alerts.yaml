@@ -124,11 +124,11 @@ groups:
       - alert: StreamdFramesLost
         expr: |
           sum by (job, stream, output) (
-            rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion"}[5m])
+            rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion|clip"}[5m])
             unless on (job, instance) streamd_nats_connected == 0
           )
           / (
-            sum by (job, stream, output) (rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion"}[5m]))
+            sum by (job, stream, output) (rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion|clip"}[5m]))
             + sum by (job, stream, output) (rate(streamd_stream_frames_published_total[5m]))
           ) > 0.05
         for: 10m

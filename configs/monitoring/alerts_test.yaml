@@ -246,6 +246,7 @@ tests:
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="fps"}', values: 0+1740x50}
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="keyframes_only"}', values: 0+1740x50}
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="motion"}', values: 0+1740x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="clip"}', values: 0+1740x50}
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="paced", reason="busy"}', values: 0x50}
       - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", output="boxes", reason="fps"}', values: 0+60000x50}
       - {series: 'streamd_stream_frames_published_total{job="streamd", instance="a", stream="burst"}', values: 0+600x50}

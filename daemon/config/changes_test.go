@@ -27,6 +27,7 @@ func TestEveryKeyOfAStreamChangesItsFingerprint(t *testing.T) {
 	}
 	changes := []string{
 		"source: b.mp4", "fps: 1", "seed: 1", "motion: true", "motion: {area: 0.5}", "motion: {hold: 1s}", "fuse: false",
+		"clip: {frames: 2}", "clip: {frames: 2, step: 1}",
 		"transport: shm", "outputs: {a: }", "outputs: {b: }", "outputs: {a: {fps: 1}}", "username: a",
 		"password: a", "password_file: word",
 		"live: true", "pace: false", "loop: true", "keyframes_only: true", "decode_all: true", "track: 0",

@@ -2,36 +2,49 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// Image describes a dense tensor that holds one picture.
+// Image describes a dense tensor that holds one picture, or a clip of them. Passes read and write only pictures.
 type Image struct {
 	Width, Height int
 	Channels      int // 3 or 1
 	DType         tensor.DType
 	Planar        bool // channels first
+	Frames        int  // of a clip, and 0 for a picture
+	TimeFirst     bool // a clip's frames come before its channels
 }
 
 // Bytes returns the size of the tensor's data.
-func (m Image) Bytes() int { return m.Width * m.Height * m.Channels * m.DType.Size() }
+func (m Image) Bytes() int { return max(m.Frames, 1) * m.pictureBytes() }
+
+func (m Image) pictureBytes() int { return m.Width * m.Height * m.Channels * m.DType.Size() }
 
 // Shape returns the shape of a batch of such tensors.
 func (m Image) Shape(rows int) []int {
+	shape := []int{rows, m.Height, m.Width, m.Channels}
 	if m.Planar {
-		return []int{rows, m.Channels, m.Height, m.Width}
+		shape = []int{rows, m.Channels, m.Height, m.Width}
 	}
-	return []int{rows, m.Height, m.Width, m.Channels}
+	if m.Frames > 0 {
+		return slices.Insert(shape, m.timeAxis(), m.Frames)
+	}
+	return shape
 }
 
 // Layout names the order of the axes.
 func (m Image) Layout() string {
+	layout := "nhwc"
 	if m.Planar {
-		return "nchw"
+		layout = "nchw"
 	}
-	return "nhwc"
+	if m.Frames > 0 {
+		return layout[:m.timeAxis()] + "t" + layout[m.timeAxis():]
+	}
+	return layout
 }
 
 // Describe gives the type, shape and layout of a batch of such tensors.

@@ -113,8 +113,8 @@ func (b *batch) open(it, like *item) error {
 
 func (it *item) place(part *item, before contents) {
 	start := len(it.Samples) * it.Image.Bytes()
-	part.buffer = it.buffer.Part(start, part.plan.Bytes())
-	part.job.Padded = before.pads(start, part.plan)
+	part.buffer = it.buffer.Part(start, len(part.Samples)*it.Image.Bytes())
+	part.isPadded = before.pads(start, part.plan)
 	part.batch, part.queued = it, time.Now()
 	part.joined, part.outcome = make(chan bool, 1), make(chan error, 1)
 	it.users.Add(1)
@@ -144,7 +144,9 @@ func (b *batch) assemble(it *item) error {
 	case hasShed:
 		return b.repack(it)
 	}
-	it.buffer.SwapNote(made)
+	if it.Image.Frames == 0 { // a clip has its padding in other places
+		it.buffer.SwapNote(made)
+	}
 	b.pad(it)
 	return nil
 }

@@ -122,12 +122,18 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 		o.filters = append(o.filters, node{work: o.gate.judge})
 	}
 	o.passes = newPasses(o)
-	o.nodes = o.passes.nodes()
+	o.maker = o.passes
+	if keys.Clip != nil {
+		o.clips = newClips(o.passes)
+		o.maker = o.clips
+		o.filters = []node{{work: o.clips.gather}} // which asks the gate itself
+	}
+	o.nodes = o.maker.nodes()
 	o.depth = cap(o.passes.jobs)
 	later := keys.Pipeline.Later
 	o.releaseFrameUnlessIn(later)
 	if keys.Batch == nil {
-		o.pool = b.newPool(keys.Transport, keys.Pipeline, 0, log)
+		o.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Clip, 0, log)
 	} else {
 		o.member = b.enrol(o)
 		o.pool = sink.NewPool(o.Executor, nil, log) // for snapshots, since its images are made in the batch
@@ -140,6 +146,8 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 		switch kind := stage.Later.(type) {
 		case stages.Processor:
 			o.addProcessor(stage.Name, kind)
+		case stages.Encoder:
+			o.addEncoder(stage.Name, kind)
 		case stages.Branch:
 			o.addBranch(stage.Name, kind)
 		default:
@@ -157,14 +165,15 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	return o
 }
 
-func (b *Builder) newBatch(keys *settings.Batch) *batch {
+// newBatch takes the clip of its first member, if that has one.
+func (b *Builder) newBatch(keys *settings.Batch, clip *plan.Clip) *batch {
 	made := &batch{Batch: keys, complete: make(chan struct{})}
 	log := slog.With("batch", keys.Name)
 	made.chain = chain{Options: &b.options, log: log, run: b.options.NewRun(), route: keys.Route()}
 	ctx, abandon := context.WithCancel(context.Background())
 	made.setContext(ctx)
 	made.abandon = abandon
-	made.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Size, log)
+	made.pool = b.newPool(keys.Transport, keys.Pipeline, clip, keys.Size, log)
 	made.depth = 2 // one is filled while one is sent
 	made.nodes = []node{{work: made.assemble, always: true}}
 	if keys.Pipeline.EndsInImage() {
@@ -197,13 +206,8 @@ func (o *Output) addProcessor(name string, stage stages.Processor) {
 
 // addInference adds the nodes for the first of the stages.
 func (c *chain) addInference(later []stages.Named) {
-	keys := later[0].Later.(stages.Inference).Model()
-	n := &inference{chain: c, link: later[0].Name, timeout: keys.Timeout}
-	if len(later) > 1 {
-		n.checker, _ = later[1].Later.(stages.ReplyChecker)
-	}
-	c.model = c.openModel(keys)
-	c.depth = keys.InFlight
+	n := c.newInference(later)
+	c.model, c.depth = n.model, n.inFlight
 	c.nodes = append(c.nodes, n.nodes()...)
 }
 

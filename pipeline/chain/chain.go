@@ -3,6 +3,8 @@
 //
 //	gate ─▶ mailbox ─▶ passes ─▶ [join ─▶ the batch's chain ─▶ part ─▶] later stages ─▶ publish ─▶ settle
 //
+// With clips, the passes come before the mailbox, and a node after it lays each clip out.
+//
 // The chain names no stage. It builds a node for each from what the stage declares.
 package chain
 

@@ -24,11 +24,13 @@ type Frame struct {
 	Live     bool // it may be dropped, and is never tried twice
 	// Connection counts the times that the source has been opened, and Epoch also the changes of its format.
 	Connection, Epoch int64
+	// Breaks counts the frames that did not follow the one before: after a loss, or in a new connection, lap or format.
+	Breaks int64
 	// Sketch returns the one sketch that all outputs share. It works only while the frame is being offered.
 	Sketch func() (*motion.Sketch, error)
 }
 
-// item is one frame on its way, or a batch of them.
+// item is one frame on its way, with the clip that it ends if there is one, or a batch of them.
 type item struct {
 	stages.Item
 	plan   *plan.Plan
@@ -47,7 +49,9 @@ type item struct {
 	queued   time.Time // in the mailbox, and then in a batch
 	job      *plan.Job // while it is in the passes
 	jobErr   error
+	isPadded bool // its buffer has the padding of its plan already
 	hasImage bool
+	clip     *clip
 	batch    *item
 	joined   chan bool // tells the batch whether its rows have been made
 
@@ -134,7 +138,13 @@ func (it *item) free() {
 	if it.freeReply != nil {
 		it.freeReply()
 	}
+	it.releaseBuffer()
+	it.clip.release()
+}
+
+func (it *item) releaseBuffer() {
 	if it.buffer != nil {
 		it.buffer.Release()
+		it.buffer = nil
 	}
 }

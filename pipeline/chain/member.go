@@ -87,7 +87,7 @@ func (m *member) leave() {
 func (b *Builder) enrol(o *Output) *member {
 	key := o.Batch.Fingerprint // the same for members from different readings of the config
 	if b.batches[key] == nil {
-		b.batches[key] = b.newBatch(o.Batch)
+		b.batches[key] = b.newBatch(o.Batch, o.Clip)
 	}
 	joined := b.batches[key]
 	if b.options.Export || joined.newest == nil {

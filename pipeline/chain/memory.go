@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"maps"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
@@ -11,7 +12,9 @@ import (
 )
 
 // newPool is for messages of so many rows, or of one frame if that is 0.
-func (b *Builder) newPool(transport string, pipeline *stages.Pipeline, rows int, log *slog.Logger) *sink.Pool {
+func (b *Builder) newPool(
+	transport string, pipeline *stages.Pipeline, clip *plan.Clip, rows int, log *slog.Logger,
+) *sink.Pool {
 	goesToFiles := b.options.Export && pipeline.EndsInImage()
 	if transport != settings.Shared || goesToFiles {
 		return sink.NewPool(b.options.Executor, nil, log)
@@ -19,8 +22,9 @@ func (b *Builder) newPool(transport string, pipeline *stages.Pipeline, rows int,
 	pool := sink.NewPool(b.options.Executor, &b.options.SharedMemory, log)
 	b.needs[pool] = nil
 	if fixed := pipeline.Fixed(); fixed != nil {
-		samples := fixed.Samples(tensor.Sample{})
-		b.needs[pool] = new(sink.ExtentOf(max(rows, len(samples)), fixed.Output().Bytes(), samples))
+		row := fixed.Row(clip)
+		samples := fixed.Samples(tensor.Sample{Indices: make([]int, row.Frames)})
+		b.needs[pool] = new(sink.ExtentOf(max(rows, len(samples)), row.Bytes(), samples))
 	}
 	return pool
 }

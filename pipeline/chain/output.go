@@ -45,6 +45,8 @@ type Output struct {
 	gate    *gate  // if it has motion
 	mailbox *mailbox
 	passes  *passes
+	clips   *clips // if it makes any
+	maker   maker
 	member  *member // if it feeds a batch
 	latest  latest
 	abandon func() // ends the chain's context
@@ -60,7 +62,10 @@ func (o *Output) Offer(frame Frame) {
 	o.pending.Add(1)
 	it := &item{frame: frame, output: o, serial: o.offered}
 	it.Frame = frame.Frame
-	it.Clock = stages.Clock{Played: frame.Played, Connection: frame.Connection}
+	it.Clock = stages.Clock{Played: frame.Played}
+	if frame.Live || o.owner.Settings.Loop { // another file carries on when it is opened again
+		it.Clock.Connection = frame.Connection
+	}
 	it.position = Position{Next: frame.Index + 1, Played: frame.Played}
 	for i := range o.filters {
 		o.filters[i].process(it)
@@ -121,7 +126,7 @@ func (o *Output) admit() *item {
 		o.member.leave()
 	}
 	o.slots <- struct{}{}
-	o.passes.reserve()
+	o.maker.reserve()
 	isLive, more := o.mailbox.wait()
 	switch {
 	case !more:
@@ -156,7 +161,7 @@ func (o *Output) take() *item {
 	it := o.mailbox.take()
 	o.admitted.Add(1)
 	it.time("wait", it.queued)
-	if err := o.passes.bind(it); err != nil {
+	if err := o.maker.bind(it); err != nil {
 		it.end(err)
 	}
 	return it
@@ -168,6 +173,7 @@ func (o *Output) settle(it *item) {
 	o.Meter.CountZones(it.Zones, it.Events)
 	switch {
 	case it.err == nil:
+		it.showLastFrame()
 		o.remember(it, o.Meter.Publish(it.frame.Arrival))
 	case it.serial < failedAt:
 		o.Meter.Drop(reasonFor(it.err), 1)
@@ -225,6 +231,9 @@ func (o *Output) Status() status.Output {
 	}
 	if o.Motion != nil {
 		choices = append(choices, meter.Motion)
+	}
+	if o.Clip != nil {
+		choices = append(choices, meter.Clip)
 	}
 	report := o.Meter.Report(choices...)
 	report.Name, report.Subject = o.Label(), o.route.Subject

@@ -11,6 +11,15 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
+// maker makes the tensor of each item that is admitted: passes do, or else clips.
+type maker interface {
+	// reserve waits until it has room for another item.
+	reserve()
+	// bind gives the item its plan, Image and Samples.
+	bind(*item) error
+	nodes() []node
+}
+
 // passes runs an output's image stages, fused into a plan, on the executor. Each of its links is a node.
 type passes struct {
 	*Output
@@ -51,29 +60,44 @@ func (p *passes) nodes() []node {
 // reserve waits until the executor has room for another frame.
 func (p *passes) reserve() { p.next = <-p.jobs }
 
-func (p *passes) bind(it *item) error {
+func (p *passes) bind(it *item) (err error) {
 	it.job = p.next
-	frame, stream := it.frame, p.owner.Settings.Name
-	before := p.bound.Load()
-	it.plan = before
-	if before == nil || before.Format != frame.Format || p.Pipeline.IsRandom() {
-		var err error
-		it.plan, err = p.Pipeline.Bind(stages.Binding{
-			Format: frame.Format, Fuse: p.Fuse, Seed: int64(p.Seed), Stream: stream, Index: frame.Index,
-		})
-		switch {
-		case err != nil && before == nil:
-			return neverFitted{err}
-		case err != nil && frame.Live:
-			return fmt.Errorf("the pipeline does not fit the camera's new frames: %w", err)
-		case err != nil:
-			return err
-		case before == nil && frame.Live: // a camera may come to a size that fits
-			p.clearFailure()
-		}
-		p.bound.Store(it.plan)
+	it.plan, err = p.planFor(it.frame)
+	if err == nil {
+		it.Image, it.Samples = it.plan.Output(), p.samplesOf(it.frame, it.plan)
 	}
-	sample := tensor.Sample{Stream: stream, Index: frame.Index, PTS: int64(frame.PTS), Damaged: frame.Damaged}
+	return err
+}
+
+// planFor returns the last plan again, unless the format is new or there are random stages.
+func (p *passes) planFor(frame Frame) (*plan.Plan, error) {
+	before := p.bound.Load()
+	if before != nil && before.Format == frame.Format && !p.Pipeline.IsRandom() {
+		return before, nil
+	}
+	bound, err := p.Pipeline.Bind(stages.Binding{
+		Format: frame.Format, Fuse: p.Fuse, Seed: int64(p.Seed), Stream: p.owner.Settings.Name, Index: frame.Index,
+	})
+	if err == nil {
+		err = p.HoldsClips(bound)
+	}
+	switch {
+	case err != nil && before == nil:
+		return nil, neverFitted{err}
+	case err != nil && frame.Live:
+		return nil, fmt.Errorf("the pipeline does not fit the camera's new frames: %w", err)
+	case err != nil:
+		return nil, err
+	case before == nil && frame.Live: // a camera may come to a size that fits
+		p.clearFailure()
+	}
+	p.bound.Store(bound)
+	return bound, nil
+}
+
+func (p *passes) samplesOf(frame Frame, bound *plan.Plan) []tensor.Sample {
+	sample := tensor.Sample{Stream: p.owner.Settings.Name, Index: frame.Index, PTS: int64(frame.PTS)}
+	sample.Damaged = frame.Damaged
 	sample.Width, sample.Height = frame.Format.Upright()
 	if !frame.CameraTime.IsZero() {
 		sample.Camera = frame.CameraTime.UnixNano()
@@ -81,18 +105,18 @@ func (p *passes) bind(it *item) error {
 	if !p.Export {
 		sample.Arrival = frame.Arrival.UnixNano()
 	}
-	it.Image, it.Samples = it.plan.Output(), it.plan.Samples(sample)
-	return nil
+	return bound.Samples(sample)
 }
 
-// prepare gives the image its place in the message, unless it has one in a batch.
+// prepare gives the image its place in the message, unless it has one in a batch or among the frames of clips.
 func (p *passes) prepare(it *item) error {
 	if it.buffer == nil {
 		if err := p.lend(it, it, len(it.Samples)); err != nil {
 			return err
 		}
-		it.job.Padded = takeContents(it.buffer).pads(0, it.plan)
+		it.isPadded = takeContents(it.buffer).pads(0, it.plan)
 	}
+	it.job.Padded = it.isPadded
 	it.job.Plan, it.job.In, it.job.Out = it.plan, it.Frame.Planes, it.buffer.Data()
 	return nil
 }

@@ -18,6 +18,7 @@ type Position struct {
 	// Played tells the laps of a loop apart.
 	Played time.Duration `json:"played_ns"`
 	Motion motion.Memory `json:"motion,omitzero"`
+	Clip   ClipStart     `json:"clip,omitzero"`
 }
 
 // Covers reports whether a frame is the position's own or an earlier one.
@@ -38,13 +39,19 @@ type progress struct {
 // Resume has an output carry on after a position. It must come before the first frame.
 func (o *Output) Resume(p Position) {
 	o.resumed = p
+	if o.clips != nil {
+		o.clips.from, o.clips.stillFor = p.Clip, p.Clip.StillFor
+	}
 	o.setPosition(p)
 }
 
-// Replay shows the output's motion gate a frame that its position covers. It does not take the frame over.
+// Replay shows the output's motion gate and clips a frame that its position covers. It does not take the frame over.
 func (o *Output) Replay(frame Frame) {
-	if o.gate != nil {
+	if o.gate != nil && o.resumed.Motion.Needs(frame.Played) {
 		o.gate.replay(frame, o.resumed.Motion)
+	}
+	if o.clips != nil {
+		o.clips.replay(frame)
 	}
 }
 
@@ -66,7 +73,8 @@ func (o *Output) firstLost() int64 { return min(o.failedAt.Load(), o.cutAt.Load(
 
 // cut notes an item that has ended while its output is being stopped. A successor starts with that frame.
 func (o *Output) cut(it *item, err error) {
-	if it.frame.Live || o.Export || o.ctx.Err() == nil || errors.Is(err, meter.Motion) {
+	isSpared := errors.Is(err, meter.Motion) || errors.Is(err, meter.Clip)
+	if it.frame.Live || o.Export || o.ctx.Err() == nil || isSpared {
 		return
 	}
 	o.positionMutex.Lock()

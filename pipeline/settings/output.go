@@ -28,6 +28,7 @@ type OutputKeys struct {
 	Seed      int              `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
 	Fuse      bool             `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
 	Transport string           `key:"transport" enum:"inline shm" doc:"How tensors travel: in the NATS message, or in shared memory."`
+	Clip      *plan.Clip       `key:"clip" doc:"Makes each message a clip of several frames, as in a dataset. null undoes a default."`
 	Motion    *motion.Settings // nil if there is no gate
 }
 
@@ -55,6 +56,16 @@ func (o *Output) IsDue(before, played time.Duration) bool {
 // Allows reports whether an output's fps lets it reach a rate.
 func (o *Output) Allows(rate float64) bool { return o.FPS == nil || *o.FPS >= rate }
 
+// Holds returns an error if the results of one of its plans do not fit into the output's batch or clips.
+func (o *Output) Holds(bound *plan.Plan) error {
+	if o.Batch != nil {
+		if err := o.Batch.Holds(len(bound.Rows)); err != nil {
+			return err
+		}
+	}
+	return o.HoldsClips(bound)
+}
+
 // Describe returns a line for each pass of one of the output's plans, and for what follows them.
 func (o *Output) Describe(bound *plan.Plan) (lines []string) {
 	for i, step := range bound.Steps {
@@ -66,12 +77,12 @@ func (o *Output) Describe(bound *plan.Plan) (lines []string) {
 	for _, advice := range bound.Advice {
 		lines = append(lines, "warning: "+advice)
 	}
+	if o.Clip != nil {
+		lines = append(lines, o.describeClips(bound))
+	}
 	if batch := o.Batch; batch != nil {
-		most := bound.Output().Describe(batch.Size)
+		most := o.Row(bound).Describe(batch.Size)
 		lines = append(lines, fmt.Sprintf("batch %s: up to %s, within %s", batch.Name, most, batch.Wait))
 	}
-	for _, stage := range o.Pipeline.Later {
-		lines = append(lines, stage.Name+": "+stage.Summary())
-	}
-	return lines
+	return append(lines, o.Pipeline.DescribeLater(o.Fuse)...)
 }
