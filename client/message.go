@@ -3,8 +3,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/nats-io/nats.go"
 
@@ -34,30 +35,29 @@ func (m *Message) Release() {
 // Image returns the tensor of a frame or batch.
 func (m *Message) Image() tensor.Tensor { return m.Tensors["image"] }
 
-// Detection is an object in a frame.
-type Detection struct {
-	Box   [4]float32 // x1, y1, x2, y2 in the frame's own pixels
-	Score float32
-	Class int
-	Name  string // if the nms stage has names
+// JPEGs returns the picture of each row, if the pipeline ends in jpeg.
+func (m *Message) JPEGs() (files [][]byte) {
+	for _, row := range rowsOf(m.Tensors, "jpeg", len(m.Samples)) {
+		files = append(files, row.Data)
+	}
+	return files
 }
 
-// Detections returns those of a message that nms has made, the best first.
-func (m *Message) Detections() ([]Detection, error) {
-	boxes, boxesErr := tensor.Values[float32](m.Tensors["boxes"])
-	scores, scoresErr := tensor.Values[float32](m.Tensors["scores"])
-	classes, classesErr := tensor.Values[int32](m.Tensors["classes"])
-	if errors.Join(boxesErr, scoresErr, classesErr) != nil || len(boxes) != 4*len(scores) || len(classes) != len(scores) {
-		return nil, fmt.Errorf("%s: the message holds no detections", m.Subject)
+// Load reads a file that `streamd export` has written, in either encoding.
+func Load(path string) (*Message, error) {
+	body, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	found := make([]Detection, len(scores))
-	for i := range found {
-		found[i] = Detection{Box: [4]float32(boxes[4*i:]), Score: scores[i], Class: int(classes[i])}
-		if i < len(m.Names) {
-			found[i].Name = m.Names[i]
-		}
+	decode := tensor.Decode
+	if filepath.Ext(path) == ".json" {
+		decode = wire.DecodeJSON
 	}
-	return found, nil
+	content, err := decode(body)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Message{Message: *content, Subject: path}, nil
 }
 
 // Snapshot asks the daemon for a stream's latest tensor, with its detections if it has any.

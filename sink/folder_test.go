@@ -2,7 +2,6 @@ package sink
 
 import (
 	"bytes"
-	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,7 +18,7 @@ func exportBody(t testing.TB, meta tensor.Metadata, isJSON bool) []byte {
 	meta.Version = tensor.Version
 	body, err := tensor.Encode(&meta, map[string]tensor.Tensor{"image": tensor.Of([]uint8{1, 2}, 2)})
 	if isJSON {
-		body, err = json.Marshal(wire.Detections{Metadata: meta})
+		body, err = wire.EncodeJSON(&tensor.Message{Metadata: meta})
 	}
 	if err != nil {
 		t.Fatal(err)

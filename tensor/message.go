@@ -77,7 +77,7 @@ type Sample struct {
 	// Label is the number of the Class, or -1 if the video has none.
 	Label *int   `json:"label,omitempty"`
 	Class string `json:"class,omitempty"`
-	// Indices has the Index of each frame.
+	// Indices has the Index of each frame. A live clip has them too.
 	Indices []int `json:"indices,omitempty"`
 	// Skipped says why the sample that this one stands in for could not be read.
 	Skipped string `json:"skipped,omitempty"`

@@ -50,7 +50,10 @@ func encodeHeader(meta *Metadata, tensors map[string]Tensor) (header []byte, dat
 		return cmp.Or(tensors[b].DType.Size()-tensors[a].DType.Size(), cmp.Compare(a, b))
 	}) {
 		t := tensors[name]
-		if err := t.check(); err != nil {
+		if name == metadataEntry {
+			return nil, nil, fmt.Errorf("a tensor cannot be named %s", metadataEntry)
+		}
+		if err := t.Check(); err != nil {
 			return nil, nil, fmt.Errorf("tensor %q: %w", name, err)
 		}
 		entries[name] = headerEntry{dtypes[t.DType].wire, append([]int{}, t.Shape...), [2]int{at, at + len(t.Data)}}
@@ -60,6 +63,9 @@ func encodeHeader(meta *Metadata, tensors map[string]Tensor) (header []byte, dat
 	text, err := json.Marshal(entries)
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(text) > maxHeader-dataAlignment { // which no reader would take
+		return nil, nil, fmt.Errorf("the message's metadata has %d bytes, and the limit is %d MiB", len(text), maxHeader>>20)
 	}
 	header = bytes.Repeat([]byte{' '}, (lengthBytes+len(text)+dataAlignment-1)/dataAlignment*dataAlignment)
 	binary.LittleEndian.PutUint64(header, uint64(len(header)-lengthBytes))
@@ -120,10 +126,11 @@ func decodeTensor(raw json.RawMessage, data []byte) (Tensor, error) {
 		return Tensor{}, fmt.Errorf("bytes %d to %d lie outside the %d bytes of data", begin, end, len(data))
 	}
 	t := Tensor{DType: dtype, Shape: entry.Shape, Data: data[begin:end:end]}
-	return t, t.check()
+	return t, t.Check()
 }
 
-func (t Tensor) check() error {
+// Check reports a tensor whose type and shape do not fit its data.
+func (t Tensor) Check() error {
 	if len(t.Shape) > maxRank {
 		return fmt.Errorf("its shape has %d axes of at most %d", len(t.Shape), maxRank)
 	}

@@ -2,19 +2,12 @@
 package tap
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"image/jpeg"
-	"image/png"
 	"io"
 	"log/slog"
 	"maps"
-	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,14 +19,15 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
-	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 const maxSubjects = 1 << 16
 
-// watcher counts every message by its headers, and reads only one body of each subject for each report.
+// watcher counts every message by its headers. Of frames, it reads only one body of each subject for each report.
 type watcher struct {
 	reader wire.Reader
 
@@ -51,6 +45,8 @@ type tally struct {
 	unread    *nats.Msg
 	content   string
 	travels   string
+	findings  findings
+	isTracked bool // its last body had ids
 }
 
 // Watch reports once a second on the frames, detections and batches of one name, or of all if it is empty.
@@ -62,9 +58,13 @@ func Watch(ctx context.Context, conn *nats.Conn, prefix, name string, count uint
 	if name == "" {
 		topics = []string{">"}
 	}
-	for _, kind := range []string{"frames", "detections", "batches"} {
+	onResult := func(message *nats.Msg) {
+		t.count(message)
+		t.readResult(ctx, message)
+	}
+	for kind, handler := range map[string]nats.MsgHandler{"frames": t.count, "detections": onResult, "batches": t.count} {
 		for _, topic := range topics {
-			if _, err := conn.Subscribe(prefix+"."+kind+"."+topic, t.count); err != nil {
+			if _, err := conn.Subscribe(prefix+"."+kind+"."+topic, handler); err != nil {
 				return err
 			}
 		}
@@ -112,6 +112,24 @@ func (t *watcher) count(message *nats.Msg) {
 	s.age += time.Since(time.Unix(0, arrival))
 }
 
+// readResult adds a message to its subject's findings. Fetching a large one costs the daemon time, so that is done
+// only once for each report, unless the subject has tracks, whose events must not be missed.
+func (t *watcher) readResult(ctx context.Context, message *nats.Msg) {
+	t.mutex.Lock()
+	s := t.subjects[message.Subject]
+	isWanted := s != nil && (message.Header.Get(wire.HeaderBody) == "" || s.isTracked || s.count == 1)
+	t.mutex.Unlock()
+	if !isWanted {
+		return
+	}
+	_ = t.read(ctx, message, func(content *tensor.Message) { // the report tells of a body that cannot be read
+		t.mutex.Lock()
+		defer t.mutex.Unlock()
+		_, s.isTracked = content.Tensors["ids"]
+		s.findings.add(&client.Message{Message: *content})
+	})
+}
+
 // report writes a table of what has come since the last one. It reports whether anything ever has.
 func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 	t.mutex.Lock()
@@ -119,7 +137,7 @@ func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 	tallies, live := map[string]tally{}, maps.Clone(t.subjects)
 	for subject, s := range t.subjects {
 		tallies[subject] = *s
-		s.count, s.age, s.unread = 0, 0, nil
+		s.count, s.age, s.unread, s.findings = 0, 0, nil, findings{}
 	}
 	t.since = time.Now()
 	t.mutex.Unlock()
@@ -128,8 +146,12 @@ func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SUBJECT\tRATE\tAGE\tGAPS\tBODY\tCONTENT")
+	var below strings.Builder
 	for _, subject := range slices.Sorted(maps.Keys(tallies)) {
 		s, shown := tallies[subject], live[subject]
+		for _, line := range s.findings.lines() {
+			fmt.Fprintf(&below, "  %s: %s\n", plain(subject), plain(line))
+		}
 		age := fmt.Sprint("silent for ", time.Since(s.last).Round(time.Second))
 		if s.count > 0 {
 			age = fmt.Sprintf("%.1f ms", s.age.Seconds()*1000/float64(s.count))
@@ -139,7 +161,11 @@ func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 		fmt.Fprintf(table, "%s\t%.1f/s\t%s\t%d\t%s\t%s\n",
 			plain(subject), float64(s.count)/seconds, age, s.gaps, plain(shown.travels), plain(shown.content))
 	}
-	return true, table.Flush()
+	if err := table.Flush(); err != nil {
+		return true, err
+	}
+	_, err := io.WriteString(out, below.String())
+	return true, err
 }
 
 // plain keeps a publisher's text from steering the terminal.
@@ -152,51 +178,33 @@ func plain(text string) string {
 	}, text)
 }
 
-func (t *watcher) describe(ctx context.Context, message *nats.Msg) string {
+func (t *watcher) read(ctx context.Context, message *nats.Msg, use func(*tensor.Message)) error {
 	body, release, err := t.reader.Read(ctx, message)
 	if err != nil {
-		return err.Error()
+		return err
 	}
 	defer release()
 	content, err := wire.Decode(message, body)
+	if err == nil {
+		use(content)
+	}
+	return err
+}
+
+func (t *watcher) describe(ctx context.Context, message *nats.Msg) string {
+	var parts []string
+	err := t.read(ctx, message, func(content *tensor.Message) {
+		for _, name := range slices.Sorted(maps.Keys(content.Tensors)) {
+			if each := content.Tensors[name]; !rows.IsLengths(content.Tensors, name) {
+				parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, plan.ShapeText(each.Shape)))
+			}
+		}
+		if content.Text != "" {
+			parts = append(parts, "text")
+		}
+	})
 	if err != nil {
 		return err.Error()
 	}
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(content.Tensors)) {
-		each := content.Tensors[name]
-		parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, plan.ShapeText(each.Shape)))
-	}
 	return strings.Join(parts, " ")
-}
-
-// Save writes the picture of the snapshot on a subject as a PNG or a JPEG, and says so in a line.
-func Save(ctx context.Context, conn *nats.Conn, subject, path string, out io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	snapshot, err := client.Snapshot(ctx, conn, subject)
-	if errors.Is(err, nats.ErrNoResponders) {
-		const hint = "name a running stream, not a batch, as in `streamd tap gate --save gate.png`"
-		return fmt.Errorf("no daemon answers on %s; %s", subject, hint)
-	}
-	if err != nil {
-		return err
-	}
-	picture, err := preview.Draw(snapshot, math.MaxInt)
-	if err != nil {
-		return err
-	}
-	var file bytes.Buffer
-	if strings.EqualFold(filepath.Ext(path), ".png") {
-		err = png.Encode(&file, picture)
-	} else {
-		err = jpeg.Encode(&file, picture, &jpeg.Options{Quality: 90})
-	}
-	if err == nil {
-		err = os.WriteFile(path, file.Bytes(), 0o666)
-	}
-	if found, _ := snapshot.Detections(); err == nil {
-		fmt.Fprintf(out, "%s: frame %d, %d boxes\n", path, snapshot.Samples[0].Index, len(found))
-	}
-	return err
 }

@@ -32,6 +32,18 @@ func IsLengths(tensors map[string]tensor.Tensor, name string) bool {
 	return hasSuffix && exists
 }
 
+// Count returns how many rows a tensor claims. Ask before Split, if the tensor comes from outside: one with no
+// elements may claim any number.
+func Count(tensors map[string]tensor.Tensor, name string) int {
+	if lengths, isRagged := tensors[name+Lengths]; isRagged {
+		return len(lengths.Data) / 4
+	}
+	if shape := tensors[name].Shape; len(shape) > 0 {
+		return shape[0]
+	}
+	return 0
+}
+
 // Split returns the rows of a tensor, which share its memory. It returns nil if the lengths do not add up.
 func Split(tensors map[string]tensor.Tensor, name string) []tensor.Tensor {
 	whole := tensors[name]

@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"encoding/json"
 	"maps"
 
 	"github.com/streamd-io/streamd/internal/wire"
@@ -17,26 +16,25 @@ func (c *chain) encodeResults(it *item, seq uint64) (m wire.Message, err error) 
 		whole.Region, whole.Drawn, whole.ToSource = "", nil, [6]float64{1, 0, 0, 0, 1, 0}
 		m.Samples = []tensor.Sample{whole}
 	}
-	if it.JSON {
-		m.Body.Data, err = json.Marshal(it.detections(m.Metadata))
-		return m, err
-	}
 	results := it.results(m.Metadata)
-	m.Body.Data, err = tensor.Encode(&results.Metadata, results.Tensors)
+	if it.JSON {
+		m.Body.Data, err = wire.EncodeJSON(results)
+	} else {
+		m.Body.Data, err = tensor.Encode(&results.Metadata, results.Tensors)
+	}
 	return m, err
 }
 
 // results returns an item's tensors, and its boxes as tensors too.
 func (it *item) results(meta tensor.Metadata) *tensor.Message {
 	m := &tensor.Message{Metadata: meta, Tensors: map[string]tensor.Tensor{}}
-	if it.Boxes != nil {
-		found := it.detections(meta)
-		m.Metadata, m.Tensors = found.Metadata, found.Tensors()
-	}
 	maps.Copy(m.Tensors, it.Tensors)
+	if it.Boxes != nil {
+		it.putBoxes(m.Tensors)
+	}
 	m.Text, m.Zones = it.Text, it.Events
-	if it.Boxes == nil && it.ClassNames != nil {
-		classes, _ := tensor.Values[int32](it.Tensors["classes"])
+	if it.ClassNames != nil {
+		classes, _ := tensor.Values[int32](m.Tensors["classes"])
 		for _, class := range classes {
 			m.Names = append(m.Names, it.ClassName(class))
 		}
@@ -44,23 +42,22 @@ func (it *item) results(meta tensor.Metadata) *tensor.Message {
 	m.Crops = map[string]tensor.CropNotes{}
 	for _, crops := range it.Crops {
 		m.Crops[crops.Name] = crops.CropNotes
-		m.Tensors[crops.Name+".rows"] = tensor.Of(crops.Rows, len(crops.Rows))
 		for name, t := range crops.Tensors {
 			m.Tensors[crops.Name+"."+name] = t
 		}
+		m.Tensors[crops.Name+".rows"] = tensor.Of(crops.Rows, len(crops.Rows))
 	}
 	return m
 }
 
-func (it *item) detections(meta tensor.Metadata) *wire.Detections {
-	found := &wire.Detections{Metadata: meta, Boxes: [][4]float32{}, Scores: []float32{}, Classes: []int32{}}
-	for _, box := range it.Boxes {
-		found.Boxes = append(found.Boxes, box.Corners)
-		found.Scores = append(found.Scores, box.Score)
-		found.Classes = append(found.Classes, box.Class)
-		if it.ClassNames != nil {
-			found.Names = append(found.Names, it.ClassName(box.Class))
-		}
+func (it *item) putBoxes(tensors map[string]tensor.Tensor) {
+	count := len(it.Boxes)
+	corners, scores, classes := make([]float32, 4*count), make([]float32, count), make([]int32, count)
+	for i, box := range it.Boxes {
+		copy(corners[4*i:], box.Corners[:])
+		scores[i], classes[i] = box.Score, box.Class
 	}
-	return found
+	tensors["boxes"] = tensor.Of(corners, count, 4)
+	tensors["scores"] = tensor.Of(scores, count)
+	tensors["classes"] = tensor.Of(classes, count)
 }

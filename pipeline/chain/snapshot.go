@@ -1,13 +1,11 @@
 package chain
 
 import (
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
-	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -51,7 +49,7 @@ func (o *Output) remember(it *item, seq uint64) {
 		return
 	}
 	kept := &snapshot{seq: seq}
-	kept.Item = stages.Item{Image: it.Image, Samples: it.Samples, Boxes: it.Boxes, ClassNames: it.ClassNames}
+	kept.Item = o.shownOf(it)
 	kept.plan, kept.buffer = it.plan, it.buffer
 	if it.batch == nil {
 		kept.buffer.Hold()
@@ -67,17 +65,17 @@ func (o *Output) remember(it *item, seq uint64) {
 	o.latest.set(kept)
 }
 
-// View shows its last frame to a function: the image and boxes, and what black and white have become in it.
+// View shows its last frame to a function: the image and results, and what black and white have become in it.
 func (o *Output) View(use func(*tensor.Message) error) error {
 	shown := o.latest.hold()
-	if shown == nil && !o.Pipeline.EndsInImage() {
-		return errors.New("no frame has come back from a detector on " + o.Pipeline.Later[0].Summary() + " yet")
-	}
 	if shown == nil {
-		return errors.New("no frame has come through this stream yet")
+		return o.errNothingYet()
 	}
 	defer shown.buffer.Release()
 	m := shown.results(shown.metadata(o.run, shown.seq))
+	for _, zone := range shown.Zones {
+		m.Outlines = append(m.Outlines, zone.Outline)
+	}
 	black, white := o.Levels()
 	m.Tensors["levels"] = tensor.Of(append(black[:], white[:]...), 2, len(black))
 	m.Tensors["image"] = tensor.Tensor{DType: shown.Image.DType, Shape: shown.plan.Shape(), Data: shown.buffer.Data()}

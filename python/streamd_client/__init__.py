@@ -9,8 +9,9 @@ from ._daemons import DatasetError
 from ._dataset import Batch, Dataset
 from ._event import Event
 from ._message import Message, Sample, load
+from ._results import Crop, Crops, Detection, ZoneEvent
 from ._safetensors import MessageError
 from ._store import StoreError
 
 __all__ = ["Batch", "Dataset", "DatasetError", "Event", "Message", "MessageError", "Sample", "Subscription"]
-__all__ += ["StoreError", "aio", "load", "serve", "subscribe"]
+__all__ += ["Crop", "Crops", "Detection", "StoreError", "ZoneEvent", "aio", "load", "serve", "subscribe"]

@@ -3,11 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._json import read_tensors
+from ._results import Crops, Detection, Results, ZoneEvent, list_detections, parse_crops
+from ._rows import decode_masks
 from ._safetensors import Array, MessageError, decode, parse_object
 
 VERSION = 1
@@ -15,7 +19,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Sample:
-    """The frame or the clip behind one row of a batch. The fields from path on are a dataset's."""
+    """The frame or the clip behind one row of a batch. A clip has indices. path, label, class_name and skipped
+    are a dataset's."""
 
     stream: str
     index: int
@@ -55,7 +60,7 @@ def map_boxes(boxes: ArrayLike, sample: Sample, layout: str, shape: Sequence[int
 
 
 @dataclass(frozen=True, eq=False)
-class Message:
+class Message(Results):
     """Tensors and their metadata. The arrays are read-only, and never change for as long as they are kept."""
 
     subject: str
@@ -66,7 +71,13 @@ class Message:
     layout: str
     color: str
     names: list[str]
-    """The name of each detection's class, if the nms stage has names."""
+    """The name of each value of classes, if nms or classify has names."""
+    text: str = ""
+    """A model's reply, if that was text or JSON."""
+    zones: list[ZoneEvent] = field(default_factory=list)
+    """The crossings, entries and exits that this frame has shown."""
+    crops: dict[str, Crops] = field(default_factory=dict)
+    """The results of each each_box stage, by its `as`."""
 
     @property
     def stream(self) -> str:
@@ -74,21 +85,44 @@ class Message:
         return self.samples[0].stream
 
     @property
-    def image(self) -> Array:
-        return self._tensor("image")
-
-    @property
     def boxes(self) -> NDArray[np.float32]:
         """x1, y1, x2, y2 of each detection, in the frame's own pixels."""
         return self._tensor("boxes")
 
     @property
-    def scores(self) -> NDArray[np.float32]:
-        return self._tensor("scores")
+    def ids(self) -> NDArray[np.int64]:
+        """The track of each detection."""
+        return self._tensor("ids")
 
     @property
-    def classes(self) -> NDArray[np.int32]:
-        return self._tensor("classes")
+    def keypoints(self) -> NDArray[np.float32]:
+        """[detections, points, 3]: x, y and score."""
+        return self._tensor("keypoints")
+
+    @property
+    def corners(self) -> NDArray[np.float32]:
+        """[detections, 4, 2] of oriented boxes."""
+        return self._tensor("corners")
+
+    @cached_property
+    def masks(self) -> NDArray[np.bool_]:
+        """[detections, height, width] of the frame, decoded when they are first asked for."""
+        masks = self._rows("masks")
+        if isinstance(masks, np.ndarray):
+            raise AttributeError(f"{self._describe()} has a model's own masks, which are in tensors")
+        return decode_masks(masks, *frame_size(self.samples))
+
+    @cached_property
+    def detections(self) -> list[Detection]:
+        """Each box with all that belongs to it."""
+        self._tensor("boxes")
+        others = tuple(stage + "." for stage in self.crops)
+        own = {name: each for name, each in self.tensors.items() if not name.startswith(others)}
+        found = list_detections(own, self.names, frame_size(self.samples))
+        for stage, crops in self.crops.items():
+            for crop in crops:
+                found[crop.row].crops[stage] = crop
+        return found
 
     @property
     def labels(self) -> NDArray[np.int64]:
@@ -104,10 +138,16 @@ class Message:
         """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area."""
         return map_boxes(boxes, self.samples[row], self.layout, self.image.shape)
 
-    def _tensor(self, name: str) -> Array:
-        if name not in self.tensors:
-            raise AttributeError(f"the message on {self.subject} has no {name}, only {list(self.tensors)}")
-        return self.tensors[name]
+    def _describe(self) -> str:
+        return f"the message on {self.subject}"
+
+
+def frame_size(samples: Sequence[Sample]) -> tuple[int, int]:
+    return (samples[0].width, samples[0].height) if samples else (0, 0)
+
+
+def parse_zone_event(keys: dict[str, Any]) -> ZoneEvent:
+    return ZoneEvent(keys["event"], keys["zone"], keys["id"], keys.get("direction"), keys.get("seconds"))
 
 
 def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = True) -> Message:
@@ -123,12 +163,13 @@ def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = Tr
         raise MessageError(f"the message has format version {meta.get('version')}; this client reads {VERSION}")
     try:
         if is_json:
-            tensors["boxes"] = np.array(meta["boxes"], np.float32).reshape(-1, 4)
-            tensors["scores"] = np.array(meta["scores"], np.float32)
-            tensors["classes"] = np.array(meta["classes"], np.int32)
+            tensors = read_tensors(meta)
         samples = [parse_sample(each) for each in meta["samples"]]
         seq, run, names = meta["seq"], meta.get("run"), meta.get("names", [])
-        return Message(subject, tensors, samples, seq, run, meta["layout"], meta["color"], names)
+        text, zones = meta.get("text", ""), [parse_zone_event(each) for each in meta.get("zones", [])]
+        frame = frame_size(samples)
+        crops = {stage: parse_crops(stage, notes, tensors, frame) for stage, notes in meta.get("crops", {}).items()}
+        return Message(subject, tensors, samples, seq, run, meta["layout"], meta["color"], names, text, zones, crops)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise MessageError(f"the metadata is malformed: {error!r}") from None
 

@@ -11,6 +11,7 @@ const dropMeanings = {
   fps: "were not due, which is no fault",
   keyframes_only: "were no keyframes, which is no fault",
   motion: "showed no change, which is no fault",
+  clip: "did not end a clip, which is no fault",
   busy: "gave way to a newer one: the pipeline or the detector is slower than the camera",
   damaged: "came incomplete, or before the first keyframe",
   decoder: "came while the decoder was too far behind",

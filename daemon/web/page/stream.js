@@ -32,8 +32,8 @@ export function matches(stream, filter) {
   return filter.toLowerCase().split(/\s+/).every(word => text.includes(word));
 }
 
-// While frames are left out as still or as no keyframes, an old picture is the current one.
-const sparedBy = ({ dropped }) => (dropped?.motion ?? 0) + (dropped?.keyframes_only ?? 0);
+// While frames are left out as still, as no keyframes or within a clip, an old picture is the current one.
+const sparedBy = ({ dropped }) => (dropped?.motion ?? 0) + (dropped?.keyframes_only ?? 0) + (dropped?.clip ?? 0);
 
 // dateOutputs gives each output a last_frame_ns. The report has one only for the whole stream,
 // in which a lively output would hide a dead one, so an output keeps its time until its count changes.
