@@ -24,7 +24,7 @@ INLINE Box *consider(const Selection *w, Box *box, int i, float score, int label
         box->corners[2 + axis] = s->centered ? first + second / 2 : second;
         zero += box->corners[axis] * 0 + box->corners[2 + axis] * 0;
     }
-    box->score = score, box->label = label;
+    box->score = score, box->label = label, box->index = i;
     return box + (zero == 0);
 }
 
@@ -141,6 +141,10 @@ TARGET int ENTRY(suppress)(const Selection *w) {
     memset(first, -1, sizeof first);
     for (int i = 0; i < LEAST(count, s->max_candidates) && kept < s->max_detections; i++) {
         const Box *box = &candidates[(uint32_t)keys[i]];
+        if (s->iou == __builtin_inff()) { // nothing can be suppressed
+            w->kept[kept++] = *box;
+            continue;
+        }
         const int label = s->agnostic ? 0 : box->label, bucket = label % BUCKETS;
         const float area = (box->corners[2] - box->corners[0]) * (box->corners[3] - box->corners[1]);
         if (is_suppressed(blocks, first[bucket], box, area, label, s->iou)) continue;

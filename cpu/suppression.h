@@ -15,7 +15,7 @@ typedef struct {
 // Box is plan.Box.
 typedef struct {
     float corners[4], score;
-    int32_t label;
+    int32_t label, index;
 } Box;
 
 // Block holds kept boxes of the classes that share a bucket, a value to a lane.

@@ -12,7 +12,7 @@ typedef struct {
 // Box is plan.Box.
 typedef struct {
     float corners[4], score;
-    int32_t label;
+    int32_t label, index;
 } Box;
 
 typedef struct {

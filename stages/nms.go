@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -15,19 +16,19 @@ import (
 )
 
 type nms struct {
-	Format        string             `key:"format,required,bare" enum:"boxes yolov8 yolov5 yolox detr end_to_end" doc:"What the [reply](detection.md#formats) holds."`
-	Score         float64            `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
-	IoU           *float64           `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for yolov8, and otherwise 0.45."`
-	MaxDetections int                `key:"max_detections" range:"1 30000" doc:"The most boxes for one frame."`
-	MaxCandidates int                `key:"max_candidates" range:"1 1048576" doc:"Only this many of a row's best candidates are looked at."`
-	Agnostic      bool               `key:"agnostic" doc:"Lets boxes of different classes suppress each other."`
-	Normalized    bool               `key:"normalized" doc:"The reply's boxes are fractions of the tensor's size, as those of detr always are."`
-	Names         []string           `key:"names" doc:"The names of the classes, in order. coco stands for its 80, and coco91 for the same as DETR and torchvision number them."`
-	NamesFile     string             `key:"names_file" doc:"Instead of names: the path of a file with one name a line."`
-	Classes       []string           `key:"classes" doc:"Keeps only boxes whose best class is one of these, by name or number."`
-	ClassScores   map[string]float64 `key:"class_scores" range:"-1000000 1000000" doc:"In place of score for some classes, as in {person: 0.5}."`
-	MergeWithin   *float64           `key:"merge_within" range:"0 1" doc:"Joins boxes from different tiles or regions if more than this share of the smaller lies in the other, which mends objects that an edge has cut."`
-	Encoding      string             `key:"encoding" enum:"tensors json" doc:"The form of the [message](messages.md#detections)."`
+	Format        string   `key:"format,required,bare" enum:"boxes yolov8 yolov8_pose yolov8_seg yolov8_obb yolov5 yolox detr rtdetr end_to_end" doc:"What the [reply](formats.md) holds."`
+	Score         float64  `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
+	IoU           *float64 `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for the yolov8 formats, and otherwise 0.45."`
+	MaxDetections int      `key:"max_detections" range:"1 30000" doc:"The most boxes for one frame."`
+	MaxCandidates int      `key:"max_candidates" range:"1 1048576" doc:"Only this many of a row's best candidates are looked at."`
+	Agnostic      bool     `key:"agnostic" doc:"Lets boxes of different classes suppress each other."`
+	Normalized    bool     `key:"normalized" doc:"The reply's boxes are fractions of the tensor's size, as those of detr and rtdetr always are."`
+	Keypoints     *int     `key:"keypoints" range:"1 1000" doc:"How many keypoints each box of yolov8_pose has. It is 17 unless given."`
+	naming
+	Classes     []string           `key:"classes" doc:"Keeps only boxes whose best class is one of these, by name or number."`
+	ClassScores map[string]float64 `key:"class_scores" range:"-1000000 1000000" doc:"In place of score for some classes, as in {person: 0.5}."`
+	MergeWithin *float64           `key:"merge_within" range:"0 1" doc:"Joins boxes from different tiles or regions if more than this share of the smaller lies in the other, which mends objects that an edge has cut."`
+	Encoding    string             `key:"encoding" enum:"tensors json" doc:"The form of the [message](messages.md#detections)."`
 
 	thresholds []float32
 }
@@ -46,42 +47,70 @@ func (*nms) Signature() (takes, gives Data) { return Reply, Boxes }
 
 func (s *nms) Summary() string { return s.Format }
 
+// CheckReply judges the values too, where the outputs have any.
 func (s *nms) CheckReply(outputs map[string]tensor.Tensor, image plan.Image, rows int) error {
-	shapes := map[string]tensor.Tensor{} // with no data, nothing is converted
-	for name, t := range outputs {
-		shapes[name] = tensor.Tensor{DType: t.DType, Shape: t.Shape}
-	}
-	_, err := s.read(shapes, image, rows)
+	_, err := s.read(outputs, image, rows)
 	return err
 }
 
 func (s *nms) Start(executor plan.Executor) func(*Item) error {
 	return func(it *Item) error {
-		work, err := s.read(it.Tensors, it.Image, len(it.Samples))
-		var rows [][]plan.Box
-		if work != nil {
-			rows, err = executor.Suppress(work)
-		}
+		c, err := s.read(it.Tensors, it.Image, len(it.Samples))
 		if err != nil {
 			return err
 		}
-		it.Tensors = nil
-		it.Boxes = s.locate(rows, it.Image, it.Samples)
+		rows, err := s.pick(c, executor)
+		if err != nil {
+			return err
+		}
+		kept := s.locate(c, rows, it.Samples)
+		var tensors map[string]tensor.Tensor
+		if follow := formats[s.Format].follow; follow != nil {
+			if tensors, err = follow(c, kept); err != nil {
+				return err
+			}
+		}
+		it.Tensors = tensors
+		it.Boxes = make([]plan.Box, len(kept))
+		for i := range kept {
+			it.Boxes[i] = kept[i].Box
+		}
 		it.ClassNames = s.Names
 		it.JSON = s.Encoding == "json"
 		return nil
 	}
 }
 
+// pick returns the boxes that each row keeps. Their scores show what read's sample of the reply may have missed.
+func (s *nms) pick(c *candidates, executor plan.Executor) ([][]plan.Box, error) {
+	if c.Count == 0 {
+		return nil, nil
+	}
+	rows, err := formats[s.Format].pick(c, executor)
+	for _, boxes := range rows {
+		if len(boxes) > 0 && c.probabilities && isImprobable(boxes[0].Score) {
+			return nil, s.refuse(c.reply, scoreFault(boxes[0].Score))
+		}
+	}
+	return rows, err
+}
+
 func (s *nms) iou() float32 {
-	if s.Format == "yolov8" {
+	if strings.HasPrefix(s.Format, "yolov8") {
 		return plan.RoundDown(*cmp.Or(s.IoU, new(0.7)))
 	}
 	return plan.RoundDown(*cmp.Or(s.IoU, new(0.45)))
 }
 
 func (s *nms) check(node strict.Node) bool {
-	if !s.readNames(node) {
+	switch {
+	case !s.readNames(node, maxClasses):
+		return false
+	case s.Keypoints != nil && s.Format != "yolov8_pose":
+		node.At("keypoints").Errorf("keypoints needs format: yolov8_pose")
+		return false
+	case s.Normalized && s.Format == "yolox":
+		node.At("normalized").Errorf("the boxes of yolox are in its grids' cells, never fractions; leave normalized out")
 		return false
 	}
 	ok := true

@@ -1,221 +1,159 @@
 package stages
 
 import (
-	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const maxCandidates = 1 << 20
-
-// reply is a model's outputs, for a request of so many rows.
-type reply struct {
-	tensors map[string]tensor.Tensor
-	rows    int
-	image   plan.Image
-}
-
-// A format says what it expects, with the rows as %[1]d. Its read reports whether the reply is like that.
-var formats = map[string]struct {
+// replyFormat is one way in which detectors lay out their replies.
+type replyFormat struct {
+	// expects describes it, with N for the rows.
 	expects string
-	read    func(reply, *plan.Suppression) bool
-}{
+	// read reports whether the shapes are like that, and says where the values lie.
+	read func(*candidates) bool
+	// signs tell the candidates of other formats.
+	signs []sign
+	// pick returns the boxes that each row keeps, the best first.
+	pick func(*candidates, plan.Executor) ([][]plan.Box, error)
+	// follow returns new tensors with a row for each of a frame's boxes.
+	follow func(*candidates, []sighting) (map[string]tensor.Tensor, error)
+}
+
+var (
+	usualPick  = (*candidates).suppress
+	usualSigns = []sign{inFractions, inPixels}
+)
+
+var formats = map[string]replyFormat{
 	"boxes": {
-		"boxes [%[1]d,K,4], and scores [%[1]d,K,C] or else scores [%[1]d,K] with optional classes [%[1]d,K]", readBoxes,
+		"boxes [N,K,4], and scores [N,K,C] or else scores [N,K] with optional classes [N,K]",
+		readBoxes, nil, usualPick, furtherTensors,
 	},
-	"yolov8":     {"one tensor [%d,4+C,K]", readYOLOv8},
-	"yolov5":     {"one tensor [%d,K,5+C]", readYOLOv5},
-	"yolox":      {"one tensor [%d,K,5+C] with a candidate for each cell of its grids", readYOLOX},
-	"detr":       {"logits [%[1]d,K,C+1] and pred_boxes [%[1]d,K,4]", readDETR},
-	"end_to_end": {"one tensor [%d,K,6]", readEndToEnd},
-}
-
-// read returns the work on a reply to a request of so many rows, or nil if it has no candidates.
-// An error says what was expected.
-func (s *nms) read(tensors map[string]tensor.Tensor, image plan.Image, rows int) (*plan.Suppression, error) {
-	work := &plan.Suppression{
-		Rows: rows, ScoreCount: 1, Thresholds: s.thresholds, IoU: s.iou(), Agnostic: s.Agnostic,
-		MaxCandidates: s.MaxCandidates, MaxDetections: s.MaxDetections,
-	}
-	r, format := reply{tensors, rows, image}, formats[s.Format]
-	expected := fmt.Sprintf(format.expects, rows)
-	switch {
-	case !format.read(r, work) || work.ScoreCount < 1:
-	case work.ScoreCount > maxClasses || work.Count > maxCandidates:
-		expected += fmt.Sprintf(" with C up to %d and K up to %d", maxClasses, maxCandidates)
-	case s.Names != nil && !s.namesFit(r, work):
-		expected += fmt.Sprintf(" with C=%d, the number of names", len(s.Names))
-		if s.Format == "detr" && slices.Equal(s.Names, coco) {
-			expected += " (for C=91, write names: coco91)"
-		}
-	case work.Count == 0:
-		return nil, nil
-	default:
-		return work, nil
-	}
-	return nil, fmt.Errorf("nms format %s expects %s, and the reply has %s", s.Format, expected, r)
-}
-
-// namesFit compares the number of classes, where the reply shows it.
-func (s *nms) namesFit(r reply, work *plan.Suppression) bool {
-	if s.Format == "detr" {
-		logits, _ := r.get("logits", 0)
-		return logits.Shape[2]-1 == len(s.Names)
-	}
-	oneScoreForAll := work.ScoreCount == 1 && !work.Centered
-	return oneScoreForAll || work.ScoreCount == len(s.Names)
-}
-
-func (r reply) String() string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(r.tensors)) {
-		parts = append(parts, fmt.Sprintf("%.40q %s", name, plan.ShapeText(r.tensors[name].Shape)))
-	}
-	if parts == nil {
-		return "no tensors"
-	}
-	return strings.Join(parts[:min(len(parts), 8)], ", ")
-}
-
-// get finds an output by its name, or by its place if the model returned a list.
-func (r reply) get(name string, place int) (tensor.Tensor, bool) {
-	if t, found := r.tensors[name]; found {
-		return t, true
-	}
-	t, found := r.tensors[strconv.Itoa(place)]
-	return t, found
-}
-
-// fits reports whether a tensor has the reply's rows and then these extents, where -1 is any.
-func (r reply) fits(t tensor.Tensor, extents ...int) bool {
-	matches := func(got, want int) bool { return got == want || want < 0 }
-	return slices.EqualFunc(t.Shape, append([]int{r.rows}, extents...), matches)
-}
-
-func (r reply) only(extents ...int) (t tensor.Tensor, ok bool) {
-	for _, t = range r.tensors {
-		ok = len(r.tensors) == 1 && r.fits(t, extents...)
-	}
-	return t, ok
-}
-
-func element(t tensor.Tensor, i int) float64 { return plan.Load(t.Data[i*t.DType.Size():], t.DType) }
-
-// fieldOf describes a tensor of [rows, candidates, values]. The kernels read two types; any other becomes float32.
-func fieldOf(t tensor.Tensor, values int) plan.Field {
-	if t.DType != tensor.Float32 && t.DType != tensor.Float16 {
-		narrow := make([]float32, len(t.Data)/t.DType.Size())
-		for i := range narrow {
-			narrow[i] = float32(element(t, i))
-		}
-		t = tensor.Of(narrow, t.Shape...)
-	}
-	return plan.Field{Data: t.Data, DType: t.DType, Row: t.Shape[1] * values, Step: values, Stride: 1}
-}
-
-// classesOf reads the last of every step values. One that is no class's number drops its candidate.
-func classesOf(t tensor.Tensor, step int) []int32 {
-	classes := make([]int32, len(t.Data)/t.DType.Size()/step)
-	for i := range classes {
-		classes[i] = -1
-		if class := element(t, (i+1)*step-1); class >= 0 && class <= math.MaxInt32 && class == math.Trunc(class) {
-			classes[i] = int32(class)
-		}
-	}
-	return classes
-}
-
-func readBoxes(r reply, s *plan.Suppression) bool {
-	boxes, _ := r.get("boxes", 0)
-	scores, _ := r.get("scores", 1)
-	classes, hasClasses := r.get("classes", 2)
-	if !hasClasses {
-		classes, hasClasses = r.tensors["labels"] // torchvision's name
-	}
-	if !r.fits(boxes, -1, 4) {
-		return false
-	}
-	s.Count = boxes.Shape[1]
-	switch {
-	case r.fits(scores, s.Count, -1) && !hasClasses:
-		s.ScoreCount = scores.Shape[2]
-	case !r.fits(scores, s.Count) || hasClasses && !r.fits(classes, s.Count):
-		return false
-	case hasClasses:
-		s.Classes = classesOf(classes, 1)
-	}
-	s.Boxes, s.Scores = fieldOf(boxes, 4), fieldOf(scores, s.ScoreCount)
-	return true
-}
-
-// inOne describes a tensor whose candidates have four values for the box, and their scores from the given one on.
-func inOne(s *plan.Suppression, field plan.Field, firstScore int) {
-	s.Boxes, s.Scores = field, field
-	s.Scores.Offset = firstScore * field.Stride
-}
-
-func readYOLOv8(r reply, s *plan.Suppression) bool {
-	t, ok := r.only(-1, -1)
-	if ok {
-		s.Count, s.ScoreCount, s.Centered = t.Shape[2], t.Shape[1]-4, true
-		field := fieldOf(t, s.Count)
-		field.Step, field.Stride = 1, s.Count
-		inOne(s, field, 4)
-	}
-	return ok
-}
-
-func readYOLOv5(r reply, s *plan.Suppression) bool {
-	t, ok := r.only(-1, -1)
-	if ok {
-		s.Count, s.ScoreCount, s.Centered, s.Objectness = t.Shape[1], t.Shape[2]-5, true, true
-		inOne(s, fieldOf(t, t.Shape[2]), 5)
-	}
-	return ok
+	"yolov8": {"one tensor [N,4+C,K]", readYOLOv8, usualSigns, usualPick, nil},
+	"yolov8_pose": {
+		"one tensor [N,4+C+3P,K] for P keypoints",
+		readPose, []sign{inFractions, inPixels, scoresForKeypoints}, usualPick, keypointsOf,
+	},
+	"yolov8_seg": {"a tensor [N,4+C+32,K] and prototypes [N,32,h,w]", readSegments, usualSigns, usualPick, masksOf},
+	"yolov8_obb": {"one tensor [N,4+C+1,K]", readOriented, usualSigns, pickOriented, cornersOf},
+	"yolov5": {
+		"one tensor [N,K,5+C]", readYOLOv5, []sign{inCells, inFractions, inPixels, classForScore}, usualPick, nil,
+	},
+	"yolox": {
+		"one tensor [N,K,5+C] that has a candidate for each cell of its grids", readYOLOX, []sign{offGrid}, pickYOLOX, nil,
+	},
+	"detr": {"logits [N,K,C+1] and pred_boxes [N,K,4]", readDETR, []sign{inPixels, lacksNoObject}, pickDETR, nil},
+	"rtdetr": {
+		"one tensor [N,K,4+C], or logits [N,K,C] and pred_boxes [N,K,4]",
+		readRTDETR, []sign{inPixels, oneToACell, hasNoObject}, pickRTDETR, nil,
+	},
+	"end_to_end": {"one tensor [N,K,6]", readEndToEnd, []sign{scoreForClass, inFractions, inPixels}, usualPick, nil},
 }
 
 // No overlap is more than the union.
 var suppressNothing = float32(math.Inf(1))
 
-func readEndToEnd(r reply, s *plan.Suppression) bool {
-	t, ok := r.only(-1, 6)
-	if ok {
-		s.Count, s.Classes, s.IoU = t.Shape[1], classesOf(t, 6), suppressNothing
-		inOne(s, fieldOf(t, 6), 4)
+// inOne reads a tensor whose candidates have a centre and a size, so many values before their scores, and so many after.
+func (c *candidates) inOne(t tensor.Tensor, inColumns bool, before, after int) bool {
+	if !c.fits(t, -1, -1) {
+		return false
 	}
+	field, count, values := fieldOf(t), t.Shape[1], t.Shape[2]
+	if inColumns != c.swapped {
+		field.Step, field.Stride, count, values = 1, values, values, count
+	}
+	c.Count, c.Centered, c.ScoreCount = count, true, values-before-after
+	c.classes = c.ScoreCount
+	c.Boxes, c.Scores, c.extras = field, from(field, before), from(field, values-after)
+	return true
+}
+
+// only returns the tensor of a reply that has just one.
+func (r reply) only() tensor.Tensor {
+	for _, t := range r.tensors {
+		if len(r.tensors) == 1 {
+			return t
+		}
+	}
+	return tensor.Tensor{}
+}
+
+func readYOLOv8(c *candidates) bool { return c.inOne(c.only(), true, 4, 0) }
+
+func readYOLOv5(c *candidates) bool {
+	c.Objectness = true
+	return c.inOne(c.only(), false, 5, 0)
+}
+
+func readEndToEnd(c *candidates) bool {
+	ok := c.inOne(c.only(), false, 4, 1) && c.ScoreCount == 1
+	c.Centered, c.classes, c.labels, c.IoU = false, 0, &c.extras, suppressNothing
 	return ok
 }
 
-// readDETR takes the softmax here, since exponentials differ between devices. The last class is "no object".
-func readDETR(r reply, s *plan.Suppression) bool {
-	logits, _ := r.get("logits", 0)
-	boxes, _ := r.get("pred_boxes", 1)
-	if !r.fits(boxes, -1, 4) || !r.fits(logits, boxes.Shape[1], -1) || logits.Shape[2] < 2 {
+func readBoxes(c *candidates) bool {
+	boxes := c.find("boxes", 0, c.shaped(-1, 4))
+	if !c.fits(c.tensors[boxes], -1, 4) {
 		return false
 	}
-	classes := logits.Shape[2]
-	s.Count, s.Centered, s.IoU = boxes.Shape[1], true, suppressNothing
-	s.Classes = make([]int32, len(logits.Data)/logits.DType.Size()/classes)
-	scores := make([]float32, len(s.Classes))
-	for i := range scores {
-		logit := func(class int) float64 { return element(logits, i*classes+class) }
-		best, sum := 0, 0.0
-		for class := range classes - 1 {
-			if logit(class) > logit(best) {
-				best = class
-			}
-		}
-		for class := range classes {
-			sum += math.Exp(logit(class) - logit(best))
-		}
-		scores[i], s.Classes[i] = float32(1/sum), int32(best)
+	c.Count, c.probabilities = c.tensors[boxes].Shape[1], false
+	isScores := func(t tensor.Tensor) bool { return c.fits(t, c.Count) || c.fits(t, c.Count, -1) }
+	scores := c.find("scores", 1, func(t tensor.Tensor) bool { return isScores(t) && plan.IsFloat(t.DType) }, boxes)
+	if _, isList := c.tensors["1"]; isList && scores != "scores" && boxes == "0" {
+		scores = "1" // of any type
 	}
-	s.Boxes, s.Scores = fieldOf(boxes, 4), fieldOf(tensor.Of(scores, r.rows, s.Count), 1)
+	classes := c.findClasses(boxes, scores)
+	switch {
+	case c.fits(c.tensors[scores], c.Count, -1) && classes == "":
+		c.ScoreCount = c.tensors[scores].Shape[2]
+	case !c.fits(c.tensors[scores], c.Count) || classes != "" && !c.fits(c.tensors[classes], c.Count):
+		return false
+	case classes != "":
+		c.labels = new(fieldOf(c.tensors[classes]))
+	}
+	if c.ScoreCount > 1 { // one score may be for any class
+		c.classes = c.ScoreCount
+	}
+	c.Boxes, c.Scores = fieldOf(c.tensors[boxes]), fieldOf(c.tensors[scores])
+	for name, t := range c.tensors {
+		isTaken := slices.Contains([]string{boxes, scores, classes, "image"}, name) || strings.HasSuffix(name, rows.Lengths)
+		if !isTaken && len(t.Shape) >= 2 && t.Shape[0] == c.rows && t.Shape[1] == c.Count {
+			c.followers = append(c.followers, name)
+		}
+	}
 	return true
+}
+
+// findClasses goes by shape only if the scores were found so. Otherwise a name means what it says.
+func (c *candidates) findClasses(boxes, scores string) string {
+	for _, name := range []string{"classes", "labels"} { // the second is torchvision's
+		if _, found := c.tensors[name]; found {
+			return name
+		}
+	}
+	if scores == "scores" || !c.fits(c.tensors[scores], c.Count) {
+		return ""
+	}
+	return c.find("classes", 2, c.shaped(c.Count), boxes, scores)
+}
+
+// furtherTensors copies the rows that belong to the kept boxes.
+func furtherTensors(c *candidates, kept []sighting) (map[string]tensor.Tensor, error) {
+	tensors := map[string]tensor.Tensor{}
+	for _, name := range c.followers {
+		whole := c.tensors[name]
+		size := len(whole.Data) / max(c.Rows*c.Count, 1)
+		data := make([]byte, 0, len(kept)*size)
+		for _, seen := range kept {
+			data = append(data, whole.Data[(seen.row*c.Count+int(seen.Index))*size:][:size]...)
+		}
+		shape := slices.Concat([]int{len(kept)}, whole.Shape[2:])
+		tensors[name] = tensor.Tensor{DType: whole.DType, Shape: shape, Data: data}
+	}
+	return tensors, nil
 }

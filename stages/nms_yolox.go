@@ -10,7 +10,7 @@ import (
 
 var strides = []int{8, 16, 32}
 
-// cells returns how many the grids over an image have together.
+// cells returns how many the grids over an image have together. YOLOv8's are the same.
 func cells(image plan.Image) (count int) {
 	for _, stride := range strides {
 		count += (image.Width / stride) * (image.Height / stride)
@@ -18,36 +18,33 @@ func cells(image plan.Image) (count int) {
 	return count
 }
 
-func readYOLOX(r reply, s *plan.Suppression) bool {
-	if !readYOLOv5(r, s) || s.Count != cells(r.image) {
-		return false
-	}
-	if len(s.Boxes.Data) > 0 && s.ScoreCount > 0 {
-		s.Boxes = offGrids(s, r.image)
-	}
-	return true
-}
+func readYOLOX(c *candidates) bool { return readYOLOv5(c) && c.Count == cells(c.image) }
 
-// offGrids returns the boxes in pixels. It leaves out those whose objectness alone is too low. The exponentials are
-// taken here, since they differ between devices.
-func offGrids(s *plan.Suppression, image plan.Image) plan.Field {
-	boxes := make([]float32, s.Rows*s.Count*4)
-	least := slices.Min(s.Thresholds)
-	for row := range s.Rows {
+// pickYOLOX decodes the boxes here, since exponentials differ between devices.
+// It passes over those whose objectness alone is too low.
+func pickYOLOX(c *candidates, executor plan.Executor) ([][]plan.Box, error) {
+	boxes := make([]float32, c.Rows*c.Count*4)
+	least := slices.Min(c.Thresholds)
+	for row := range c.Rows {
 		i := 0
 		for _, stride := range strides {
-			across := image.Width / stride
-			for cell := range across * (image.Height / stride) {
-				if s.Scores.At(row, i, -1) > least {
-					box := boxes[(row*s.Count+i)*4:]
-					for axis, place := range [2]int{cell % across, cell / across} {
-						box[axis] = (s.Boxes.At(row, i, axis) + float32(place)) * float32(stride)
-						box[2+axis] = float32(math.Exp(float64(s.Boxes.At(row, i, 2+axis)))) * float32(stride)
-					}
+			across := c.image.Width / stride
+			for cell := range across * (c.image.Height / stride) {
+				if !c.probabilities || c.Scores.At(row, i, -1) > least {
+					offTheGrid(boxes[(row*c.Count+i)*4:], c.box(row, i), [2]int{cell % across, cell / across}, float32(stride))
 				}
 				i++
 			}
 		}
 	}
-	return fieldOf(tensor.Of(boxes, s.Rows, s.Count, 4), 4)
+	work := c.Suppression
+	work.Boxes = fieldOf(tensor.Of(boxes, c.Rows, c.Count, 4))
+	return c.suppressOn(executor, work)
+}
+
+func offTheGrid(box []float32, raw [4]float32, cell [2]int, stride float32) {
+	for axis, place := range cell {
+		box[axis] = (raw[axis] + float32(place)) * stride
+		box[2+axis] = float32(math.Exp(float64(raw[2+axis]))) * stride
+	}
 }

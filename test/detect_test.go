@@ -147,7 +147,7 @@ func TestRepliesThatCannotBeUsedAreExplained(t *testing.T) {
 	reference := nats.Header{"Streamd-Body": {"fetch"}}
 	for want, reply := range map[string]*nats.Msg{
 		"not a safetensors file": {Data: []byte("hello, daemon")},
-		`expects one tensor [1,4+C,K] with C up to 8192 and K up to 1048576, ` +
+		`expects one tensor [1,4+C,K] with C up to 8192 and K under 1000000, ` +
 			`and the reply has \"out\" [1,8400,6]`: {Data: transposed},
 		"claims a body of 999999999999 bytes": {Header: reference, Data: []byte(`{"length":999999999999,"fetch":"a"}`)},
 	} {

@@ -11,7 +11,7 @@ template <typename T> __device__ T *row_of(uint64_t rows, int length) { return (
 __device__ void decode(const Suppression &s) {
     const int i = blockIdx.x * THREADS + threadIdx.x;
     if (i >= s.count) return;
-    Box box = {{}, value_of(s.scores, i, 0), 0};
+    Box box = {{}, value_of(s.scores, i, 0), 0, i};
     float zero = box.score * 0; // NaN, once any value is not finite
     for (int c = 1; c < s.score_count; c++) {
         const float score = value_of(s.scores, i, c);
@@ -67,13 +67,14 @@ __device__ void suppress(const Suppression &s) {
     __shared__ int kept_count;
     Box *kept = row_of<Box>(s.kept, s.max_detections);
     const int me = threadIdx.x, count = min(*row_of<int>(s.found, 1), s.max_candidates);
+    const bool can_suppress = s.iou * 0 == 0; // no overlap is more than an infinite one
     if (me == 0) kept_count = 0;
     __syncthreads();
     for (int first = 0; first < count && kept_count < s.max_detections; first += THREADS) {
         alive[me] = first + me < count;
         if (alive[me])
             turn[me] = row_of<Box>(s.candidates, s.count)[(uint32_t)row_of<uint64_t>(s.keys, s.key_count)[first + me]];
-        for (int i = 0; i < kept_count && alive[me]; i++) alive[me] = !suppresses(s, kept[i], turn[me]);
+        for (int i = 0; i < kept_count && alive[me] && can_suppress; i++) alive[me] = !suppresses(s, kept[i], turn[me]);
         __syncthreads();
         for (int word = 0; word < WORDS && alive[me]; word++) {
             uint32_t bits = 0;

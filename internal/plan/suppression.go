@@ -2,13 +2,15 @@ package plan
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 	"slices"
 
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// Field is where some values of each candidate lie in a tensor of float32 or float16. Its numbers count elements.
+// Field is where some values of each candidate lie in a tensor. Its numbers count elements.
+// An executor reads only float32 and float16.
 type Field struct {
 	Data                      []byte
 	DType                     tensor.DType
@@ -17,7 +19,11 @@ type Field struct {
 
 // At returns a value of a candidate.
 func (f *Field) At(row, candidate, value int) float32 {
-	return float32(Load(f.Data[(f.Offset+row*f.Row+candidate*f.Step+value*f.Stride)*f.DType.Size():], f.DType))
+	place := f.Offset + row*f.Row + candidate*f.Step + value*f.Stride
+	if f.DType == tensor.Float32 {
+		return math.Float32frombits(binary.LittleEndian.Uint32(f.Data[4*place:]))
+	}
+	return float32(Load(f.Data[place*f.DType.Size():], f.DType))
 }
 
 // Suppression is the work of nms on one reply: for each of its rows, to decode candidates, rank them and suppress.
@@ -42,6 +48,7 @@ type Box struct {
 	Corners [4]float32 // x1, y1, x2, y2
 	Score   float32
 	Class   int32
+	Index   int32 // of its candidate, in its row of the reply
 }
 
 // Area is torchvision's. The conversions, here and below, keep a compiler from fusing a product with a sum.
@@ -107,12 +114,14 @@ func (s *Suppression) Reference() [][]Box {
 	return rows
 }
 
-func isFinite(value float32) bool { return math.Abs(float64(value)) <= math.MaxFloat32 }
+// IsFinite reports whether a value is neither NaN nor infinite.
+func IsFinite(value float32) bool { return math.Abs(float64(value)) <= math.MaxFloat32 }
 
 func (s *Suppression) candidate(row, i int) (box Box, ok bool) {
+	box.Index = int32(i)
 	for class := range s.ScoreCount {
 		score := s.Scores.At(row, i, class)
-		if !isFinite(score) {
+		if !IsFinite(score) {
 			return box, false
 		}
 		if class == 0 || score > box.Score {
@@ -132,10 +141,10 @@ func (s *Suppression) candidate(row, i int) (box Box, ok bool) {
 			first, second = first-half, first+half
 		}
 		box.Corners[axis], box.Corners[2+axis] = first, second
-		if !isFinite(first) || !isFinite(second) {
+		if !IsFinite(first) || !IsFinite(second) {
 			return box, false
 		}
 	}
 	last := len(s.Thresholds) - 1
-	return box, isFinite(box.Score) && box.Class >= 0 && box.Score > s.Thresholds[min(int(box.Class), last)]
+	return box, IsFinite(box.Score) && box.Class >= 0 && box.Score > s.Thresholds[min(int(box.Class), last)]
 }

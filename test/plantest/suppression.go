@@ -37,7 +37,7 @@ func CheckSuppression(t *testing.T, executor plan.Executor, replies int) {
 		// A last candidate that is dropped gives even the empty case one.
 		boxes := make([]plan.Box, len(c.Scores), len(c.Scores)+1)
 		for i := range boxes {
-			boxes[i] = plan.Box{Corners: c.Boxes[i], Score: c.Scores[i], Class: c.Classes[i]}
+			boxes[i] = plan.Box{Corners: c.Boxes[i], Score: c.Scores[i], Class: c.Classes[i], Index: int32(i)}
 		}
 		var want []plan.Box
 		for _, i := range c.Keep {
@@ -90,6 +90,7 @@ func Crowd(r *rand.Rand, count, classes int) []plan.Box {
 			boxes[i].Corners[2+axis] = float32(start + size + r.NormFloat64()*size/12)
 		}
 		boxes[i].Score, boxes[i].Class = 0.26+0.7*r.Float32(), object.Int32N(int32(classes))
+		boxes[i].Index = int32(i)
 	}
 	return boxes
 }
@@ -120,7 +121,7 @@ func randomSuppression(t *testing.T, r *rand.Rand) *plan.Suppression {
 	s := &plan.Suppression{
 		Rows: 1 + r.IntN(3), Count: 1 + r.IntN(pick(r, 4, 70, 700)), ScoreCount: pick(r, 1, 1, 3, 8, 21, 131),
 		Centered: r.IntN(2) == 0, Objectness: r.IntN(3) == 0, Agnostic: r.IntN(4) == 0,
-		IoU:           pick[float32](r, 0, 0.25, 0.45, 0.5, 1),
+		IoU:           pick[float32](r, 0, 0.25, 0.45, 0.5, 1, float32(math.Inf(1))),
 		MaxCandidates: pick(r, 1, 40, 30000, 30000), MaxDetections: pick(r, 1, 33, 300, 1000),
 	}
 	for range 1 + r.IntN(4) {

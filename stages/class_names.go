@@ -12,10 +12,7 @@ import (
 	"github.com/streamd-io/streamd/internal/textfile"
 )
 
-const (
-	maxClasses   = 8192
-	maxNameBytes = 128
-)
+const maxNameBytes = 128
 
 var coco = strings.Split("person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,"+
 	"stop sign,parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,"+
@@ -34,7 +31,18 @@ func coco91() []string {
 	return names
 }
 
-func (s *nms) readNames(node strict.Node) bool {
+// naming has the keys that name a model's classes, and what a model in the daemon says of itself.
+type naming struct {
+	Names     []string `key:"names" doc:"The names of the classes, in order. coco stands for its 80, and coco91 for the same as DETR and torchvision number them. After onnx, the default is the names in the model's metadata."`
+	NamesFile string   `key:"names_file" doc:"Instead of names: the path of a file with one name a line."`
+
+	modelClasses, modelOutputs []string
+}
+
+// follow takes a model's own names for its classes and, in order, its outputs. It comes before readNames.
+func (s *naming) follow(classes, outputs []string) { s.modelClasses, s.modelOutputs = classes, outputs }
+
+func (s *naming) readNames(node strict.Node, most int) bool {
 	at := node.At("names")
 	switch {
 	case s.NamesFile != "" && s.Names != nil:
@@ -43,7 +51,7 @@ func (s *nms) readNames(node strict.Node) bool {
 	case s.NamesFile != "":
 		var err error
 		at = node.At("names_file")
-		if s.Names, err = readLines(at.Resolve(s.NamesFile)); err != nil {
+		if s.Names, err = readLines(at.Resolve(s.NamesFile), most); err != nil {
 			at.Errorf("names_file: %v", err)
 			return false
 		}
@@ -51,14 +59,14 @@ func (s *nms) readNames(node strict.Node) bool {
 		s.Names = coco
 	case slices.Equal(s.Names, []string{"coco91"}):
 		s.Names = coco91()
+	case s.Names == nil && len(s.modelClasses) <= most && !slices.ContainsFunc(s.modelClasses, isBadName):
+		s.Names = s.modelClasses
 	}
-	if len(s.Names) > maxClasses {
-		at.Errorf("there may be at most %d names", maxClasses)
+	if len(s.Names) > most {
+		at.Errorf("there may be at most %d names", most)
 		return false
 	}
-	bad := slices.IndexFunc(s.Names, func(name string) bool {
-		return name == "" || len(name) > maxNameBytes || strings.ContainsAny(name, "\x00\ufffd")
-	})
+	bad := slices.IndexFunc(s.Names, isBadName)
 	if bad >= 0 {
 		at.Errorf("name %d must be 1 to %d bytes of UTF-8 text; "+
 			"a class is known by its place in the list, so none may be empty", bad+1, maxNameBytes)
@@ -66,10 +74,14 @@ func (s *nms) readNames(node strict.Node) bool {
 	return bad < 0
 }
 
-func readLines(path string) ([]string, error) {
-	text, err := textfile.Read(path, 2*maxClasses*maxNameBytes)
+func isBadName(name string) bool {
+	return name == "" || len(name) > maxNameBytes || strings.ContainsAny(name, "\x00\ufffd")
+}
+
+func readLines(path string, most int) ([]string, error) {
+	text, err := textfile.Read(path, 2*most*maxNameBytes)
 	if errors.Is(err, textfile.ErrTooLong) {
-		return nil, fmt.Errorf("%w; there may be at most %d names, of %d bytes each", err, maxClasses, maxNameBytes)
+		return nil, fmt.Errorf("%w; there may be at most %d names, of %d bytes each", err, most, maxNameBytes)
 	}
 	if err == nil && len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New("the file is empty; write one name a line")
