@@ -72,11 +72,11 @@ class Message(Results):
     color: str
     names: list[str]
     """The name of each value of classes, if nms or classify has names."""
-    text: str = ""
+    text: str = field(default="", kw_only=True)
     """A model's reply, if that was text or JSON."""
-    zones: list[ZoneEvent] = field(default_factory=list)
+    zones: list[ZoneEvent] = field(default_factory=list, kw_only=True)
     """The crossings, entries and exits that this frame has shown."""
-    crops: dict[str, Crops] = field(default_factory=dict)
+    crops: dict[str, Crops] = field(default_factory=dict, kw_only=True)
     """The results of each each_box stage, by its `as`."""
 
     @property
@@ -169,7 +169,8 @@ def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = Tr
         text, zones = meta.get("text", ""), [parse_zone_event(each) for each in meta.get("zones", [])]
         frame = frame_size(samples)
         crops = {stage: parse_crops(stage, notes, tensors, frame) for stage, notes in meta.get("crops", {}).items()}
-        return Message(subject, tensors, samples, seq, run, meta["layout"], meta["color"], names, text, zones, crops)
+        layout, color = meta["layout"], meta["color"]
+        return Message(subject, tensors, samples, seq, run, layout, color, names, text=text, zones=zones, crops=crops)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise MessageError(f"the metadata is malformed: {error!r}") from None
 
