@@ -10,17 +10,17 @@ COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 # go.mod may ask for a later patch release than the builder has.
 ENV GOTOOLCHAIN=auto
 WORKDIR /src
-# FFmpeg gets a layer of its own, which a change to the code leaves alone.
+# FFmpeg and ONNX Runtime get a layer of their own, which a change to the code leaves alone.
 COPY Makefile ./
 COPY cuda/testdriver/build.mk cuda/testdriver/
 COPY cpu/arm64.mk cpu/
-COPY deps/native.txt deps/
+COPY deps/native.txt deps/onnx.txt deps/
 RUN make native
 COPY . .
 ARG VERSION=
-# The second COPY may have given native.txt a later time, for which make would install FFmpeg again.
+# The second COPY may have given those lists a later time, for which make would install them again.
 RUN --mount=type=cache,target=/root/.cache/go-build --mount=type=cache,target=/go/pkg/mod \
-    touch .deps/native/installed && GOMODCACHE=/go/pkg/mod make dist-folder VERSION="${VERSION}"
+    touch .deps/*/installed && GOMODCACHE=/go/pkg/mod make dist-folder VERSION="${VERSION}"
 
 FROM ${BASE}
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \

@@ -135,7 +135,7 @@ dist: dist-folder
 	@du -h build/streamd-linux-amd64.tar.gz
 
 dist-folder: build
-	packaging/dist.sh $(NATIVE) build/dist/streamd bin/streamd bin/streamd-cuda
+	packaging/dist.sh $(NATIVE) $(ONNX) build/dist/streamd bin/streamd bin/streamd-cuda
 
 native: $(NATIVE)/installed $(ONNX)/installed
 

@@ -55,7 +55,9 @@ func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	if refusal != nil {
 		return nil, fmt.Errorf("%s: %s: %w", refusal.node.Place(), refusal.name, refusal.cause)
 	}
-	return c.plan(), nil
+	bound := c.plan()
+	bound.Advice = slices.Concat(bound.Advice, p.LaterAdvice(binding.Format))
+	return bound, nil
 }
 
 func (p *Pipeline) rowsFollowFrame() bool {

@@ -42,7 +42,9 @@ func (p *Pipeline) Models() (models []plan.Model) {
 	for _, later := range p.Later {
 		switch stage := later.Later.(type) {
 		case Inference:
-			models = append(models, stage.Model())
+			keys := stage.Model()
+			keys.Trial = p.trial
+			models = append(models, keys)
 		case Branch:
 			models = append(models, stage.Inner().Models()...)
 		}

@@ -36,24 +36,37 @@ func (p *Pipeline) checkModel(trial *compiler) bool {
 		refusal.node.Errorf("onnx: %v", refusal.cause)
 		return false
 	}
-	if len(p.Later) == 1 {
-		return true
-	}
-	checker, checks := p.Later[1].Later.(ReplyChecker)
-	rows, outputs := cmp.Or(file.Batch(), 1), map[string]tensor.Tensor{}
+	image, rows := trial.rows[0].Out, cmp.Or(file.Batch(), 1)
+	isSettled, outputs := true, map[string]tensor.Tensor{}
 	for _, output := range file.Outputs {
 		shape := file.Shape(output, rows)
-		checks = checks && shape != nil
+		isSettled = isSettled && shape != nil
 		outputs[output.Name] = tensor.Tensor{DType: output.Type.DType(), Shape: shape}
 	}
-	if !checks || trial.rows[0].sizeIsMadeUp {
+	if trial.rows[0].sizeIsMadeUp {
 		return true
 	}
-	err := checker.CheckReply(outputs, trial.rows[0].Out, rows)
+	if len(file.Input.Axes) == 4 && (!isSettled || !file.HasFixedSize()) {
+		check := func(outputs map[string]tensor.Tensor) error { return p.checkReply(outputs, image, 1) }
+		p.trial = &plan.Trial{Image: image, Check: check}
+	}
+	if !isSettled {
+		return true
+	}
+	err := p.checkReply(outputs, image, rows)
 	if err != nil {
-		p.written[place+1].node.Errorf("this stage does not fit the model: %v", err)
+		p.written[place+1].node.Errorf("%v", err)
 	}
 	return err == nil
+}
+
+func (p *Pipeline) checkReply(outputs map[string]tensor.Tensor, image plan.Image, rows int) error {
+	if len(p.Later) > 1 {
+		if next, checks := p.Later[1].Later.(ReplyChecker); checks {
+			return next.CheckReply(outputs, image, rows)
+		}
+	}
+	return nil
 }
 
 // misfit returns nil if the model takes what has been compiled, and otherwise says which stages to change.
@@ -175,7 +188,8 @@ func (p *Pipeline) CheckFrames(frames int) {
 	case rank == 4 && frames > 0:
 		at.Errorf("onnx: the model takes single images, %s, and would get clips; remove clip", input)
 	case rank == 5 && frames == 0:
-		at.Errorf("onnx: the model takes clips, %s, and would get single images; give the stream a clip", input)
+		at.Errorf("onnx: the model takes clips, %s, and would get single images; add clip: {frames: %d} to the stream",
+			input, cmp.Or(want.frames, 16))
 	case want.frames != 0 && want.frames != frames:
 		at.Errorf("onnx: the model takes %s, and would get clips of %d; set the clip's frames to %d",
 			input, frames, want.frames)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/typo"
 )
@@ -19,6 +20,7 @@ type Pipeline struct {
 	items   []entry // that make the image, with the stage that is implied
 	// Later are the stages after the image.
 	Later []Named
+	trial *plan.Trial // for its model, if that needs one
 }
 
 // entry is a stage in a pipeline.
@@ -65,7 +67,7 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	if list.Exists() {
 		pipeline.written, ok = parseList(list, named)
 	}
-	if !ok || !checkOrder(pipeline.written) {
+	if !ok || !checkOrder(pipeline.written) || !checkRepeats(pipeline.written) {
 		return nil
 	}
 	for _, next := range pipeline.written {

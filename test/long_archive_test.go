@@ -117,6 +117,14 @@ func TestLongTheArchive(t *testing.T) {
 		loadsOnlyFrom(t, daemon, folder, driver)
 		daemon.terminate()
 	})
+	t.Run("runs a model with its own ONNX Runtime", func(t *testing.T) {
+		const text = freePorts + "device: cpu\nstreams: {s: {source: %q, pipeline: [onnx: %q, nms: yolov8]}}"
+		config := configFilef(t, text, smallPicture, oneBox(20).Write(t, t.TempDir(), "m.onnx"))
+		daemon := startBare(t, nil, program, "run", config)
+		listen(t, daemon.natsURL(), "streamd.detections.s")()
+		loadsOnlyFrom(t, daemon, folder)
+		daemon.terminate()
+	})
 	t.Run("has libraries that name nothing in the checkout", func(t *testing.T) {
 		prefix, err := filepath.EvalSymlinks(absolute(t, "../.deps/native"))
 		must(t, err)
@@ -126,7 +134,7 @@ func TestLongTheArchive(t *testing.T) {
 	t.Run("has every licence", func(t *testing.T) {
 		parts := []string{
 			"go/std/*", "native/ffmpeg/COPYING.GPLv3", "native/x264/COPYING",
-			"native/x264/recipe/*.yaml", "native/libfreetype6/docs/FTL.TXT",
+			"native/x264/recipe/*.yaml", "native/libfreetype6/docs/FTL.TXT", "native/onnxruntime-cpp/LICENSE",
 		}
 		build, err := buildinfo.ReadFile(folder + "/bin/streamd-cuda")
 		must(t, err)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -17,6 +18,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/typo"
+	"github.com/streamd-io/streamd/model/onnx"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
 )
@@ -154,6 +156,9 @@ func withExecutor(cfg *config.Config, work func(plan.Executor) error) error {
 		return err
 	}
 	err = work(executor)
+	if _, is := errors.AsType[onnx.LoadError](err); is {
+		err = usageError{err}
+	}
 	if closeErr := executor.Close(); closeErr != nil {
 		slog.Warn("closing the device", "cause", closeErr)
 	}

@@ -29,7 +29,7 @@ func Report(cfg *config.Config, listings []dataset.Listing, format tensor.Format
 			subject := cfg.NATS.Prefix + "." + stream.Route(output).Subject
 			fmt.Fprintf(&report, "\n%s: %s -> %s\n", stream.Topic(output), stream.Location, subject)
 			alike := settings.Output{Pipeline: output.Pipeline, Batch: output.Batch}
-			alike.Fuse = output.Fuse
+			alike.Fuse, alike.Clip = output.Fuse, output.Clip
 			if plans[alike] == nil {
 				plans[alike] = sync.OnceValues(func() (string, error) { return describePlan(alike, format) })
 			}
@@ -85,8 +85,8 @@ func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (st
 
 func describePlan(output settings.Output, format tensor.Format) (lines string, err error) {
 	bound, err := output.Pipeline.Bind(stages.Binding{Format: format, Fuse: output.Fuse})
-	if err == nil && output.Batch != nil {
-		err = output.Batch.Holds(len(bound.Rows))
+	if err == nil {
+		err = output.Holds(bound)
 	}
 	if err != nil {
 		return fmt.Sprintf("  warning: %v\n", err), err

@@ -71,20 +71,6 @@ func (c *Config) UsesWorkers() bool {
 	return slices.ContainsFunc(c.Streams, func(s settings.Stream) bool { return slices.ContainsFunc(s.Outputs, asks) })
 }
 
-// Models returns that of each output and branch, once for each. It leaves out the streams that this node may not take.
-func (c *Config) Models() (models []plan.Model) {
-	isLacking := func(label string) bool { return c.Cluster.Name != "" && !slices.Contains(c.Cluster.Labels, label) }
-	for _, stream := range c.Streams {
-		if slices.ContainsFunc(stream.Requires, isLacking) {
-			continue
-		}
-		for _, output := range stream.Outputs {
-			models = append(models, output.Pipeline.Models()...)
-		}
-	}
-	return models
-}
-
 // AwaitsStreams reports whether streams are meant to come later, so that a daemon does not end by itself.
 func (c *Config) AwaitsStreams() bool { return c.Includes || len(c.Streams)+len(c.Datasets) == 0 }
 
@@ -169,6 +155,7 @@ func parse(path, text string, find func([]pattern) snapshot) (*Config, textfile.
 		isWithinLimit(keys.Datasets, "datasets") {
 		pipelines := readPipelines(keys.Pipelines)
 		config.readStreams(keys, config.readIncluded(path, patterns), pipelines)
+		config.checkModels()
 		config.readDatasets(keys.Datasets, pipelines)
 	}
 	if err := root.Err(); err != nil {

@@ -64,6 +64,11 @@ func (t Type) IsHalf() bool { return t == Float16 || t == BFloat16 }
 // Batch returns how many rows the model takes at a time, or 0 if it takes any number.
 func (m *Model) Batch() int { return m.Input.Axes[0].Size }
 
+// HasFixedSize reports whether all its rows are of one shape.
+func (m *Model) HasFixedSize() bool {
+	return !slices.ContainsFunc(m.Input.Axes[1:], func(axis Axis) bool { return axis.Size == 0 })
+}
+
 // KeepsRows reports whether the file promises that each output has a row for every row of the input.
 func (m *Model) KeepsRows() bool {
 	return !slices.ContainsFunc(m.Outputs, func(output Value) bool {

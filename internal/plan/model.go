@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/onnxfile"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 // Model says where a model is, and how to use it.
@@ -18,4 +19,11 @@ type Model struct {
 	Provider string
 	Threads  int    // 0 leaves it to the daemon
 	Place    string // in the config
+	Trial    *Trial // if only a run can show that it fits its pipeline
+}
+
+// Trial is a row of input, and the test of the shapes that a model gives for it.
+type Trial struct {
+	Image Image
+	Check func(outputs map[string]tensor.Tensor) error
 }

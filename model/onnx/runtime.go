@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -23,6 +24,7 @@ const (
 
 	// maxUsualThreads is where small models stop gaining from more.
 	maxUsualThreads = 4
+	maxFailures     = 50
 )
 
 // Runtime has the sessions of a process. Its zero value is ready, and loads the library once it has a model.
@@ -35,6 +37,9 @@ type Runtime struct {
 	mutex    sync.Mutex
 	sessions map[key]*session
 }
+
+// LoadError has a line for each model that cannot be used, which starts with its place in the config.
+type LoadError struct{ error }
 
 // key is the same for the models that share a session.
 type key struct {
@@ -53,18 +58,26 @@ func (r *Runtime) Load(models []plan.Model) (release func(), err error) {
 			users[keyOf(m)]++
 		}
 	}
-	var held []*session
+	held, failures := map[key]*session{}, map[string]bool{} // streams share pipelines, and so their places
 	for _, m := range models {
-		if m.File == nil || users[keyOf(m)] == 0 {
+		if m.File == nil {
 			continue
 		}
-		s, failure := r.hold(m, users[keyOf(m)])
-		delete(users, keyOf(m))
-		if failure == nil {
-			held = append(held, s)
+		var failure error
+		s, isTried := held[keyOf(m)]
+		if !isTried {
+			s, failure = r.hold(m, users[keyOf(m)])
+			held[keyOf(m)] = s
 		}
-		err = errors.Join(err, failure)
+		if s != nil && m.Trial != nil {
+			failure = s.try(m.Trial)
+		}
+		if failure != nil && !failures[m.Place] && len(failures) < maxFailures {
+			failures[m.Place] = true
+			err = errors.Join(err, fmt.Errorf("%s: onnx: %w", m.Place, failure))
+		}
 	}
+	maps.DeleteFunc(held, func(_ key, s *session) bool { return s == nil })
 	release = func() {
 		for _, s := range held {
 			r.release(s)
@@ -72,7 +85,7 @@ func (r *Runtime) Load(models []plan.Model) (release func(), err error) {
 	}
 	if err != nil {
 		release()
-		return nil, err
+		return nil, LoadError{err}
 	}
 	return release, nil
 }
@@ -98,7 +111,7 @@ func (r *Runtime) hold(m plan.Model, users int) (*session, error) {
 	if s == nil {
 		var err error
 		if s, err = r.open(m, users); err != nil {
-			return nil, fmt.Errorf("%s: onnx: %w", m.Place, err)
+			return nil, err
 		}
 		debug.FreeOSMemory() // of the file's content
 		if r.sessions == nil {

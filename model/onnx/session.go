@@ -33,6 +33,8 @@ type session struct {
 	buffers []sync.Pool // for each output
 	staging sync.Pool   // for inputs that are joined or padded
 
+	trials sync.Map // the outputs, with no data, by plan.Image
+
 	mutex  sync.Mutex
 	shapes map[[5]int][][]int // of the outputs, by that of the input
 	varies bool               // the outputs' shapes have been seen to depend on the picture

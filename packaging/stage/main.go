@@ -1,11 +1,14 @@
 // Command stage lays programs out in a folder that can be moved to another machine: bin/, lib/ with all that they load
 // from a conda environment, and licenses/. It runs in the root of the checkout.
 //
-//	stage PREFIX FOLDER PROGRAM...
+//	stage [-library FILE] PREFIX FOLDER PROGRAM...
+//
+// The library is one that the programs load at run time, in the lib/ of another conda environment.
 package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,15 +17,17 @@ import (
 )
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	library := flag.String("library", "", "one more library, which needs only those that the programs do")
+	flag.Parse()
+	if err := run(flag.Args(), *library); err != nil {
 		fmt.Fprintln(os.Stderr, "stage:", err)
 		os.Exit(1) //nolint:forbidigo // this is a main package
 	}
 }
 
-func run(args []string) error {
+func run(args []string, library string) error {
 	if len(args) < 3 {
-		return errors.New("usage: stage PREFIX FOLDER PROGRAM [PROGRAM ...]")
+		return errors.New("usage: stage [-library FILE] PREFIX FOLDER PROGRAM [PROGRAM ...]")
 	}
 	prefix, err := filepath.EvalSymlinks(args[0])
 	if err != nil {
@@ -38,21 +43,33 @@ func run(args []string) error {
 			return err
 		}
 	}
-	forget := func(library []byte) error { return forgetPrefix(library, prefix) }
-	for _, library := range libraries {
-		if err := install(filepath.Join(prefix, library), filepath.Join(folder, library), forget); err != nil {
-			return err
-		}
-	}
-	packages, err := condaParts(prefix, libraries)
+	packages, err := installLibraries(prefix, folder, libraries...)
 	if err != nil {
 		return err
+	}
+	if library != "" {
+		more, err := installLibraries(filepath.Dir(filepath.Dir(library)), folder, "lib/"+filepath.Base(library))
+		if err != nil {
+			return err
+		}
+		packages = append(packages, more...)
 	}
 	modules, err := goParts(programs)
 	if err != nil {
 		return err
 	}
 	return writeLicences(folder, append(packages, modules...))
+}
+
+// installLibraries returns the packages that they came in.
+func installLibraries(prefix, folder string, libraries ...string) ([]part, error) {
+	forget := func(library []byte) error { return forgetPrefix(library, prefix) }
+	for _, library := range libraries {
+		if err := install(filepath.Join(prefix, library), filepath.Join(folder, library), forget); err != nil {
+			return nil, err
+		}
+	}
+	return condaParts(prefix, libraries)
 }
 
 // install writes a stripped and edited copy of a program or library.
