@@ -11,6 +11,7 @@ import (
 	"math"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/streamd-io/streamd/internal/textfile"
 )
@@ -22,6 +23,7 @@ type reading struct {
 	model  *Model
 	stamps textfile.Stamps
 	err    error
+	at     time.Time
 }
 
 // readings has the last of each path, since thousands of streams may name one file at every reload.
@@ -31,10 +33,11 @@ var readings sync.Map
 func Read(path string) (*Model, textfile.Stamps, error) {
 	stored, _ := readings.Load(path)
 	last, found := stored.(reading)
-	if !found || !maps.Equal(last.stamps, last.stamps.Now()) {
+	mayHavePassed := last.err != nil && time.Since(last.at) > time.Second // as a fault of a network mount does
+	if !found || mayHavePassed || !maps.Equal(last.stamps, last.stamps.Now()) {
 		r := newReader(path)
 		last.model, _, last.err = r.load(path)
-		last.stamps = r.stamps
+		last.stamps, last.at = r.stamps, time.Now()
 		readings.Store(path, last)
 	}
 	return last.model, last.stamps, last.err

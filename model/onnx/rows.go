@@ -23,8 +23,8 @@ const (
 func (s *session) capacity(input tensor.Tensor) (rows int, joins bool) {
 	switch {
 	case s.file.Batch() > 0:
-		return s.file.Batch(), s.file.KeepsRows()
-	case !s.file.KeepsRows():
+		return s.file.Batch(), s.keepsRows.Load()
+	case !s.keepsRows.Load():
 		return math.MaxInt32, false
 	}
 	budget := cpuBatchValues

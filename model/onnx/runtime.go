@@ -143,6 +143,7 @@ func (r *Runtime) open(m plan.Model, users int) (*session, error) {
 	}
 	cores := runtime.GOMAXPROCS(0)
 	s := &session{key: keyOf(m), file: m.File, threads: m.Threads, buffers: make([]sync.Pool, len(m.File.Outputs))}
+	s.keepsRows.Store(m.File.KeepsRows())
 	if s.threads == 0 {
 		// Runs side by side cost less than threads that share one, so those only get cores that would be idle.
 		s.threads = min(max(cores/(2*users), 1), maxUsualThreads)

@@ -105,6 +105,22 @@ func TestJoinedRequestsArePartedAgain(t *testing.T) {
 	}
 }
 
+func TestATrialFindsWhetherRowsMayBeJoined(t *testing.T) {
+	trial := &plan.Trial{Image: plan.Image{Width: 2, Height: 2, Channels: 1, DType: tensor.Uint8, Planar: true}}
+	trial.Check = func(map[string]tensor.Tensor) error { return nil }
+	for want, axes := range map[bool][]int{true: {2, 3}, false: {0, 3}} {
+		source := testmodel.Means(tensor.Uint8, anySize, 1, 2, 2)
+		source.Outputs[0].Shape = nil
+		source.Nodes[1].With("axes", axes)
+		s, err := new(Runtime).hold(keysOf(t, source), 1)
+		must(t, err)
+		must(t, s.try(trial))
+		if _, joins := s.capacity(flat(2, 0)); joins != want {
+			t.Errorf("with a mean over %v, joins is %t", axes, joins)
+		}
+	}
+}
+
 // bright says where a picture is not black, so the shapes of its outputs depend on the picture.
 func bright() testmodel.Model {
 	cast := func(from, to string, dtype tensor.DType) testmodel.Node {

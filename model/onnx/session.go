@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	ort "github.com/yalue/onnxruntime_go"
 
@@ -33,7 +34,8 @@ type session struct {
 	buffers []sync.Pool // for each output
 	staging sync.Pool   // for inputs that are joined or padded
 
-	trials sync.Map // the outputs, with no data, by plan.Image
+	keepsRows atomic.Bool // each output has a row for every row of the input
+	trials    sync.Map    // the outputs, with no data, by plan.Image
 
 	mutex  sync.Mutex
 	shapes map[[5]int][][]int // of the outputs, by that of the input
