@@ -83,7 +83,11 @@ func (t *tracking) stepTo(it *Item) track.Step {
 	isResized := sample.Width != t.sample.Width || sample.Height != t.sample.Height
 	isCut := hasJumped || isResized || it.Clock.Connection != t.clock.Connection
 	t.clock, t.sample = it.Clock, sample
-	return track.Step{Moving: played - still, Still: still, Cut: isCut}
+	return track.Step{Moving: played - still, Still: still, Cut: isCut, Frame: frameSize(it)}
+}
+
+func frameSize(it *Item) [2]float64 {
+	return [2]float64{float64(it.Samples[0].Width), float64(it.Samples[0].Height)}
 }
 
 func (t *tracking) warn(step track.Step, hasRefused bool) {
@@ -94,7 +98,7 @@ func (t *tracking) warn(step track.Step, hasRefused bool) {
 		})
 	}
 	t.longSteps++
-	if step.Moving <= t.Keep {
+	if step.Moving <= t.LongestStep() {
 		t.longSteps = 0
 	}
 	if t.longSteps >= 3 {

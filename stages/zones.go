@@ -53,7 +53,7 @@ func (s *zones) Start(plan.Executor) func(*Item) error {
 			return err
 		}
 		it.Events = watcher.Update(&track.Frame{
-			Size:  [2]float64{float64(it.Samples[0].Width), float64(it.Samples[0].Height)},
+			Size:  frameSize(it),
 			Boxes: it.Boxes, IDs: ids, Alive: it.Tracks, Played: it.Clock.Played, Still: it.Clock.Still,
 		})
 		it.Zones = make([]Zone, len(s.outlines))

@@ -1,132 +1,129 @@
 package track
 
-import (
-	"math"
-
-	"github.com/streamd-io/streamd/internal/plan"
-)
+import "math"
 
 // The filter's standard deviations. Lengths are in the object's own size, which for a person is about a metre.
-var (
-	jitter     = 0.06 // of a detector's box, as a share of its side
-	firstSpeed = 1.2  // a second, of an object that has been seen once
-	swerve     = 0.4  // by how much the speed changes in a second
-	sway       = 0.08 // by how much the centre strays from its course in a second
-	growth     = 0.12 // by how much a side changes in a second, as a share of it
+const (
+	jitter     = 0.055 // of a detector's edge, as a share of the box's side
+	firstSpeed = 1.0   // a second, of an object that has been seen once
+	swerve     = 0.25  // by how much the speed changes in a second
+	sway       = 0.05  // by how much the centre strays from its course in a second
 )
 
-// shape is a box by its centre and its sides.
-type shape struct{ centre, sides [2]float64 }
+// growth is by what share the width and the height change in a second. Limbs and turns change the width more.
+var growth = [2]float64{0.2, 0.07}
 
-// shapeOf makes each side at least a pixel, so that every ratio is finite.
-func shapeOf(box *plan.Box) (s shape) {
-	for i := range 2 {
-		low, high := float64(box.Corners[i]), float64(box.Corners[2+i])
-		s.centre[i], s.sides[i] = (low+high)/2, max(high-low, 1)
-	}
-	return s
-}
-
-func (s *shape) area() float64 { return s.sides[0] * s.sides[1] }
-
-func (s *shape) isFinite() bool {
-	sum := s.centre[0] + s.centre[1] + s.area()
-	return !math.IsNaN(sum) && !math.IsInf(sum, 0)
-}
-
-func (s *shape) iou(other *shape) float64 {
-	overlap := 1.0
-	for i := range 2 {
-		shared := (s.sides[i]+other.sides[i])/2 - math.Abs(s.centre[i]-other.centre[i])
-		overlap *= max(min(shared, s.sides[i], other.sides[i]), 0)
-	}
-	return overlap / (s.area() + other.area() - overlap)
-}
-
-// filter is a Kalman filter whose centre moves at a nearly constant speed, and whose sides drift.
-// The axes are independent, so it needs no matrices.
-type filter struct {
-	shape
-	speed [2]float64 // in pixels a second
+// axis is a Kalman filter for one direction. The centre moves at a nearly constant speed, and the side drifts.
+type axis struct {
+	centre, speed, side float64 // in pixels and seconds
 	// The variances of the centre and the speed, and their covariance.
-	centreVar, speedVar, covariance [2]float64
-	sideVar                         float64 // as a share of either side
+	centreVar, speedVar, covariance float64
+	sideVar                         float64 // as a share of the side
 }
 
-func newFilter(seen *shape) filter {
-	f := filter{shape: *seen, sideVar: square(sideJitter())}
-	for i := range 2 {
-		f.centreVar[i] = f.jitterVar(i)
+// errors returns the variances of a detected centre and side. No edge is more exact than a pixel.
+func (a *axis) errors() (centreVar, sideVar float64) {
+	edgeVar := square(jitter*a.side) + 1
+	return edgeVar / 2, 2 * edgeVar / square(a.side)
+}
+
+// filter follows a box. Its axes are independent, so it needs no matrices.
+type filter [2]axis
+
+func newFilter(seen *shape) (f filter) {
+	for i := range f {
+		a := &f[i]
+		a.centre, a.side = seen.centre[i], seen.sides[i]
+		a.centreVar, a.sideVar = a.errors()
 	}
 	f.halt()
 	return f
 }
 
-func sideJitter() float64 { return 1.4 * jitter }
-
-func square(x float64) float64 { return x * x }
-
-// jitterVar has a pixel added, since small boxes are no more exact than that.
-func (f *filter) jitterVar(axis int) float64 { return square(jitter*f.sides[axis]) + 1 }
+func (f *filter) area() float64 { return f[0].side * f[1].side }
 
 // halt forgets the speed.
 func (f *filter) halt() {
-	variance := square(firstSpeed) * f.area()
-	f.speed, f.covariance, f.speedVar = [2]float64{}, [2]float64{}, [2]float64{variance, variance}
+	for i := range f {
+		f[i].speed, f[i].covariance, f[i].speedVar = 0, 0, square(firstSpeed)*f.area()
+	}
 }
 
 // predict moves on by so many seconds. Two short steps give the same as one long one.
 func (f *filter) predict(dt float64) {
 	swerveVar, swayVar := square(swerve)*f.area()*dt, square(sway)*f.area()*dt
-	for i := range 2 {
-		f.centre[i] += f.speed[i] * dt
-		f.centreVar[i] += (2*f.covariance[i]+(f.speedVar[i]+swerveVar/3)*dt)*dt + swayVar
-		f.covariance[i] += (f.speedVar[i] + swerveVar/2) * dt
-		f.speedVar[i] += swerveVar
+	for i := range f {
+		a := &f[i]
+		a.centre += a.speed * dt
+		a.centreVar += (2*a.covariance+(a.speedVar+swerveVar/3)*dt)*dt + swayVar
+		a.covariance += (a.speedVar + swerveVar/2) * dt
+		a.speedVar += swerveVar
+		a.sideVar += square(growth[i]) * dt
 	}
-	f.sideVar += square(growth) * dt
 }
 
 func (f *filter) update(seen *shape) {
-	sideGain := f.sideVar / (f.sideVar + square(sideJitter()))
-	for i := range 2 {
-		variance, miss := f.centreVar[i]+f.jitterVar(i), seen.centre[i]-f.centre[i]
-		centreGain, speedGain := f.centreVar[i]/variance, f.covariance[i]/variance
-		f.centre[i] += centreGain * miss
-		f.speed[i] += speedGain * miss
-		f.speedVar[i] -= speedGain * f.covariance[i]
-		f.covariance[i] *= 1 - centreGain
-		f.centreVar[i] *= 1 - centreGain
-		f.sides[i] += sideGain * (seen.sides[i] - f.sides[i])
+	for i := range f {
+		a := &f[i]
+		centreError, sideError := a.errors()
+		variance, miss := a.centreVar+centreError, seen.centre[i]-a.centre
+		centreGain, speedGain := a.centreVar/variance, a.covariance/variance
+		a.centre += centreGain * miss
+		a.speed += speedGain * miss
+		a.speedVar -= speedGain * a.covariance
+		a.covariance *= 1 - centreGain
+		a.centreVar *= 1 - centreGain
+		sideGain := a.sideVar / (a.sideVar + sideError)
+		a.side += sideGain * (seen.sides[i] - a.side)
+		a.sideVar *= 1 - sideGain
 	}
-	f.sideVar *= 1 - sideGain
+}
+
+// change is close to the logarithm of the ratio of two sides.
+func change(from, to float64) float64 { return 2 * (to - from) / (to + from) }
+
+// isOutside reports whether the centre has passed an edge of the frame, and is moving away.
+func (f *filter) isOutside(frame [2]float64) bool {
+	for i, a := range f {
+		if a.centre < 0 && a.speed < 0 || a.centre > frame[i] && a.speed > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // forecast is where a filter expects its next box, and how surely.
 type forecast struct {
 	shape
-	centreWeight [2]float64 // one over the variance
-	sideWeight   float64
+	centreWeight, sideWeight [2]float64 // one over the variances
+	best                     float64    // the gain of a box that is just as expected
 }
 
-func (f *filter) forecast() forecast {
-	expected := forecast{shape: f.shape, sideWeight: 1 / (f.sideVar + square(sideJitter()))}
-	for i := range 2 {
-		expected.centreWeight[i] = 1 / (f.centreVar[i] + f.jitterVar(i))
+// forecast is given the gain of a match before its box is known.
+func (f *filter) forecast(gain float64) (expected forecast) {
+	sharpness := square(f.area())
+	for i := range f {
+		a := &f[i]
+		centreError, sideError := a.errors()
+		expected.centre[i], expected.centreWeight[i] = a.centre, 1/(a.centreVar+centreError)
+		expected.sides[i], expected.sideWeight[i] = a.side, 1/(a.sideVar+sideError)
+		sharpness *= expected.centreWeight[i] * expected.sideWeight[i]
 	}
+	expected.best = gain + math.Log(sharpness)/2
 	return expected
 }
 
 // distance is the square of Mahalanobis's.
 func (f *forecast) distance(seen *shape) (sum float64) {
 	for i := range 2 {
-		change := 2 * (seen.sides[i] - f.sides[i]) / (seen.sides[i] + f.sides[i])
-		sum += square(seen.centre[i]-f.centre[i])*f.centreWeight[i] + square(change)*f.sideWeight
+		sum += square(seen.centre[i]-f.centre[i]) * f.centreWeight[i]
+		sum += square(change(f.sides[i], seen.sides[i])) * f.sideWeight[i]
 	}
 	return sum
 }
 
-// sharpness is the logarithm of the density at the forecast itself, but for a constant.
-func (f *forecast) sharpness() float64 {
-	return math.Log(math.Sqrt(f.centreWeight[0]*f.centreWeight[1]) * f.area() * f.sideWeight)
+// gain is that of a box at a distance.
+func (f *forecast) gain(distance float64) float64 {
+	const dimensions = 4
+	return f.best - (tails+dimensions)/2*math.Log1p(distance/tails)
 }

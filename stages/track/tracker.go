@@ -18,16 +18,22 @@ const (
 	haltAfter = 200 * time.Millisecond
 	// stillStep is the most that a stillness counts for. It is not 0, so that a box that stays away does end its track.
 	stillStep = 100 * time.Millisecond
+	// An unconfirmed track outlives this many frames that lack its box.
+	maxEarlyMisses = 1
 )
-
-// An unconfirmed track outlives this many frames that lack its box.
-var maxEarlyMisses = 1
 
 // Settings are those of a Tracker.
 type Settings struct {
 	High  float64       `key:"high" range:"-1000000 1000000" doc:"Boxes that score this much are matched first. Weaker ones only continue tracks."`
 	Birth float64       `key:"birth" range:"-1000000 1000000" doc:"A box must score this much, and high too, to start a track."`
-	Keep  time.Duration `key:"keep" doc:"How long a track lives on without a box, in source time. It must be longer than the time between two frames."`
+	Keep  time.Duration `key:"keep" doc:"How long a track lives on without a box, in source time."`
+}
+
+// LongestStep is the most time between two frames that tracks outlive. It has some slack, so that a stream of
+// 1 frame a second is tracked although its frames do not come evenly.
+func (s *Settings) LongestStep() time.Duration {
+	longest := max(s.Keep, time.Second)
+	return max(longest+longest/5, longest) // the sum may overflow
 }
 
 // Step is the time since the frame before.
@@ -36,16 +42,29 @@ type Step struct {
 	Moving, Still time.Duration
 	// Cut says that the two frames have nothing to do with each other.
 	Cut bool
+	// Frame is the width and the height of the new one.
+	Frame [2]float64
 }
 
 type track struct {
-	filter
-	id     int64 // 0 until it is confirmed
+	course filter
+	turned filter // as if it had forgotten its speed at the last box
+	id     int64  // 0 until it is confirmed
 	class  int32
 	unseen time.Duration
 	misses int // frames in a row without its box
 	// mayHaveLeft is set once a picture that has changed lacks its box. From then on, stillness does not keep it alive.
 	mayHaveLeft bool
+}
+
+func (t *track) see(box *shape, hasTurned bool) {
+	if hasTurned {
+		t.course = t.turned
+	}
+	t.course.update(box)
+	t.turned = t.course
+	t.turned.halt()
+	t.unseen, t.misses, t.mayHaveLeft = 0, 0, false
 }
 
 // Tracker gives ids to the boxes of one sequence of frames.
@@ -60,13 +79,12 @@ type Tracker struct {
 
 	matcher      matcher
 	strong, weak []sighting
-	waiting      []*track
 }
 
 // Update takes a frame's boxes, the best first. It returns the id of each, or 0 for one of no confirmed track.
 func (t *Tracker) Update(boxes []plan.Box, step Step) []int64 {
 	// No earlier frame could have confirmed what the first one shows.
-	isFirst := !t.hasStarted || step.Cut || step.Moving > t.Keep
+	isFirst := !t.hasStarted || step.Cut || step.Moving > t.LongestStep()
 	t.hasStarted = true
 	if isFirst {
 		t.tracks = nil
@@ -74,12 +92,14 @@ func (t *Tracker) Update(boxes []plan.Box, step Step) []int64 {
 	t.advance(step)
 	t.divide(boxes)
 	ids := make([]int64, len(boxes))
-	t.waiting = append(t.waiting[:0], t.tracks...)
-	t.continueWith(t.strong, strongRound, ids)
-	t.continueWith(t.weak, weakRound, ids)
-	for _, missed := range t.waiting {
-		missed.misses++
-		missed.mayHaveLeft = missed.mayHaveLeft || step.Moving > 0
+	for i, seen := range t.matcher.match(t.tracks, t.strong, t.weak) {
+		if each := t.tracks[i]; seen == nil {
+			each.misses++
+			each.mayHaveLeft = each.mayHaveLeft || step.Moving > 0
+		} else {
+			each.see(&seen.shape, t.matcher.prospects[i].hasTurned(&seen.shape))
+			ids[seen.place] = t.confirm(each)
+		}
 	}
 	t.tracks = slices.DeleteFunc(t.tracks, func(each *track) bool { return each.id == 0 && each.misses > maxEarlyMisses })
 	t.start(boxes, ids, isFirst)
@@ -98,9 +118,9 @@ func (t *Tracker) IDs() []int64 {
 	return ids
 }
 
-// advance moves the tracks on to the new frame, and ends those that have not been seen for too long.
+// advance moves the tracks on to the new frame, and ends those that have been unseen for too long or have left it.
 func (t *Tracker) advance(step Step) {
-	passed := max(step.Moving, min(step.Still, stillStep, t.Keep))
+	passed := max(step.Moving, min(step.Still, stillStep))
 	for _, each := range t.tracks {
 		if each.mayHaveLeft {
 			each.unseen += step.Moving + step.Still
@@ -108,11 +128,14 @@ func (t *Tracker) advance(step Step) {
 			each.unseen += passed
 		}
 		if step.Still >= haltAfter {
-			each.halt()
+			each.course = each.turned
 		}
-		each.predict(passed.Seconds())
+		each.course.predict(passed.Seconds())
+		each.turned.predict(passed.Seconds())
 	}
-	t.tracks = slices.DeleteFunc(t.tracks, func(each *track) bool { return each.unseen > t.Keep })
+	t.tracks = slices.DeleteFunc(t.tracks, func(each *track) bool {
+		return each.misses > 0 && (each.unseen > t.Keep || each.course.isOutside(step.Frame))
+	})
 }
 
 // divide sorts the boxes into strong and weak.
@@ -128,22 +151,6 @@ func (t *Tracker) divide(boxes []plan.Box) {
 			t.weak = append(t.weak, seen)
 		}
 	}
-}
-
-// continueWith is one round of matching. The tracks that get no box go on waiting.
-func (t *Tracker) continueWith(boxes []sighting, rule round, ids []int64) {
-	unmatched := t.waiting[:0]
-	for i, taken := range t.matcher.match(t.waiting, boxes, rule) {
-		each := t.waiting[i]
-		if taken < 0 {
-			unmatched = append(unmatched, each)
-			continue
-		}
-		each.update(&boxes[taken].shape)
-		each.unseen, each.misses, each.mayHaveLeft = 0, 0, false
-		ids[boxes[taken].place] = t.confirm(each)
-	}
-	t.waiting = unmatched
 }
 
 func (t *Tracker) confirm(each *track) int64 {
@@ -163,7 +170,8 @@ func (t *Tracker) start(boxes []plan.Box, ids []int64, areConfirmed bool) {
 	room := min(len(fresh), MaxTracks-len(t.tracks))
 	t.Refused += int64(len(fresh) - room)
 	for _, seen := range fresh[:room] {
-		born := &track{filter: newFilter(&seen.shape), class: seen.class}
+		first := newFilter(&seen.shape)
+		born := &track{course: first, turned: first, class: seen.class}
 		t.tracks = append(t.tracks, born)
 		if areConfirmed {
 			ids[seen.place] = t.confirm(born)
