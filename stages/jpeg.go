@@ -38,7 +38,7 @@ func (*jpeg) checkPlace(_ strict.Node, before []entry) bool {
 		return true // Parse reports it
 	}
 	isPicture := func(step []*pass) bool {
-		return step[0].Out.DType == tensor.Uint8 && slices.Contains([]string{rgb, bgr, "gray"}, step[0].color)
+		return step[0].Out.DType == tensor.Uint8 && slices.Contains([]string{rgb, bgr, gray}, step[0].color)
 	}
 	culprit := len(items)
 	for !isPicture(compiled.steps[culprit-1]) {

@@ -78,6 +78,7 @@ func Check(t *testing.T, executor plan.Executor, chains int) {
 	t.Run("markers", func(t *testing.T) { checkMarkers(t, executor, chains/4) })
 	t.Run("padding", func(t *testing.T) { checkPadded(t, executor, chains/4) })
 	t.Run("casts", func(t *testing.T) { checkCasts(t, executor) })
+	t.Run("crops", func(t *testing.T) { checkCrops(t, executor, chains/4) })
 }
 
 func checkChain(t *testing.T, executor plan.Executor, r *rand.Rand) {
