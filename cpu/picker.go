@@ -31,10 +31,11 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 		offsets = append(offsets, offsets[len(offsets)-1])
 	}
 	groupLanes := p.lanes / p.groups
-	var covers [][]int
+	covers := make([][]int, 0, len(offsets)/groupLanes)
+	room := make([]int, len(offsets)) // no group needs more windows than it has samples
 	var table pickTable
 	for group := range slices.Chunk(offsets, groupLanes) {
-		cover := p.cover(group, size, rowBytes)
+		cover := p.cover(room[len(covers)*groupLanes:][:0], group, size, rowBytes)
 		covers = append(covers, cover)
 		table.windows = max(table.windows, len(cover))
 	}
@@ -69,8 +70,8 @@ func (p picker) table(offsets []int, size, rowBytes int) pickTable {
 	return table
 }
 
-// cover returns the starts of the fewest windows that hold all the samples.
-func (p picker) cover(offsets []int, size, rowBytes int) (starts []int) {
+// cover fills an empty list with the starts of the fewest windows that hold all the samples.
+func (p picker) cover(starts, offsets []int, size, rowBytes int) []int {
 	if !slices.IsSorted(offsets) {
 		offsets = slices.Sorted(slices.Values(offsets))
 	}

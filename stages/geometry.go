@@ -39,7 +39,8 @@ func (a axis) taps(k kernel) plan.Taps {
 		k = nearestKernel // which is what every kernel comes to, at less cost
 	}
 	taps, ends := plan.Taps{Count: 1, First: make([]int32, a.view.length)}, make([]int, a.view.length)
-	all := make([]float64, 0, a.view.length)
+	_, middle := k.weights(nil, a.size/2, a.window.length, a.size) // each_box binds often, so all should not grow
+	all := make([]float64, 0, a.view.length*(len(middle)+1))
 	for i := range ends {
 		first, before := 0, len(all)
 		first, all = k.weights(all, a.view.at(i), a.window.length, a.size)
