@@ -111,7 +111,15 @@ func (p *Pipeline) noCrops() map[string]tensor.Tensor {
 		return map[string]tensor.Tensor{"image": {DType: row.DType, Shape: row.Shape(0)}}
 	}
 	lengths := none(tensor.Int32)
-	switch p.Later[len(p.Later)-1].Later.(type) {
+	switch last := p.Later[len(p.Later)-1].Later.(type) {
+	case *onnx:
+		outputs := map[string]tensor.Tensor{}
+		for _, output := range last.file.Outputs {
+			if shape := last.file.Shape(output, 1); shape != nil {
+				outputs[output.Name] = none(output.Type.DType(), shape[1:]...)
+			}
+		}
+		return outputs
 	case *jpeg:
 		return map[string]tensor.Tensor{"jpeg": none(tensor.Uint8), "jpeg.lengths": lengths}
 	case *nms:

@@ -42,7 +42,7 @@ func (p *cropPasses) batch(it *item, chosen stages.Selection) (*item, error) {
 	crops := &item{frame: it.frame, output: p.Output, plan: chosen.Plans[0]}
 	crops.Image = crops.plan.Output()
 	for i, bound := range chosen.Plans {
-		sample := bound.Samples(it.Samples[0])[0]
+		sample := p.passes.samplesOf(it.frame, bound)[0]
 		sample.Region = fmt.Sprint("box", chosen.Rows[i])
 		crops.Samples = append(crops.Samples, sample)
 	}

@@ -46,7 +46,8 @@ type inference struct {
 // newInference opens the model of the first of the stages.
 func (c *chain) newInference(later []stages.Named) *inference {
 	keys := later[0].Later.(stages.Inference).Model()
-	n := &inference{chain: c, model: c.openModel(keys), link: later[0].Name, timeout: keys.Timeout, inFlight: keys.InFlight}
+	n := &inference{chain: c, link: later[0].Name, timeout: keys.Timeout, inFlight: keys.InFlight}
+	n.model = c.openModel(keys)
 	if len(later) > 1 {
 		n.checker, _ = later[1].Later.(stages.ReplyChecker)
 		n.next = later[1].Name
@@ -56,10 +57,6 @@ func (c *chain) newInference(later []stages.Named) *inference {
 }
 
 func (n *inference) nodes() []node {
-	n.badReplies.Interval, n.silences.Interval = time.Minute, time.Minute
-	if n.model == nil {
-		n.model, n.next = n.chain.model, "the next stage"
-	}
 	return []node{{work: n.send, inline: true}, {work: n.collect, always: true}}
 }
 
