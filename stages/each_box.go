@@ -117,8 +117,13 @@ func (s *eachBox) check(node strict.Node) bool {
 }
 
 func choosesJSON(later Named) bool {
-	boxes, isNMS := later.Later.(*nms)
-	return isNMS && boxes.Encoding == "json"
+	switch stage := later.Later.(type) {
+	case *nms:
+		return stage.Encoding == "json"
+	case *classify:
+		return stage.Encoding == "json"
+	}
+	return false
 }
 
 func (s *eachBox) checkPlace(node strict.Node, before []entry) bool {

@@ -120,6 +120,8 @@ func (p *Pipeline) noCrops() map[string]tensor.Tensor {
 			}
 		}
 		return outputs
+	case *classify:
+		return map[string]tensor.Tensor{"classes": none(tensor.Int32, last.Top), "scores": none(tensor.Float32, last.Top)}
 	case *jpeg:
 		return map[string]tensor.Tensor{"jpeg": none(tensor.Uint8), "jpeg.lengths": lengths}
 	case *nms:

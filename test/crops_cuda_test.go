@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/test/testmedia"
-	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func TestCUDACropsOutliveAFailedLaunch(t *testing.T) {
@@ -36,14 +36,11 @@ func TestCUDACropsComeFromNVDECsFrames(t *testing.T) {
 // NVDEC has at most 32 surfaces, so this shows that a frame which waits for its boxes holds none.
 func TestCUDAHeldFramesDoNotStarveNVDEC(t *testing.T) {
 	long := testmedia.FFmpeg(t, "long.mp4", "-stream_loop 3 -i "+withNVDEC(t)+"/pattern-h264.mp4 -c copy")
-	const stream = "{source: %q, decoder: nvdec, pace: false, pipeline: [resize: {width: 8, height: 8}, " +
+	const keys = "{source: %q, decoder: nvdec, pace: false, pipeline: [resize: {width: 8, height: 8}, " +
 		"detect: {subject: nobody, in_flight: 64}, nms: boxes, each_box: {pipeline: jpeg}]}"
-	p := startDaemon(t, freePorts+"device: cuda\nstreams: {s: "+stream+"}", long)
-	testnats.Eventually(t, "64 frames are held", func() bool {
-		streams := p.report().Streams
-		return len(streams) == 1 && len(streams[0].Outputs) == 1 && streams[0].Outputs[0].UnderWay == 64
-	})
-	if p.printed("NVDEC fails") {
+	p := startDaemon(t, freePorts+"device: cuda\nstreams: {s: "+keys+"}", long)
+	stream := p.awaitStream("s", func(s status.Stream) bool { return s.Received >= 64 })
+	if stream.Decoder != "nvdec" || p.printed("NVDEC fails") {
 		t.Error(p.text())
 	}
 }

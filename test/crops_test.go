@@ -14,6 +14,7 @@ import (
 	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testmodel"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -138,6 +139,23 @@ func TestCropsGoToModelsOfEveryKind(t *testing.T) {
 		want := fmt.Sprintf("[s%dbox0 s%[1]dbox1] [[hat] [hat]]", i)
 		if got := fmt.Sprint(m.Crops["said"].Text, m.Crops["part"].Names); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestCropsAreClassifiedInTheDaemon(t *testing.T) {
+	const source = "lavfi:color=c=red:s=64x48:r=10:d=0.3,drawbox=x=26:w=38:h=48:c=blue:t=fill"
+	const text = "nats: {url: %q}\npipelines: {colour: [imagenet, onnx: %q]}\nstreams: {s: {source: %q, pipeline: [%s, " +
+		"each_box: {as: kind, pipeline: [colour, classify: {top: 2, names: [red, green, blue]}]}, " +
+		"each_box: {as: none, min_size: 99, pipeline: [colour, classify: 2]}, " +
+		"each_box: {as: raw, min_size: 99, pipeline: colour}]}}"
+	for _, batch := range []int{testmodel.Batch, 1, 3} {
+		model := testmodel.Means(tensor.Float32, batch, 3, 224, 224).Write(t, t.TempDir(), "m.onnx")
+		m := messagesIn(t, export(t, configFilef(t, text, withTwoBoxes(t), model, source, findTwo)), "s", 3)[0]
+		wantValues(t, m, "kind.classes", int32(0), 2, 2, 1)
+		got := fmt.Sprint(m.Crops["kind"].Names, m.Tensors["none.scores"].Shape, m.Tensors["raw.means"].Shape)
+		if got != "[[red blue] [blue green]] [0 2] [0 3]" {
+			t.Errorf("with a batch of %d, got %s", batch, got)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -157,8 +158,8 @@ func (m *cropModel) readBoxes(crops *item, result *stages.Crops) error {
 			if name == "rows" {
 				return errNamedRows
 			}
-			if rows.IsLengths(one.Tensors, name) { // that name is about to count crops
-				name = name[:len(name)-len(rows.Lengths)] + ".box_lengths"
+			if ragged, is := strings.CutSuffix(name, rows.Lengths); is { // that name is about to be by crop
+				name = ragged + ".box_lengths"
 			}
 			each[name] = append(each[name], t)
 		}
