@@ -63,7 +63,7 @@ func newRig(t *testing.T, text string, more ...stages.Named) *rig {
 	r.Output = outputs[0][0]
 	finish := r.Start(t.Context())
 	t.Cleanup(func() {
-		r.Close()
+		r.Output.Close()
 		if err := finish(); err != nil {
 			t.Error(err)
 		}

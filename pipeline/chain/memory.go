@@ -16,7 +16,9 @@ func (b *Builder) newPool(
 	transport string, pipeline *stages.Pipeline, clip *plan.Clip, rows int, log *slog.Logger,
 ) *sink.Pool {
 	goesToFiles := b.options.Export && pipeline.EndsInImage()
-	if transport != settings.Shared || goesToFiles {
+	models := pipeline.Models()
+	staysInDaemon := len(models) > 0 && models[0].Subject == ""
+	if transport != settings.Shared || goesToFiles || staysInDaemon {
 		return sink.NewPool(b.options.Executor, nil, log)
 	}
 	pool := sink.NewPool(b.options.Executor, &b.options.SharedMemory, log)
