@@ -17,7 +17,7 @@ func checkClips(streams []settings.Stream, places []strict.Node) {
 	checked := map[use]bool{}
 	for i := range streams {
 		for _, o := range streams[i].Outputs {
-			if o.Clip == nil || o.Pipeline == nil {
+			if o.Clip == nil || o.Clip.Frames == 0 || o.Pipeline == nil { // the last two have been reported
 				continue
 			}
 			o.Clip.FillIn()
