@@ -24,8 +24,9 @@ type clip struct {
 	width, height int
 	codec         string
 	kilobits      int
-	still         bool // nothing changes but the noise
-	numbered      bool // five squares in the top left corner, each 1/40 of the width, give a frame's number in binary
+	still         bool   // nothing changes but the noise
+	numbered      bool   // five squares in the top left corner, each 1/40 of the width, give a frame's number in binary
+	scene         string // a video that is shown four times, in place of all that
 }
 
 // The bitrates are usual for surveillance cameras at 30 frames a second.
@@ -53,6 +54,13 @@ func (c clip) withNumbers() clip {
 	return c
 }
 
+// showing copies the video under a name with no spaces, which changes with its content.
+func (c clip) showing(sc *scope, video string) clip {
+	c.scene = filepath.Join(*resultsFolder, "clips", fmt.Sprintf("scene-%08x", crc32.ChecksumIEEE(sc.read(video))))
+	sc.write(c.scene, sc.read(video))
+	return c
+}
+
 func (c clip) size() string { return fmt.Sprintf("%d×%d", c.width, c.height) }
 
 func (c clip) String() string {
@@ -75,6 +83,10 @@ func (c clip) recipe() string {
 	if c.numbered {
 		graph += fmt.Sprintf("null[a];color=s=5x1:r=30,format=gray,geq='255*mod(floor(mod(N,30)/pow(2,X)),2)',"+
 			"scale=%d:-1:flags=neighbor,format=yuv420p[n];[a][n]overlay,", c.width/8)
+	}
+	if c.scene != "" {
+		graph = fmt.Sprintf("movie=%s,fps=30,scale=%d/2:%d/2,format=yuv420p,split=4,xstack=grid=2x2,",
+			c.scene, c.width, c.height)
 	}
 	// BT.601 is the one matrix that every peer applies.
 	graph += "noise=c0s=4:c0f=t:c1s=2:c1f=t:c2s=2:c2f=t,setsar=1,setparams=colorspace=smpte170m:range=tv"

@@ -17,7 +17,7 @@ var (
 	resultsFolder = flag.String("folder", "build/bench", "where the clips and the results are kept")
 )
 
-// parts are in the order of the report. Those after Delivery only print their results.
+// parts are in the order of the report. Those after Answers only print their results.
 var parts = []struct {
 	name string
 	run  func(*scope)
@@ -32,6 +32,7 @@ var parts = []struct {
 	{"Workers", timeWorkers},
 	{"Latency", timeLatency},
 	{"Delivery", timeDelivery},
+	{"Answers", timeAnswers},
 	{"Stages", atEachLevel(timeStages)},
 	{"NMS", timeNMS},
 	{"NMSOfAReply", timeNMSOfAReply},
