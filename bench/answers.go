@@ -65,7 +65,7 @@ func exportClassifier(sc *scope) string {
 	sc.must(err)
 	if _, err := os.Stat(path); err != nil {
 		sc.must(os.MkdirAll(filepath.Dir(path), 0o777))
-		sc.must(newUnpinnedProcess(nil, "python", "examples/shop/export_classifier.py", path).Run())
+		sc.must(newUnpinnedProcess(nil, "python", "bench/peers/classifier.py", path).Run())
 	}
 	return path
 }

@@ -36,6 +36,7 @@ var parts = []struct {
 	{"Stages", atEachLevel(timeStages)},
 	{"NMS", timeNMS},
 	{"NMSOfAReply", timeNMSOfAReply},
+	{"Tracking", timeTracking},
 	{"Replay", timeReplay},
 }
 
