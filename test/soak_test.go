@@ -126,13 +126,15 @@ func TestLongSoak(t *testing.T) {
 		tallies[camera.name] = &tally{soakCamera: camera}
 		config += fmt.Sprintf("  %s: {%s}\n", camera.name, camera.keys)
 	}
-	config += "  " + storedStream
+	var answers soakAnswers
+	config += "  " + answers.stream(t) + "  " + storedStream
 	servePatiently(t, url, numberOf)
 	ended := make(chan struct{}, len(tallies))
 	conn := testnats.Connect(t, url)
 	_, err := conn.Subscribe("streamd.*.*", func(m *nats.Msg) {
 		s := tallies[m.Subject[strings.LastIndex(m.Subject, ".")+1:]]
-		if s == nil { // the stored one
+		if s == nil { // one with a model
+			answers.take(t, m)
 			return
 		}
 		s.take(t, m, clean)
@@ -168,7 +170,10 @@ func TestLongSoak(t *testing.T) {
 	daemon.terminate()
 	testnats.Eventually(t, "every stream has ended", func() bool { return len(ended) == cap(ended) })
 	durable.finish()
+	must(t, conn.Drain())
+	testnats.Eventually(t, "the subscriber has finished", conn.IsClosed)
 	reportStreams(t, tallies)
+	answers.report(t)
 	t.Logf("the server's faults: %v", broker.faults)
 	reportUsage(t, samples)
 	t.Logf("the daemon logged %d lines", strings.Count(daemon.text(), "\n"))
