@@ -1,0 +1,20 @@
+# yaml-language-server: $schema=../../configs/schema.json
+streams:
+  shop:
+    source: ${VIDEO}
+    fps: 10
+    pipeline:
+      # What YOLOX-nano was trained on: BGR from 0 to 255, with the padding after the picture.
+      - yuv_to_rgb: {order: bgr}
+      - letterbox: {width: 416, height: 416, center: false}
+      - to_dtype: float32
+      - layout: nchw
+      - onnx: yolox_nano.onnx
+      # The low score leaves weak boxes, by which the tracker follows a person who is partly hidden.
+      - nms: {format: yolox, names: coco, classes: [person], score: 0.1}
+      - tracker
+      - each_box: {as: photo, when: new_track, margin: 0.1, pipeline: jpeg}
+      # In the video's own pixels. These are for a picture of 768x432.
+      - zones:
+          lines: {door: [[570, 0], [570, 432]]}
+          areas: {till: [[330, 280], [550, 280], [550, 432], [330, 432]]}
