@@ -32,7 +32,7 @@ var (
 var formats = map[string]replyFormat{
 	"boxes": {
 		"boxes [N,K,4], and scores [N,K,C] or else scores [N,K] with optional classes [N,K]",
-		readBoxes, nil, usualPick, furtherTensors,
+		readBoxes, []sign{unnamedFractions}, usualPick, furtherTensors,
 	},
 	"yolov8": {"one tensor [N,4+C,K]", readYOLOv8, usualSigns, usualPick, nil},
 	"yolov8_pose": {
@@ -97,7 +97,7 @@ func readEndToEnd(c *candidates) bool {
 }
 
 func readBoxes(c *candidates) bool {
-	boxes := c.find("boxes", 0, c.shaped(-1, 4))
+	boxes := c.find("boxes", 0, c.shaped(-1, 4), "pred_boxes")
 	if !c.fits(c.tensors[boxes], -1, 4) {
 		return false
 	}

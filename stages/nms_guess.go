@@ -51,26 +51,35 @@ func (g guess) String() string {
 	return "format " + g.format
 }
 
+// guessesBeside returns the stage's own reading and the others. Of those that suit a reply equally, the first wins.
+func guessesBeside(own guess, hasValues bool) []guess {
+	swapped := own
+	swapped.swapped = true
+	guesses := []guess{own, {format: "yolov8_seg"}, {format: "end_to_end"}, {format: "yolox"}, {format: "yolov8"}}
+	if own.format == "yolov8" { // swapped, it could pass for yolov5
+		guesses = append(guesses, swapped)
+	}
+	guesses = append(guesses, []guess{
+		{format: "rtdetr"}, {format: "yolov5"}, {format: "detr"}, {format: "boxes"}, swapped,
+		{format: "yolov8_obb"}, {format: "yolov8_seg", headOnly: true},
+	}...)
+	const mostKeypoints = 150
+	for keypoints := 1; keypoints <= mostKeypoints; keypoints++ { // with too few, some are taken for scores
+		if hasValues || keypoints == cocoKeypoints {
+			guesses = append(guesses, guess{format: "yolov8_pose", keypoints: keypoints})
+		}
+	}
+	return guesses
+}
+
 // likely says what a reply seems to be, unless that is what the stage takes it for.
 func (s *nms) likely(r reply) string {
 	if r.isHuge() {
 		return ""
 	}
 	own := guess{format: s.Format, keypoints: s.unread(r).keypoints}
-	// Of those that suit it equally, the first wins.
-	guesses := []guess{own}
-	for _, format := range []string{"yolov8_seg", "end_to_end", "yolox", "yolov8", "rtdetr", "yolov5", "detr", "boxes"} {
-		guesses = append(guesses, guess{format: format})
-	}
-	guesses = slices.Insert(guesses, 4, guess{format: own.format, keypoints: own.keypoints, swapped: true})
-	guesses = append(guesses, guess{format: "yolov8_obb"}, guess{format: "yolov8_seg", headOnly: true})
-	for keypoints := range 150 { // with too few, some are taken for scores
-		if r.hasValues() || keypoints+1 == cocoKeypoints {
-			guesses = append(guesses, guess{format: "yolov8_pose", keypoints: keypoints + 1})
-		}
-	}
 	best, most := own, 0
-	for _, g := range guesses {
+	for _, g := range guessesBeside(own, r.hasValues()) {
 		c := s.unread(r)
 		c.fractions = c.fractions && g == own
 		if points := s.rate(c, g); points > most && c.judge(formats[g.format].signs, true) == nil {
@@ -104,14 +113,17 @@ func (s *nms) rate(c *candidates, g guess) (points int) {
 		return 0
 	}
 	isPeople := g.keypoints == cocoKeypoints && g.format == "yolov8_pose" && c.classes == 1
-	hasQueries := c.IoU == suppressNothing
+	hasUsualCount := c.Count == cells(c.image) || c.Objectness && c.isOnGrids()
+	if c.IoU == suppressNothing { // its candidates are queries
+		hasUsualCount = c.Count > c.ScoreCount && c.Count <= 1000
+	}
 	for _, hint := range []struct {
 		holds  bool
 		points int
 	}{
 		{c.hasValues() || len(c.tensors) > 1, 1},
 		{c.Count > c.ScoreCount, 2},
-		{hasQueries && c.Count > c.ScoreCount && c.Count <= 1000 || !hasQueries && c.isOnGrids(), 4},
+		{hasUsualCount, 4},
 		{c.classes == len(coco) || isPeople || g.format == "end_to_end", 1},
 		{c.classes > 0 && c.classes == len(s.Names), 2},
 	} {

@@ -8,7 +8,7 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// The limits for one frame. 300 smooth masks that each fill a 4K frame take about a quarter of each.
+// The limits for one frame. 300 smooth masks that each fill a 4K frame take under half of each.
 const (
 	maxMaskRuns  = 1 << 23
 	maxMaskSteps = 1 << 30

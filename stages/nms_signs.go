@@ -22,6 +22,16 @@ var inFractions = sign{
 	},
 }
 
+// unnamedFractions tells DETR's outputs from those of boxes where only their shapes have been seen.
+var unnamedFractions = sign{
+	fault: inFractions.fault,
+	marks: func(c *candidates, row, i int) bool {
+		_, isNamed := c.tensors["boxes"]
+		_, isList := c.tensors["0"]
+		return !isNamed && !isList && inFractions.marks(c, row, i)
+	},
+}
+
 var inPixels = sign{
 	fault: fault{"boxes in fractions of the tensor's size", "boxes in pixels"},
 	marks: func(c *candidates, row, i int) bool { return c.fractions && c.extent(row, i) > 4 },

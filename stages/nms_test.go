@@ -38,16 +38,7 @@ func suppress(t *testing.T, pipeline *stages.Pipeline, it *stages.Item) error {
 
 // find returns the boxes of a reply about a 200×100 frame.
 func find(t *testing.T, before, keys string, outputs reply) (string, error) {
-	pipeline := plantest.Parse(t, "["+before+", detect: m, nms: {"+keys+"}]")
-	bound, err := pipeline.Bind(stages.Binding{Format: plantest.Format("rgb24", 200, 100), Fuse: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var samples []tensor.Sample
-	for _, row := range bound.Rows {
-		samples = append(samples, tensor.Sample{Width: 200, Height: 100, ToSource: row.ToSource})
-	}
-	it := &stages.Item{Image: bound.Output(), Samples: samples, Tensors: outputs}
+	pipeline, it := itemOf(t, 200, 100, before, "nms: {"+keys+"}", outputs)
 	if err := suppress(t, pipeline, it); err != nil {
 		return "", err
 	}
@@ -179,8 +170,12 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte{1, 6, 2}, []byte{}, []byte{})
 	f.Add([]byte{1, 2, 4}, []byte{1, 2}, []byte{1, 2})
 	f.Add([]byte{1, 2, 3}, []byte{1, 2, 4}, []byte{})
+	f.Add([]byte{1, 9, 2}, []byte{1, 3, 2, 2}, []byte{})
 	var formats []*stages.Pipeline
-	for _, format := range []string{"boxes", "yolov8", "yolov5", "detr", "end_to_end"} {
+	for _, format := range allFormats {
+		if format == "yolov8_pose" {
+			format += ", keypoints: 1"
+		}
 		formats = append(formats, plantest.Parse(f, "[detect: m, nms: {score: -1, format: "+format+"}]"))
 	}
 	f.Fuzz(func(t *testing.T, first, second, third []byte) {
@@ -198,9 +193,38 @@ func FuzzRead(f *testing.F) {
 		isEmpty := func(t tensor.Tensor) bool { return len(t.Data) == 0 }
 		hasCandidates := !slices.ContainsFunc(slices.Collect(maps.Values(outputs)), isEmpty)
 		for _, pipeline := range formats {
-			it := &stages.Item{Samples: make([]tensor.Sample, 1), Tensors: outputs}
+			it := &stages.Item{Image: plan.Image{Width: 16, Height: 16}, Tensors: outputs}
+			it.Samples = []tensor.Sample{{Width: 16, Height: 16, ToSource: [6]float64{1, 0, 0, 0, 1, 0}}}
 			if suppress(t, pipeline, it) == nil && hasCandidates && len(it.Boxes) == 0 {
 				t.Errorf("%s kept nothing of %v", pipeline.Later[1].Summary(), outputs)
+			}
+		}
+	})
+}
+
+// Whatever its values, a reply gives an error or finite results.
+func FuzzValues(f *testing.F) {
+	f.Add(tensor.Of([]float32{8, 8, 3e38, -3e38, 0.9, 0.5, 1e-40, 3e38, 1}).Data)
+	f.Add(tensor.Of([]float32{8, 8, 9, 9, 0.9, 0.5, float32(math.NaN()), 0.1, 1}).Data)
+	f.Add(tensor.Of([]float32{3e38, 3e38, 1, 1, 0.9, 0.5, 1, 1, 1}).Data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		values, _ := tensor.Tensor{DType: tensor.Float32, Data: append(slices.Clone(data), make([]byte, 72)...)}.Float32s()
+		head := inColumns(2, values[:9], values[9:18])
+		for keys, outputs := range map[string]reply{
+			"yolov8_pose, keypoints: 1": {"a": head}, "yolov8_obb": {"a": head}, "yolov8_obb, normalized: true": {"a": head},
+			"yolov8_seg": {"a": head, "b": tensor.Of(values[:16], 2, 2, 2, 2)},
+			"rtdetr":     {"logits": tensor.Of(values[8:18], 2, 1, 5), "pred_boxes": tensor.Of(values[:8], 2, 1, 4)},
+		} {
+			pipeline, it := itemOf(t, 200, 100, leftAndRight, "nms: {score: -1, merge_within: 0.1, format: "+keys+"}", outputs)
+			if pipeline.Later[1].Later.(stages.Processor).Start(reference{})(it) != nil {
+				continue
+			}
+			text := fmt.Sprint(it.Boxes, shown(it.Tensors["keypoints"]), shown(it.Tensors["corners"]))
+			if strings.Contains(text, "NaN") || strings.Contains(text, "Inf") {
+				t.Errorf("%s gives %s", keys, text)
+			}
+			for box := range it.Tensors["masks.lengths"].Data[:len(it.Tensors["masks.lengths"].Data)/4] {
+				pixelsOf(t, it, box)
 			}
 		}
 	})
