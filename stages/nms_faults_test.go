@@ -56,7 +56,7 @@ func likeAModel() map[string]reply {
 	return map[string]reply{
 		"yolov8":      {"a": inColumns(1, v8(80, 0, 0, 0)...)},
 		"yolov8_pose": {"a": inColumns(1, v8(1, 1, 250, 51)...)},
-		"yolov8_obb":  {"a": inColumns(1, v8(15, -math.Pi/4, 3*math.Pi/4, 1)...)},
+		"yolov8_obb":  {"a": inColumns(1, v8(60, -math.Pi/4, 3*math.Pi/4, 1)...)},
 		"yolov8_seg":  {"a": inColumns(1, v8(80, -2, 2, 32)...), "b": tensor.Of(between(0, 1, 32*4), 1, 32, 2, 2)},
 		"yolov5":      v5(3*wideCells, pixels),
 		"yolox":       v5(wideCells, func() []float32 { return between(-1, 3, 4) }),

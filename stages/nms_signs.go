@@ -80,8 +80,8 @@ var scoresForKeypoints = sign{
 	fault: fault{"keypoints in pixels", "scores in their place"},
 	marks: func(c *candidates, row, i int) bool {
 		greatest := float32(0)
-		for value := 0; value < 3*c.keypoints && greatest <= 1; value++ {
-			greatest = max(greatest, c.extras.At(row, i, value))
+		for point := 0; point < c.keypoints && greatest <= 1; point++ {
+			greatest = max(greatest, c.extras.At(row, i, 3*point), c.extras.At(row, i, 3*point+1))
 		}
 		return !c.fractions && greatest > 0 && greatest <= 1
 	},

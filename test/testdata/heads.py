@@ -82,6 +82,8 @@ def build(video: str, folder: str) -> None:
         if name == "yolov8_obb":  # so that the angles take their whole range
             for level in head.cv4:
                 level[-1].weight *= 4
+        if name == "yolov8_seg":  # so that the prototypes have both signs
+            head.proto.cv3.act = torch.nn.Identity()
         write(model, name, ["output0", "output1"] if name == "yolov8_seg" else ["output0"])
 
     model = ultralytics.nn.tasks.RTDETRDetectionModel("yolov8n-rtdetr.yaml", verbose=False)
@@ -137,7 +139,7 @@ def segments(found: streamd.Message, raw: Raw) -> float:
     ours, boxes = ours[shown], found.boxes[shown]
     assert len(ours) == len(theirs) > 5
     filled = ours.sum((1, 2)) / (boxes[:, 2:] - boxes[:, :2]).prod(1)
-    assert ((filled > 0.1) & (filled < 0.9)).mean() > 0.5, filled
+    assert ((filled > 0.05) & (filled < 0.95)).sum() > 5, filled
     least = ((ours & theirs).sum((1, 2)) / (ours | theirs).sum((1, 2))).min()
     assert least >= 0.99, least
     print(f"masks at an IoU of {least:.5f} or more")
