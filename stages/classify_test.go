@@ -10,7 +10,8 @@ func TestClassifyGivesEachRowsBestClasses(t *testing.T) {
 	never := float32(math.Inf(-1))
 	logits := []float32{0, math.Ln2, never, 0, 1000, 1000, 1000, 1000}
 	for _, shape := range [][]int{{2, 4}, {2, 4, 1, 1}} {
-		for _, outputs := range inEachType(reply{"any": floats(shape, logits...), "features": floats([]int{2, 1, 2}, 1, 2, 3, 4)}) {
+		both := reply{"any": floats(shape, logits...), "features": floats([]int{2, 1, 2}, 1, 2, 3, 4)}
+		for _, outputs := range inEachType(both) {
 			it := results(t, leftAndRight, "classify: {top: 3, names: [a, b, c, d], encoding: json}", outputs)
 			got := shown(it.Tensors["classes"]) + " " + shown(it.Tensors["scores"])
 			if got != "[2 3] [1 0 3 0 1 2] [2 3] [0.5 0.25 0.25 0.25 0.25 0.25]" || len(it.Tensors) != 2 {

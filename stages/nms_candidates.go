@@ -35,10 +35,12 @@ type candidates struct {
 
 // unread returns what the stage's parameters say of a reply, for a format to complete.
 func (s *nms) unread(r reply) *candidates {
-	isProbable := func(threshold float32) bool { return threshold >= 0 && (threshold <= 1 || !plan.IsFinite(threshold)) }
-	c := &candidates{reply: r, keypoints: *cmp.Or(s.Keypoints, new(cocoKeypoints)), fractions: s.Normalized, probabilities: true}
+	c := &candidates{reply: r, keypoints: *cmp.Or(s.Keypoints, new(cocoKeypoints)), fractions: s.Normalized}
+	c.probabilities = true
 	for _, threshold := range s.thresholds {
-		c.probabilities = c.probabilities && isProbable(threshold) // or else the user knows better
+		if threshold < 0 || threshold > 1 && plan.IsFinite(threshold) { // the user says that scores have another range
+			c.probabilities = false
+		}
 	}
 	c.Suppression = plan.Suppression{
 		Rows: r.rows, ScoreCount: 1, Thresholds: s.thresholds, IoU: s.iou(), Agnostic: s.Agnostic,

@@ -63,7 +63,7 @@ func pickDETR(c *candidates, executor plan.Executor) ([][]plan.Box, error) {
 
 func readRTDETR(c *candidates) bool {
 	c.fractions, c.IoU = true, suppressNothing
-	return c.inOne(c.only(), false, 4, 0) || readQueries(c)
+	return c.inOne(c.only(), false, 4, 0) && !c.isOnGrids(c.Count) || readQueries(c)
 }
 
 func pickRTDETR(c *candidates, executor plan.Executor) ([][]plan.Box, error) {

@@ -42,10 +42,14 @@ func likeAModel() map[string]reply {
 	type scores = func(int) []float32
 	pixels := func() []float32 { return between(20, 250, 4) }
 	v8 := func(classes int, low, high float32, extras int) [][]float32 {
-		return each(wideCells, func(s scores) [][]float32 { return [][]float32{pixels(), s(classes), between(low, high, extras)} })
+		return each(wideCells, func(s scores) [][]float32 {
+			return [][]float32{pixels(), s(classes), between(low, high, extras)}
+		})
 	}
 	v5 := func(count int, box func() []float32) reply {
-		return reply{"a": inRows(1, each(count, func(s scores) [][]float32 { return [][]float32{box(), s(1), between(0, 1, 80)} })...)}
+		return reply{"a": inRows(1, each(count, func(s scores) [][]float32 {
+			return [][]float32{box(), s(1), between(0, 1, 80)}
+		})...)}
 	}
 	queries := func(logits func() []float32) reply {
 		return reply{
@@ -66,7 +70,9 @@ func likeAModel() map[string]reply {
 		"end_to_end": {"a": inRows(1, each(300, func(s scores) [][]float32 {
 			return [][]float32{between(0, 99, 2), between(100, 250, 2), s(1), {0}}
 		})...)},
-		"boxes":         {"boxes": tensor.Of(between(0, 250, 400), 1, 100, 4), "scores": tensor.Of(between(-9, 9, 300), 1, 100, 3)},
+		"boxes": {
+			"boxes": tensor.Of(between(0, 250, 400), 1, 100, 4), "scores": tensor.Of(between(-9, 9, 300), 1, 100, 3),
+		},
 		"detr":          queries(func() []float32 { return append(between(-99, 5, 91), between(-2, 30, 1)...) }),
 		"rtdetr logits": queries(func() []float32 { return between(-8, -0.5, 80) }),
 
@@ -108,13 +114,14 @@ func TestShapesAloneSuggestAFormat(t *testing.T) {
 	}{
 		{"format: yolov8", "", [][]int{{1, 84, 8400}}},
 		{"format: yolov8_seg", "", [][]int{{1, 116, 8400}, {1, 32, 160, 160}}},
-		{"format: yolov8, names: coco", `"0" [1,24,8400]` + "\n", [][]int{{1, 24, 8400}}},
+		{"format: yolov8, names: coco", "has [1,24,8400]\n", [][]int{{1, 24, 8400}}},
 		{"format: yolov8, names: [person]", "like format yolov8_pose", [][]int{{1, 56, 8400}}},
 		{"format: yolov8, names: [ship, plane]", "like format yolov8_obb", [][]int{{1, 7, 8400}}},
 		{"format: yolov8_obb, names: coco", "like format yolov8\n", [][]int{{1, 84, 8400}}},
 		{"format: yolov8", "like format yolov8_seg", [][]int{{1, 116, 8400}, {1, 32, 160, 160}}},
 		{"format: yolov8", "like format yolox", [][]int{{1, 8400, 85}}},
 		{"format: yolov8", "axes swapped", [][]int{{1, 8400, 84}}},
+		{"format: rtdetr", "like format yolox", [][]int{{1, 8400, 85}}},
 		{"format: yolox", "(K=8400 at 640×640)", [][]int{{1, 3549, 85}}},
 		{"format: yolox", "like format yolov5", [][]int{{1, 25200, 85}}},
 		{"format: yolox", "like format end_to_end", [][]int{{1, 300, 6}}},

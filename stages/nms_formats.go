@@ -50,7 +50,7 @@ var formats = map[string]replyFormat{
 	"detr": {"logits [N,K,C+1] and pred_boxes [N,K,4]", readDETR, []sign{inPixels, lacksNoObject}, pickDETR, nil},
 	"rtdetr": {
 		"one tensor [N,K,4+C], or logits [N,K,C] and pred_boxes [N,K,4]",
-		readRTDETR, []sign{inPixels, oneToACell, hasNoObject}, pickRTDETR, nil,
+		readRTDETR, []sign{inPixels, hasNoObject}, pickRTDETR, nil,
 	},
 	"end_to_end": {"one tensor [N,K,6]", readEndToEnd, []sign{scoreForClass, inFractions, inPixels}, usualPick, nil},
 }
@@ -58,7 +58,8 @@ var formats = map[string]replyFormat{
 // No overlap is more than the union.
 var suppressNothing = float32(math.Inf(1))
 
-// inOne reads a tensor whose candidates have a centre and a size, so many values before their scores, and so many after.
+// inOne reads a tensor whose candidates start with a centre and a size.
+// They have so many values before their scores, and so many after.
 func (c *candidates) inOne(t tensor.Tensor, inColumns bool, before, after int) bool {
 	if !c.fits(t, -1, -1) {
 		return false
@@ -70,7 +71,7 @@ func (c *candidates) inOne(t tensor.Tensor, inColumns bool, before, after int) b
 	c.Count, c.Centered, c.ScoreCount = count, true, values-before-after
 	c.classes = c.ScoreCount
 	c.Boxes, c.Scores, c.extras = field, from(field, before), from(field, values-after)
-	return true
+	return !c.isOnGrids(values) || c.isOnGrids(count) // or else its axes are the other way round
 }
 
 // only returns the tensor of a reply that has just one.

@@ -113,7 +113,7 @@ func (s *nms) rate(c *candidates, g guess) (points int) {
 		return 0
 	}
 	isPeople := g.keypoints == cocoKeypoints && g.format == "yolov8_pose" && c.classes == 1
-	hasUsualCount := c.Count == cells(c.image) || c.Objectness && c.isOnGrids()
+	hasUsualCount := c.Count == cells(c.image) || c.Objectness && c.Count == 3*cells(c.image)
 	if c.IoU == suppressNothing { // its candidates are queries
 		hasUsualCount = c.Count > c.ScoreCount && c.Count <= 1000
 	}

@@ -111,7 +111,8 @@ func TestYOLOXsBoxesLieOnItsGrids(t *testing.T) {
 
 func TestRTDETRSuppressesNothing(t *testing.T) {
 	outputs := reply{"output0": inRows(1,
-		[]float32{0.25, 0.5, 0.25, 0.5, 0.5, 0.375}, []float32{0.25, 0.5, 0.25, 0.5, 0.75, 0}, []float32{0.5, 0.5, 1, 1, 0, 0},
+		[]float32{0.25, 0.5, 0.25, 0.5, 0.5, 0.375}, []float32{0.25, 0.5, 0.25, 0.5, 0.75, 0},
+		[]float32{0.5, 0.5, 1, 1, 0, 0},
 	)}
 	for _, outputs := range inEachType(outputs) {
 		got, err := find(t, "resize: {width: 64, height: 48}", "format: rtdetr", outputs)
@@ -235,11 +236,13 @@ func TestOrientedBoxesAreSuppressedByProbIoU(t *testing.T) {
 }
 
 func TestFurtherTensorsFollowTheirBoxes(t *testing.T) {
-	boxes := inRows(2, []float32{90, 0, 110, 20}, []float32{0, 0, 9, 9}, []float32{50, 50, 60, 60}, []float32{10, 0, 30, 20})
+	boxes := inRows(2,
+		[]float32{90, 0, 110, 20}, []float32{0, 0, 9, 9}, []float32{50, 50, 60, 60}, []float32{10, 0, 30, 20})
 	scores, ages := floats([]int{2, 2}, 0.5, 0.6, 0.1, 0.7), tensor.Of([]int32{10, 11, 12, 13}, 2, 2)
 	embeddings := floats([]int{2, 2, 1, 2}, 0, 1, 2, 3, 4, 5, 6, 7)
 	it := results(t, leftAndRight, "nms: boxes", reply{
-		"boxes": boxes, "scores": scores, "ages": ages, "embeddings": embeddings, "loss": floats([]int{2, 3}, 1, 2, 3, 4, 5, 6),
+		"boxes": boxes, "scores": scores, "ages": ages, "embeddings": embeddings,
+		"loss": floats([]int{2, 3}, 1, 2, 3, 4, 5, 6),
 	})
 	got := fmt.Sprint(len(it.Tensors), " ", shown(it.Tensors["ages"]), " ", shown(it.Tensors["embeddings"]))
 	if got != "2 [2] [13 11] [2 1 2] [6 7 2 3]" {

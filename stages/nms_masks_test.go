@@ -114,8 +114,10 @@ func hugeMasks(t testing.TB, boxes, planes int, value func(x, y int) float32) (*
 		prototypes[i] = value(i%160, i/160%160)
 	}
 	candidate := append([]float32{320, 320, 640, 640, 0.9}, slices.Repeat([]float32{1}, planes)...)
-	return itemOf(t, 3840, 2160, "resize: {width: 640, height: 640}", "nms: {format: yolov8_seg, iou: 1, max_detections: 3000}",
-		reply{"0": inColumns(1, slices.Repeat([][]float32{candidate}, boxes)...), "1": tensor.Of(prototypes, 1, planes, 160, 160)})
+	const stage = "nms: {format: yolov8_seg, iou: 1, max_detections: 3000}"
+	return itemOf(t, 3840, 2160, "resize: {width: 640, height: 640}", stage, reply{
+		"0": inColumns(1, slices.Repeat([][]float32{candidate}, boxes)...), "1": tensor.Of(prototypes, 1, planes, 160, 160),
+	})
 }
 
 func disc(x, y int) float32 { return float32(80*80 - (x-80)*(x-80) - (y-80)*(y-80)) }

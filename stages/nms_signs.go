@@ -52,16 +52,6 @@ var offGrid = sign{
 	marks: func(c *candidates, row, i int) bool { return c.extent(row, i) >= maxOffset },
 }
 
-var oneToACell = sign{
-	fault:    fault{"some hundreds of queries", "a candidate for each cell of YOLO's grids"},
-	marksAll: func(c *candidates) bool { return c.Count > 1000 && c.isOnGrids() },
-}
-
-// isOnGrids reports whether there are as many candidates as YOLO has, with one anchor to a cell or three.
-func (c *candidates) isOnGrids() bool {
-	return c.Count == cells(c.image) || c.Count == 3*cells(c.image)
-}
-
 var scoreForClass = sign{
 	fault: fault{"a class's number last", "fractions there"},
 	marks: func(c *candidates, row, i int) bool { return isFractional(c.extras.At(row, i, 0)) },
@@ -72,7 +62,7 @@ var classForScore = sign{
 	marks: func(c *candidates, row, i int) bool {
 		box, last := c.box(row, i), c.Scores.At(row, i, 0)
 		isClass := last == 0 || last == 1 && c.Count >= 100
-		return c.ScoreCount == 1 && !c.isOnGrids() && isClass && box[2] > box[0] && box[3] > box[1]
+		return c.ScoreCount == 1 && !c.isOnGrids(c.Count) && isClass && box[2] > box[0] && box[3] > box[1]
 	},
 }
 

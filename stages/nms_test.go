@@ -207,24 +207,33 @@ func FuzzValues(f *testing.F) {
 	f.Add(tensor.Of([]float32{8, 8, 3e38, -3e38, 0.9, 0.5, 1e-40, 3e38, 1}).Data)
 	f.Add(tensor.Of([]float32{8, 8, 9, 9, 0.9, 0.5, float32(math.NaN()), 0.1, 1}).Data)
 	f.Add(tensor.Of([]float32{3e38, 3e38, 1, 1, 0.9, 0.5, 1, 1, 1}).Data)
+	pipelines, items := map[string]*stages.Pipeline{}, map[string]*stages.Item{}
+	for _, keys := range []string{
+		"yolov8_pose, keypoints: 1", "yolov8_obb", "yolov8_obb, normalized: true", "yolov8_seg", "rtdetr",
+	} {
+		stage := "nms: {score: -1, merge_within: 0.1, format: " + keys + "}"
+		pipelines[keys], items[keys] = itemOf(f, 200, 100, leftAndRight, stage, nil)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		values, _ := tensor.Tensor{DType: tensor.Float32, Data: append(slices.Clone(data), make([]byte, 72)...)}.Float32s()
-		head := inColumns(2, values[:9], values[9:18])
-		for keys, outputs := range map[string]reply{
-			"yolov8_pose, keypoints: 1": {"a": head}, "yolov8_obb": {"a": head}, "yolov8_obb, normalized: true": {"a": head},
-			"yolov8_seg": {"a": head, "b": tensor.Of(values[:16], 2, 2, 2, 2)},
-			"rtdetr":     {"logits": tensor.Of(values[8:18], 2, 1, 5), "pred_boxes": tensor.Of(values[:8], 2, 1, 4)},
-		} {
-			pipeline, it := itemOf(t, 200, 100, leftAndRight, "nms: {score: -1, merge_within: 0.1, format: "+keys+"}", outputs)
-			if pipeline.Later[1].Later.(stages.Processor).Start(reference{})(it) != nil {
+		for keys, pipeline := range pipelines {
+			it := *items[keys]
+			it.Tensors = reply{"a": inColumns(2, values[:9], values[9:18])}
+			switch keys {
+			case "yolov8_seg":
+				it.Tensors["b"] = tensor.Of(values[:16], 2, 2, 2, 2)
+			case "rtdetr":
+				it.Tensors = reply{"a": tensor.Of(values[8:18], 2, 1, 5), "b": tensor.Of(values[:8], 2, 1, 4)}
+			}
+			if pipeline.Later[1].Later.(stages.Processor).Start(reference{})(&it) != nil {
 				continue
 			}
 			text := fmt.Sprint(it.Boxes, shown(it.Tensors["keypoints"]), shown(it.Tensors["corners"]))
 			if strings.Contains(text, "NaN") || strings.Contains(text, "Inf") {
 				t.Errorf("%s gives %s", keys, text)
 			}
-			for box := range it.Tensors["masks.lengths"].Data[:len(it.Tensors["masks.lengths"].Data)/4] {
-				pixelsOf(t, it, box)
+			for box := 0; keys == "yolov8_seg" && box < len(it.Boxes); box++ {
+				pixelsOf(t, &it, box)
 			}
 		}
 	})

@@ -18,6 +18,12 @@ func cells(image plan.Image) (count int) {
 	return count
 }
 
+// isOnGrids reports whether an extent is that of YOLO's candidates, with one anchor to a cell or three.
+// A small one could be so by chance.
+func (r reply) isOnGrids(extent int) bool {
+	return extent > 1000 && (extent == cells(r.image) || extent == 3*cells(r.image))
+}
+
 func readYOLOX(c *candidates) bool { return readYOLOv5(c) && c.Count == cells(c.image) }
 
 // pickYOLOX decodes the boxes here, since exponentials differ between devices.

@@ -22,7 +22,11 @@ type reply struct {
 func (r reply) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(r.tensors)) {
-		parts = append(parts, fmt.Sprintf("%.40q %s", name, plan.ShapeText(r.tensors[name].Shape)))
+		part := plan.ShapeText(r.tensors[name].Shape)
+		if r.hasValues() { // a message about a config would mask the name
+			part = fmt.Sprintf("%.40q %s", name, part)
+		}
+		parts = append(parts, part)
 	}
 	if parts == nil {
 		return "no tensors"

@@ -12,7 +12,8 @@ import (
 
 func TestHeadsFollowTheirRowsOfABatch(t *testing.T) { checkHeads(t, "cpu") }
 
-// checkHeads has two streams of 64×48 share each request. Row r's best candidate is its second, 8r pixels further right.
+// checkHeads has two streams of 64×48 share each request.
+// Row r's best candidate is its second, and lies 8r pixels further right.
 func checkHeads(t *testing.T, device string) {
 	url := stockServer(t)
 	reply := func(extras ...float32) func(*client.Message) (outputs, error) {
