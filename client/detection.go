@@ -32,13 +32,14 @@ type belongings struct {
 // Detections returns those of a message that nms has made, the best first.
 func (m *Message) Detections() ([]Detection, error) {
 	own := map[string]tensor.Tensor{}
+	_, isSnapshot := m.Tensors["levels"]
 	for name, t := range m.Tensors {
 		stage, _, hasDot := strings.Cut(name, ".")
 		_, isOfCrops := m.Crops[stage]
-		isOfSnapshot := name == "image" || name == "levels"
-		if !(hasDot && isOfCrops) && !isOfSnapshot {
-			own[name] = t
+		if hasDot && isOfCrops || isSnapshot && (name == "image" || name == "levels") {
+			continue
 		}
+		own[name] = t
 	}
 	found, ok := detectionsOf(own, m.Names, m.frameSize())
 	if !ok {
@@ -71,6 +72,9 @@ func detectionsOf(tensors map[string]tensor.Tensor, names []string, frame image.
 		return nil, false
 	}
 	ids, _ := tensor.Values[int64](tensors["ids"])
+	if len(ids) != len(scores) {
+		ids = nil
+	}
 	found := make([]Detection, len(scores))
 	for i := range found {
 		found[i] = Detection{Box: [4]float32(boxes[4*i:]), Score: scores[i], Class: int(classes[i])}
@@ -121,20 +125,28 @@ func (d Detection) Tensor(name string) tensor.Tensor {
 
 // Keypoints returns the x, y and score of each, or nil unless the model is of poses.
 func (d Detection) Keypoints() (points [][3]float32) {
-	values, _ := tensor.Values[float32](d.Tensor("keypoints"))
-	for ; len(values) >= 3; values = values[3:] {
-		points = append(points, [3]float32(values))
+	for point := range slices.Chunk(d.points("keypoints", 3), 3) {
+		points = append(points, [3]float32(point))
 	}
 	return points
 }
 
 // Corners returns the x and y of an oriented box's four corners, or nil for any other box.
 func (d Detection) Corners() (points [][2]float32) {
-	values, _ := tensor.Values[float32](d.Tensor("corners"))
-	for ; len(values) >= 2; values = values[2:] {
-		points = append(points, [2]float32(values))
+	for point := range slices.Chunk(d.points("corners", 2), 2) {
+		points = append(points, [2]float32(point))
 	}
 	return points
+}
+
+// points returns nil for a tensor of another shape or type, which a model may have given the same name.
+func (d Detection) points(name string, size int) []float32 {
+	t := d.Tensor(name)
+	if len(t.Shape) != 2 || t.Shape[1] != size {
+		return nil
+	}
+	values, _ := t.Float32s()
+	return values
 }
 
 // Crop returns what the each_box stage of that name has made of it, or nil if that has not taken it.

@@ -26,7 +26,7 @@ func drawPose(c canvas, keypoints [][3]float32, ink color.RGBA) {
 	}
 	for i := range keypoints {
 		if isSeen(i) {
-			c.dot(c.place(at(i)), stroke, white)
+			c.dot(c.place(at(i)), stroke, neutral)
 		}
 	}
 }

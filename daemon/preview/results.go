@@ -7,7 +7,6 @@ import (
 	"image/color"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/tensor"
@@ -18,7 +17,8 @@ var palette = []color.RGBA{
 	{255, 110, 200, 255}, {255, 145, 0, 255}, {200, 170, 255, 255},
 }
 
-var white = color.RGBA{255, 255, 255, 255}
+// neutral is the ink of what belongs to no class or track.
+var neutral = color.RGBA{255, 255, 255, 255}
 
 // results are what is drawn over a snapshot's pictures.
 type results struct {
@@ -38,11 +38,11 @@ func resultsOf(snapshot *client.Message) *results {
 	r := &results{outlines: snapshot.Outlines, text: snapshot.Text}
 	r.classes, _ = snapshot.Classes() // there may be none
 	found, _ := snapshot.Detections()
-	stages := slices.Sorted(maps.Keys(snapshot.Crops))
 	frame := image.Pt(snapshot.Samples[0].Width, snapshot.Samples[0].Height)
 	for _, detection := range found {
-		r.objects = append(r.objects, object{detection, Label(detection, stages), maskOf(detection, frame)})
-		for _, stage := range stages {
+		label := Label(detection, CropLabels(snapshot, detection))
+		r.objects = append(r.objects, object{detection, label, maskOf(detection, frame)})
+		for _, stage := range slices.Sorted(maps.Keys(snapshot.Crops)) {
 			if crop := detection.Crop(stage); crop != nil {
 				for _, within := range crop.Detections {
 					r.objects = append(r.objects, object{within, Label(within, nil), maskOf(within, frame)})
@@ -51,31 +51,6 @@ func resultsOf(snapshot *client.Message) *results {
 		}
 	}
 	return r
-}
-
-// Label is like "#7 person 0.91 kind=staff": a detection's track, its class, and what some each_box stages say of it.
-func Label(detection client.Detection, stages []string) string {
-	text := ClassLabel(client.Class{Class: detection.Class, Score: detection.Score, Name: detection.Name})
-	if detection.ID != 0 {
-		text = fmt.Sprintf("#%d %s", detection.ID, text)
-	}
-	for _, stage := range stages {
-		switch crop := detection.Crop(stage); {
-		case crop == nil:
-		case len(crop.Classes) > 0:
-			text += fmt.Sprintf(" %s=%s", stage, nameOf(crop.Classes[0]))
-		case crop.Text != "":
-			text += fmt.Sprintf(" %s=%.40q", stage, crop.Text)
-		}
-	}
-	return text
-}
-
-// ClassLabel is like "person 0.91".
-func ClassLabel(class client.Class) string { return fmt.Sprintf("%s %.2f", nameOf(class), class.Score) }
-
-func nameOf(class client.Class) string {
-	return fmt.Sprintf("%.40s", cmp.Or(class.Name, strconv.Itoa(class.Class)))
 }
 
 // ink tells tracks apart, or else classes.
@@ -95,8 +70,8 @@ func (r *results) draw(c canvas) {
 	}
 	var tags []tag
 	for _, outline := range r.outlines {
-		if at, isSeen := c.path(outline.Points, outline.Closed, white); isSeen {
-			tags = append(tags, tag{outline.Zone, at, white})
+		if at, isSeen := c.path(outline.Points, outline.Closed, neutral); isSeen {
+			tags = append(tags, tag{outline.Zone, at, neutral})
 		}
 	}
 	for _, o := range slices.Backward(r.objects) { // the best on top
@@ -132,8 +107,8 @@ func (o *object) outline(c canvas) (at image.Point, isSeen bool) {
 func (r *results) caption(c canvas, row int) {
 	switch {
 	case row < len(r.classes):
-		c.label(ClassLabel(r.classes[row][0]), c.Rect.Min, white)
+		c.label(ClassLabel(r.classes[row][0]), c.Rect.Min, neutral)
 	case r.text != "" && row == 0:
-		c.label(fmt.Sprintf("%.300s", r.text), c.Rect.Min, white)
+		c.label(fmt.Sprintf("%.300s", r.text), c.Rect.Min, neutral)
 	}
 }

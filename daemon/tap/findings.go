@@ -17,12 +17,17 @@ const maxListed = 12
 // findings is what a subject's results have said since the last report. It takes in every message, since a zone
 // event, or the crop of a new track, is in only one.
 type findings struct {
-	tracks     map[int64]string
+	tracks     map[int64]*track
 	moreTracks bool
 	latest     []string // of the last message: its classes, or boxes with crops and no tracks
 	text       string
 	events     []string
 	moreEvents int
+}
+
+type track struct {
+	label string
+	crops map[string]string // the last that each stage has said
 }
 
 func (f *findings) add(m *client.Message) {
@@ -35,12 +40,11 @@ func (f *findings) add(m *client.Message) {
 		f.latest = append(f.latest, preview.ClassLabel(row[0]))
 	}
 	found, _ := m.Detections()
-	stages := slices.Sorted(maps.Keys(m.Crops))
 	for _, detection := range found {
-		if detection.ID != 0 {
-			f.addTrack(detection, stages)
-		} else if len(stages) > 0 {
-			f.latest = append(f.latest, preview.Label(detection, stages))
+		if crops := preview.CropLabels(m, detection); detection.ID != 0 {
+			f.addTrack(detection, crops)
+		} else if len(crops) > 0 {
+			f.latest = append(f.latest, preview.Label(detection, crops))
 		}
 	}
 	listed := min(len(m.Zones), maxListed-len(f.events))
@@ -50,18 +54,21 @@ func (f *findings) add(m *client.Message) {
 	f.moreEvents += len(m.Zones) - listed
 }
 
-func (f *findings) addTrack(detection client.Detection, stages []string) {
+func (f *findings) addTrack(detection client.Detection, crops map[string]string) {
 	if f.tracks == nil {
-		f.tracks = map[int64]string{}
+		f.tracks = map[int64]*track{}
 	}
-	_, isKnown := f.tracks[detection.ID]
-	hasCrop := slices.ContainsFunc(stages, func(stage string) bool { return detection.Crop(stage) != nil })
+	t := f.tracks[detection.ID]
 	switch {
-	case !isKnown && len(f.tracks) == maxListed:
+	case t == nil && len(f.tracks) == maxListed:
 		f.moreTracks = true
-	case !isKnown || hasCrop:
-		f.tracks[detection.ID] = preview.Label(detection, stages)
+		return
+	case t == nil:
+		t = &track{crops: crops}
+		f.tracks[detection.ID] = t
 	}
+	maps.Copy(t.crops, crops)
+	t.label = preview.Label(detection, t.crops)
 }
 
 func describeEvent(e tensor.ZoneEvent) string {
@@ -79,7 +86,7 @@ func describeEvent(e tensor.ZoneEvent) string {
 func (f *findings) lines() (lines []string) {
 	objects := slices.Clone(f.latest[:min(len(f.latest), maxListed)])
 	for _, id := range slices.Sorted(maps.Keys(f.tracks)) {
-		objects = append(objects, f.tracks[id])
+		objects = append(objects, f.tracks[id].label)
 	}
 	if f.moreTracks || len(f.latest) > maxListed {
 		objects = append(objects, "and more")

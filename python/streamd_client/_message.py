@@ -165,7 +165,7 @@ def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = Tr
         if is_json:
             tensors = read_tensors(meta)
         samples = [parse_sample(each) for each in meta["samples"]]
-        seq, run, names = meta["seq"], meta.get("run"), meta.get("names", [])
+        seq, run, names = meta["seq"], meta.get("run"), list(meta.get("names", []))
         text, zones = meta.get("text", ""), [parse_zone_event(each) for each in meta.get("zones", [])]
         frame = frame_size(samples)
         crops = {stage: parse_crops(stage, notes, tensors, frame) for stage, notes in meta.get("crops", {}).items()}

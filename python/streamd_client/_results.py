@@ -55,7 +55,9 @@ class Detection:
     def mask(self) -> NDArray[np.bool_] | None:
         """[height, width] of the frame, decoded when it is first asked for."""
         runs = self.tensors.get("masks")
-        return None if runs is None or runs.ndim != 1 else decode_masks([runs], *self._frame)[0]
+        if runs is None or runs.ndim != 1 or runs.dtype != np.int32:  # a model's own are in tensors
+            return None
+        return decode_masks([runs], *self._frame).squeeze(0)
 
 
 def list_detections(tensors: Mapping[str, Array], names: Sequence[str], frame: Size) -> list[Detection]:
@@ -184,5 +186,5 @@ def parse_crops(stage: str, notes: dict[str, Any], tensors: Mapping[str, Array],
     rows = own.pop("rows")
     if rows.dtype != np.int32 or rows.ndim != 1 or not ((rows >= 0) & (rows < len(tensors["boxes"]))).all():
         raise MessageError(f"the crops named {stage[:60]!r} are of boxes that the message lacks")
-    names, text = list(notes.get("names", [])), list(notes.get("text", []))
+    names, text = [list(each) for each in notes.get("names", [])], list(notes.get("text", []))
     return Crops(stage, rows, own, names, text, notes.get("layout"), notes.get("color"), frame)
