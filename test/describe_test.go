@@ -76,7 +76,9 @@ func TestTheSchemaAgreesWithCheck(t *testing.T) {
 	judge := func(text string, valid bool) {
 		var value any
 		must(t, yaml.Unmarshal([]byte(text), &value))
-		_, loadErr := config.Load(configFile(t, text))
+		path := configFile(t, text)
+		writeNamedModels(t, filepath.Dir(path), text)
+		_, loadErr := config.Load(path)
 		if schemaErr := schema.Validate(value); (loadErr == nil) != valid || (schemaErr == nil) != valid {
 			t.Errorf("of\n%s\ncheck says %v, and the schema %v", text, loadErr, schemaErr)
 		}

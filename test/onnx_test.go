@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/streamd-io/streamd/tensor"
@@ -21,6 +23,19 @@ func oneBox(width float32) testmodel.Model {
 	m := testmodel.Constant(tensor.Of(reply, 1, 6, 8), tensor.Uint8, testmodel.Batch, 48, 64, 3)
 	m.Metadata = map[string]string{"names": "{0: 'cat', 1: 'dog'}"}
 	return m
+}
+
+// writeNamedModels gives a config from the manual its models, as files that leave every size open.
+func writeNamedModels(t *testing.T, folder, config string) {
+	rank := 4
+	if strings.Contains(config, "clip:") {
+		rank = 5
+	}
+	m := testmodel.Means(tensor.Float32, slices.Repeat([]int{testmodel.Any}, rank)...)
+	m.Metadata = map[string]string{"names": "{0: 'person', 1: 'bicycle', 2: 'car'}"}
+	for _, name := range regexp.MustCompile(`[\w-]+\.onnx`).FindAllString(config, -1) {
+		m.Write(t, folder, name)
+	}
 }
 
 func TestAModelInTheDaemonExportsTheSameBytesEachTime(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"sync"
 
 	"github.com/streamd-io/streamd/internal/plan"
@@ -113,7 +112,7 @@ func (r *Runtime) hold(m plan.Model, users int) (*session, error) {
 		if s, err = r.open(m, users); err != nil {
 			return nil, err
 		}
-		debug.FreeOSMemory() // of the file's content
+		returnMemory()
 		if r.sessions == nil {
 			r.sessions = map[key]*session{}
 		}
@@ -130,6 +129,7 @@ func (r *Runtime) release(s *session) {
 	if s.holders == 0 {
 		delete(r.sessions, s.key)
 		_ = s.native.Destroy() // it cannot fail
+		returnMemory()
 	}
 }
 
