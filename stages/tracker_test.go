@@ -151,7 +151,7 @@ func TestATrackIsKeptForATimeAndItsIDNeverComesAgain(t *testing.T) {
 	for _, fps := range []int{2, 30} {
 		s := newScene(t, "tracker: {keep: 2s}", fps)
 		s.show(person(100, 500))
-		for range 2*fps - 1 {
+		for range 2 * fps {
 			s.show()
 		}
 		wantIDs(t, s.show(person(100, 500)), 1)

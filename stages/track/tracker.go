@@ -101,7 +101,9 @@ func (t *Tracker) Update(boxes []plan.Box, step Step) []int64 {
 			ids[seen.place] = t.confirm(each)
 		}
 	}
-	t.tracks = slices.DeleteFunc(t.tracks, func(each *track) bool { return each.id == 0 && each.misses > maxEarlyMisses })
+	t.tracks = slices.DeleteFunc(t.tracks, func(each *track) bool {
+		return each.misses > 0 && each.unseen > t.Keep || each.id == 0 && each.misses > maxEarlyMisses
+	})
 	t.start(boxes, ids, isFirst)
 	return ids
 }
@@ -133,8 +135,9 @@ func (t *Tracker) advance(step Step) {
 		each.course.predict(passed.Seconds())
 		each.turned.predict(passed.Seconds())
 	}
+	lastStep := min(step.Moving, t.Keep/2) // the object may have been back for all of that
 	t.tracks = slices.DeleteFunc(t.tracks, func(each *track) bool {
-		return each.misses > 0 && (each.unseen > t.Keep || each.course.isOutside(step.Frame))
+		return each.misses > 0 && (each.unseen-lastStep > t.Keep || each.course.isOutside(step.Frame))
 	})
 }
 
