@@ -272,7 +272,7 @@ func TestCheckWarnsOfWhatCannotWork(t *testing.T) {
 	for list, want := range map[string]string{
 		"nms: boxes, tracker":                       "",
 		"nms: {format: boxes, score: 0.5}, tracker": "nms leaves no boxes under tracker's high of 0.5",
-		"nms: boxes, tracker, zones: {lines: {a: [[9, 0], [9, 900]], b: [[960, 0], [960, 1080]]}}": "zone 2 of 2 lies outside",
+		"nms: boxes, tracker, zones: {lines: {a: [[9, 0], [9, 900]], b: [[960, 0], [960, 9]]}}": "zone 2 of 2 lies outside",
 	} {
 		got := strings.Join(plantest.Bind(t, "[detect: m, "+list+"]", plantest.Format("rgb24", 640, 480), true).Advice, "")
 		if !strings.HasPrefix(got, want) || want == "" && got != "" {

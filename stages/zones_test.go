@@ -57,18 +57,20 @@ func TestLines(t *testing.T) {
 		way  way
 		want string
 	}{
-		"east is left of one who faces down":  {down, way{{400, 500}, {600, 500}}, "1 crossed z left"},
-		"down is right of one who faces east": {across, way{{500, 400}, {500, 600}}, "1 crossed z right"},
-		"there and back":                      {down, way{{400, 500}, {600, 500}, {400, 500}}, "1 crossed z left, 1 crossed z right"},
-		"jitter":                              {down, jitter(400, 15, 600), "1 crossed z left"},
-		"slight jitter":                       {down, jitter(400, 2, 600), "1 crossed z left"},
-		"a touch":                             {down, jitter(400, 2, 400), ""},
-		"a start on the line":                 {down, jitter(500, 2, 600), ""},
-		"a short step over":                   {down, way{{400, 500}, {510, 500}}, "1 crossed z left"},
-		"round the end":                       {down, way{{400, 500}, {400, 750}, {600, 750}, {600, 500}}, ""},
-		"closely round the end":               {down, way{{400, 500}, {498, 705}, {502, 705}, {502, 600}, {600, 500}}, ""},
-		"round the end and through":           {down, way{{400, 750}, {600, 750}, {600, 500}, {400, 500}}, "1 crossed z right"},
-		"at the frame's bottom":               {"[[500, 0], [500, 1079]]", way{{400, 1080}, {600, 1080}}, "1 crossed z left"},
+		"east, facing down": {down, way{{400, 500}, {600, 500}}, "1 crossed z left"},
+		"down, facing east": {across, way{{500, 400}, {500, 600}}, "1 crossed z right"},
+		"there and back": {
+			down, way{{400, 500}, {600, 500}, {400, 500}}, "1 crossed z left, 1 crossed z right",
+		},
+		"jitter":              {down, jitter(400, 15, 600), "1 crossed z left"},
+		"slight jitter":       {down, jitter(400, 2, 600), "1 crossed z left"},
+		"a touch":             {down, jitter(400, 2, 400), ""},
+		"a start on the line": {down, jitter(500, 2, 600), ""},
+		"a short step over":   {down, way{{400, 500}, {510, 500}}, "1 crossed z left"},
+		"round the end":       {down, way{{400, 500}, {400, 750}, {600, 750}, {600, 500}}, ""},
+		"closely round it":    {down, way{{400, 500}, {498, 705}, {502, 705}, {502, 600}, {600, 500}}, ""},
+		"round and through":   {down, way{{400, 750}, {600, 750}, {600, 500}, {400, 500}}, "1 crossed z right"},
+		"on the bottom":       {"[[500, 0], [500, 1079]]", way{{400, 1080}, {600, 1080}}, "1 crossed z left"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "tracker, zones: {lines: {z: "+c.line+"}}", 10)
@@ -89,13 +91,13 @@ func TestAreas(t *testing.T) {
 		want   string
 		inside int
 	}{
-		"through":            {tillStage, way{{405, 500}, {1005, 500}}, "1 entered z, 1 left z 4.0", 0},
-		"born inside":        {tillStage, way{{700, 500}}, "1 entered z", 1},
-		"jitter":             {tillStage, jitter(400, 15, 600), "1 entered z", 1},
-		"a touch":            {tillStage, jitter(400, 2, 400), "", 0},
-		"on the bottom":      {tillStage, way{{405, 1080}, {700, 1080}, {700, 1000}, {700, 1080}}, "1 entered z", 1},
-		"concave":            {cup, way{{405, 500}, {1005, 500}}, "1 entered z, 1 left z 1.0, 1 entered z, 1 left z 1.0", 0},
-		"level with corners": {cup, way{{300, 600}, {400, 600}, {400, 300}, {300, 300}}, "", 0},
+		"through":       {tillStage, way{{405, 500}, {1005, 500}}, "1 entered z, 1 left z 4.0", 0},
+		"born inside":   {tillStage, way{{700, 500}}, "1 entered z", 1},
+		"jitter":        {tillStage, jitter(400, 15, 600), "1 entered z", 1},
+		"a touch":       {tillStage, jitter(400, 2, 400), "", 0},
+		"on the bottom": {tillStage, way{{405, 1080}, {700, 1080}, {700, 1000}, {700, 1080}}, "1 entered z", 1},
+		"concave":       {cup, way{{405, 500}, {1005, 500}}, "1 entered z, 1 left z 1.0, 1 entered z, 1 left z 1.0", 0},
+		"by corners":    {cup, way{{300, 600}, {400, 600}, {400, 300}, {300, 300}}, "", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, c.stages, 10)

@@ -1,7 +1,7 @@
 """Makes detections from motmetrics' ground truth, and scores a tracker on them beside ByteTrack of `trackers`.
 
-    tracking.py make FOLDER SEEDS   writes a case for each sequence, frame rate, level of noise and seed
-    tracking.py score FOLDER        reads the tracks that have been put beside each, and prints the scores
+tracking.py make FOLDER SEEDS   writes a case for each sequence, frame rate, level of noise and seed
+tracking.py score FOLDER        reads the tracks that have been put beside each, and prints the scores
 """
 
 import itertools
