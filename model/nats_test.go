@@ -149,7 +149,8 @@ func TestADaemonThatStartsWaitsForAWorkerThatAnotherKeepsBusy(t *testing.T) {
 		<-requests // once to show that it has begun, and once to end
 		<-requests
 	})
-	first, second := s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute}), s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute})
+	first := s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute})
+	second := s.daemon()(plan.Model{Subject: "m", Timeout: time.Minute})
 	var calling sync.WaitGroup
 	calling.Go(func() { s.mustInfer(first) })
 	requests <- struct{}{}
@@ -169,7 +170,8 @@ func TestACallerThatGaveUpWaitingKeepsItsPlace(t *testing.T) {
 	s := newSite(t)
 	s.serve(1, func(*client.Message) { time.Sleep(100 * time.Millisecond) }) // the model's own time
 	open := s.daemon()
-	served, starved := open(plan.Model{Subject: "m", Timeout: time.Minute}), open(plan.Model{Subject: "m", Timeout: time.Minute})
+	served := open(plan.Model{Subject: "m", Timeout: time.Minute})
+	starved := open(plan.Model{Subject: "m", Timeout: time.Minute})
 	s.mustInfer(served)
 	held := served.Reserve(t.Context())
 	ended, cancel := context.WithCancel(t.Context())
@@ -216,7 +218,8 @@ func TestAHungWorkerGetsNothingMore(t *testing.T) {
 	})
 	s.serve(2, idle)
 	open := s.daemon()
-	patient, hasty := open(plan.Model{Subject: "m", Timeout: time.Minute}), open(plan.Model{Subject: "m", Timeout: 300 * time.Millisecond})
+	patient := open(plan.Model{Subject: "m", Timeout: time.Minute})
+	hasty := open(plan.Model{Subject: "m", Timeout: 300 * time.Millisecond})
 	testnats.Eventually(t, "the first has worked", func() bool { return s.mustInfer(patient) == 1 })
 	hangs.Store(true)
 	testnats.Eventually(t, "a request has been lost to it", func() bool {

@@ -23,7 +23,8 @@ import (
 )
 
 // shopStages follow a walker, who crosses the door and leaves the till every 16 frames of 64×48.
-const shopStages = `detect: {subject: m, timeout: 1m}, nms: {format: boxes, names: [person], encoding: %s}, tracker,
+const shopStages = `detect: {subject: m, timeout: 1m}, nms: {format: boxes, names: [person], encoding: %s},
+  tracker: {keep: 1m},
   each_box: {as: kind, when: new_track, pipeline: [resize: {width: 8, height: 8},
     detect: {subject: kinds, timeout: 1m}, classify: {names: [guest, staff]}]},
   each_box: {as: badge, pipeline: [resize: {width: 8, height: 8}, detect: {subject: badges, timeout: 1m}]},
