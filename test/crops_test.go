@@ -74,7 +74,8 @@ func checkCrops(t *testing.T, top, source, keys string, frames int) string {
 	list := fmt.Sprintf("each: [%s, %s, each_box: {pipeline: [%s]}, each_box: {as: file, pipeline: jpeg}]",
 		color, "detect: {subject: two, in_flight: 64}, nms: boxes", inner)
 	for i, rectangle := range theirRectangles {
-		list += fmt.Sprintf(", image%d: [%s, crop: %s, %s], jpeg%[1]d: [%[2]s, crop: %[3]s, jpeg]", i, color, rectangle, inner)
+		const alone = ", image%d: [%s, crop: %s, %s], jpeg%[1]d: [%[2]s, crop: %[3]s, jpeg]"
+		list += fmt.Sprintf(alone, i, color, rectangle, inner)
 	}
 	const text = "nats: {url: %q}\n%s\nstreams: {s: {source: %q, outputs: {%s}, %s}}"
 	out := t.TempDir()
@@ -93,7 +94,8 @@ func checkCrops(t *testing.T, top, source, keys string, frames int) string {
 	}
 	wantValues(t, each[0], "crop.rows", int32(0), 1)
 	picture, err := jpeg.DecodeConfig(bytes.NewReader(each[0].Tensors["file.jpeg"].Data))
-	if notes := each[0].Crops["crop"]; err != nil || picture.Width != 22 || picture.Height != 35 || notes.Layout != "nchw" {
+	notes := each[0].Crops["crop"]
+	if err != nil || picture.Width != 22 || picture.Height != 35 || notes.Layout != "nchw" {
 		t.Errorf("got %+v and %+v (%v)", picture, notes, err)
 	}
 	return p.text()
@@ -140,6 +142,37 @@ func TestCropsGoToModelsOfEveryKind(t *testing.T) {
 		if got := fmt.Sprint(m.Crops["said"].Text, m.Crops["part"].Names); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestMasksWithinCropsAreCountedByCropAndByBox(t *testing.T) {
+	url := withTwoBoxes(t)
+	serve(t, url, "segment", func(request *client.Message) (outputs, error) {
+		n := len(request.Samples)
+		found := slices.Concat([]float32{8, 24, 16, 16, 16, 16, 32, 32, 0.9, 0.8}, slices.Repeat([]float32{1}, 2*32))
+		return outputs{
+			"output0": tensor.Of(slices.Repeat(found, n), n, 4+1+32, 2),
+			"output1": tensor.Of(slices.Repeat([]float32{1}, n*32*8*8), n, 32, 8, 8),
+		}, nil
+	})
+	const inner = "[resize: {width: 32, height: 32}, detect: segment, nms: yolov8_seg]"
+	keys := "pipeline: [" + findTwo + ", each_box: {pipeline: " + inner + "}, tracker]"
+	m := messagesIn(t, export(t, detecting(t, url, 3, "", keys)), "s", 3)[2]
+	wantValues(t, m, "crop.boxes.lengths", int32(2), 2)
+	byBox := rows.Split(m.Tensors, "crop.masks.box_lengths")
+	for i, crop := range rows.Split(m.Tensors, "crop.masks") {
+		runs, _ := tensor.Values[int32](crop)
+		lengths, _ := tensor.Values[int32](byBox[i])
+		pixels := int32(0)
+		for _, run := range runs[:lengths[0]] {
+			pixels += run
+		}
+		if int(lengths[0]+lengths[1]) != len(runs) || lengths[0] < 3 || pixels != 64*48 {
+			t.Errorf("crop %d has the runs %v, of which its boxes have %v", i, runs, lengths)
+		}
+	}
+	if len(byBox) != 2 {
+		t.Errorf("%d crops have masks", len(byBox))
 	}
 }
 

@@ -32,6 +32,9 @@ func newCropPasses(o *Output, inner *stages.Pipeline) *cropPasses {
 	if models := inner.Models(); transport == settings.Shared && len(models) > 0 && models[0].Subject != "" {
 		shared = &o.SharedMemory
 	}
+	if shared != nil && o.Pipeline.Models()[0].Subject == "" {
+		_ = shared.Prepare(nil) // the frames have no pool that would clear away dead daemons' files
+	}
 	pool := sink.NewPool(o.Executor, shared, o.log)
 	o.closers = append(o.closers, pool.Close)
 	return &cropPasses{Output: o, pool: pool, links: map[int][]plan.Link{}, job: &plan.Job{}}
