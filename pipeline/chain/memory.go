@@ -17,7 +17,7 @@ func (b *Builder) newPool(
 ) *sink.Pool {
 	goesToFiles := b.options.Export && pipeline.EndsInImage()
 	models := pipeline.Models()
-	staysInDaemon := len(models) > 0 && models[0].Subject == ""
+	staysInDaemon := len(models) > 0 && models[0].Subject == "" || pipeline.Encoder() != nil
 	if transport != settings.Shared || goesToFiles || staysInDaemon {
 		return sink.NewPool(b.options.Executor, nil, log)
 	}
