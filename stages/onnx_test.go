@@ -58,7 +58,8 @@ func TestAModelThatDoesNotFitNamesTheStageToChange(t *testing.T) {
 		{[]int{1, 6, 8, 3}, 0, small + "MODEL, nms: yolov8", "nms format yolov8 expects"},
 		{[]int{n, 6, 9, 3}, 0, "detect: m, nms: yolov8, each_box: {pipeline: [" + small + "MODEL]}", "change resize"},
 	} {
-		if got := mistakeWith(t, testmodel.Means(tensor.Uint8, c.shape...), c.list, c.frames); !strings.Contains(got, c.want) {
+		got := mistakeWith(t, testmodel.Means(tensor.Uint8, c.shape...), c.list, c.frames)
+		if !strings.Contains(got, c.want) {
 			t.Errorf("%v in [%s]: got %s, want %s", c.shape, c.list, got, c.want)
 		}
 	}

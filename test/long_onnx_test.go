@@ -13,7 +13,8 @@ func TestLongYOLOXInTheDaemonMatchesONNXRuntimeAndNumPy(t *testing.T) {
 		t.Skip("set STREAMD_TEST_YOLOX to yolox_nano.onnx, and STREAMD_TEST_VIDEO to a clip of people")
 	}
 	out := export(t, configFilef(t, `pipelines:
-  tensor: [yuv_to_rgb: {order: bgr}, letterbox: {width: 416, height: 416, center: false}, to_dtype: float32, layout: nchw]
+  tensor: [yuv_to_rgb: {order: bgr}, letterbox: {width: 416, height: 416, center: false},
+           to_dtype: float32, layout: nchw]
 streams:
   s:
     source: %q

@@ -25,7 +25,7 @@ func oneBox(width float32) testmodel.Model {
 	return m
 }
 
-// writeNamedModels gives a config from the manual its models, as files that leave every size open.
+// writeNamedModels gives a config from the manual its models, which leave every size open, and their names.
 func writeNamedModels(t *testing.T, folder, config string) {
 	rank := 4
 	if strings.Contains(config, "clip:") {
@@ -35,6 +35,9 @@ func writeNamedModels(t *testing.T, folder, config string) {
 	m.Metadata = map[string]string{"names": "{0: 'person', 1: 'bicycle', 2: 'car'}"}
 	for _, name := range regexp.MustCompile(`[\w-]+\.onnx`).FindAllString(config, -1) {
 		m.Write(t, folder, name)
+	}
+	for _, name := range regexp.MustCompile(`[\w-]+\.names`).FindAllString(config, -1) {
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte("person\nbicycle\ncar\n"), 0o600))
 	}
 }
 

@@ -34,7 +34,8 @@ func (c *Config) checkModels() {
 			if output.Clip != nil {
 				this.frames = output.Clip.Frames
 			}
-			if this.pipeline != nil && !checked[this] {
+			isReported := this.pipeline == nil || output.Clip != nil && this.frames == 0
+			if !isReported && !checked[this] {
 				checked[this] = true
 				this.pipeline.CheckFrames(this.frames)
 			}

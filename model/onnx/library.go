@@ -49,7 +49,7 @@ func (s *session) connect(content []byte, provider string, gpu int) error {
 	if err != nil {
 		return err
 	}
-	defer options.Destroy()
+	defer destroy(options)
 	err = errors.Join(
 		options.SetIntraOpNumThreads(s.threads),
 		options.SetLogSeverityLevel(ort.LoggingLevelFatal), // errors are returned too
@@ -85,7 +85,7 @@ func addProvider(options *ort.SessionOptions, provider string, gpu int) error {
 		if err != nil {
 			return err
 		}
-		defer keys.Destroy()
+		defer destroy(keys)
 		if err := keys.Update(device); err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func addProvider(options *ort.SessionOptions, provider string, gpu int) error {
 		if err != nil {
 			return err
 		}
-		defer keys.Destroy()
+		defer destroy(keys)
 		if err := keys.Update(device); err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func (s *session) capacity(input tensor.Tensor) (rows int, joins bool) {
 	return min(max(budget/values, 1), maxBatchRows), true
 }
 
-// answer returns a reply to each of some inputs, whose rows are alike. There are several only if one run holds them all.
+// answer returns a reply to each input. There are several only if their rows are alike and one run holds them all.
 func (s *session) answer(ctx context.Context, inputs []tensor.Tensor) (replies []model.Reply, err error) {
 	if input := inputs[0]; input.DType != s.file.Input.Type.DType() || !s.file.Input.Fits(input.Shape) {
 		return nil, fmt.Errorf("the model takes %s, and gets %s%s", s.file.Input, input.DType, plan.ShapeText(input.Shape))

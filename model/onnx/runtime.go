@@ -128,7 +128,7 @@ func (r *Runtime) release(s *session) {
 	s.holders--
 	if s.holders == 0 {
 		delete(r.sessions, s.key)
-		_ = s.native.Destroy() // it cannot fail
+		destroy(s.native)
 		returnMemory()
 	}
 }

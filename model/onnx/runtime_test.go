@@ -216,7 +216,8 @@ func TestASessionIsSharedAndFreedWithItsLastUser(t *testing.T) {
 
 func TestAFrameAllocatesNeitherItsInputNorItsOutput(t *testing.T) {
 	const size, frames = 1 << 20, 40
-	m := open(t, keysOf(t, testmodel.Constant(tensor.Of(make([]float32, size/4), 1, size/4), tensor.Uint8, 1, 1, 1024, 1024)))
+	output := tensor.Of(make([]float32, size/4), 1, size/4)
+	m := open(t, keysOf(t, testmodel.Constant(output, tensor.Uint8, 1, 1, 1024, 1024)))
 	request := requestOf(t, flat(1024, 1))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

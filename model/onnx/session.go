@@ -142,7 +142,7 @@ func (s *session) runInto(input tensor.Tensor, shapes [][]int) (outputs []tensor
 }
 
 // destroy also takes the nil pointer that the binding leaves in place of an output that it could not make.
-func destroy(value ort.Value) {
+func destroy(value interface{ Destroy() error }) {
 	if value != nil && !reflect.ValueOf(value).IsNil() {
 		_ = value.Destroy() // it cannot fail
 	}
