@@ -37,7 +37,7 @@ func writeNamedModels(t *testing.T, folder, config string) {
 		m.Write(t, folder, name)
 	}
 	for _, name := range regexp.MustCompile(`[\w-]+\.names`).FindAllString(config, -1) {
-		must(t, os.WriteFile(filepath.Join(folder, name), []byte("person\nbicycle\ncar\n"), 0o600))
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte("a\nb\nc\nd\ne\n"), 0o600))
 	}
 }
 
