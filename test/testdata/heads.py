@@ -30,7 +30,7 @@ YOLOS = {
 
 
 def calibrate(model: torch.nn.Module, image: torch.Tensor) -> None:
-    """Takes each batch norm's statistics from a picture. Without that, random weights leave no trace of the input."""
+    """Takes each batch norm's statistics from pictures. Without that, random weights leave no trace of them."""
     model.eval()
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
@@ -60,14 +60,22 @@ class Queries(torch.nn.Module):
         return outputs.logits, outputs.pred_boxes
 
 
+def tested_frames(video: str) -> torch.Tensor:
+    """On frames that they were not calibrated with, the models' scores tie at 1, and ties have no defined order."""
+    capture = cv2.VideoCapture(video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    second = round(capture.get(cv2.CAP_PROP_FPS))
+    frames = [capture.read()[1] for _ in range(2 * second + 1)][::second]
+    boxed = np.stack([ultralytics.data.augment.LetterBox((HEIGHT, WIDTH))(image=frame) for frame in frames])
+    return torch.tensor(boxed[..., ::-1].transpose(0, 3, 1, 2) / np.float32(255)).contiguous()
+
+
 @torch.no_grad()
 def build(video: str, folder: str) -> None:
-    _, frame = cv2.VideoCapture(video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1]).read()
-    boxed = ultralytics.data.augment.LetterBox((HEIGHT, WIDTH))(image=frame)
-    image = torch.tensor(boxed[..., ::-1].transpose(2, 0, 1)[None] / np.float32(255))
+    image = tested_frames(video)
 
     def write(model: torch.nn.Module, name: str, outputs: list[str]) -> None:
-        torch.onnx.export(model, image, f"{folder}/{name}.onnx", output_names=outputs, opset_version=17, dynamo=False)
+        path = f"{folder}/{name}.onnx"
+        torch.onnx.export(model, image[:1], path, output_names=outputs, opset_version=17, dynamo=False)
 
     torch.manual_seed(0)
     for name, config in YOLOS.items():
