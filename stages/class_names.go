@@ -74,6 +74,15 @@ func (s *naming) readNames(node strict.Node, most int) bool {
 	return bad < 0
 }
 
+// expectedClasses is for an error about a reply that has another number of them.
+func (s *naming) expectedClasses() string {
+	text := fmt.Sprintf("C=%d, the number of names", len(s.Names))
+	if slices.Equal(s.Names, s.modelClasses) {
+		text += " in the model's metadata"
+	}
+	return text
+}
+
 func isBadName(name string) bool {
 	return name == "" || len(name) > maxNameBytes || strings.ContainsAny(name, "\x00\ufffd")
 }

@@ -59,7 +59,7 @@ func (s *classify) read(r reply) (values []float32, classes int, err error) {
 	case !isScores(t):
 		expected += `, or one named "logits" among several`
 	case s.Names != nil && t.Shape[1] != len(s.Names):
-		expected += fmt.Sprintf(" with C=%d, the number of names", len(s.Names))
+		expected += " with " + s.expectedClasses()
 	case t.Shape[1] < s.Top:
 		expected += fmt.Sprintf(" with C at least %d, which is top", s.Top)
 	case t.Shape[1] >= tooManyCandidates:

@@ -88,7 +88,7 @@ func (s *nms) pick(c *candidates, executor plan.Executor) ([][]plan.Box, error) 
 	}
 	rows, err := formats[s.Format].pick(c, executor)
 	for _, boxes := range rows {
-		if len(boxes) > 0 && c.probabilities && isImprobable(boxes[0].Score) {
+		if len(boxes) > 0 && c.probabilities && isImprobable(boxes[0].Score) && !c.hasSignedScores() {
 			return nil, s.refuse(c.reply, scoreFault(boxes[0].Score))
 		}
 	}

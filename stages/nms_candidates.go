@@ -60,7 +60,7 @@ func (s *nms) read(tensors map[string]tensor.Tensor, image plan.Image, rows int)
 		return nil, s.refuse(c.reply, fault{expected: limits})
 	}
 	if s.Names != nil && c.classes != 0 && c.classes != len(s.Names) {
-		expected := fmt.Sprintf("C=%d, the number of names", len(s.Names))
+		expected := s.expectedClasses()
 		if c.classes == 91 && slices.Equal(s.Names, coco) {
 			expected += " (for C=91, write names: coco91)"
 		}

@@ -10,8 +10,10 @@ import (
 // fault is why a reply is not of a format: what the format expects beyond its shapes, and what was found instead.
 type fault struct{ expected, found string }
 
+const probableScores = "scores from 0 to 1"
+
 func scoreFault(score float32) fault {
-	return fault{"scores from 0 to 1", fmt.Sprintf("a score of %.4g", score)}
+	return fault{probableScores, fmt.Sprintf("a score of %.4g", score)}
 }
 
 // isImprobable leaves room for a quantised model's rounding. NaN and infinity only drop their candidates.
@@ -23,7 +25,7 @@ func (c *candidates) judge(signs []sign, thorough bool) *fault {
 		return nil
 	}
 	for row := 0; row < c.Rows && c.probabilities; row++ {
-		if score, found := c.improbableScore(row, thorough); found {
+		if score, found := c.improbableScore(row, thorough); found && !c.hasSignedScores() {
 			return new(scoreFault(score))
 		}
 	}
@@ -33,6 +35,21 @@ func (c *candidates) judge(signs []sign, thorough bool) *fault {
 		}
 	}
 	return nil
+}
+
+// hasSignedScores reports whether the scores are logits, or have -1 for a candidate that is not to count.
+// Other formats put their further values last, so they never make the first class's score negative.
+// With objectness such scores mean nothing, since two negative ones would give a high product.
+func (c *candidates) hasSignedScores() bool {
+	if c.Objectness || c.Count <= c.ScoreCount { // its axes may be the other way round
+		return false
+	}
+	for at := range c.Rows * c.Count {
+		if score := c.Scores.At(at/c.Count, at%c.Count, 0); score < 0 && isImprobable(score) {
+			return true
+		}
+	}
+	return false
 }
 
 // isBlank reports whether a candidate only fills the reply up.

@@ -11,6 +11,7 @@ import (
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/plantest"
+	"github.com/streamd-io/streamd/test/testmodel"
 )
 
 const (
@@ -117,6 +118,7 @@ func TestShapesAloneSuggestAFormat(t *testing.T) {
 		{"format: yolov8, names: coco", "has [1,24,8400]\n", [][]int{{1, 24, 8400}}},
 		{"format: yolov8, names: [person]", "like format yolov8_pose", [][]int{{1, 56, 8400}}},
 		{"format: yolov8, names: [ship, plane]", "like format yolov8_obb", [][]int{{1, 7, 8400}}},
+		{"format: yolov5, names: coco", "like format yolov8_obb", [][]int{{1, 85, 8400}}},
 		{"format: yolov8_obb, names: coco", "like format yolov8\n", [][]int{{1, 84, 8400}}},
 		{"format: yolov8", "like format yolov8_seg", [][]int{{1, 116, 8400}, {1, 32, 160, 160}}},
 		{"format: yolov8", "like format yolox", [][]int{{1, 8400, 85}}},
@@ -140,6 +142,20 @@ func TestShapesAloneSuggestAFormat(t *testing.T) {
 	}
 }
 
+func TestAModelsOwnNamesRuleFormatsOut(t *testing.T) {
+	for values, want := range map[int]string{
+		5:  "names in the model's metadata, and the reply has [1,300,5]; it looks like format rtdetr\n",
+		57: "has [1,300,57]\n", // boxes that the model has picked, with keypoints
+	} {
+		model := testmodel.Constant(tensor.Of(make([]float32, 300*values), 1, 300, values), tensor.Uint8, 1, 100, 100, 3)
+		model.Metadata = map[string]string{"names": "{0: 'person'}"}
+		got := mistakeWith(t, model, square+", MODEL, nms: yolov8", 0)
+		if !strings.Contains(got+"\n", want) {
+			t.Errorf("with %d values: %s", values, got)
+		}
+	}
+}
+
 func TestScoresAndUnitsAreJudged(t *testing.T) {
 	one := func(values ...float32) reply { return reply{"a": inColumns(1, values)} }
 	noise := slices.Repeat([][]float32{{0.01, 0.01, 0.01, 0.01, 0.01}}, 50)
@@ -148,6 +164,7 @@ func TestScoresAndUnitsAreJudged(t *testing.T) {
 		reply
 	}{
 		{"", "with scores from 0 to 1", one(50, 50, 9, 9, 348)},
+		{"", "give score a value outside 0 to 1", one(50, 50, 9, 9, 348)},
 		{", classes: [0]", "with a score of -3", one(50, 50, 9, 9, 0.5, -3)},
 		{", score: 50", "", one(50, 50, 9, 9, 348)},
 		{", score: -1", "", one(50, 50, 9, 9, 2.5, -3)},
@@ -169,6 +186,28 @@ func TestScoresAndUnitsAreJudged(t *testing.T) {
 	pipeline, it := itemOf(t, 200, 100, square, "nms: yolov8", reply{"a": inColumns(1, candidates...)})
 	if err := pipeline.Later[1].Later.(stages.Processor).Start(reference{})(it); err == nil || it.Boxes != nil {
 		t.Errorf("it gives %v", it.Boxes)
+	}
+}
+
+func TestUnusualButSoundRepliesAreRead(t *testing.T) {
+	after := func(first []float32, count int, rest ...float32) [][]float32 {
+		return append([][]float32{first}, slices.Repeat([][]float32{rest}, count)...)
+	}
+	for what, c := range map[string]struct {
+		keys   string
+		output tensor.Tensor
+	}{
+		"logits": {"yolov8, score: 0", inColumns(1, after([]float32{50, 50, 9, 9, 3.5, -8}, 99, 9, 9, 9, 9, -9, -7)...)},
+
+		"padded": {"end_to_end", inRows(1, after([]float32{9, 9, 50, 50, 0.9, 2}, 99, -1, -1, -1, -1, -1, -1)...)},
+		"masked": {"end_to_end", inRows(1, after([]float32{9, 9, 50, 50, 0.9, 2}, 99, 5, 5, 20, 20, -1, 7)...)},
+		// In float16 a lone class scores exactly 1, and the anchors of a fourth grid are larger than the picture.
+		"one class": {"yolov5", inRows(1, after([]float32{30, 30, 50, 50, 0.9, 1}, 1999, 90, 90, 140, 120, 0, 1)...)},
+	} {
+		found, err := find(t, square, "format: "+c.keys, reply{"a": c.output})
+		if err != nil || strings.Count(found, "[") != 1 {
+			t.Errorf("%s gives %q (%v)", what, found, err)
+		}
 	}
 }
 

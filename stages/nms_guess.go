@@ -27,6 +27,8 @@ func (s *nms) refuse(r reply, why fault) error {
 	}
 	if likely := s.likely(r); likely != "" {
 		text += "; it looks like " + likely
+	} else if why.expected == probableScores {
+		text += "; if its scores have another range, give score a value outside 0 to 1"
 	}
 	return errors.New(text)
 }
@@ -60,8 +62,8 @@ func guessesBeside(own guess, hasValues bool) []guess {
 		guesses = append(guesses, swapped)
 	}
 	guesses = append(guesses, []guess{
-		{format: "rtdetr"}, {format: "yolov5"}, {format: "detr"}, {format: "boxes"}, swapped,
-		{format: "yolov8_obb"}, {format: "yolov8_seg", headOnly: true},
+		{format: "rtdetr"}, {format: "yolov5"}, {format: "detr"}, {format: "boxes"}, {format: "yolov8_obb"},
+		swapped, {format: "yolov8_seg", headOnly: true},
 	}...)
 	const mostKeypoints = 150
 	for keypoints := 1; keypoints <= mostKeypoints; keypoints++ { // with too few, some are taken for scores
@@ -112,10 +114,13 @@ func (s *nms) rate(c *candidates, g guess) (points int) {
 	if !read(c) || c.ScoreCount < 1 || c.isTooLarge() {
 		return 0
 	}
+	if len(s.modelClasses) > 0 && c.classes != 0 && c.classes != len(s.modelClasses) { // a model knows its own classes
+		return 0
+	}
 	isPeople := g.keypoints == cocoKeypoints && g.format == "yolov8_pose" && c.classes == 1
 	hasUsualCount := c.Count == cells(c.image) || c.Objectness && c.Count == 3*cells(c.image)
 	if c.IoU == suppressNothing { // its candidates are queries
-		hasUsualCount = c.Count > c.ScoreCount && c.Count <= 1000
+		hasUsualCount = c.Count > c.ScoreCount && c.Count <= mostQueries
 	}
 	for _, hint := range []struct {
 		holds  bool

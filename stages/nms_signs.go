@@ -62,7 +62,7 @@ var classForScore = sign{
 	marks: func(c *candidates, row, i int) bool {
 		box, last := c.box(row, i), c.Scores.At(row, i, 0)
 		isClass := last == 0 || last == 1 && c.Count >= 100
-		return c.ScoreCount == 1 && !c.isOnGrids(c.Count) && isClass && box[2] > box[0] && box[3] > box[1]
+		return c.ScoreCount == 1 && c.Count <= mostQueries && isClass && box[2] > box[0] && box[3] > box[1]
 	},
 }
 
@@ -77,8 +77,12 @@ var scoresForKeypoints = sign{
 	},
 }
 
-// manyQueries are enough for most of them to find nothing.
-const manyQueries = 50
+const (
+	// manyQueries are enough for most of them to find nothing.
+	manyQueries = 50
+	// mostQueries are as many as a model gives that has picked its own boxes.
+	mostQueries = 1000
+)
 
 // tally counts a row's queries whose best logit is the last, and those that have no positive one.
 func (c *candidates) tally(row int) (last, negative int) {
