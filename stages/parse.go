@@ -63,12 +63,26 @@ func presetText(name string) string { return "[" + strings.Join(presets[name], "
 // Mistakes are recorded in the node's document, and then the result is nil.
 // The list may use the named pipelines.
 func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
+	pipeline, compiled := parse(list, named)
+	if pipeline == nil || !pipeline.checkModel(compiled) {
+		return nil
+	}
+	return pipeline
+}
+
+// ParsePart is Parse for a named pipeline, which is only for use in others. They may yet prepare its model's image.
+func ParsePart(list strict.Node, named map[string]*Pipeline) *Pipeline {
+	pipeline, _ := parse(list, named)
+	return pipeline
+}
+
+func parse(list strict.Node, named map[string]*Pipeline) (*Pipeline, *compiler) {
 	pipeline, ok := &Pipeline{}, true
 	if list.Exists() {
 		pipeline.written, ok = parseList(list, named)
 	}
 	if !ok || !checkOrder(pipeline.written) || !checkRepeats(pipeline.written) {
-		return nil
+		return nil, nil
 	}
 	for _, next := range pipeline.written {
 		if later, isLater := next.stage.(Later); isLater {
@@ -83,16 +97,13 @@ func Parse(list strict.Node, named map[string]*Pipeline) *Pipeline {
 	compiled, refusal := pipeline.try(true)
 	if refusal != nil {
 		refusal.node.Errorf("%s: %v", strict.Own(refusal.name), refusal.cause)
-		return nil
-	}
-	if !pipeline.checkModel(compiled) {
-		return nil
+		return nil, nil
 	}
 	const workAStage = 8 // for each row
 	if list.Exists() && !list.Spend(workAStage*len(pipeline.items)*len(compiled.rows)) {
-		return nil
+		return nil, nil
 	}
-	return pipeline
+	return pipeline, compiled
 }
 
 func parseList(list strict.Node, named map[string]*Pipeline) (items []entry, ok bool) {

@@ -117,6 +117,15 @@ func TestCheckTriesTheModel(t *testing.T) {
 	check(open, "", "").exits(2, "on uint8[1,48,64,3] nhwc, the model fails", "another size")
 }
 
+func TestANamedPipelineLeavesTheImageToThoseThatUseIt(t *testing.T) {
+	check := func(before string) *process {
+		const text = "pipelines: {dogs: [onnx: %q, nms: yolov8]}\nstreams: {s: {source: a.mp4, pipeline: [%s, dogs]}}"
+		return start(t, "check", configFilef(t, text, oneBox(20).Write(t, t.TempDir(), "m.onnx"), before))
+	}
+	check("resize: {width: 64, height: 48}").exits(0, "nms: yolov8")
+	check("resize: {width: 32, height: 48}").exits(2, "config.yaml:1:", "change resize at", "config.yaml:2:")
+}
+
 func TestWithoutONNXRuntimeAllElseWorks(t *testing.T) {
 	t.Setenv("STREAMD_ONNXRUNTIME", t.TempDir()+"/missing.so")
 	stream := freePorts + fmt.Sprintf("streams: {s: {source: %q, pipeline: [%%s]}}", smallPicture)

@@ -126,7 +126,7 @@ func readPipelines(node strict.Node) *pipelines {
 	p := &pipelines{named: map[string]*stages.Pipeline{}, parsed: map[strict.Node]*stages.Pipeline{}}
 	for name, list := range node.Entries() {
 		name.CheckName()
-		p.named[name.Name()] = p.get(list)
+		p.named[name.Name()] = stages.ParsePart(list, p.named)
 	}
 	return p
 }
