@@ -54,9 +54,9 @@ func (m *cropModel) send(it, crops *item, result *stages.Crops) error {
 	}
 	m.underWay <- struct{}{}
 	outcome := make(chan error, 1)
-	it.outcome = outcome
+	it.outcome, it.hasSentCrops = outcome, true
 	go func() {
-		crops.turn = m.model.Reserve(m.lastChance)
+		crops.turn = it.backlog.reserveCrops(m.lastChance, m.model)
 		err := m.insist(crops, request)
 		<-m.underWay
 		if err == nil {

@@ -62,8 +62,9 @@ type Builder struct {
 	batching sync.WaitGroup
 
 	mutex      sync.Mutex
-	batches    map[string]*batch // that an output can still join, by fingerprint
-	isPrepared bool              // the folder of shared memory has been cleared of dead daemons' files
+	batches    map[string]*batch   // that an output can still join, by fingerprint
+	backlogs   map[string]*backlog // by the models
+	isPrepared bool                // the folder of shared memory has been cleared of dead daemons' files
 	// These are of the outputs that are being built.
 	fresh []*batch
 	needs map[*sink.Pool]*sink.Extent // of shared memory, or nil if that depends on the frame
@@ -73,7 +74,7 @@ type Builder struct {
 func NewBuilder(options Options) *Builder {
 	options.Patience = cmp.Or(options.Patience, time.Minute)
 	options.MaxHoldUp = cmp.Or(options.MaxHoldUp, time.Second)
-	return &Builder{options: options, batches: map[string]*batch{}}
+	return &Builder{options: options, batches: map[string]*batch{}, backlogs: map[string]*backlog{}}
 }
 
 // Build returns the outputs of each stream, which must all be started. With reserve it takes their shared memory
@@ -134,6 +135,7 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	o.releaseFrameUnlessIn(later)
 	if keys.Batch == nil {
 		o.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Clip, 0, log)
+		o.backlog = b.backlogOf(keys.Pipeline.Models())
 	} else {
 		o.member = b.enrol(o)
 		o.pool = sink.NewPool(o.Executor, nil, log) // for snapshots, since its images are made in the batch

@@ -42,18 +42,20 @@ type item struct {
 	err       error // why it has ended
 
 	// These are of a frame.
-	frame    Frame
-	output   *Output
-	position Position  // of the output, once it is settled
-	serial   int64     // its place among the output's items
-	queued   time.Time // in the mailbox, and then in a batch
-	job      *plan.Job // while it is in the passes
-	jobErr   error
-	isPadded bool // its buffer has the padding of its plan already
-	hasImage bool
-	clip     *clip
-	batch    *item
-	joined   chan bool // tells the batch whether its rows have been made
+	frame        Frame
+	output       *Output
+	position     Position  // of the output, once it is settled
+	serial       int64     // its place among the output's items
+	queued       time.Time // in the mailbox, and then in a batch
+	job          *plan.Job // while it is in the passes
+	jobErr       error
+	isPadded     bool // its buffer has the padding of its plan already
+	hasImage     bool
+	clip         *clip
+	backlog      *backlog // that it has queued for
+	hasSentCrops bool     // to a model
+	batch        *item
+	joined       chan bool // tells the batch whether its rows have been made
 
 	// These are of a batch.
 	parts []*item

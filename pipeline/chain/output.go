@@ -47,13 +47,16 @@ type Output struct {
 	passes  *passes
 	clips   *clips // if it makes any
 	maker   maker
-	member  *member // if it feeds a batch
+	member  *member  // if it feeds a batch
+	backlog *backlog // if its crops go to a model, unless a batch bounds its frames
 	latest  latest
 	abandon func() // ends the chain's context
 
 	offered  int64
 	admitted atomic.Uint64
 	pending  atomic.Int64 // offered, and not yet counted
+	// expectsCrops is set while the last frame to leave the chain has sent crops to a model.
+	expectsCrops atomic.Bool
 }
 
 // Offer hands a frame to the chain. It waits while an earlier frame of a file does.
@@ -93,6 +96,7 @@ func (o *Output) Start(ctx context.Context) (finish func() error) {
 	go func() {
 		defer close(drained)
 		o.carry(o.admit, func(it *item) {
+			o.expectsCrops.Store(it.hasSentCrops)
 			o.settle(it)
 			<-o.slots
 		})
@@ -139,13 +143,23 @@ func (o *Output) admit() *item {
 	case o.member != nil:
 		return o.member.apply(isLive)
 	}
-	var turn model.Turn
-	if o.model != nil && isLive {
-		turn = o.model.Reserve(o.lastChance)
+	if o.model == nil || !isLive {
+		return o.take()
 	}
+	turn, queued := o.reserve()
 	it := o.take()
-	it.turn = turn
+	it.turn, it.backlog = turn, queued
 	return it
+}
+
+// reserve waits for the turn of a camera's frame, and returns the backlog that it has queued for, if any.
+// A camera with nobody in view does not wait for the others' crops.
+func (o *Output) reserve() (model.Turn, *backlog) {
+	reserve := func() model.Turn { return o.model.Reserve(o.lastChance) }
+	if o.backlog == nil || !o.expectsCrops.Load() {
+		return reserve(), nil
+	}
+	return o.backlog.reserveFrame(o.ctx, reserve), o.backlog
 }
 
 // refuse ends the frame that waits, since the output is over.
