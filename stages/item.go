@@ -29,6 +29,7 @@ type Item struct {
 	Crops      []Crops
 	Events     []tensor.ZoneEvent
 	Zones      []Zone
+	LeftOut    LeftOut
 	// JSON asks for that encoding of the message.
 	JSON bool
 }
@@ -41,6 +42,13 @@ type Clock struct {
 	Still time.Duration
 	// Connection changes when frames may have been missed for any length of time.
 	Connection int64
+}
+
+// LeftOut counts the boxes that a stage had no room for, or could not take.
+type LeftOut struct {
+	Untracked int // by the tracker's limits
+	Surplus   int // by max_boxes
+	Unfit     int // by the crops' pipeline
 }
 
 // Crops is what a pipeline has made of some of the boxes.

@@ -1,6 +1,8 @@
 package stages
 
 import (
+	"slices"
+
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -35,6 +37,14 @@ type Branch interface{ Inner() *Pipeline }
 type ReplyChecker interface {
 	// CheckReply is given the shape of the request's rows, and their number.
 	CheckReply(outputs map[string]tensor.Tensor, image plan.Image, rows int) error
+}
+
+// MayLeaveOutBoxes reports whether any stage adds to an item's LeftOut.
+func (p *Pipeline) MayLeaveOutBoxes() bool {
+	return slices.ContainsFunc(p.Later, func(later Named) bool {
+		takes, _ := later.Signature()
+		return takes&Boxes != 0
+	})
 }
 
 // Models returns all that the pipeline runs, those of its branches too.

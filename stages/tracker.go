@@ -70,6 +70,7 @@ func (t *tracking) process(it *Item) error {
 	it.Keep(places)
 	it.Tensors["ids"] = tensor.Of(kept, len(kept))
 	it.Tracks = t.IDs()
+	it.LeftOut.Untracked = int(t.Refused - refused)
 	t.warn(step, t.Refused > refused)
 	return nil
 }

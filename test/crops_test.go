@@ -241,6 +241,27 @@ func TestANewTrackIsCroppedAgainUntilItsFrameIsPublished(t *testing.T) {
 	}
 }
 
+func TestBoxesThatAreLeftOutAreCounted(t *testing.T) {
+	url, camera := withTwoBoxes(t), startCamera(t)
+	next := listen(t, url, "streamd.detections.s")
+	daemon := startDaemon(t, `nats: {url: %q}
+http: {listen: '127.0.0.1:0'}
+streams:
+  s: {source: %q, pipeline: [%s, each_box: {as: one, max_boxes: 1, pipeline: jpeg},
+    each_box: {pipeline: [crop: {width: 999, height: 999}, jpeg]}]}
+`, url, camera.URL, findTwo)
+	const metric = `streamd_stream_boxes_left_out_total{output="",reason=%q,stream="s"}`
+	daemon.awaitMetric(fmt.Sprintf(metric, "max_boxes"), 0)
+	camera.Viewer()
+	for n := range 3 {
+		camera.Send(n, n)
+		next()
+	}
+	daemon.awaitMetric(fmt.Sprintf(metric, "max_boxes"), 3)
+	daemon.awaitMetric(fmt.Sprintf(metric, "unfit"), 6)
+	daemon.awaitMetric(fmt.Sprintf(metric, "tracker_full"), 0)
+}
+
 func TestRepliesThatDoNotSuitTheCropsAreExplained(t *testing.T) {
 	url := withTwoBoxes(t)
 	serveText(t, url, "prose", func(*client.Message) any { return "two cats" })

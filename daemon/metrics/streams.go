@@ -29,6 +29,8 @@ var (
 		"stream", "output", "reason")
 	badReplies = describe("stream_bad_replies_total",
 		"The answers of detectors that could not be used.", "stream", "output")
+	boxesLeftOut = describe("stream_boxes_left_out_total",
+		"The boxes that a limit kept from being tracked or cropped.", "stream", "output", "reason")
 	age = describe("stream_frame_age_seconds",
 		"The time from a frame's arrival to its publication.", "stream", "output")
 	linkTime = describe("stream_link_seconds",
@@ -72,6 +74,9 @@ func (s scrape) output(stream string, output *status.Output) {
 		s.counter(dropped, frames, stream, output.Name, reason)
 	}
 	s.counter(badReplies, output.BadReplies, stream, output.Name)
+	for reason, boxes := range output.BoxesLeftOut {
+		s.counter(boxesLeftOut, int64(boxes), stream, output.Name, reason)
+	}
 	for link, timing := range output.Links {
 		s.link(timing, stream, output.Name, link)
 	}

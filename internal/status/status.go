@@ -93,8 +93,10 @@ type Output struct {
 	Published  uint64           `json:"published"`
 	Dropped    map[string]int64 `json:"dropped"`
 	BadReplies int64            `json:"bad_replies,omitempty"`
-	Lines      []Line           `json:"lines,omitempty"`
-	Areas      []Area           `json:"areas,omitempty"`
+	// BoxesLeftOut counts them by reason, if the output tracks or crops boxes.
+	BoxesLeftOut map[string]int `json:"boxes_left_out,omitempty"`
+	Lines        []Line         `json:"lines,omitempty"`
+	Areas        []Area         `json:"areas,omitempty"`
 	// Problem is why the output is sick, in a sentence.
 	Problem string `json:"problem,omitempty"`
 

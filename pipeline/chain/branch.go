@@ -59,6 +59,8 @@ func (b *branch) begin(it *item) error {
 	chosen := b.selector.Select(&it.Item, stages.Binding{
 		Format: it.frame.Format, Fuse: b.Fuse, Seed: int64(b.Seed), Stream: b.owner.Settings.Name, Index: it.frame.Index,
 	})
+	it.LeftOut.Surplus += chosen.Surplus
+	it.LeftOut.Unfit += chosen.Unfit
 	b.note(&b.surplus, chosen.Surplus, "boxes were left out, since a frame had more than max_boxes", "as", name)
 	b.note(&b.unfit, chosen.Unfit, "boxes were left out, since their pipeline cannot take them",
 		"as", name, "cause", chosen.Cause)

@@ -185,6 +185,7 @@ func (o *Output) take() *item {
 func (o *Output) settle(it *item) {
 	failedAt := o.failedAt.Load()
 	o.Meter.CountZones(it.Zones, it.Events)
+	o.Meter.CountLeftOut(it.LeftOut)
 	switch {
 	case it.err == nil:
 		it.showLastFrame()
@@ -251,6 +252,9 @@ func (o *Output) Status() status.Output {
 	}
 	report := o.Meter.Report(choices...)
 	report.Name, report.Subject = o.Label(), o.route.Subject
+	if o.Pipeline.MayLeaveOutBoxes() {
+		report.BoxesLeftOut = o.Meter.BoxesLeftOut()
+	}
 	if o.mailbox.isFull() {
 		report.Waiting = 1
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/stages"
 )
 
 const (
@@ -31,6 +32,7 @@ type Meter struct {
 	ages          status.Ages
 	lastPublished time.Time
 	zones         zoneCounts
+	leftOut       stages.LeftOut
 	// obstacle is the last reason for which a frame was lost or held back, while none has got through since blocked.
 	obstacle Reason
 	blocked  time.Time
