@@ -124,6 +124,7 @@ func TestShapesAloneSuggestAFormat(t *testing.T) {
 		{"format: yolov8", "like format yolox", [][]int{{1, 8400, 85}}},
 		{"format: yolov8", "axes swapped", [][]int{{1, 8400, 84}}},
 		{"format: rtdetr", "like format yolox", [][]int{{1, 8400, 85}}},
+		{"format: yolov8", "for a classifier, write classify", [][]int{{1, 1000}}},
 		{"format: yolox", "(K=8400 at 640×640)", [][]int{{1, 3549, 85}}},
 		{"format: yolox", "like format yolov5", [][]int{{1, 25200, 85}}},
 		{"format: yolox", "like format end_to_end", [][]int{{1, 300, 6}}},

@@ -25,10 +25,13 @@ func (s *nms) refuse(r reply, why fault) error {
 	if why.found != "" {
 		text += " with " + why.found
 	}
-	if likely := s.likely(r); likely != "" {
+	switch likely := s.likely(r); {
+	case likely != "":
 		text += "; it looks like " + likely
-	} else if why.expected == probableScores {
+	case why.expected == probableScores:
 		text += "; if its scores have another range, give score a value outside 0 to 1"
+	case r.fits(r.only(), -1):
+		text += "; for a classifier, write classify"
 	}
 	return errors.New(text)
 }
