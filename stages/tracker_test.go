@@ -264,7 +264,8 @@ func TestHeapsOfOddBoxesAreBounded(t *testing.T) {
 			if len(ids) == 0 || len(s.last.Tracks) > track.MaxTracks || len(slices.Compact(ids)) != len(ids) {
 				t.Errorf("%s: %d ids, of %d tracks", name, len(ids), len(s.last.Tracks))
 			}
-			if leftOut := s.last.LeftOut.Untracked; leftOut < len(boxes)-track.MaxBoxes || leftOut > len(boxes)-len(ids) {
+			leftOut := s.last.LeftOut.Untracked
+			if leftOut < len(boxes)-track.MaxBoxes || leftOut > len(boxes)-len(ids) {
 				t.Errorf("%s: %d boxes count as left out", name, leftOut)
 			}
 		}

@@ -106,7 +106,8 @@ func playCrowded(t *testing.T, cameras int) map[string][]time.Duration {
 func play(t *testing.T, o *chain.Output, frames int64) {
 	finish := o.Start(t.Context())
 	for index := range frames {
-		frame := &tensor.Frame{Format: plantest.Format("gray", 1, 1), Index: index, Arrival: time.Now(), Release: func() {}}
+		frame := &tensor.Frame{Format: plantest.Format("gray", 1, 1), Index: index, Arrival: time.Now()}
+		frame.Release = func() {}
 		frame.Planes[0] = tensor.Plane{Data: []byte{0}, Stride: 1}
 		o.Offer(chain.Frame{Frame: frame, Live: true})
 		time.Sleep(100 * time.Millisecond)
@@ -126,7 +127,8 @@ func TestASlowModelForCropsLowersTheRateAndNotTheFreshness(t *testing.T) {
 				if len(own) < 200/cameras-1 {
 					t.Fatalf("one of %d cameras has only %d messages", cameras, len(own))
 				}
-				if age := slices.Max(own[:200/cameras-1]); age > 400*time.Millisecond { // later ones are the cameras' last
+				// Later ones have waited in cameras that had ended.
+				if age := slices.Max(own[:200/cameras-1]); age > 400*time.Millisecond {
 					t.Errorf("with %d cameras, a frame is %s old", cameras, age)
 				}
 			}
