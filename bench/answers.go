@@ -17,7 +17,8 @@ const answersMethod = "%d RTSP cameras of %s at %d frames a second, each showing
 	"and runs the models on tensors that are ready. All three share one core, at the same time."
 
 const answersPipeline = `pipeline: [yuv_to_rgb: {order: bgr}, letterbox: {width: 416, height: 416, center: false},
-  to_dtype: float32, layout: nchw, onnx: %q, nms: {format: yolox, classes: [0], score: 0.1}, tracker,
+  to_dtype: float32, layout: nchw, onnx: %q, nms: {format: yolox, classes: [0], score: 0.1},
+  tracker: {high: 0.4, birth: 0.4},
   each_box: {as: kind, pipeline: [imagenet, onnx: %q, classify]}]`
 
 func timeAnswers(sc *scope) {

@@ -16,7 +16,7 @@ from yolo import options_for
 
 SIDE, PADDING, STRIDES = 416, 114, (8, 16, 32)
 SHORT_SIDE, CROP = 256, 224
-WEAK, STRONG, IOU = 0.1, 0.5, 0.45
+WEAK, STRONG, IOU = 0.1, 0.4, 0.45
 SPREAD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 SCALE, OFFSET = 1 / 255 / SPREAD, -np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] / SPREAD
 
