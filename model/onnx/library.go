@@ -55,8 +55,6 @@ func (s *session) connect(content []byte, provider string, gpu int) error {
 		options.SetLogSeverityLevel(ort.LoggingLevelFatal), // errors are returned too
 		// Idle threads would take the decoders' cores.
 		options.AddSessionConfigEntry("session.intra_op.allow_spinning", "0"),
-		// A pattern is one more block for all activations, for each shape of input.
-		options.SetMemPattern(false),
 	)
 	if err != nil {
 		return err
