@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	_ "github.com/streamd-io/streamd/cmd/streamd/crash" // gives a crash an exit code of its own
+	_ "github.com/streamd-io/streamd/cmd/streamd/slack" // saves wake-ups
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/stages"
