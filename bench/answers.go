@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -19,45 +20,70 @@ const answersMethod = "%d RTSP cameras of %s at %d frames a second, each showing
 const answersPipeline = `pipeline: [yuv_to_rgb: {order: bgr}, letterbox: {width: 416, height: 416, center: false},
   to_dtype: float32, layout: nchw, onnx: %q, nms: {format: yolox, classes: [0], score: 0.1},
   tracker: {high: 0.4, birth: 0.4},
-  each_box: {as: kind, pipeline: [imagenet, onnx: %q, classify]}]`
+  each_box: {as: kind, pipeline: [resize: {short_side: 256, antialias: %t}, center_crop: {width: 224, height: 224},
+    to_dtype: {dtype: float32, scale: true}, normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]},
+    layout: nchw, onnx: %q, classify]}]`
+
+const answersCameras, answersRate, answersPeople = 2, 2, 4
+
+// answersCase is antialiased as the preset imagenet is, or not.
+type answersCase struct {
+	detector, classifier string
+	filmed               clip
+	antialias            bool
+}
 
 func timeAnswers(sc *scope) {
-	const cameras, rate, people = 2, 2, 4
 	detector, video := os.Getenv("STREAMD_TEST_YOLOX"), os.Getenv("STREAMD_TEST_VIDEO")
 	if detector == "" || video == "" {
 		sc.Fatal("set STREAMD_TEST_YOLOX to YOLOX-nano's .onnx file, and STREAMD_TEST_VIDEO to a video of one person")
 	}
 	detector, err := filepath.Abs(detector)
 	sc.must(err)
-	classifier := exportClassifier(sc)
-	filmed := clip1080.showing(sc, video)
-	s := newSection(sc, "answers", "Cameras to answers", fmt.Sprintf(answersMethod, cameras, filmed, rate, people))
-	t := s.table("Contestant", "CPU ms a frame", "Over alone", "Peak MB", "People a frame", "Frames out")
+	c := answersCase{detector: detector, classifier: exportClassifier(sc), filmed: clip1080.showing(sc, video)}
+	method := fmt.Sprintf(answersMethod, answersCameras, c.filmed, answersRate, answersPeople)
+	s := newSection(sc, "answers", "Cameras to answers", method)
+	t := s.table("Crops", "Contestant", "CPU ms a frame", "Over alone", "Peak MB", "Frames out")
 	leaveFirstCore(sc)
+	for i, crops := range []string{"antialiased", "bilinear"} {
+		c.antialias = i == 0
+		sc.run(crops, func(sc *scope) {
+			ours, theirs, alone := c.start(sc)
+			observe(sc, *rounds*lap/answersRate, ours, theirs, alone) // whole laps have equal shares of keyframes
+			for i, o := range []*observation{ours, theirs, alone} {
+				name := []string{streamd, "OpenCV and ONNX Runtime", "Alone"}[i]
+				t.add(crops, name, o.cost, o.cost/alone.cost, o.peakMegabytes(sc), percent(o.share))
+				if classified := o.meanValue(sc); math.Abs(classified/answersPeople-1) > 0.02 {
+					sc.Fatalf("%s classifies %.2f people a frame, and there are %d", name, classified, answersPeople)
+				}
+			}
+			label := "Cameras to answers, " + crops
+			s.atMost(label+": CPU time over decoding and the models alone", ours.cost/alone.cost, 1.1)
+			s.above(label+": the script's CPU time over ours", theirs.cost/ours.cost, 1)
+			s.atLeast(label+": the script's memory over ours", theirs.peakMegabytes(sc)/ours.peakMegabytes(sc), 1)
+		})
+	}
+}
 
-	var all [3]*observation
-	for i := range all {
-		all[i] = &observation{contestant: newContestant(cameras), site: newSite(sc, filmed, rate, cameras)}
+func (c answersCase) start(sc *scope) (ours, theirs, alone *observation) {
+	atCameras := func() *observation {
+		cameras := newSite(sc, c.filmed, answersRate, answersCameras)
+		return &observation{contestant: newContestant(answersCameras), site: cameras}
 	}
-	ours, theirs, alone := all[0], all[1], all[2]
-	ours.daemon(sc, 1, ours.site.urls, fmt.Sprintf(answersPipeline, detector, classifier), "").countCrops(sc)
-	for o, options := range map[*observation][]string{theirs: nil, alone: {"--alone", strconv.Itoa(people)}} {
-		command := append([]string{"python", "bench/peers/answers.py", detector, classifier}, options...)
-		o.run(sc, newProcess(1, peerEnvironment, append(command, o.site.urls...)...))
+	script := func(options ...string) *observation {
+		o := atCameras()
+		command := []string{"python", "bench/peers/answers.py", c.detector, c.classifier}
+		o.run(sc, newProcess(1, peerEnvironment, slices.Concat(command, o.site.urls, options)...))
+		return o
 	}
-	observe(sc, *rounds*lap/rate, all[:]...) // whole laps, so that each has the same share of keyframes
-
-	for i, name := range []string{streamd, "OpenCV and ONNX Runtime", "Alone"} {
-		o := all[i]
-		classified := o.meanValue(sc)
-		t.add(name, o.cost, o.cost/alone.cost, o.peakMegabytes(sc), classified, percent(o.share))
-		if math.Abs(classified-people) > 0.05*people {
-			sc.Fatalf("%s classifies %.2f people a frame, and there are %d", name, classified, people)
-		}
+	ours = atCameras()
+	pipeline := fmt.Sprintf(answersPipeline, c.detector, c.antialias, c.classifier)
+	ours.daemon(sc, 1, ours.site.urls, pipeline, "").countCrops(sc)
+	alone = script("--alone", strconv.Itoa(answersPeople))
+	if c.antialias {
+		return ours, script("--antialias"), alone
 	}
-	s.atMost("Cameras to answers: CPU time over decoding and the models alone", ours.cost/alone.cost, 1.1)
-	s.above("Cameras to answers: the script's CPU time over ours", theirs.cost/ours.cost, 1)
-	s.atLeast("Cameras to answers: the script's memory over ours", theirs.peakMegabytes(sc)/ours.peakMegabytes(sc), 1)
+	return ours, script(), alone
 }
 
 // exportClassifier fetches the model once, and keeps it.

@@ -65,11 +65,12 @@ class Tracker:
 class Script:
     """Keeps every picture on the way, so that little is allocated."""
 
-    def __init__(self, detector: Model, classifier: Model) -> None:
+    def __init__(self, detector: Model, classifier: Model, antialias: bool) -> None:
         import cv2
 
         cv2.setNumThreads(1)
         self.cv2, self.detector, self.classifier = cv2, detector, classifier
+        self.filter = cv2.INTER_AREA if antialias else cv2.INTER_LINEAR
         self.tensor = np.full((1, 3, SIDE, SIDE), PADDING, np.float32)
         self.crops = np.empty((64, 3, CROP, CROP), np.float32)  # rows that are never written take no memory
         self.cells = np.array([(x, y, s) for s in STRIDES for y in range(SIDE // s) for x in range(SIDE // s)])
@@ -89,12 +90,12 @@ class Script:
         return corners.clip(0, [width, height] * 2), scores[kept]
 
     def classify(self, frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """Resizes only the part that the centre crop keeps, and with no antialiasing, which is quickest."""
+        """Resizes only the part that the centre crop keeps."""
         for (left, top, right, bottom), row in zip(boxes, self.crops, strict=False):
             half = min(right - left, bottom - top) * CROP / SHORT_SIDE / 2
             x, y = (left + right) / 2, (top + bottom) / 2
             square = frame[int(y - half) : int(y + half) + 1, int(x - half) : int(x + half) + 1]
-            row[:] = self.cv2.split(self.cv2.resize(square, (CROP, CROP)))[::-1]
+            row[:] = self.cv2.split(self.cv2.resize(square, (CROP, CROP), interpolation=self.filter))[::-1]
             row *= SCALE
             row += OFFSET
         classes: np.ndarray = self.classifier(self.crops[: len(boxes)]).argmax(axis=1)
@@ -131,13 +132,14 @@ def main() -> None:
     parser.add_argument("classifier")
     parser.add_argument("sources", nargs="+")
     parser.add_argument("--alone", type=int, metavar="PEOPLE", help="only decodes, and runs the models for so many")
+    parser.add_argument("--antialias", action="store_true", help="shrinks the crops as in training")
     args = parser.parse_args()
     models = load(args.detector), load(args.classifier)
     for camera, source in enumerate(args.sources):
         if args.alone:
             threading.Thread(target=decode_and_infer, args=[*models, args.alone, camera, source]).start()
         else:
-            threading.Thread(target=Script(*models).watch, args=[camera, source]).start()
+            threading.Thread(target=Script(*models, antialias=args.antialias).watch, args=[camera, source]).start()
 
 
 main()
