@@ -15,9 +15,11 @@ const maxLabels = 32768
 
 type classify struct {
 	Top     int  `key:"top,bare" range:"1 1000" doc:"How many of each row's best classes are given."`
-	Softmax bool `key:"softmax" doc:"Turns logits into probabilities. Write false for a model that gives probabilities already, as Ultralytics' do."`
+	Softmax bool `key:"softmax" doc:"Turns logits into probabilities. Write false for a model that gives probabilities already. After an onnx model that ends in a softmax, that is the default."`
 	naming
 	Encoding string `key:"encoding" enum:"tensors json" doc:"The form of the [message](messages.md#detections)."`
+
+	getsProbabilities bool
 }
 
 func newClassify() stage { return &classify{Top: 1, Softmax: true, Encoding: "tensors"} }
@@ -32,6 +34,9 @@ func (*classify) Signature() (takes, gives Data) { return Reply, Classes }
 func (s *classify) Summary() string { return fmt.Sprint("top ", s.Top) }
 
 func (s *classify) check(node strict.Node) bool {
+	if isWritten := node.At("softmax") != node; s.getsProbabilities && !isWritten {
+		s.Softmax = false
+	}
 	if !s.readNames(node, maxLabels) {
 		return false
 	}

@@ -86,5 +86,8 @@ func (s *onnx) introduce(next follower) bool {
 		outputs = append(outputs, output.Name)
 	}
 	next.follow(s.file.Classes, outputs)
+	if classifier, is := next.(*classify); is {
+		classifier.getsProbabilities = s.file.EndsInSoftmax
+	}
 	return true
 }

@@ -40,7 +40,21 @@ func describe(content message) (*Model, error) {
 	if m.Outputs == nil {
 		return nil, errors.New("it has no outputs")
 	}
+	m.EndsInSoftmax = operatorOf(graph, m.Outputs[0].Name) == "Softmax"
 	return m, nil
+}
+
+// operatorOf returns what computes a value. It looks past a cast, with which a float16 model's outputs may end.
+func operatorOf(graph message, value string) string {
+	makers := map[string]message{}
+	for node := range graph.each(graphNode) {
+		makers[node.text(nodeOutput)] = node
+	}
+	maker := makers[value]
+	if maker.text(nodeOperator) == "Cast" {
+		maker = makers[maker.text(nodeInput)]
+	}
+	return maker.text(nodeOperator)
 }
 
 func inputOf(graph message) (Value, error) {

@@ -22,6 +22,8 @@ type Model struct {
 	Outputs []Value
 	// Classes are the names in its metadata, if it has any.
 	Classes []string
+	// EndsInSoftmax says that its first output is probabilities already.
+	EndsInSoftmax bool
 }
 
 // Value is an input or an output.
