@@ -59,7 +59,7 @@ func timeAnswers(sc *scope) {
 			}
 			label := "Cameras to answers, " + crops
 			s.atMost(label+": CPU time over decoding and the models alone", ours.cost/alone.cost, 1.1)
-			s.above(label+": the script's CPU time over ours", theirs.cost/ours.cost, 1)
+			s.overOne(label+": the script's CPU time over ours", theirs.cost/ours.cost)
 			s.atLeast(label+": the script's memory over ours", theirs.peakMegabytes(sc)/ours.peakMegabytes(sc), 1)
 		})
 	}

@@ -32,7 +32,7 @@ func timeCameras(sc *scope) {
 				}
 			}
 			best := max(searches[1].held, searches[2].held)
-			s.above("Cameras held over the best script's, "+label, float64(searches[0].held)/float64(best), 1)
+			s.overOne("Cameras held over the best script's, "+label, float64(searches[0].held)/float64(best))
 		})
 	}
 }

@@ -98,10 +98,10 @@ func judgePass(s *section, c clip, lead, overMemory float64) {
 		s.atLeast(againstPeer, lead, 2)
 		s.atMost(againstMemory, overMemory, 1.3)
 	case c.height >= 720:
-		s.above(againstPeer, lead, 1)
+		s.overOne(againstPeer, lead)
 		s.atMost(againstMemory, overMemory, 2)
 	default:
-		s.above(againstPeer, lead, 1)
+		s.overOne(againstPeer, lead)
 	}
 }
 

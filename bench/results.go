@@ -89,8 +89,8 @@ func (s *section) atLeast(work string, ratio, bound float64) {
 	s.target(work, fmt.Sprint("at least ", bound), ratio, ratio >= bound)
 }
 
-func (s *section) above(work string, ratio, bound float64) {
-	s.target(work, fmt.Sprint("over ", bound), ratio, ratio > bound)
+func (s *section) overOne(work string, ratio float64) {
+	s.target(work, "over 1", ratio, ratio > 1)
 }
 
 func (s *section) atMost(work string, ratio, bound float64) {
