@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/ingest"
@@ -42,6 +43,9 @@ func (r *relay) Send(route sink.Route, m wire.Message) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.left--
+	if r.left <= 0 && len(message.Samples) > 1 {
+		time.Sleep(10 * time.Millisecond) // a slow server, behind which the next batch gets ready
+	}
 	if r.left == 0 {
 		r.stop()
 	}

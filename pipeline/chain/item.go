@@ -88,7 +88,9 @@ func (it *item) arrivedBefore(limit int64) bool {
 func (it *item) end(err error) {
 	if it.output != nil {
 		it.output.judge(it, err)
-		it.output.cut(it, err)
+	}
+	for _, each := range it.frames() { // a batch's frames hear of it only when the next batch may have been sent
+		each.output.cut(each, err)
 	}
 	it.err = cmp.Or(it.err, err)
 }
