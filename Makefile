@@ -42,8 +42,9 @@ bin/streamd: native
 bin/streamd-cuda: native
 	go build $(STAMP) -tags cuda -o $@ ./cmd/streamd
 
+# The end-to-end tests mostly wait, so they start first, and the others run beside them.
 define go_tests
-	$(WITH_TOOLS) go test $(1) ./...
+	$(WITH_TOOLS) go test $(1) ./test ./...
 	$(ON_TEST_DRIVER) go test $(1) -tags cuda ./cuda
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test $(1) -tags cuda -run CUDA ./test
 endef
