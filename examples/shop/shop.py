@@ -9,7 +9,8 @@ photos.mkdir(exist_ok=True)
 
 for found in streamd.subscribe("detections.shop", until_end=True):
     for person in found.detections:
-        if photo := person.crops.get("photo"):
+        photo = person.crops.get("photo")
+        if photo and photo.jpeg:
             path = photos / f"{found.run}-{person.id}.jpg"  # ids start again with each run
             path.write_bytes(photo.jpeg)
             print(f"visitor {person.id} is new: {path}", flush=True)
