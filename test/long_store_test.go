@@ -89,10 +89,6 @@ func checkStoreFailover(t *testing.T, binary string) {
 		must(t, reader.Finish(t.Context()))
 		must(t, reader.Close())
 	}
-	// A daemon that is told to stop does not wait out an election.
-	leaderOf(t, js, "streamd-results")
-	leaderOf(t, js, "streamd-marks")
-	testnats.Eventually(t, "the store works again", func() bool { return daemon.metric("streamd_store_writable") == 1 })
 	daemon.terminate()
 
 	last := readDurably(t, url, "shop", "detections.>", client.UntilEnd())

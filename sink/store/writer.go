@@ -149,10 +149,29 @@ func (w *Writer) noteOpening(err error) {
 
 // probe finds the trouble that no result meets: while there are none, or if only the readers' marks cannot be written.
 func (w *Writer) probe() {
-	if _, err := w.publish(&nats.Msg{Subject: w.names.Probe()}); err == nil && w.isIdleWithProblem() {
+	_, err := w.publishOr(&nats.Msg{Subject: w.names.Probe()}, w.mendMarks)
+	if err == nil && w.isIdleWithProblem() {
 		w.setProblem(nil)
 	}
 }
+
+// mendMarks lets results go on while an outside server elects a leader for the marks, since a stop would lose those
+// that wait. Marks that have been removed look the same, and are made again.
+func (w *Writer) mendMarks(cause error) {
+	if w.disk != nil || !errors.Is(cause, jetstream.ErrNoStreamResponse) {
+		w.reopen(cause)
+		return
+	}
+	w.setProblem(w.explain(cause))
+	ctx, cancel := context.WithTimeout(w.ctx, patience)
+	defer cancel()
+	if err := w.makeStreams(ctx); errors.As(err, &errForeign{}) {
+		w.reopen(err)
+	}
+}
+
+// reopen holds all writes until the store has been opened again.
+func (w *Writer) reopen(cause error) { w.noteOpening(w.explain(cause)) }
 
 func (w *Writer) isIdleWithProblem() bool {
 	status := w.Status()
@@ -163,6 +182,10 @@ var errNotOpen = errors.New("the store is not open")
 
 // publish writes once, and returns the position. A failure becomes the problem, unless the message itself is at fault.
 func (w *Writer) publish(message *nats.Msg) (position uint64, err error) {
+	return w.publishOr(message, w.reopen)
+}
+
+func (w *Writer) publishOr(message *nats.Msg, onFailure func(error)) (position uint64, err error) {
 	if !w.isOpen() {
 		return 0, errNotOpen
 	}
@@ -179,7 +202,7 @@ func (w *Writer) publish(message *nats.Msg) (position uint64, err error) {
 		return ack.Sequence, nil
 	}
 	if !isTooLarge(err) {
-		w.noteOpening(w.explain(err))
+		onFailure(err)
 	}
 	return 0, err
 }

@@ -82,3 +82,30 @@ func TestCamerasResultsWaitWithinABoundAndTheRestAreCounted(t *testing.T) {
 	}
 	wantStored(t, w, 4)
 }
+
+func TestResultsAreStoredWhileTheMarksAreAway(t *testing.T) {
+	t.Parallel()
+	w := open(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(w.Write(t.Context(), "s", "detections.s", result(0, nil)))
+	must(w.js.DeleteStream(t.Context(), w.names.MarksStream()))
+	obstacle := jetstream.StreamConfig{Name: "obstacle", Subjects: []string{w.names.Ended(">")}}
+	_, err := w.js.CreateStream(t.Context(), obstacle) // so that they cannot be made again
+	must(err)
+	w.probe()
+	if w.Status().Problem == nil {
+		t.Error("the missing marks are no problem")
+	}
+	w.Offer("s", "detections.s", result(1, nil))
+	testnats.Eventually(t, "the result is stored", func() bool { return w.Status().Written == 2 })
+
+	must(w.js.DeleteStream(t.Context(), obstacle.Name))
+	w.probe()
+	_, err = w.js.Stream(t.Context(), w.names.MarksStream())
+	must(err)
+}
