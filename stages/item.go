@@ -16,8 +16,6 @@ type Item struct {
 	Frame   *tensor.Frame
 	Clock   Clock
 	Image   plan.Image      // the shape of each row
-	Pixels  []byte          // the rows, one after the other
-	Color   string          // what their channels are
 	Samples []tensor.Sample // one for each row
 	// Tensors are a model's reply, or what a stage has made of it. With Boxes, each has a row for every box.
 	Tensors map[string]tensor.Tensor

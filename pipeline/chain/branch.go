@@ -86,7 +86,7 @@ func (b *branch) begin(it *item) error {
 	}
 	defer crops.free()
 	image := tensor.Tensor{DType: crops.Image.DType, Shape: crops.Image.Shape(len(chosen.Rows))}
-	image.Data = slices.Clone(crops.Pixels)
+	image.Data = slices.Clone(crops.buffer.Data()[:len(chosen.Rows)*crops.Image.Bytes()])
 	result.Tensors = map[string]tensor.Tensor{"image": image}
 	return nil
 }

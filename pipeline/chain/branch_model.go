@@ -3,6 +3,7 @@ package chain
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -114,8 +115,7 @@ func (m *cropModel) read(crops *item, result *stages.Crops) (err error) {
 	if all.ClassNames != nil {
 		result.Names = nil
 		for _, row := range rows.Split(all.Tensors, "classes") {
-			classes, _ := tensor.Values[int32](row)
-			result.Names = append(result.Names, namesOf(&all, classes))
+			result.Names = append(result.Names, namesOf(&all, row))
 		}
 	}
 	return nil
@@ -144,17 +144,10 @@ func (m *cropModel) readBoxes(crops *item, result *stages.Crops) error {
 		if err := m.process(crops, &one); err != nil {
 			return err
 		}
-		var corners, scores []float32
-		var classes []int32
-		for _, box := range one.Boxes {
-			corners = append(corners, box.Corners[:]...)
-			scores = append(scores, box.Score)
-			classes = append(classes, box.Class)
-		}
-		each["boxes"] = append(each["boxes"], tensor.Of(corners, len(scores), 4))
-		each["scores"] = append(each["scores"], tensor.Of(scores, len(scores)))
-		each["classes"] = append(each["classes"], tensor.Of(classes, len(classes)))
-		for name, t := range one.Tensors {
+		found := map[string]tensor.Tensor{}
+		maps.Copy(found, one.Tensors)
+		putBoxes(found, one.Boxes)
+		for name, t := range found {
 			if name == "rows" {
 				return errNamedRows
 			}
@@ -164,7 +157,7 @@ func (m *cropModel) readBoxes(crops *item, result *stages.Crops) error {
 			each[name] = append(each[name], t)
 		}
 		if one.ClassNames != nil {
-			names = append(names, namesOf(&one, classes))
+			names = append(names, namesOf(&one, found["classes"]))
 		}
 	}
 	result.Tensors, result.Names = map[string]tensor.Tensor{}, names
@@ -184,12 +177,4 @@ func putRagged(tensors map[string]tensor.Tensor, name string, parts []tensor.Ten
 		lengths[i] = int32(part.Shape[0])
 	}
 	tensors[name], tensors[name+rows.Lengths] = whole, tensor.Of(lengths, len(lengths))
-}
-
-func namesOf(it *stages.Item, classes []int32) []string {
-	names := make([]string, len(classes))
-	for i, class := range classes {
-		names[i] = it.ClassName(class)
-	}
-	return names
 }

@@ -57,8 +57,7 @@ func (p *cropPasses) batch(it *item, chosen stages.Selection) (*item, error) {
 	if err != nil {
 		return nil, err
 	}
-	crops.Pixels = crops.buffer.Data()[:len(crops.Samples)*crops.Image.Bytes()]
-	rest := crops.Pixels
+	rest := crops.buffer.Data()
 	for _, bound := range jobsFor(chosen.Plans) {
 		if err := p.run(it, bound, rest); err != nil {
 			crops.free()

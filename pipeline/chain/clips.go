@@ -202,7 +202,6 @@ func (c *clips) layOut(it *item) error {
 	for t, frame := range it.clip.frames {
 		it.Image.Insert(it.buffer.Data(), len(it.Samples), t, frame.Data(), 0)
 	}
-	it.Pixels = it.buffer.Data()
 	it.clip.keepLast(1)
 	return nil
 }
@@ -213,6 +212,5 @@ func (it *item) showLastFrame() {
 		it.releaseBuffer()
 		it.buffer, it.Image = it.clip.frames[0], it.plan.Output()
 		it.buffer.Hold()
-		it.Pixels = it.buffer.Data()
 	}
 }

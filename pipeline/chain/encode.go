@@ -10,7 +10,7 @@ import (
 
 func (o *Output) addEncoder(name string, stage stages.Encoder) {
 	o.nodes = append(o.nodes, node{link: name, work: func(it *item) error {
-		files, err := encodeRows(stage, it.plan, it.Pixels)
+		files, err := encodeRows(stage, it.plan, it.buffer.Data())
 		it.Tensors = pictures(files)
 		return err
 	}})

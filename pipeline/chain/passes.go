@@ -136,7 +136,6 @@ func (p *passes) finish(it *item) error {
 		return err
 	}
 	it.hasImage = true
-	it.Pixels, it.Color = it.buffer.Data(), it.plan.Color
 	if it.batch == nil {
 		it.buffer.SwapNote(contents{it.plan})
 	}

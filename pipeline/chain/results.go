@@ -3,7 +3,9 @@ package chain
 import (
 	"maps"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -30,14 +32,11 @@ func (it *item) results(meta tensor.Metadata) *tensor.Message {
 	m := &tensor.Message{Metadata: meta, Tensors: map[string]tensor.Tensor{}}
 	maps.Copy(m.Tensors, it.Tensors)
 	if it.Boxes != nil {
-		it.putBoxes(m.Tensors)
+		putBoxes(m.Tensors, it.Boxes)
 	}
 	m.Text, m.Zones = it.Text, it.Events
 	if it.ClassNames != nil {
-		classes, _ := tensor.Values[int32](m.Tensors["classes"])
-		for _, class := range classes {
-			m.Names = append(m.Names, it.ClassName(class))
-		}
+		m.Names = namesOf(&it.Item, m.Tensors["classes"])
 	}
 	m.Crops = map[string]tensor.CropNotes{}
 	for _, crops := range it.Crops {
@@ -50,14 +49,23 @@ func (it *item) results(meta tensor.Metadata) *tensor.Message {
 	return m
 }
 
-func (it *item) putBoxes(tensors map[string]tensor.Tensor) {
-	count := len(it.Boxes)
+func putBoxes(tensors map[string]tensor.Tensor, boxes []plan.Box) {
+	count := len(boxes)
 	corners, scores, classes := make([]float32, 4*count), make([]float32, count), make([]int32, count)
-	for i, box := range it.Boxes {
+	for i, box := range boxes {
 		copy(corners[4*i:], box.Corners[:])
 		scores[i], classes[i] = box.Score, box.Class
 	}
 	tensors["boxes"] = tensor.Of(corners, count, 4)
 	tensors["scores"] = tensor.Of(scores, count)
 	tensors["classes"] = tensor.Of(classes, count)
+}
+
+func namesOf(it *stages.Item, classes tensor.Tensor) []string {
+	numbers, _ := tensor.Values[int32](classes)
+	names := make([]string, len(numbers))
+	for i, number := range numbers {
+		names[i] = it.ClassName(number)
+	}
+	return names
 }
