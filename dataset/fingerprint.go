@@ -43,9 +43,13 @@ func (d *Dataset) fingerprint() Parts {
 	}
 	build, _ := debug.ReadBuildInfo()
 	ffmpeg, _ := ingest.FFmpegVersion()
+	config := []any{d.Sampling, d.Pipeline.String()}
+	if d.PictureSettings != ingest.DefaultPictureSettings { // so that stored checkpoints still match
+		config = append(config, d.PictureSettings)
+	}
 	return Parts{
 		Files:    fmt.Sprintf("%x", files.Sum(nil)[:8]),
-		Config:   digest(d.Sampling, d.Pipeline.String()),
+		Config:   digest(config...),
 		Version:  fmt.Sprintf("streamd %s, FFmpeg %s", build.Main.Version, ffmpeg),
 		Executor: gpuNumber.ReplaceAllString(d.executor.Name(), "cuda"),
 		Decoder:  d.Decoder,

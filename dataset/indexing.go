@@ -126,7 +126,7 @@ func (x *indexer) index(ctx context.Context, v *video) (index *ingest.Index, err
 }
 
 func (d *Dataset) source(v *video) (*ingest.Source, error) {
-	options := ingest.Options{Source: v.path, Track: d.Track, Log: d.log}
+	options := ingest.Options{Source: v.path, Track: d.Track, Picture: d.Picture(), Log: d.log}
 	if gpu, _ := d.executor.GPU(); d.usesNVDEC() {
 		options.NVDEC = &ingest.NVDEC{GPU: gpu}
 	}

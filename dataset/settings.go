@@ -31,6 +31,7 @@ type Settings struct {
 	Manifest string   `key:"manifest,file" doc:"Instead of files: a CSV file of path,label[,start,end]."`
 	Classes  []string `key:"classes" doc:"The classes, in the order of their labels. Without it, those found, sorted."`
 	Sampling
+	ingest.PictureSettings
 	Transport   string `key:"transport" enum:"inline shm" doc:"How batches travel: in the NATS message, or in shared memory."`
 	PrefetchMiB int    `key:"prefetch_mib" range:"1 1048576" doc:"The memory for batches that are made ahead, for all trainers together."`
 	Workers     int    `key:"workers" range:"1 4096" doc:"How many clips are decoded at once. Without it, one on each core."`
@@ -58,7 +59,7 @@ type Sampling struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Sampling:  Sampling{BatchSize: 1, Remainder: "pad", OnError: "fail", PixelAspect: "stored", Fuse: true},
-		Transport: "shm", PrefetchMiB: 1024, Decoder: ingest.DecoderCPU,
+		Transport: "shm", PrefetchMiB: 1024, Decoder: ingest.DecoderCPU, PictureSettings: ingest.DefaultPictureSettings,
 	}
 }
 

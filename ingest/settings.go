@@ -1,6 +1,25 @@
 package ingest
 
-import "time"
+import (
+	"time"
+
+	"github.com/streamd-io/streamd/ingest/av"
+)
+
+// PictureSettings are the keys that streams and datasets share, for what is done to a frame before the first stage.
+type PictureSettings struct {
+	Rotate      bool `key:"rotate" doc:"Turns frames upright, as the video says. With false they stay as stored."`
+	Deinterlace bool `key:"deinterlace" doc:"Makes each interlaced frame a progressive one."`
+	ToneMap     bool `key:"tone_map" doc:"Converts HDR video (HLG or PQ) to standard range and colours."`
+}
+
+// DefaultPictureSettings do as training loaders do.
+var DefaultPictureSettings = PictureSettings{Rotate: true}
+
+// Picture returns them as Options takes them.
+func (s PictureSettings) Picture() av.PictureOptions {
+	return av.PictureOptions{AsStored: !s.Rotate, Deinterlace: s.Deinterlace, ToneMap: s.ToneMap}
+}
 
 // Settings are the keys of a source beside its URL.
 type Settings struct {
@@ -22,6 +41,7 @@ type Settings struct {
 	StartTimeout  time.Duration     `key:"start_timeout" doc:"How long it may take to connect and give a clean picture. Without it, three times stall_timeout."`
 	Decoder       string            `key:"decoder" enum:"auto cpu nvdec" doc:"auto uses NVDEC where the stages run on a GPU that can decode the video."`
 	FFmpegOptions map[string]string `key:"ffmpeg_options" doc:"Input and decoder options of FFmpeg's, by name. f names a format."`
+	PictureSettings
 }
 
 // The values of Settings.Decoder.
@@ -34,7 +54,7 @@ const (
 // DefaultSettings are those of a source that sets nothing.
 var DefaultSettings = Settings{
 	Pace: true, PixelAspect: "stored", Damaged: "drop", RTSPTransport: "auto", RTSPClient: "streamd",
-	TLSVerify: true, StallTimeout: 10 * time.Second, Decoder: DecoderAuto,
+	TLSVerify: true, StallTimeout: 10 * time.Second, Decoder: DecoderAuto, PictureSettings: DefaultPictureSettings,
 }
 
 // Options returns how a source with these settings is read.
@@ -44,5 +64,6 @@ func (s *Settings) Options(source string) Options {
 		RTSPTransport: s.RTSPTransport, RTSPByFFmpeg: s.RTSPClient == "ffmpeg", SkipTLSVerify: !s.TLSVerify,
 		FFmpeg: s.FFmpegOptions, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
 		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish", KeyframesOnly: s.KeyframesOnly,
+		Picture: s.Picture(),
 	}
 }

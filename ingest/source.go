@@ -57,7 +57,8 @@ type Options struct {
 	// FFmpeg has options for its protocols, demuxer and decoder, and "f" for a format.
 	FFmpeg map[string]string
 	// Track, if set, picks a video track by its number from 0, in place of the main one.
-	Track *int
+	Track   *int
+	Picture av.PictureOptions
 
 	StallTimeout time.Duration // for silence; 10 s if zero
 	StartTimeout time.Duration // for a clean picture; three times StallTimeout if zero
@@ -148,7 +149,7 @@ func New(options Options) (*Source, error) {
 	input := demux.Options{
 		Location: where, Log: av.NewLogCapture(options.Log), Live: options.Live, Track: options.Track,
 		FFmpeg: options.FFmpeg, RTSPTransport: options.RTSPTransport, SkipTLSVerify: options.SkipTLSVerify,
-		Lossless: options.Lossless,
+		Lossless: options.Lossless, Picture: options.Picture,
 	}
 	// Its timeout is so long that the watchdog alone decides.
 	client := rtsp.NewClient(options.RTSPTransport, options.StartTimeout+2*options.StallTimeout)

@@ -37,6 +37,7 @@ type Options struct {
 	RTSPTransport     string
 	SkipTLSVerify     bool
 	Lossless          bool
+	Picture           av.PictureOptions
 }
 
 // IsLive returns the guess, unless the user or the protocol says otherwise.
