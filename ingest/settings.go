@@ -44,6 +44,13 @@ type Settings struct {
 	PictureSettings
 }
 
+// The values of Settings.RTSPClient.
+const (
+	ClientAuto   = "auto"
+	ClientOwn    = "streamd"
+	ClientFFmpeg = "ffmpeg"
+)
+
 // The values of Settings.Decoder.
 const (
 	DecoderAuto  = "auto"

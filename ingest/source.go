@@ -53,7 +53,13 @@ type Options struct {
 	PasswordFile       string // read for each connection, in place of Password
 	RTSPTransport      string // tcp or udp; anything else tries both
 	RTSPByFFmpeg       bool   // for odd cameras and codecs, at the price of one frame's delay
-	SkipTLSVerify      bool
+	// RTSPClient is ClientOwn or ClientFFmpeg. With anything else, FFmpeg's is used where ours gets no clean picture.
+	RTSPClient string
+	// OnClient, if set, hears why FFmpeg's RTSP client plays in place of ours, and nil once ours does again.
+	OnClient      func(because error)
+	SkipTLSVerify bool
+	// Rate is the highest that an output has set, or 0. It is how often a camera's snapshot is asked for.
+	Rate float64
 	// FFmpeg has options for its protocols, demuxer and decoder, and "f" for a format.
 	FFmpeg map[string]string
 	// Track, if set, picks a video track by its number from 0, in place of the main one.
@@ -149,7 +155,7 @@ func New(options Options) (*Source, error) {
 	input := demux.Options{
 		Location: where, Log: av.NewLogCapture(options.Log), Live: options.Live, Track: options.Track,
 		FFmpeg: options.FFmpeg, RTSPTransport: options.RTSPTransport, SkipTLSVerify: options.SkipTLSVerify,
-		Lossless: options.Lossless, Picture: options.Picture,
+		Lossless: options.Lossless, Picture: options.Picture, Rate: options.Rate,
 	}
 	// Its timeout is so long that the watchdog alone decides.
 	client := rtsp.NewClient(options.RTSPTransport, options.StartTimeout+2*options.StallTimeout)

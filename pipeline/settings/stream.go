@@ -41,6 +41,11 @@ func (s *Stream) Ingest() ingest.Options {
 	if !s.DecodeAll && !takesEveryFrame {
 		options.Due = s.isDue
 	}
+	for _, o := range s.Outputs {
+		if o.FPS != nil {
+			options.Rate = max(options.Rate, *o.FPS)
+		}
+	}
 	return options
 }
 
