@@ -114,6 +114,7 @@ type Source struct {
 	options Options
 	input   demux.Options // without the login
 	rtsp    *rtsp.Client
+	tally   *tally // of an RTSP camera's connection
 
 	live         bool
 	hasPlayed    bool

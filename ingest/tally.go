@@ -1,0 +1,85 @@
+package ingest
+
+import "sync"
+
+const (
+	// suspectRelapses keeps one loss in a long GOP from looking like a camera that never gives clean pictures.
+	suspectRelapses = 3
+	// soundFrames in a row make earlier damage irrelevant.
+	soundFrames = 100
+)
+
+// score counts a connection's frames from its first clean one.
+type score struct{ whole, damaged int64 }
+
+func (s score) since(earlier score) score {
+	return score{s.whole - earlier.whole, s.damaged - earlier.damaged}
+}
+
+func (s score) frames() int64 { return s.whole + s.damaged }
+
+func (s score) isMostlyDamaged() bool { return s.damaged > s.whole }
+
+// share returns how many of the frames are whole, and 0 if there are none.
+func (s score) share() float64 { return float64(s.whole) / float64(max(s.frames(), 1)) }
+
+// tally keeps a connection's score, for other goroutines to watch. A nil one counts nothing.
+type tally struct {
+	begun   chan struct{} // closed at the first clean picture
+	suspect chan struct{} // gets a value whenever most frames have been damaged, over several GOPs
+
+	mutex    sync.Mutex
+	total    score
+	judged   score // the total when the damage was last weighed
+	relapses int   // since then
+	inARow   int64 // whole frames
+}
+
+func newTally() *tally { return &tally{begun: make(chan struct{}), suspect: make(chan struct{}, 1)} }
+
+func (t *tally) score() score {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.total
+}
+
+func (t *tally) add(frames int64, areDamaged bool) {
+	if t == nil {
+		return
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	switch {
+	case !areDamaged:
+		t.addWhole(frames)
+	case t.total.whole > 0: // every camera is joined between keyframes
+		t.addDamaged(frames)
+	}
+}
+
+func (t *tally) addWhole(frames int64) {
+	if t.total.whole == 0 {
+		close(t.begun)
+	}
+	t.total.whole += frames
+	t.inARow += frames
+	if t.inARow >= soundFrames {
+		t.judged, t.relapses = t.total, 0
+	}
+}
+
+func (t *tally) addDamaged(frames int64) {
+	t.total.damaged += frames
+	if t.inARow > 0 {
+		t.inARow = 0
+		t.relapses++
+	}
+	if t.relapses < suspectRelapses || !t.total.since(t.judged).isMostlyDamaged() {
+		return
+	}
+	t.judged, t.relapses = t.total, 0
+	select {
+	case t.suspect <- struct{}{}:
+	default:
+	}
+}
