@@ -43,7 +43,7 @@ func findVideo(session *description.Session, number *int) (*video, error) {
 			if codec, known := codecOf(offered); known {
 				return &video{codec, media, i, len(videos)}, nil
 			}
-			const message = "its codec is %.40s; set the camera to H.264, H.265 or MJPEG, or rtsp_client to ffmpeg"
+			const message = "its codec is %.40s; set the camera to H.264, H.265 or MJPEG"
 			name := cmp.Or(offered.RTPMap(), fmt.Sprint("payload type ", offered.PayloadType()))
 			err = failure.New(failure.Unsupported, message, name)
 		}

@@ -38,7 +38,19 @@ type Client struct {
 	transports []gortsplib.Protocol // in the order of trying
 	tried      bool                 // the first has been set up
 	proven     atomic.Bool          // it has carried video
+	accepted   atomic.Bool
+	hasPackets atomic.Bool
 }
+
+// ErrHungUpOnLogin may be a camera's way of refusing a password.
+var ErrHungUpOnLogin = failure.New(failure.Disconnected,
+	"the camera hung up when it was sent the login; check the username and password")
+
+// LoginAccepted reports whether the camera has taken our login. It is false for one that asks for none.
+func (c *Client) LoginAccepted() bool { return c.accepted.Load() }
+
+// HasPackets reports whether any RTP packet has come on the latest connection.
+func (c *Client) HasPackets() bool { return c.hasPackets.Load() }
 
 // NewClient takes tcp, udp, or anything else for both, and how long a read or a write may take.
 func NewClient(transport string, timeout time.Duration) *Client {
@@ -89,7 +101,7 @@ func (c *Client) explainRefusal(err error, o demux.Options) error {
 		name := strings.ToLower(c.transports[0].String())
 		return failure.New(failure.Refused, "the camera refuses the transport %s; set rtsp_transport to auto", name)
 	default:
-		const message = "the camera refuses both TCP and UDP; try rtsp_client: ffmpeg (%v)"
+		const message = "the camera refuses both TCP and UDP (%v)"
 		return failure.New(failure.Refused, message, explain(err, o))
 	}
 }
@@ -111,6 +123,9 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 		}
 	}
 	redirect := holdRedirects(client)
+	c.hasPackets.Store(false)
+	var authorized atomic.Bool
+	client.OnRequest = func(request *base.Request) { authorized.Store(request.Header["Authorization"] != nil) }
 	if err := client.Start(); err != nil {
 		return nil, err
 	}
@@ -128,7 +143,11 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	if location := redirect.Load(); err != nil && location != nil {
 		return nil, failure.Redirect{Location: *location}
 	}
+	c.accepted.Store(err == nil && authorized.Load())
 	if errors.Is(failure.OfSystem(err), failure.ErrDisconnected) {
+		if authorized.Load() {
+			return nil, ErrHungUpOnLogin
+		}
 		return nil, failure.New(failure.Disconnected,
 			"the server hung up without an RTSP answer; check the port, and whether it takes rtsp:// or rtsps://")
 	}
@@ -149,7 +168,7 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 		queue.Offer(p)
 	}
 	assembler.refuse = func(cause error, inARow int) {
-		const message = "its packets are not the %s that it announced, or are packed oddly; try rtsp_client: ffmpeg (%v)"
+		const message = "its packets are not the %s that it announced, or are packed oddly (%v)"
 		log(cause)
 		if inARow == maxRefusals {
 			refusal.Store(new(failure.New(failure.Unsupported, message, video.name, cause)))
@@ -158,6 +177,7 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	}
 	client.OnPacketRTP(video.media, video.Format, func(packet *rtp.Packet) {
 		c.proven.Store(true)
+		c.hasPackets.Store(true)
 		assembler.add(packet)
 	})
 	_, err = client.Play(nil)
@@ -210,7 +230,7 @@ func explain(err error, o demux.Options) error {
 	case failure.OfNetwork(err) != nil:
 		return failure.OfNetwork(err)
 	default:
-		const message = "the answer is not RTSP that we can use; check the port, or try rtsp_client: ffmpeg (%.200s)"
+		const message = "the answer is not RTSP that we can use; check the port (%.200s)"
 		return failure.New(failure.Unsupported, message, o.Log.Scrub(err.Error()))
 	}
 }
