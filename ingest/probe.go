@@ -21,6 +21,7 @@ type Report struct {
 	// These are FFmpeg's names for the tags, and "unknown" for one that is not set.
 	Pixels, Matrix, Primaries, Transfer string
 	Interlaced                          bool
+	Picture                             av.PictureOptions // that it was probed with
 
 	Frames           int           // that were looked at
 	FrameRate        float64       // 0 if unknown
@@ -61,6 +62,7 @@ func Probe(ctx context.Context, options Options, patience time.Duration) (Report
 			firstIndex = s.index
 			timer = time.AfterFunc(patience, func() { stop(errProbed) })
 		}
+		r.Interlaced = r.Interlaced || f.IsInterlaced() // a broadcast has both kinds
 		if tag.CameraTime != 0 {
 			r.ClockOffset = new(time.Duration(tag.CameraTime - tag.Arrival))
 		}
@@ -99,6 +101,6 @@ func (r *Report) describe(p *playback, f av.Frame) {
 		r.Duration, r.FrameRate = t.Duration, t.FrameRate
 	}
 	r.Codec, r.Profile = t.Codec, p.decoder.Codec().Profile()
-	r.Format, r.Interlaced = f.Format(), f.IsInterlaced()
+	r.Format, r.Picture = f.Format(), p.source.options.Picture
 	r.Pixels, r.Matrix, r.Primaries, r.Transfer = f.Colour()
 }

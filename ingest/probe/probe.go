@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/tensor"
@@ -47,9 +48,11 @@ type Video struct {
 	KeyframeFrames  *float64 `json:"keyframe_interval_frames"`
 	KeyframeSeconds *float64 `json:"keyframe_interval_s"`
 	ClockOffset     *float64 `json:"clock_offset_s"`
+	Suggested       []string `json:"suggested_keys"` // to be set to true
 
-	frames int
-	isYUV  bool
+	frames  int
+	isYUV   bool
+	picture av.PictureOptions
 }
 
 func rounded(value float64) *float64 { return new(math.Round(value*1000) / 1000) }
@@ -76,8 +79,9 @@ func Describe(source location.Location, r ingest.Report, failure error) Result {
 		PixelAspect: *rounded(cmp.Or(r.Format.PixelAspect, 1)), FPS: known(r.FrameRate),
 		PixelFormat: r.Pixels, Matrix: r.Matrix, Range: "limited", Primaries: r.Primaries, Transfer: r.Transfer,
 		KeyframeFrames: known(float64(r.KeyframeFrames)), KeyframeSeconds: known(r.KeyframeInterval.Seconds()),
-		frames: r.Frames, isYUV: r.Format.Model == tensor.YUV,
+		frames: r.Frames, isYUV: r.Format.Model == tensor.YUV, picture: r.Picture,
 	}
+	v.Suggested = v.suggestKeys()
 	v.Width, v.Height = r.Format.Upright()
 	v.Rotation, v.Mirrored = turnOf(r.Format.Orientation)
 	if r.Format.FullRange || r.Format.Model == tensor.RGB {
@@ -128,7 +132,7 @@ func (v *Video) String() string {
 		line("track", "%d, of 0 to %d", v.Track, v.Tracks-1)
 	}
 	line("codec", "%s%s", v.Codec, when(v.Profile != "", " (%s)", v.Profile))
-	line("size", "%dx%d%s%s", v.Width, v.Height, when(v.Interlaced, ", interlaced"),
+	line("size", "%dx%d%s%s", v.Width, v.Height, v.interlacing(),
 		when(v.PixelAspect != 1, ", with pixels %g times as wide as high; see pixel_aspect", v.PixelAspect))
 	if v.FPS != nil {
 		line("rate", "%.4g frames/s", *v.FPS)
@@ -138,7 +142,7 @@ func (v *Video) String() string {
 	line("colour", "%s, %s range%s%s%s", v.PixelFormat, v.Range,
 		when(v.isYUV && v.Matrix != "unknown", ", %s", v.Matrix),
 		when(v.isYUV && v.Matrix == "unknown", ", untagged and so read as bt601"),
-		when(v.Transfer == "smpte2084" || v.Transfer == "arib-std-b67", ", HDR (%s), which is not tone-mapped", v.Transfer))
+		v.dynamicRange())
 	line("orientation", "%s%s%s", when(v.Rotation == 0 && !v.Mirrored, "upright as stored"),
 		when(v.Mirrored, "mirrored%s", when(v.Rotation != 0, ", then ")),
 		when(v.Rotation != 0, "turned %d° clockwise", v.Rotation))
