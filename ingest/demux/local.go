@@ -14,7 +14,9 @@ type Local struct {
 type Follower struct{ patience time.Duration }
 
 // NewFollower returns one that gives up on a silent writer before stallTimeout is over.
-func NewFollower(stallTimeout time.Duration) *Follower { return &Follower{patience: stallTimeout * 3 / 4} }
+func NewFollower(stallTimeout time.Duration) *Follower {
+	return &Follower{patience: stallTimeout * 3 / 4}
+}
 
 // openLocal checks a path, and changes FFmpeg's options to suit what it names.
 func (d *Demuxer) openLocal(map[string]string) error { return nil }

@@ -37,6 +37,7 @@ type Options struct {
 	RTSPTransport     string
 	SkipTLSVerify     bool
 	Lossless          bool
+	Loop              bool
 	Rate              float64
 	Picture           av.PictureOptions
 }

@@ -1,6 +1,7 @@
 package testmedia
 
 import (
+	"cmp"
 	"crypto/md5"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ type WebCamera struct {
 	Username, Password string
 	Basic              bool // and not Digest
 	TLS                *Certificate
+	Dialect            *Dialect // of its MJPEG; the usual one if nil
 
 	URL string // set by Start
 	*Link
@@ -36,6 +38,7 @@ type WebCamera struct {
 // Start serves the camera on a free port until the test ends.
 func (c *WebCamera) Start(t testing.TB) *WebCamera {
 	c.Link, c.viewers, c.segments = newLink(t), map[chan []byte]bool{}, [][]byte{nil}
+	c.Dialect = cmp.Or(c.Dialect, NewDialect())
 	server := &httptest.Server{Listener: c.Link, Config: &http.Server{Handler: c, ErrorLog: log.New(io.Discard, "", 0)}}
 	if c.TLS != nil {
 		server.TLS = c.TLS.config
@@ -49,7 +52,7 @@ func (c *WebCamera) Start(t testing.TB) *WebCamera {
 	})
 	c.URL = server.URL + "/live.m3u8"
 	if c.Footage.Codec == "mjpeg" {
-		c.URL = server.URL + "/video.jpg"
+		c.URL = server.URL + c.Dialect.Path
 	}
 	return c
 }
@@ -108,8 +111,8 @@ func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
-	if r.URL.Path == "/video.jpg" {
-		c.serveMultipart(w, r)
+	if r.RequestURI == c.Dialect.Path {
+		c.serveMultipart(w)
 		return
 	}
 	c.mutex.Lock()
@@ -131,7 +134,7 @@ func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, playlist)
 }
 
-func (c *WebCamera) serveMultipart(w http.ResponseWriter, r *http.Request) {
+func (c *WebCamera) serveMultipart(w http.ResponseWriter) {
 	pictures := make(chan []byte, 2*CameraFrames)
 	c.mutex.Lock()
 	c.viewers[pictures] = true
@@ -141,16 +144,36 @@ func (c *WebCamera) serveMultipart(w http.ResponseWriter, r *http.Request) {
 		defer c.mutex.Unlock()
 		delete(c.viewers, pictures)
 	}()
-	for w.Header().Set("Content-Type", "multipart/x-mixed-replace; boundary=frame"); ; {
-		w.(http.Flusher).Flush()
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer func() { _ = conn.Close() }()
+	left := make(chan struct{})
+	go func() {
+		defer close(left)
+		_, _ = io.Copy(io.Discard, conn)
+	}()
+	_, _ = io.WriteString(conn, c.Dialect.Head())
+	for {
 		select {
 		case picture := <-pictures:
-			const part = "--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
-			_, _ = fmt.Fprintf(w, part, len(picture), picture)
-		case <-r.Context().Done():
+			frame := c.Dialect.Frame(picture)
+			if c.Dialect.Chunked {
+				frame = fmt.Appendf(nil, "%x\r\n%s\r\n", len(frame), frame)
+			}
+			_, _ = conn.Write(frame)
+		case <-left:
 			return
 		}
 	}
+}
+
+// Viewers returns how many are connected to its MJPEG.
+func (c *WebCamera) Viewers() int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return len(c.viewers)
 }
 
 var digestField = regexp.MustCompile(`(\w+)="?([^",]*)`)
