@@ -33,6 +33,8 @@ type Track struct {
 	Clockless      bool // its timestamps are made up
 	Bursty         bool // live, but it comes faster than it is meant to be played
 	Playlist       bool
+	Growing        bool     // a file that is followed as it is written
+	AsStored       bool     // its frames are not to be turned upright
 	Stored         bool     // all of it is there, so reading ahead delays no frame
 	Pictures       []string // the files of a sequence, whose timestamps are places in this list
 
