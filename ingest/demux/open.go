@@ -40,6 +40,7 @@ type Options struct {
 	Loop              bool
 	Rate              float64
 	Picture           av.PictureOptions
+	Local             Local
 }
 
 // IsLive returns the guess, unless the user or the protocol says otherwise.
@@ -72,7 +73,7 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	}
 	t, hasSize := d.track, d.container.Size() > 0
 	t.Live, t.Playlist = d.live, d.isPlaylist()
-	t.Bursty = t.Playlist || o.Kind == location.Generated || o.Kind == location.File && hasSize
+	t.Bursty = t.Playlist || d.isFollowing() || o.Kind == location.Generated || o.Kind == location.File && hasSize
 	t.Stored = !t.Live && (hasSize || t.Playlist)
 	// Many JPEG cameras are opened as a sequence of pictures, to which FFmpeg gives 25 frames a second.
 	t.Clockless = t.Clockless || t.Live && strings.HasSuffix(d.container.Name, "_pipe")
@@ -166,6 +167,9 @@ func (d *Demuxer) open() (err error) {
 	}
 	target, options := o.forFFmpeg()
 	if d.gateway, err = o.confine(d.ctx, options); err != nil {
+		return err
+	}
+	if err := d.openLocal(options); err != nil {
 		return err
 	}
 	polls := o.Kind == location.Camera // a wait for it cannot be interrupted
