@@ -86,6 +86,9 @@ func (p *playback) assemble(caller context.Context, log av.LogCapture) {
 	}
 	p.gate = decode.NewGate(p.decoder, &s.clock, o.KeepDamaged, func(frames int64, late bool) {
 		s.index += frames
+		if !late {
+			s.tally.add(frames, true)
+		}
 		if caller.Err() == nil { // what the decoder holds at a stop comes after the end, and is not damaged
 			o.OnDrop(frames, late)
 		}
@@ -100,7 +103,10 @@ func (p *playback) newSkipper() *skip.FrameSkipper {
 	s, o := p.source, &p.source.options
 	return skip.New(p.gate, &s.clock, skip.Options{
 		Due: o.Due, KeyframesOnly: o.KeyframesOnly, MaxGOP: maxGOPFactor * o.StartTimeout,
-		OnSkip:  func(stamp clock.Stamp, between bool) { o.OnSkip(p.count(stamp), between) },
+		OnSkip: func(stamp clock.Stamp, between bool) {
+			s.tally.add(1, false)
+			o.OnSkip(p.count(stamp), between)
+		},
 		OnSound: p.watchdog.sawPicture, // or a long GOP would seem to give no picture
 		OnFewKeyframes: func(cause error) {
 			if !s.hasWarned {
@@ -229,6 +235,7 @@ func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
 	}
 	defer p.watchdog.sawPicture()
 	index := p.count(stamp)
+	s.tally.add(1, isDamaged)
 	if found, ok := p.keyframes.find(decoded); ok && p.gate.Faults == 0 && !isDamaged {
 		found.Index, found.Played = index, s.clock.Elapsed
 		s.options.OnKeyframe(found)
