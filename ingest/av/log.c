@@ -2,13 +2,18 @@
 // astiav's own callback leaks every message.
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
+#include <libavutil/hwcontext.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "_cgo_export.h"
 
+#define PHRASE_ENTRY(name, library, words) {library, words},
+const Phrase streamd_phrases[phrase_count] = {PHRASES(PHRASE_ENTRY)};
+
 static _Thread_local Logged logged;
+static const AVClass *gpu_class;
 
 Logged *streamd_start_capture(void) {
     memset(&logged, 0, offsetof(Logged, gaps));
@@ -18,7 +23,9 @@ Logged *streamd_start_capture(void) {
 }
 
 // FFmpeg asks before each read and each write, so it sends and reads nothing more after one of these.
-bool streamd_must_stop(void) { return logged.capturing && (logged.restarted || logged.redirected); }
+bool streamd_must_stop(void) {
+    return logged.capturing && (logged.restarted || logged.redirected || logged.renumbered);
+}
 
 // No decoder calls this. It tells ours, and their threads' copies, from others that use opaque.
 static int mark(AVCodecContext *decoder, AVPacket *packet, int flags) { return AVERROR_BUG; }
@@ -36,18 +43,19 @@ Signs streamd_take_signs(AVCodecContext *decoder) {
     return (Signs){take(&signs->concealed), take(&signs->frame_gap)};
 }
 
-static bool starts(const char *format, const char *words) { return av_strstart(format, words, NULL); }
+static bool starts(const char *format, int phrase) { return av_strstart(format, streamd_phrases[phrase].words, NULL); }
+static bool has(const char *format, int phrase) { return strstr(format, streamd_phrases[phrase].words); }
 
 static void note_signs(AVCodecContext *decoder, const char *format, va_list arguments) {
     if (!decoder || decoder->av_class != avcodec_get_class() || decoder->get_encode_buffer != mark) return;
     enum { first_without_picture = 32 };
     Signs *signs = decoder->opaque;
-    if (starts(format, "Frame num gap")) set(&signs->frame_gap);
+    if (av_strstart(format, "Frame num gap", NULL)) set(&signs->frame_gap);
     // The frame's own flags come late, behind the B-frames that refer to it, and with threads not always.
-    if (starts(format, "concealing %d DC")) set(&signs->concealed);
+    if (starts(format, phrase_concealing)) set(&signs->concealed);
     if (decoder->codec_id == AV_CODEC_ID_MJPEG) {
-        if (starts(format, "overread") || starts(format, "error y=")) set(&signs->concealed);
-    } else if (starts(format, "Skipping invalid undecodable NALU: %d")) {
+        if (starts(format, phrase_jpeg_overread) || starts(format, phrase_jpeg_bad_block)) set(&signs->concealed);
+    } else if (starts(format, phrase_unit_skipped)) {
         if (va_arg(arguments, int) < first_without_picture) set(&signs->concealed);
     }
 }
@@ -56,13 +64,41 @@ static void note_signs(AVCodecContext *decoder, const char *format, va_list argu
 static void note_gap(AVFormatContext *demuxer, const char *format, va_list arguments) {
     enum { longest_packet = 204 };
     if (!demuxer || demuxer->av_class != avformat_get_class() || !demuxer->pb) return;
-    if (starts(format, "Continuity check failed for pid %d") && logged.gap_count < FF_ARRAY_ELEMS(logged.gaps))
+    if (starts(format, phrase_ts_gap) && logged.gap_count < FF_ARRAY_ELEMS(logged.gaps))
         logged.gaps[logged.gap_count++] = (CounterGap){va_arg(arguments, int), avio_tell(demuxer->pb) - longest_packet};
+}
+
+// parsed_bytes returns how much of the video a demuxer has begun to cut into frames.
+static int64_t parsed_bytes(const AVFormatContext *demuxer) {
+    for (unsigned i = 0; i < demuxer->nb_streams; i++) {
+        const AVCodecParserContext *parser = av_stream_get_parser(demuxer->streams[i]);
+        if (parser && demuxer->streams[i]->codecpar->codec_type == AVMEDIA_TYPE_VIDEO)
+            return parser->cur_offset + 1; // it counts from the first packet's position, and RTP's have none: -1
+    }
+    return 0;
+}
+
+static void note_rtp(AVFormatContext *demuxer, const char *format, va_list arguments) {
+    enum { most_old = 16 };
+    if (!demuxer || demuxer->av_class != avformat_get_class()) return;
+    if (starts(format, phrase_rtsp_interleaved)) {
+        logged.rtp.interleaved += va_arg(arguments, int) % 2 == 0; // the odd channels are RTCP's
+    } else if (starts(format, phrase_rtp_gap)) {
+        const int missed = va_arg(arguments, int);
+        logged.rtp.gaps++;
+        logged.rtp.missed = logged.packets_lost && missed != logged.rtp.missed ? 0 : missed;
+        logged.rtp.lost_at = parsed_bytes(demuxer);
+        logged.packets_lost = true;
+    } else if (starts(format, phrase_rtp_old) && ++logged.rtp.old >= most_old) {
+        // Over TCP these are no stragglers, and FFmpeg would drop all until the numbers are back where they were.
+        logged.renumbered = 2 * logged.rtp.old > logged.rtp.interleaved && logged.rtp.interleaved > 0;
+        logged.packets_lost |= logged.renumbered;
+    }
 }
 
 // FFmpeg logs an RTSP redirect just before it follows it with the login, and has no option against that.
 static void note_redirect(const char *format, va_list arguments) {
-    if (!starts(format, "Status %d: Redirecting to %s")) return;
+    if (!starts(format, phrase_rtsp_redirect)) return;
     va_arg(arguments, int);
     av_strlcpy(logged.location, va_arg(arguments, const char *), sizeof logged.location);
     logged.redirected = true;
@@ -70,23 +106,26 @@ static void note_redirect(const char *format, va_list arguments) {
 
 static void note(const AVClass **object, int level, const char *format, va_list arguments) {
     logged.demuxer_error |= object && *object == avformat_get_class() && level <= AV_LOG_ERROR;
-    logged.segment_lost |= strstr(format, "failed too many times, skipping") ||
-                           strstr(format, "segments ahead, expired");
-    logged.segment_failed |= starts(format, "Failed to open fragment of playlist");
-    logged.cut_short |= starts(format, "File ended prematurely");
+    logged.gpu_error |= object && gpu_class && *object == gpu_class && level <= AV_LOG_ERROR;
+    logged.segment_lost |= has(format, phrase_segment_skipped) || has(format, phrase_segments_expired);
+    logged.segment_failed |= starts(format, phrase_fragment_failed);
+    logged.cut_short |= starts(format, phrase_file_ended);
     // This can strike within a segment, and the demuxer then hands out the part of a frame that it has.
-    logged.playlist_lost |= starts(format, "Failed to reload playlist");
-    logged.restarted |= starts(format, "Media sequence changed unexpectedly");
-    logged.packets_lost |= starts(format, "RTP: missed");
-    if (starts(format, "Stream ends prematurely at %" PRIu64 ", should be %" PRIu64)) {
+    logged.playlist_lost |= starts(format, phrase_playlist_failed);
+    logged.restarted |= starts(format, phrase_playlist_restarted);
+    if (starts(format, phrase_answer_ended)) {
         va_arg(arguments, uint64_t);
         *(va_arg(arguments, uint64_t) == UINT64_MAX ? &logged.unsized_end : &logged.cut_short) = true;
-    } else if (starts(format, "Error setting option %s")) {
+    } else if (starts(format, phrase_bad_option)) {
         av_strlcpy(logged.bad_option, va_arg(arguments, const char *), sizeof logged.bad_option);
-    } else if (starts(format, "Picture size %ux%u")) {
+    } else if (starts(format, phrase_bad_size)) {
         logged.width = va_arg(arguments, unsigned);
         logged.height = va_arg(arguments, unsigned);
     } else if (level <= AV_LOG_ERROR && !strchr(logged.first_error, '\n')) { // a line may come in pieces
+        logged.no_index |= starts(format, phrase_no_index);
+        logged.unknown_host |= starts(format, phrase_unknown_host);
+        logged.login_refused |= starts(format, phrase_wrong_login) || starts(format, phrase_no_login);
+        logged.not_allowed |= has(format, phrase_not_allowed);
         const size_t used = strlen(logged.first_error);
         vsnprintf(logged.first_error + used, sizeof logged.first_error - used, format, arguments);
     }
@@ -97,6 +136,7 @@ static void forward(void *object, int level, const char *format, va_list argumen
     va_copy(copy, arguments);
     note_signs(object, format, copy); // one of these at most reads the arguments
     note_gap(object, format, copy);
+    note_rtp(object, format, copy);
     note_redirect(format, copy);
     va_end(copy);
     level &= 0xff;
@@ -116,4 +156,9 @@ static void forward(void *object, int level, const char *format, va_list argumen
         strcat(logged.lines, line);
 }
 
-void streamd_install_log(void) { av_log_set_callback(forward); }
+void streamd_install_log(void) {
+    AVBufferRef *device = av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA); // which opens no GPU
+    if (device) gpu_class = ((AVHWDeviceContext *)device->data)->av_class;
+    av_buffer_unref(&device);
+    av_log_set_callback(forward);
+}

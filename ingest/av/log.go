@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/asticode/go-astiav"
 	"golang.org/x/time/rate"
@@ -67,7 +68,39 @@ type Logged struct {
 	CounterGaps   []CounterGap
 	TooLarge      error
 
+	RTP        RTPCounts
+	Renumbered bool // RTP's sequence numbers have gone back, at which FFmpeg was stopped
+	GPUError   bool // a call to the driver failed, after which FFmpeg may hand out an old picture
+
+	// What the first error says.
+	NoIndex, UnknownHost, LoginRefused, NotAllowed bool
+
 	BadOption, FirstError string
+}
+
+// ErrNoTransport is the answer of FFmpeg's RTSP client to a server that refuses the transport.
+const ErrNoTransport = -astiav.Error(syscall.EPROTONOSUPPORT)
+
+// ErrRenumbered ends a connection whose packets FFmpeg takes for old ones.
+var ErrRenumbered = failure.New(failure.Disconnected, "the camera has begun to number its packets again")
+
+// RTPCounts are of the packets that FFmpeg's RTSP client has read.
+type RTPCounts struct {
+	Interleaved int   // those that came over TCP
+	Gaps        int   // in their sequence numbers
+	Missed      int   // by each gap, or 0 if they differ
+	LostAt      int64 // the bytes of video before the last gap
+}
+
+// phrase is part of a message of one of FFmpeg's libraries.
+type phrase struct{ library, words string }
+
+// phrases returns all that the log is searched for.
+func phrases() (all []phrase) {
+	for _, p := range C.streamd_phrases {
+		all = append(all, phrase{C.GoString(p.library), C.GoString(p.words)})
+	}
+	return all
 }
 
 // CounterGap is a gap in the counters of an MPEG-TS stream, just before a byte.
@@ -89,7 +122,10 @@ func (c LogCapture) During(call func() error) (Logged, error) {
 		SegmentLost: bool(raw.segment_lost), PlaylistLost: bool(raw.playlist_lost), Restarted: bool(raw.restarted),
 		DemuxerError: bool(raw.demuxer_error), BadOption: C.GoString(&raw.bad_option[0]),
 		TooLarge:      failure.CheckSize(int(raw.width), int(raw.height)),
-		SegmentFailed: bool(raw.segment_failed),
+		SegmentFailed: bool(raw.segment_failed), Renumbered: bool(raw.renumbered), GPUError: bool(raw.gpu_error),
+		NoIndex: bool(raw.no_index), UnknownHost: bool(raw.unknown_host), LoginRefused: bool(raw.login_refused),
+		NotAllowed: bool(raw.not_allowed),
+		RTP:        RTPCounts{int(raw.rtp.interleaved), int(raw.rtp.gaps), int(raw.rtp.missed), int64(raw.rtp.lost_at)},
 	}
 	if raw.redirected {
 		logged.Redirect = failure.Redirect{Location: C.GoString(&raw.location[0])}

@@ -2,6 +2,8 @@
 #include <libavcodec/avcodec.h>
 #include <stdbool.h>
 
+#include "log_phrases.h"
+
 typedef struct {
     int stream;
     int64_t position;
@@ -10,7 +12,11 @@ typedef struct {
 // Logged is what one thread logged during one call. log.go says what the flags mean.
 typedef struct {
     bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
-    bool redirected, segment_failed;
+    bool redirected, segment_failed, renumbered, gpu_error, no_index, unknown_host, login_refused, not_allowed;
+    struct {
+        int interleaved, gaps, missed, old;
+        int64_t lost_at;
+    } rtp;
     unsigned width, height; // of a picture that was refused
     int gap_count;
     CounterGap gaps[32];

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/clock"
+	"github.com/streamd-io/streamd/ingest/continuity"
 	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/ingest/nal"
 )
@@ -36,6 +38,10 @@ type Gate struct {
 
 	beganWhole bool  // the file's first frames refer to nothing that it lacks
 	place      int64 // of the last packet, in a sequence of pictures
+
+	counters   *nal.CounterReader
+	continuity continuity.Checker
+	shownAt    time.Duration // of the last packet that had a time
 }
 
 // NewGate takes over the decoder's OnFault and OnSigns. The clock tells whether any frame has come.
@@ -43,7 +49,7 @@ type Gate struct {
 func NewGate(d *Decoder, c *clock.Clock, keepDamaged bool, onDrop func(frames int64, late bool)) *Gate {
 	g := &Gate{
 		Decoder: d, track: d.Track, clock: c, keepDamaged: keepDamaged, onDrop: onDrop,
-		broken: d.Track.Live, startPTS: av.NoTime,
+		broken: d.Track.Live, startPTS: av.NoTime, counters: d.Track.NewCounterReader(),
 	}
 	d.OnFault, d.OnSigns = g.decoderFault, g.decoderSigns
 	return g
@@ -123,6 +129,7 @@ func (g *Gate) Restart() {
 func (g *Gate) ChangeCodec(codec string) error {
 	g.broken = g.broken || g.track.Live
 	g.track.SetCodec(codec)
+	g.counters, g.continuity = g.track.NewCounterReader(), continuity.Checker{}
 	return g.Decoder.Open()
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/internal/location"
 )
 
 const (
@@ -34,12 +35,15 @@ type losses struct {
 	unsizedEnd    bool            // the server has sent all, and did not say how much that would be
 	position      int64           // of the last packet
 
+	rtp rtpNumbers
+
 	dts, period, span int64
 	steady            int
 }
 
 func (l *losses) note(logged av.Logged) {
 	l.gaps = append(l.gaps, logged.CounterGaps...)
+	l.rtp.note(logged.RTP)
 	l.segmentLost = l.segmentLost || logged.SegmentLost
 	l.segmentFailed = l.segmentFailed || logged.SegmentFailed
 	l.unsizedEnd = l.unsizedEnd || logged.UnsizedEnd
@@ -63,6 +67,9 @@ func (l *losses) missing(step int64) int64 {
 
 func (d *Demuxer) markLosses(p *av.Packet) {
 	l := &d.losses
+	if d.options.Kind == location.RTSP {
+		d.judgeRTPGaps(p)
+	}
 	var step int64
 	if p.Dts() != av.NoTime && l.dts != av.NoTime {
 		step = p.Dts() - l.dts
