@@ -114,13 +114,12 @@ func (d *Decoder) Reset() { C.avcodec_flush_buffers(d.c) }
 // Signs are what a decoder has passed over with no error.
 type Signs struct {
 	Concealed bool // a picture was left half decoded
-	FrameGap  bool // H.264's frame numbers have a gap
 }
 
 // TakeSigns returns those since it was last called.
 func (d *Decoder) TakeSigns() Signs {
 	signs := C.streamd_take_signs(d.c)
-	return Signs{bool(signs.concealed), bool(signs.frame_gap)}
+	return Signs{bool(signs.concealed)}
 }
 
 // Delay returns how many frames the decoder holds back to reorder them.

@@ -27,11 +27,13 @@ type Packet struct {
 type Gap struct {
 	Broken     bool
 	Lost, Late int64 // frames that did not come whole, and that came while the decoder was behind
+	// Unexplained frames would fit into a skip of the clock, which is a pause unless the pictures' numbers skip too.
+	Unexplained int64
 }
 
 // Add joins another gap to this one.
 func (g *Gap) Add(other Gap) {
-	*g = Gap{g.Broken || other.Broken, g.Lost + other.Lost, g.Late + other.Late}
+	g.Broken, g.Lost, g.Late = g.Broken || other.Broken, g.Lost+other.Lost, g.Late+other.Late
 }
 
 // The flags of a packet.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest/av"
@@ -175,7 +174,7 @@ func (d *Decoder) call(run func() error) (av.Logged, error) {
 		return run()
 	})
 	// FFmpeg only logs a copy that fails, and hands out an old picture.
-	if err == nil && d.codec.OnGPU() && strings.Contains(logged.FirstError, "cuMemcpy") {
+	if err == nil && d.codec.OnGPU() && logged.GPUError {
 		err = av.ErrExternal
 	}
 	d.Took += time.Since(start)

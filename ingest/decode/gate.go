@@ -222,9 +222,8 @@ func (g *Gate) decoderFault(cause error) error {
 }
 
 func (g *Gate) decoderSigns(signs av.Signs) {
-	isLoss := signs.FrameGap && g.track.Live && g.oldestAtWork() > g.start // joining at a recovery point leaves one too
 	switch {
-	case !signs.Concealed && !isLoss:
+	case !signs.Concealed:
 	case g.beganWhole && !g.hasBegun(): // the first picture is still waiting behind its B-frames
 		g.countFault(ErrConcealed)
 		g.breakAt(g.oldestAtWork())
