@@ -38,9 +38,12 @@ func (s *Source) withLogin() (o demux.Options, err error) {
 // connect also settles whether the source is live.
 func (s *Source) connect(ctx context.Context, o demux.Options) (demux.Input, *av.Track, error) {
 	open := opener(demux.OpenContainer)
-	if o.Kind == location.RTSP && !s.options.RTSPByFFmpeg {
-		open = s.rtsp.Open
-	} else if o.IsSequence() {
+	switch {
+	case s.route != nil && s.route.client != nil:
+		open = s.route.client.Open
+	case s.route != nil:
+		open, o.RTSPTransport = demux.OpenRTSP, s.route.transport
+	case o.IsSequence():
 		open = demux.OpenSequence
 	}
 	in, t, err := open.followingRedirects(ctx, o)
@@ -60,6 +63,7 @@ func (s *Source) connect(ctx context.Context, o demux.Options) (demux.Input, *av
 		err = failure.ErrDisconnected
 	case err == nil:
 		s.live, s.hasBeenLive, s.hasPlayed = t.Live, t.Live, true
+		t.AsStored = o.Picture.AsStored
 	}
 	return in, t, err
 }

@@ -13,6 +13,7 @@ import (
 // Report describes a source's video.
 type Report struct {
 	Carrier        string // the container or the protocol
+	Fallback       error  // why FFmpeg's RTSP client was used in place of ours
 	Live           bool
 	Duration       time.Duration // 0 if unknown
 	Track, Tracks  int
@@ -24,6 +25,7 @@ type Report struct {
 	Picture                             av.PictureOptions // that it was probed with
 
 	Frames           int           // that were looked at
+	Damaged          int           // of an RTSP camera, that were dropped meanwhile
 	FrameRate        float64       // 0 if unknown
 	KeyframeFrames   int           // from one keyframe to the next; 0 if there was no second one
 	KeyframeInterval time.Duration // the same in time
@@ -50,18 +52,34 @@ func Probe(ctx context.Context, options Options, patience time.Duration) (Report
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var r Report
+	err = s.play(ctx, func(ctx context.Context) error {
+		return r.watch(ctx, s, patience, func() { stop(errProbed) })
+	})
+	switch {
+	case r.Frames == 0 && err == nil:
+		return r, failure.ErrDisconnected
+	case errors.Is(err, errProbed):
+		return r, nil
+	default:
+		return r, err
+	}
+}
+
+// watch makes one playback, and calls stop once it has seen enough. Its first picture replaces an earlier report.
+func (r *Report) watch(ctx context.Context, s *Source, patience time.Duration, stop func()) error {
 	var firstIndex, keyIndex int64 // which count from 1
-	var keyTime time.Duration
+	var firstTime, keyTime time.Duration
 	var timer *time.Timer
 	p := &playback{source: s}
 	p.inspect = func(f av.Frame, tag av.Tag) {
-		elapsed := s.clock.Elapsed
-		r.Frames++
-		if r.Frames == 1 {
+		if timer == nil {
+			*r = Report{}
 			r.describe(p, f)
-			firstIndex = s.index
-			timer = time.AfterFunc(patience, func() { stop(errProbed) })
+			firstIndex, firstTime = s.index, s.clock.Elapsed
+			timer = time.AfterFunc(patience, stop)
 		}
+		elapsed := s.clock.Elapsed - firstTime
+		r.Frames++
 		r.Interlaced = r.Interlaced || f.IsInterlaced() // a broadcast has both kinds
 		if tag.CameraTime != 0 {
 			r.ClockOffset = new(time.Duration(tag.CameraTime - tag.Arrival))
@@ -75,27 +93,27 @@ func Probe(ctx context.Context, options Options, patience time.Duration) (Report
 		if elapsed > 0 && (r.Live || p.track.FrameRate == 0) {
 			r.FrameRate = float64(s.index-firstIndex) / elapsed.Seconds()
 		}
-		if r.KeyframeFrames > 0 && r.Frames >= probeFrames && elapsed >= probeSpan {
-			stop(errProbed)
+		if s.tally != nil {
+			r.Damaged = int(s.tally.score().damaged)
+		}
+		isUnsettled := r.Damaged > r.Frames // another RTSP client may yet take over
+		if r.KeyframeFrames > 0 && r.Frames >= probeFrames && elapsed >= probeSpan && !isUnsettled {
+			stop()
 		}
 	}
-	err = p.run(ctx)
+	err := p.run(ctx)
 	if timer != nil {
 		timer.Stop()
 	}
-	switch {
-	case r.Frames == 0 && err == nil:
-		return r, failure.ErrDisconnected
-	case errors.Is(err, errProbed):
-		return r, nil
-	default:
-		return r, err
-	}
+	return err
 }
 
 func (r *Report) describe(p *playback, f av.Frame) {
 	t := p.track
 	r.Carrier, r.Live = t.Carrier, t.Live
+	if router := p.source.router; router != nil {
+		r.Fallback = router.fallback()
+	}
 	r.Track, r.Tracks = t.Number, t.Of
 	if !t.Live {
 		r.Duration, r.FrameRate = t.Duration, t.FrameRate

@@ -9,8 +9,8 @@ import (
 // PictureSettings are the keys that streams and datasets share, for what is done to a frame before the first stage.
 type PictureSettings struct {
 	Rotate      bool `key:"rotate" doc:"Turns frames upright, as the video says. With false they stay as stored."`
-	Deinterlace bool `key:"deinterlace" doc:"Makes each interlaced frame a progressive one."`
-	ToneMap     bool `key:"tone_map" doc:"Converts HDR video (HLG or PQ) to standard range and colours."`
+	Deinterlace bool `key:"deinterlace" doc:"Makes each frame that is marked as interlaced a progressive one. Every frame is then decoded, whatever fps says."`
+	ToneMap     bool `key:"tone_map" doc:"Converts HDR video (HLG or PQ) to standard range and BT.709 colours."`
 }
 
 // DefaultPictureSettings do as training loaders do.
@@ -35,7 +35,7 @@ type Settings struct {
 	PixelAspect   string            `key:"pixel_aspect" doc:"stored leaves pixels as they are. tag, or a pixel's width to its height such as 2:1, makes them square."`
 	Damaged       string            `key:"damaged" enum:"drop publish" doc:"What becomes of a camera's damaged frames. Published ones are marked."`
 	RTSPTransport string            `key:"rtsp_transport" enum:"auto tcp udp" doc:"auto tries TCP, then UDP."`
-	RTSPClient    string            `key:"rtsp_client" enum:"streamd ffmpeg" doc:"ffmpeg reads more cameras and codecs, but delays each frame until the next."`
+	RTSPClient    string            `key:"rtsp_client" enum:"auto streamd ffmpeg" doc:"auto changes to FFmpeg's client where ours gets no clean picture. That one delays each frame until the next."`
 	TLSVerify     bool              `key:"tls_verify" doc:"Checks the source's certificate."`
 	StallTimeout  time.Duration     `key:"stall_timeout" doc:"How long a remote source may send no video."`
 	StartTimeout  time.Duration     `key:"start_timeout" doc:"How long it may take to connect and give a clean picture. Without it, three times stall_timeout."`
@@ -60,7 +60,7 @@ const (
 
 // DefaultSettings are those of a source that sets nothing.
 var DefaultSettings = Settings{
-	Pace: true, PixelAspect: "stored", Damaged: "drop", RTSPTransport: "auto", RTSPClient: "streamd",
+	Pace: true, PixelAspect: "stored", Damaged: "drop", RTSPTransport: "auto", RTSPClient: ClientAuto,
 	TLSVerify: true, StallTimeout: 10 * time.Second, Decoder: DecoderAuto, PictureSettings: DefaultPictureSettings,
 }
 
@@ -68,7 +68,7 @@ var DefaultSettings = Settings{
 func (s *Settings) Options(source string) Options {
 	return Options{
 		Source: source, Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile,
-		RTSPTransport: s.RTSPTransport, RTSPByFFmpeg: s.RTSPClient == "ffmpeg", SkipTLSVerify: !s.TLSVerify,
+		RTSPTransport: s.RTSPTransport, RTSPClient: s.RTSPClient, SkipTLSVerify: !s.TLSVerify,
 		FFmpeg: s.FFmpegOptions, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
 		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish", KeyframesOnly: s.KeyframesOnly,
 		Picture: s.Picture(),

@@ -15,7 +15,6 @@ import (
 	"github.com/streamd-io/streamd/ingest/decode"
 	"github.com/streamd-io/streamd/ingest/demux"
 	"github.com/streamd-io/streamd/ingest/failure"
-	"github.com/streamd-io/streamd/ingest/rtsp"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -56,6 +55,7 @@ type Options struct {
 	// RTSPClient is ClientOwn or ClientFFmpeg. With anything else, FFmpeg's is used where ours gets no clean picture.
 	RTSPClient string
 	// OnClient, if set, hears why FFmpeg's RTSP client plays in place of ours, and nil once ours does again.
+	// It is called from another goroutine, while Run is under way.
 	OnClient      func(because error)
 	SkipTLSVerify bool
 	// Rate is the highest that an output has set, or 0. It is how often a camera's snapshot is asked for.
@@ -113,8 +113,12 @@ type Options struct {
 type Source struct {
 	options Options
 	input   demux.Options // without the login
-	rtsp    *rtsp.Client
-	tally   *tally // of an RTSP camera's connection
+
+	// These are of an RTSP camera.
+	router        *router
+	route         *route // of its connection
+	tally         *tally
+	hasFallenBack bool // as OnClient last heard
 
 	live         bool
 	hasPlayed    bool
@@ -153,14 +157,21 @@ func New(options Options) (*Source, error) {
 	if options.OnSkip == nil {
 		options.OnSkip = func(int64, bool) {}
 	}
+	if options.OnClient == nil {
+		options.OnClient = func(error) {}
+	}
+	if options.RTSPByFFmpeg {
+		options.RTSPClient = ClientFFmpeg
+	}
 	input := demux.Options{
 		Location: where, Log: av.NewLogCapture(options.Log), Live: options.Live, Track: options.Track,
 		FFmpeg: options.FFmpeg, RTSPTransport: options.RTSPTransport, SkipTLSVerify: options.SkipTLSVerify,
-		Lossless: options.Lossless, Picture: options.Picture, Rate: options.Rate,
+		Lossless: options.Lossless, Picture: options.Picture, Rate: options.Rate, Loop: options.Loop,
 	}
-	// Its timeout is so long that the watchdog alone decides.
-	client := rtsp.NewClient(options.RTSPTransport, options.StartTimeout+2*options.StallTimeout)
-	s := &Source{options: options, input: input, rtsp: client, live: input.IsLive(where.SeemsLive())}
+	s := &Source{options: options, input: input, live: input.IsLive(where.SeemsLive())}
+	if where.Kind == location.RTSP {
+		s.router = newRouter(&options)
+	}
 	s.clock.Elapsed = options.Played
 	return s, nil
 }
@@ -180,11 +191,12 @@ func (s *Source) Lap() time.Duration { return s.lapLength }
 // It returns nil at the end of a sound file, and otherwise why it stopped. Running a live source again
 // reconnects, and its indexes carry on.
 func (s *Source) Run(ctx context.Context, deliver func(frame *tensor.Frame, progress float64)) error {
+	once := func(ctx context.Context) error { return (&playback{source: s, deliver: deliver}).run(ctx) }
 	for ; ; s.lap++ {
-		err := (&playback{source: s, deliver: deliver}).run(ctx)
+		err := s.play(ctx, once)
 		s.options.From = nil
 		if errors.Is(err, errKeyframeMissed) {
-			err = (&playback{source: s, deliver: deliver}).run(ctx)
+			err = once(ctx)
 		}
 		if s.live {
 			return cmp.Or(err, failure.ErrDisconnected)

@@ -77,6 +77,9 @@ func (s *Stream) Bookmark() (b Bookmark, isFile bool) {
 			played, needed = max(played, p.Played), min(needed, firstNeeded(o, p))
 		}
 	}
+	if s.settings.Deinterlace { // that frame is made from the one before it too
+		needed--
+	}
 	b.Keyframe = s.reading.keyframes.latest(needed)
 	b.Lap, b.Damaged = time.Duration(s.reading.lap.Load()), s.reading.isDamaged.Load()
 	isEndless := s.settings.Location.Kind == location.Generated && b.Lap == 0 && played > maxGenerated

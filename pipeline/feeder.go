@@ -69,7 +69,7 @@ func (f *feeder) open() (err error) {
 		options.Pace, options.Lossless = false, true
 	}
 	options.Threads, options.NVDEC, options.Log = f.threads, f.nvdec, f.log
-	options.OnDecode = f.vitals.decoded
+	options.OnDecode, options.OnClient = f.vitals.decoded, f.noteClient
 	options.Wanted, options.OnSkip, options.OnDrop = f.wants, f.skip, f.lose
 	f.source, err = ingest.New(options)
 	return err

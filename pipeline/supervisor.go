@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/status"
 )
@@ -20,6 +21,9 @@ const (
 	// Cameras lock an account after a few failures.
 	firstPasswordRetry = time.Minute
 	lastPasswordRetry  = 10 * time.Minute
+	// A source that is over a limit, as by redirecting in a loop, costs several requests and seldom heals soon.
+	firstLimitRetry = 5 * time.Second
+	lastLimitRetry  = 30 * time.Second
 	// maxRestarts is how often NVDEC may fail with no frame getting through before a file is given up.
 	maxRestarts = 5
 	// A failure that only repeats is reported again after this long, and then after twice as long each time.
@@ -30,7 +34,7 @@ const (
 // supervisor runs a stream's source again and again, and decides when to and when to stop.
 type supervisor struct {
 	feeder
-	retry, passwordRetry *backoff.ExponentialBackOff
+	retry, passwordRetry, limitRetry *backoff.ExponentialBackOff
 	outage
 	wasCutShort bool // it was stopped before the source had ended
 }
@@ -53,6 +57,9 @@ func newSupervisor(s *Stream) *supervisor {
 		passwordRetry: &backoff.ExponentialBackOff{
 			InitialInterval: firstPasswordRetry, MaxInterval: lastPasswordRetry, Multiplier: 2,
 		},
+		limitRetry: &backoff.ExponentialBackOff{
+			InitialInterval: firstLimitRetry, MaxInterval: lastLimitRetry, Multiplier: 2,
+		},
 	}
 }
 
@@ -74,6 +81,7 @@ func (s *supervisor) run(ctx context.Context) error {
 			s.outage = outage{}
 			s.retry.Reset()
 			s.passwordRetry.Reset()
+			s.limitRetry.Reset()
 		}
 		switch {
 		case err == nil || isLost(err):
@@ -131,9 +139,13 @@ func (s *supervisor) awaitIdle(ctx context.Context) {
 
 // fail reports a failure unless it only repeats, and returns how long to wait.
 func (s *supervisor) fail(cause error, now time.Time) (wait time.Duration) {
-	wait = s.retry.NextBackOff()
-	if errors.Is(cause, ingest.ErrUnauthorized) {
+	switch {
+	case errors.Is(cause, ingest.ErrUnauthorized):
 		wait = s.passwordRetry.NextBackOff()
+	case ingest.Reason(cause) == failure.OverLimit:
+		wait = s.limitRetry.NextBackOff()
+	default:
+		wait = s.retry.NextBackOff()
 	}
 	s.vitals.enter(status.Reconnecting, cause)
 	s.failures++

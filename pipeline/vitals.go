@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -65,6 +66,19 @@ func (v *vitals) decoded(took time.Duration, frames, backlog int) {
 	v.shown.Decoding.Count += uint64(frames)
 	v.shown.Decoding.Total += took
 	v.shown.Backlog = backlog
+}
+
+// noteClient takes why FFmpeg's RTSP client has taken over, or nil once ours is back.
+func (s *Stream) noteClient(because error) {
+	text := ""
+	if because == nil {
+		s.journal.Write(s.log, slog.LevelInfo, "playing through our own RTSP client again")
+	} else {
+		text = secret.Hide(because.Error())
+		const message = "playing through FFmpeg's RTSP client, which delays each frame until the next"
+		s.journal.Write(s.log, slog.LevelWarn, message, "because", text)
+	}
+	s.vitals.update(func() { s.vitals.shown.Fallback = text })
 }
 
 // seeImage shows a new connection or format, and now and then gives the monitor a glance.

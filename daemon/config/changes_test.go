@@ -33,6 +33,7 @@ func TestEveryKeyOfAStreamChangesItsFingerprint(t *testing.T) {
 		"live: true", "pace: false", "loop: true", "keyframes_only: true", "decode_all: true", "track: 0",
 		"pixel_aspect: tag", "pixel_aspect: 2", "damaged: publish", "rtsp_transport: udp", "rtsp_client: ffmpeg",
 		"tls_verify: false", "stall_timeout: 1s", "start_timeout: 1s", "decoder: cpu", "ffmpeg_options: {f: mp4}",
+		"rotate: false", "deinterlace: true", "tone_map: true", "rtsp_client: streamd",
 		"pipeline: yolo", "pipeline: [detect: a]", "pipeline: [detect: b]",
 		"pipeline: [detect: a, nms: yolov8]", "pipeline: [detect: a, nms: {format: yolov8, names_file: word}]",
 		"pipeline: [regions: {a: {width: 1, height: 1}}]",

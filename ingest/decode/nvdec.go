@@ -23,7 +23,7 @@ type NVDEC struct {
 // giveUp returns an error if software may not take over.
 func (n *NVDEC) giveUp(cause error) error {
 	if n.OnFallback == nil {
-		return failure.New(failure.Unsupported, "NVDEC cannot decode it: %w; set decoder to auto or cpu", cause)
+		return failure.NewInherent("NVDEC cannot decode it: %w; set decoder to auto or cpu", cause)
 	}
 	if !n.givenUp {
 		n.givenUp = true

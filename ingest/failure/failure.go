@@ -56,6 +56,16 @@ type Redirect struct{ Location string }
 
 func (Redirect) Error() string { return "the server redirects" }
 
+// Inherent is a failure of the video itself, which no other way of fetching it would cure.
+type Inherent struct{ error }
+
+func (e Inherent) Unwrap() error { return e.error }
+
+// NewInherent is New for an Inherent failure whose reason is Unsupported.
+func NewInherent(format string, args ...any) error {
+	return Inherent{New(Unsupported, format, args...)}
+}
+
 type failure struct {
 	reason string
 	error

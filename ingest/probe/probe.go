@@ -27,6 +27,7 @@ type Result struct {
 // Video has null for what is unknown.
 type Video struct {
 	Carrier         string   `json:"carrier"`
+	Fallback        string   `json:"fallback,omitempty"`
 	Live            bool     `json:"live"`
 	Duration        *float64 `json:"duration_s"`
 	Track           int      `json:"track"`
@@ -48,6 +49,7 @@ type Video struct {
 	KeyframeFrames  *float64 `json:"keyframe_interval_frames"`
 	KeyframeSeconds *float64 `json:"keyframe_interval_s"`
 	ClockOffset     *float64 `json:"clock_offset_s"`
+	Damaged         int      `json:"damaged_frames,omitempty"`
 	Suggested       []string `json:"suggested_keys"` // to be set to true
 
 	frames  int
@@ -81,7 +83,10 @@ func Describe(source location.Location, r ingest.Report, failure error) Result {
 		KeyframeFrames: known(float64(r.KeyframeFrames)), KeyframeSeconds: known(r.KeyframeInterval.Seconds()),
 		frames: r.Frames, isYUV: r.Format.Model == tensor.YUV, picture: r.Picture,
 	}
-	v.Suggested = v.suggestKeys()
+	v.Suggested, v.Damaged = v.suggestKeys(), r.Damaged
+	if r.Fallback != nil {
+		v.Fallback = secret.Hide(r.Fallback.Error())
+	}
 	v.Width, v.Height = r.Format.Upright()
 	v.Rotation, v.Mirrored = turnOf(r.Format.Orientation)
 	if r.Format.FullRange || r.Format.Model == tensor.RGB {
@@ -128,6 +133,9 @@ func (v *Video) String() string {
 	} else {
 		line("source", "%s%s", v.Carrier, when(v.Live, ", live"))
 	}
+	if v.Fallback != "" {
+		line("client", "FFmpeg's, which delays each frame until the next, because %s", v.Fallback)
+	}
 	if v.Tracks > 1 {
 		line("track", "%d, of 0 to %d", v.Track, v.Tracks-1)
 	}
@@ -153,6 +161,9 @@ func (v *Video) String() string {
 		line("keyframes", "every frame")
 	default:
 		line("keyframes", "every %g frames (%.3g s)", *v.KeyframeFrames, *cmp.Or(v.KeyframeSeconds, new(0.0)))
+	}
+	if v.Damaged > 0 {
+		line("damaged", "%d of %d frames", v.Damaged, v.Damaged+v.frames)
 	}
 	if v.ClockOffset != nil {
 		line("clock", "%+.3f s from ours", *v.ClockOffset)

@@ -14,7 +14,7 @@ import (
 // maxRefreshes with no keyframe between them show that a camera sends none.
 const maxRefreshes = 3
 
-var errIntraRefresh = failure.New(failure.Unsupported,
+var errIntraRefresh = failure.NewInherent(
 	"it has intra refresh in place of keyframes, so keyframes_only finds none; turn one of them off")
 
 // keyframes is the policy that decodes nothing else.
@@ -115,7 +115,7 @@ func (k *keyframes) checkForKeyframes(p *packet) error {
 	case k.track.Live && k.refreshes >= maxRefreshes:
 		return errIntraRefresh
 	case k.track.Live && k.begun && p.Arrival.Sub(k.lastCame) > k.options.MaxGOP:
-		return failure.New(failure.Unsupported, "it has sent no keyframe for %s, and keyframes_only needs them; "+
+		return failure.NewInherent("it has sent no keyframe for %s, and keyframes_only needs them; "+
 			"turn off its intra refresh, or shorten its keyframe interval", k.options.MaxGOP)
 	case p.recovers && k.refreshes == maxRefreshes:
 		k.options.OnFewKeyframes(errIntraRefresh)

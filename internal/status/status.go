@@ -54,6 +54,8 @@ type Stream struct {
 
 	Frame   string `json:"frame,omitempty"` // its size, as 1920x1080
 	Decoder string `json:"decoder,omitempty"`
+	// Fallback is why FFmpeg's RTSP client plays in place of ours, while it does.
+	Fallback string `json:"fallback,omitempty"`
 	// FPS is the messages published a second and Age their mean time since arrival, both of late and over all outputs.
 	FPS        float64  `json:"fps"`
 	Age        float64  `json:"age_ms"`

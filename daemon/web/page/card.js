@@ -26,7 +26,7 @@ export function createCard({ name }) {
     setAttribute(parts.name, "aria-current", name === choice.stream);
     showState(parts.state, stream);
     setText(parts.problem, stream.problem);
-    setText(parts.about, (isSick(stream) ? symptomsOf : lastFailureOf)(stream, report.time_ns));
+    setText(parts.about, (isSick(stream) ? symptomsOf : remarksOf)(stream, report.time_ns));
     setText(parts.node, report.cluster ? stream.node : "");
     setText(parts.rate, `${amount(stream.fps)} fps`);
     setText(parts.drops, drops ? `${amount(drops)}/s dropped` : "");
@@ -41,4 +41,6 @@ function symptomsOf(stream, now) {
   return joined(since && `sick for ${duration(now - since)}`, stream.reconnects && counted(stream.reconnects, "reconnect"), stream.source);
 }
 
-const lastFailureOf = ({ last_failure: failure }, now) => failure && `failed ${ago(failure.time_ns, now)}: ${failure.reason}`;
+function remarksOf({ last_failure: failure, fallback }, now) {
+  return joined(failure && `failed ${ago(failure.time_ns, now)}: ${failure.reason}`, fallback && "by FFmpeg's client");
+}

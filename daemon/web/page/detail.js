@@ -66,6 +66,7 @@ function describe(stream, now) {
     "Node": stream.node,
     "State": stream.since_ns ? `${stream.state} for ${duration(now - stream.since_ns)}` : stream.state,
     "Video": joined(stream.frame, stream.decoder && `decoder ${stream.decoder}`),
+    "RTSP client": stream.fallback && `FFmpeg's, which delays each frame until the next, because ${stream.fallback}`,
     "Last frame": stream.last_frame_ns && ago(stream.last_frame_ns, now),
     "Age": stream.fps > 0 && `${amount(stream.age_ms)} ms from arrival to publication`,
     "Received": stream.run && count(stream.received),

@@ -1,0 +1,159 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/streamd-io/streamd/ingest/failure"
+)
+
+// play makes one playback, or for an RTSP camera as many as it takes to find a route that works.
+func (s *Source) play(ctx context.Context, once func(context.Context) error) error {
+	r := s.router
+	if r == nil {
+		return once(ctx)
+	}
+	var first, second error
+	for w := (&referee{source: s}); ; {
+		err := w.watch(ctx, once)
+		hasPlayed := s.tally.score().whole > 0
+		if ctx.Err() != nil {
+			return err
+		}
+		if errors.Is(err, errChangingRoute) {
+			r.leave(w.choice, w.fault)
+			w = &referee{source: s, isUnsure: w.choice == w.refused, hasPlan: !hasPlayed && w.hasPlan}
+			if hasPlayed { // a gap in the indexes keeps a clip from spanning the change
+				s.index++
+				s.options.OnDrop(1, false)
+			}
+			continue
+		}
+		if hasPlayed {
+			// What follows is most likely an outage.
+			r.nextRound = time.Now().Add(max(time.Until(r.nextRound), s.options.StartTimeout))
+			return err
+		}
+		err = cmp.Or(err, failure.ErrDisconnected)
+		if first == nil {
+			first = err
+		} else if second == nil {
+			second = err
+		}
+		next := w.successor(err)
+		if next == nil {
+			return s.giveUp(w, err, r.explain(first, second))
+		}
+		r.leave(next, err)
+		w = &referee{source: s, isUnsure: Reason(r.because) != failure.Unsupported, hasPlan: true}
+	}
+}
+
+// giveUp chooses where the next run begins, and which of the last failure and the summary to report.
+func (s *Source) giveUp(w *referee, last, summary error) error {
+	r := s.router
+	if errors.Is(last, ErrStalled) && w.refused != nil && r.current == r.best() {
+		r.leave(w.refused, last) // a camera that takes one viewer can only be tried in turn
+	} else {
+		r.startOver()
+	}
+	if r.isWrongLogin(last) {
+		return last
+	}
+	return summary
+}
+
+var (
+	errChangingRoute = errors.New("another route does better")
+	errNoPicture     = errors.New("our client gets no clean picture from this camera")
+	errMostlyDamaged = errors.New("most of the frames that our client gets from this camera are damaged")
+)
+
+// referee watches one connection. While that does badly, it tries other routes beside it. So both meet the same camera
+// and network, and a route that is no better costs no frame.
+type referee struct {
+	source   *Source
+	isUnsure bool // the best route may have been left for a fault that has passed
+	hasPlan  bool
+
+	fault   error  // of the connection
+	choice  *route // to change to
+	refused *route // the first that the camera did not admit as a second viewer
+}
+
+// watch runs a playback. The router is the referee's until that has ended.
+func (w *referee) watch(ctx context.Context, once func(context.Context) error) error {
+	s := w.source
+	s.tally, s.route = newTally(), s.router.current
+	ctx, stop := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop(nil)
+	watching.Go(func() {
+		if verdict := w.judge(ctx); verdict != nil {
+			stop(verdict)
+		}
+	})
+	return once(ctx)
+}
+
+// successor returns the route to try after a connection has ended with no picture, or nil.
+func (w *referee) successor(cause error) *route {
+	r := w.source.router
+	if isFinal(cause) || errors.Is(cause, ErrStalled) { // a stall has used the time up
+		return nil
+	}
+	if !w.hasPlan {
+		r.plan(cause)
+	}
+	return r.take()
+}
+
+// judge returns why the connection is to end, or nil once it has.
+func (w *referee) judge(ctx context.Context) error {
+	s, r := w.source, w.source.router
+	patience := time.NewTimer(s.options.patience())
+	defer patience.Stop()
+	select {
+	case <-patience.C:
+		if verdict := w.seekPicture(ctx); verdict != nil {
+			return verdict
+		}
+	case <-s.tally.begun:
+	case <-ctx.Done():
+	}
+	select {
+	case <-s.tally.begun:
+	case <-ctx.Done():
+	}
+	if s.tally.score().whole == 0 {
+		return nil
+	}
+	w.announce()
+	if w.isUnsure && r.current != r.best() && w.compare(ctx, r.best()) == better {
+		w.choice = r.best()
+		return errChangingRoute
+	}
+	for {
+		select {
+		case <-s.tally.suspect:
+			if verdict := w.seekWholeFrames(ctx); verdict != nil {
+				return verdict
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (w *referee) announce() {
+	s, r := w.source, w.source.router
+	r.proven = r.current
+	if because := r.fallback(); (because != nil) != s.hasFallenBack {
+		s.hasFallenBack = because != nil
+		s.options.OnClient(because)
+	}
+}

@@ -1,0 +1,45 @@
+package testmedia
+
+import (
+	"strings"
+
+	"github.com/pion/rtp"
+)
+
+// These quirks stand for whatever our client cannot take and FFmpeg's can, so they stay so as ours improves.
+var (
+	// GarblesOurAnswers answers in no protocol.
+	GarblesOurAnswers = Quirk{Name: "garbles our answers", Wire: func(v *Visit, _ Message, data []byte) []byte {
+		if v.IsFFmpeg() {
+			return data
+		}
+		return []byte("RTSP/what\r\n\r\n")
+	}}
+	// HangsUpOnUs does so at DESCRIBE.
+	HangsUpOnUs = Quirk{Name: "hangs up on us", Request: func(v *Visit, r *Request) {
+		if !v.IsFFmpeg() && r.Method == "DESCRIBE" {
+			v.Close()
+		}
+	}}
+	// SendsUsNothing agrees to everything.
+	SendsUsNothing = losing("sends us nothing", func(v *Visit, _ int) bool { return !v.IsFFmpeg() })
+	// SpoilsOurGOPs loses the third frame of each.
+	SpoilsOurGOPs = losing("spoils our GOPs", func(v *Visit, n int) bool { return !v.IsFFmpeg() && n%10 == 2 })
+
+	// SpoilsAllGOPs is a bad network, which no client cures.
+	SpoilsAllGOPs = losing("spoils all GOPs", func(_ *Visit, n int) bool { return n%10 == 2 })
+	// SilentOverTCP agrees to it, and sends only by UDP.
+	SilentOverTCP = losing("silent over TCP", func(v *Visit, _ int) bool { return v.Transport == "TCP" })
+)
+
+// IsFFmpeg tells which client has connected.
+func (v *Visit) IsFFmpeg() bool { return strings.HasPrefix(v.Agent, "Lavf") }
+
+func losing(name string, loses func(v *Visit, frame int) bool) Quirk {
+	return Quirk{Name: name, Numbered: func(v *Visit, n int, packets []*rtp.Packet) []*rtp.Packet {
+		if loses(v, n) {
+			return nil
+		}
+		return packets
+	}}
+}
