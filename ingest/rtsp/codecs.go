@@ -15,9 +15,8 @@ import (
 // codec is what differs between those that RTSP carries.
 type codec struct {
 	format.Format
-	name            string
-	parameterSets   []byte
-	newDepacketizer func() depacketizer
+	packing
+	parameterSets []byte
 }
 
 // video is a track of a session.
@@ -51,15 +50,14 @@ func findVideo(session *description.Session, number *int) (*video, error) {
 	return nil, err
 }
 
-// codecOf leaves out the modes in which units are sent out of order.
 func codecOf(offered format.Format) (_ codec, known bool) {
 	switch f := offered.(type) {
 	case *format.H264:
-		return codec{f, nal.H264, nal.AnnexB(nil, f.SPS, f.PPS), h264Payload.depacketizer}, f.PacketizationMode < 2
+		return codec{f, packing{name: nal.H264, hasDON: f.PacketizationMode == 2}, nal.AnnexB(nil, f.SPS, f.PPS)}, true
 	case *format.H265:
-		return codec{f, nal.H265, nal.AnnexB(nil, f.VPS, f.SPS, f.PPS), h265Payload.depacketizer}, f.MaxDONDiff == 0
+		return codec{f, packing{name: nal.H265, hasDON: f.MaxDONDiff > 0}, nal.AnnexB(nil, f.VPS, f.SPS, f.PPS)}, true
 	case *format.MJPEG:
-		return codec{f, nal.MJPEG, nil, jpegDepacketizer}, true
+		return codec{f, packing{name: nal.MJPEG}, nil}, true
 	default:
 		return codec{}, false
 	}

@@ -134,8 +134,10 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 		client.Close()
 	})
 	var refusal atomic.Pointer[error]
+	assembler := newAssembler(packing{}, nil, nil)
 	queue.Writers.Go(func() {
 		err := explain(client.Wait(), o)
+		assembler.close()
 		queue.End(*cmp.Or(refusal.Load(), &err))
 	})
 
@@ -161,7 +163,7 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	if _, err := client.Setup(session.BaseURL, video.media, 0, 0); err != nil {
 		return nil, setupError{err}
 	}
-	assembler := &assembler{codec: video.codec}
+	assembler.use(video.packing)
 	assembler.offer = func(p *av.Packet) {
 		header := rtp.Header{PayloadType: video.PayloadType(), Timestamp: uint32(p.Pts())}
 		p.CameraTime, _ = client.PacketNTP(video.media, &rtp.Packet{Header: header})

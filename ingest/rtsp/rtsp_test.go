@@ -153,7 +153,7 @@ func TestCamerasThatPackOddly(t *testing.T) {
 	v := View(t, Options{Source: camera.URL})
 	camera.Viewer()
 	camera.Send(0, 30)
-	v.WantFailure(failure.Unsupported, "(a packet is of the unknown type 25)")
+	v.WantFailure(failure.Unsupported, "(a packet is of an unknown type)")
 }
 
 func TestJPEGWithRestartMarkers(t *testing.T) {
