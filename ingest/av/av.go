@@ -10,7 +10,6 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"syscall"
 	"unsafe"
 
@@ -68,10 +67,11 @@ func (l Logged) Explain(err error) error {
 	if !isFFmpegs || code == ErrUnknownProtocol {
 		return err
 	}
-	said := func(words string) bool { return strings.Contains(l.FirstError, words) }
 	switch ofSystem := failure.OfSystem(syscall.Errno(-code)); {
 	case l.Redirect != nil:
 		return l.Redirect
+	case l.Renumbered:
+		return ErrRenumbered
 	case l.TooLarge != nil:
 		return l.TooLarge
 	case l.BadOption != "":
@@ -83,17 +83,18 @@ func (l Logged) Explain(err error) error {
 	case code == astiav.ErrHttpServerError:
 		return failure.New(failure.Busy,
 			"the server is busy or not ready (5xx); it may be starting, or have too many viewers")
-	case said("moov atom not found"):
+	case l.NoIndex:
 		return failure.New(failure.NoVideo,
-			"it is not a video, or is an MP4 with no index, as when a recording was not finished")
+			"it is not a video, or is an MP4 with no index, as when a recording was not finished; "+
+				"wait for its end or repair it with untrunc, and record to Matroska, MPEG-TS or fragmented MP4")
 	case l.CutShort && code == ErrIO:
 		return failure.New(failure.Disconnected,
 			"the server's answer ended too soon; an MP4 with its index at the end needs a server that takes Range requests")
-	case said("Failed to resolve hostname"):
+	case l.UnknownHost:
 		return failure.ErrUnknownHost
-	case said("Incorrect username"), said("No credentials set"):
+	case l.LoginRefused:
 		return failure.ErrUnauthorized
-	case said("not on whitelist"):
+	case l.NotAllowed:
 		return failure.New(failure.Forbidden, "it refers to a local file or to a protocol that it may not use")
 	case code == ErrInvalidData, code == ErrEnd:
 		return failure.ErrNotVideo

@@ -25,6 +25,7 @@ type Container struct {
 	opener      *C.Opener
 	interrupter *astiav.IOInterrupter // C points into it, so it must outlive the format
 	unwatch     func() bool
+	reader      reader
 	codecID     astiav.CodecID // of the last packet
 	codec       string
 }
@@ -56,6 +57,9 @@ func (c *Container) Open(target string, options map[string]string, polls bool) (
 	*inner[C.AVFormatContext](&c.format) = C.avformat_alloc_context()
 	c.format.SetIOInterrupter(c.interrupter)
 	C.streamd_install_opener(c.c(), c.opener)
+	if c.reader.context != nil {
+		c.format.SetPb(c.reader.context)
+	}
 	if polls {
 		c.format.SetFlags(c.format.Flags().Add(astiav.FormatContextFlagNonblock))
 	}
@@ -63,12 +67,13 @@ func (c *Container) Open(target string, options map[string]string, polls bool) (
 	if err == nil {
 		c.Name = c.format.InputFormat().Name()
 	}
-	return unused, err
+	return unused, c.reader.blame(err)
 }
 
 // Close frees all.
 func (c *Container) Close() {
 	c.format.CloseInput()
+	c.reader.close()
 	c.unwatch()
 	c.interrupter.Free()
 	C.av_dict_free(&c.opener.options)
@@ -93,7 +98,7 @@ func (c *Container) Examine(hurried bool) error {
 		limits[i] = cDictionary(map[string]string{"max_pixels": strconv.Itoa(failure.MaxPixels)})
 		defer C.av_dict_free(&limits[i])
 	}
-	return errorOf(C.avformat_find_stream_info(c.c(), &limits[0]))
+	return c.reader.blame(errorOf(C.avformat_find_stream_info(c.c(), &limits[0])))
 }
 
 // Read returns the next packet of any stream that is not discarded.
@@ -105,7 +110,7 @@ func (c *Container) Read() (*Packet, error) {
 	}
 	if err != nil {
 		p.Free()
-		return nil, err
+		return nil, c.reader.blame(err)
 	}
 	stream := unsafe.Slice(c.c().streams, c.format.NbStreams())[p.StreamIndex()] // Streams would allocate
 	if id := astiav.CodecID(stream.codecpar.codec_id); id != c.codecID || c.codec == "" {

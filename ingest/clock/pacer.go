@@ -10,7 +10,8 @@ import (
 const (
 	// maxLivePause is short, because sleeping through a missed segment would miss the next.
 	maxLivePause = 500 * time.Millisecond
-	// PlaylistHaste plays a live playlist faster by one part in so many, to work off the lag that each hitch leaves.
+	// PlaylistHaste plays a live playlist or a growing file faster by one part in so many, to work off the lag that
+	// each hitch leaves.
 	PlaylistHaste = 50
 	maxLag        = time.Second // further behind than this, catching up would be a flood
 )
@@ -29,7 +30,7 @@ func (p *Pacer) Pass(elapsed time.Duration, t *av.Track) {
 	}
 	if step <= longest || t.FrameRate > 0 && step.Seconds()*t.FrameRate < 2 {
 		p.due = p.due.Add(step)
-		if t.Live && t.Playlist {
+		if t.Live && (t.Playlist || t.Growing) {
 			p.due = p.due.Add(-step / PlaylistHaste)
 		}
 	}

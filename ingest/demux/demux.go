@@ -32,6 +32,8 @@ type Demuxer struct {
 	live      bool
 	ahead     []*av.Packet // read, and not yet handed out
 	losses    losses
+	end       fileEnd
+	following *following // nil unless it is a live file
 }
 
 func newDemuxer(ctx context.Context, o Options) *Demuxer {
@@ -48,7 +50,7 @@ func (d *Demuxer) HasTrueTimes() bool { return d.container.HasTrueTimes() }
 
 // next returns a packet of any stream that is not discarded.
 func (d *Demuxer) next() (*av.Packet, error) {
-	for {
+	for d.end.verdict == nil {
 		var p *av.Packet
 		logged, err := d.options.Log.During(func() (err error) {
 			p, err = d.container.Read()
@@ -73,11 +75,12 @@ func (d *Demuxer) next() (*av.Packet, error) {
 				p.Mark(av.Corrupt)
 			}
 			d.losses.rtpLost = false
+			d.noteZeros(p)
 			return p, nil
 		case errors.Is(err, av.ErrAgain) && d.ctx.Err() == nil:
 			time.Sleep(devicePollInterval)
 		case errors.Is(err, av.ErrEnd), errors.Is(err, av.ErrIO) && d.losses.unsizedEnd:
-			return nil, d.ending()
+			return nil, d.checkEnd(d.ending())
 		case d.live && (errors.Is(err, av.ErrIO) || errors.Is(err, av.ErrInvalidData)):
 			return nil, failure.ErrDisconnected
 		case errors.Is(err, av.ErrInvalidData):
@@ -86,6 +89,7 @@ func (d *Demuxer) next() (*av.Packet, error) {
 			return nil, cmp.Or(unreached, logged.Explain(err))
 		}
 	}
+	return nil, d.end.verdict
 }
 
 // playlistFault returns why a read must not be trusted, though FFmpeg would go on.
@@ -136,9 +140,20 @@ func (d *Demuxer) pop() (*av.Packet, error) {
 
 // Read marks the damage that it finds.
 func (d *Demuxer) Read() (*av.Packet, error) {
+	if d.isFollowing() {
+		return d.readFollowed()
+	}
+	return d.readMarked()
+}
+
+func (d *Demuxer) readMarked() (*av.Packet, error) {
 	p, err := d.pop()
 	if err != nil {
 		return nil, err
+	}
+	if p.IsEncrypted() {
+		p.Free()
+		return nil, errEncrypted
 	}
 	d.markLosses(p)
 	if d.mayEndCutSegment(p) {
@@ -164,6 +179,7 @@ func (d *Demuxer) ReadSound() (*av.Packet, error) {
 // Jump seeks towards the packet with this time and position.
 func (d *Demuxer) Jump(ticks, position int64) error {
 	d.forgetAhead()
+	d.end.verdict = nil
 	_, err := d.options.Log.During(func() error { return d.container.Jump(d.Stream(), ticks, position) })
 	return err
 }

@@ -1,15 +1,22 @@
 package demux
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
 )
 
-// The search for lone pictures ends once a track has this many frames, or all have this many bytes.
+var errEncrypted = failure.New(failure.Unsupported,
+	"it is encrypted; if you have its key, set decryption_key in ffmpeg_options")
+
+// A track with fewer frames than movingFrames, beside one with stillsRatio times as many, is a set of stills.
+const movingFrames, stillsRatio = 10, 4
+
+// The search for stills ends once a track has this many frames, or all have this many bytes.
 const (
-	searchFrames     = 100
+	searchFrames     = 300
 	liveSearchFrames = 10
 	searchBytes      = 64 << 20
 )
@@ -24,10 +31,25 @@ func (d *Demuxer) pick(live bool) error {
 	if d.options.Track != nil {
 		number = *d.options.Track
 	} else if len(videos) > 1 {
-		number = mainVideo(videos, d.countFirstFrames(videos, live))
+		number = mainVideo(videos, d.countFirstFrames(videos, live), live)
 	}
 	d.use(videos[number])
 	d.track.Number, d.track.Of = number, len(videos)
+	d.end.size = d.container.Size()
+	if err := d.checkDecodable(); err != nil {
+		d.track.Free()
+		return err
+	}
+	return nil
+}
+
+func (d *Demuxer) checkDecodable() error {
+	if tags := d.stream.Metadata(); tags != nil && tags.Get("enc_key_id", nil, 0) != nil { // WebM's
+		return failure.New(failure.Unsupported, "it is encrypted; get a copy that is not")
+	}
+	if err := d.track.CheckCodec(); err != nil {
+		return fmt.Errorf("%w; set the camera to H.264 or H.265, or convert the file with its maker's program", err)
+	}
 	return nil
 }
 
@@ -35,19 +57,19 @@ func (d *Demuxer) use(stream av.Stream) {
 	d.container.Keep(stream)
 	d.stream = stream
 	d.track = d.container.Describe(stream)
-	d.track.DecoderOptions = d.unused
+	d.track.DecoderOptions, d.track.Growing = d.unused, d.isFollowing()
 	d.units = d.track.NewReader()
 }
 
 // countFirstFrames reads ahead, since most containers do not say how many frames a stream has.
 func (d *Demuxer) countFirstFrames(videos []av.Stream, live bool) map[int]int {
 	d.container.Keep(videos...)
-	frames, enough := map[int]int{}, searchFrames
+	frames, enough, moving := map[int]int{}, searchFrames, movingFrames
 	if live {
-		enough = liveSearchFrames
+		enough, moving = liveSearchFrames, 2
 	}
-	mayBeLone := func(s av.Stream) bool { return s.NbFrames() == 0 && frames[s.Index()] < 2 }
-	for bytes := 0; bytes < searchBytes && slices.ContainsFunc(videos, mayBeLone); {
+	mayBeStills := func(s av.Stream) bool { return s.NbFrames() == 0 && frames[s.Index()] < moving }
+	for bytes := 0; bytes < searchBytes && slices.ContainsFunc(videos, mayBeStills); {
 		p, err := d.next()
 		if err != nil {
 			break // it recurs once these packets have been played
@@ -62,11 +84,19 @@ func (d *Demuxer) countFirstFrames(videos []av.Stream, live bool) map[int]int {
 	return frames
 }
 
-func mainVideo(videos []av.Stream, frames map[int]int) (best int) {
+func mainVideo(videos []av.Stream, frames map[int]int, live bool) (best int) {
+	count := func(s av.Stream) int { return max(int(s.NbFrames()), frames[s.Index()]) }
+	most := 0
+	for _, stream := range videos {
+		most = max(most, count(stream))
+	}
 	var bestRank []int
 	for i, stream := range videos {
 		width, height := stream.Size()
-		moves := min(max(int(stream.NbFrames()), frames[stream.Index()]), 2)
+		moves := min(count(stream), 2)
+		if !live && count(stream) < movingFrames && count(stream)*stillsRatio <= most {
+			moves = min(moves, 1)
+		}
 		rank := []int{moves, 0, width * height}
 		if stream.IsDefault() {
 			rank[1] = 1

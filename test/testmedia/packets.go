@@ -20,7 +20,8 @@ func (p Packet) Middle() int { return p.Start + p.Size/2 }
 // Packets lists a file's frames in the order of decoding.
 func Packets(t testing.TB, path string) []Packet {
 	t.Helper()
-	text, err := exec.Command("ffprobe", "-v", "error", "-show_entries", "packet=pos,size", "-of", "json", path).Output()
+	listed := []string{"-v", "error", "-select_streams", "v", "-show_entries", "packet=pos,size", "-of", "json", path}
+	text, err := exec.Command("ffprobe", listed...).Output()
 	check(t, err)
 	var listing struct{ Packets []Packet }
 	check(t, json.Unmarshal(text, &listing))
