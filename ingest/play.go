@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
-	"time"
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/clock"
 	"github.com/streamd-io/streamd/ingest/decode"
 	"github.com/streamd-io/streamd/ingest/demux"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/filter"
 	"github.com/streamd-io/streamd/ingest/skip"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/tensor"
@@ -29,14 +28,15 @@ type playback struct {
 	deliver func(*tensor.Frame, float64)
 	inspect func(av.Frame, av.Tag) // if set, sees each frame once it is counted, and none is delivered
 
-	ctx       context.Context
-	watchdog  *watchdog
-	input     demux.Input
-	track     *av.Track
-	skipper   *skip.FrameSkipper
-	gate      *decode.Gate
-	decoder   *decode.Decoder
-	converter av.Converter
+	ctx      context.Context
+	watchdog *watchdog
+	input    demux.Input
+	track    *av.Track
+	skipper  *skip.FrameSkipper
+	gate     *decode.Gate
+	decoder  *decode.Decoder
+	filters  filter.Chain
+	window   window
 
 	keyframes    *keyframeFinder
 	framesBefore int64 // the keyframe that it has jumped to
@@ -57,9 +57,10 @@ func (p *playback) run(ctx context.Context) error {
 	if err != nil {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
+	p.allowForPolling()
 	p.assemble(ctx, connection.Log)
 	defer p.close()
-	if err := p.decoder.Open(); err != nil {
+	if err := cmp.Or(p.filters.Check(p.track), p.decoder.Open()); err != nil {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
 	readErr, err := p.pump()
@@ -94,6 +95,7 @@ func (p *playback) assemble(caller context.Context, log av.LogCapture) {
 		}
 	})
 	p.skipper = p.newSkipper()
+	p.filters = filter.Chain{Options: o.Picture, Log: log}
 	if o.OnKeyframe != nil {
 		p.keyframes = newKeyframeFinder(p.input, t)
 	}
@@ -101,8 +103,12 @@ func (p *playback) assemble(caller context.Context, log av.LogCapture) {
 
 func (p *playback) newSkipper() *skip.FrameSkipper {
 	s, o := p.source, &p.source.options
+	due := o.Due
+	if o.Picture.Deinterlace && !o.KeyframesOnly { // only decoding tells which frames need their neighbours
+		due = nil
+	}
 	return skip.New(p.gate, &s.clock, skip.Options{
-		Due: o.Due, KeyframesOnly: o.KeyframesOnly, MaxGOP: maxGOPFactor * o.StartTimeout,
+		Due: due, KeyframesOnly: o.KeyframesOnly, MaxGOP: maxGOPFactor * o.StartTimeout,
 		OnSkip: func(stamp clock.Stamp, between bool) {
 			s.tally.add(1, false)
 			o.OnSkip(p.count(stamp), between)
@@ -119,10 +125,11 @@ func (p *playback) newSkipper() *skip.FrameSkipper {
 
 func (p *playback) close() {
 	p.input.Close()
+	p.closeWindow()
 	p.skipper.Close()
 	p.decoder.Close()
 	p.track.Free()
-	p.converter.Free()
+	p.filters.Free()
 }
 
 // pump offers packets until the input ends with readErr, or else until something fails or stops it.
@@ -165,7 +172,11 @@ func (p *playback) offer(packet *av.Packet) error {
 			return err
 		}
 	}
-	return p.skipper.Offer(packet)
+	err := p.skipper.Offer(packet)
+	if err == nil && p.hasLostNext() && p.ctx.Err() == nil { // a held frame would be stale by the next keyframe
+		err = p.releaseHeld(av.Frame{})
+	}
+	return err
 }
 
 func (p *playback) changeCodec(codec string) error {
@@ -182,7 +193,10 @@ func (p *playback) changeCodec(codec string) error {
 
 func (p *playback) finish() error {
 	defer p.reportDecoding()
-	return p.skipper.Finish()
+	if err := p.skipper.Finish(); err != nil || p.ctx.Err() != nil {
+		return err
+	}
+	return p.releaseHeld(av.Frame{})
 }
 
 func (p *playback) reportDecoding() {
@@ -217,7 +231,7 @@ func (p *playback) ending(readErr error) error {
 	}
 }
 
-// handle takes over a decoded frame. It decides on the frame before it touches any pixel.
+// handle takes over a decoded frame.
 func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
 	s, stopped := p.source, p.ctx.Err()
 	if stopped != nil && !p.track.Live { // a file's frames are not lost: it can be read again
@@ -234,6 +248,17 @@ func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
 		return nil
 	}
 	defer p.watchdog.sawPicture()
+	neighbour := decoded
+	if isDamaged {
+		neighbour = av.Frame{}
+	}
+	if err := p.releaseHeld(neighbour); err != nil {
+		if p.track.Live {
+			p.gate.Drop(1)
+		}
+		decoded.Free()
+		return err
+	}
 	index := p.count(stamp)
 	s.tally.add(1, isDamaged)
 	if found, ok := p.keyframes.find(decoded); ok && p.gate.Faults == 0 && !isDamaged {
@@ -242,37 +267,10 @@ func (p *playback) handle(decoded av.Frame, tag av.Tag) error {
 	}
 	if p.inspect != nil {
 		p.inspect(decoded, tag)
-	}
-	if p.inspect != nil || !s.options.Wanted(index, s.clock.Elapsed) {
 		decoded.Free()
 		return nil
 	}
-	frame, err := p.converter.Wrap(decoded)
-	if err != nil {
-		decoded.Free()
-		return fmt.Errorf("frame %d: %w", index, err)
-	}
-	frame.Index, frame.PTS, frame.Damaged = index, s.clock.PTS, isDamaged
-	frame.Arrival = p.await(tag)
-	if tag.CameraTime != 0 {
-		frame.CameraTime = time.Unix(0, tag.CameraTime)
-	}
-	s.hasFaults = s.hasFaults || p.gate.Faults > 0
-	s.delivering = decoded
-	p.deliver(frame, s.clock.Progress())
-	s.delivering = av.Frame{}
-	return nil
-}
-
-// await paces a source that would come too fast, and returns when the frame counts as having arrived.
-func (p *playback) await(tag av.Tag) time.Time {
-	if p.track.Live && !p.track.Bursty {
-		return time.Unix(0, tag.Arrival)
-	}
-	if p.source.options.Pace && !p.source.options.Unpaced() {
-		p.source.pacer.Wait(p.ctx, p.track.Live)
-	}
-	return time.Now()
+	return p.admit(counted{decoded, tag, index, isDamaged})
 }
 
 // count gives the next frame its index and its time, whether it has been decoded or not.

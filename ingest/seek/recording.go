@@ -13,6 +13,7 @@ import (
 	"github.com/streamd-io/streamd/ingest/decode"
 	"github.com/streamd-io/streamd/ingest/demux"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/filter"
 	"github.com/streamd-io/streamd/ingest/nal"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -26,24 +27,29 @@ type Recording struct {
 	// Otherwise each Read has a new one, so that its frames owe nothing to an earlier Read.
 	Onward bool
 
-	index     *Index
-	seeker    seeker
-	decoder   decode.Decoder
-	converter av.Converter
-	shownAs   []int32 // each packet's first frame, or -1
+	index   *Index
+	seeker  seeker
+	decoder decode.Decoder
+	filters filter.Chain
+	shownAs []int32 // each packet's first frame, or -1
+
+	isInterlaced bool             // a frame to deinterlace has been met, so each is read with its neighbours
+	kept         map[int]av.Frame // the last three of those, by number
 
 	// These are of the decoding under way.
-	from    start
-	units   *nal.Reader
-	fault   error // the first
-	next    int   // the first frame that may still come out
-	wanted  []int
-	deliver func(*tensor.Frame) error
+	from     start
+	units    *nal.Reader
+	fault    error // the first
+	next     int   // the first frame that may still come out
+	wanted   []int
+	onWanted func(number int, decoded av.Frame) error
+	deliver  func(*tensor.Frame) error
 }
 
 // Open takes the index of a file, which is opened by the first Read.
 func Open(o demux.Options, index *Index, threads int, nvdec *decode.NVDEC) *Recording {
-	r := &Recording{index: index, seeker: seeker{options: o, index: index}}
+	r := &Recording{index: index, seeker: seeker{options: o, index: index}, kept: map[int]av.Frame{}}
+	r.filters = filter.Chain{Options: o.Picture, Log: o.Log}
 	r.decoder = decode.Decoder{Log: o.Log, NVDEC: nvdec, Threads: threads, OnFrame: r.take}
 	r.decoder.OnFault = func(cause error) error {
 		r.fault = cmp.Or(r.fault, cause)
@@ -63,9 +69,14 @@ func Open(o demux.Options, index *Index, threads int, nvdec *decode.NVDEC) *Reco
 
 // Close frees the file and the decoder.
 func (r *Recording) Close() {
-	r.decoder.Close()
+	r.stopDecoding()
 	r.seeker.close()
-	r.converter.Free()
+	r.filters.Free()
+}
+
+func (r *Recording) stopDecoding() {
+	r.decoder.Close()
+	r.forget(func(int) bool { return true })
 }
 
 // deliveryError is the caller's own, which trying again would not cure.
@@ -78,14 +89,11 @@ func (r *Recording) Read(ctx context.Context, frames []int, deliver func(*tensor
 		return fmt.Errorf("its frames are numbered from 0 to %d", len(r.index.frames)-1)
 	}
 	r.deliver = deliver
-	if frames[0] < r.next || r.index.startPacket(frames[0]) > r.seeker.next {
-		r.decoder.Close()
-	}
 	// The second try skips nothing, since an encoder may list among a frame's references one that it has marked as none.
 	for _, isPlain := range []bool{false, true} {
-		err = r.read(ctx, frames, isPlain)
+		err = r.try(ctx, frames, isPlain)
 		if err != nil || !r.Onward {
-			r.decoder.Close()
+			r.stopDecoding()
 		}
 		if own, is := errors.AsType[deliveryError](err); is {
 			return own.error
@@ -98,8 +106,27 @@ func (r *Recording) Read(ctx context.Context, frames []int, deliver func(*tensor
 	return err
 }
 
+// try decodes no neighbours until it meets an interlaced frame, so that progressive video costs no more.
+func (r *Recording) try(ctx context.Context, frames []int, isPlain bool) error {
+	if !r.isInterlaced {
+		err := r.read(ctx, frames, isPlain, func(number int, decoded av.Frame) error {
+			return r.pass(number, decoded, filter.Neighbours{})
+		})
+		if !errors.Is(err, errInterlaced) {
+			return err
+		}
+		r.isInterlaced = true
+		r.stopDecoding()
+	}
+	return r.readWithNeighbours(ctx, frames, isPlain)
+}
+
 // read decodes one stretch of packets after another, and jumps wherever a keyframe makes those between needless.
-func (r *Recording) read(ctx context.Context, frames []int, isPlain bool) error {
+func (r *Recording) read(ctx context.Context, frames []int, isPlain bool, onWanted func(int, av.Frame) error) error {
+	r.onWanted = onWanted
+	if frames[0] < r.next || r.index.startPacket(frames[0]) > r.seeker.next {
+		r.decoder.Close()
+	}
 	for isUnderWay := r.decoder.Codec() != nil; len(frames) > 0; isUnderWay = false {
 		if !isUnderWay {
 			if err := r.begin(r.index.startOf(frames[0])); err != nil {
@@ -110,6 +137,9 @@ func (r *Recording) read(ctx context.Context, frames []int, isPlain bool) error 
 		for count < len(frames) && (count == 0 || r.index.startPacket(frames[count]) <= last+1) {
 			last = max(last, r.index.frames[frames[count]].packet)
 			count++
+		}
+		if !r.index.skippable && last+1 < len(r.shownAs) && r.shownAs[last+1] < 0 { // it may be the second field
+			last++
 		}
 		r.wanted, frames = frames[:count], frames[count:]
 		skips, onward := r.index.skippable && !isPlain, r.Onward && !isPlain && len(frames) == 0
@@ -122,6 +152,9 @@ func (r *Recording) read(ctx context.Context, frames []int, isPlain bool) error 
 
 func (r *Recording) begin(start int) error {
 	if err := r.seeker.seek(start); err != nil {
+		return err
+	}
+	if err := r.filters.Check(r.seeker.track); err != nil {
 		return err
 	}
 	r.from = r.index.starts[start]
@@ -199,15 +232,23 @@ func (r *Recording) take(decoded av.Frame, tag av.Tag) error {
 	if decoded.HasErrors() || decoded.IsCorrupt() {
 		return failure.New(failure.Damaged, "the file is damaged: frame %d has errors", number)
 	}
+	if !r.isInterlaced && r.filters.Deinterlaces(decoded) {
+		return errInterlaced
+	}
 	if len(r.wanted) == 0 || r.wanted[0] != number {
 		return nil
 	}
 	r.wanted = r.wanted[1:]
-	frame, err := r.converter.Wrap(decoded)
+	return r.onWanted(number, decoded)
+}
+
+// pass filters a frame and delivers it.
+func (r *Recording) pass(number int, decoded av.Frame, neighbours filter.Neighbours) error {
+	frame, err := r.filters.Wrap(decoded, neighbours)
 	if err != nil {
 		return fmt.Errorf("frame %d: %w", number, err)
 	}
-	frame.Index, frame.PTS = int64(number), frames[number].pts
+	frame.Index, frame.PTS = int64(number), r.index.frames[number].pts
 	frame.Release = func() {}
 	if err := r.deliver(frame); err != nil {
 		return deliveryError{err}
