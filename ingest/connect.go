@@ -50,7 +50,7 @@ func (s *Source) connect(ctx context.Context, o demux.Options) (demux.Input, *av
 	switch {
 	case errors.Is(err, av.ErrUnknownProtocol):
 		s.live = false // no retry can help
-		err = failure.New(failure.Unsupported, "this FFmpeg cannot read %s:// sources", o.URL.Scheme)
+		err = errUnknownScheme(o.URL.Scheme)
 	case err != nil && o.Kind == location.Web && !s.hasBeenLive:
 		// What has not answered may be a camera, whatever its name.
 		passing := []string{failure.Unreachable, failure.Disconnected, failure.Busy}
@@ -65,5 +65,5 @@ func (s *Source) connect(ctx context.Context, o demux.Options) (demux.Input, *av
 		s.live, s.hasBeenLive, s.hasPlayed = t.Live, t.Live, true
 		t.AsStored = o.Picture.AsStored
 	}
-	return in, t, err
+	return in, t, withAdvice(o.Location, err)
 }

@@ -49,6 +49,7 @@ func Probe(ctx context.Context, options Options, patience time.Duration) (Report
 	if err != nil {
 		return Report{}, err
 	}
+	s.input.Local.Patience = min(s.options.StallTimeout, s.options.StartTimeout)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var r Report

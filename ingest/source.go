@@ -168,6 +168,9 @@ func New(options Options) (*Source, error) {
 		FFmpeg: options.FFmpeg, RTSPTransport: options.RTSPTransport, SkipTLSVerify: options.SkipTLSVerify,
 		Lossless: options.Lossless, Picture: options.Picture, Rate: options.Rate, Loop: options.Loop,
 	}
+	if !options.Loop {
+		input.Local.Follower = demux.NewFollower(options.StallTimeout)
+	}
 	s := &Source{options: options, input: input, live: input.IsLive(where.SeemsLive())}
 	if where.Kind == location.RTSP {
 		s.router = newRouter(&options)

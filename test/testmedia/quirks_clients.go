@@ -8,12 +8,12 @@ import (
 
 // These quirks stand for whatever our client cannot take and FFmpeg's can, so they stay so as ours improves.
 var (
-	// GarblesOurAnswers answers in no protocol.
+	// GarblesOurAnswers states a length that no answer has.
 	GarblesOurAnswers = Quirk{Name: "garbles our answers", Wire: func(v *Visit, _ Message, data []byte) []byte {
 		if v.IsFFmpeg() {
 			return data
 		}
-		return []byte("RTSP/what\r\n\r\n")
+		return []byte("RTSP/1.0 200 OK\r\nContent-Length: 99999999999\r\n\r\n")
 	}}
 	// HangsUpOnUs does so at DESCRIBE.
 	HangsUpOnUs = Quirk{Name: "hangs up on us", Request: func(v *Visit, r *Request) {
