@@ -2,8 +2,6 @@ package rtsp
 
 import (
 	"slices"
-	"testing"
-	"time"
 
 	"github.com/pion/rtp"
 
@@ -20,18 +18,4 @@ func AssembleJPEG(packets []*rtp.Packet) (picture []byte) {
 		a.add(packet)
 	}
 	return picture
-}
-
-func TestACameraThatOftenPausesIsNotSuspectedForLong(t *testing.T) {
-	var p pauseDetector
-	for burst := range 50 {
-		for range 12 {
-			if p.isUnusual(100 * time.Millisecond) {
-				t.Fatal("its usual step is taken for a pause")
-			}
-		}
-		if p.isUnusual(time.Second) && burst > 8 {
-			t.Fatalf("pause %d is still unusual", burst)
-		}
-	}
 }

@@ -1,10 +1,6 @@
 package rtsp
 
-import (
-	"time"
-
-	"github.com/streamd-io/streamd/ingest/av"
-)
+import "github.com/streamd-io/streamd/ingest/av"
 
 // output hands frames on, and keeps what the camera's clock says of them. Times are of the RTP clock, unwrapped.
 type output struct {
@@ -21,7 +17,6 @@ type output struct {
 
 	refusals int // frames in a row that could not be put together
 	hasKey   bool
-	pauses   pauseDetector
 }
 
 // begin says that the packet at hand has the first that came of a picture.
@@ -35,7 +30,6 @@ func (o *output) begin() {
 			o.period = abs(step)
 		}
 		o.reorders = o.reorders || step < 0
-		o.gap.Broken = o.pauses.isUnusual(time.Duration(step)*time.Second/videoClock) || o.gap.Broken
 	}
 	o.began, o.latest, o.skipped = o.now, o.now, false
 	o.pictures++
