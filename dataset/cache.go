@@ -19,7 +19,7 @@ import (
 )
 
 // cacheVersion rises with any change to what an index holds or to how it is made.
-const cacheVersion = 3
+const cacheVersion = 4
 
 // stamp tells that a file has changed.
 type stamp struct{ size, modified, changed int64 }
@@ -38,14 +38,19 @@ func stampOf(path string) (stamp, error) {
 // cache has a file for each video, so that datasets and processes can share it with no lock.
 // The file is a line that says what it was made from and by, the index's checksum, and the index.
 type cache struct {
-	folder  string
-	track   int // -1 for the main one
-	log     *slog.Logger
-	warning sync.Once
+	folder   string
+	track    int // -1 for the main one
+	asStored bool
+	log      *slog.Logger
+	warning  sync.Once
 }
 
 func (c *cache) place(v *video) (path string, heading []byte) {
-	name := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, v.path, c.track)))
+	key := fmt.Appendln(nil, v.path, c.track)
+	if c.asStored { // the index has the frames' orientation
+		key = append(key, "as stored"...)
+	}
+	name := fmt.Sprintf("%x", sha256.Sum256(key))
 	ffmpeg, _ := ingest.FFmpegVersion()
 	heading = fmt.Appendln(nil, "streamd index", cacheVersion, ffmpeg, v.stamp)
 	return filepath.Join(c.folder, name[:2], name[2:32]), heading

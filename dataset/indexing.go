@@ -43,6 +43,7 @@ func (d *Dataset) workers() int { return cmp.Or(d.Workers, runtime.GOMAXPROCS(0)
 
 func (d *Dataset) indexAll(ctx context.Context, progress func(done, total int)) error {
 	x := &indexer{Dataset: d, cache: cache{folder: d.Cache, track: *cmp.Or(d.Track, new(-1)), log: d.log}}
+	x.cache.asStored = d.Picture().AsStored
 	if d.Cache == "" {
 		folder, err := os.UserCacheDir()
 		if err != nil {

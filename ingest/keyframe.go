@@ -28,6 +28,8 @@ type Keyframe struct {
 	// These find its packet again, since a jump may land anywhere.
 	Ticks int64  `json:"ticks"`
 	Sum   uint32 `json:"sum"`
+	// Persisting is what the packets before it have said of the orientation.
+	Persisting av.Persisting `json:"persisting,omitzero"`
 }
 
 // jumper is an input that can go to about the packet with a time.
@@ -72,7 +74,8 @@ func (k *keyframeFinder) seePacket(p *av.Packet) {
 	if !k.isInBand || p.Role(k.track.NewReader()).Informs {
 		k.nextAt = k.packets + keyframeSpacing
 		k.undecoded = k.undecoded[max(len(k.undecoded)-maxUndecoded, 0):]
-		k.undecoded = append(k.undecoded, Keyframe{Ticks: p.Pts(), Sum: crc32.ChecksumIEEE(p.Data())})
+		found := Keyframe{Ticks: p.Pts(), Sum: crc32.ChecksumIEEE(p.Data()), Persisting: k.track.Persisting}
+		k.undecoded = append(k.undecoded, found)
 	}
 }
 
@@ -117,6 +120,7 @@ func (p *playback) jump(to Keyframe) (*av.Packet, error) {
 		}
 		if packet.Pts() == to.Ticks && crc32.ChecksumIEEE(packet.Data()) == to.Sum && !packet.IsDamaged() {
 			p.source.index, p.source.clock.Elapsed, p.framesBefore = to.Index, to.Played, to.Index
+			p.track.Persisting = to.Persisting
 			return packet, nil
 		}
 		isPast = packet.Is(av.Key) && packet.Pts() >= to.Ticks

@@ -28,6 +28,7 @@ type Container struct {
 	reader      reader
 	codecID     astiav.CodecID // of the last packet
 	codec       string
+	grids       map[int]*grid // by the stream that stands for each
 }
 
 // NewContainer returns one that gives up waiting once ctx has ended. It must be closed, whether it opens or not.
@@ -66,6 +67,7 @@ func (c *Container) Open(target string, options map[string]string, polls bool) (
 	unused, err = withOptions(options, func(d *astiav.Dictionary) error { return c.format.OpenInput(target, demuxer, d) })
 	if err == nil {
 		c.Name = c.format.InputFormat().Name()
+		err = c.findGrids()
 	}
 	return unused, c.reader.blame(err)
 }
@@ -82,6 +84,9 @@ func (c *Container) Close() {
 
 // Examine reads on until the streams are known. That holds a camera's first frames back, so it can be hurried.
 func (c *Container) Examine(hurried bool) error {
+	if len(c.grids) > 0 && c.IsHEIF() { // the header says all, and FFmpeg would decode every tile
+		return nil
+	}
 	if format := c.c(); hurried && format.max_analyze_duration == 0 {
 		format.max_analyze_duration = C.AV_TIME_BASE
 		format.fps_probe_size = 0
@@ -120,6 +125,10 @@ func (c *Container) Read() (*Packet, error) {
 	if start := int64(c.c().start_time_realtime); c.Name == "rtsp" && start > 0 && p.Pts() != NoTime {
 		timeBase := astiav.NewRational(int(stream.time_base.num), int(stream.time_base.den))
 		p.CameraTime = time.UnixMicro(start + astiav.RescaleQ(p.Pts(), timeBase, astiav.TimeBaseQ))
+	}
+	if err := c.gatherTiles(p); err != nil {
+		p.Free()
+		return nil, err
 	}
 	return p, nil
 }
@@ -197,6 +206,7 @@ func (c *Container) Describe(s Stream) *Track {
 	t.Duration = c.Duration()
 	t.Carrier = c.format.InputFormat().LongName()
 	t.Clockless = c.Name == "mpjpeg" || c.has(astiav.IOFormatFlagNotimestamps)
+	c.describeGrid(s, t)
 	return t
 }
 

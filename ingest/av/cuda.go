@@ -95,10 +95,18 @@ func (d *Decoder) Refusal(logged Logged) error {
 // OnGPU is false for the zero Frame.
 func (f Frame) OnGPU() bool { return f.Frame != nil && f.PixelFormat() == astiav.PixelFormatCuda }
 
+// storedFormat returns the layout of the pixels, wherever they are.
+func (f Frame) storedFormat() astiav.PixelFormat {
+	if f.OnGPU() {
+		return astiav.PixelFormat((*C.AVHWFramesContext)(unsafe.Pointer(f.c().hw_frames_ctx.data)).sw_format)
+	}
+	return f.PixelFormat()
+}
+
 // wrapOnGPU crops on the left and at the top, which FFmpeg leaves undone there.
 func (f Frame) wrapOnGPU() *tensor.Frame {
 	raw := f.c()
-	format, _ := f.describe(astiav.PixelFormat((*C.AVHWFramesContext)(unsafe.Pointer(raw.hw_frames_ctx.data)).sw_format))
+	format, _ := f.describe(f.storedFormat())
 	left, top := int(raw.crop_left), int(raw.crop_top)
 	format.Width, format.Height = format.Width-left, format.Height-top
 	frame := &tensor.Frame{Format: format, Release: f.Free}

@@ -17,6 +17,8 @@ import (
 type Decoder struct {
 	context *astiav.CodecContext
 	c       *C.AVCodecContext
+	picture Frame    // of a grid, until it is received
+	checker *Decoder // of a grid's tiles
 }
 
 // CheckCodec fails if there is no decoder for the track.
@@ -50,6 +52,9 @@ func newDecoder(codec *astiav.Codec, t *Track, threads int, gpu *astiav.Hardware
 	if t.Live { // or else they would go uncounted
 		d.c.flags |= C.AV_CODEC_FLAG_OUTPUT_CORRUPT
 	}
+	if t.IsGrid() { // or else H.265 would pass over a bad slice
+		d.c.err_recognition |= C.AV_EF_EXPLODE
+	}
 	if gpu != nil {
 		d.useCUDA(gpu)
 	}
@@ -75,6 +80,8 @@ func newDecoder(codec *astiav.Codec, t *Track, threads int, gpu *astiav.Hardware
 // Free does nothing to a nil decoder.
 func (d *Decoder) Free() {
 	if d != nil {
+		d.dropPicture()
+		d.checker.Free()
 		signs := d.c.opaque
 		d.context.Free()
 		C.av_free(signs)
@@ -82,11 +89,24 @@ func (d *Decoder) Free() {
 }
 
 // Send takes a packet, or nil to drain.
-func (d *Decoder) Send(p *Packet) error {
-	if p == nil {
+func (d *Decoder) Send(p *Packet) (err error) {
+	switch {
+	case p == nil:
 		return d.context.SendPacket(nil)
+	case p.grid != nil:
+		d.dropPicture()
+		d.picture, err = d.decodeGrid(p)
+		return err
+	default:
+		return d.context.SendPacket(&p.Packet)
 	}
-	return d.context.SendPacket(&p.Packet)
+}
+
+func (d *Decoder) dropPicture() {
+	if d.picture.Frame != nil {
+		d.picture.Free()
+		d.picture = Frame{}
+	}
 }
 
 // SendHeaders has the decoder read all of a packet but its picture.
@@ -100,6 +120,10 @@ func (d *Decoder) SendHeaders(p *Packet) error {
 
 // Receive returns the next frame, or ErrAgain or ErrEnd.
 func (d *Decoder) Receive() (Frame, error) {
+	if picture := d.picture; picture.Frame != nil {
+		d.picture = Frame{}
+		return picture, nil
+	}
 	frame := astiav.AllocFrame()
 	if err := d.context.ReceiveFrame(frame); err != nil {
 		frame.Free()

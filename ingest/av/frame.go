@@ -7,7 +7,6 @@ package av
 import "C"
 
 import (
-	"math"
 	"strings"
 	"unsafe"
 
@@ -70,9 +69,7 @@ func (f Frame) describe(pixels astiav.PixelFormat) (format tensor.Format, readab
 	layout := C.av_pix_fmt_desc_get(C.enum_AVPixelFormat(pixels))
 	luma := layout.comp[0]
 	format = tensor.Format{Width: f.Width(), Height: f.Height(), Depth: int(luma.depth), Shift: int(luma.shift)}
-	if side := C.av_frame_get_side_data(f.c(), C.AV_FRAME_DATA_DISPLAYMATRIX); side != nil && side.size >= 9*4 {
-		format.Orientation = orientationOf((*astiav.DisplayMatrix)(unsafe.Pointer(side.data)))
-	}
+	format.Orientation = f.orientation()
 	if aspect := f.SampleAspectRatio(); aspect.Num() != aspect.Den() {
 		format.PixelAspect = ratio(aspect)
 	}
@@ -103,20 +100,4 @@ func (f Frame) describe(pixels astiav.PixelFormat) (format tensor.Format, readab
 		readable = readable && c.depth == luma.depth && c.shift == luma.shift && f.c().linesize[c.plane] > 0
 	}
 	return format, readable
-}
-
-// orientationOf reads a display matrix, which takes (p, q) to (ap+cq, bp+dq). An angle would miss mirroring.
-func orientationOf(m *astiav.DisplayMatrix) tensor.Orientation {
-	a, b, c, d := int32(m[0]), int32(m[1]), int32(m[3]), int32(m[4])
-	if math.Abs(float64(a)) >= math.Abs(float64(b)) {
-		return tensor.Orientation{FlipX: a < 0, FlipY: d < 0}
-	}
-	return tensor.Orientation{FlipX: b < 0, FlipY: c < 0, Transpose: true}
-}
-
-// TagAspect gives a frame the container's pixel aspect, if that states one.
-func (t *Track) TagAspect(f Frame) {
-	if ratio(t.pixelAspect) > 0 {
-		f.SetSampleAspectRatio(t.pixelAspect)
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/asticode/go-astiav"
 
 	"github.com/streamd-io/streamd/ingest/nal"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 // Packet is one coded frame, which its holder must free.
@@ -21,6 +22,10 @@ type Packet struct {
 	Arrival, CameraTime time.Time
 	Gap                 Gap  // just before it
 	Zeroed              bool // part of it is, which is why it is corrupt
+	// Orientation is what the stream's messages say of its frame.
+	Orientation tensor.Orientation
+
+	grid *grid // if it holds the tiles of one
 }
 
 // Gap is a break in a stream.
@@ -148,6 +153,7 @@ type Tag struct {
 	Arrival, CameraTime int64         // by the wall clock, in nanoseconds; the camera's is 0 if unknown
 	Uptime              time.Duration // at its arrival, which setting the wall clock does not move
 	Corrupt             bool
+	Orientation         tensor.Orientation
 }
 
 // Attach gives the packet its tag.

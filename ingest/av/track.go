@@ -3,6 +3,7 @@ package av
 /*
 #include <stdlib.h>
 #include <libavcodec/avcodec.h>
+#include <libavutil/parseutils.h>
 */
 import "C"
 
@@ -37,7 +38,9 @@ type Track struct {
 	AsStored       bool     // its frames are not to be turned upright
 	Stored         bool     // all of it is there, so reading ahead delays no frame
 	Pictures       []string // the files of a sequence, whose timestamps are places in this list
+	Persisting     Persisting
 
+	messages    orientationReader
 	parameters  *astiav.CodecParameters
 	timeBase    astiav.Rational
 	pixelAspect astiav.Rational // the container's, which overrides the codec's
@@ -62,11 +65,12 @@ func (t *Track) SetCodec(codec string) {
 	t.parameters = astiav.AllocCodecParameters()
 	t.parameters.SetMediaType(astiav.MediaTypeVideo)
 	t.Codec, t.IntraOnly = codec, false
-	name := C.CString(codec)
+	t.Persisting, t.messages = Persisting{}, orientationReader{}
+	name := C.CString(tileCodec(codec))
 	defer C.free(unsafe.Pointer(name))
 	if descriptor := C.avcodec_descriptor_get_by_name(name); descriptor != nil {
 		t.parameters.SetCodecID(astiav.CodecID(descriptor.id))
-		t.IntraOnly = descriptor.props&C.AV_CODEC_PROP_INTRA_ONLY != 0
+		t.IntraOnly = descriptor.props&C.AV_CODEC_PROP_INTRA_ONLY != 0 || t.IsGrid()
 	}
 }
 
@@ -89,17 +93,29 @@ func (t *Track) Period() float64 {
 	return float64(time.Second) / cmp.Or(t.FrameRate, usualRate)
 }
 
+// SetRate makes a tick one frame long. It reports whether FFmpeg can read the rate.
+func (t *Track) SetRate(text string) bool {
+	raw := C.CString(text)
+	defer C.free(unsafe.Pointer(raw))
+	var rate C.AVRational
+	if C.av_parse_video_rate(&rate, raw) < 0 {
+		return false
+	}
+	t.timeBase, t.FrameRate = astiav.NewRational(int(rate.den), int(rate.num)), float64(rate.num)/float64(rate.den)
+	return true
+}
+
 // Delay returns how many frames a decoder will hold back.
 func (t *Track) Delay() int { return int(t.c().video_delay) }
 
 // SetDelay is for a track that has not been examined.
 func (t *Track) SetDelay(frames int) { t.c().video_delay = C.int(frames) }
 
-// Geometry returns the size, orientation and pixel aspect that the container states.
+// Geometry returns the size before any crop, the orientation and the pixel aspect that the container states.
 func (t *Track) Geometry() tensor.Format {
 	format := tensor.Format{Width: t.parameters.Width(), Height: t.parameters.Height()}
-	if matrix, has := t.parameters.SideData().DisplayMatrix().Get(); has {
-		format.Orientation = orientationOf(matrix)
+	if !t.AsStored {
+		format.Orientation = t.orientation()
 	}
 	if aspect := cmp.Or(ratio(t.pixelAspect), ratio(t.parameters.SampleAspectRatio())); aspect != 1 {
 		format.PixelAspect = aspect
@@ -110,5 +126,18 @@ func (t *Track) Geometry() tensor.Format {
 // Checksum covers what, beside its packets, decides the track's pixels.
 func (t *Track) Checksum() uint32 {
 	p := t.parameters
-	return crc32.ChecksumIEEE(fmt.Append(nil, p.ExtraData(), int(p.ColorSpace()), int(p.ColorRange())))
+	facts := fmt.Append(nil, p.ExtraData(), int(p.ColorSpace()), int(p.ColorRange()))
+	if t.IsCropped() {
+		facts = fmt.Append(facts, t.margins())
+	}
+	return crc32.ChecksumIEEE(facts)
+}
+
+// ApplyGeometry crops a decoded frame, and gives it the orientation and the pixel aspect that it is to be shown with.
+func (t *Track) ApplyGeometry(f Frame, tag Tag) {
+	f.crop(t.margins())
+	t.turn(f, tag.Orientation)
+	if ratio(t.pixelAspect) > 0 {
+		f.SetSampleAspectRatio(t.pixelAspect)
+	}
 }

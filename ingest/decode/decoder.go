@@ -85,7 +85,7 @@ func (d *Decoder) Codec() *av.Decoder { return d.codec }
 func (d *Decoder) Send(p *av.Packet) error {
 	d.Serial++
 	tag := av.Tag{Serial: d.Serial, Arrival: p.Arrival.UnixNano(), Uptime: clock.Uptime(p.Arrival)}
-	tag.Corrupt = p.Is(av.Corrupt)
+	tag.Corrupt, tag.Orientation = p.Is(av.Corrupt), p.Orientation
 	if !p.CameraTime.IsZero() {
 		tag.CameraTime = p.CameraTime.UnixNano()
 	}
@@ -139,8 +139,9 @@ func (d *Decoder) receive() error {
 		switch {
 		case err == nil:
 			d.Frames++
-			d.Track.TagAspect(frame)
-			err = d.OnFrame(frame, d.tagOf(frame))
+			tag := d.tagOf(frame)
+			d.Track.ApplyGeometry(frame, tag)
+			err = d.OnFrame(frame, tag)
 		case errors.Is(err, av.ErrAgain), errors.Is(err, av.ErrEnd):
 			return nil
 		default:
@@ -188,6 +189,9 @@ func (d *Decoder) fault(err error, logged av.Logged) error {
 		cause := errors.New(cmp.Or(logged.FirstError, err.Error()))
 		_ = d.NVDEC.giveUp(cause) // the next run is in software if that is allowed, and tries again if not
 		return fmt.Errorf("%w: %w", ErrNVDEC, cause)
+	}
+	if d.Track.IsGrid() && d.Track.Pictures == nil { // there is no other picture to go on to
+		return cmp.Or(logged.TooLarge, err)
 	}
 	return d.OnFault(cmp.Or(logged.TooLarge, err))
 }

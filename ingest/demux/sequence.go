@@ -1,6 +1,7 @@
 package demux
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -68,18 +69,37 @@ func (s *sequence) load(path string) (*av.Packet, *av.Track, error) {
 
 func (d *Demuxer) readPicture() (*av.Packet, error) {
 	name := d.container.Name
-	if !strings.HasSuffix(name, "_pipe") && !slices.Contains([]string{"image2", "gif", "apng"}, name) {
+	if d.container.IsHEIF() {
+		d.container.MakeGrids()
+	} else if !strings.HasSuffix(name, "_pipe") && !slices.Contains([]string{"image2", "gif", "apng"}, name) {
 		return nil, failure.New(failure.Unsupported,
 			"it is no picture, and a pattern is for pictures; give each video a stream of its own")
 	}
 	if err := d.pick(false); err != nil {
 		return nil, err
 	}
-	p, err := d.Read()
+	var p *av.Packet
+	err := d.takeRate()
+	if err == nil {
+		p, err = d.Read()
+	}
 	if err != nil {
 		d.track.Free()
 	}
 	return p, err
+}
+
+// takeRate gives HEIF the option framerate, which FFmpeg has only for the other kinds of picture.
+func (d *Demuxer) takeRate() error {
+	const option, usualRate = "framerate", "25"
+	if !d.track.IsGrid() {
+		return nil
+	}
+	delete(d.track.DecoderOptions, option)
+	if !d.track.SetRate(cmp.Or(d.options.FFmpeg[option], usualRate)) {
+		return failure.New(failure.BadOption, "FFmpeg refuses the value of the option %q", option)
+	}
+	return nil
 }
 
 func (s *sequence) Read() (*av.Packet, error) {

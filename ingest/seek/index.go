@@ -23,6 +23,13 @@ type Index struct {
 	sizes     []int32 // of the packets, in the order of decoding
 	frames    []indexedFrame
 	starts    []start // the first is the file's beginning
+	turns     []turn  // which a jump would pass over
+}
+
+// turn is a packet from which on the stream's own messages give another orientation.
+type turn struct {
+	packet      int
+	orientation tensor.Orientation
 }
 
 type indexedFrame struct {
@@ -66,6 +73,14 @@ func (x *Index) startOf(frame int) int {
 
 func (x *Index) startPacket(frame int) int { return x.starts[x.startOf(frame)].packet }
 
+func (x *Index) orientationAt(packet int) tensor.Orientation {
+	next := sort.Search(len(x.turns), func(i int) bool { return x.turns[i].packet > packet })
+	if next == 0 {
+		return tensor.Orientation{}
+	}
+	return x.turns[next-1].orientation
+}
+
 func bit(set bool) int {
 	if set {
 		return 1
@@ -94,6 +109,9 @@ func (x *Index) MarshalBinary() (data []byte, err error) {
 	}
 	for _, s := range x.starts {
 		put(s.packet, s.frame, int(s.position), int(s.time), int(s.sum))
+	}
+	for _, t := range x.turns { // not counted, so that they add nothing to most indexes
+		put(t.packet, bit(t.orientation.FlipX), bit(t.orientation.FlipY), bit(t.orientation.Transpose))
 	}
 	return data, nil
 }
@@ -138,8 +156,11 @@ func (x *Index) UnmarshalBinary(data []byte) (err error) {
 		packet, frame := next(before.packet+1, len(x.sizes)-1), next(before.frame, len(x.frames)-1)
 		x.starts[i] = start{packet, frame, number(), number(), uint32(number())}
 	}
-	if len(data) > 0 {
-		return errIndex
+	x.turns = nil
+	for least := 0; len(data) > 0 && err == nil; {
+		packet := next(least, len(x.sizes)-1)
+		x.turns = append(x.turns, turn{packet, tensor.Orientation{FlipX: flag(), FlipY: flag(), Transpose: flag()}})
+		least = packet + 1
 	}
 	return err
 }

@@ -26,6 +26,7 @@ func FuzzIndex(f *testing.F) {
 	seed, _ := (&Index{
 		format: tensor.Format{Width: 2, Height: 2}, sizes: []int32{9, 9},
 		frames: []indexedFrame{{0, 0}, {1, 40}}, starts: []start{{}, {packet: 1, frame: 1}},
+		turns: []turn{{1, tensor.Orientation{FlipX: true}}},
 	}).MarshalBinary()
 	f.Add(seed)
 	missing := demux.Options{Location: location.Location{Path: "none.mp4"}, Log: av.NewLogCapture(slog.Default())}

@@ -36,6 +36,7 @@ type listing struct {
 	packets []listedPacket
 	// changesAt is the first packet that brings the decoder something, such as a palette, that a seek would lose.
 	changesAt int
+	isCropped bool
 }
 
 // Player plays a file from its start, and shows each frame to a function.
@@ -55,7 +56,7 @@ func NewIndex(ctx context.Context, o demux.Options, play Player) (*Index, error)
 	switch {
 	case counted == nil:
 		err = l.playUntil(ctx, play, -1)
-	case first == 0 && counted[0].packet == 0 && !l.track.IntraOnly: // a picture's own tags may turn it
+	case first == 0 && counted[0].packet == 0 && l.isFormatStated():
 		l.frames = counted
 	default:
 		err = l.playUntil(ctx, play, first)
@@ -76,6 +77,11 @@ func NewIndex(ctx context.Context, o demux.Options, play Player) (*Index, error)
 	return new(l.Index), nil
 }
 
+// isFormatStated is false where only a decoded frame shows it. A picture's own tags may turn it, for one.
+func (l *listing) isFormatStated() bool {
+	return !l.track.IntraOnly && !l.isCropped && l.turns == nil
+}
+
 func list(ctx context.Context, o demux.Options) (*listing, error) {
 	in, t, err := demux.OpenContainer(ctx, o)
 	if err != nil {
@@ -90,7 +96,8 @@ func list(ctx context.Context, o demux.Options) (*listing, error) {
 	if err := t.CheckCodec(); err != nil {
 		return nil, err
 	}
-	l := &listing{track: t, changesAt: maxPackets}
+	t.AsStored = o.Picture.AsStored
+	l := &listing{track: t, changesAt: maxPackets, isCropped: t.IsCropped()}
 	l.Index = Index{format: t.Geometry(), stream: d.Stream(), delay: t.Delay(), sum: t.Checksum()}
 	headers := skip.NewHeaderReader(t, o.Log)
 	defer headers.Free()
@@ -123,6 +130,10 @@ func list(ctx context.Context, o demux.Options) (*listing, error) {
 func (l *listing) add(p *av.Packet, header skip.Header) {
 	if p.ChangesDecoder() {
 		l.changesAt = min(l.changesAt, len(l.packets))
+	}
+	l.track.Orient(p)
+	if p.Orientation != l.orientationAt(len(l.packets)) {
+		l.turns = append(l.turns, turn{len(l.packets), p.Orientation})
 	}
 	sum := crc32.ChecksumIEEE(p.Data())
 	l.packets = append(l.packets, listedPacket{header, p.Pts(), p.Dts(), p.Pos(), sum, p.Is(av.Hidden)})

@@ -34,6 +34,7 @@ func (s *seeker) open() (err error) {
 	s.demuxer, s.track, err = demux.OpenStream(s.options, s.index.stream)
 	if err == nil {
 		s.track.SetDelay(s.index.delay)
+		s.track.AsStored = s.options.Picture.AsStored
 	}
 	return err
 }
@@ -47,6 +48,7 @@ func (s *seeker) read() (*av.Packet, error) {
 		p.Free()
 		return nil, failure.ErrChanged
 	}
+	p.Orientation = s.index.orientationAt(s.next)
 	s.next++
 	return p, nil
 }

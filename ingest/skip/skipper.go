@@ -94,6 +94,7 @@ func (s *FrameSkipper) Close() {
 // Offer takes a packet over.
 func (s *FrameSkipper) Offer(in *av.Packet) error {
 	s.gate.FindLoss(in)
+	s.track.Orient(in) // before it may be left out
 	if s.policy == nil {
 		defer in.Free()
 		if admitted, err := s.gate.Admit(in, s.flush); !admitted {
