@@ -213,7 +213,7 @@ func (p *playback) reportDecoding() {
 func (p *playback) ending(readErr error) error {
 	frames := p.framesBefore + p.source.clock.Frames
 	if !errors.Is(readErr, io.EOF) {
-		if p.track.Live || frames == 0 {
+		if p.track.Live || frames == 0 || Reason(readErr) == failure.Stalled {
 			return readErr
 		}
 		p.gate.Fault(readErr)
