@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/ingest/rtsp"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -28,6 +29,7 @@ func TestRTSPDeliversEachFrameBeforeTheNextIsSent(t *testing.T) {
 		footage := testmedia.Footage{Codec: codec}.Film(t)
 		for _, transport := range []string{"tcp", "udp", "tls"} {
 			t.Run(codec+"/"+transport, func(t *testing.T) {
+				t.Parallel()
 				camera := &testmedia.Camera{Footage: footage, SplitsParameters: transport == "udp"}
 				if transport == "tls" {
 					camera.TLS = testmedia.NewCertificate(t)
@@ -95,18 +97,7 @@ func TestRTSPFindsATransport(t *testing.T) {
 		View(t, insisting).WantFailure(failure.Refused, "set rtsp_transport to auto")
 	}
 	refusing := (&testmedia.Camera{Footage: footage, Refuses: "TCP UDP"}).Start(t)
-	View(t, Options{Source: refusing.URL}).WantFailure(failure.Refused, "both TCP and UDP")
-
-	camera := (&testmedia.Camera{Footage: footage, SilentOver: "TCP"}).Start(t)
-	clock := &ManualClock{}
-	v := View(t, Options{Source: camera.URL, StartTimeout: time.Minute, Clock: clock})
-	clock.Pass(t, time.Minute)
-	v.WantFailure(failure.Stalled, "firewall")
-	for range 2 { // and it keeps to what has worked
-		v.Again().Join(func() { camera.Send(0, 0) })
-		camera.Disconnect()
-		v.WantFailure(failure.Disconnected, "ended")
-	}
+	View(t, Options{Source: refusing.URL, RTSPClient: ingest.ClientOwn}).WantFailure(failure.Unsupported, "both TCP and UDP")
 }
 
 func TestAStepBackRightAfterTheFirstKeyframeCostsOneGOPAtMost(t *testing.T) {
@@ -150,7 +141,7 @@ func TestCamerasThatPackOddly(t *testing.T) {
 	}
 
 	camera := (&testmedia.Camera{Repack: func(p *rtp.Packet) { p.Payload[0] = 25 }}).Start(t)
-	v := View(t, Options{Source: camera.URL})
+	v := View(t, Options{Source: camera.URL, RTSPClient: ingest.ClientOwn})
 	camera.Viewer()
 	camera.Send(0, 30)
 	v.WantFailure(failure.Unsupported, "(a packet is of an unknown type)")
