@@ -24,6 +24,8 @@ type Footage struct {
 	Size string
 	// Tuning adds to the encoder's parameters, such as bframes=2:open-gop=1 or intra-refresh=1.
 	Tuning string
+	// RepeatsFrom, if set, is the keyframe to go back to at the end, so that a viewer gets each earlier frame only once.
+	RepeatsFrom int
 
 	Path   string // of the same as a file; set by Film
 	frames []codedFrame
@@ -96,7 +98,12 @@ func cutAtTables(ts []byte) (first, rest []byte) {
 	return ts[:end], ts[end:]
 }
 
-func (f *Footage) frame(n int) codedFrame { return f.frames[n%CameraFrames] }
+func (f *Footage) frame(n int) codedFrame {
+	if n >= CameraFrames {
+		n = f.RepeatsFrom + (n-CameraFrames)%(CameraFrames-f.RepeatsFrom)
+	}
+	return f.frames[n]
+}
 
 func check(t testing.TB, err error) {
 	t.Helper()
