@@ -86,7 +86,7 @@ func (d *Decoder) Send(p *av.Packet) error {
 	d.Serial++
 	tag := av.Tag{Serial: d.Serial, Arrival: p.Arrival.UnixNano(), Uptime: clock.Uptime(p.Arrival)}
 	tag.Corrupt, tag.Orientation = p.Is(av.Corrupt), p.Orientation
-	if !p.CameraTime.IsZero() {
+	if p.HasCameraTime() {
 		tag.CameraTime = p.CameraTime.UnixNano()
 	}
 	p.Attach(tag)
