@@ -40,7 +40,7 @@ static bool take(bool *sign) { return __atomic_exchange_n(sign, false, __ATOMIC_
 
 Signs streamd_take_signs(AVCodecContext *decoder) {
     Signs *signs = decoder->opaque;
-    return (Signs){take(&signs->concealed), take(&signs->frame_gap)};
+    return (Signs){.concealed = take(&signs->concealed)};
 }
 
 static bool starts(const char *format, int phrase) { return av_strstart(format, streamd_phrases[phrase].words, NULL); }
@@ -50,7 +50,6 @@ static void note_signs(AVCodecContext *decoder, const char *format, va_list argu
     if (!decoder || decoder->av_class != avcodec_get_class() || decoder->get_encode_buffer != mark) return;
     enum { first_without_picture = 32 };
     Signs *signs = decoder->opaque;
-    if (av_strstart(format, "Frame num gap", NULL)) set(&signs->frame_gap);
     // The frame's own flags come late, behind the B-frames that refer to it, and with threads not always.
     if (starts(format, phrase_concealing)) set(&signs->concealed);
     if (decoder->codec_id == AV_CODEC_ID_MJPEG) {

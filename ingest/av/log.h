@@ -28,7 +28,7 @@ typedef struct {
 
 // Signs are what a decoder has met, on any of its threads, and passed over with no error.
 typedef struct {
-    bool concealed, frame_gap;
+    bool concealed;
     bool refused; // NVDEC will not take the video
 } Signs;
 

@@ -69,6 +69,7 @@ func (c *Checker) Lacks(p Picture) (lacks bool) {
 	if p.RestartsAfter {
 		c.last.Frame.Value, c.last.Order.Value = 0, 0
 		c.begin(c.last, true)
+		c.reference = 0
 	}
 	return lacks
 }

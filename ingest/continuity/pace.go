@@ -1,6 +1,7 @@
 package continuity
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -30,10 +31,7 @@ func (p *pace) add(s step) {
 	if s.places > 0 {
 		p.steps[p.count%len(p.steps)] = s
 		p.count++
-		p.places = min(s.places, p.stride())
-		if p.count == 1 {
-			p.places = s.places
-		}
+		p.places = min(s.places, cmp.Or(p.places, s.places))
 	}
 }
 
@@ -85,10 +83,10 @@ func (p *pace) measure() {
 
 // placesIn goes through the numbers of places that would take so long, as nearly as the camera keeps time.
 func (p *pace) placesIn(passed time.Duration) iter.Seq[int] {
-	const rounding = 0.01 // of a frame
+	const rounding, widest = 0.01, 2 // in frames
 	frames := float64(passed) / p.frame()
 	drift := frames / float64(min(p.count, len(p.steps)))
-	margin := min(rounding+(1+drift)*p.jitter/p.frame(), 1)
+	margin := min(rounding+(1+drift)*p.jitter/p.frame(), widest)
 	return func(yield func(int) bool) {
 		for n := int(math.Ceil(frames - margin)); float64(n) <= frames+margin; n++ {
 			if !yield(n * p.stride()) {

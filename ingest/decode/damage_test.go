@@ -81,7 +81,7 @@ func TestNoDamagedFrameGoesUnmarked(t *testing.T) {
 							n++
 						}
 					})
-					steadyAt := (n/testmedia.CameraFrames+1)*testmedia.CameraFrames + demux.SteadyFrames
+					steadyAt := (n/testmedia.CameraFrames + 2) * testmedia.CameraFrames
 					sendLossily(t, v, clean, broadcast.SendLosing, n, steadyAt)
 				})
 			}

@@ -18,12 +18,12 @@ func (g *Gate) FindLoss(p *av.Packet) {
 	if !found {
 		return
 	}
-	picture := continuity.Picture{Counters: counters}
+	picture := continuity.Picture{Counters: counters, Late: p.Gap.Unexplained > 0}
 	if p.Pts() != av.NoTime && !g.track.Clockless {
 		g.shownAt = g.track.Time(p.Pts())
 	}
 	picture.Time = g.shownAt
 	if g.continuity.Lacks(picture) {
-		p.Gap.Broken = true
+		p.Gap.Broken, p.Gap.Lost = true, p.Gap.Unexplained
 	}
 }

@@ -14,8 +14,8 @@ import (
 const (
 	// TSPacketBytes is the size of a packet of MPEG-TS.
 	TSPacketBytes = 188
-	// SteadyFrames at one rate make a missing frame more likely lost than never filmed.
-	SteadyFrames = 100
+	// steadyFrames at one rate tell a skip of the clock from a sender that always leaves some frames out.
+	steadyFrames = 16
 	// maxMissing frames fit into a gap. A longer one is a jump of the clock.
 	maxMissing = 3000
 )
@@ -89,9 +89,15 @@ func (d *Demuxer) markLosses(p *av.Packet) {
 	case step > 0 && missing == 0 && 2*step > l.period:
 		l.period, l.steady = step, l.steady+1
 	case step > 0:
+		if l.steady >= steadyFrames && d.mayHideLosses() {
+			p.Gap.Unexplained = missing
+		}
 		l.period, l.steady = step, 0
 	}
 }
+
+// mayHideLosses is true of MPEG-TS over UDP, whose counters have four bits and so miss one loss in sixteen.
+func (d *Demuxer) mayHideLosses() bool { return d.options.URL != nil && d.options.URL.Scheme == "udp" }
 
 // findGap reports whether something was lost before a packet, and corrects FFmpeg's word on whether it is corrupt.
 func (d *Demuxer) findGap(p *av.Packet, clockSkips bool) (broken bool) {
@@ -113,12 +119,6 @@ func (d *Demuxer) findGap(p *av.Packet, clockSkips bool) (broken bool) {
 			p.Mark(av.Corrupt)
 		}
 		broken = d.passGaps(p)
-		// The counters have four bits, so one loss in sixteen shows only in the clock.
-		isUDP := d.options.URL != nil && (d.options.URL.Scheme == "udp" || d.options.URL.Scheme == "rtp")
-		if !broken && isUDP && clockSkips && l.steady >= SteadyFrames {
-			l.steady = 0
-			return true
-		}
 	default:
 		if p.Is(av.Corrupt) && d.endsRecording(p) {
 			p.Unmark(av.Corrupt)
