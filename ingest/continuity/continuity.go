@@ -31,14 +31,18 @@ type Checker struct {
 	last    Picture
 	follows bool // nothing is known to be missing since the last
 
-	reference int  // the frame number of the last one
-	place     int  // of the last picture, which is its order without the wrapping
-	newest    int  // the highest place
-	placed    bool // places count from where the counters began again
-	reorders  bool
-	gops      [2]int // the last lengths from one such beginning to the next, in places
-	pace      pace
-	steady    int // pictures since the last pause
+	reference int // the frame number of the last one
+
+	// A place is a picture's order without the wrapping.
+	place, newest int    // the last, and the highest
+	taken         uint64 // a bit for each, from the newest back
+	placed        bool   // they count from where the counters began again
+	longestLeap   int    // beyond the newest
+	reorders      bool
+	gops          [2]int // the last lengths from one such beginning to the next
+
+	pace   pace
+	steady int // pictures since the last pause
 }
 
 // Break says that something is known to be missing before the next picture.
@@ -80,7 +84,7 @@ func (c *Checker) isSameFrame(p Picture) bool {
 }
 
 func (c *Checker) begin(p Picture, placed bool) {
-	c.place, c.newest, c.placed = p.Order.Value, p.Order.Value, placed
+	c.place, c.newest, c.taken, c.placed = p.Order.Value, p.Order.Value, 1, placed
 	c.reference = p.Frame.Value - 1
 }
 
@@ -101,20 +105,33 @@ func (c *Checker) advance(p Picture) (lacks bool) {
 	case excess == 0:
 		lacks = c.leapsOverFrameNumbers(p, place) || p.Late && c.steady > maxReordered
 		c.steady++
-	case excess > 0 && s.time <= maxLoss:
-		// A camera that always numbers its frames like this has no need to pause just there.
-		isOdd := frames != 1 && !p.MaySkip || place == c.place || !c.reorders && place < c.place
-		lacks = isOdd || c.wouldLookTheSame(p, place, s.time)
+	case s.time.Abs() > maxLoss:
 		c.steady = 0
 	default:
+		// Numbers that are odd may be a camera's habit, but it has no reason to have them just where its clock skips.
+		isOdd := frames == 0 && !p.MaySkip || c.isTaken(place) || excess < -1 && place-c.newest > c.longestLeap
+		lacks = isOdd || excess > 0 && c.wouldLookTheSame(p, place, s.time)
 		c.steady = 0
 	}
 	if !lacks {
 		c.pace.add(s)
-		c.reorders = c.reorders || s.places < 0
-		c.place, c.newest = place, max(c.newest, place)
+		c.moveTo(place)
 	}
 	return lacks
+}
+
+func (c *Checker) moveTo(place int) {
+	if leap := place - c.newest; leap > 0 {
+		c.newest, c.taken, c.longestLeap = place, c.taken<<leap, max(c.longestLeap, leap)
+	}
+	c.reorders = c.reorders || place < c.place
+	c.place = place
+	c.taken |= 1 << (c.newest - place)
+}
+
+// isTaken reports whether a picture has come for a place, or should have long ago.
+func (c *Checker) isTaken(place int) bool {
+	return place <= c.newest && ^c.taken>>(c.newest-place)&1 == 0
 }
 
 // leapsOverFrameNumbers reports whether the order has gone on by so much that the frame numbers have come full circle.

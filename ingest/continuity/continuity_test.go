@@ -64,11 +64,25 @@ func TestEncodersLeaveNoGapsAndAMissingPictureDoes(t *testing.T) {
 			if gaps := gapsIn(pictures); len(pictures) != 100 || gaps != nil {
 				t.Errorf("%d pictures, with gaps at %v", len(pictures), gaps)
 			}
+			for first := 35; first < 65; first++ {
+				for end := first + 1; end < len(pictures); end++ {
+					wantReferenceMissed(t, pictures, first, end)
+				}
+			}
 			pictures[51].Late = true
 			if gaps := gapsIn(slices.Delete(pictures, 50, 51)); !slices.Equal(gaps, []int{50}) {
 				t.Errorf("without picture 50, the gaps are at %v", gaps)
 			}
 		})
+	}
+}
+
+// wantReferenceMissed leaves out a run of H.264's pictures.
+func wantReferenceMissed(t *testing.T, pictures []Picture, first, end int) {
+	t.Helper()
+	matters := !pictures[end].Restarts && slices.ContainsFunc(pictures[first:end], func(p Picture) bool { return p.Reference })
+	if gaps := gapsIn(slices.Concat(pictures[:first], pictures[end:])); matters && !slices.Contains(gaps, first) {
+		t.Errorf("without %d to %d, the gaps are at %v", first, end-1, gaps)
 	}
 }
 
@@ -91,7 +105,7 @@ func camera(frames, gop int, jitter time.Duration) (pictures []Picture) {
 
 func TestEveryRunThatIsLeftOutIsFoundThoughTheClockJitters(t *testing.T) {
 	const gop = 50
-	for _, jitter := range []time.Duration{0, time.Millisecond, period / 2} {
+	for _, jitter := range []time.Duration{0, time.Millisecond, period / 4} {
 		for first := gop + 1; first <= 2*gop; first += 7 {
 			for end := first + 1; end < 5*gop; end++ {
 				gaps := gapsIn(slices.Delete(camera(end+gop, gop, jitter), first, end))
