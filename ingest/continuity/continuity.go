@@ -56,6 +56,7 @@ func (c *Checker) Lacks(p Picture) (lacks bool) {
 	case p.Restarts:
 		if c.placed && c.newest > 0 {
 			c.gops = [2]int{c.newest + c.pace.stride(), c.gops[0]}
+			c.pace.add(step{c.gops[0] + p.Order.Value - c.place, p.Time - c.last.Time}) // so that jitter evens out
 		}
 		c.begin(p, true)
 	case !c.follows:

@@ -86,7 +86,8 @@ func (p *pace) placesIn(passed time.Duration) iter.Seq[int] {
 	const rounding, widest = 0.01, 2 // in frames
 	frames := float64(passed) / p.frame()
 	drift := frames / float64(min(p.count, len(p.steps)))
-	margin := min(rounding+(1+drift)*p.jitter/p.frame(), widest)
+	jitter := p.jitter / p.frame() * 3 / 2 // the worst may not have come yet
+	margin := min(rounding+(1+drift)*jitter, widest)
 	return func(yield func(int) bool) {
 		for n := int(math.Ceil(frames - margin)); float64(n) <= frames+margin; n++ {
 			if !yield(n * p.stride()) {
