@@ -13,8 +13,9 @@ import (
 )
 
 // broadcast sends a file of MPEG-TS over UDP, with the counters of its video running on past any frames that are left
-// out, as they do when sixteen packets are lost. It returns what comes.
-func broadcast(t *testing.T, path string, leftOut ...int) (frames []Shown) {
+// out, as they do when sixteen packets are lost. It returns the numbers of the frames that come, and fails at a wrong
+// one.
+func broadcast(t *testing.T, path string, clean map[uint32]int, leftOut ...int) (numbers []int) {
 	const videoID, joined, end = 0x100, 40, 145
 	url := (&testmedia.Broadcast{}).Start(t).URL
 	to, err := net.ResolveUDPAddr("udp", strings.TrimPrefix(strings.Split(url, "?")[0], "udp://"))
@@ -49,9 +50,18 @@ func broadcast(t *testing.T, path string, leftOut ...int) (frames []Shown) {
 			send(n)
 			due++
 		}
-		frames = append(frames, v.After(due-window)...)
+		v.Await(due - window)
 	}
-	return frames
+	for frame := range v.Frames {
+		number, isClean := clean[frame.Sum]
+		if !isClean {
+			t.Fatalf("the frame after %v is wrong", numbers)
+		}
+		if numbers = append(numbers, number); number > 3*joined {
+			break
+		}
+	}
+	return numbers
 }
 
 func TestABroadcastsPauseIsToldFromALossThatItsCountersHide(t *testing.T) {
@@ -65,17 +75,12 @@ func TestABroadcastsPauseIsToldFromALossThatItsCountersHide(t *testing.T) {
 			t.Parallel()
 			path := testmedia.FFmpeg(t, "a.ts", film+encoder)
 			clean := CleanFrames(t, &testmedia.Footage{Path: path})
-			for _, frame := range broadcast(t, path, 87, 88, 89) {
-				if _, isClean := clean[frame.Sum]; !isClean {
-					t.Fatalf("the frame at %s is wrong", frame.PTS)
-				}
+			if numbers := broadcast(t, path, clean, 87, 88, 89); slices.Contains(numbers, 100) {
+				t.Errorf("around a loss, %v came", numbers)
 			}
-			const pause = " -c copy -bsf:v setts=pts=PTS+54000*gte(N\\,87):dts=DTS+54000*gte(N\\,87)"
-			var numbers []int
-			for _, frame := range broadcast(t, testmedia.FFmpeg(t, "paused.ts", "-i "+path+pause)) {
-				numbers = append(numbers, clean[frame.Sum])
-			}
-			if from := slices.Index(numbers, 80); from < 0 || !slices.Equal(numbers[from:][:40], Span(80, 119)) {
+			const pause = ` -c copy -bsf:v setts=pts=PTS+54000*gte(N\,87):dts=DTS+54000*gte(N\,87)`
+			numbers := broadcast(t, testmedia.FFmpeg(t, "paused.ts", "-i "+path+pause), clean)
+			if !slices.Equal(numbers[slices.Index(numbers, 40):], Span(40, 121)) {
 				t.Errorf("around a pause, %v came", numbers)
 			}
 		})

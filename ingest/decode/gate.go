@@ -95,6 +95,9 @@ func (g *Gate) admitLive(p *av.Packet, flush func() error) (admitted bool, err e
 		}
 		g.Restart()
 		g.reopen, g.startPTS = false, p.Pts()
+		if g.isIDR(p) {
+			g.startPTS = av.NoTime
+		}
 	}
 	const maxLeading = 16 // more are a clock that has stepped back
 	sinceStart := g.Decoder.Serial - g.start

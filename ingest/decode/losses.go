@@ -3,6 +3,7 @@ package decode
 import (
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/continuity"
+	"github.com/streamd-io/streamd/ingest/nal"
 )
 
 // FindLoss marks a gap before a camera's packet if the numbers of its picture show one, as they do when a relay leaves
@@ -26,4 +27,10 @@ func (g *Gate) FindLoss(p *av.Packet) {
 	if g.continuity.Lacks(picture) {
 		p.Gap.Broken, p.Gap.Lost = true, p.Gap.Unexplained
 	}
+}
+
+// isIDR reports whether no frame after a keyframe can refer to one before it, whatever their times say.
+func (g *Gate) isIDR(p *av.Packet) bool {
+	counters, found := p.Counters(g.track.NewCounterReader()) // the gate's own may have read further
+	return found && counters.Restarts && nal.HasUnits(p.Codec)
 }

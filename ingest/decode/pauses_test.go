@@ -62,6 +62,7 @@ func TestAPauseIsNoLoss(t *testing.T) {
 		for _, i := range []interruption{
 			{before: 20, pause: 600 * time.Millisecond}, {before: 71, pause: 600 * time.Millisecond},
 			{before: 21, pause: 5 * time.Second}, {before: 72, pause: 5030 * time.Millisecond},
+			{before: 1, pause: -time.Second}, // the clock steps back, so that frames seem to precede their keyframe
 		} {
 			if got := i.watch(t, footage, clean, Options{}); got.sound != got.sent {
 				t.Errorf("%+v: %+v", i, got)
