@@ -113,6 +113,12 @@ func Sniff(path string, head []byte) string {
 	return ""
 }
 
+// IsShort reports whether the packet has fewer bytes than its demuxer made room for.
+func (p *Packet) IsShort() bool {
+	buffer := p.c().buf
+	return buffer != nil && buffer.data == p.c().data && int(buffer.size) > p.Size()+C.AV_INPUT_BUFFER_PADDING_SIZE
+}
+
 // IsEncrypted reports whether FFmpeg has lacked the key to a packet.
 func (p *Packet) IsEncrypted() bool {
 	for _, side := range p.sideData() {

@@ -24,14 +24,20 @@ var (
 type fileEnd struct {
 	size     int64 // when it was opened; not above 0 for what is not checked
 	isPadded bool
+	lastByte int64 // of the last frame
 	// Some encoders end every frame with zeros, so the last one is compared with the one before.
 	lastZeroed, previousZeroed bool
 	verdict                    error // once it has ended
 }
 
-func (d *Demuxer) noteZeros(p *av.Packet) {
-	if e := &d.end; e.isPadded && e.size > 0 && p.StreamIndex() == d.Stream() {
-		e.previousZeroed, e.lastZeroed = e.lastZeroed, bytes.HasSuffix(p.Data(), zeroedEnd)
+// noteEnd must see each packet that is read.
+func (d *Demuxer) noteEnd(p *av.Packet) {
+	if d.container.Name == "nut" && p.IsShort() { // the other demuxers flag it themselves
+		p.Mark(av.Corrupt)
+	}
+	if e := &d.end; e.size > 0 && p.StreamIndex() == d.Stream() {
+		e.previousZeroed, e.lastZeroed = e.lastZeroed, e.isPadded && bytes.HasSuffix(p.Data(), zeroedEnd)
+		e.lastByte = p.Pos() + int64(p.Size())
 	}
 }
 
@@ -67,6 +73,8 @@ func (d *Demuxer) findCut(size int64) error {
 	case d.end.lastZeroed && !d.end.previousZeroed:
 		return errUnfinished
 	case strings.HasPrefix(name, "mov") && d.stream.IndexedEnd() > size:
+		return errCutShort
+	case name == "yuv4mpegpipe" && d.end.lastByte < size: // it drops the part of a frame
 		return errCutShort
 	case extent.IsCutShort(name, d.container, size, isRemote):
 		return errCutShort

@@ -75,7 +75,7 @@ func (d *Demuxer) next() (*av.Packet, error) {
 				p.Mark(av.Corrupt)
 			}
 			d.losses.rtpLost = false
-			d.noteZeros(p)
+			d.noteEnd(p)
 			return p, nil
 		case errors.Is(err, av.ErrAgain) && d.ctx.Err() == nil:
 			time.Sleep(devicePollInterval)

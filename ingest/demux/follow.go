@@ -150,7 +150,7 @@ func (d *Demuxer) mayBeHalfWritten(p *av.Packet) bool {
 	if d.container.Name == "mpegts" && file.endsWithWholePES() {
 		return false
 	}
-	return p.Is(av.Corrupt) || d.container.Name == "nut" || slices.Contains(unframedFormats, d.container.Name)
+	return p.Is(av.Corrupt) || slices.Contains(unframedFormats, d.container.Name)
 }
 
 // stop returns why the reading has ended.

@@ -133,6 +133,16 @@ func checkCuts(t *testing.T, hasSound bool, rounds int) {
 	}
 }
 
+func TestAFileThatStatesNoLengthIsCutShortWithinAFrame(t *testing.T) {
+	const x265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none" // whose decoder says nothing
+	for _, f := range []format{{"a.nut", x265, ""}, {"a.m2ts", x265, ""}, {"a.y4m", "", ""}} {
+		path, _ := f.write(t, false, "")
+		wantSound(t, f.name, path, formatFrames)
+		testmedia.CutShort(t, path, 20)
+		wantCutShort(t, f.name, path)
+	}
+}
+
 func TestAFragmentThatIsCutShortIsNoticed(t *testing.T) {
 	path, whole := format{"a.mp4", x264, "aac"}.write(t, true, "-movflags empty_moov+frag_keyframe")
 	last := bytes.LastIndex(whole, []byte("moof")) - 4

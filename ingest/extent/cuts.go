@@ -7,13 +7,14 @@ import (
 	"strings"
 )
 
-// cutTests are by the name of FFmpeg's demuxer. That of Matroska notices a cut by itself.
+// cutTests are by the name of FFmpeg's demuxer.
 var cutTests = map[string]struct {
-	isCut func(*file) bool
-	walks bool // through the whole file
+	isCut   func(*file) bool
+	isLocal bool // it is not worth the requests to a server
 }{
 	"avi": {isCutAVI, false}, "flv": {isCutFLV, false}, "asf": {isCutASF, false}, "mxf": {isCutMXF, false},
-	"ogg": {isCutOgg, false},
+	"ogg":      {isCutOgg, false},
+	"matroska": {isCutMatroska, true}, "mpegts": {isCutTS, true},
 	"mov": {isCutMP4, true}, "ivf": {isCutIVF, true}, "gif": {isCutGIF, true}, "apng": {isCutPNG, true},
 }
 
@@ -23,7 +24,7 @@ func IsCutShort(demuxer string, r io.ReaderAt, size int64, isRemote bool) bool {
 	name, _, _ := strings.Cut(demuxer, ",")
 	test, isKnown := cutTests[name]
 	f := &file{reader: r, size: size}
-	return isKnown && !(isRemote && test.walks) && test.isCut(f) && !f.failed
+	return isKnown && !(isRemote && test.isLocal) && test.isCut(f) && !f.failed
 }
 
 // isCutAVI looks at the list of frames in each RIFF chunk. A writer that cannot seek leaves the sizes unset.
@@ -49,6 +50,10 @@ func isCutAVI(f *file) bool {
 	}
 	return false
 }
+
+func isCutMatroska(f *file) bool { return endOfMatroska(f, f.size) > f.size }
+
+func isCutTS(f *file) bool { return endOfTS(f, f.size) > f.size }
 
 func isCutFLV(f *file) bool {
 	const numberProperty, lastTagSizeBytes = "\x00\x08filesize\x00", 4

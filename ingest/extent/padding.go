@@ -87,6 +87,7 @@ func endOfOgg(f *file, content int64) int64 {
 
 // endOfMatroska steps over each element that states its size, and into the others.
 func endOfMatroska(f *file, content int64) (at int64) {
+	const segment = "\x18\x53\x80\x67"
 	for at < content && !f.failed {
 		header := f.at(at, 16)
 		nameBytes := bits.LeadingZeros8(header[0]) + 1
@@ -99,6 +100,9 @@ func endOfMatroska(f *file, content int64) (at int64) {
 		at += int64(nameBytes + sizeBytes)
 		if size != unknown {
 			at += int64(size)
+		}
+		if size != unknown && string(header[:nameBytes]) == segment { // what follows is no part of it
+			break
 		}
 	}
 	return at
