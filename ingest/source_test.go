@@ -125,7 +125,7 @@ func TestFailuresToConnectSayWhatToDo(t *testing.T) {
 		{failure.Certificate, "tls_verify", Options{Source: secure.URL}},
 		{failure.Certificate, "tls_verify", Options{Source: secure.URL, RTSPByFFmpeg: true}},
 		{failure.Disconnected, "check the port", Options{Source: "rtsp://" + web.Addr().String() + "/a"}},
-		{failure.NoVideo, "no video track 1", Options{Source: camera.URL, Track: new(1)}},
+		{failure.NoVideo, "no video track 1", Options{Source: camera.URL, Track: new(1), RTSPClient: "streamd"}},
 		{failure.BadOption, "rtsp_client", Options{Source: camera.URL, FFmpeg: map[string]string{"probesize": "32"}}},
 	} {
 		View(t, c.options).WantFailure(c.reason, c.words)
