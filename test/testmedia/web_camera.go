@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -25,14 +26,19 @@ type WebCamera struct {
 	Basic              bool // and not Digest
 	TLS                *Certificate
 	Dialect            *Dialect // of its MJPEG; the usual one if nil
+	Listed             int      // how many segments its playlist has, if not the usual number
+	// SnapshotHeaders are lines for the answers at SnapshotURL, each of which is the next picture of the footage.
+	SnapshotHeaders []string
 
-	URL string // set by Start
+	URL, SnapshotURL string // set by Start
 	*Link
 
 	mutex    sync.Mutex
 	viewers  map[chan []byte]bool
 	segments [][]byte // the last is not complete
 	expired  int
+
+	snapshots, challenges, served, fetched atomic.Int64
 }
 
 // Start serves the camera on a free port until the test ends.
@@ -50,7 +56,7 @@ func (c *WebCamera) Start(t testing.TB) *WebCamera {
 		c.Set(Down)
 		server.Close()
 	})
-	c.URL = server.URL + "/live.m3u8"
+	c.URL, c.SnapshotURL = server.URL+"/live.m3u8", server.URL+"/snapshot.jpg"
 	if c.Footage.Codec == "mjpeg" {
 		c.URL = server.URL + c.Dialect.Path
 	}
@@ -95,7 +101,7 @@ func (c *WebCamera) SendLosing(n int, loses Loss) {
 	c.segments[len(c.segments)-1] = append(c.segments[len(c.segments)-1], frame.ts...)
 	if n%10 == 9 {
 		c.segments = append(c.segments, nil)
-		if len(c.segments) > playlistSegments+1 {
+		if len(c.segments) > cmp.Or(c.Listed, playlistSegments)+1 {
 			c.segments, c.expired = slices.Delete(c.segments, 0, 1), c.expired+1
 		}
 	}
@@ -103,12 +109,17 @@ func (c *WebCamera) SendLosing(n int, loses Loss) {
 
 func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !c.admits(r) {
+		c.challenges.Add(1)
 		challenge := `Digest realm="camera", nonce="4e6f", qop="auth"`
 		if c.Basic {
 			challenge = `Basic realm="camera"`
 		}
 		w.Header().Set("WWW-Authenticate", challenge)
 		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	if r.URL.Path == "/snapshot.jpg" {
+		c.serveSnapshot(w)
 		return
 	}
 	if r.RequestURI == c.Dialect.Path {
@@ -124,6 +135,7 @@ func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		playlist += "#EXTINF:1,\n" + name + "\n"
 		if r.URL.Path == "/"+name {
 			_, _ = w.Write(segment)
+			c.served.Add(1)
 			return
 		}
 	}
@@ -131,50 +143,15 @@ func (c *WebCamera) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	c.fetched.Store(c.served.Load())
 	_, _ = io.WriteString(w, playlist)
 }
 
-func (c *WebCamera) serveMultipart(w http.ResponseWriter) {
-	pictures := make(chan []byte, 2*CameraFrames)
-	c.mutex.Lock()
-	c.viewers[pictures] = true
-	c.mutex.Unlock()
-	defer func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		delete(c.viewers, pictures)
-	}()
-	conn, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
-	}
-	defer func() { _ = conn.Close() }()
-	left := make(chan struct{})
-	go func() {
-		defer close(left)
-		_, _ = io.Copy(io.Discard, conn)
-	}()
-	_, _ = io.WriteString(conn, c.Dialect.Head())
-	for {
-		select {
-		case picture := <-pictures:
-			frame := c.Dialect.Frame(picture)
-			if c.Dialect.Chunked {
-				frame = fmt.Appendf(nil, "%x\r\n%s\r\n", len(frame), frame)
-			}
-			_, _ = conn.Write(frame)
-		case <-left:
-			return
-		}
-	}
-}
+// Challenges returns how many requests it has refused for want of a login.
+func (c *WebCamera) Challenges() int { return int(c.challenges.Load()) }
 
-// Viewers returns how many are connected to its MJPEG.
-func (c *WebCamera) Viewers() int {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return len(c.viewers)
-}
+// Fetched returns how many segments it had served when its playlist was last loaded.
+func (c *WebCamera) Fetched() int { return int(c.fetched.Load()) }
 
 var digestField = regexp.MustCompile(`(\w+)="?([^",]*)`)
 
