@@ -61,5 +61,6 @@ func (o Options) listens() bool {
 
 // isRefusal tells a server that will never be read from one that is away. FFmpeg would skip the segments of both.
 func isRefusal(err error) bool {
-	return failure.Reason(err) == failure.Certificate || failure.Reason(err) == failure.Unauthorized
+	refusals := []string{failure.Certificate, failure.Unauthorized, failure.Unsupported, failure.OverLimit}
+	return slices.Contains(refusals, failure.Reason(err))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/gateway"
 	"github.com/streamd-io/streamd/internal/location"
 )
 
@@ -50,10 +51,18 @@ func (o Options) IsLive(guess bool) bool { return o.Kind == location.RTSP || *cm
 func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	queue := NewBacklog(ctx, o.Lossless)
 	d := newDemuxer(queue.Context, o)
-	logged, err := o.Log.During(d.openAndExamine)
+	var pictures *jpegs
+	logged, err := o.Log.During(func() (err error) {
+		pictures, err = d.openAndExamine()
+		return err
+	})
 	unreached := d.gateway.TakeFailure()
 	if isRefusal(unreached) {
 		err = unreached
+	}
+	if pictures != nil {
+		queue.drain(pictures)
+		return queue, pictures.track, nil
 	}
 	if err == nil {
 		logged.CutShort = logged.CutShort || d.container.TakeCut()
@@ -69,7 +78,7 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 		if hungUp && logged.Redirect == nil && o.Kind != location.File && o.Kind != location.Web {
 			return nil, nil, failure.ErrDisconnected
 		}
-		return nil, nil, logged.Explain(err)
+		return nil, nil, explainOpening(logged, err)
 	}
 	t, hasSize := d.track, d.container.Size() > 0
 	t.Live, t.Playlist = d.live, d.isPlaylist()
@@ -77,6 +86,9 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	t.Stored = !t.Live && (hasSize || t.Playlist)
 	// Many JPEG cameras are opened as a sequence of pictures, to which FFmpeg gives 25 frames a second.
 	t.Clockless = t.Clockless || t.Live && strings.HasSuffix(d.container.Name, "_pipe")
+	if t.Live && t.Playlist {
+		return readAhead(queue, d), t, nil
+	}
 	if !t.Live || t.Bursty {
 		return d, t, nil
 	}
@@ -84,17 +96,26 @@ func OpenContainer(ctx context.Context, o Options) (Input, *av.Track, error) {
 	return queue, t, nil
 }
 
-func (d *Demuxer) openAndExamine() error {
-	// A device's header says all, and FFmpeg would spin until its first frame.
-	if err := d.open(); err != nil || d.options.Kind == location.Camera {
-		return err
+// openAndExamine returns the input that reads in FFmpeg's place, if there is one.
+func (d *Demuxer) openAndExamine() (pictures *jpegs, err error) {
+	if d.options.mayBeJPEGs() {
+		pictures, err = d.openWeb()
+	} else {
+		err = d.open()
 	}
-	return d.container.Examine(d.seemsLive())
+	// A device's header says all, and FFmpeg would spin until its first frame.
+	if err != nil || pictures != nil || d.options.Kind == location.Camera {
+		return pictures, err
+	}
+	return nil, d.container.Examine(d.seemsLive())
 }
 
 // start takes what was logged while the container was opened.
 func (d *Demuxer) start(logged av.Logged) error {
 	d.losses.note(logged)
+	if logged.Renumbered {
+		return av.ErrRenumbered
+	}
 	live := d.seemsLive()
 	if logged.CutShort && d.isPlaylist() && live {
 		return errSegmentCut
@@ -158,32 +179,39 @@ func (d *Demuxer) headerSaysAll(stream int) bool {
 }
 
 // open reads the header, while the log is captured.
-func (d *Demuxer) open() (err error) {
+func (d *Demuxer) open() error {
+	target, options, err := d.prepare()
+	if err != nil {
+		return err
+	}
+	return d.readHeader(target, options)
+}
+
+// prepare returns what FFmpeg is to open, and how.
+func (d *Demuxer) prepare() (target string, options map[string]string, err error) {
 	o := d.options
 	if o.Kind == location.File {
 		if err := checkFile(o.Path); err != nil {
-			return err
+			return "", nil, err
 		}
 	}
-	target, options := o.forFFmpeg()
+	target, options = o.forFFmpeg()
 	if d.gateway, err = o.confine(d.ctx, options); err != nil {
-		return err
+		return "", nil, err
 	}
-	if err := d.openLocal(options); err != nil {
-		return err
-	}
+	return target, options, d.openLocal(options)
+}
+
+func (d *Demuxer) readHeader(target string, options map[string]string) error {
+	o := d.options
 	polls := o.Kind == location.Camera // a wait for it cannot be interrupted
-	err = d.gateway.During(func() (err error) {
+	err := d.gateway.During(func() (err error) {
 		d.unused, err = d.container.Open(target, options, polls)
-		return err
+		return d.container.FinishOpening(err)
 	})
-	if err == nil && !o.listens() {
-		d.gateway.CorrectUnused(d.unused, o.FFmpeg)
+	if err == nil {
+		d.correctUnused()
 	}
-	maps.DeleteFunc(d.unused, func(name, _ string) bool {
-		_, given := o.FFmpeg[name]
-		return !given
-	})
 	switch {
 	case err != nil && o.Kind == location.Generated && failure.Reason(err) != failure.BadOption:
 		return failure.New(failure.NoVideo, "FFmpeg refuses this filter graph; try it with `ffplay -f lavfi`")
@@ -196,8 +224,20 @@ func (d *Demuxer) open() (err error) {
 	}
 }
 
+// correctUnused leaves only the user's options that nothing has taken.
+func (d *Demuxer) correctUnused() {
+	if !d.options.listens() {
+		d.gateway.CorrectUnused(d.unused, d.options.FFmpeg)
+	}
+	maps.DeleteFunc(d.unused, func(name, _ string) bool {
+		_, given := d.options.FFmpeg[name]
+		return !given
+	})
+}
+
 func (o Options) forFFmpeg() (target string, options map[string]string) {
-	target, options = o.Path, map[string]string{}
+	// A segment is judged by its content, in av's opener, and not by its name.
+	target, options = o.Path, map[string]string{"extension_picky": "0", "allowed_extensions": "ALL"}
 	switch o.Kind {
 	case location.Generated:
 		options[av.FormatOption] = "lavfi"
@@ -208,7 +248,7 @@ func (o Options) forFFmpeg() (target string, options map[string]string) {
 		target = "file:" + target
 		options["pattern_type"] = "none"
 	default:
-		target = o.URL.String()
+		target = gateway.Target(o.URL)
 		options["overrun_nonfatal"], options["buffer_size"] = "1", strconv.Itoa(UDPBufferBytes)
 		options["rtmp_enhanced_codecs"] = "hvc1,av01,vp09" // without which a server offers only H.264
 	}

@@ -1,6 +1,6 @@
 // Package gateway is a proxy on loopback that makes FFmpeg's HTTP and TLS connections for it, since FFmpeg itself
 // leaves some certificates unchecked, and sends a login wherever a redirect or a playlist leads. FFmpeg's own TLS ends
-// here. Answers pass as they are, so FFmpeg still deals with ranges, Digest logins and sloppy servers.
+// here. It answers HTTP's challenges for a login, and FFmpeg still deals with ranges, chunks and sloppy servers.
 // It is not for other programs.
 package gateway
 

@@ -3,7 +3,9 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -98,4 +100,42 @@ func FuzzARequestIsPassedOnAsOneWithNoLogin(f *testing.F) {
 			t.Errorf("%q becomes %q", text, &passed)
 		}
 	})
+}
+
+func FuzzAnAnswerKeepsItsLengthAndItsBody(f *testing.F) {
+	f.Add("HTTP/1.1 200 OK\r\nContent-Length: 24\r\n\r\n#EXTM3U\n#EXTINF:2.0,\na\n\n")
+	f.Add("HTTP/1.0 301\nExpires: 0\nno colon\n\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		from := bufio.NewReader(strings.NewReader(text))
+		a, _ := readAnswer(from)
+		_ = hastenReloading(a, from)
+		body, _ := io.ReadAll(from)
+		passed := strings.Join(a.lines, "") + string(body)
+		if len(passed) != len(text) || passed != text && !strings.Contains(text, "#EXTINF") {
+			t.Errorf("%q becomes %q", text, passed)
+		}
+		s := &Session{gateway: &gateway{}}
+		s.lastAnswer.Store(a)
+		_, _ = s.followRedirect(a, ""), s.Origin()
+	})
+}
+
+func TestOnlyALivePlaylistOfOneSegmentIsHastened(t *testing.T) {
+	for lines, want := range map[string]string{
+		"#EXTINF:1,\na\n": "#EXTINF:.5\na\n", "#EXTINF:10.010,b\na\n": "#EXTINF:5.00500b\na\n",
+		"#EXTINF:2,\na\n#EXT-X-ENDLIST\n": "", "#EXTINF:2,\na\n#EXTINF:2,\nb\n": "",
+	} {
+		body := "#EXTM3U\n" + lines
+		for _, text := range []string{
+			fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body),
+			fmt.Sprintf("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", len(body), body),
+		} {
+			from := bufio.NewReader(strings.NewReader(text))
+			a, _ := readAnswer(from)
+			_ = hastenReloading(a, from)
+			if passed, _ := io.ReadAll(from); !strings.Contains(string(passed), cmp.Or(want, lines)) {
+				t.Errorf("%q becomes %q", text, passed)
+			}
+		}
+	}
 }

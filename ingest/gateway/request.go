@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"io"
@@ -86,14 +87,16 @@ func (r *request) server() (trust.Server, error) {
 	return trust.ServerOf(target), nil
 }
 
-func (r *request) get(name string) string {
-	for _, h := range r.headers {
+func valuesOf(headers []header, name string) (values []string) {
+	for _, h := range headers {
 		if strings.EqualFold(h.name, name) {
-			return h.value
+			values = append(values, h.value)
 		}
 	}
-	return ""
+	return values
 }
+
+func (r *request) get(name string) string { return cmp.Or(valuesOf(r.headers, name)...) }
 
 func (r *request) remove(name string) {
 	r.headers = slices.DeleteFunc(r.headers, func(h header) bool { return strings.EqualFold(h.name, name) })

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/streamd-io/streamd/ingest/login"
 	"github.com/streamd-io/streamd/ingest/trust"
 	"github.com/streamd-io/streamd/internal/grace"
 )
@@ -38,8 +39,13 @@ type Session struct {
 	cookies  cookieJar
 	dialer   dialer
 
-	used    atomic.Bool
-	failure atomic.Pointer[error]
+	logins map[bool]*login.Login // by whether there is TLS, so that what was asked for with it is not sent without
+
+	used       atomic.Bool
+	failure    atomic.Pointer[error]
+	halt       atomic.Pointer[error] // after which no server is asked for anything
+	redirects  redirectChain
+	lastAnswer atomic.Pointer[answer]
 }
 
 // Open takes a source's URL, which a local playlist lacks, and the user's options for FFmpeg.
@@ -61,6 +67,7 @@ func (g *gateway) newSession(
 	if source != nil {
 		s.scheme, s.home = trust.Scheme(source), trust.ServerOf(source)
 		s.hasLogin = source.User != nil || options["cookies"] != "" || slices.ContainsFunc(s.headers, header.isPrivate)
+		s.logins = newLogins(source, options["auth_type"])
 	}
 	for line := range strings.Lines(options["cookies"]) {
 		s.cookies.give(s.home, line)
@@ -82,7 +89,7 @@ func (s *Session) proxyURL() string {
 	return "http://" + s.secret.String() + "@" + s.gateway.listener.Addr().String()
 }
 
-// Direct changes FFmpeg's options so that it connects through the gateway, and knows no login but the URL's.
+// Direct changes FFmpeg's options so that it connects through the gateway, and holds no login.
 func (s *Session) Direct(options map[string]string) {
 	if s == nil {
 		return
@@ -131,8 +138,10 @@ func (s *Session) TakeFailure() error {
 	if s == nil {
 		return nil
 	}
-	return *cmp.Or(s.failure.Swap(nil), new(error))
+	return *cmp.Or(s.halt.Load(), s.failure.Swap(nil), new(error))
 }
+
+func (s *Session) isHalted() bool { return s.halt.Load() != nil }
 
 // Close comes after FFmpeg's. Each connection ends when FFmpeg closes its side.
 func (s *Session) Close() {
