@@ -77,21 +77,25 @@ static int64_t parsed_bytes(const AVFormatContext *demuxer) {
     return 0;
 }
 
+static void note_rtp_gap(const AVFormatContext *demuxer) {
+    const int last = FF_ARRAY_ELEMS(logged.rtp_gaps) - 1;
+    logged.rtp_gaps[FFMIN(logged.rtp_gap_count, last)] = parsed_bytes(demuxer);
+    logged.rtp_gap_count++;
+    logged.packets_lost = true;
+}
+
 static void note_rtp(AVFormatContext *demuxer, const char *format, va_list arguments) {
-    enum { most_old = 16 };
+    enum { most_stragglers = 8, most_old = 16 };
     if (!demuxer || demuxer->av_class != avformat_get_class()) return;
     if (starts(format, phrase_rtsp_interleaved)) {
-        logged.rtp.interleaved += va_arg(arguments, int) % 2 == 0; // the odd channels are RTCP's
-    } else if (starts(format, phrase_rtp_gap)) {
-        const int missed = va_arg(arguments, int);
-        logged.rtp.gaps++;
-        logged.rtp.missed = logged.packets_lost && missed != logged.rtp.missed ? 0 : missed;
-        logged.rtp.lost_at = parsed_bytes(demuxer);
-        logged.packets_lost = true;
-    } else if (starts(format, phrase_rtp_old) && ++logged.rtp.old >= most_old) {
-        // Over TCP these are no stragglers, and FFmpeg would drop all until the numbers are back where they were.
-        logged.renumbered = 2 * logged.rtp.old > logged.rtp.interleaved && logged.rtp.interleaved > 0;
-        logged.packets_lost |= logged.renumbered;
+        logged.interleaved += va_arg(arguments, int) % 2 == 0; // the odd channels are RTCP's
+    } else if (starts(format, phrase_rtp_gap) || starts(format, phrase_rtp_jump)) {
+        note_rtp_gap(demuxer);
+    } else if (starts(format, phrase_rtp_old)) {
+        // TCP has no stragglers. FFmpeg would drop all until the camera's numbers are back where they were.
+        const bool over_tcp = logged.interleaved > 0;
+        if (++logged.rtp_old > (over_tcp ? 0 : most_stragglers)) note_rtp_gap(demuxer);
+        logged.renumbered = over_tcp && logged.rtp_old >= most_old;
     }
 }
 
@@ -125,6 +129,7 @@ static void note(const AVClass **object, int level, const char *format, va_list 
         logged.unknown_host |= starts(format, phrase_unknown_host);
         logged.login_refused |= starts(format, phrase_wrong_login) || starts(format, phrase_no_login);
         logged.not_allowed |= has(format, phrase_not_allowed);
+        logged.format_refused |= starts(format, phrase_format_refused);
         const size_t used = strlen(logged.first_error);
         vsnprintf(logged.first_error + used, sizeof logged.first_error - used, format, arguments);
     }

@@ -73,7 +73,7 @@ type Logged struct {
 	GPUError   bool // a call to the driver failed, after which FFmpeg may hand out an old picture
 
 	// What the first error says.
-	NoIndex, UnknownHost, LoginRefused, NotAllowed bool
+	NoIndex, UnknownHost, LoginRefused, NotAllowed, FormatRefused bool
 
 	BadOption, FirstError string
 }
@@ -86,10 +86,9 @@ var ErrRenumbered = failure.New(failure.Disconnected, "the camera has begun to n
 
 // RTPCounts are of the packets that FFmpeg's RTSP client has read.
 type RTPCounts struct {
-	Interleaved int   // those that came over TCP
-	Gaps        int   // in their sequence numbers
-	Missed      int   // by each gap, or 0 if they differ
-	LostAt      int64 // the bytes of video before the last gap
+	Interleaved int     // those that came over TCP
+	Gaps        int     // in their sequence numbers
+	GapsAt      []int64 // the bytes of video before each; of very many, before the first ones and the last
 }
 
 // phrase is part of a message of one of FFmpeg's libraries.
@@ -124,8 +123,11 @@ func (c LogCapture) During(call func() error) (Logged, error) {
 		TooLarge:      failure.CheckSize(int(raw.width), int(raw.height)),
 		SegmentFailed: bool(raw.segment_failed), Renumbered: bool(raw.renumbered), GPUError: bool(raw.gpu_error),
 		NoIndex: bool(raw.no_index), UnknownHost: bool(raw.unknown_host), LoginRefused: bool(raw.login_refused),
-		NotAllowed: bool(raw.not_allowed),
-		RTP:        RTPCounts{int(raw.rtp.interleaved), int(raw.rtp.gaps), int(raw.rtp.missed), int64(raw.rtp.lost_at)},
+		NotAllowed: bool(raw.not_allowed), FormatRefused: bool(raw.format_refused),
+		RTP: RTPCounts{Interleaved: int(raw.interleaved), Gaps: int(raw.rtp_gap_count)},
+	}
+	for _, at := range raw.rtp_gaps[:min(logged.RTP.Gaps, len(raw.rtp_gaps))] {
+		logged.RTP.GapsAt = append(logged.RTP.GapsAt, int64(at))
 	}
 	if raw.redirected {
 		logged.Redirect = failure.Redirect{Location: C.GoString(&raw.location[0])}

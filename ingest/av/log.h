@@ -12,14 +12,13 @@ typedef struct {
 // Logged is what one thread logged during one call. log.go says what the flags mean.
 typedef struct {
     bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
-    bool redirected, segment_failed, renumbered, gpu_error, no_index, unknown_host, login_refused, not_allowed;
-    struct {
-        int interleaved, gaps, missed, old;
-        int64_t lost_at;
-    } rtp;
+    bool redirected, segment_failed, renumbered, gpu_error;
+    bool no_index, unknown_host, login_refused, not_allowed, format_refused;
+    int interleaved, rtp_gap_count, rtp_old;
     unsigned width, height; // of a picture that was refused
     int gap_count;
     CounterGap gaps[32];
+    int64_t rtp_gaps[128]; // the last is the latest, if there are more
     char bad_option[64];
     char first_error[256];
     char location[4096];

@@ -10,6 +10,7 @@
     X(unit_skipped, "avcodec", "Skipping invalid undecodable NALU: %d")                             \
     X(ts_gap, "avformat", "Continuity check failed for pid %d")                                     \
     X(rtp_gap, "avformat", "RTP: missed %d packets")                                                \
+    X(rtp_jump, "avformat", "RTP: PT=%02x: bad cseq")                                               \
     X(rtp_old, "avformat", "RTP: dropping old packet")                                              \
     X(rtsp_interleaved, "avformat", "id=%d len=%d")                                                 \
     X(rtsp_redirect, "avformat", "Status %d: Redirecting to %s")                                    \
@@ -25,6 +26,7 @@
     X(wrong_login, "avformat", "Incorrect username")                                                \
     X(no_login, "avformat", "No credentials set")                                                   \
     X(not_allowed, "avformat", "not on whitelist")                                                  \
+    X(format_refused, "avformat", "Format not on whitelist")                                        \
     X(bad_option, "avutil", "Error setting option %s")                                              \
     X(bad_size, "avutil", "Picture size %ux%u")
 

@@ -1,6 +1,7 @@
 package decode_test
 
 import (
+	"math/bits"
 	"slices"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 func byFFmpeg(t *testing.T, camera *testmedia.OddCamera, clean map[uint32]int) (numbers []int) {
 	const laps, last = 3, testmedia.CameraFrames - 1
 	camera.Pace = 4 * time.Millisecond
-	v := View(t, Options{Source: camera.Start(t).URL, RTSPClient: ingest.ClientFFmpeg, RTSPByFFmpeg: true, Lossless: true})
+	v := View(t, Options{Source: camera.Start(t).URL, RTSPClient: ingest.ClientFFmpeg, Lossless: true})
 	for frame := range v.Frames {
 		number, isClean := clean[frame.Sum]
 		if !isClean {
@@ -60,24 +61,55 @@ func TestFFmpegsClientNoticesEachLostPacket(t *testing.T) {
 func TestFFmpegsClientPlaysOddSequenceNumbersOverTCP(t *testing.T) {
 	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
 	clean := CleanFrames(t, footage)
-	for name, number := range map[string]func(inStream, inFrame uint16) uint16{
-		"sound":                func(n, _ uint16) uint16 { return n },
-		"that wrap":            func(n, _ uint16) uint16 { return n - 1100 },
-		"always zero":          func(_, _ uint16) uint16 { return 0 },
-		"always the same":      func(_, _ uint16) uint16 { return 7 },
-		"in steps of two":      func(n, _ uint16) uint16 { return 2 * n },
-		"anew with each frame": func(_, n uint16) uint16 { return n + 1 },
+	for name, number := range map[string]func(sound, frame, inFrame uint16) uint16{
+		"sound":                func(n, _, _ uint16) uint16 { return n },
+		"that wrap":            func(n, _, _ uint16) uint16 { return n - 1100 },
+		"always zero":          func(_, _, _ uint16) uint16 { return 0 },
+		"always the same":      func(_, _, _ uint16) uint16 { return 7 },
+		"in steps of two":      func(n, _, _ uint16) uint16 { return 2 * n },
+		"little-endian":        func(n, _, _ uint16) uint16 { return bits.ReverseBytes16(n) },
+		"shared with sound":    func(n, frame, _ uint16) uint16 { return n + frame*2/3 },
+		"anew with each frame": func(_, _, n uint16) uint16 { return n + 1 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			renumber := func(_ *testmedia.Visit, _ int, packets []*rtp.Packet) []*rtp.Packet {
+			renumber := func(_ *testmedia.Visit, n int, packets []*rtp.Packet) []*rtp.Packet {
 				for i, packet := range packets {
-					packet.SequenceNumber = number(packet.SequenceNumber, uint16(i))
+					packet.SequenceNumber = number(packet.SequenceNumber, uint16(n), uint16(i))
 				}
 				return packets
 			}
-			numbers := byFFmpeg(t, &testmedia.OddCamera{Footage: footage, Quirks: []testmedia.Quirk{{Numbered: renumber}}}, clean)
-			if !slices.Equal(numbers, slices.Repeat(Span(0, testmedia.CameraFrames-1), 3)) {
+			camera := &testmedia.OddCamera{Footage: footage, Quirks: []testmedia.Quirk{{Numbered: renumber}}}
+			if numbers := byFFmpeg(t, camera, clean); !slices.Equal(numbers, slices.Repeat(Span(0, testmedia.CameraFrames-1), 3)) {
+				t.Errorf("got %v", numbers)
+			}
+		})
+	}
+}
+
+func TestFFmpegsClientNoticesALossAmongOddSequenceNumbers(t *testing.T) {
+	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
+	clean := CleanFrames(t, footage)
+	for name, change := range map[string]func(v *testmedia.Visit, n int, packets []*rtp.Packet) []*rtp.Packet{
+		"shared with sound": func(v *testmedia.Visit, n int, packets []*rtp.Packet) []*rtp.Packet {
+			v.Sequence += 2
+			if n == 60 {
+				return slices.Delete(packets, len(packets)-2, len(packets)-1)
+			}
+			return packets
+		},
+		"that step back": func(v *testmedia.Visit, n int, packets []*rtp.Packet) []*rtp.Packet {
+			if n == 60 { // FFmpeg drops the end of this frame
+				packets[len(packets)-1].SequenceNumber -= 2
+				v.Sequence -= 2
+			}
+			return packets
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			camera := &testmedia.OddCamera{Footage: footage, Quirks: []testmedia.Quirk{{Numbered: change}}}
+			if numbers := byFFmpeg(t, camera, clean); len(numbers) != 140 {
 				t.Errorf("got %v", numbers)
 			}
 		})
