@@ -9,7 +9,10 @@ import (
 	"github.com/streamd-io/streamd/ingest/av"
 )
 
-const maxPause = 10 * time.Second // a longer step between two frames is a jump of the clock
+const (
+	maxPause  = 10 * time.Second     // a longer step between two frames is a jump of the clock
+	minPeriod = 4 * time.Millisecond // no camera's frames are closer
+)
 
 var began = time.Now()
 
@@ -96,11 +99,13 @@ func (t *Timeline) Advance(pts, length time.Duration) {
 	t.PTS, t.length, t.continuous = pts, length, true
 }
 
-// advanceLive goes by our own clock wherever the camera's has stopped or jumped.
+// advanceLive goes by our own clock wherever the camera's has stopped, has jumped, or crawls.
 func (t *Timeline) advanceLive(pts time.Duration, now time.Time) {
 	seen := cmp.Or(t.seen, now)
 	waited := max(now.Sub(seen), 0) // a B-frame comes after those that it precedes
-	if step := pts - t.PTS; t.continuous && step > 0 && step <= waited+maxPause {
+	step := pts - t.PTS
+	crawls := step < minPeriod && step < waited/8 // as one that counts milliseconds and is said to run at 90 kHz
+	if t.continuous && step > 0 && step <= waited+maxPause && !crawls {
 		t.Elapsed += step
 	} else {
 		t.Elapsed += waited

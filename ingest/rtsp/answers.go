@@ -35,7 +35,7 @@ func (s *session) rewrite(request *base.Request, answer message) (err error) {
 		err = s.takeTransport(request.Header["Transport"][0], answer, plain)
 	case request.Method == base.Play:
 		s.takeSession(answer, plain)
-		s.playing = true
+		s.playing, s.reader.amidVideo = true, true
 	}
 	if err == nil {
 		s.unread, err = plain.Marshal()

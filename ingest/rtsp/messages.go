@@ -17,14 +17,14 @@ import (
 const (
 	maxHeadBytes = 64 << 10
 	maxBodyBytes = 128 << 10
-	maxJunkBytes = 1 << 20 // between two messages
-	maxChannel   = 31      // of a track that we have not asked for
+	maxJunkBytes = 256 << 10 // between two messages
+	maxChannel   = 31        // of a track that we have not asked for
 )
 
 var (
 	errLongMessage = failure.New(failure.Unsupported,
-		"an RTSP message is over the limit of 64 KiB of headers or 128 KiB of body")
-	errJunk = failure.New(failure.Unsupported, "what the server sends is not RTSP; check the port")
+		"the answer is not RTSP that we can use: it is over the limit of 64 KiB of headers or 128 KiB of body")
+	errJunk = failure.New(failure.Unsupported, "the answer is not RTSP that we can use; check the port")
 
 	statusLine  = regexp.MustCompile(`^RTSP/\d\.\d[ \t]+(\d{3})`)
 	requestLine = regexp.MustCompile(`^([A-Z_]{4,16}) \S+ RTSP/\d\.\d`)
@@ -49,8 +49,9 @@ func (m *message) get(name string) string {
 // messageReader splits what a camera sends, and passes over whatever lies between the messages.
 type messageReader struct {
 	*bufio.Reader
-	channels [2]int // those agreed for RTP and RTCP
-	buffer   []byte // of the last packet, which the next overwrites
+	amidVideo bool
+	channels  [2]int // those agreed for RTP and RTCP
+	buffer    []byte // of the last packet, which the next overwrites
 }
 
 func (r *messageReader) next() (message, error) {
@@ -66,6 +67,9 @@ func (r *messageReader) next() (message, error) {
 			if m, found := r.firstLine(); found {
 				err = r.rest(&m)
 				return m, err
+			}
+			if start, _ = r.Peek(4); !r.amidVideo && bytes.EqualFold(start, []byte("CSeq")) {
+				return message{}, errJunk // an answer with a broken first line, after which none will come
 			}
 		}
 		_, _ = r.Discard(1)

@@ -49,6 +49,12 @@ func (r *receiver) takeRTP(data []byte) {
 	if len(data) < rtpHeaderBytes || data[0]>>6 != rtpVersion {
 		return
 	}
+	// pion refuses a packet for a fault within an extension of RFC 8285, of which we need none.
+	if at := rtpHeaderBytes + 4*int(data[0]&0x0f); data[0]&0x10 != 0 && len(data) >= at+2 {
+		if profile := binary.BigEndian.Uint16(data[at:]); profile == 0xbede || profile>>4 == 0x100 {
+			data[at] = 0
+		}
+	}
 	packet := &rtp.Packet{}
 	err := packet.Unmarshal(data)
 	if err != nil && packet.Padding { // the bit is set, and there is none

@@ -2,6 +2,7 @@ package rtsp_test
 
 import (
 	"errors"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -101,10 +102,13 @@ func TestWhatOurClientCannotPlayFailsWithoutAWait(t *testing.T) {
 		return answering("DESCRIBE", func(a *testmedia.Answer) { a.Body = sdp })
 	}
 	for words, quirk := range map[string]testmedia.Quirk{
-		"lists no tracks":           describing("<html>"),
-		"codec is MP4V-ES/90000":    describing("m=video 0 RTP/AVP 96\na=rtpmap:96 MP4V-ES/90000"),
-		"codec is payload type 33":  describing("m=application 0 RTP/AVP 33"),
-		"over the limit":            answering("DESCRIBE", func(a *testmedia.Answer) { a.Set("Content-Length", "99999999999") }),
+		"lists no tracks":          describing("<html>"),
+		"codec is MP4V-ES/90000":   describing("m=video 0 RTP/AVP 96\na=rtpmap:96 MP4V-ES/90000"),
+		"codec is payload type 33": describing("m=application 0 RTP/AVP 33"),
+		"over the limit":           answering("DESCRIBE", func(a *testmedia.Answer) { a.Set("Content-Length", "99999999999") }),
+		"not RTSP that we can use": {Wire: func(_ *testmedia.Visit, _ testmedia.Message, data []byte) []byte {
+			return data[len("RTSP"):]
+		}},
 		"refuses to set up":         answering("SETUP", func(a *testmedia.Answer) { a.Refuse(500, "No") }),
 		"only multicast":            answering("SETUP", func(a *testmedia.Answer) { a.Set("Transport", "RTP/AVP;multicast") }),
 		"refuses to play":           answering("PLAY", func(a *testmedia.Answer) { a.Refuse(455, "No") }),
@@ -171,4 +175,22 @@ func TestOnlyADateIsTheCamerasTime(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnEarlierSessionsDatagramsAreKeptOut(t *testing.T) {
+	other, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	Must(t, err)
+	defer other.Close()
+	camera := oddCamera(t, nil, testmedia.Quirk{Wire: func(v *testmedia.Visit, kind testmedia.Message, data []byte) []byte {
+		if kind != testmedia.RTPMessage {
+			return data
+		}
+		_, _ = v.Sockets[0].WriteToUDP(data, v.Peers[0])
+		_, _ = other.WriteToUDP([]byte("\x80\xe0\x70\x00timessrc\x65\x88noise"), v.Peers[0])
+		return nil
+	}})
+	v := View(t, byOurClient(camera, "UDP"))
+	camera.Viewer()
+	camera.Send(0, 19)
+	WantNumbers(t, v.Until(15), Span(0, 15))
 }
