@@ -79,11 +79,11 @@ func (a *assembler) add(packet *rtp.Packet) {
 	case a.numbers.isRepeat(packet):
 		return
 	case a.numbers.count == 1:
-		a.numbers.last, a.now = packet.SequenceNumber, int64(packet.Timestamp)
+		a.numbers.last, a.numbers.marked, a.now = packet.SequenceNumber, packet.Marker, int64(packet.Timestamp)
 		a.take(packet)
-	case a.numbers.stride == 0:
+	case a.early != nil || a.numbers.isUnclear(packet):
 		a.early = append(a.early, packet.Clone())
-		if a.numbers.learnStride(a.early) {
+		if a.numbers.learn(a.early) {
 			a.takeEarly()
 		}
 	default:
@@ -114,7 +114,7 @@ func (a *assembler) follow(packet *rtp.Packet) {
 	if a.period > 0 || step != 0 { // the clock runs
 		most = maxDropout + abs(step)*maxPacketsASecond/videoClock
 	}
-	missing := a.numbers.advance(packet, most)
+	missing := a.numbers.advance(packet, most, a.isOverdue())
 	if missing > 0 && (!a.isNextFrame() || !a.framer.passGap()) {
 		a.skip(missing)
 		a.framer.lose()

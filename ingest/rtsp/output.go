@@ -50,6 +50,9 @@ func (o *output) hasSurelyMovedOn() bool { return o.isSteady() && abs(o.now-o.la
 // isNextFrame reports whether the clock leaves no room for a frame before the packet at hand.
 func (o *output) isNextFrame() bool { return o.isSteady() && o.isPeriod(o.now-o.began) }
 
+// isOverdue reports whether it leaves room for one.
+func (o *output) isOverdue() bool { return o.isSteady() && o.now-o.began > o.period*3/2 }
+
 // skip notes missing packets. Nothing tells how many whole frames they held, but the clock gives a good guess.
 func (o *output) skip(missing int) {
 	o.gap.Broken, o.skipped, o.refusals = true, true, 0

@@ -17,16 +17,24 @@ const (
 type reorderer struct {
 	started bool
 	ssrc    uint32
-	last    uint16        // of the packets that were delivered in order
-	held    []*rtp.Packet // in order
-	since   time.Time     // when the first of them came
+	last    uint16    // of the packets that were delivered in order
+	held    []arrival // in order
 
 	countsByOne, countsInSteps bool
 }
 
+type arrival struct {
+	*rtp.Packet
+	at time.Time
+}
+
+func (r *reorderer) ahead(packet *rtp.Packet) uint16 {
+	return counting{}.step(r.last, packet.SequenceNumber)
+}
+
 // add takes a packet over.
 func (r *reorderer) add(packet *rtp.Packet, deliver func(*rtp.Packet)) {
-	ahead := packet.SequenceNumber - r.last
+	ahead := r.ahead(packet)
 	isBehind := -ahead < maxDropout
 	switch {
 	case r.started && packet.SSRC == r.ssrc && isBehind:
@@ -38,18 +46,14 @@ func (r *reorderer) add(packet *rtp.Packet, deliver func(*rtp.Packet)) {
 		deliver(packet)
 		return
 	}
-	at := len(r.held)
-	for at > 0 && r.held[at-1].SequenceNumber-r.last > ahead {
-		at--
+	place, now := len(r.held), time.Now()
+	for place > 0 && r.ahead(r.held[place-1].Packet) > ahead {
+		place--
 	}
-	if len(r.held) == 0 && ahead > 1 {
-		r.since = time.Now()
-	}
-	r.held = slices.Insert(r.held, at, packet)
+	r.held = slices.Insert(r.held, place, arrival{packet, now})
 	r.release(0, deliver)
-	if len(r.held) >= maxOvertakers || len(r.held) >= fewOvertakers && time.Since(r.since) > maxOvertaking {
+	for len(r.held) >= maxOvertakers || len(r.held) >= fewOvertakers && now.Sub(r.held[0].at) > maxOvertaking {
 		r.release(1, deliver)
-		r.since = time.Now()
 	}
 	if !r.countsByOne && len(r.held) >= strideSample {
 		r.release(len(r.held), deliver)
@@ -61,12 +65,12 @@ func (r *reorderer) add(packet *rtp.Packet, deliver func(*rtp.Packet)) {
 func (r *reorderer) release(forced int, deliver func(*rtp.Packet)) {
 	count := 0
 	for _, packet := range r.held {
-		step := packet.SequenceNumber - r.last
+		step := r.ahead(packet.Packet)
 		if count >= forced && step > 1 {
 			break
 		}
 		r.last, r.countsByOne = packet.SequenceNumber, r.countsByOne || step == 1
-		deliver(packet)
+		deliver(packet.Packet)
 		count++
 	}
 	r.held = slices.Delete(r.held, 0, count)

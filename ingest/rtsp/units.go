@@ -20,17 +20,13 @@ type unitFramer struct {
 	next    int // where the units that belong to the next slice begin, or -1
 
 	hasPicture bool
+	slices     int
 	partial    bool // part of the picture is missing
 	doubt      doubt
 	sendsSets  map[bool]bool // before keyframes, and before other frames; absent until one has come
 
-	marked      *ending // the marker that no slice or fragment has followed yet
-	proven      map[ending]bool
-	marksSlices bool
+	marker markerTrust
 }
-
-// ending is a kind of frame whose marker must prove itself. A camera may cut only its keyframes into slices.
-type ending struct{ isKey, inFragment bool }
 
 // doubt is what may be missing before the next frame's first slice.
 type doubt int
@@ -44,12 +40,12 @@ const (
 func newUnitFramer(out *output, p packing) *unitFramer {
 	return &unitFramer{
 		output: out, reader: newUnitReader(p.name, p.hasDON), next: -1,
-		sendsSets: map[bool]bool{}, proven: map[ending]bool{},
+		sendsSets: map[bool]bool{}, marker: markerTrust{fewestSlices: map[ending]int{}},
 	}
 }
 
 func (f *unitFramer) take(packet *rtp.Packet) error {
-	before, lackedEnd := len(f.frame), f.reader.lacksEnd() && f.marked == nil
+	before, lackedEnd := len(f.frame), f.reader.lacksEnd() && f.marker.open == nil
 	frame, continues, err := f.reader.read(f.frame, packet.Payload)
 	f.frame = frame
 	switch {
@@ -73,8 +69,8 @@ func (f *unitFramer) take(packet *rtp.Packet) error {
 		return err
 	}
 	f.scan()
-	if packet.Marker && f.hasPicture && !f.partial && !f.marksSlices {
-		f.mark()
+	if packet.Marker && f.hasPicture && !f.partial && f.marker.see(f.ending(), f.slices) {
+		f.finish()
 	}
 	return err
 }
@@ -100,14 +96,16 @@ func (f *unitFramer) scan() {
 func (f *unitFramer) place(place nal.Place) {
 	switch place {
 	case nal.FirstSlice:
-		if f.marked != nil {
-			f.proven[*f.marked], f.marked = true, nil
+		if f.hasPicture && f.marker.lacksEnd(f.ending().isKey, f.slices) {
+			f.partial = true
 		}
+		f.marker.confirm(f.slices)
 		f.holdBackFromHere()
 		f.finish()
 		f.begin()
-		f.hasPicture = true
+		f.hasPicture, f.slices = true, 1
 	case nal.LaterSlice:
+		f.slices++
 		f.continuePicture(false)
 	case nal.Parameters, nal.Prefix:
 		f.holdBackFromHere()
@@ -126,8 +124,8 @@ func (f *unitFramer) holdBackFromHere() {
 
 // continuePicture takes note of data that cannot begin one.
 func (f *unitFramer) continuePicture(isCut bool) {
-	if f.marked != nil && (f.hasPicture || !f.hasMovedOn()) {
-		f.marksSlices = true
+	if f.marker.open != nil && (f.hasPicture || !f.hasMovedOn()) {
+		f.marker.lies = true
 	}
 	if f.hasPicture && f.hasSurelyMovedOn() { // a relay has lost the start of a frame, and numbered its packets on
 		f.partial = true
@@ -140,14 +138,11 @@ func (f *unitFramer) continuePicture(isCut bool) {
 	if isCut || f.partial {
 		f.partial, f.doubt = true, noDoubt
 	}
-	f.marked, f.next, f.latest = nil, -1, f.now
+	f.marker.open, f.next, f.latest = nil, -1, f.now
 }
 
-func (f *unitFramer) mark() {
-	f.marked = &ending{nal.Survey(f.reader.codec, f.frame).Starts, f.reader.inFragment}
-	if f.proven[*f.marked] {
-		f.finish()
-	}
+func (f *unitFramer) ending() ending {
+	return ending{nal.Survey(f.reader.codec, f.frame).Starts, f.reader.inFragment}
 }
 
 // finish hands on the picture, and keeps the units that belong to the next.
@@ -181,7 +176,7 @@ func (f *unitFramer) handOn(frame []byte) {
 }
 
 func (f *unitFramer) lose() {
-	f.frame, f.scanned, f.next, f.marked = f.frame[:0], 0, -1, nil
+	f.frame, f.scanned, f.next, f.marker.open = f.frame[:0], 0, -1, nil
 	f.reader.inFragment = false
 	f.partial, f.doubt = f.hasPicture, anything
 	if f.hasMovedOn() {
@@ -190,14 +185,14 @@ func (f *unitFramer) lose() {
 }
 
 func (f *unitFramer) passGap() bool {
-	if f.hasPicture || len(f.frame) > 0 || f.marked == nil {
+	if f.hasPicture || len(f.frame) > 0 || f.marker.open == nil {
 		return false
 	}
-	f.doubt, f.marked, f.reader.inFragment = max(f.doubt, maybeSets), nil, false
+	f.doubt, f.marker.open, f.reader.inFragment = max(f.doubt, maybeSets), nil, false
 	return true
 }
 
-func (f *unitFramer) isWaiting() bool { return f.hasPicture && f.marked != nil }
+func (f *unitFramer) isWaiting() bool { return f.hasPicture && f.marker.open != nil }
 
 func (f *unitFramer) stopWaiting() {
 	if f.isWaiting() {
