@@ -59,8 +59,8 @@ func TestACameraThatNeverSendsACleanPictureIsGivenUp(t *testing.T) {
 	clock := &ManualClock{}
 	v := ViewCounting(t, Options{Source: camera.URL, StallTimeout: time.Hour, StartTimeout: 4 * time.Minute, Clock: clock})
 	camera.Viewer()
-	camera.Send(0, 2, 1)
-	for n := 3; n < 7; n++ {
+	camera.Send(0, 4, 3)
+	for n := 5; n < 9; n++ {
 		v.Await(n - 1)
 		clock.Pass(t, time.Minute)
 		camera.Send(n, n)
