@@ -96,6 +96,9 @@ func (l Logged) Explain(err error) error {
 		return failure.ErrUnauthorized
 	case l.NotAllowed:
 		return failure.New(failure.Forbidden, "it refers to a local file or to a protocol that it may not use")
+	case code == astiav.ErrPatchwelcome:
+		return failure.New(failure.Unsupported, "FFmpeg cannot read this kind of file, or not in one pass; "+
+			"a tiled picture needs a file, or a server that takes Range requests")
 	case code == ErrInvalidData, code == ErrEnd:
 		return failure.ErrNotVideo
 	case ofSystem != nil:

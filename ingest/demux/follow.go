@@ -147,7 +147,7 @@ func (d *Demuxer) mayBeHalfWritten(p *av.Packet) bool {
 	if _, err := d.Peek(0); err == nil {
 		return false
 	}
-	if d.container.Name == "mpegts" && file.endsWithWholePES() {
+	if d.container.Name == "mpegts" && file.endsWithWholeFrame(d.stream.ID()) {
 		return false
 	}
 	return p.Is(av.Corrupt) || slices.Contains(unframedFormats, d.container.Name)

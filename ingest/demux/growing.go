@@ -3,6 +3,7 @@ package demux
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"io"
 	"io/fs"
 	"os"
@@ -92,11 +93,18 @@ func (g *growingFile) wait() error {
 
 func (g *growingFile) Close() error { return g.file.Close() }
 
-// endsWithWholePES reports whether MPEG-TS ends in a packet with stuffing, as the last one of a frame has.
-func (g *growingFile) endsWithWholePES() bool {
-	const sync, hasAdaptation = 0x47, 0x20
-	var packet [6]byte
-	_, err := g.file.ReadAt(packet[:], g.offset-TSPacketBytes)
-	isStuffed := packet[3]&hasAdaptation != 0 && (packet[4] == 0 || packet[5] == 0 || packet[4] > 7)
-	return err == nil && packet[0] == sync && isStuffed
+// endsWithWholeFrame reports whether the last packet of a stream in MPEG-TS has stuffing, as only a frame's last has.
+func (g *growingFile) endsWithWholeFrame(pid int) bool {
+	const searched, sync, pidMask, hasAdaptation, stuffing = 1000, 0x47, 0x1fff, 0x20, 0xff
+	var packet [TSPacketBytes]byte
+	for last, n := g.offset/TSPacketBytes-1, int64(0); n < searched; n++ {
+		if _, err := g.file.ReadAt(packet[:], (last-n)*TSPacketBytes); err != nil || packet[0] != sync {
+			return false
+		}
+		if int(binary.BigEndian.Uint16(packet[1:])&pidMask) == pid {
+			length, flags := min(int(packet[4]), TSPacketBytes-5), packet[5]
+			return packet[3]&hasAdaptation != 0 && (length == 0 || flags == 0 || packet[4+length] == stuffing)
+		}
+	}
+	return false
 }
