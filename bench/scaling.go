@@ -12,21 +12,30 @@ const streamsMethod = "One core takes RTSP cameras of %s to `yolo`, at %d frames
 func timeStreams(sc *scope) {
 	const rate = 2
 	s := newSection(sc, "streams", "Many streams", fmt.Sprintf(streamsMethod, clip360, rate))
-	t := s.table("Cameras", "Contestant", "CPU ms a frame", "Peak MB", "For each", "Frames out", "Of the slowest camera")
+	t := s.table("Cameras", "Contestant", "CPU ms a frame", "Peak MB", "For each", "Frames out", "Of the slowest camera",
+		"All play after, s", "Frames lost in starting")
 	leaveFirstCore(sc)
 	for _, count := range []int{1, 20, 200} {
 		for _, name := range []string{streamd, "OpenCV"} {
 			sc.run(fmt.Sprint(name, "-", count), func(sc *scope) {
 				o := &observation{site: newSite(sc, clip360, rate, count)}
+				began := time.Now()
 				if name == streamd {
 					o.contestant = newContestant(count).daemon(sc, 1, o.site.urls, yoloStream, "slots: 2").listen(sc)
 				} else {
 					o.contestant = startContestant(sc, name, 1, clip360, o.site.urls)
 				}
+				o.reaches(sc, 1, time.Minute)
+				starting := time.Since(began).Seconds()
 				o.reaches(sc, count/10, time.Minute) // at first, taking gigabytes of fresh memory can fill the core
+				lost := 0
+				for _, lag := range lags(sc, []*observation{o})[0] {
+					lost += lag
+				}
 				observe(sc, 2**rounds, o)
 				peak := o.peakMegabytes(sc)
-				t.add(count, name, o.cost, peak, peak/float64(count), percent(o.share), percent(o.slowest))
+				t.add(count, name, o.cost, peak, peak/float64(count), percent(o.share), percent(o.slowest),
+					starting, lost)
 			})
 		}
 	}

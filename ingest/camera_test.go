@@ -70,12 +70,12 @@ func TestFFmpegsClientPlaysWhatOursCannot(t *testing.T) {
 		quirks  []testmedia.Quirk
 		because string
 	}{
-		"garbled":            {[]testmedia.Quirk{testmedia.GarblesOurAnswers}, "not RTSP that we can use"},
+		"garbled":            {[]testmedia.Quirk{testmedia.GarblesOurAnswers}, "over the limit"},
 		"hung up":            {[]testmedia.Quirk{testmedia.HangsUpOnUs}, "hung up"},
 		"silent":             {[]testmedia.Quirk{testmedia.SendsUsNothing}, "no clean picture"},
 		"damaged":            {[]testmedia.Quirk{testmedia.SpoilsOurGOPs}, "are damaged"},
 		"damaged, alone":     {[]testmedia.Quirk{testmedia.SpoilsOurGOPs, oneViewer}, "are damaged"},
-		"garbled, UDP alone": {[]testmedia.Quirk{testmedia.GarblesOurAnswers, testmedia.SilentOverTCP}, "not RTSP"},
+		"garbled, UDP alone": {[]testmedia.Quirk{testmedia.GarblesOurAnswers, testmedia.SilentOverTCP}, "limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -34,6 +34,7 @@ func TestPage(t *testing.T) {
 	chromium := startChromium(t)
 	for name, check := range map[string]func(context.Context, *testing.T){
 		"SaysWhichStreamIsSickAndWhy":       pageSaysWhichStreamIsSickAndWhy,
+		"SaysThatFFmpegsClientPlays":        pageSaysThatFFmpegsClientPlays,
 		"KeepsMarkupAsText":                 pageKeepsMarkupAsText,
 		"MarksWhatIsOldBehindAProxy":        pageMarksWhatIsOldBehindAProxy,
 		"StaysPutAndFrugalWith200Streams":   pageStaysPutAndFrugalWith200Streams,
