@@ -131,7 +131,7 @@ func (d *Demuxer) isPolled(a *webAnswer, fetch func() (*webAnswer, error)) bool 
 
 // explainOpening knows the failure of a playlist whose segment the opener does not allow.
 func explainOpening(logged av.Logged, err error) error {
-	if logged.NotAllowed && !strings.HasPrefix(logged.FirstError, "Protocol") {
+	if logged.FormatRefused {
 		return failure.ErrNotSegment
 	}
 	return logged.Explain(err)

@@ -208,18 +208,25 @@ func TestAPlaylistFromTheNetworkOpensNoLocalFile(t *testing.T) {
 func TestAWebSourceThatWasLiveStaysSo(t *testing.T) {
 	camera := (&testmedia.WebCamera{Footage: testmedia.Footage{Codec: "mjpeg"}.Film(t)}).Start(t)
 	placeholder, rebooting := testmedia.FFmpeg(t, "p.jpg", "-f lavfi -i testsrc=s=64x48 -frames:v 1"), atomic.Bool{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if rebooting.Load() {
 			http.ServeFile(w, r, placeholder)
 		} else {
 			camera.ServeHTTP(w, r)
 		}
 	}))
+	streaming := make(chan net.Conn, 1)
+	server.Config.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateHijacked {
+			streaming <- conn
+		}
+	}
+	server.Start()
 	t.Cleanup(server.Close)
 	v := View(t, Options{Source: server.URL + "/video.jpg"})
 	v.Join(func() { camera.Send(0, 0) })
 	rebooting.Store(true)
-	server.CloseClientConnections()
+	_ = (<-streaming).Close()
 	v.Until(-1)
 	if frames := v.Again().Until(-1); len(frames) > 0 || !v.Live() {
 		t.Errorf("the placeholder gave %d frames, and live is %t", len(frames), v.Live())
