@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,11 +35,15 @@ var (
 func (tr trial) admits(quirk testmedia.Quirk) bool {
 	excludes := func(other testmedia.Quirk) bool { return quirk.Group != "" && other.Group == quirk.Group }
 	isRefused := quirk.Transport != "" && quirk.Transport == tr.refuses
-	return quirk.Suits(tr.footage.Codec) && !isRefused && !slices.ContainsFunc(tr.quirks, excludes)
+	reordersTCP := quirk.Transport == "UDP" && quirk.Numbered != nil && tr.refuses != "TCP"
+	return quirk.Suits(tr.footage.Codec) && !isRefused && !reordersTCP &&
+		!slices.ContainsFunc(tr.quirks, excludes)
 }
 
-// shuffled orders quirks by a hash of their names, so that a new one changes the cameras of few seeds.
+// shuffled orders a seed's quirks by a hash of their names, so that a new one changes the cameras of few seeds.
 func shuffled[Q any](seed int, list []Q, name func(Q) string) []Q {
+	isLeftOut := func(quirk Q) bool { return seed%5 != 0 && slices.Contains(beyondFFmpeg, name(quirk)) }
+	list = slices.DeleteFunc(slices.Clone(list), isLeftOut)
 	rank := func(quirk Q) string { return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, seed, name(quirk)))) }
 	return slices.SortedFunc(slices.Values(list), func(a, b Q) int { return cmp.Compare(rank(a), rank(b)) })
 }
@@ -57,7 +62,7 @@ func trialOf(seed int) trial {
 	if tr.footage.Codec != "mjpeg" {
 		tr.footage.Tuning = tunings[random.IntN(len(tunings))]
 	}
-	count := 2 + random.IntN(5)
+	count := 2 + random.IntN(7)
 	for _, quirk := range shuffled(seed, quirks, func(q testmedia.Quirk) string { return q.Name }) {
 		if len(tr.quirks) < count && tr.admits(quirk) {
 			tr.quirks = append(tr.quirks, quirk)
@@ -68,7 +73,25 @@ func trialOf(seed int) trial {
 		return slices.IndexFunc(quirks, func(other testmedia.Quirk) bool { return other.Name == quirk.Name })
 	}
 	slices.SortFunc(tr.quirks, func(a, b testmedia.Quirk) int { return place(a) - place(b) })
+	if random.IntN(6) == 0 { // so that our way of using FFmpeg's client meets the quirks too
+		tr.quirks = append(tr.quirks, testmedia.HangsUpOnUs)
+	}
 	return tr
+}
+
+// excuse takes the frame before a loss in the network out of ffmpeg's score. Only a marker shows that such a frame is
+// whole, and other quirks can hide that. ffmpeg then shows the frame on trust, and streamd must not.
+func (tr trial) excuse(want *score) {
+	loses := func(quirk testmedia.Quirk) bool { return strings.HasPrefix(quirk.Name, "a lost ") }
+	if len(tr.quirks) < 2 || !slices.ContainsFunc(tr.quirks, loses) {
+		return
+	}
+	for n := range countedFrames - 1 {
+		if want.whole[n] && !want.whole[n+1] {
+			want.whole[n] = false
+			return
+		}
+	}
 }
 
 func (tr trial) String() string {
@@ -120,4 +143,3 @@ func (tr trial) start(t *testing.T, f film) subject {
 	camera.Start(t)
 	return subject{camera.URL, camera.Username, camera.Password, camera.Link, f.clean}
 }
-

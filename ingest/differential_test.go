@@ -16,6 +16,7 @@ var streamdPatience = flag.Duration("differential.patience", 2*time.Minute, "how
 // run returns which of the verdicts it is.
 func (tr trial) run(t *testing.T, f film, ffmpegPatience time.Duration) string {
 	want := tr.start(t, f).viewWithFFmpeg(t, ffmpegPatience)
+	tr.excuse(&want)
 	patience := *streamdPatience
 	if !want.hasPlayed {
 		patience = 3 * time.Second // only to look for wrong frames
@@ -62,7 +63,7 @@ func runTrials(t *testing.T, trials []trial, ffmpegPatience time.Duration) {
 		return films[key]
 	}
 	var running sync.WaitGroup
-	places := make(chan struct{}, 8)
+	places := make(chan struct{}, 12)
 	for _, tr := range trials {
 		places <- struct{}{}
 		running.Go(func() {
