@@ -68,7 +68,7 @@ test-image: test-driver
 	$(WITH_TOOLS) STREAMD_TEST_IMAGE=localhost/streamd-test go test -tags long -count 1 -v -run LongTheImage ./test
 
 TIME := 20m
-CAMERAS := 16
+CAMERAS := 18
 SEED := 1
 soak: bin/streamd
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 0 -v -run LongSoak ./test -soak.time $(TIME) -soak.cameras $(CAMERAS) -soak.seed $(SEED)

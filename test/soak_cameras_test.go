@@ -4,10 +4,8 @@ package test
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -36,64 +34,6 @@ type soakCamera struct {
 	keyframe   time.Time // the first after the last fault, until a later frame has come through
 	recoveries []time.Duration
 	hangs      int
-}
-
-// newSoakCamera returns the nth of a cycle of kinds.
-func newSoakCamera(t *testing.T, n int, film func(testmedia.Footage) *testmedia.Footage) *soakCamera {
-	sizes := func(codec, tuning string) []*testmedia.Footage {
-		return []*testmedia.Footage{
-			film(testmedia.Footage{Codec: codec, Size: "640x360", Tuning: tuning}),
-			film(testmedia.Footage{Codec: codec, Size: "320x192", Tuning: tuning}),
-		}
-	}
-	both := func(tuning string) []*testmedia.Footage {
-		return append(sizes("h264", tuning), sizes("hevc", tuning)...)
-	}
-	const login = "username: viewer, password: 'p@ss:/#', tls_verify: false"
-	kinds := []struct {
-		kind, keys string
-		footage    []*testmedia.Footage
-	}{
-		{"rtsp", "", append(both(""), sizes("mjpeg", "")...)},
-		{"rtsp udp", "rtsp_transport: udp", both("")},
-		{"http mjpeg", "", sizes("mjpeg", "")},
-		{"rtsps", "", both("")},
-		{"rtsp b-frames", "", both("bframes=2:open-gop=1")},
-		{"udp mpeg-ts", "", both("")},
-		{"rtsp marking", "damaged: publish", both("")},
-		{"hls", "", both("")},
-		{"rtsp intra refresh", "", sizes("h264", "intra-refresh=1:ref=1")}, // x265 marks no recovery points
-		{"rtsp fps 2", "fps: 2", both("")},
-		{"https mjpeg", "", sizes("mjpeg", "")},
-		{"rtsp mjpeg udp", "rtsp_transport: udp", sizes("mjpeg", "")},
-	}
-	kind := kinds[n%len(kinds)]
-	c := &soakCamera{name: fmt.Sprintf("cam%02d", n), kind: kind.kind, footage: kind.footage, faults: map[string]int{}}
-	var certificate *testmedia.Certificate
-	if c.kind == "rtsps" || c.kind == "https mjpeg" {
-		certificate = testmedia.NewCertificate(t)
-	}
-	switch c.kind {
-	case "udp mpeg-ts":
-		broadcast := (&testmedia.Broadcast{Footage: c.footage[0]}).Start(t)
-		c.device = broadcast
-		c.keys = fmt.Sprintf("source: %q", broadcast.URL)
-	case "http mjpeg", "https mjpeg", "hls":
-		web := &testmedia.WebCamera{Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate}
-		web.Start(t)
-		c.device = web
-		c.link = web.Link
-		c.keys = fmt.Sprintf("source: %q, %s", web.URL, login)
-	default:
-		rtsp := &testmedia.Camera{
-			Footage: c.footage[0], Username: "viewer", Password: "p@ss:/#", TLS: certificate, Clock: time.Now(),
-		}
-		rtsp.Start(t)
-		c.device = rtsp
-		c.link = rtsp.Link
-		c.keys = fmt.Sprintf("source: %q, %s, %s", rtsp.URL, login, kind.keys)
-	}
-	return c
 }
 
 // script runs a camera at ten frames a second.
@@ -163,7 +103,7 @@ func (s *script) possibleFaults() []fault {
 			fault{"outage", func() { s.outage(testmedia.Down, 10+r.IntN(70), keepAll) }},
 			fault{"frozen", func() { s.outage(testmedia.Frozen, 10+r.IntN(40), keepAll) }})
 	}
-	if rtsp, is := s.device.(*testmedia.Camera); is {
+	if rtsp, is := s.device.(interface{ Jump(time.Duration) }); is {
 		jump := func() { rtsp.Jump(time.Duration(r.Int64N(int64(12*time.Hour))) - 6*time.Hour) }
 		faults = append(faults, fault{"clock jump", jump})
 	}

@@ -29,7 +29,7 @@ import (
 
 var (
 	soakTime    = flag.Duration("soak.time", 2*time.Minute, "how long the soak runs")
-	soakCameras = flag.Int("soak.cameras", 12, "how many cameras it has")
+	soakCameras = flag.Int("soak.cameras", 18, "how many cameras it has")
 	soakSeed    = flag.Uint64("soak.seed", 1, "what its faults are drawn from")
 )
 
