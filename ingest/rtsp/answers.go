@@ -30,9 +30,12 @@ func (s *session) rewrite(request *base.Request, answer message) (err error) {
 		}
 	case request.Method == base.Describe:
 		err = s.takeDescription(answer, plain)
+	case request.Method == base.Setup && s.isSetUp:
+		plain.Header["Transport"], s.onAgreed = request.Header["Transport"], true
 	case request.Method == base.Setup:
 		s.takeSession(answer, plain)
 		err = s.takeTransport(request.Header["Transport"][0], answer, plain)
+		s.isSetUp = err == nil
 	case request.Method == base.Play:
 		s.takeSession(answer, plain)
 		s.playing, s.reader.amidVideo = true, true

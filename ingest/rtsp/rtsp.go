@@ -13,8 +13,6 @@ import (
 
 	"github.com/bluenviron/gortsplib/v5"
 	"github.com/bluenviron/gortsplib/v5/pkg/base"
-	"github.com/bluenviron/gortsplib/v5/pkg/description"
-	"github.com/pion/rtcp"
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/demux"
@@ -108,10 +106,7 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	if err != nil {
 		return nil, err
 	}
-	_, err = client.Play(nil)
-	if dislikesRequest(err) && !s.isInDoubt() {
-		return nil, failure.New(failure.Unsupported, "the camera refuses to play the video it has set up (%d)", statusOf(err))
-	}
+	err = s.play(client, url)
 	if err == nil {
 		queue.Writers.Go(func() { s.keepAlive(queue.Context, url, ended) })
 	}
@@ -146,37 +141,6 @@ func (s *session) start(ctx context.Context, transport gortsplib.Protocol) (_ *g
 }
 
 func (s *session) log(err error) { s.options.Log.Print("RTSP", err.Error()) }
-
-// setUp returns the session's URL.
-func (s *session) setUp(client *gortsplib.Client, media *description.Media) (_ *base.URL, err error) {
-	for _, control := range s.video.controls {
-		s.trackURL, media.Control = control.track, control.track.String()
-		if _, err = client.Setup(control.session, media, 0, 0); err == nil {
-			s.decryptWith(client, media)
-			return control.session, nil
-		}
-		if s.isInDoubt() || errors.Is(err, failure.ErrUnauthorized) || errors.As(err, &failure.Redirect{}) {
-			return nil, err
-		}
-		if refusesTransport(err) || !dislikesRequest(err) {
-			break
-		}
-	}
-	return nil, setupError{err}
-}
-
-// decryptWith takes the packets of SRTP from gortsplib.
-func (s *session) decryptWith(client *gortsplib.Client, media *description.Media) {
-	if !s.video.isEncrypted {
-		return
-	}
-	client.OnPacketRTP(media, media.Formats[0], s.receiver.takePacket)
-	client.OnPacketRTCP(media, func(packet rtcp.Packet) {
-		if report, isReport := packet.(*rtcp.SenderReport); isReport {
-			s.receiver.takeReport(report)
-		}
-	})
-}
 
 // receiveInto returns a receiver that fills the queue, and stops it with a refusal if the packets make no frames.
 func (s *session) receiveInto(queue *demux.Backlog, v *video, refusal *atomic.Pointer[error]) *receiver {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,6 +40,7 @@ type session struct {
 	receiver *receiver
 	id       string
 	server   udpServer
+	isSetUp  bool // the video is, so any further SETUP is for another track
 	playing  bool
 	onAgreed bool  // video has come on the agreed channel
 	fed      int64 // the second in which gortsplib was last shown that packets come
@@ -146,7 +148,8 @@ func (s *session) takeAnswer(answer message) error {
 	if answer.status == 401 {
 		return s.answerChallenge(request, answer, authorized)
 	}
-	isPastLogin := answer.status < 300 || answer.status == 405 || answer.status == 501
+	isPastLogin := answer.status < 300 || slices.Contains([]int{405, 455, 461, 501}, answer.status) ||
+		answer.status == 404 && request.Method == base.Setup
 	if authorized && (isPastLogin || s.login.Accepted()) {
 		s.login.Succeeded(answer.get("authentication-info"))
 		s.inDoubt = false

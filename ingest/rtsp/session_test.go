@@ -194,3 +194,17 @@ func TestAnEarlierSessionsDatagramsAreKeptOut(t *testing.T) {
 	camera.Send(0, 19)
 	WantNumbers(t, v.Until(15), Span(0, 15))
 }
+
+func TestACameraThatInsistsGetsEveryTrackSetUp(t *testing.T) {
+	named := func(name string) testmedia.Quirk {
+		all := slices.Concat(testmedia.FieldQuirks, testmedia.SessionQuirks)
+		return all[slices.IndexFunc(all, func(q testmedia.Quirk) bool { return q.Name == name })]
+	}
+	for _, refused := range []string{"TCP", "UDP"} {
+		quirks := []testmedia.Quirk{named("every track must be set up"), named("a login from SETUP on")}
+		camera := &testmedia.OddCamera{Quirks: quirks, Refuses: refused, Pace: time.Millisecond, Frames: 20}
+		frames, err := Read(t, byOurClient(camera.Start(t), "auto"), 15)
+		Must(t, err)
+		WantNumbers(t, frames, Span(0, 14))
+	}
+}

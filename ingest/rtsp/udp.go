@@ -39,7 +39,7 @@ func (s *session) listen(network, address string) (net.PacketConn, error) {
 	}
 	_ = udp.SetReadBuffer(demux.UDPBufferBytes)
 	peer, isTCP := s.RemoteAddr().(*net.TCPAddr)
-	if s.video.isEncrypted || !isTCP {
+	if s.video.isEncrypted || s.isSetUp || !isTCP {
 		return udp, nil
 	}
 	return &socket{UDPConn: udp, session: s, buffer: make([]byte, 1<<16), camera: &net.UDPAddr{IP: peer.IP, Port: 2}}, nil

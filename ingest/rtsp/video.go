@@ -13,6 +13,8 @@ import (
 	"github.com/streamd-io/streamd/ingest/nal"
 )
 
+const maxOtherTracks = 8 // that are ever set up
+
 // Payload types.
 const (
 	firstVideoType = 25 // those below are for sound
@@ -43,6 +45,7 @@ type video struct {
 	otherTypes    [maxPayloadType + 1]bool // of the tracks that are no video
 	control       string
 	controls      []control
+	otherControls []string
 	isEncrypted   bool
 	keyManagement string
 }
@@ -73,6 +76,9 @@ func (d *sdp) complete(v *video, t *track) {
 	v.control, v.isEncrypted = t.get("control"), strings.Contains(t.protocol, "savp")
 	v.keyManagement = cmp.Or(t.get("key-mgmt"), d.get("key-mgmt"))
 	for _, other := range d.tracks {
+		if other != t && len(v.otherControls) < maxOtherTracks {
+			v.otherControls = append(v.otherControls, other.get("control"))
+		}
 		for _, payloadType := range other.payloadTypes {
 			v.otherTypes[payloadType] = v.otherTypes[payloadType] || other.kind != "video"
 		}
