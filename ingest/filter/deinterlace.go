@@ -2,7 +2,8 @@ package filter
 
 import "github.com/streamd-io/streamd/ingest/av"
 
-const minSide = 3 // yadif's
+// minSide leaves yadif the three rows and columns that it needs, in planes of a quarter of the size too.
+const minSide = 12
 
 // yadif gets each frame between its neighbours, and works only on the middle one of each three. bwdif would not do:
 // it treats the first frame that it gets unlike the others.

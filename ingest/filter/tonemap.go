@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	referenceWhite = 203  // cd/m², by ITU-R BT.2408
-	knee           = 0.75 // of reference white. Light up to here is kept as it is.
-	displayGamma   = 2.4  // by ITU-R BT.1886
+	referenceWhite = 203 // cd/m², by ITU-R BT.2408
+	knee           = 0.6 // of reference white. Light up to here is kept as it is.
+	displayGamma   = 2.4 // by ITU-R BT.1886
 )
 
 type matrix [3][3]float64
@@ -32,15 +32,15 @@ var (
 )
 
 // compress turns cd/m² into the values of standard range. Above the knee it bends towards 1 and never clips.
-// It dims red, green and blue alike, which keeps the hue.
+// Red, green and blue bend separately, so that highlights fade to white as they do in a camera of standard range.
 func compress(light [3]float64) (rgb [3]float64) {
-	gain := 1.0 / referenceWhite
-	if brightest := max(light[0], light[1], light[2]) * gain; brightest > knee {
-		excess := (brightest - knee) / (1 - knee)
-		gain *= (knee + (1-knee)*excess/(1+excess)) / brightest
-	}
 	for i := range rgb {
-		rgb[i] = math.Pow(max(light[i]*gain, 0), 1/displayGamma)
+		share := max(light[i]/referenceWhite, 0)
+		if share > knee {
+			excess := (share - knee) / (1 - knee)
+			share = knee + (1-knee)*excess/(1+excess)
+		}
+		rgb[i] = math.Pow(share, 1/displayGamma)
 	}
 	return rgb
 }
