@@ -21,8 +21,9 @@ func TestRotateFalseKeepsFramesAsStored(t *testing.T) {
 		}
 		for _, body := range frames {
 			got := decode(t, body)
-			if s := got.Samples[0]; !slices.Equal(got.Tensors["image"].Shape, want) || s.Width != want[2] || s.Height != want[1] {
-				t.Fatalf("with rotate: %t, got %v and %+v", rotates, got.Tensors["image"].Shape, s)
+			s, shape := got.Samples[0], got.Tensors["image"].Shape
+			if !slices.Equal(shape, want) || s.Width != want[2] || s.Height != want[1] {
+				t.Fatalf("with rotate: %t, got %v and %+v", rotates, shape, s)
 			}
 		}
 		if got := probeJSON(t, 0, "--config", path, "d"); fmt.Sprint(got["width"]) != fmt.Sprint(want[2]) {

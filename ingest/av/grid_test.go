@@ -23,6 +23,7 @@ func heif(t *testing.T, items ...testmedia.Item) string {
 }
 
 func TestAGridOfLibavifsIsPutTogether(t *testing.T) {
+	t.Parallel()
 	const path = "testdata/tiled.avif"
 	whole := testmedia.FFmpeg(t, "whole.nut", "-i "+path+" -filter_complex xstack=grid=2x2 -c:v rawvideo")
 	got := readEveryWay(t, Options{Source: path})
@@ -33,6 +34,7 @@ func TestAGridOfLibavifsIsPutTogether(t *testing.T) {
 }
 
 func TestAPhonesGridIsCutTurnedAndChosen(t *testing.T) {
+	t.Parallel()
 	for codec, pixels := range map[string]string{"hevc": "yuv420p", "av1": "yuv444p10le"} {
 		t.Run(codec, func(t *testing.T) {
 			t.Parallel()
@@ -64,6 +66,7 @@ func TestAPhonesGridIsCutTurnedAndChosen(t *testing.T) {
 }
 
 func TestEachHEIFPictureOfASequenceIsAsItIsAlone(t *testing.T) {
+	t.Parallel()
 	hevc, av1 := testmedia.CutTiles(t, "hevc", "yuv420p", 3, 2), testmedia.CutTiles(t, "av1", "yuv420p", 2, 2)
 	lone := hevc.Items[1]
 	lone.Properties = append(slices.Clone(lone.Properties), testmedia.Aperture(16, 16, 2, 4, 12, 8), quarterLeft)
@@ -100,6 +103,7 @@ func TestEachHEIFPictureOfASequenceIsAsItIsAlone(t *testing.T) {
 }
 
 func TestAGridThatIsNotWholeGivesNoPicture(t *testing.T) {
+	t.Parallel()
 	for _, codec := range []string{"hevc", "av1"} {
 		tiles := testmedia.CutTiles(t, codec, "yuv420p", 3, 2)
 		changed := func(change func(tile, grid *testmedia.Item)) []byte {

@@ -82,6 +82,7 @@ func turnsOf(frames []Seen) string {
 }
 
 func TestAnOrientationMessageTurnsEveryFrame(t *testing.T) {
+	t.Parallel()
 	const path = "testdata/sei-rotation.ts"
 	frames := readEveryWay(t, Options{Source: path})
 	wantSize(t, frames[39].Format, 64, 96)
@@ -90,6 +91,7 @@ func TestAnOrientationMessageTurnsEveryFrame(t *testing.T) {
 }
 
 func TestAnOrientationMessageLastsAsLongAsItSays(t *testing.T) {
+	t.Parallel()
 	left, over := message{degrees: 90}, message{degrees: 180}
 	for _, codec := range []string{"h264", "hevc"} {
 		t.Run(codec, func(t *testing.T) {
@@ -114,6 +116,7 @@ func TestAnOrientationMessageLastsAsLongAsItSays(t *testing.T) {
 }
 
 func TestMessagesFlipAsInFFmpegAndGiveWayToTheContainer(t *testing.T) {
+	t.Parallel()
 	for _, codec := range []string{"h264", "hevc"} {
 		t.Run(codec, func(t *testing.T) {
 			t.Parallel()
@@ -140,6 +143,7 @@ func TestMessagesFlipAsInFFmpegAndGiveWayToTheContainer(t *testing.T) {
 const turningFilter = " -bsf:v h264_metadata=display_orientation=insert:rotate=90"
 
 func TestAMessageAfterTheSlicesTurnsTheirPicture(t *testing.T) {
+	t.Parallel()
 	const withoutSEI = " -c copy -bsf:v filter_units=remove_types=6"
 	bare := testmedia.FFmpeg(t, "bare.mp4", "-i "+testmedia.Clip(t, "n.mp4", 30, 10)+withoutSEI)
 	path := testmedia.FFmpeg(t, "late.mp4", "-i "+bare+" -c copy"+turningFilter)
@@ -149,6 +153,7 @@ func TestAMessageAfterTheSlicesTurnsTheirPicture(t *testing.T) {
 }
 
 func TestFramesThatAreShownBeforeAMessageKeepTheirTurn(t *testing.T) {
+	t.Parallel()
 	footage := testmedia.Footage{Tuning: "bframes=3:b-adapt=0:open-gop=1" + turningFilter}.Film(t)
 	payload := func(m message) []byte { return m.unit("h264")[4:9] }
 	file := bytes.Replace(testmedia.ReadFile(t, footage.Path), payload(message{degrees: 90}), payload(message{}), 2)
@@ -159,6 +164,7 @@ func TestFramesThatAreShownBeforeAMessageKeepTheirTurn(t *testing.T) {
 }
 
 func TestACamerasMessagesTurnItsFrames(t *testing.T) {
+	t.Parallel()
 	footage := testmedia.Footage{Tuning: "pic-struct=1" + turningFilter}.Film(t)
 	for want, options := range map[string]Options{"0:90": {}, "0:0": {Picture: asStored}} {
 		camera := (&testmedia.Camera{Footage: footage}).Start(t)
@@ -173,6 +179,7 @@ func TestACamerasMessagesTurnItsFrames(t *testing.T) {
 }
 
 func TestEachPictureOfASequenceHasItsOwnOrientation(t *testing.T) {
+	t.Parallel()
 	const exif = "\xff\xe1\x00\x22Exif\x00\x00MM\x00*\x00\x00\x00\x08" +
 		"\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00%c\x00\x00\x00\x00\x00\x00"
 	plain := testmedia.ReadFile(t, testmedia.FFmpeg(t, "one.jpg", "-f lavfi -i testsrc2=s=64x48 -frames:v 1"))

@@ -14,7 +14,7 @@ import (
 	"github.com/streamd-io/streamd/ingest/nal"
 )
 
-// maxGridBytes is four for each pixel of the largest frame. Tiles may share their bytes, so the file's size is no limit.
+// maxGridBytes is four for each pixel of the largest frame. Tiles may share their bytes, so a file's size is no limit.
 const maxGridBytes = 4 * failure.MaxPixels
 
 func entrySize(entry *C.AVIndexEntry) int { return int(C.entry_size(entry)) }
