@@ -59,11 +59,12 @@ func (z *Sizer) Correct(picture []byte) error {
 func (z *Sizer) find(s *scan, stated image.Point) (image.Point, error) {
 	count := s.countMCUs()
 	columns, rows := s.grid(stated)
-	switch extra := count - columns*rows; {
+	extra := count - columns*rows
+	switch {
 	case extra < 0:
 		return stated, ErrShort
-	case count > 0 && (extra < min(rows, columns) || extra == columns && columns != rows):
-		return stated, nil // it has a few bytes to spare, or its height was rounded down
+	case extra < min(rows, columns): // it may have a few bytes to spare
+		return stated, nil
 	case s.fits(z.Announced, count) && mayStandFor(stated.X, z.Announced.X) && mayStandFor(stated.Y, z.Announced.Y):
 		return z.Announced, nil
 	case stated == image.Point{}, stated.X == maxSide, stated.Y == maxSide: // these say nothing of the true size
@@ -77,10 +78,14 @@ func (z *Sizer) find(s *scan, stated image.Point) (image.Point, error) {
 			}
 		}
 	}
-	if len(fitting) != 1 {
+	switch {
+	case len(fitting) == 1:
+		return fitting[0], nil
+	case len(fitting) == 0 && extra == columns && columns != rows && count > 0: // its height was rounded down
+		return stated, nil
+	default:
 		return stated, ErrSize
 	}
-	return fitting[0], nil
 }
 
 func mayStandFor(stated, actual int) bool {

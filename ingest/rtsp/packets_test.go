@@ -3,10 +3,15 @@ package rtsp_test
 import (
 	"cmp"
 	"math/rand/v2"
+	"os"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/pion/rtp"
+
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/test/testmedia"
 	. "github.com/streamd-io/streamd/test/testsource" //nolint:revive // the words that all these tests speak
 )
@@ -102,5 +107,37 @@ func TestAPauseAmidTheFirstFrameMakesNoHalfFrame(t *testing.T) {
 		})
 		camera.Send(11, 13)
 		wantEveryFrame(t, v, clean, 10, 12)
+	}
+}
+
+func TestTheTrueCodecIsFoundAtTheEndOfALongGOP(t *testing.T) {
+	t.Parallel()
+	for _, codec := range []string{"h264", "hevc"} {
+		footage := testmedia.Footage{Codec: codec, Tuning: "keyint=40"}.Film(t)
+		camera := &testmedia.OddCamera{Footage: footage, Quirks: []testmedia.Quirk{testmedia.WrongCodec}}
+		v := watch(t, camera, "")
+		camera.Send(1, 45)
+		wantEveryFrame(t, v, CleanFrames(t, footage), 40, 45)
+	}
+}
+
+func TestPacketsOfACodecThatWeDoNotKnowAreNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	path := testmedia.FFmpeg(t, "a.m4v", "-f lavfi -i testsrc2=s=160x120:d=2 -c:v mpeg4 -f m4v")
+	stream, err := os.ReadFile(path)
+	Must(t, err)
+	frames := testmedia.Packets(t, path)
+	mpeg4 := testmedia.Quirk{Packets: func(_ *testmedia.Visit, n int, plain []*rtp.Packet) (packets []*rtp.Packet) {
+		for payload := range slices.Chunk(stream[frames[n].Start:][:frames[n].Size], 400) {
+			packets = append(packets, &rtp.Packet{Header: plain[0].Header, Payload: payload})
+			packets[len(packets)-1].Marker = len(payload) < 400
+		}
+		return packets
+	}}
+	for _, codec := range []string{"h264", "hevc", "mjpeg"} {
+		camera := &testmedia.OddCamera{Codec: codec, Quirks: []testmedia.Quirk{mpeg4}}
+		v := watch(t, camera, "")
+		camera.Send(0, len(frames)-1)
+		v.WantFailure(failure.Unsupported, "its packets are not the "+codec)
 	}
 }

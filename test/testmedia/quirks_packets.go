@@ -20,6 +20,14 @@ var MarkerOnEverySlice = Quirk{
 	}),
 }
 
+// WrongCodec describes H.264 as H.265, and the reverse.
+var WrongCodec = Quirk{
+	Name: "the wrong codec in the description", Codecs: withUnits, Group: "packing",
+	SDP: func(_ *Visit, sdp string) string {
+		return strings.NewReplacer("H264/", "H265/", "H265/", "H264/").Replace(sdp)
+	},
+}
+
 var headerQuirks = []Quirk{
 	MarkerOnEverySlice,
 	{
@@ -85,12 +93,7 @@ var headerQuirks = []Quirk{
 			return packets
 		},
 	},
-	{
-		Name: "the wrong codec in the description", Codecs: withUnits, Group: "packing",
-		SDP: func(_ *Visit, sdp string) string {
-			return strings.NewReplacer("H264/", "H265/", "H265/", "H264/").Replace(sdp)
-		},
-	},
+	WrongCodec,
 	{
 		Name: "JPEG described as H.264", Codecs: onlyJPEG, Group: "packing",
 		SDP: func(_ *Visit, sdp string) string {
