@@ -1,4 +1,4 @@
-// Package jpeg reads a JPEG's header, and finds the true size of one that RTP has carried. It is not for other programs.
+// Package jpeg reads a JPEG's header, and finds the true size of one from RTP. It is not for other programs.
 package jpeg
 
 import (

@@ -56,6 +56,7 @@ func packet(sequence uint16, frame uint32, payload string) *rtp.Packet {
 }
 
 func TestWhatCountsAsALoss(t *testing.T) {
+	type list = []*rtp.Packet
 	p := packet
 	steady := []*rtp.Packet{
 		p(1000, 0, sps+"s"), p(1001, 0, key+"K"), p(1002, 1, first+"A"), p(1003, 2, head), p(1004, 2, tail+"B"),
@@ -65,21 +66,21 @@ func TestWhatCountsAsALoss(t *testing.T) {
 		packets []*rtp.Packet
 		want    string
 	}{
-		"a pause":                  {[]*rtp.Packet{p(1007, 30, first+"E")}, "E"},
-		"a jump with no time":      {[]*rtp.Packet{p(1500, 5, first+"E")}, "E"},
-		"a gap with time":          {[]*rtp.Packet{p(1008, 6, first+"E")}, "!?E"},
-		"a gap for the sets":       {[]*rtp.Packet{p(1008, 5, key+"E")}, "?E"},
-		"a gap for a first slice":  {[]*rtp.Packet{p(1008, 5, later+"E"), p(1009, 6, first+"F")}, "!F"},
-		"a gap for a middle slice": {[]*rtp.Packet{p(1007, 5, first+"e"), p(1009, 5, later+"E"), p(1010, 6, first+"F")}, "!F"},
-		"a gap for a last slice":   {[]*rtp.Packet{p(1007, 5, first+"e"), p(1009, 6, first+"F")}, "!?F"},
-		"a restart in a unit":      {[]*rtp.Packet{p(1007, 5, head), p(500, 5, tail+"E")}, "E"},
-		"a long outage":            {[]*rtp.Packet{p(50000, 900, first+"E")}, "!?E"},
-		"an old packet again":      {[]*rtp.Packet{p(900, 1, first+"X"), p(1007, 5, first+"E")}, "E"},
-		"a gap across a wrap":      {[]*rtp.Packet{p(1023, 5, first+"e"), p(1, 5, later+"E"), p(2, 6, first+"F")}, "!F"},
-		"an end lost by a relay":   {[]*rtp.Packet{p(1007, 5, head), p(1008, 5, middle+"."), p(1009, 6, first+"F")}, "!?F"},
-		"a start lost by a relay":  {[]*rtp.Packet{p(1007, 5, tail+"E"), p(1008, 6, first+"F")}, "!F"},
-		"a unit that is flagged":   {[]*rtp.Packet{p(1007, 5, "\xc1\x9aE"), p(1008, 6, first+"F")}, "!F"},
-		"a set between slices":     {[]*rtp.Packet{p(1007, 5, first+"e"), p(1008, 5, pps+"p"), p(1009, 5, later+"E")}, "epE"},
+		"a pause":                 {list{p(1007, 30, first+"E")}, "E"},
+		"a jump with no time":     {list{p(1500, 5, first+"E")}, "E"},
+		"a gap with time":         {list{p(1008, 6, first+"E")}, "!?E"},
+		"a gap for the sets":      {list{p(1008, 5, key+"E")}, "?E"},
+		"a first slice lost":      {list{p(1008, 5, later+"E"), p(1009, 6, first+"F")}, "!F"},
+		"a gap amid slices":       {list{p(1007, 5, first+"e"), p(1009, 5, later+"E"), p(1010, 6, first+"F")}, "!F"},
+		"a last slice lost":       {list{p(1007, 5, first+"e"), p(1009, 6, first+"F")}, "!?F"},
+		"a restart in a unit":     {list{p(1007, 5, head), p(500, 5, tail+"E")}, "E"},
+		"a long outage":           {list{p(50000, 900, first+"E")}, "!?E"},
+		"an old packet again":     {list{p(900, 1, first+"X"), p(1007, 5, first+"E")}, "E"},
+		"a gap across a wrap":     {list{p(1023, 5, first+"e"), p(1, 5, later+"E"), p(2, 6, first+"F")}, "!F"},
+		"an end lost by a relay":  {list{p(1007, 5, head), p(1008, 5, middle+"."), p(1009, 6, first+"F")}, "!?F"},
+		"a start lost by a relay": {list{p(1007, 5, tail+"E"), p(1008, 6, first+"F")}, "!F"},
+		"a unit that is flagged":  {list{p(1007, 5, "\xc1\x9aE"), p(1008, 6, first+"F")}, "!F"},
+		"a set between slices":    {list{p(1007, 5, first+"e"), p(1008, 5, pps+"p"), p(1009, 5, later+"E")}, "epE"},
 	} {
 		if got := assemble(slices.Concat(steady, c.packets)...); got != "sK A B C D "+c.want {
 			t.Errorf("%s: got %q, want it to end in %q", name, got, c.want)
@@ -122,8 +123,9 @@ func FuzzAssembler(f *testing.F) {
 	const jpegStart = "\x00\x00\x00\x00\x01\x32\x02\x02"
 	for _, payloads := range [][]string{
 		{sps + "\x00\x1e..", key, head, middle, tail, "\x78\x00\x02" + first + "\x00\x02" + later, "\x00\x00\x01" + key},
-		{"\x40\x01\x0c\x01\xff\xff", "\x26\x01\x80\x00\x80", "\x62\x01\x81\x80\x01\x80", "\x62\x01\x41.", "\x60\x01\x00\x03\x02\x01\x80"},
-		{jpegStart + "\x28\xa2\x8a\x00\xff\xd9", "\x00\x00\x00\x00\x41\xc8\x02\x02\x00\x01\xff\xff\x00\x00\x00\x40" + strings.Repeat("\x01", 70)},
+		{"\x40\x01\x0c\x01\xff\xff", "\x26\x01\x80\x00\x80", "\x62\x01\x81\x80\x01\x80", "\x62\x01\x41."},
+		{"\x60\x01\x00\x03\x02\x01\x80", jpegStart + "\x28\xa2\x8a\x00\xff\xd9"},
+		{"\x00\x00\x00\x00\x41\xc8\x02\x02\x00\x01\xff\xff\x00\x00\x00\x40" + strings.Repeat("\x01", 70)},
 		{"\xff\xd8\xff\xc0\x00\x0b\x08\x00\x08\x00\x08\x01\x01\x11\x00", jpegStart + "\xff\xdb\x00\x04\x00\x01\xff\xff"},
 	} {
 		for _, flags := range []byte{0, 1, 3} {
