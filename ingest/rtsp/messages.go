@@ -141,8 +141,8 @@ func (r *messageReader) rest(m *message) error {
 			continue
 		}
 		name = strings.ToLower(strings.TrimSpace(name))
-		last = append(m.header[name], strings.TrimSpace(value))
-		m.header[name] = last
+		m.header[name] = append(m.header[name], strings.TrimSpace(value))
+		last = m.header[name]
 	}
 	length := leadingNumber(m.get("content-length"))
 	if length > maxBodyBytes {

@@ -60,7 +60,8 @@ func FuzzSession(f *testing.F) {
 	described := ok + "\r\nRTSP/1.0 401 No\r\nWWW-Authenticate: Digest realm=a,\r\n nonce=b\r\n\r\n" +
 		ok + "Content-Length: 18\r\n\r\nm=video 0 RTP/x 96"
 	f.Add([]byte(described + ok + "Session: 1;timeout=5\nTransport: RTP/AVP/TCP;interleaved=0-1\n\n" + ok + "\r\n" +
-		"$\x00\x00\x0e\x80\xe0\x00\x01timessrc\x65\x88junk$\x01\x00\x14\x80\xc8\x00\x06ssrcNTP timetimeOPTIONS * RTSP/1.0\n\n"))
+		"$\x00\x00\x0e\x80\xe0\x00\x01timessrc\x65\x88junk$\x01\x00\x14\x80\xc8\x00\x06ssrcNTP timetime" +
+		"OPTIONS * RTSP/1.0\n\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		address, _ := url.Parse("rtsp://a:b@camera/main")
 		s := &session{Conn: deafConn{}, client: NewClient("tcp", time.Second), login: login.New(address.User), overTCP: true}

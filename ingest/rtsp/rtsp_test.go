@@ -97,7 +97,8 @@ func TestRTSPFindsATransport(t *testing.T) {
 		View(t, insisting).WantFailure(failure.Refused, "set rtsp_transport to auto")
 	}
 	refusing := (&testmedia.Camera{Footage: footage, Refuses: "TCP UDP"}).Start(t)
-	View(t, Options{Source: refusing.URL, RTSPClient: ingest.ClientOwn}).WantFailure(failure.Unsupported, "both TCP and UDP")
+	v := View(t, Options{Source: refusing.URL, RTSPClient: ingest.ClientOwn})
+	v.WantFailure(failure.Unsupported, "both TCP and UDP")
 }
 
 func TestAStepBackRightAfterTheFirstKeyframeCostsOneGOPAtMost(t *testing.T) {

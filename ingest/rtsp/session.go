@@ -64,7 +64,8 @@ func (s *session) prepare(request *base.Request) {
 	s.sequence = max(s.sequence+1, 2)
 	request.Header["CSeq"] = base.HeaderValue{strconv.Itoa(s.sequence)}
 	delete(request.Header, "Authorization")
-	if value := s.login.Authorization(string(request.Method), request.URL.CloneWithoutCredentials().String()); value != "" {
+	uri := request.URL.CloneWithoutCredentials().String()
+	if value := s.login.Authorization(string(request.Method), uri); value != "" {
 		request.Header["Authorization"] = base.HeaderValue{value}
 		s.inDoubt = !s.login.Accepted()
 	}

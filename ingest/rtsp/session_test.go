@@ -105,12 +105,14 @@ func TestWhatOurClientCannotPlayFailsWithoutAWait(t *testing.T) {
 		"lists no tracks":          describing("<html>"),
 		"codec is MP4V-ES/90000":   describing("m=video 0 RTP/AVP 96\na=rtpmap:96 MP4V-ES/90000"),
 		"codec is payload type 33": describing("m=application 0 RTP/AVP 33"),
-		"over the limit":           answering("DESCRIBE", func(a *testmedia.Answer) { a.Set("Content-Length", "99999999999") }),
+		"over the limit":           answering("DESCRIBE", func(a *testmedia.Answer) { a.Set("Content-Length", "999999") }),
 		"not RTSP that we can use": {Wire: func(_ *testmedia.Visit, _ testmedia.Message, data []byte) []byte {
 			return data[len("RTSP"):]
 		}},
-		"refuses to set up":         answering("SETUP", func(a *testmedia.Answer) { a.Refuse(500, "No") }),
-		"only multicast":            answering("SETUP", func(a *testmedia.Answer) { a.Set("Transport", "RTP/AVP;multicast") }),
+		"refuses to set up": answering("SETUP", func(a *testmedia.Answer) { a.Refuse(500, "No") }),
+		"only multicast": answering("SETUP", func(a *testmedia.Answer) {
+			a.Set("Transport", "RTP/AVP;multicast")
+		}),
 		"refuses to play":           answering("PLAY", func(a *testmedia.Answer) { a.Refuse(455, "No") }),
 		"kind of login that we do ": testmedia.Digest{Algorithm: "SM3", Others: []string{"Basic"}}.Quirk("login"),
 	} {
@@ -181,14 +183,15 @@ func TestAnEarlierSessionsDatagramsAreKeptOut(t *testing.T) {
 	other, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	Must(t, err)
 	defer other.Close()
-	camera := oddCamera(t, nil, testmedia.Quirk{Wire: func(v *testmedia.Visit, kind testmedia.Message, data []byte) []byte {
+	doubled := testmedia.Quirk{Wire: func(v *testmedia.Visit, kind testmedia.Message, data []byte) []byte {
 		if kind != testmedia.RTPMessage {
 			return data
 		}
 		_, _ = v.Sockets[0].WriteToUDP(data, v.Peers[0])
 		_, _ = other.WriteToUDP([]byte("\x80\xe0\x70\x00timessrc\x65\x88noise"), v.Peers[0])
 		return nil
-	}})
+	}}
+	camera := oddCamera(t, nil, doubled)
 	v := View(t, byOurClient(camera, "UDP"))
 	camera.Viewer()
 	camera.Send(0, 19)

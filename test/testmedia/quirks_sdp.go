@@ -84,13 +84,15 @@ var toBase64 = base64.StdEncoding.EncodeToString
 // SDPQuirks are faults in a camera's description.
 var SDPQuirks = []Quirk{
 	otherTrack("AAC with no config", true, "m=audio 0 RTP/AVP 97", "a=rtpmap:97 MPEG4-GENERIC/16000/1"),
-	otherTrack("AAC with a bad config", false, "m=audio 0 RTP/AVP 97", "a=rtpmap:97 mpeg4-generic/0/", "a=fmtp:97 config=zz"),
+	otherTrack("AAC with a bad config",
+		false, "m=audio 0 RTP/AVP 97", "a=rtpmap:97 mpeg4-generic/0/", "a=fmtp:97 config=zz"),
 	otherTrack("audio with no rtpmap", true, "m=audio 0 RTP/AVP 104"),
 	otherTrack("a vendor's track", false, "m=vendor x private/1 smart", "a=rtpmap:tp-link", "a=mid:?", "Media_header"),
 	otherTrack("a track with no format", true, "m=application 0 RTP/AVP"),
 
 	replacing("no version, origin, name or time", "lines", `(?m)^[vost]=.*\n`, ""),
-	replacing("bad session lines", "lines", `(?m)^o=.*\n`, "o=camera\r\nb=AS\r\nc=IN\r\nz=x\r\n\r\nhello\r\na=range:now\r\n"),
+	replacing("bad session lines",
+		"lines", `(?m)^o=.*\n`, "o=camera\r\nb=AS\r\nc=IN\r\nz=x\r\n\r\nhello\r\na=range:now\r\n"),
 	replacing("session lines that end in LF", "lines", `(?m)^([vostc]=.*)\r\n`, "$1\n"),
 	replacing("a NUL at the end", "other track", `\z`, "\x00"),
 	replacing("spaces after lines", "lines", `(?m)^([tcs]=.*|m=.*)\r\n`, "$1 \r\n"),
@@ -105,11 +107,13 @@ var SDPQuirks = []Quirk{
 
 	withSprop("sets in the SDP alone", true, toBase64),
 	withSprop("sets with no base64 padding", true, base64.RawStdEncoding.EncodeToString),
-	withSprop("sets with start codes", true, func(set []byte) string { return toBase64(append([]byte{0, 0, 0, 1}, set...)) }),
+	withSprop("sets with start codes",
+		true, func(set []byte) string { return toBase64(append([]byte{0, 0, 0, 1}, set...)) }),
 	withSprop("sets that are not base64", false, func([]byte) string { return "(null)" }),
 	withSprop("empty sets", false, func([]byte) string { return "" }),
 	withSprop("sets that are cut short", false, func(set []byte) string { return toBase64(set[:min(5, len(set)-1)]) }),
-	withSprop("sets of noise", false, func(set []byte) string { return toBase64(append(set[:2:2], "\xff\x01\x07\xfe\x11"...)) }),
+	withSprop("sets of noise",
+		false, func(set []byte) string { return toBase64(append(set[:2:2], "\xff\x01\x07\xfe\x11"...)) }),
 
 	controlled("no Content-Base", "", "video", "URL/video"),
 	controlled("a Content-Base with no slash", "URL", "video", "URL/video"),
