@@ -101,7 +101,7 @@ func (l *Login) Succeeded(info string) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.accepted, l.refusals = true, 0
-	nonce := parseChallenges([]string{"Digest " + info})[0].parameters["nextnonce"]
+	nonce := parseChallenges([]string{"Digest, " + info})[0].parameters["nextnonce"]
 	if nonce != "" && l.challenge.scheme == "digest" && nonce != l.challenge.parameters["nonce"] {
 		l.challenge.parameters["nonce"], l.uses = nonce, 0
 	}

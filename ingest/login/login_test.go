@@ -61,6 +61,7 @@ func TestWhenARequestIsSentAgain(t *testing.T) {
 
 func FuzzChallenges(f *testing.F) {
 	f.Add(`Basic realm="a, b", Digest realm="c\"", nonce=d==, qop="auth,auth-int", algorithm=MD5-sess`, "nextnonce=e")
+	f.Add("Digest nonce=a", "=")
 	f.Fuzz(func(t *testing.T, challenge, info string) {
 		l := New(url.UserPassword("viewer", "secret"))
 		if l.Challenged([]string{challenge}, false) != nil {
