@@ -12,6 +12,7 @@ import "C"
 import (
 	"errors"
 	"io"
+	"slices"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
@@ -105,7 +106,7 @@ func (s Stream) IndexedEnd() int64 {
 func Sniff(path string, head []byte) string {
 	data := C.AVProbeData{filename: C.CString(path), buf_size: C.int(len(head))}
 	defer C.free(unsafe.Pointer(data.filename))
-	data.buf = (*C.uchar)(C.CBytes(append(head, make([]byte, C.AVPROBE_PADDING_SIZE)...)))
+	data.buf = (*C.uchar)(C.CBytes(slices.Concat(head, make([]byte, C.AVPROBE_PADDING_SIZE))))
 	defer C.free(unsafe.Pointer(data.buf))
 	if format := C.av_probe_input_format(&data, 1); format != nil {
 		return C.GoString(format.name)

@@ -23,8 +23,11 @@ var cutTests = map[string]struct {
 func IsCutShort(demuxer string, r io.ReaderAt, size int64, isRemote bool) bool {
 	name, _, _ := strings.Cut(demuxer, ",")
 	test, isKnown := cutTests[name]
+	if !isKnown || isRemote && test.isLocal {
+		return false
+	}
 	f := &file{reader: r, size: size}
-	return isKnown && !(isRemote && test.isLocal) && test.isCut(f) && !f.failed
+	return test.isCut(f) && !f.failed
 }
 
 // isCutAVI looks at the list of frames in each RIFF chunk. A writer that cannot seek leaves the sizes unset.
