@@ -32,7 +32,7 @@ type Answer struct {
 func (c *Container) Fetch(url string, options map[string]string) (a *Answer, err error) {
 	target := C.CString(url)
 	defer C.free(unsafe.Pointer(target))
-	c.opener.interrupt = **inner[C.AVIOInterruptCB](c.interrupter)
+	c.opener.interrupt = **inner[C.AVIOInterruptCB](c.interrupter) // its first field
 	var opened *C.AVIOContext
 	unused, err := withOptions(options, func(d *astiav.Dictionary) error {
 		return errorOf(C.streamd_fetch(c.opener, &opened, target, (**C.AVDictionary)(unsafe.Pointer(d))))

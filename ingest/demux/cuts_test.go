@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,7 +60,11 @@ func TestAPlaylistThatFailsWithinASegmentLeavesNoHalfFrame(t *testing.T) {
 		frames += wantOnlyCleanFrames(t, func(w http.ResponseWriter, r *http.Request) {
 			var n int
 			if _, err := fmt.Sscanf(r.URL.Path, "/%d.ts", &n); err == nil {
-				_, _ = w.Write(ts[n*size:][:size])
+				for piece := range slices.Chunk(ts[n*size:][:size], size/3) {
+					time.Sleep(3 * time.Millisecond) // longer than the segment is said to last
+					_, _ = w.Write(piece)
+					w.(http.Flusher).Flush()
+				}
 			} else if asked.Add(1) > 1+loads {
 				breakOff(r, loads%4 == 3)
 			} else {
