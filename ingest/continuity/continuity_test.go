@@ -80,7 +80,8 @@ func TestEncodersLeaveNoGapsAndAMissingPictureDoes(t *testing.T) {
 // wantReferenceMissed leaves out a run of H.264's pictures.
 func wantReferenceMissed(t *testing.T, pictures []Picture, first, end int) {
 	t.Helper()
-	matters := !pictures[end].Restarts && slices.ContainsFunc(pictures[first:end], func(p Picture) bool { return p.Reference })
+	isReference := func(p Picture) bool { return p.Reference }
+	matters := !pictures[end].Restarts && slices.ContainsFunc(pictures[first:end], isReference)
 	if gaps := gapsIn(slices.Concat(pictures[:first], pictures[end:])); matters && !slices.Contains(gaps, first) {
 		t.Errorf("without %d to %d, the gaps are at %v", first, end-1, gaps)
 	}

@@ -74,13 +74,14 @@ func TestFFmpegsClientPlaysOddSequenceNumbersOverTCP(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			renumber := func(_ *testmedia.Visit, n int, packets []*rtp.Packet) []*rtp.Packet {
-				for i, packet := range packets {
-					packet.SequenceNumber = number(packet.SequenceNumber, uint16(n), uint16(i))
+				for i, p := range packets {
+					p.SequenceNumber = number(p.SequenceNumber, uint16(n), uint16(i))
 				}
 				return packets
 			}
 			camera := &testmedia.OddCamera{Footage: footage, Quirks: []testmedia.Quirk{{Numbered: renumber}}}
-			if numbers := byFFmpeg(t, camera, clean); !slices.Equal(numbers, slices.Repeat(Span(0, testmedia.CameraFrames-1), 3)) {
+			want := slices.Repeat(Span(0, testmedia.CameraFrames-1), 3)
+			if numbers := byFFmpeg(t, camera, clean); !slices.Equal(numbers, want) {
 				t.Errorf("got %v", numbers)
 			}
 		})
