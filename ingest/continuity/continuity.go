@@ -41,8 +41,9 @@ type Checker struct {
 	reorders      bool
 	gops          [2]int // the last lengths from one such beginning to the next
 
-	pace   pace
-	steady int // pictures since the last pause
+	pace     pace
+	steady   int  // pictures since the last pause
+	wentBack bool // that was a step back of the clock
 }
 
 // Break says that something is known to be missing before the next picture.
@@ -111,8 +112,10 @@ func (c *Checker) advance(p Picture) (lacks bool) {
 	default:
 		// Numbers that are odd may be a camera's habit, but it has no reason to have them just where its clock skips.
 		isOdd := frames == 0 && !p.MaySkip || c.isTaken(place) || excess < -1 && place-c.newest > c.longestLeap
-		lacks = isOdd || excess > 0 && c.wouldLookTheSame(p, place, s.time)
-		c.steady = 0
+		// Around a clock that is set back, B-frames lead to and fro between the old time and the new.
+		returns := c.steady == 0 && c.wentBack && s.places < 0
+		lacks = isOdd || excess > 0 && !returns && c.wouldLookTheSame(p, place, s.time)
+		c.steady, c.wentBack = 0, excess < 0
 	}
 	if !lacks {
 		c.pace.add(s)
