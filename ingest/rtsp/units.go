@@ -89,7 +89,7 @@ func (f *unitFramer) scan() {
 			return
 		}
 		f.place(nal.PlaceOf(f.reader.codec, unit))
-		f.scanned += len(startCode)
+		f.scanned = min(f.scanned+len(startCode), len(f.frame)) // a broken frame may have just been dropped
 	}
 }
 
