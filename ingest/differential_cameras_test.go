@@ -79,17 +79,25 @@ func trialOf(seed int) trial {
 	return tr
 }
 
-// excuse takes the frame before a loss in the network out of ffmpeg's score. Only a marker shows that such a frame is
-// whole, and other quirks can hide that. ffmpeg then shows the frame on trust, and streamd must not.
+// excuse takes out of ffmpeg's score the frames around a lost packet that it shows on trust, as streamd must not.
+// Only a marker shows that the frame before is whole, and other quirks can hide that. FFmpeg's client also hides
+// whether any later frame refers to the lost one.
 func (tr trial) excuse(want *score) {
-	loses := func(quirk testmedia.Quirk) bool { return strings.HasPrefix(quirk.Name, "a lost ") }
-	if len(tr.quirks) < 2 || !slices.ContainsFunc(tr.quirks, loses) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(tr.quirks, func(quirk testmedia.Quirk) bool { return strings.HasPrefix(quirk.Name, name) })
+	}
+	needsFFmpeg := has(testmedia.HangsUpOnUs.Name)
+	if !needsFFmpeg && (len(tr.quirks) < 2 || !has("a lost ")) {
 		return
 	}
-	for n := range countedFrames - 1 {
-		if want.whole[n] && !want.whole[n+1] {
-			want.whole[n] = false
-			return
+	whole := want.whole
+	for n := 1; n < countedFrames; n++ {
+		if whole[n] {
+			continue
+		}
+		want.whole[n-1] = false
+		if needsFFmpeg && tr.footage.Codec != "mjpeg" {
+			clear(want.whole[n : n-n%10+10])
 		}
 	}
 }
