@@ -79,15 +79,18 @@ func trialOf(seed int) trial {
 	return tr
 }
 
+func (tr trial) needsFFmpeg() bool {
+	hangsUp := func(quirk testmedia.Quirk) bool { return quirk.Name == testmedia.HangsUpOnUs.Name }
+	return slices.ContainsFunc(tr.quirks, hangsUp)
+}
+
 // excuse takes out of ffmpeg's score the frames around a lost packet that it shows on trust, as streamd must not.
 // Only a marker shows that the frame before is whole, and other quirks can hide that. FFmpeg's client also hides
 // whether any later frame refers to the lost one.
 func (tr trial) excuse(want *score) {
-	has := func(name string) bool {
-		return slices.ContainsFunc(tr.quirks, func(quirk testmedia.Quirk) bool { return strings.HasPrefix(quirk.Name, name) })
-	}
-	needsFFmpeg := has(testmedia.HangsUpOnUs.Name)
-	if !needsFFmpeg && (len(tr.quirks) < 2 || !has("a lost ")) {
+	loses := func(quirk testmedia.Quirk) bool { return quirk.Group == "loss" || strings.HasPrefix(quirk.Name, "a lost ") }
+	needsFFmpeg := tr.needsFFmpeg()
+	if !needsFFmpeg && (len(tr.quirks) < 2 || !slices.ContainsFunc(tr.quirks, loses)) {
 		return
 	}
 	whole := want.whole

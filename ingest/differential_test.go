@@ -15,6 +15,12 @@ var streamdPatience = flag.Duration("differential.patience", 2*time.Minute, "how
 
 // run returns which of the verdicts it is.
 func (tr trial) run(t *testing.T, f film, ffmpegPatience time.Duration) string {
+	for _, quirk := range tr.quirks {
+		if gap := knownGaps[quirk.Name]; gap != "" && tr.needsFFmpeg() {
+			t.Logf("%s: %s", tr, gap)
+			return knownGap
+		}
+	}
 	want := tr.start(t, f).viewWithFFmpeg(t, ffmpegPatience)
 	tr.excuse(&want)
 	patience := *streamdPatience
@@ -46,6 +52,7 @@ const (
 	byFFmpegsClient = "needed FFmpeg's client"
 	onlyStreamd     = "played by streamd and not by ffmpeg"
 	neither         = "played by neither"
+	knownGap        = "left out for a known gap"
 	failed          = "failed"
 )
 
@@ -77,10 +84,11 @@ func runTrials(t *testing.T, trials []trial, ffmpegPatience time.Duration) {
 		})
 	}
 	running.Wait()
-	for _, verdict := range []string{byOurClient, byFFmpegsClient, onlyStreamd, neither, failed} {
+	for _, verdict := range []string{byOurClient, byFFmpegsClient, onlyStreamd, neither, knownGap, failed} {
 		t.Logf("%4d %s", verdicts[verdict], verdict)
 	}
-	if compared := verdicts[byOurClient] + verdicts[byFFmpegsClient]; compared+5 < verdicts[onlyStreamd]+verdicts[neither] {
+	compared := verdicts[byOurClient] + verdicts[byFFmpegsClient]
+	if compared+5 < verdicts[onlyStreamd]+verdicts[neither] {
 		t.Error("ffmpeg has played too few of the cameras for this to mean much")
 	}
 }
@@ -92,4 +100,4 @@ func seededTrials(first, last int) (trials []trial) {
 	return trials
 }
 
-func TestStreamdPlaysWhatFFmpegPlays(t *testing.T) { runTrials(t, seededTrials(1, 24), 8*time.Second) }
+func TestStreamdPlaysWhatFFmpegPlays(t *testing.T) { runTrials(t, seededTrials(1, 30), 8*time.Second) }

@@ -40,7 +40,9 @@ var demandingQuirks = []Quirk{
 	demanding("DESCRIBE must say what it accepts", "", "DESCRIBE", func(_ *Visit, r *Request) bool {
 		return r.Header.Get("Accept") == "application/sdp"
 	}),
-	demanding("PLAY must have a Range", "", "PLAY", func(_ *Visit, r *Request) bool { return r.Header.Get("Range") != "" }),
+	demanding("PLAY must have a Range", "", "PLAY", func(_ *Visit, r *Request) bool {
+		return r.Header.Get("Range") != ""
+	}),
 	demanding("PLAY must name the Content-Base", "control", "PLAY", func(v *Visit, r *Request) bool {
 		return r.URL == v.Camera.URL+"/"
 	}),
@@ -132,7 +134,8 @@ var wordingQuirks = []Quirk{
 		"${1}a=framesize:$2 1920-1080\r\na=x-dimensions:1920,1080\r\na=framerate:0.0\r\n"),
 	replacing("a range with an end", "", `(t=0 0.*\n)`, "${1}a=range:npt=0-1.5\r\n"),
 	replacing("a name that is not UTF-8", "", `s=Camera`, "s=\xc9\xe3\xcf\xf1\xbb\xfa"),
-	replacing("a long description", "", `(t=0 0.*\n)`, "$1"+strings.Repeat("a=x-vendor:"+strings.Repeat("0", 200)+"\r\n", 50)),
+	replacing("a long description", "", `(t=0 0.*\n)`,
+		"$1"+strings.Repeat("a=x-vendor:"+strings.Repeat("0", 200)+"\r\n", 50)),
 	replacing("sets from an earlier setting", "format", `mode=1`,
 		"mode=1;profile-level-id=42001e;sprop-parameter-sets=Z0IAHpWoKA9k,aM48gA==", "h264"),
 	{Name: "a payload type below 96", Codecs: withUnits, Group: "numbers", Request: func(v *Visit, _ *Request) {

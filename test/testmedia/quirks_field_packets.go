@@ -31,7 +31,9 @@ var numberingQuirks = []Quirk{
 	renumbering("sequence numbers of 15 bits", func(_ int, plain uint16) uint16 { return (plain - 1030) & 0x7fff }),
 	renumbering("sequence numbers of 8 bits", func(_ int, plain uint16) uint16 { return plain & 0xff }),
 	renumbering("little-endian sequence numbers", func(_ int, plain uint16) uint16 { return bits.ReverseBytes16(plain) }),
-	renumbering("sequence numbers shared with the sound", func(n int, plain uint16) uint16 { return plain + uint16(n*5/2) }),
+	renumbering("sequence numbers shared with the sound", func(n int, plain uint16) uint16 {
+		return plain + uint16(n*5/2)
+	}),
 	{
 		Name: "a packet that comes after the next frame", Group: "sequence", Transport: "UDP",
 		Numbered: func(v *Visit, n int, packets []*rtp.Packet) []*rtp.Packet {
@@ -56,7 +58,9 @@ var numberingQuirks = []Quirk{
 		},
 	},
 
-	{Name: "a clock that wraps", Group: "timestamps", Request: func(v *Visit, _ *Request) { v.Timestamp = 1<<32 - 130000 }},
+	{Name: "a clock that wraps", Group: "timestamps", Request: func(v *Visit, _ *Request) {
+		v.Timestamp = 1<<32 - 130000
+	}},
 	retiming("a clock in milliseconds", func(ticks uint32) uint32 { return ticks / 90 }),
 	retiming("a clock in microseconds", func(ticks uint32) uint32 { return ticks / 9 * 100 }),
 	retiming("a clock in whole seconds", func(ticks uint32) uint32 { return ticks - ticks%90000 }),
@@ -83,7 +87,9 @@ var framingQuirks = []Quirk{
 	{Name: "padding", Packets: eachPacket(func(_ *Visit, _, _ int, p *rtp.Packet) {
 		p.Padding, p.Header.PaddingSize = true, byte(4-len(p.Payload)%4)
 	})},
-	{Name: "contributing sources", Packets: eachPacket(func(_ *Visit, _, _ int, p *rtp.Packet) { p.CSRC = []uint32{1, 2} })},
+	{Name: "contributing sources", Packets: eachPacket(func(_ *Visit, _, _ int, p *rtp.Packet) {
+		p.CSRC = []uint32{1, 2}
+	})},
 	extension("ONVIF's replay extension", 0xabac, "\xe8\x75\x47\x00\x00\x00\x00\x00\x80\x03\x00\x00"),
 	{
 		Name: "a header extension that is longer than it says", Group: "packing",
