@@ -48,7 +48,7 @@ static int open_io(AVFormatContext *format, AVIOContext **io, const char *url, i
     if (!options) options = &own;
     av_dict_copy(options, opener->options, AV_DICT_DONT_OVERWRITE);
     const int is_listed = opener->answered && format->iformat && !strcmp(format->iformat->name, "hls");
-    const int is_playlist = is_listed && !format->nb_programs; // of which it makes one for each playlist that it has read
+    const int is_playlist = is_listed && !format->nb_programs; // which it makes once it has read all playlists
     if (is_listed && !is_playlist && opener->persistent) {
         av_opt_set_int(format->priv_data, "http_persistent", 1, 0);
         av_dict_set(options, "multiple_requests", "1", 0);

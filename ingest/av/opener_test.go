@@ -13,7 +13,8 @@ func TestTheWrappersThatTheOpenerReachesIntoBeginWithTheirCPointer(t *testing.T)
 		"AVIOInterruptCB": reflect.TypeFor[astiav.IOInterrupter](),
 		"AVInputFormat":   reflect.TypeFor[astiav.InputFormat](),
 	} {
-		if field := wrapper.Field(0).Type; field.Kind() != reflect.Pointer || !strings.HasSuffix(field.Elem().Name(), want) {
+		field := wrapper.Field(0).Type
+		if field.Kind() != reflect.Pointer || !strings.HasSuffix(field.Elem().Name(), want) {
 			t.Errorf("%s begins with a %s", wrapper, field)
 		}
 	}

@@ -93,7 +93,8 @@ func TestAWrongPasswordIsNotTriedForEachSegment(t *testing.T) {
 	routes.Handle("/", guard)
 	routes.Handle("/n.m3u8", library)
 	camera := serve(t, nil, routes)
-	wantRefused(t, Options{Source: camera.URL + "/n.m3u8", Username: "viewer", Password: "guess"}, failure.ErrUnauthorized)
+	guessing := Options{Source: camera.URL + "/n.m3u8", Username: "viewer", Password: "guess"}
+	wantRefused(t, guessing, failure.ErrUnauthorized)
 	if heard := camera.heard(); strings.Count(heard, "Authorization") != 1 {
 		t.Errorf("it got\n%s", heard)
 	}

@@ -71,7 +71,7 @@ func (s *Scanner) Next() (Picture, error) {
 			return s.takeUnended(w, length), nil
 		case s.err != nil:
 			w.at = len(data)
-			return s.takeUnended(w, length), nil
+			return s.takeUnended(w, length), nil //nolint:nilerr // the next call returns it
 		case s.omitsEnds && w.hasScan && length > 0 && len(data) >= length:
 			s.next += length
 			return Picture{Data: data[:length]}, nil

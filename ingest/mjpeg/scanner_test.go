@@ -87,7 +87,8 @@ func TestACameraThatSendsNoEndMarkers(t *testing.T) {
 		if length == "" { // nothing shows that the last is whole
 			want = want[:2]
 		}
-		if whole, _, _ := scanAll(iotest.OneByteReader(bytes.NewReader(stream))); !slices.EqualFunc(whole, want, bytes.Equal) {
+		whole, _, _ := scanAll(iotest.OneByteReader(bytes.NewReader(stream)))
+		if !slices.EqualFunc(whole, want, bytes.Equal) {
 			t.Errorf("with %q, %d are whole", length, len(whole))
 		}
 	}
