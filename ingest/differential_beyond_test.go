@@ -16,10 +16,3 @@ var beyondFFmpeg = []string{
 	"no part type", "wrong part type", "oddly spelt part type", "another payload type than announced", "sound parts",
 	"text parts", "URL with .jpg",
 }
-
-// knownGaps names the quirks with which streamd falls short when it also has to use FFmpeg's client, and says how.
-// Our own client plays them.
-var knownGaps = map[string]string{
-	"every track must be set up": "FFmpeg's client is asked for the video alone",
-	"JPEG with 16-bit tables":    "FFmpeg's client builds a wrong picture, which is not marked",
-}

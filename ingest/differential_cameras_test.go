@@ -88,7 +88,9 @@ func (tr trial) needsFFmpeg() bool {
 // Only a marker shows that the frame before is whole, and other quirks can hide that. FFmpeg's client also hides
 // whether any later frame refers to the lost one.
 func (tr trial) excuse(want *score) {
-	loses := func(quirk testmedia.Quirk) bool { return quirk.Group == "loss" || strings.HasPrefix(quirk.Name, "a lost ") }
+	loses := func(quirk testmedia.Quirk) bool {
+		return quirk.Group == "loss" || strings.HasPrefix(quirk.Name, "a lost ")
+	}
 	needsFFmpeg := tr.needsFFmpeg()
 	if !needsFFmpeg && (len(tr.quirks) < 2 || !slices.ContainsFunc(tr.quirks, loses)) {
 		return

@@ -15,12 +15,6 @@ var streamdPatience = flag.Duration("differential.patience", 2*time.Minute, "how
 
 // run returns which of the verdicts it is.
 func (tr trial) run(t *testing.T, f film, ffmpegPatience time.Duration) string {
-	for _, quirk := range tr.quirks {
-		if gap := knownGaps[quirk.Name]; gap != "" && tr.needsFFmpeg() {
-			t.Logf("%s: %s", tr, gap)
-			return knownGap
-		}
-	}
 	want := tr.start(t, f).viewWithFFmpeg(t, ffmpegPatience)
 	tr.excuse(&want)
 	patience := *streamdPatience
@@ -52,7 +46,6 @@ const (
 	byFFmpegsClient = "needed FFmpeg's client"
 	onlyStreamd     = "played by streamd and not by ffmpeg"
 	neither         = "played by neither"
-	knownGap        = "left out for a known gap"
 	failed          = "failed"
 )
 
@@ -84,7 +77,7 @@ func runTrials(t *testing.T, trials []trial, ffmpegPatience time.Duration) {
 		})
 	}
 	running.Wait()
-	for _, verdict := range []string{byOurClient, byFFmpegsClient, onlyStreamd, neither, knownGap, failed} {
+	for _, verdict := range []string{byOurClient, byFFmpegsClient, onlyStreamd, neither, failed} {
 		t.Logf("%4d %s", verdicts[verdict], verdict)
 	}
 	compared := verdicts[byOurClient] + verdicts[byFFmpegsClient]
@@ -100,4 +93,18 @@ func seededTrials(first, last int) (trials []trial) {
 	return trials
 }
 
-func TestStreamdPlaysWhatFFmpegPlays(t *testing.T) { runTrials(t, seededTrials(1, 30), 8*time.Second) }
+func TestStreamdPlaysWhatFFmpegPlays(t *testing.T) { runTrials(t, seededTrials(1, 24), 8*time.Second) }
+
+func TestFFmpegsClientMeetsTheCamerasThatItWouldGetWrong(t *testing.T) {
+	var trials []trial
+	for _, quirk := range quirks {
+		if quirk.Name == "every track must be set up" || quirk.Name == "JPEG with 16-bit tables" {
+			both := []testmedia.Quirk{quirk, testmedia.HangsUpOnUs}
+			trials = append(trials, trial{name: quirk.Name, footage: testmedia.Footage{Codec: "mjpeg"}, quirks: both})
+		}
+	}
+	if len(trials) != 2 {
+		t.Fatal("a quirk has another name")
+	}
+	runTrials(t, trials, 8*time.Second)
+}

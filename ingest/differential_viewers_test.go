@@ -20,11 +20,8 @@ import (
 )
 
 // Each connection gets the counted frames once, and then the footage's last GOP for ever. So the viewers are compared
-// on the same frames, however long either takes, and a frame from the middle of that GOP says that counting is over.
-const (
-	countedFrames = testmedia.CameraFrames - 10
-	lastFrame     = countedFrames + 5
-)
+// on the same frames, however long either takes, and a frame of that GOP says that counting is over.
+const countedFrames = testmedia.CameraFrames - 10
 
 // anotherChance is when a connection that has fallen short is cut, since a busy machine may lose datagrams.
 // It leaves streamd the time to try every route.
@@ -39,7 +36,7 @@ type score struct {
 }
 
 func (s *score) add(number int) {
-	s.hasPlayed, s.isOver, s.last = true, s.isOver || number >= lastFrame, number
+	s.hasPlayed, s.isOver, s.last = true, s.isOver || number >= countedFrames, number
 	if number < countedFrames {
 		s.whole[number] = true
 	}

@@ -87,6 +87,7 @@ static void note_rtp_gap(const AVFormatContext *demuxer) {
 static void note_rtp(AVFormatContext *demuxer, const char *format, va_list arguments) {
     enum { most_stragglers = 8, most_old = 16 };
     if (!demuxer || demuxer->av_class != avformat_get_class()) return;
+    logged.set_up |= starts(format, phrase_rtp_opened);
     if (starts(format, phrase_rtsp_interleaved)) {
         logged.interleaved += va_arg(arguments, int) % 2 == 0; // the odd channels are RTCP's
     } else if (starts(format, phrase_rtp_gap) || starts(format, phrase_rtp_jump)) {
@@ -115,6 +116,7 @@ static void note(const AVClass **object, int level, const char *format, va_list 
     logged.cut_short |= starts(format, phrase_file_ended);
     // This can strike within a segment, and the demuxer then hands out the part of a frame that it has.
     logged.playlist_lost |= starts(format, phrase_playlist_failed);
+    logged.wide_tables |= starts(format, phrase_rtp_wide_tables);
     logged.restarted |= starts(format, phrase_playlist_restarted);
     if (starts(format, phrase_answer_ended)) {
         va_arg(arguments, uint64_t);

@@ -70,6 +70,8 @@ type Logged struct {
 
 	RTP        RTPCounts
 	Renumbered bool // RTP's sequence numbers have gone back, at which FFmpeg was stopped
+	SetUp      bool // an RTSP server has agreed to send a track
+	WideTables bool // JPEG over RTP has 16-bit tables, which FFmpeg misreads
 	GPUError   bool // a call to the driver failed, after which FFmpeg may hand out an old picture
 
 	// What the first error says.
@@ -124,6 +126,7 @@ func (c LogCapture) During(call func() error) (Logged, error) {
 		SegmentFailed: bool(raw.segment_failed), Renumbered: bool(raw.renumbered), GPUError: bool(raw.gpu_error),
 		NoIndex: bool(raw.no_index), UnknownHost: bool(raw.unknown_host), LoginRefused: bool(raw.login_refused),
 		NotAllowed: bool(raw.not_allowed), FormatRefused: bool(raw.format_refused),
+		SetUp: bool(raw.set_up), WideTables: bool(raw.wide_tables),
 		RTP: RTPCounts{Interleaved: int(raw.interleaved), Gaps: int(raw.rtp_gap_count)},
 	}
 	for _, at := range raw.rtp_gaps[:min(logged.RTP.Gaps, len(raw.rtp_gaps))] {

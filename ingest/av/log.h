@@ -12,7 +12,7 @@ typedef struct {
 // Logged is what one thread logged during one call. log.go says what the flags mean.
 typedef struct {
     bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
-    bool redirected, segment_failed, renumbered, gpu_error;
+    bool redirected, segment_failed, renumbered, gpu_error, set_up, wide_tables;
     bool no_index, unknown_host, login_refused, not_allowed, format_refused;
     int interleaved, rtp_gap_count, rtp_old;
     unsigned width, height; // of a picture that was refused

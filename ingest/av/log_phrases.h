@@ -12,6 +12,8 @@
     X(rtp_gap, "avformat", "RTP: missed %d packets")                                                \
     X(rtp_jump, "avformat", "RTP: PT=%02x: bad cseq")                                               \
     X(rtp_old, "avformat", "RTP: dropping old packet")                                              \
+    X(rtp_opened, "avformat", "setting jitter buffer size to %d")                                   \
+    X(rtp_wide_tables, "avformat", "Only 8-bit precision is supported")                             \
     X(rtsp_interleaved, "avformat", "id=%d len=%d")                                                 \
     X(rtsp_redirect, "avformat", "Status %d: Redirecting to %s")                                    \
     X(segment_skipped, "avformat", "failed too many times, skipping")                               \

@@ -108,6 +108,9 @@ func (d *Demuxer) openAndExamine() (pictures *jpegs, err error) {
 // start takes what was logged while the container was opened.
 func (d *Demuxer) start(logged av.Logged) error {
 	d.losses.note(logged)
+	if logged.WideTables {
+		return errWideTables
+	}
 	if logged.Renumbered {
 		return av.ErrRenumbered
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/failure"
 )
 
 const (
@@ -15,8 +16,28 @@ const (
 	shortestQueue, noQueue = "2", "0"
 )
 
-// OpenRTSP is OpenContainer for FFmpeg's RTSP client, which it makes notice lost packets over TCP too.
+var errWideTables = failure.New(failure.Unsupported,
+	"FFmpeg's RTSP client misreads JPEG with 16-bit tables; set the camera to H.264, or raise its JPEG quality")
+
+// playError is a camera's refusal to play what it has set up.
+type playError struct{ error }
+
+func (e playError) Unwrap() error { return e.error }
+
+// OpenRTSP is OpenContainer for FFmpeg's RTSP client. It asks for more than the video only if the camera insists.
 func OpenRTSP(ctx context.Context, o Options) (Input, *av.Track, error) {
+	in, t, err := openNoticingLosses(ctx, o)
+	if !errors.As(err, &playError{}) {
+		return in, t, err
+	}
+	options := map[string]string{"allowed_media_types": "video+audio+data+subtitle"}
+	maps.Copy(options, o.FFmpeg)
+	o.FFmpeg = options
+	return openNoticingLosses(ctx, o)
+}
+
+// openNoticingLosses makes FFmpeg notice lost packets over TCP too.
+func openNoticingLosses(ctx context.Context, o Options) (Input, *av.Track, error) {
 	_, hasQueue := o.FFmpeg[queueOption]
 	transport, hasTransport := o.FFmpeg["rtsp_transport"]
 	if hasQueue || transport == "udp" || transport == "udp_multicast" || !hasTransport && o.RTSPTransport == "udp" {

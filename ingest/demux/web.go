@@ -134,7 +134,11 @@ func explainOpening(logged av.Logged, err error) error {
 	if logged.FormatRefused {
 		return failure.ErrNotSegment
 	}
-	return logged.Explain(err)
+	err = logged.Explain(err)
+	if logged.SetUp && failure.Reason(err) == failure.Refused {
+		return playError{err}
+	}
+	return err
 }
 
 // readAhead keeps a live playlist's demuxer at the newest segment, while its frames are played at their own pace.
