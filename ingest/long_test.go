@@ -51,7 +51,7 @@ func TestLongThousandsOfConnectionsLeaveNothingBehind(t *testing.T) {
 	}{
 		{true, Options{Source: camera.URL, Username: "viewer", Password: "right"}},
 		{true, Options{Source: camera.URL, Username: "viewer", Password: "right", RTSPTransport: "udp"}},
-		{true, Options{Source: camera.URL, Username: "viewer", Password: "right", RTSPByFFmpeg: true}},
+		{true, Options{Source: camera.URL, Username: "viewer", Password: "right", RTSPClient: "ffmpeg"}},
 		{true, Options{Source: multipart.URL}},
 		{true, Options{Source: playlist.URL, SkipTLSVerify: true}},
 		{true, Options{Source: footage.Path, Threads: 2}},

@@ -51,7 +51,6 @@ type Options struct {
 	Username, Password string
 	PasswordFile       string // read for each connection, in place of Password
 	RTSPTransport      string // tcp or udp; anything else tries both
-	RTSPByFFmpeg       bool   // for odd cameras and codecs, at the price of one frame's delay
 	// RTSPClient is ClientOwn or ClientFFmpeg. With anything else, FFmpeg's is used where ours gets no clean picture.
 	RTSPClient string
 	// OnClient, if set, hears why FFmpeg's RTSP client plays in place of ours, and nil once ours does again.
@@ -159,9 +158,6 @@ func New(options Options) (*Source, error) {
 	}
 	if options.OnClient == nil {
 		options.OnClient = func(error) {}
-	}
-	if options.RTSPByFFmpeg {
-		options.RTSPClient = ClientFFmpeg
 	}
 	input := demux.Options{
 		Location: where, Log: av.NewLogCapture(options.Log), Live: options.Live, Track: options.Track,

@@ -117,13 +117,13 @@ func TestFailuresToConnectSayWhatToDo(t *testing.T) {
 		options       Options
 	}{
 		{failure.NotFound, "path", Options{Source: camera.URL + "2"}},
-		{failure.NotFound, "path", Options{Source: camera.URL + "2", RTSPByFFmpeg: true}},
+		{failure.NotFound, "path", Options{Source: camera.URL + "2", RTSPClient: "ffmpeg"}},
 		{failure.NotFound, "path", Options{Source: web.URL + "2"}},
 		{failure.Unreachable, "check the port", Options{Source: "rtsp" + closed}},
 		{failure.Unreachable, "check the port", Options{Source: "http" + closed}},
 		{failure.Unreachable, "check the port", Options{Source: "rtmp" + closed}},
 		{failure.Certificate, "tls_verify", Options{Source: secure.URL}},
-		{failure.Certificate, "tls_verify", Options{Source: secure.URL, RTSPByFFmpeg: true}},
+		{failure.Certificate, "tls_verify", Options{Source: secure.URL, RTSPClient: "ffmpeg"}},
 		{failure.Disconnected, "check the port", Options{Source: "rtsp://" + web.Addr().String() + "/a"}},
 		{failure.NoVideo, "no video track 1", Options{Source: camera.URL, Track: new(1), RTSPClient: "streamd"}},
 		{failure.BadOption, "rtsp_client", Options{Source: camera.URL, FFmpeg: map[string]string{"probesize": "32"}}},

@@ -258,7 +258,7 @@ func TestFFmpegsRTSPClientPassesNoDamageEither(t *testing.T) {
 	footage := testmedia.Footage{Codec: "hevc", Size: "320x192"}.Film(t)
 	camera, n := (&testmedia.Camera{Footage: footage}).Start(t), 0
 	v := ViewCounting(t, Options{
-		Source: camera.URL, RTSPByFFmpeg: true, RTSPTransport: "udp", FFmpeg: map[string]string{"reorder_queue_size": "4"},
+		Source: camera.URL, RTSPClient: "ffmpeg", RTSPTransport: "udp", FFmpeg: map[string]string{"reorder_queue_size": "4"},
 	})
 	v.Join(func() {
 		camera.Send(n, n+9)

@@ -86,11 +86,11 @@ func TestBothRTSPClientsCheckTheAddress(t *testing.T) {
 	footage := testmedia.Footage{}.Film(t)
 	sound := (&testmedia.Camera{Footage: footage, TLS: good}).Start(t)
 	impostor := (&testmedia.Camera{Footage: footage, TLS: misnamed}).Start(t)
-	for _, byFFmpeg := range []bool{false, true} {
-		wantPicture(t, sound, Options{Source: sound.URL, RTSPByFFmpeg: byFFmpeg})
+	for _, client := range []string{"streamd", "ffmpeg"} {
+		wantPicture(t, sound, Options{Source: sound.URL, RTSPClient: client})
 		// At once, since FFmpeg's connections to one address are told apart only by when they come.
-		strict := View(t, Options{Source: impostor.URL, RTSPByFFmpeg: byFFmpeg})
-		wantPicture(t, impostor, Options{Source: impostor.URL, RTSPByFFmpeg: byFFmpeg, SkipTLSVerify: true})
+		strict := View(t, Options{Source: impostor.URL, RTSPClient: client})
+		wantPicture(t, impostor, Options{Source: impostor.URL, RTSPClient: client, SkipTLSVerify: true})
 		strict.WantFailure(failure.Certificate, "another name")
 	}
 }

@@ -148,9 +148,9 @@ func TestALoginFollowsNoRTSPRedirectToAnotherServer(t *testing.T) {
 	open := (&testmedia.Camera{Footage: footage}).Start(t)
 	locked := (&testmedia.Camera{Footage: footage, Username: "viewer", Password: "private", Basic: true}).Start(t)
 	untrusted := (&testmedia.Camera{Footage: footage, TLS: testmedia.NewCertificate(t)}).Start(t)
-	for _, byFFmpeg := range []bool{false, true} {
+	for _, client := range []string{"streamd", "ffmpeg"} {
 		to := func(location string) Options {
-			return Options{Source: redirecting(t, location), Username: "viewer", Password: "private", RTSPByFFmpeg: byFFmpeg}
+			return Options{Source: redirecting(t, location), Username: "viewer", Password: "private", RTSPClient: client}
 		}
 		wantPicture(t, open, to(open.URL))
 		wantPicture(t, locked, to(strings.Replace(locked.URL, "//", "//viewer:private@", 1))) // which the server gave

@@ -52,15 +52,15 @@ func TestRTSPDeliversEachFrameBeforeTheNextIsSent(t *testing.T) {
 
 func TestTheCamerasClockComesWithItsFrames(t *testing.T) {
 	clock := time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
-	for _, byFFmpeg := range []bool{false, true} {
+	for _, client := range []string{"streamd", "ffmpeg"} {
 		camera := (&testmedia.Camera{Clock: clock}).Start(t)
 		camera.Jump(time.Hour)
-		v := View(t, Options{Source: camera.URL, RTSPByFFmpeg: byFFmpeg})
+		v := View(t, Options{Source: camera.URL, RTSPClient: client})
 		camera.Viewer()
 		camera.Send(0, 40)
 		frames := v.Until(23)
 		if got := frames[len(frames)-1].CameraTime.Sub(clock).Round(time.Millisecond); got != 2300*time.Millisecond {
-			t.Errorf("by FFmpeg %t: frame 23 was taken %s after frame 0", byFFmpeg, got)
+			t.Errorf("%s: frame 23 was taken %s after frame 0", client, got)
 		}
 	}
 }
@@ -72,7 +72,7 @@ func TestRTSPSignsIn(t *testing.T) {
 		escaped := strings.Replace(camera.URL, "://", "://"+url.UserPassword("viewer", AwkwardPassword).String()+"@", 1)
 		for _, options := range []Options{
 			{Source: camera.URL, Username: "viewer", Password: AwkwardPassword},
-			{Source: camera.URL, Username: "viewer", Password: AwkwardPassword, RTSPByFFmpeg: true},
+			{Source: camera.URL, Username: "viewer", Password: AwkwardPassword, RTSPClient: "ffmpeg"},
 			{Source: escaped},
 		} {
 			View(t, options).Join(func() { camera.Send(0, 0) })

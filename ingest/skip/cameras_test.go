@@ -137,7 +137,7 @@ func TestKeyframesComeFromOtherLiveInputs(t *testing.T) {
 	broadcast, camera := (&testmedia.Broadcast{Footage: footage}).Start(t), (&testmedia.Camera{Footage: footage}).Start(t)
 	senders := map[string]func(int, testmedia.Loss){broadcast.URL: broadcast.SendLosing, camera.URL: camera.SendLosing}
 	for source, send := range senders {
-		v, n := View(t, Options{Source: source, RTSPByFFmpeg: true, KeyframesOnly: true, Lossless: true}), 0
+		v, n := View(t, Options{Source: source, RTSPClient: "ffmpeg", KeyframesOnly: true, Lossless: true}), 0
 		step := func() {
 			for end := n + 10; n < end; n++ {
 				send(n, NoLoss)
