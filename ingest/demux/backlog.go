@@ -14,6 +14,9 @@ const (
 	MaxBacklogPackets = 512
 	maxBacklogBytes   = 64 << 20
 	maxBacklogAge     = 3 * time.Second
+	// Fewer late packets than this are decoded, unless a keyframe waits behind them. Dropping one costs the rest of its
+	// GOP, which at a low rate would leave a camera dark for far longer than the host was busy.
+	catchUpPackets = 25
 )
 
 // Backlog is the input of a live source, which other goroutines keep drained.
@@ -22,11 +25,12 @@ type Backlog struct {
 	Stop    context.CancelFunc
 	Writers sync.WaitGroup
 
-	waits   bool            // for the decoder, and drops nothing
-	packets chan *av.Packet // closed after err is set
-	err     error
-	bytes   atomic.Int64
-	missed  av.Gap // the writer's, since the last packet that was taken
+	waits     bool            // for the decoder, and drops nothing
+	packets   chan *av.Packet // closed after err is set
+	err       error
+	bytes     atomic.Int64
+	keyframes atomic.Int64 // among the packets
+	missed    av.Gap       // the writer's, since the last packet that was taken
 }
 
 // NewBacklog returns one that drops to stay current, unless it waits.
@@ -57,7 +61,7 @@ func (b *Backlog) Offer(p *av.Packet) {
 	p.Gap.Add(b.missed)
 	b.missed = av.Gap{}
 	if b.waits || len(b.packets) < cap(b.packets) && b.bytes.Load() < maxBacklogBytes {
-		b.bytes.Add(int64(p.Size()))
+		b.weigh(p, 1)
 		select {
 		case b.packets <- p:
 			return
@@ -65,6 +69,14 @@ func (b *Backlog) Offer(p *av.Packet) {
 		}
 	}
 	b.missed = dropLate(p)
+}
+
+// weigh takes 1 for a packet that enters, and -1 for one that leaves.
+func (b *Backlog) weigh(p *av.Packet, sign int64) {
+	b.bytes.Add(sign * int64(p.Size()))
+	if p.Is(av.Key) {
+		b.keyframes.Add(sign)
+	}
 }
 
 // dropLate returns the gap that a packet leaves.
@@ -86,10 +98,12 @@ func (b *Backlog) Len() int { return len(b.packets) }
 func (b *Backlog) Read() (*av.Packet, error) {
 	var missed av.Gap
 	for p := range b.packets {
-		b.bytes.Add(-int64(p.Size()))
+		b.weigh(p, -1)
 		p.Gap.Add(missed)
 		// The newest is taken however late it is, so that the gap is counted now.
-		if b.waits || len(b.packets) == 0 || time.Since(p.Arrival) < maxBacklogAge {
+		isOfUse := !p.Gap.Broken || p.Is(av.Key)
+		canCatchUp := len(b.packets) == 0 || isOfUse && len(b.packets) < catchUpPackets && b.keyframes.Load() == 0
+		if b.waits || canCatchUp || time.Since(p.Arrival) < maxBacklogAge {
 			return p, nil
 		}
 		missed = dropLate(p)

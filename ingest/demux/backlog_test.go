@@ -35,6 +35,33 @@ func TestTheBacklogIsBoundedInNumberAndAge(t *testing.T) {
 	want(7)
 }
 
+func TestAFewLatePacketsAreKeptUnlessAKeyframeWaits(t *testing.T) {
+	for _, c := range []struct{ packets, keyframe, first int }{
+		{catchUpPackets, 0, 0},
+		{catchUpPackets, 7, 7},
+		{catchUpPackets + 1, 0, catchUpPackets},
+	} {
+		b := NewBacklog(t.Context(), false)
+		for n := range c.packets {
+			p := av.NewPacket(nal.H264, []byte{byte(n)})
+			p.Arrival = p.Arrival.Add(-2 * maxBacklogAge)
+			if n == c.keyframe {
+				p.Mark(av.Key)
+			}
+			b.Offer(p)
+		}
+		p, err := b.Read()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := int(p.Data()[0]); got != c.first || p.Gap.Late != int64(c.first) {
+			t.Errorf("%+v: got packet %d, after %+v", c, got, p.Gap)
+		}
+		p.Free()
+		b.Close()
+	}
+}
+
 func TestAFileThatIsBroadcastAgainIsNoRepeat(t *testing.T) {
 	var r RepeatFilter
 	play := func(interval time.Duration) (skipped int) {

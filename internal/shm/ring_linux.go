@@ -68,7 +68,8 @@ func (f *File) allocate(size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	// Populating now keeps a crowd of cameras from paying for their pages all at once, while their frames queue up.
+	return unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
 }
 
 // Take returns the next slot that nobody is using, or nil. It never waits. One goroutine at a time may call it.
