@@ -56,6 +56,14 @@ func (p *Pool) Problem() error {
 	return nil
 }
 
+// Slots returns how many buffers of shared memory the pool can lend at once, or 0 if it has no such memory.
+func (p *Pool) Slots() int {
+	if p.shared == nil {
+		return 0
+	}
+	return p.shared.Slots
+}
+
 // Reserve makes sure that there is shared memory for messages of an extent.
 func (p *Pool) Reserve(extent Extent) error {
 	p.mutex.Lock()

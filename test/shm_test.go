@@ -173,3 +173,16 @@ func TestARunningReaderKeepsOnlyWhatItHoldsOfAnEndedDaemon(t *testing.T) {
 		}
 	}
 }
+
+func TestABurstOfFramesNeedsNoMoreThanTwoSlots(t *testing.T) {
+	p := startDaemon(t, freePorts+`shm: {folder: %s, slots: 2}
+streams:
+  s: {source: "lavfi:color=s=2x2", pace: false, transport: shm, pipeline: [resize: {width: 256, height: 256}]}
+`, t.TempDir())
+	next := listen(t, p.natsURL(), "streamd.frames.s")
+	for n := range 500 {
+		if by := next().Header.Get("Streamd-Body"); by != "shm" {
+			t.Fatalf("tensor %d goes by %s", n, by)
+		}
+	}
+}

@@ -162,6 +162,11 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 		o.addPublisher(&publisher{encode: o.encodeResults})
 	case keys.Batch == nil:
 		o.addPublisher(&publisher{encode: o.seal})
+		// The last frame stays in a slot for viewers. A burst that overflowed the rest would take fresh memory, and
+		// so slow a busy host further.
+		if slots := o.pool.Slots(); slots > 0 {
+			o.depth = min(o.depth, max(slots-1, 1))
+		}
 	}
 	o.slots = make(chan struct{}, o.depth)
 	return o
