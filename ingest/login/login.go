@@ -22,12 +22,16 @@ var ErrUnknownScheme = failure.New(failure.Unsupported,
 // Login is an account on one server, for one attempt to read from it. It is safe for concurrent use.
 type Login struct {
 	username, password string
+	// MayRetry, if set, is asked whether a first refusal may be tested by one more login. That is asked only if
+	// the fault may be the server's: it has changed its nonce, or offers another algorithm.
+	MayRetry func() bool
 
 	mutex       sync.Mutex
 	challenge   challenge // empty until the server asks
 	clientNonce string
 	uses        int // of the server's nonce
 	refusals    int // since the last success
+	avoided     int // the strength of an algorithm that has been refused
 	accepted    bool
 	refused     bool // the password is wrong, and is not sent again, since cameras lock accounts
 }
@@ -63,7 +67,7 @@ func (l *Login) Challenged(headers []string, authorized bool) error {
 		// Many cameras change their nonce without calling it stale, and as many do so after a wrong password.
 		isStale := next.isSet("stale") && l.refusals <= maxStale
 		hasChanged := l.accepted && l.refusals == 1 && next.scheme == "digest"
-		l.refused = l.refused || !isStale && !hasChanged
+		l.refused = l.refused || !isStale && !hasChanged && !l.retries(headers, &next)
 	}
 	switch {
 	case l.refused:
@@ -76,11 +80,26 @@ func (l *Login) Challenged(headers []string, authorized bool) error {
 	return nil
 }
 
+// retries decides on a second login, and may change the challenge that it is to answer.
+func (l *Login) retries(headers []string, next *challenge) bool {
+	if l.refusals > 1 || l.accepted || l.challenge.scheme != "digest" || l.MayRetry == nil {
+		return false
+	}
+	l.avoided = l.challenge.strength() // some cameras offer SHA-256, and keep their passwords only for MD5
+	*next, _ = l.choose(parseChallenges(headers))
+	isAnother := next.strength() != l.avoided || next.parameters["nonce"] != l.challenge.parameters["nonce"]
+	return next.strength() > 0 && isAnother && l.MayRetry()
+}
+
 // choose returns the strongest. Basic shows the password, so it is never used with a server that knows Digest.
 func (l *Login) choose(offered []challenge) (_ challenge, canAnswer bool) {
 	isDigest := func(c challenge) bool { return c.scheme == "digest" }
 	if isDigest(l.challenge) || slices.ContainsFunc(offered, isDigest) {
 		offered = slices.DeleteFunc(offered, func(c challenge) bool { return !isDigest(c) })
+	}
+	isAvoided := func(c challenge) bool { return c.strength() == l.avoided || c.strength() == 0 }
+	if others := slices.DeleteFunc(slices.Clone(offered), isAvoided); len(others) > 0 {
+		offered = others
 	}
 	if len(offered) == 0 {
 		return challenge{}, false

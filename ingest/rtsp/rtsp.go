@@ -24,6 +24,8 @@ import (
 const (
 	userAgent   = "streamd"
 	maxRefusals = 20 // frames in a row that cannot be put together
+	// retryWait is how long a refused login is not tested again, once that has failed. Cameras lock accounts.
+	retryWait = time.Hour
 )
 
 // Client connects to one camera, and remembers which keepalives it needs.
@@ -31,6 +33,7 @@ type Client struct {
 	timeout    time.Duration
 	transports []gortsplib.Protocol // in the order of trying
 	accepted   atomic.Bool
+	retried    atomic.Pointer[time.Time] // since a login was last accepted
 	habits     atomic.Pointer[keepaliveHabits]
 }
 
@@ -48,6 +51,14 @@ func NewClient(transport string, timeout time.Duration) *Client {
 
 // LoginAccepted reports whether the camera has taken our login. It is false for one that asks for none.
 func (c *Client) LoginAccepted() bool { return c.accepted.Load() }
+
+func (c *Client) mayRetry() bool {
+	if last := c.retried.Load(); last != nil && time.Since(*last) < retryWait {
+		return false
+	}
+	c.retried.Store(new(time.Now()))
+	return true
+}
 
 // Open returns an input that ends with ctx.
 func (c *Client) Open(ctx context.Context, o demux.Options) (demux.Input, *av.Track, error) {
@@ -76,6 +87,7 @@ func (c *Client) Open(ctx context.Context, o demux.Options) (demux.Input, *av.Tr
 func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib.Protocol) (*video, error) {
 	var refusal atomic.Pointer[error]
 	s := &session{client: c, options: o, login: login.New(o.URL.User), overTCP: transport == gortsplib.ProtocolTCP}
+	s.login.MayRetry = c.mayRetry
 	s.newReceiver = func(v *video) *receiver { return s.receiveInto(queue, v, &refusal) }
 	client, err := s.start(queue.Context, transport)
 	if err != nil {

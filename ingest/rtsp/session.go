@@ -155,6 +155,7 @@ func (s *session) takeAnswer(answer message) error {
 		s.login.Succeeded(answer.get("authentication-info"))
 		s.inDoubt = false
 		s.client.accepted.Store(true)
+		s.client.retried.Store(nil)
 	}
 	if s.playing {
 		return s.takeKeepaliveAnswer(request, answer)

@@ -61,14 +61,45 @@ func TestOurClientPlaysEachQuirkOfASession(t *testing.T) {
 	}
 }
 
-func TestAWrongPasswordIsSentOnce(t *testing.T) {
+func TestARightPasswordOutlastsAFirstRefusal(t *testing.T) {
+	footage := testmedia.Footage{}.Film(t)
+	renewing := testmedia.Digest{Silent: true}.Quirk("its first nonce is forgotten")
+	check := renewing.Login
+	renewing.Login = func(v *testmedia.Visit, r *testmedia.Request) ([]string, bool) {
+		if v.State["asked"] == nil {
+			v.State["asked"] = true
+			return []string{`Digest realm="camera", nonce="forgotten"`}, false
+		}
+		return check(v, r)
+	}
+	boasting := testmedia.Digest{Uses: 2, Others: []string{`Digest realm="camera", nonce="1", algorithm=SHA-256`}}
+	for _, quirk := range []testmedia.Quirk{renewing, boasting.Quirk("only MD5 works")} {
+		camera := &testmedia.OddCamera{Footage: footage, Quirks: []testmedia.Quirk{quirk}, Pace: time.Millisecond}
+		if _, err := Read(t, byOurClient(camera.Start(t), "auto"), 5); err != nil || camera.WrongLogins.Load() > 1 {
+			t.Errorf("%s: got %v after %d wrong logins", quirk.Name, err, camera.WrongLogins.Load())
+		}
+	}
+}
+
+func TestAWrongPasswordIsSentOnceForEachTryAndOnceMore(t *testing.T) {
 	footage := testmedia.Footage{}.Film(t)
 	for _, quirk := range testmedia.LoginQuirks {
 		camera := oddCamera(t, footage, quirk)
 		options := byOurClient(camera, "auto")
 		options.Password = "guess"
-		if _, err := Read(t, options, 1); !errors.Is(err, failure.ErrUnauthorized) || camera.WrongLogins.Load() != 1 {
-			t.Errorf("%s: got %v after %d wrong logins", quirk.Name, err, camera.WrongLogins.Load())
+		const tries = 3
+		v := View(t, options)
+		for range tries - 1 {
+			v.WantFailure(failure.Unauthorized, "password")
+			v.Again()
+		}
+		v.WantFailure(failure.Unauthorized, "password")
+		want := int64(tries + 1) // each of these changes its nonce after a wrong login
+		if quirk.Name == "Basic" {
+			want = tries
+		}
+		if got := camera.WrongLogins.Load(); got != want {
+			t.Errorf("%s: got %d wrong logins", quirk.Name, got)
 		}
 	}
 }
