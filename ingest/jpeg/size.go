@@ -31,6 +31,9 @@ type Sizer struct {
 	bytes          int         // of its scan
 }
 
+// Doubt has the next picture's blocks counted. FFmpeg's decoder may not notice that the last few are missing.
+func (z *Sizer) Doubt() { z.bytes = 0 }
+
 // Correct writes the true size into a picture. It counts blocks only when the stated size changes or the bytes double.
 func (z *Sizer) Correct(picture []byte) error {
 	header, data := Split(picture)

@@ -64,6 +64,9 @@ func (f *jpegFramer) take(packet *rtp.Packet) (err error) {
 	goesOn := !isFirst && (hasExtension || f.state == underWay && f.offset == 0 && !f.hasMovedOn())
 	switch {
 	case h.offset == 0 && len(packet.Payload) > 0 && !goesOn:
+		if f.state == underWay { // its end has not shown, and a relay may have lost it
+			f.sizer.Doubt()
+		}
 		err = f.finish()
 		f.begin()
 		f.state, f.header, f.isBare, f.offset = underWay, h, isBare, 0
