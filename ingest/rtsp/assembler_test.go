@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/pion/rtp"
@@ -96,6 +97,19 @@ func TestOnlyTheFirstFrameOfEachKindWaitsForTheNext(t *testing.T) {
 		if got := assemble(packets[:i+1]...); got != want {
 			t.Errorf("after %d frames: got %q, want %q", i+1, got, want)
 		}
+	}
+}
+
+func TestAMarkerOnEachPacketCostsNoSearchOfTheFrame(t *testing.T) {
+	const count = 20000
+	packets, piece := []*rtp.Packet{packet(0, 0, head)}, middle+strings.Repeat(".", 1400)+"M"
+	for n := range uint16(count) {
+		packets = append(packets, packet(1+n, 0, piece))
+	}
+	began := time.Now()
+	got := assemble(append(packets, packet(count+1, 0, tail+"A"), packet(count+2, 1, first+"B"))...)
+	if took := time.Since(began); got != "A" || took > 5*time.Second {
+		t.Errorf("got %q after %s", got, took)
 	}
 }
 

@@ -20,6 +20,7 @@ type unitFramer struct {
 	next    int // where the units that belong to the next slice begin, or -1
 
 	hasPicture bool
+	content    nal.Content // as its first slice began
 	slices     int
 	partial    bool // part of the picture is missing
 	doubt      doubt
@@ -96,14 +97,14 @@ func (f *unitFramer) scan() {
 func (f *unitFramer) place(place nal.Place) {
 	switch place {
 	case nal.FirstSlice:
-		if f.hasPicture && f.marker.lacksEnd(f.ending().isKey, f.slices) {
+		if f.hasPicture && f.marker.lacksEnd(f.content.Starts, f.slices) {
 			f.partial = true
 		}
 		f.marker.confirm(f.slices)
 		f.holdBackFromHere()
 		f.finish()
 		f.begin()
-		f.hasPicture, f.slices = true, 1
+		f.hasPicture, f.slices, f.content = true, 1, nal.Survey(f.reader.codec, f.frame)
 	case nal.LaterSlice:
 		f.slices++
 		f.continuePicture(false)
@@ -141,9 +142,7 @@ func (f *unitFramer) continuePicture(isCut bool) {
 	f.marker.open, f.next, f.latest = nil, -1, f.now
 }
 
-func (f *unitFramer) ending() ending {
-	return ending{nal.Survey(f.reader.codec, f.frame).Starts, f.reader.inFragment}
-}
+func (f *unitFramer) ending() ending { return ending{f.content.Starts, f.reader.inFragment} }
 
 // finish hands on the picture, and keeps the units that belong to the next.
 func (f *unitFramer) finish() {
@@ -165,7 +164,7 @@ func (f *unitFramer) finish() {
 }
 
 func (f *unitFramer) handOn(frame []byte) {
-	content := nal.Survey(f.reader.codec, frame)
+	content := f.content
 	sendsSets, isKnown := f.sendsSets[content.Starts]
 	isCorrupt := !content.Opens && (f.doubt == anything || f.doubt == maybeSets && (sendsSets || !isKnown))
 	if f.doubt == noDoubt {
