@@ -100,6 +100,7 @@ func (c *Checker) advance(p Picture) (lacks bool) {
 	if p.Frame.Period > 0 {
 		frames = wrap(p.Frame.Value-c.reference, p.Frame.Period)
 	}
+	isOdd := false
 	switch excess, isKnown := c.pace.excess(s); {
 	case frames > 1 && !p.MaySkip:
 		return true
@@ -111,14 +112,16 @@ func (c *Checker) advance(p Picture) (lacks bool) {
 		c.steady = 0
 	default:
 		// Numbers that are odd may be a camera's habit, but it has no reason to have them just where its clock skips.
-		isOdd := frames == 0 && !p.MaySkip || c.isTaken(place) || excess < -1 && place-c.newest > c.longestLeap
+		isOdd = frames == 0 && !p.MaySkip || c.isTaken(place) || excess < -1 && place-c.newest > c.longestLeap
 		// Around a clock that is set back, B-frames lead to and fro between the old time and the new.
 		returns := c.steady == 0 && c.wentBack && s.places < 0
 		lacks = isOdd || excess > 0 && !returns && c.wouldLookTheSame(p, place, s.time)
 		c.steady, c.wentBack = 0, excess < 0
 	}
-	if !lacks {
+	if !lacks || c.steady == 0 && !isOdd { // what looks like a loss may be a lower rate
 		c.pace.add(s)
+	}
+	if !lacks {
 		c.moveTo(place)
 	}
 	return lacks

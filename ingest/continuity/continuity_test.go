@@ -129,6 +129,19 @@ func TestAPauseThatTheDecodingTimeShowsIsNoLoss(t *testing.T) {
 	}
 }
 
+func TestEverySlowerRateIsLearned(t *testing.T) {
+	const gop, slowFrom, learning = 50, 2*50 + 5, 50
+	for factor := time.Duration(2); factor <= 60; factor++ {
+		pictures := camera(8*gop, gop, 0)
+		for n := slowFrom; n < len(pictures); n++ {
+			pictures[n].Time = pictures[n-1].Time + factor*period
+		}
+		if gaps := gapsIn(pictures); len(gaps) > 0 && slices.Max(gaps) > slowFrom+learning {
+			t.Errorf("at 1/%d of the rate, there are %d gaps, up to %d", factor, len(gaps), slices.Max(gaps))
+		}
+	}
+}
+
 func TestFrameNumbersMaySkipOrRestartWhereTheEncoderSaysSo(t *testing.T) {
 	skipping, restarting := camera(40, 100, 0), camera(40, 100, 0)
 	restarting[20].RestartsAfter = true
