@@ -25,7 +25,9 @@ func (s *Source) play(ctx context.Context, once func(context.Context) error) err
 		}
 		if errors.Is(err, errChangingRoute) {
 			r.leave(w.choice, w.fault)
-			w = &referee{source: s, isUnsure: w.choice == w.refused, hasPlan: !hasPlayed && w.hasPlan}
+			// A camera that is starting may leave a connection silent, and serve the next.
+			r.isUnsure = w.choice == w.refused || !s.tally.hasPackets()
+			w = &referee{source: s, hasPlan: !hasPlayed && w.hasPlan}
 			if hasPlayed { // a gap in the indexes keeps a clip from spanning the change
 				s.index++
 				s.options.OnDrop(1, false)
@@ -48,7 +50,8 @@ func (s *Source) play(ctx context.Context, once func(context.Context) error) err
 			return s.giveUp(w, err, r.explain(first, second))
 		}
 		r.leave(next, err)
-		w = &referee{source: s, isUnsure: Reason(r.because) != failure.Unsupported, hasPlan: true}
+		r.isUnsure = Reason(r.because) != failure.Unsupported
+		w = &referee{source: s, hasPlan: true}
 	}
 }
 
@@ -57,6 +60,7 @@ func (s *Source) giveUp(w *referee, last, summary error) error {
 	r := s.router
 	if errors.Is(last, ErrStalled) && w.refused != nil && r.current == r.best() {
 		r.leave(w.refused, last) // a camera that takes one viewer can only be tried in turn
+		r.isUnsure = true
 	} else {
 		r.startOver()
 	}
@@ -75,9 +79,8 @@ var (
 // referee watches one connection. While that does badly, it tries other routes beside it. So both meet the same camera
 // and network, and a route that is no better costs no frame.
 type referee struct {
-	source   *Source
-	isUnsure bool // the best route may have been left for a fault that has passed
-	hasPlan  bool
+	source  *Source
+	hasPlan bool
 
 	fault   error  // of the connection
 	choice  *route // to change to
@@ -115,15 +118,10 @@ func (w *referee) successor(cause error) *route {
 // judge returns why the connection is to end, or nil once it has.
 func (w *referee) judge(ctx context.Context) error {
 	s, r := w.source, w.source.router
-	patience := time.NewTimer(s.options.patience())
-	defer patience.Stop()
-	select {
-	case <-patience.C:
+	if w.losesPatience(ctx) {
 		if verdict := w.seekPicture(ctx); verdict != nil {
 			return verdict
 		}
-	case <-s.tally.begun:
-	case <-ctx.Done():
 	}
 	select {
 	case <-s.tally.begun:
@@ -133,7 +131,9 @@ func (w *referee) judge(ctx context.Context) error {
 		return nil
 	}
 	w.announce()
-	if w.isUnsure && r.current != r.best() && w.compare(ctx, r.best()) == better {
+	isUnsure := r.isUnsure && r.current != r.best()
+	r.isUnsure = false
+	if isUnsure && w.compare(ctx, r.best()) == better {
 		w.choice = r.best()
 		return errChangingRoute
 	}
@@ -147,6 +147,26 @@ func (w *referee) judge(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// losesPatience waits for the first picture. It waits longer while frames come, and only a keyframe is lacking.
+func (w *referee) losesPatience(ctx context.Context) bool {
+	s, before := w.source, 0
+	for range maxPatiences {
+		select {
+		case <-time.After(s.options.patience()):
+		case <-s.tally.begun:
+			return false
+		case <-ctx.Done():
+			return false
+		}
+		waited := s.tally.packetsBeforeKeyframe()
+		if waited <= before {
+			break
+		}
+		before = waited
+	}
+	return true
 }
 
 func (w *referee) announce() {

@@ -126,6 +126,23 @@ func TestASoundCameraGetsOneConnection(t *testing.T) {
 	}
 }
 
+func TestALongGOPGetsOneConnection(t *testing.T) {
+	t.Parallel()
+	const startTimeout = 9 * time.Second
+	camera := (&testmedia.OddCamera{}).Start(t)
+	v := View(t, Options{Source: camera.URL, StartTimeout: startTimeout})
+	camera.Viewer()
+	for n := 1; n < 10; n++ { // joined just after a keyframe, as through a relay
+		camera.Send(n, n)
+		time.Sleep(startTimeout / 4 / 10)
+	}
+	camera.Send(10, 15)
+	v.Until(12)
+	if got := camera.Connections.Load(); got != 1 {
+		t.Errorf("it got %d", got)
+	}
+}
+
 func TestABadNetworkChangesNoClient(t *testing.T) {
 	t.Parallel()
 	camera := oddCamera(t, testmedia.Footage{Codec: "hevc"}.Film(t), testmedia.SpoilsAllGOPs)
@@ -146,17 +163,59 @@ func TestABadNetworkChangesNoClient(t *testing.T) {
 
 func TestOurClientComesBackAfterAFaultThatHasPassed(t *testing.T) {
 	t.Parallel()
-	starting := testmedia.Quirk{Request: func(v *testmedia.Visit, _ *testmedia.Request) {
-		if v.Number == 1 {
-			v.Close()
-		}
-	}}
-	camera := oddCamera(t, nil, starting)
-	v := viewClients(t, Options{Source: camera.URL})
-	for v.because.Load() == nil || v.fallback() != "" {
+	for name, starting := range map[string]testmedia.Quirk{
+		"it hangs up": {Request: func(v *testmedia.Visit, _ *testmedia.Request) {
+			if v.Number == 1 {
+				v.Close()
+			}
+		}},
+		"it does not answer": {Wire: func(v *testmedia.Visit, _ testmedia.Message, data []byte) []byte {
+			if v.Number == 1 {
+				return nil
+			}
+			return data
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			viewClients(t, Options{Source: oddCamera(t, nil, starting).URL}).awaitReturn(t)
+		})
+	}
+}
+
+// awaitReturn waits for FFmpeg's client to take over, and then for ours.
+func (v *clientViewing) awaitReturn(t *testing.T) {
+	t.Helper()
+	for end := time.Now().Add(30 * time.Second); v.because.Load() == nil || v.fallback() != ""; {
 		v.awaitRun(t, 5)
+		if time.Now().After(end) {
+			t.Fatalf("FFmpeg's client stays, because %s", v.fallback())
+		}
 	}
 	v.awaitRun(t, 20)
+}
+
+func TestOurClientComesBackAfterAStall(t *testing.T) {
+	t.Parallel()
+	var isBack atomic.Bool
+	hung := testmedia.Quirk{Wire: func(v *testmedia.Visit, _ testmedia.Message, data []byte) []byte {
+		if isBack.Load() {
+			return data
+		}
+		if v.Number > 1 {
+			v.Close()
+		}
+		return nil
+	}}
+	v := &clientViewing{}
+	v.Viewing = View(t, Options{
+		Source: oddCamera(t, nil, hung).URL, StartTimeout: 4 * time.Second, Lossless: true,
+		OnClient: func(because error) { v.because.Store(&because) },
+	})
+	v.WantFailure(failure.Stalled, "no video")
+	isBack.Store(true)
+	v.Again()
+	v.awaitReturn(t)
 }
 
 func TestASecondClientMultipliesNoWrongLogins(t *testing.T) {
@@ -199,5 +258,6 @@ func TestAnOutageTriesTheOtherRoutesOnlyNowAndThen(t *testing.T) {
 func TestAChosenClientIsTheOnlyOne(t *testing.T) {
 	t.Parallel()
 	camera := oddCamera(t, nil, testmedia.GarblesOurAnswers)
-	View(t, Options{Source: camera.URL, RTSPClient: ingest.ClientOwn}).WantFailure(failure.Unsupported, "rtsp_client to auto")
+	v := View(t, Options{Source: camera.URL, RTSPClient: ingest.ClientOwn})
+	v.WantFailure(failure.Unsupported, "rtsp_client to auto")
 }

@@ -165,6 +165,7 @@ func (p *playback) pump() (readErr, err error) {
 func (p *playback) offer(packet *av.Packet) error {
 	defer p.reportDecoding()
 	p.watchdog.sawPacket()
+	p.source.tally.addPacket(packet)
 	p.keyframes.seePacket(packet)
 	if packet.Codec != p.track.Codec {
 		if err := p.changeCodec(packet.Codec); err != nil {

@@ -29,6 +29,8 @@ type router struct {
 	proven  *route // it gave the last clean picture
 	because error  // what was wrong with the best one
 	untried []*route
+	// isUnsure says that the best route may have been left for a fault that has passed.
+	isUnsure bool
 
 	nextRound time.Time
 	roundWait time.Duration

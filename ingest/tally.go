@@ -1,6 +1,10 @@
 package ingest
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/streamd-io/streamd/ingest/av"
+)
 
 const (
 	// suspectRelapses keeps one loss in a long GOP from looking like a camera that never gives clean pictures.
@@ -33,6 +37,9 @@ type tally struct {
 	judged   score // the total when the damage was last weighed
 	relapses int   // since then
 	inARow   int64 // whole frames
+
+	packets   int  // up to the first keyframe or damage
+	hasWaited bool // one of those has come
 }
 
 func newTally() *tally { return &tally{begun: make(chan struct{}), suspect: make(chan struct{}, 1)} }
@@ -41,6 +48,31 @@ func (t *tally) score() score {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	return t.total
+}
+
+func (t *tally) addPacket(p *av.Packet) {
+	if t == nil {
+		return
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if !t.hasWaited {
+		t.packets++
+		t.hasWaited = p.CanStart() || p.IsDamaged() && t.packets > 1 // a camera may be joined amid a frame
+	}
+}
+
+func (t *tally) hasPackets() bool {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.packets > 0
+}
+
+// packetsBeforeKeyframe stops growing at the first keyframe, or at damage.
+func (t *tally) packetsBeforeKeyframe() int {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.packets - 1
 }
 
 func (t *tally) add(frames int64, areDamaged bool) {

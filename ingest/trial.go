@@ -20,6 +20,8 @@ const (
 	clearLead = 0.4
 	// slightLead is by how much it may be higher for a better route to take over all the same.
 	slightLead = 0.1
+	// maxPatiences is how long a keyframe is waited for with no trial. It leaves a third of StartTimeout for those.
+	maxPatiences = 4
 )
 
 // patience is how long a route may show nothing before another is tried beside it. All get a turn within StartTimeout.
@@ -28,19 +30,17 @@ func (o *Options) patience() time.Duration { return o.StartTimeout / 6 }
 // trial is a second connection to a camera, whose frames are only counted.
 type trial struct {
 	*tally
-	began      time.Time
-	hasPackets atomic.Bool
-	ended      atomic.Bool
-	err        error // once it has ended
-	stop       func()
+	began time.Time
+	ended atomic.Bool
+	err   error // once it has ended
+	stop  func()
 }
 
 func (s *Source) startTrial(ctx context.Context, by *route) *trial {
 	t := &trial{tally: newTally(), began: time.Now()}
 	o := s.options
-	o.KeepDamaged, o.NVDEC, o.OnKeyframe, o.Log = false, nil, nil, slog.New(slog.DiscardHandler)
+	o.KeepDamaged, o.NVDEC, o.OnKeyframe, o.OnDecode, o.Log = false, nil, nil, nil, slog.New(slog.DiscardHandler)
 	o.OnDrop, o.OnSkip = func(int64, bool) {}, func(int64, bool) {}
-	o.OnDecode = func(time.Duration, int, int) { t.hasPackets.Store(true) }
 	second := &Source{options: o, input: s.input, live: true, route: by, tally: t.tally}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -79,12 +79,12 @@ const (
 
 // awaitPicture returns better once the trial has a clean picture. It gives up once isNeedless holds.
 func (t *trial) awaitPicture(ctx context.Context, o *Options, isNeedless func() bool) outcome {
-	isSilent := func() bool { return !t.hasPackets.Load() && time.Since(t.began) > o.patience() }
+	isSilent := func() bool { return !t.hasPackets() && time.Since(t.began) > o.patience() }
 	t.await(ctx, func() bool { return t.score().whole > 0 || isSilent() || isNeedless() })
 	switch {
 	case t.score().whole > 0:
 		return better
-	case !t.ended.Load() || t.hasPackets.Load() || ctx.Err() != nil:
+	case !t.ended.Load() || t.hasPackets() || ctx.Err() != nil:
 		return noBetter
 	case errors.Is(t.err, ErrUnauthorized):
 		return loginRefused
@@ -150,16 +150,16 @@ func (w *referee) seekWholeFrames(ctx context.Context) error {
 	w.fault, w.refused = errMostlyDamaged, nil
 	w.source.router.plan(w.fault)
 	verdict := w.tryOthers(ctx, w.compare, func() bool { return true })
-	if verdict == nil && w.refused != nil && ctx.Err() == nil { // a camera that takes one viewer can only be tried in turn
+	if verdict == nil && w.refused != nil && ctx.Err() == nil { // a camera for one viewer can only be tried in turn
 		w.choice = w.refused
 		return errChangingRoute
 	}
 	return verdict
 }
 
-func (w *referee) tryOthers(ctx context.Context, try func(context.Context, *route) outcome, isNeeded func() bool) error {
+func (w *referee) tryOthers(ctx context.Context, try func(context.Context, *route) outcome, needed func() bool) error {
 	r := w.source.router
-	for len(r.untried) > 0 && isNeeded() && ctx.Err() == nil {
+	for len(r.untried) > 0 && needed() && ctx.Err() == nil {
 		other := r.untried[0]
 		found := try(ctx, other)
 		if ctx.Err() != nil { // it is still untried
