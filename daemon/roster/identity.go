@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/streamd-io/streamd/daemon/cluster"
+	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
@@ -40,6 +41,10 @@ func isOfSameFile(a, b cluster.Mark) bool {
 func settingsDigest(s *settings.Stream) string {
 	keys := s.Settings
 	keys.Username, keys.Password, keys.PasswordFile, keys.FFmpegOptions = "", "", "", nil
+	keys.Rotate = !keys.Rotate // so that its default counts as not set
+	if keys.RTSPClient == ingest.ClientAuto {
+		keys.RTSPClient = ingest.ClientOwn // which is what stored digests have for the default
+	}
 	outputs := map[string]any{}
 	for _, o := range s.Outputs {
 		outputs[o.Label()] = []any{o.OutputKeys, o.Pipeline.String(), o.Pipeline.Later}
