@@ -25,6 +25,8 @@ func riff(kind string, frameBytes int) []byte {
 func TestTheFilesOfOtherWriters(t *testing.T) {
 	twoRIFFs := slices.Concat(riff("AVI ", 100), riff("AVIX", 100))
 	const plainMP4 = "\x00\x00\x00\x10moov\x00\x00\x00\x08mvhd\x00\x00\x00\x09mdatx"
+	const fragment = "\x00\x00\x00\x10moov\x00\x00\x00\x08mvex\x00\x00\x00\x08moof"
+	const liveMatroska = "\x1a\x45\xdf\xa3\x80\x18\x53\x80\x67\xff\x1f\x43\xb6\x75\xff\xa3\x82xx"
 	for name, c := range map[string]struct {
 		demuxer string
 		data    []byte
@@ -37,10 +39,28 @@ func TestTheFilesOfOtherWriters(t *testing.T) {
 		"the same, cut in the second":       {"avi", twoRIFFs[:200], true},
 		"AVI with a trailer":                {"avi", append(riff("AVI ", 100), "LIST\xff\xff\x00\x00movi"...), false},
 		"MP4 with a trailer that is no box": {"mov,mp4", []byte(plainMP4 + "a maker's notes"), false},
+		"MP4 whose last box has no size":    {"mov,mp4", []byte(fragment + "\x00\x00\x00\x00mdatx"), false},
+		"the same, with zeros in its place": {"mov,mp4", []byte(fragment + strings.Repeat("\x00", 9)), true},
+		"live Matroska with a trailer":      {"matroska,webm", []byte(liveMatroska + "TAG notes"), false},
+		"the same, cut in its block":        {"matroska,webm", []byte(liveMatroska[:len(liveMatroska)-1]), true},
 		"GIF with a trailer":                {"gif", []byte("GIF89a\x01\x00\x01\x00\x00\x00\x00;notes"), false},
 	} {
 		if IsCutShort(c.demuxer, bytes.NewReader(c.data), int64(len(c.data)), false) != c.isCut {
 			t.Errorf("%s: want cut short to be %t", name, c.isCut)
+		}
+	}
+}
+
+// A camcorder's packets come so fast that several in a row have the same upper bytes in their time of arrival.
+func TestTheTimeBeforeAPacketOfM2TSIsNoSyncByte(t *testing.T) {
+	whole := bytes.Repeat(append([]byte("\x01G\x02\x03G"), bytes.Repeat([]byte("x"), 187)...), 8)
+	padded := append(whole, make([]byte, 1000)...)
+	if size := Unpadded(bytes.NewReader(padded), int64(len(padded))); size != int64(len(whole)) {
+		t.Errorf("got %d bytes, want %d", size, len(whole))
+	}
+	for lacking := range 188 {
+		if IsCutShort("mpegts", bytes.NewReader(whole), int64(len(whole)-lacking), false) != (lacking > 0) {
+			t.Errorf("it is misjudged when it lacks %d bytes", lacking)
 		}
 	}
 }

@@ -16,6 +16,8 @@ func (f *file) boxes(from, to int64) iter.Seq[box] {
 			b := box{string(header[4:8]), at + 8, at + int64(big.Uint32(header))}
 			if b.end == at+1 {
 				b.body, b.end = at+16, at+length(big.Uint64(header[8:]))
+			} else if b.end == at && b.name == "mdat" { // it takes the rest
+				b.end = to
 			}
 			if b.end < b.body || !yield(b) {
 				return

@@ -47,9 +47,13 @@ func lastTSPacketEnd(data []byte) int {
 	const sync = 0x47
 	// M2TS has 4 more bytes before each packet, and DVB 16 after it.
 	for _, form := range []struct{ step, size int }{{188, 188}, {192, 188}, {maxTSPacket, maxTSPacket}} {
+		repeats := func(at int) bool {
+			return data[at] == sync && data[at-form.step] == sync && data[at-2*form.step] == sync && data[at-3*form.step] == sync
+		}
 		// From the earliest place, since the header after a sync byte may hold another.
 		for at := len(data) - form.step; at >= 3*form.step && at < len(data); at++ {
-			if data[at] == sync && data[at-form.step] == sync && data[at-2*form.step] == sync && data[at-3*form.step] == sync {
+			isTime := form.step > form.size && at+3 < len(data) && repeats(at+3) // of arrival, whose second byte is slow
+			if repeats(at) && !isTime {
 				return at + form.size
 			}
 		}
@@ -87,7 +91,7 @@ func endOfOgg(f *file, content int64) int64 {
 
 // endOfMatroska steps over each element that states its size, and into the others.
 func endOfMatroska(f *file, content int64) (at int64) {
-	const segment = "\x18\x53\x80\x67"
+	const segment, cluster, block, blockGroup = "\x18\x53\x80\x67", "\x1f\x43\xb6\x75", "\xa3", "\xa0"
 	for at < content && !f.failed {
 		header := f.at(at, 16)
 		nameBytes := bits.LeadingZeros8(header[0]) + 1
@@ -101,8 +105,11 @@ func endOfMatroska(f *file, content int64) (at int64) {
 		if size != unknown {
 			at += int64(size)
 		}
-		if size != unknown && string(header[:nameBytes]) == segment { // what follows is no part of it
-			break
+		switch name := string(header[:nameBytes]); {
+		case name == segment && size != unknown: // what follows is no part of it
+			return at
+		case at > f.size && name != cluster && name != block && name != blockGroup: // a trailer, or at least no frame
+			return 0
 		}
 	}
 	return at
