@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/tensor"
@@ -112,6 +113,21 @@ func TestAnOrientationMessageLastsAsLongAsItSays(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAFollowedRecordingKeepsItsTurnAfterAStall(t *testing.T) {
+	t.Parallel()
+	path := withMessages(t, "turned.flv", "h264", bareStream(t, "h264"), map[int]message{0: {degrees: 90}})
+	whole := testmedia.ReadFile(t, path)
+	Must(t, os.Truncate(path, int64(testmedia.Packets(t, path)[25].Middle())))
+	v := View(t, Options{Source: path, Live: new(true), StallTimeout: 40 * time.Millisecond, Clock: &ManualClock{}})
+	frames := v.Until(-1)
+	<-v.Ended
+	Must(t, os.WriteFile(path, whole, 0o600))
+	frames = append(frames, v.Again().Until(-1)...)
+	if got := turnsOf(frames); got != "0:90" || len(frames) != 50 {
+		t.Errorf("got %d frames, with the turns %s", len(frames), got)
 	}
 }
 

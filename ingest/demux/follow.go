@@ -101,7 +101,7 @@ func (d *Demuxer) readFollowed() (*av.Packet, error) {
 			p.Free()
 			return nil, err
 		case number < f.keyframe:
-			p.Free()
+			d.leaveOut(p)
 			continue
 		case number < f.played: // the next frames refer to it
 			p.Mark(av.Hidden)
@@ -114,8 +114,14 @@ func (d *Demuxer) readFollowed() (*av.Packet, error) {
 		if f.join.admits(p, f.file) {
 			return p, nil
 		}
-		p.Free()
+		d.leaveOut(p)
 	}
+}
+
+// leaveOut frees a packet that is not played. An orientation message in it still turns those that are.
+func (d *Demuxer) leaveOut(p *av.Packet) {
+	d.track.Orient(p)
+	p.Free()
 }
 
 // count returns a packet's number. It fails if that shows the file to be another recording than the one played.

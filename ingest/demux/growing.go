@@ -21,7 +21,7 @@ const (
 
 var (
 	errNotGrowing = failure.New(failure.Stalled,
-		"the file is not growing; check its recorder, or play it without live: true if it is finished")
+		"the file is not growing; check its recorder, or if it is finished, remove live: true or add loop: true")
 	errReplaced = failure.New(failure.Disconnected, "the file has been replaced or truncated")
 )
 
