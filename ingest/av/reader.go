@@ -80,7 +80,7 @@ func (r *reader) close() {
 	}
 }
 
-// ReadAt reads the container's own bytes. The demuxer loses its place, so only a jump may follow.
+// ReadAt reads the container's own bytes. Any demuxer but MP4's loses its place, so only a jump may follow.
 func (c *Container) ReadAt(to []byte, offset int64) (int, error) {
 	if result := C.avio_seek(c.c().pb, C.int64_t(offset), io.SeekStart); result < 0 {
 		return 0, errorOf(C.int(result))
@@ -94,13 +94,14 @@ func (c *Container) ReadAt(to []byte, offset int64) (int, error) {
 
 // IndexedEnd returns where the last packet ends that the container's index lists, or 0.
 func (s Stream) IndexedEnd() int64 {
-	stream := *inner[C.AVStream](s.Stream)
-	last := C.avformat_index_get_entry(stream, C.avformat_index_get_entries_count(stream)-1)
+	last := C.avformat_index_get_entry(s.c(), C.avformat_index_get_entries_count(s.c())-1)
 	if last == nil {
 		return 0
 	}
-	return int64(last.pos) + int64(C.streamd_entry_size(last))
+	return int64(last.pos) + int64(entrySize(last))
 }
+
+func entrySize(entry *C.AVIndexEntry) int { return int(C.streamd_entry_size(entry)) }
 
 // Sniff returns the name of the demuxer that FFmpeg would choose for a file that begins so, or nothing.
 func Sniff(path string, head []byte) string {

@@ -1,10 +1,6 @@
 package av
 
-/*
-#include <libavformat/avformat.h>
-
-static int entry_size(const AVIndexEntry *entry) { return entry->size; } // cgo cannot reach a bit field
-*/
+// #include <libavformat/avformat.h>
 import "C"
 
 import (
@@ -16,8 +12,6 @@ import (
 
 // maxGridBytes is four for each pixel of the largest frame. Tiles may share their bytes, so a file's size is no limit.
 const maxGridBytes = 4 * failure.MaxPixels
-
-func entrySize(entry *C.AVIndexEntry) int { return int(C.entry_size(entry)) }
 
 // gatherTiles puts all of a grid's tiles, end to end, in the packet of its first. It leaves other packets as they are.
 func (c *Container) gatherTiles(p *Packet) error {
@@ -45,7 +39,7 @@ func (c *Container) gatherTiles(p *Packet) error {
 	}
 	data, codec := p.Data(), tileCodec(g.codec)
 	for i, t := range g.tiles {
-		if c.readAt(data[:t.bytes], t.position) < t.bytes {
+		if _, err := c.ReadAt(data[:t.bytes], t.position); err != nil {
 			return g.damage(i, io.ErrUnexpectedEOF)
 		}
 		if nal.HasUnits(codec) && nal.NewReader(codec, true, t.header).HasZeroedBlock(data[:t.bytes]) {
@@ -56,17 +50,10 @@ func (c *Container) gatherTiles(p *Packet) error {
 	return nil
 }
 
-// readAt returns how many bytes it has read. The demuxer seeks to each of its packets, so this does not disturb it.
-func (c *Container) readAt(to []byte, position int64) int {
-	if C.avio_seek(c.c().pb, C.int64_t(position), io.SeekStart) < 0 {
-		return 0
-	}
-	return max(int(C.avio_read(c.c().pb, (*C.uchar)(&to[0]), C.int(len(to)))), 0)
-}
-
 func (c *Container) head() []byte {
 	head := make([]byte, headBytes)
-	return head[:c.readAt(head, 0)]
+	n, _ := c.ReadAt(head, 0)
+	return head[:n]
 }
 
 func (g *grid) damage(tile int, cause error) error {
