@@ -118,7 +118,8 @@ func TestSIGTERMEndsADaemonThatIsStuckInARead(t *testing.T) {
 	folder := t.TempDir()
 	fifo := filepath.Join(folder, "idle")
 	must(t, syscall.Mkfifo(fifo, 0o600))
-	const config = freePorts + "shm: {folder: %s}\nstreams: {s: {source: 'lavfi:movie=%s', transport: shm, pipeline: yolo_uint8}}"
+	const config = freePorts + "shm: {folder: %s}\n" +
+		"streams: {s: {source: 'lavfi:movie=%s', transport: shm, pipeline: yolo_uint8}}"
 	p := startDaemon(t, config, folder, fifo)
 	writer, err := os.OpenFile(fifo, os.O_WRONLY, 0) // which waits for the reader
 	must(t, err)

@@ -57,7 +57,8 @@ func TestAPhonesGridIsCutTurnedAndChosen(t *testing.T) {
 			wantSize(t, readEveryWay(t, Options{Source: path, Track: new(0)})[0].Format, 112, 80)
 			wantSize(t, readEveryWay(t, Options{Source: path, Track: new(1)})[0].Format, 16, 16)
 			beside[3].Data = make([]byte, 99) // which is no part of the main picture
-			wantPixels(t, ReadAll(t, Options{Source: heif(t, slices.Concat(beside, tiles.Grid(len(beside), 90, 54))...)}), joined)
+			path := heif(t, slices.Concat(beside, tiles.Grid(len(beside), 90, 54))...)
+			wantPixels(t, ReadAll(t, Options{Source: path}), joined)
 			turned := heif(t, tiles.Grid(0, 90, 54, quarterLeft)...)
 			wantPixels(t, readEveryWay(t, Options{Source: turned, Picture: asStored}), joined)
 			wantSize(t, readEveryWay(t, Options{Source: heif(t, tiles.Grid(0, 81, 49)...)})[0].Format, 81, 49)
@@ -90,7 +91,8 @@ func TestEachHEIFPictureOfASequenceIsAsItIsAlone(t *testing.T) {
 	} {
 		options.Source = folder + "/*.photo"
 		frames, err := Read(t, options, -1)
-		if ingest.Reason(err) != failure.Damaged || !strings.Contains(err.Error(), "4.photo: tile 3 of 6") || len(frames) != 9 {
+		if ingest.Reason(err) != failure.Damaged || !strings.Contains(err.Error(), "4.photo: tile 3 of 6") ||
+			len(frames) != 9 {
 			t.Fatalf("got %d frames, and %v", len(frames), err)
 		}
 		for _, got := range frames {
@@ -141,7 +143,8 @@ func TestAGridThatIsNotWholeGivesNoPicture(t *testing.T) {
 func FuzzGrid(f *testing.F) {
 	f.Add(testmedia.HEIF(testmedia.CutTiles(f, "hevc", "yuv420p", 2, 2).Grid(0, 30, 20, quarterLeft)...))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		frames, _ := Read(t, Options{Source: testmedia.WriteFile(t, "f.heic", file), FFmpeg: map[string]string{"f": "mov"}}, 1)
+		path := testmedia.WriteFile(t, "f.heic", file)
+		frames, _ := Read(t, Options{Source: path, FFmpeg: map[string]string{"f": "mov"}}, 1)
 		for _, frame := range frames {
 			Must(t, failure.CheckSize(frame.Format.Width, frame.Format.Height))
 		}

@@ -81,7 +81,8 @@ var ONVIFExtension = Quirk{
 		if i == 0 {
 			const frameBytes = 19
 			picture := v.Camera.Showing().Units(n)[0]
-			frame := picture[bytes.Index(picture, []byte{0xff, 0xc0, 0, frameBytes - 2}):][:frameBytes]
+			before, _, _ := bytes.Cut(picture, []byte{0xff, 0xc0, 0, frameBytes - 2})
+			frame := picture[len(before):][:frameBytes]
 			p.Extension, p.ExtensionProfile = true, 0xffd8
 			_ = p.SetExtension(0, append([]byte{0xff}, frame...)) // padded to whole words
 		}
