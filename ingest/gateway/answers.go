@@ -59,7 +59,7 @@ func (r *relay) passHead(e *exchange, from *bufio.Reader) error {
 		return r.logIn(e, a, from)
 	case wantsLogin && s.hasLogin && !s.home.SharesLoginWith(r.server):
 		r.report(failure.ErrLoginElsewhere)
-	case e.authorized && a.status < http.StatusBadRequest:
+	case e.authorized && !wantsLogin: // a segment that is missing says nothing against the password
 		e.login.Succeeded(a.get("Authentication-Info"))
 	}
 	if err := s.followRedirect(a, r.server.Address()+e.path); err != nil {

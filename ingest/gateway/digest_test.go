@@ -3,11 +3,13 @@ package gateway_test
 import (
 	"crypto/md5"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/streamd-io/streamd/ingest/failure"
@@ -83,6 +85,24 @@ func TestDigestLogins(t *testing.T) {
 			t.Errorf("%s for %d uses: %d logins were wrong", guard.algorithm, guard.uses, guard.wrong)
 		}
 		guard.mutex.Unlock()
+	}
+}
+
+func TestAMissingSegmentDoesNotMakeThePasswordWrong(t *testing.T) {
+	library := newLibrary(t)
+	var segments atomic.Int64
+	guard := &digestGuard{algorithm: "MD5", uses: 1, counts: map[string]bool{}}
+	guard.inner = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ".ts") && segments.Add(1) == 1 {
+			http.NotFound(w, r)
+			return
+		}
+		library.ServeHTTP(w, r)
+	})
+	camera := serve(t, nil, guard)
+	frames, err := Read(t, Options{Source: camera.URL + "/n.m3u8", Username: "viewer", Password: "private"}, 1)
+	if len(frames) == 0 || errors.Is(err, failure.ErrUnauthorized) {
+		t.Errorf("got %d frames, and %v", len(frames), err)
 	}
 }
 
