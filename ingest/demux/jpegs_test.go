@@ -127,8 +127,8 @@ func TestAPlainPictureIsReadOnce(t *testing.T) {
 		Options
 		frames, requests int
 	}{
-		{Options{Source: "/p.jpg"}, 1, 1}, {Options{Source: "/photo?id=1", Rate: 5}, 1, 1},
-		{Options{Source: "/bare.jpg"}, 1, 2}, {Options{Source: "/bare.cgi", Live: new(false)}, 1, 1},
+		{Options{Source: "/p.jpg"}, 1, 1}, {Options{Source: "/photo?id=1", Rate: 5}, 1, 3},
+		{Options{Source: "/bare.jpg"}, 1, 3}, {Options{Source: "/bare.cgi", Live: new(false)}, 1, 1},
 		{Options{Source: "/bare.mjpeg", Rate: 5}, 3, 1},
 	} {
 		requests.Store(0)

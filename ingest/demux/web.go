@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"maps"
-	"path"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
-	"github.com/streamd-io/streamd/ingest/gateway"
 	"github.com/streamd-io/streamd/ingest/mjpeg"
 )
 
@@ -24,21 +22,24 @@ type webAnswer struct {
 
 func (a *webAnswer) isSnapshot() bool { return a.form == mjpeg.Bare && a.size > 0 }
 
-// readHead reads on until it has enough. A failure is left to whoever reads next.
-func (a *webAnswer) readHead(isEnough func() bool) {
-	for len(a.head) < av.RewindBytes && !isEnough() {
-		a.head = slices.Grow(a.head, av.RewindBytes-len(a.head))
-		n, err := a.Read(a.head[len(a.head):av.RewindBytes])
-		a.head = a.head[:len(a.head)+n]
-		if err != nil {
-			return
-		}
+// readMore adds to the head, as far as that can be rewound. A failure is left to whoever reads next.
+func (a *webAnswer) readMore() (hasRead bool) {
+	if len(a.head) == av.RewindBytes {
+		return false
 	}
+	a.head = slices.Grow(a.head, av.RewindBytes-len(a.head))
+	n, _ := a.Read(a.head[len(a.head):av.RewindBytes])
+	a.head = a.head[:len(a.head)+n]
+	return n > 0
 }
+
+// numbered is the place for a number in a row of pictures, each of which FFmpeg asks for by its own URL.
+var numbered = regexp.MustCompile(`%0\dd`)
 
 func (o Options) mayBeJPEGs() bool {
 	isHTTP := o.URL != nil && (o.URL.Scheme == "http" || o.URL.Scheme == "https")
-	return isHTTP && o.IsLive(true) && !o.listens() && o.FFmpeg[av.FormatOption] == ""
+	isOneURL := isHTTP && !numbered.MatchString(o.URL.EscapedPath())
+	return isOneURL && o.IsLive(true) && !o.listens() && o.FFmpeg[av.FormatOption] == ""
 }
 
 func (d *Demuxer) fetch(target string, options map[string]string) (*webAnswer, error) {
@@ -57,12 +58,9 @@ func (d *Demuxer) fetch(target string, options map[string]string) (*webAnswer, e
 	if isMultipart && a.size <= 0 { // it may begin with a part that is no picture, or with nothing for a while
 		a.form = mjpeg.Multipart
 	}
-	a.readHead(func() bool {
-		if a.form == mjpeg.Undecided {
-			a.form = mjpeg.Sniff(a.head)
-		}
-		return a.form != mjpeg.Undecided
-	})
+	for a.form == mjpeg.Undecided && a.readMore() {
+		a.form = mjpeg.Sniff(a.head)
+	}
 	return a, nil
 }
 
@@ -78,8 +76,7 @@ func (d *Demuxer) openWeb() (*jpegs, error) {
 	if err != nil {
 		return nil, err
 	}
-	isStream := a.size <= 0 && (a.form == mjpeg.Bare || a.form == mjpeg.Multipart)
-	if isStream || a.isSnapshot() && d.isPolled(a, fetch) {
+	if a.form == mjpeg.Multipart && a.size <= 0 || a.form == mjpeg.Bare && d.isCamera(a, fetch) {
 		if err := failure.CheckTrack(d.options.Track, 1); err != nil {
 			a.Close()
 			return nil, err
@@ -87,6 +84,9 @@ func (d *Demuxer) openWeb() (*jpegs, error) {
 		return newJPEGs(d, a, fetch), nil
 	}
 	defer a.Close()
+	if a.form == mjpeg.Bare && a.size <= 0 { // FFmpeg would want its length, or take it for endless
+		options[av.FormatOption], d.options.Live = "jpeg_pipe", new(false)
+	}
 	if err := d.container.Adopt(a.Answer); err != nil {
 		return nil, err
 	}
@@ -102,31 +102,6 @@ func isTaken(option string, given, unused map[string]string) bool {
 	_, isGiven := given[option]
 	_, isLeft := unused[option]
 	return isGiven && !isLeft
-}
-
-// isPolled tells a camera's snapshot from a plain picture, or from a recording that is a row of pictures.
-func (d *Demuxer) isPolled(a *webAnswer, fetch func() (*webAnswer, error)) bool {
-	o := d.options
-	switch extension := strings.ToLower(path.Ext(o.URL.Path)); {
-	case extension == ".mjpg", extension == ".mjpeg", a.size > mjpeg.MaxPictureBytes:
-		return false
-	case o.Live != nil, o.Loop:
-		return true
-	case d.gateway.Origin() != gateway.Unknown:
-		return d.gateway.Origin() == gateway.Generated
-	case o.Rate > 0, o.SeemsLive():
-		return true
-	}
-	never := func() bool { return false }
-	a.readHead(never)
-	second, err := fetch()
-	if err != nil {
-		_ = d.gateway.TakeFailure()
-		return false
-	}
-	defer second.Close()
-	second.readHead(never)
-	return second.isSnapshot() && (second.size != a.size || !bytes.Equal(second.head, a.head))
 }
 
 // explainOpening knows the failure of a playlist whose segment the opener does not allow.

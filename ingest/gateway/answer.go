@@ -57,6 +57,7 @@ type Origin int
 const (
 	Unknown   Origin = iota
 	Stored           // it is a file on the server
+	Replaced         // it is a file that may be another at each request
 	Generated        // it is made for each request
 )
 
@@ -73,7 +74,7 @@ func (s *Session) Origin() Origin {
 	hasVersion := a.get("ETag")+a.get("Last-Modified")+a.get("Content-Range") != ""
 	switch {
 	case hasVersion && isFleeting:
-		return Unknown
+		return Replaced
 	case hasVersion:
 		return Stored
 	case isFleeting, isUncached:
