@@ -28,6 +28,7 @@ var parts = []struct {
 	{"Streams", timeStreams},
 	{"Cores", timeCores},
 	{"Less", timeDecodingLess},
+	{"Filters", timeFilters},
 	{"Loop", timeLoop},
 	{"Workers", timeWorkers},
 	{"Latency", timeLatency},
