@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -103,6 +104,25 @@ batches: {pair: {streams: [other, mate, added], size: 2}}`)
 	p.awaitMetric(`streamd_stream_frames_received_total{stream="removed"}`, -1)
 	kept()
 	batch()
+	p.terminate()
+}
+
+func TestAReloadTakesThePicturesKeysAndWaitsForNoPipe(t *testing.T) {
+	fifo := filepath.Join(t.TempDir(), "idle")
+	must(t, syscall.Mkfifo(fifo, 0o600))
+	const streams = freePorts + "streams: {pipe: {source: %q, %[3]s}, picture: {source: %[2]q, %[3]s}}"
+	config := configFile(t, fmt.Sprintf(streams, fifo, smallPicture, "rotate: true"))
+	p := start(t, "run", config)
+	last := p.awaitStream("picture", isPublishing)
+	for i, key := range []string{"rotate: false", "deinterlace: true", "tone_map: true"} {
+		replaceFile(t, config, fmt.Sprintf(streams, fifo, smallPicture, key))
+		must(t, p.Process.Signal(syscall.SIGHUP))
+		p.awaitReloads(i + 1)
+		last = p.awaitStream("picture", func(s status.Stream) bool { return isPublishing(s) && s.Run != last.Run })
+	}
+	// A reader that an earlier config had left behind would take some of the bytes.
+	must(t, os.WriteFile(fifo, testmedia.ReadFile(t, testmedia.Clip(t, "n.mkv", 3, 10)), 0o600))
+	p.awaitMetric(`streamd_stream_frames_received_total{stream="pipe"}`, 3)
 	p.terminate()
 }
 

@@ -71,7 +71,8 @@ func withMessages(t *testing.T, name, codec string, bare []byte, messages map[in
 // turnsOf lists the frames at which the orientation changes, and by how many degrees they are turned anticlockwise.
 func turnsOf(frames []Seen) string {
 	degrees := map[tensor.Orientation]string{
-		{}: "0", {FlipX: true, Transpose: true}: "90", {FlipX: true, FlipY: true}: "180", {FlipY: true, Transpose: true}: "270",
+		{}: "0", {FlipX: true, Transpose: true}: "90",
+		{FlipX: true, FlipY: true}: "180", {FlipY: true, Transpose: true}: "270",
 	}
 	var changes []string
 	for i, frame := range frames {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest/av"
@@ -21,7 +22,15 @@ type Local struct {
 	Patience time.Duration
 	// Follower, if set, follows a live file as it is written.
 	Follower *Follower
+	// IsIndexed means that the file will not change, and may be opened for every clip.
+	IsIndexed bool
 }
+
+// longPadding is too many bytes to read at each opening.
+const longPadding = 64 << 10
+
+// unpaddedSizes has one for each indexed file with long padding, by its path, size and time.
+var unpaddedSizes sync.Map
 
 // openLocal takes the reading of a path over where FFmpeg would do it wrong: it cannot be interrupted in a pipe,
 // stops at the present end of a growing file, and takes padding for damage.
@@ -38,6 +47,7 @@ func (d *Demuxer) openLocal(options map[string]string) error {
 	}
 	// FFmpeg's own reading of files would bring this, which keeps a local playlist off the network.
 	options[whitelistOption] = cmp.Or(options[whitelistOption], "file,crypto,data")
+	delete(options, "rw_timeout") // which that would take, and which would now be refused as unused
 	return d.container.ReadFrom(source)
 }
 
@@ -63,7 +73,7 @@ func (d *Demuxer) localReader(options map[string]string) (io.ReadCloser, error) 
 	var source io.ReadCloser
 	if o.IsLive(false) && o.Local.Follower != nil {
 		source, err = d.follow(file, options)
-	} else if size := unpadded(d.ctx, file, info.Size()); size < info.Size() {
+	} else if size := d.unpadded(file, info); size < info.Size() {
 		source, d.end.isPadded = filePart{io.NewSectionReader(file, 0, size), file}, true
 	}
 	if source == nil {
@@ -78,8 +88,16 @@ type filePart struct {
 	io.Closer
 }
 
-// unpadded closes the file if ctx ends, since there may be gigabytes of padding to read.
-func unpadded(ctx context.Context, file *os.File, size int64) int64 {
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	return extent.Unpadded(file, size)
+// unpadded closes the file at a stop, since there may be gigabytes of padding to read.
+func (d *Demuxer) unpadded(file *os.File, info fs.FileInfo) int64 {
+	key, isIndexed := [3]any{file.Name(), info.Size(), info.ModTime().UnixNano()}, d.options.Local.IsIndexed
+	if known, isKnown := unpaddedSizes.Load(key); isKnown && isIndexed {
+		return known.(int64)
+	}
+	defer context.AfterFunc(d.ctx, func() { _ = file.Close() })()
+	size := extent.Unpadded(file, info.Size())
+	if isIndexed && info.Size()-size > longPadding {
+		unpaddedSizes.Store(key, size)
+	}
+	return size
 }

@@ -48,11 +48,13 @@ func lastTSPacketEnd(data []byte) int {
 	// M2TS has 4 more bytes before each packet, and DVB 16 after it.
 	for _, form := range []struct{ step, size int }{{188, 188}, {192, 188}, {maxTSPacket, maxTSPacket}} {
 		repeats := func(at int) bool {
-			return data[at] == sync && data[at-form.step] == sync && data[at-2*form.step] == sync && data[at-3*form.step] == sync
+			return data[at] == sync && data[at-form.step] == sync &&
+				data[at-2*form.step] == sync && data[at-3*form.step] == sync
 		}
 		// From the earliest place, since the header after a sync byte may hold another.
 		for at := len(data) - form.step; at >= 3*form.step && at < len(data); at++ {
-			isTime := form.step > form.size && at+3 < len(data) && repeats(at+3) // of arrival, whose second byte is slow
+			// The second byte of M2TS's time of arrival changes slowly, and so may look like one too.
+			isTime := form.step > form.size && at+3 < len(data) && repeats(at+3)
 			if repeats(at) && !isTime {
 				return at + form.size
 			}

@@ -43,6 +43,7 @@ type Recording struct {
 
 // Open takes the index of a file, which is opened by the first Read.
 func Open(o demux.Options, index *Index, threads int, nvdec *decode.NVDEC) *Recording {
+	o.Local.IsIndexed = true
 	r := &Recording{index: index, seeker: seeker{options: o, index: index}, kept: map[int]av.Frame{}}
 	r.filters = filter.Chain{Options: o.Picture, Log: o.Log}
 	r.decoder = decode.Decoder{Log: o.Log, NVDEC: nvdec, Threads: threads, OnFrame: r.take}
