@@ -101,15 +101,15 @@ func TestRTSPFindsATransport(t *testing.T) {
 	v.WantFailure(failure.Unsupported, "both TCP and UDP")
 }
 
-func TestAStepBackRightAfterTheFirstKeyframeCostsOneGOPAtMost(t *testing.T) {
-	for codec, first := range map[string]int{"h264": 10, "mjpeg": 1} {
+func TestAStepBackRightAfterTheFirstKeyframeCostsNoFrame(t *testing.T) {
+	for _, codec := range []string{"h264", "mjpeg"} {
 		camera := (&testmedia.Camera{Codec: codec}).Start(t)
 		v := View(t, Options{Source: camera.URL})
 		camera.Viewer()
 		camera.Send(0, 0)
 		camera.Jump(-time.Hour)
 		camera.Send(1, 25)
-		WantNumbers(t, v.Until(25), []int{0}, Span(first, 25))
+		WantNumbers(t, v.Until(25), Span(0, 25))
 	}
 }
 
