@@ -41,9 +41,8 @@ type Checker struct {
 	reorders      bool
 	gops          [2]int // the last lengths from one such beginning to the next
 
-	pace     pace
-	steady   int  // pictures since the last pause
-	wentBack bool // that was a step back of the clock
+	pace   pace
+	steady int // pictures since the last pause
 }
 
 // Break says that something is known to be missing before the next picture.
@@ -100,7 +99,6 @@ func (c *Checker) advance(p Picture) (lacks bool) {
 	if p.Frame.Period > 0 {
 		frames = wrap(p.Frame.Value-c.reference, p.Frame.Period)
 	}
-	isOdd := false
 	switch excess, isKnown := c.pace.excess(s); {
 	case frames > 1 && !p.MaySkip:
 		return true
@@ -112,16 +110,14 @@ func (c *Checker) advance(p Picture) (lacks bool) {
 		c.steady = 0
 	default:
 		// Numbers that are odd may be a camera's habit, but it has no reason to have them just where its clock skips.
-		isOdd = frames == 0 && !p.MaySkip || c.isTaken(place) || excess < -1 && place-c.newest > c.longestLeap
-		// Around a clock that is set back, B-frames lead to and fro between the old time and the new.
-		returns := c.steady == 0 && c.wentBack && s.places < 0
-		lacks = isOdd || excess > 0 && !returns && c.wouldLookTheSame(p, place, s.time)
-		c.steady, c.wentBack = 0, excess < 0
-	}
-	if !lacks || c.steady == 0 && !isOdd { // what looks like a loss may be a lower rate
-		c.pace.add(s)
+		leapsFar := c.pace.count > maxReordered && place-c.newest > c.longestLeap
+		isOdd := frames == 0 && !p.MaySkip || c.isTaken(place) || excess < -1 && leapsFar
+		// One skip upon another is a lower rate, or B-frames that lead to and fro around a clock that has been set.
+		lacks = isOdd || excess > 0 && c.steady > 0 && c.wouldLookTheSame(p, place, s.time)
+		c.steady = 0
 	}
 	if !lacks {
+		c.pace.add(s)
 		c.moveTo(place)
 	}
 	return lacks

@@ -130,14 +130,30 @@ func TestAPauseThatTheDecodingTimeShowsIsNoLoss(t *testing.T) {
 }
 
 func TestEverySlowerRateIsLearned(t *testing.T) {
-	const gop, slowFrom, learning = 50, 2*50 + 5, 50
+	const gop, slowFrom = 50, 2*50 + 5
 	for factor := time.Duration(2); factor <= 60; factor++ {
 		pictures := camera(8*gop, gop, 0)
 		for n := slowFrom; n < len(pictures); n++ {
 			pictures[n].Time = pictures[n-1].Time + factor*period
 		}
-		if gaps := gapsIn(pictures); len(gaps) > 0 && slices.Max(gaps) > slowFrom+learning {
+		if gaps := gapsIn(pictures); len(gaps) > 0 && slices.Max(gaps) > slowFrom {
 			t.Errorf("at 1/%d of the rate, there are %d gaps, up to %d", factor, len(gaps), slices.Max(gaps))
+		}
+	}
+}
+
+func TestARateThatFollowsMotionIsNoLossWhereverItIsJoined(t *testing.T) {
+	t.Parallel()
+	const busyAndIdle = `-f lavfi -i testsrc2=s=68x68:d=24 -vf select=lt(mod(n\,100)\,40)+not(mod(n\,7)) -fps_mode vfr `
+	for _, frames := range []string{"0", "2", "3"} {
+		// No pause here is as long as a GOP less a turn of the counters, which a lost keyframe would match.
+		encoder := "-c:v libx264 -x264-params scenecut=0:keyint=52:b-adapt=0:bframes=" + frames
+		pictures := picturesOf(t, testmedia.FFmpeg(t, frames+".mkv", busyAndIdle+encoder))
+		for first := range 100 {
+			if gaps := gapsIn(pictures[first:]); gaps != nil {
+				t.Errorf("with %s B-frames, the gaps are at %v from %d", frames, gaps, first)
+				break
+			}
 		}
 	}
 }
