@@ -162,8 +162,8 @@ func (w *referee) tryOthers(ctx context.Context, try func(context.Context, *rout
 	for len(r.untried) > 0 && needed() && ctx.Err() == nil {
 		other := r.untried[0]
 		found := try(ctx, other)
-		if ctx.Err() != nil { // it is still untried
-			break
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the connection has ended by itself, and the route is still untried
 		}
 		r.take()
 		switch {
