@@ -79,7 +79,7 @@ func (d *Demuxer) next() (*av.Packet, error) {
 			return p, nil
 		case errors.Is(err, av.ErrAgain) && d.ctx.Err() == nil:
 			time.Sleep(devicePollInterval)
-		case errors.Is(err, av.ErrEnd), errors.Is(err, av.ErrIO) && d.losses.unsizedEnd:
+		case errors.Is(err, av.ErrEnd), errors.Is(err, av.ErrIO) && d.losses.unsizedEnd, d.isAtTrailer(err):
 			return nil, d.checkEnd(d.ending())
 		case d.live && (errors.Is(err, av.ErrIO) || errors.Is(err, av.ErrInvalidData)):
 			return nil, failure.ErrDisconnected
@@ -90,6 +90,11 @@ func (d *Demuxer) next() (*av.Packet, error) {
 		}
 	}
 	return nil, d.end.verdict
+}
+
+// isAtTrailer reports whether FFmpeg has taken a multipart file's last boundary for a broken frame.
+func (d *Demuxer) isAtTrailer(readErr error) bool {
+	return d.container.Name == "mpjpeg" && errors.Is(readErr, av.ErrInvalidData) && d.container.AtEnd()
 }
 
 // playlistFault returns why a read must not be trusted, though FFmpeg would go on.
