@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/ingest/rtsp"
 	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/status"
 )
@@ -21,6 +22,8 @@ const (
 	// Cameras lock an account after a few failures.
 	firstPasswordRetry = time.Minute
 	lastPasswordRetry  = 10 * time.Minute
+	// Some refuse a password by hanging up, which a camera that is starting does too, but not so often in a row.
+	maxHangUps = 3
 	// A source that is over a limit, as by redirecting in a loop, costs several requests and seldom heals soon.
 	firstLimitRetry = 5 * time.Second
 	lastLimitRetry  = 30 * time.Second
@@ -42,6 +45,7 @@ type supervisor struct {
 // outage is the time since a frame last got through.
 type outage struct {
 	failures int
+	hangUps  int // in a row, in answer to the login
 	began    time.Time
 	cause    string // that was last reported
 	reported time.Time
@@ -139,8 +143,12 @@ func (s *supervisor) awaitIdle(ctx context.Context) {
 
 // fail reports a failure unless it only repeats, and returns how long to wait.
 func (s *supervisor) fail(cause error, now time.Time) (wait time.Duration) {
+	s.hangUps++
+	if !errors.Is(cause, rtsp.ErrHungUpOnLogin) {
+		s.hangUps = 0
+	}
 	switch {
-	case errors.Is(cause, ingest.ErrUnauthorized):
+	case errors.Is(cause, ingest.ErrUnauthorized), s.hangUps >= maxHangUps:
 		wait = s.passwordRetry.NextBackOff()
 	case ingest.Reason(cause) == failure.OverLimit:
 		wait = s.limitRetry.NextBackOff()

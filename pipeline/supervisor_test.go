@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/ingest/rtsp"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -52,6 +53,18 @@ func TestAWrongPasswordIsRetriedEverMoreSlowly(t *testing.T) {
 	first := (*events)[0]
 	if !slices.Equal(minutes, []float64{1, 2, 4, 8, 10, 10}) || first.Reason != "unauthorized" || first.RetryIn != 60000 {
 		t.Errorf("it waits %v minutes, and says %+v", minutes, *events)
+	}
+}
+
+func TestACameraThatKeepsHangingUpOnTheLoginIsSpared(t *testing.T) {
+	stream, _, _ := bareStream()
+	s, hangUp := newSupervisor(stream), rtsp.ErrHungUpOnLogin
+	var minutes []int
+	for _, cause := range []error{hangUp, hangUp, ingest.ErrStalled, hangUp, hangUp, hangUp, hangUp} {
+		minutes = append(minutes, int(s.fail(cause, time.Now()).Minutes()))
+	}
+	if !slices.Equal(minutes, []int{0, 0, 0, 0, 0, 1, 2}) {
+		t.Errorf("it waits %v minutes", minutes)
 	}
 }
 
