@@ -57,7 +57,7 @@ func TestAPhonesGridIsCutTurnedAndChosen(t *testing.T) {
 			wantSize(t, readEveryWay(t, Options{Source: path, Track: new(0)})[0].Format, 112, 80)
 			wantSize(t, readEveryWay(t, Options{Source: path, Track: new(1)})[0].Format, 16, 16)
 			beside[3].Data = make([]byte, 99) // which is no part of the main picture
-			path := heif(t, slices.Concat(beside, tiles.Grid(len(beside), 90, 54))...)
+			path = heif(t, slices.Concat(beside, tiles.Grid(len(beside), 90, 54))...)
 			wantPixels(t, ReadAll(t, Options{Source: path}), joined)
 			turned := heif(t, tiles.Grid(0, 90, 54, quarterLeft)...)
 			wantPixels(t, readEveryWay(t, Options{Source: turned, Picture: asStored}), joined)
