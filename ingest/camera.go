@@ -26,15 +26,12 @@ func (s *Source) play(ctx context.Context, once func(context.Context) error) err
 		if errors.Is(err, errChangingRoute) {
 			r.leave(w.choice, w.fault)
 			// A camera that is starting may leave a connection silent, and serve the next.
-			r.isUnsure = w.choice == w.refused || !s.tally.hasPackets()
+			r.isUnsure = w.choice == w.refused || w.mayBeChance || !s.tally.hasPackets()
 			w = &referee{source: s, hasPlan: !hasPlayed && w.hasPlan}
-			if hasPlayed { // a gap in the indexes keeps a clip from spanning the change
-				s.index++
-				s.options.OnDrop(1, false)
-			}
+			s.markChange(hasPlayed)
 			continue
 		}
-		if hasPlayed {
+		if hasPlayed && Reason(err) != failure.Unsupported {
 			// What follows is most likely an outage.
 			r.nextRound = time.Now().Add(max(time.Until(r.nextRound), s.options.StartTimeout))
 			return err
@@ -45,6 +42,7 @@ func (s *Source) play(ctx context.Context, once func(context.Context) error) err
 		} else if second == nil {
 			second = err
 		}
+		w.hasPlan = w.hasPlan && !hasPlayed
 		next := w.successor(err)
 		if next == nil {
 			return s.giveUp(w, err, r.explain(first, second))
@@ -52,6 +50,15 @@ func (s *Source) play(ctx context.Context, once func(context.Context) error) err
 		r.leave(next, err)
 		r.isUnsure = Reason(r.because) != failure.Unsupported
 		w = &referee{source: s, hasPlan: true}
+		s.markChange(hasPlayed)
+	}
+}
+
+// markChange leaves a gap in the indexes after a route that has played, so that no clip spans the change.
+func (s *Source) markChange(hasPlayed bool) {
+	if hasPlayed {
+		s.index++
+		s.options.OnDrop(1, false)
 	}
 }
 
@@ -82,9 +89,10 @@ type referee struct {
 	source  *Source
 	hasPlan bool
 
-	fault   error  // of the connection
-	choice  *route // to change to
-	refused *route // the first that the camera did not admit as a second viewer
+	fault       error  // of the connection
+	mayBeChance bool   // the fault
+	choice      *route // to change to
+	refused     *route // the first that the camera did not admit as a second viewer
 }
 
 // watch runs a playback. The router is the referee's until that has ended.
@@ -103,7 +111,7 @@ func (w *referee) watch(ctx context.Context, once func(context.Context) error) e
 	return once(ctx)
 }
 
-// successor returns the route to try after a connection has ended with no picture, or nil.
+// successor returns the route to try after a connection has ended with no picture or as unsupported, or nil.
 func (w *referee) successor(cause error) *route {
 	r := w.source.router
 	if isFinal(cause) || errors.Is(cause, ErrStalled) { // a stall has used the time up
@@ -139,8 +147,8 @@ func (w *referee) judge(ctx context.Context) error {
 	}
 	for {
 		select {
-		case <-s.tally.suspect:
-			if verdict := w.seekWholeFrames(ctx); verdict != nil {
+		case recurs := <-s.tally.suspect:
+			if verdict := w.seekWholeFrames(ctx, recurs); verdict != nil {
 				return verdict
 			}
 		case <-ctx.Done():

@@ -94,6 +94,25 @@ func TestFFmpegsClientPlaysWhatOursCannot(t *testing.T) {
 	}
 }
 
+func TestFFmpegsClientTakesOverWhereOursOnlyBegins(t *testing.T) {
+	t.Parallel()
+	footage := testmedia.Footage{Size: "160x120"}.Film(t)
+	for _, quirk := range []testmedia.Quirk{testmedia.SpoilsAllButOurFirst, testmedia.GarblesALaterMessage} {
+		t.Run(quirk.Name, func(t *testing.T) {
+			t.Parallel()
+			v := viewClients(t, Options{Source: oddCamera(t, footage, quirk).URL})
+			for range 100 {
+				if _, isOpen := <-v.Frames; !isOpen {
+					t.Fatal(<-v.Ended)
+				}
+			}
+			if v.fallback() == "" {
+				t.Error("our client plays")
+			}
+		})
+	}
+}
+
 func TestACameraThatTakesOneViewerIsTriedInTurn(t *testing.T) {
 	t.Parallel()
 	camera := oddCamera(t, nil, testmedia.SendsUsNothing, oneViewer)

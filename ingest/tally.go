@@ -9,6 +9,8 @@ import (
 const (
 	// suspectRelapses keeps one loss in a long GOP from looking like a camera that never gives clean pictures.
 	suspectRelapses = 3
+	// suspectFrames are enough without those, for a camera that never recovers.
+	suspectFrames = 100
 	// soundFrames in a row make earlier damage irrelevant.
 	soundFrames = 100
 )
@@ -30,7 +32,7 @@ func (s score) share() float64 { return float64(s.whole) / float64(max(s.frames(
 // tally keeps a connection's score, for other goroutines to watch. A nil one counts nothing.
 type tally struct {
 	begun   chan struct{} // closed at the first clean picture
-	suspect chan struct{} // gets a value whenever most frames have been damaged, over several GOPs
+	suspect chan bool     // hears whenever most frames have been damaged, and whether that was in several GOPs
 
 	mutex    sync.Mutex
 	total    score
@@ -42,7 +44,7 @@ type tally struct {
 	hasWaited bool // one of those has come
 }
 
-func newTally() *tally { return &tally{begun: make(chan struct{}), suspect: make(chan struct{}, 1)} }
+func newTally() *tally { return &tally{begun: make(chan struct{}), suspect: make(chan bool, 1)} }
 
 func (t *tally) score() score {
 	t.mutex.Lock()
@@ -106,12 +108,13 @@ func (t *tally) addDamaged(frames int64) {
 		t.inARow = 0
 		t.relapses++
 	}
-	if t.relapses < suspectRelapses || !t.total.since(t.judged).isMostlyDamaged() {
+	recent, recurs := t.total.since(t.judged), t.relapses >= suspectRelapses
+	if !recent.isMostlyDamaged() || !recurs && recent.damaged < suspectFrames {
 		return
 	}
 	t.judged, t.relapses = t.total, 0
 	select {
-	case t.suspect <- struct{}{}:
+	case t.suspect <- recurs:
 	default:
 	}
 }

@@ -145,12 +145,13 @@ func (w *referee) seekPicture(ctx context.Context) error {
 	return w.tryOthers(ctx, w.race, func() bool { return s.tally.score().whole == 0 })
 }
 
-// seekWholeFrames is seekPicture for a connection whose frames are mostly damaged.
-func (w *referee) seekWholeFrames(ctx context.Context) error {
-	w.fault, w.refused = errMostlyDamaged, nil
+// seekWholeFrames is seekPicture for a connection whose frames are mostly damaged. Unless that recurs, it may be one
+// loss in a long GOP, which is too little to give a connection up for a route that cannot be tried beside it.
+func (w *referee) seekWholeFrames(ctx context.Context, recurs bool) error {
+	w.fault, w.refused, w.mayBeChance = errMostlyDamaged, nil, !recurs
 	w.source.router.plan(w.fault)
 	verdict := w.tryOthers(ctx, w.compare, func() bool { return true })
-	if verdict == nil && w.refused != nil && ctx.Err() == nil { // a camera for one viewer can only be tried in turn
+	if verdict == nil && recurs && w.refused != nil && ctx.Err() == nil { // a camera for one viewer is tried in turn
 		w.choice = w.refused
 		return errChangingRoute
 	}
