@@ -100,7 +100,7 @@ streams:
 			t.Errorf("a secret is in %q", line)
 		}
 	}
-	if !p.printed("HTTP error 500 No ***") {
+	if !p.printed("HTTP error 500 Internal Server Error") {
 		t.Error("FFmpeg's own messages were not logged")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +34,10 @@ func readAnswer(from *bufio.Reader) (*answer, error) {
 	}
 	if fields := strings.Fields(a.lines[0]); len(fields) > 1 {
 		a.status, _ = strconv.Atoi(fields[1])
+		// FFmpeg logs a refusal's words, which may quote the request, and knows no secret in a segment's path.
+		if a.status >= http.StatusBadRequest && strings.HasSuffix(a.lines[0], "\n") {
+			a.lines[0] = fmt.Sprintf("%s %d %s\r\n", fields[0], a.status, http.StatusText(a.status))
+		}
 	}
 	a.headers = parseHeaders(strings.Join(a.lines[1:], ""))
 	if errors.Is(err, bufio.ErrBufferFull) {
