@@ -155,7 +155,8 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 			isLoop := wantErr == nil && !whole.bookmark.Ended
 			runs := 0
 			var err error
-			for ; err == nil && !broken.bookmark.Ended && (!isLoop || runs < 8); runs++ {
+			// A run that was stopped may have met the damaged file's end before its last frame was published.
+			for ; (err == nil || broken.left <= 0) && !broken.bookmark.Ended && (!isLoop || runs < 8); runs++ {
 				broken.refuses = runs%2 == 1
 				_, err = broken.run(c.step)
 			}
