@@ -267,9 +267,11 @@ func TestALoopingFileOutlastsItsAbsenceAndItsDetectors(t *testing.T) {
 	for range 7 {
 		(<-d).answer <- model.ErrNoAnswer
 	}
-	close((<-d).answer)
+	for len(r.messages) < 8 { // so the failures have been counted, wherever they stood among those in flight
+		close((<-d).answer)
+	}
 	r.stop()
-	if err := d.answerAll(r); err != nil || len(r.messages) == 0 || r.event("ended").Dropped["detector"] != 7 {
+	if err := d.answerAll(r); err != nil || r.event("ended").Dropped["detector"] != 7 {
 		t.Errorf("%d messages came, and then %v", len(r.messages), err)
 	}
 }

@@ -2,7 +2,6 @@ package rtsp
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -33,7 +32,8 @@ type keepalive struct {
 }
 
 // keepAlive sends keepalives until the session has ended, and learns from the end. It waits for no answers.
-func (s *session) keepAlive(ctx context.Context, url *base.URL, ended <-chan struct{}) {
+// ended tells whether the end was our own doing.
+func (s *session) keepAlive(url *base.URL, ended <-chan bool) {
 	habits, start := *s.client.habits.Load(), time.Now()
 	s.mutex.Lock()
 	k := &s.keepalive
@@ -55,9 +55,9 @@ func (s *session) keepAlive(ctx context.Context, url *base.URL, ended <-chan str
 			k.refusals = 0
 			_ = s.sendKeepalive(url) // the reader meets the same failure
 			s.mutex.Unlock()
-		case <-ended:
+		case byUs := <-ended:
 			heard := time.Unix(0, s.receiver.heard.Load())
-			if wasStopped := ctx.Err() != nil && time.Since(heard) < reactionTime; !wasStopped && heard.After(start) {
+			if wasStopped := byUs && time.Since(heard) < reactionTime; !wasStopped && heard.After(start) {
 				s.client.habits.Store(new(k.learn(habits, period, start, heard)))
 			}
 			return

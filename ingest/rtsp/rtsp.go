@@ -93,14 +93,14 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	if err != nil {
 		return nil, err
 	}
-	ended := make(chan struct{})
+	ended := make(chan bool, 1)
 	queue.Writers.Go(func() {
 		<-queue.Context.Done()
 		client.Close()
 	})
 	queue.Writers.Go(func() {
-		defer close(ended)
 		err := explain(client.Wait(), o)
+		ended <- queue.Context.Err() != nil // before the reader hears of the end, and stops the queue itself
 		if s.receiver != nil {
 			s.receiver.assembler.close()
 		}
@@ -120,7 +120,7 @@ func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib
 	}
 	err = s.play(client, url)
 	if err == nil {
-		queue.Writers.Go(func() { s.keepAlive(queue.Context, url, ended) })
+		queue.Writers.Go(func() { s.keepAlive(url, ended) })
 	}
 	return s.video, err
 }
