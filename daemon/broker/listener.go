@@ -22,6 +22,9 @@ import (
 // loginLimit is how long a client has for its TLS handshake, and again for its CONNECT.
 const loginLimit = 5 * time.Second
 
+// roomLimit is how long a connection waits before a server that is full may refuse it.
+const roomLimit = time.Second
+
 // listener decides who gets to the embedded server. A connection that has not logged in yet gives way to newer ones.
 type listener struct {
 	*net.TCPListener
@@ -29,6 +32,7 @@ type listener struct {
 	secure  *tls.Config
 	users   *access.Users // nil if the config says who may connect
 	pending *connpool.Pool
+	isFull  func() bool
 	checked chan net.Conn
 	failed  chan error
 	open    context.Context
@@ -50,9 +54,11 @@ func newListener(socket *net.TCPListener, cfg config.NATS, group int, options *s
 	options.Host, options.Port = address.IP.String(), address.Port
 	options.CustomClientAuthentication = l
 	options.AuthTimeout, options.TLSTimeout = loginLimit.Seconds(), loginLimit.Seconds()
-	options.MaxConn = connpool.Share(2, server.DEFAULT_MAX_CONNECTIONS)
+	options.MaxConn = mostClients()
 	return l
 }
+
+func mostClients() int { return connpool.Share(2, server.DEFAULT_MAX_CONNECTIONS) }
 
 // attach has a server that has not started yet accept from l. The server keeps a listener that it finds in this field,
 // but has no option to set it, and relaying through InProcessConn would copy every tensor once more. Should a later
@@ -60,6 +66,7 @@ func newListener(socket *net.TCPListener, cfg config.NATS, group int, options *s
 func (l *listener) attach(embedded *server.Server) {
 	field := reflect.ValueOf(embedded).Elem().FieldByName("listener")
 	reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(l))
+	l.isFull = func() bool { return embedded.NumClients() >= mostClients() }
 	go l.acceptAll()
 }
 
@@ -87,6 +94,10 @@ func (l *listener) admit(conn *net.TCPConn) {
 			l.pending.Remove(conn.RemoteAddr())
 			return
 		}
+	}
+	// For a moment after a flood, the server still counts the connections that have been closed to make room.
+	for end := time.Now().Add(roomLimit); l.isFull() && time.Now().Before(end); {
+		time.Sleep(roomLimit / 100)
 	}
 	select {
 	case l.checked <- conn:
