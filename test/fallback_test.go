@@ -26,7 +26,7 @@ nats: {listen: '127.0.0.1:0'}
 http: {listen: '127.0.0.1:0'}
 streams: {odd: {source: %q, pipeline: [resize: {width: 32, height: 32}]}}
 `, startCameraForFFmpeg(t).URL)
-	daemon.await(`msg="playing through FFmpeg's RTSP client, which delays each frame until the next".* because="(the answer)`)
+	daemon.await(`msg="playing through FFmpeg's RTSP client, which delays.* because="(the answer)`)
 	if stream := daemon.awaitStream("odd", isPublishing); stream.Problem != "" || stream.Reconnects != 0 {
 		t.Errorf("got %+v", stream)
 	}

@@ -54,7 +54,7 @@ func TestTheFilesOfOtherWriters(t *testing.T) {
 // A camcorder's packets come so fast that several in a row have the same upper bytes in their time of arrival.
 func TestTheTimeBeforeAPacketOfM2TSIsNoSyncByte(t *testing.T) {
 	whole := bytes.Repeat(append([]byte("\x01G\x02\x03G"), bytes.Repeat([]byte("x"), 187)...), 8)
-	padded := append(whole, make([]byte, 1000)...)
+	padded := slices.Concat(whole, make([]byte, 1000))
 	if size := Unpadded(bytes.NewReader(padded), int64(len(padded))); size != int64(len(whole)) {
 		t.Errorf("got %d bytes, want %d", size, len(whole))
 	}
