@@ -167,6 +167,11 @@ func (c *Container) Duration() time.Duration {
 // Size is not above 0 if unknown. astiav's Seek takes some sizes over 2 GiB for errors.
 func (c *Container) Size() int64 { return int64(C.avio_seek(c.c().pb, 0, C.AVSEEK_SIZE)) }
 
+// IsParsing reports whether a stream has a parser, which FFmpeg drops once a failed read has flushed it.
+func (c *Container) IsParsing(stream int) bool {
+	return C.av_stream_get_parser(unsafe.Slice(c.c().streams, c.format.NbStreams())[stream]) != nil
+}
+
 // AtEnd reports whether the last byte has been read.
 func (c *Container) AtEnd() bool { return c.c().pb.eof_reached != 0 }
 

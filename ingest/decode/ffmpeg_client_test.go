@@ -33,6 +33,30 @@ func byFFmpeg(t *testing.T, camera *testmedia.OddCamera, clean map[uint32]int) (
 	return nil
 }
 
+func TestFFmpegsClientPassesNoFrameThatADisconnectionHasCut(t *testing.T) {
+	for _, codec := range []string{"h264", "hevc", "mjpeg"} {
+		footage := testmedia.Footage{Codec: codec, Size: "320x192"}.Film(t)
+		clean := CleanFrames(t, footage)
+		for _, last := range []int{5, 30, 33} { // at the first, FFmpeg is still examining the stream
+			camera := (&testmedia.OddCamera{Footage: footage}).Start(t)
+			v := View(t, Options{Source: camera.URL, RTSPClient: ingest.ClientFFmpeg, Lossless: true})
+			disconnect := camera.Viewer()
+			camera.Send(0, last-1)
+			camera.SendLosing(last, func(packet, of int) bool { return packet == of-1 })
+			disconnect()
+			frames := v.Until(-1)
+			for i, frame := range frames {
+				if _, isClean := clean[frame.Sum]; !isClean {
+					t.Errorf("%s, cut in frame %d: frame %d is wrong", codec, last, i)
+				}
+			}
+			if len(frames) < last {
+				t.Errorf("%s, cut in frame %d: only %d came", codec, last, len(frames))
+			}
+		}
+	}
+}
+
 func TestFFmpegsClientNoticesEachLostPacket(t *testing.T) {
 	for _, codec := range []string{"h264", "hevc", "mjpeg"} {
 		footage := testmedia.Footage{Codec: codec, Size: "320x192"}.Film(t)

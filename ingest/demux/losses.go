@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/nal"
 	"github.com/streamd-io/streamd/internal/location"
 )
 
@@ -115,7 +116,7 @@ func (d *Demuxer) findGap(p *av.Packet, clockSkips bool) (broken bool) {
 		broken = l.segmentLost && clockSkips
 		l.segmentLost = l.segmentLost && !broken
 	case d.live:
-		if d.isBrokenOff() {
+		if d.isBrokenOff(p) {
 			p.Mark(av.Corrupt)
 		}
 		broken = d.passGaps(p)
@@ -140,9 +141,10 @@ func (d *Demuxer) mayEndCutSegment(p *av.Packet) bool {
 }
 
 // isBrokenOff reports whether the packet just read is a camera's last, where only the next shows that one is whole.
-func (d *Demuxer) isBrokenOff() bool {
+func (d *Demuxer) isBrokenOff(p *av.Packet) bool {
 	isUnframed := slices.Contains([]string{"mpegts", "mpeg", "h264", "hevc"}, d.container.Name)
-	if d.options.URL == nil || !isUnframed || !d.container.AtEnd() {
+	isFlushed := d.container.Name == "rtsp" && nal.HasUnits(p.Codec) && !d.container.IsParsing(p.StreamIndex())
+	if !isFlushed && (d.options.URL == nil || !isUnframed || !d.container.AtEnd()) {
 		return false
 	}
 	_, err := d.Peek(0)
