@@ -49,10 +49,17 @@ func (e *ending) expect(stream string) {
 	}
 }
 
-func (e *ending) noteStart(stream string) {
-	if e != nil && stream != "" {
-		e.expect(stream)
+// noteStart forgets the end of an earlier run. That of the same run stays: events have a connection of their own, so
+// a stream that fails at once may be heard to end before it is heard to start.
+func (e *ending) noteStart(stream, run string) {
+	if e == nil || stream == "" {
+		return
+	}
+	e.expect(stream)
+	if end := e.ended[stream]; end != nil && end.Run != run {
 		delete(e.ended, stream)
+	} else if end != nil {
+		e.lastEnd = time.Now()
 	}
 }
 

@@ -130,7 +130,7 @@ func (s *Subscription) noteMessage(message *nats.Msg) {
 func (s *Subscription) noteCall(call *nats.Msg) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.ending.noteStart(call.Header.Get(wire.HeaderStream))
+	s.ending.noteStart(call.Header.Get(wire.HeaderStream), call.Header.Get(wire.HeaderRun))
 	s.receiveCall(call)
 }
 

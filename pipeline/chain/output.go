@@ -118,7 +118,7 @@ func (o *Output) Start(ctx context.Context) (finish func() error) {
 }
 
 // Announce tells the output's readers that its file is about to play.
-func (o *Output) Announce() { o.Flows.Announce(o.route.Subject, o.owner.Settings.Name) }
+func (o *Output) Announce() { o.Flows.Announce(o.route.Subject, o.owner.Settings.Name, o.run) }
 
 // Close says that no more frames will be offered.
 func (o *Output) Close() { o.mailbox.close() }

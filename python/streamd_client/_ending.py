@@ -29,9 +29,13 @@ class Ending:
         if len(self.awaited) < MAX_SUBJECTS:
             self.awaited.add(stream)
 
-    def note_start(self, stream: str) -> None:
+    def note_start(self, stream: str, run: str) -> None:
+        """Forgets the end of an earlier run. A stream that fails at once may be heard to end before it starts."""
         self.expect(stream)
-        self._ended.pop(stream, None)
+        if (end := self._ended.get(stream)) and end.run != run:
+            del self._ended[stream]
+        elif end:
+            self._last_end = time.monotonic()
 
     def note(self, event: Event) -> None:
         """A stream that is changed or moved carries on in another run."""

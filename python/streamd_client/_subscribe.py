@@ -161,7 +161,7 @@ class Subscription:
 
     async def _receive_call(self, call: Msg) -> None:
         if self._ending and (stream := header(call, "Streamd-Stream")):
-            self._ending.note_start(stream)
+            self._ending.note_start(stream, header(call, "Streamd-Run"))
         await self._receiver.receive_call(call)
 
     async def _receive_end(self, message: Msg) -> None:

@@ -103,10 +103,10 @@ func (c *Control) AwaitSubscribers(ctx context.Context) {
 }
 
 // Announce tells a subject's readers that a file is about to play, so that they expect it.
-func (c *Control) Announce(subject, stream string) {
+func (c *Control) Announce(subject, stream, run string) {
 	if c != nil && c.link.Connected() {
 		conn, _ := c.link.Wire()
-		header := nats.Header{wire.HeaderStream: {stream}}
+		header := nats.Header{wire.HeaderStream: {stream}, wire.HeaderRun: {run}}
 		_ = conn.PublishMsg(&nats.Msg{Subject: wire.ReadersPrefix + c.prefix + subject, Header: header})
 	}
 }
