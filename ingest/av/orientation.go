@@ -51,6 +51,8 @@ func (t *Track) Orient(p *Packet) {
 	}
 	p.ReadNewHeader(r.units)
 	outline, before := r.units.ReadOutline(p.Data()), t.Persisting.Orientation
+	// After a loss, the rest of a slice may be joined to an SEI unit, and read as any message.
+	outline.HasMessage = outline.HasMessage && !p.Is(Corrupt)
 	t.Persisting.update(outline, p.IsDamaged())
 	p.Orientation = t.Persisting.Orientation
 	switch {

@@ -65,26 +65,26 @@ func (r *Reader) HeaderOrientation(header []byte) (message OrientationMessage) {
 	return message
 }
 
-// findOrientation walks the messages of an SEI unit.
+// findOrientation walks the messages of an SEI unit, and believes them only if they fill it exactly.
 func (r *Reader) findOrientation(messages []byte) (message OrientationMessage, has bool) {
-	const displayOrientation = 47
+	const displayOrientation, trailingBits = 47, "\x80"
 	if bytes.IndexByte(messages, displayOrientation) < 0 { // which spares most units a copy
 		return message, false
 	}
-	messages = bytes.ReplaceAll(messages, []byte{0, 0, 3}, []byte{0, 0})
-	for len(messages) > 0 {
+	messages = bytes.ReplaceAll(bytes.TrimRight(messages, "\x00"), []byte{0, 0, 3}, []byte{0, 0})
+	for string(messages) != trailingBits {
 		var kind, size int
 		kind, messages = cutNumber(messages)
 		size, messages = cutNumber(messages)
-		if size > len(messages) {
-			break
+		if size >= len(messages) {
+			return OrientationMessage{}, false
 		}
 		if kind == displayOrientation {
-			return r.parseOrientation(messages[:size])
+			message, has = r.parseOrientation(messages[:size])
 		}
 		messages = messages[size:]
 	}
-	return message, false
+	return message, has
 }
 
 // cutNumber reads a type or a size, which is the sum of the bytes up to one below 255.

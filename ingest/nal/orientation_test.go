@@ -1,6 +1,7 @@
 package nal
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -26,6 +27,19 @@ func TestAnOrientationIsFoundAfterALongSlice(t *testing.T) {
 	got := NewReader(H264, false, nil).ReadOutline(AnnexB(nil, slice, []byte{6, 47, 3, 0x10, 0, 9, 0x80}))
 	if got != (Outline{OrientationMessage{tensor.Orientation{FlipX: true, FlipY: true}, true}, true, true, true}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// FFmpeg's RTSP client joins the rest of a slice whose first packet is lost to the unit before it.
+func TestASliceThatIsJoinedToAMessageTurnsNothing(t *testing.T) {
+	slice := make([]byte, 8000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(slice)
+	for codec, unit := range map[string][]byte{H264: {6, 5, 1, 'x', 0x80}, H265: {39 << 1, 1, 5, 1, 'x', 0x80}} {
+		for lost := range slice {
+			if got := NewReader(codec, false, nil).ReadOutline(AnnexB(nil, slices.Concat(unit, slice[lost:]))); got.HasMessage {
+				t.Fatalf("%s: losing %d bytes gives %+v", codec, lost, got.Message)
+			}
+		}
 	}
 }
 
