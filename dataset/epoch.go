@@ -82,22 +82,3 @@ func (d *Dataset) find(sample int) (it *item, ordinal int) {
 	it = &d.items[sort.Search(len(d.items), func(i int) bool { return d.items[i].end > sample })]
 	return it, sample - (it.end - d.samplesOf(it))
 }
-
-func (d *Dataset) samplesOf(it *item) int {
-	switch {
-	case it.starts == 0:
-		return 0
-	case d.PerVideo > 0:
-		return d.PerVideo
-	default:
-		return (it.starts-1)/d.clip().Step + 1
-	}
-}
-
-// startOf returns where on its item's timeline a sample starts. Random starts repeat only when an item has too few.
-func (d *Dataset) startOf(o Order, it *item, ordinal int) int {
-	if d.PerVideo > 0 {
-		return newPermutation(it.starts, "start", o.Seed, o.Epoch, it.end).at(ordinal % it.starts)
-	}
-	return ordinal * d.clip().Step
-}

@@ -13,8 +13,6 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/framerate"
-	"github.com/streamd-io/streamd/stages"
-	"github.com/streamd-io/streamd/tensor"
 )
 
 // video is a file, which several entries may name.
@@ -24,13 +22,6 @@ type video struct {
 	index  []byte // its binary form is a fifth of the size
 	output *output
 	items  []*item
-}
-
-// output is what the pipeline makes of frames of one size.
-type output struct {
-	shape
-	region string // the longest name
-	drawn  []map[string]any
 }
 
 type indexer struct {
@@ -93,8 +84,7 @@ func (x *indexer) indexVideo(ctx context.Context, v *video) {
 			it.err = err
 			continue
 		}
-		length := newTimeline(&x.Sampling, it.Entry, played).length
-		it.starts = max(length-x.span()+1, 0)
+		it.starts = x.startsOn(new(newTimeline(&x.Sampling, it.Entry, played)))
 		if last := played[len(played)-1]; it.Start > framerate.Latest(last) {
 			it.err = fmt.Errorf("it starts at %g s, and the video's last frame is at %g s; %s",
 				it.Start.Seconds(), last.Seconds(), "count from the start of this file")
@@ -132,25 +122,4 @@ func (d *Dataset) source(v *video) (*ingest.Source, error) {
 		options.NVDEC = &ingest.NVDEC{GPU: gpu}
 	}
 	return ingest.New(options)
-}
-
-func (x *indexer) outputFor(format tensor.Format) (*output, error) {
-	if known, is := x.outputs.Load(format); is {
-		return known.(*output), nil
-	}
-	standIn := format
-	standIn.Model, standIn.Depth = tensor.YUV, 8
-	bound, err := x.Pipeline.Bind(stages.Binding{Format: standIn, Fuse: x.Fuse})
-	if err == nil {
-		err = x.checkSize(1, len(bound.Rows), bound.Output().Bytes())
-	}
-	if err != nil {
-		return nil, err
-	}
-	o := &output{shape: x.shapeOf(bound), drawn: bound.Rows[0].Drawn}
-	for _, row := range bound.Rows {
-		o.region = longer(o.region, row.Region)
-	}
-	x.outputs.Store(format, o)
-	return o, nil
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -16,8 +15,7 @@ import (
 )
 
 const (
-	maxOpenVideos = 4 // for each worker
-	maxStandIns   = 64
+	maxStandIns = 64
 )
 
 // ErrDevice marks a failure that is the daemon's and not the video's, so another daemon may not have it.
@@ -31,14 +29,6 @@ type worker struct {
 	job     plan.Job
 	scratch []byte
 	free    func()
-}
-
-type openVideo struct {
-	*ingest.Recording
-	video    *video
-	played   []time.Duration
-	item     *item // that the timeline is of
-	timeline timeline
 }
 
 // sample is one that has been written to its batch.
@@ -88,11 +78,7 @@ func (w *worker) makeSample(ctx context.Context, o Order, number int, out []byte
 	if err != nil {
 		return sample{}, w.withName(it, err)
 	}
-	indices := make([]int, w.clip().Frames)
-	start := w.startOf(o, it, ordinal)
-	for t := range indices {
-		indices[t] = video.timeline.frame(start + t*w.clip().Stride)
-	}
+	indices := w.indicesOf(o, it, ordinal, &video.timeline)
 	result := sample{shape: it.video.output.shape}
 	if w.Pipeline.IsRandom() {
 		w.job.Plan = nil
@@ -117,49 +103,6 @@ func (w *worker) makeSample(ctx context.Context, o Order, number int, out []byte
 	}
 	return result, nil
 }
-
-func (w *worker) openItem(it *item) (o *openVideo, err error) {
-	now, err := stampOf(it.Path)
-	if was := it.video.stamp; err == nil && (now.size != was.size || now.modified != was.modified) {
-		err = errors.New("the file has changed since it was indexed; start the daemon again")
-	}
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(w.open, func(o *openVideo) bool { return o.video == it.video }); i >= 0 {
-		o = w.open[i]
-		w.open = slices.Delete(w.open, i, i+1)
-	} else {
-		o, err = w.openFile(it.video)
-		if err != nil {
-			return nil, err
-		}
-	}
-	w.open = append(w.open, o)
-	if len(w.open) > maxOpenVideos {
-		w.open[0].Close()
-		w.open = slices.Delete(w.open, 0, 1)
-	}
-	if o.item != it {
-		o.item = it
-		o.timeline = newTimeline(&w.Sampling, it.Entry, o.played)
-	}
-	return o, nil
-}
-
-func (w *worker) openFile(v *video) (*openVideo, error) {
-	index := &ingest.Index{}
-	source, err := w.source(v)
-	if err := errors.Join(err, index.UnmarshalBinary(v.index)); err != nil {
-		return nil, err
-	}
-	recording, err := source.Open(index)
-	recording.Onward = w.inOrder()
-	return &openVideo{Recording: recording, video: v, played: index.Played()}, err
-}
-
-// inOrder reports whether each sample starts where the one before has left the decoder.
-func (d *Dataset) inOrder() bool { return !d.Shuffle && d.PerVideo == 0 }
 
 // bind draws once for a whole clip.
 func (w *worker) bind(frame *tensor.Frame, o Order, number int) (err error) {

@@ -77,6 +77,14 @@ type Sample struct {
 	// Label is the number of the Class, or -1 if the video has none.
 	Label *int   `json:"label,omitempty"`
 	Class string `json:"class,omitempty"`
+	// Labels are the numbers of all its classes, in a dataset with multi_label.
+	Labels []int `json:"labels,omitempty"`
+	// Row is the video's place in the dataset, or that of its row in the manifest, from 0.
+	Row *int `json:"row,omitempty"`
+	// View tells apart the clips and crops of one Row in an epoch, from 0.
+	View *int `json:"view,omitempty"`
+	// Columns has the manifest's other values.
+	Columns map[string]string `json:"columns,omitempty"`
 	// Indices has the Index of each frame. A live clip has them too.
 	Indices []int `json:"indices,omitempty"`
 	// Skipped says why the sample that this one stands in for could not be read.

@@ -1,0 +1,52 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// count numbers the samples, and reports the entries that have none.
+func (d *Dataset) count() error {
+	var bad, short []string
+	total := 0
+	for i := range d.items {
+		it := &d.items[i]
+		total += d.samplesOf(it)
+		it.end = total
+		switch {
+		case it.err != nil && d.OnError == "skip":
+			d.Skipped++
+			d.log.Warn("skipping a video", "cause", d.withName(it, it.err))
+		case it.err != nil:
+			bad = append(bad, d.withName(it, it.err).Error())
+		case it.starts == 0 && it.Line > 0:
+			short = append(short, fmt.Sprintf("%s (line %d)", it.Name, it.Line))
+		case it.starts == 0:
+			short = append(short, it.Name)
+		}
+	}
+	d.Short = len(short)
+	switch {
+	case bad != nil:
+		return fmt.Errorf("%d of %d videos cannot be used; mend or remove them, or set on_error: skip\n%s",
+			len(bad), len(d.items), some(bad, "\n"))
+	case total == 0 && d.Short > 0 && d.Clip == nil:
+		return fmt.Errorf("there is no frame between start and end in %s", some(short, ", "))
+	case total == 0 && d.Short > 0:
+		return fmt.Errorf("no video is as long as a clip, which spans %d frames; lower its frames or stride", d.span())
+	case total == 0:
+		return errors.New("no video can be read")
+	case d.Short > 0:
+		d.log.Warn("videos that are shorter than a clip give no samples",
+			"count", d.Short, "span", d.span(), "videos", some(short, ", "))
+	}
+	return nil
+}
+
+func some(names []string, separator string) string {
+	if more := len(names) - maxNamedFiles; more > 0 {
+		names = append(names[:maxNamedFiles], fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(names, separator)
+}
