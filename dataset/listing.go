@@ -12,9 +12,10 @@ import (
 
 // Videos has the keys that say which videos there are, and what their labels are.
 type Videos struct {
-	Files    []string `key:"files" doc:"One or more globs. A video's class is its folder's name."`
-	Manifest string   `key:"manifest,file" doc:"Instead of files: a CSV file of path,label[,start,end]."`
-	Classes  []string `key:"classes" doc:"The classes, in the order of their labels. Without it, those found, sorted."`
+	Files      []string `key:"files" doc:"One or more globs. A video's class is its folder's name."`
+	Manifest   string   `key:"manifest,file" doc:"Instead of files: a CSV file of path,label[,start,end]."`
+	Classes    []string `key:"classes" doc:"The classes, in the order of their labels. Without it, those found, sorted."`
+	MultiLabel bool     `key:"multi_label" doc:"A video may have several labels, and a batch's are multi-hot."`
 }
 
 func (c *Config) checkVideos(node strict.Node) {

@@ -16,15 +16,15 @@ const (
 
 // Entry is a video, or a part of one.
 type Entry struct {
-	Name       string            // as users see it in samples; the same from any working directory
-	Path       string            // to open; absolute
-	Class      string            // "" if unlabelled
-	Label      int               // -1 if unlabelled
-	Start, End time.Duration     // an End of 0 is the end of the video
-	Row        int               // its place among the videos or the manifest's rows, from 0
-	Labels     []int             // with multi_label
-	Columns    map[string]string // the manifest's other values
-	Line       int               // in the manifest, 0 for a glob
+	Name       string        // as users see it in samples; the same from any working directory
+	Path       string        // to open; absolute
+	Class      string        // "" if unlabelled
+	Label      int           // -1 if unlabelled
+	Start, End time.Duration // an End of 0 is the end of the video
+	Row        int           // its place among the videos or the manifest's rows, from 0
+	Labels     []int         // with multi_label: rising, and maybe none. Label is then -1 and Class ""
+	Columns    Columns
+	Line       int // in the manifest, 0 for a glob
 }
 
 // Catalog is what a dataset holds.

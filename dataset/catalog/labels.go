@@ -24,7 +24,7 @@ func label(entries []Entry, classes []string, r *report) (*Catalog, error) {
 	}
 	for i := range entries {
 		e := &entries[i]
-		e.Label = -1
+		e.Row, e.Label = i, -1
 		if e.Class == "" || r.full() {
 			continue
 		}
