@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,12 +19,20 @@ type openVideo struct {
 	timeline timeline
 }
 
-func (w *worker) openItem(it *item) (o *openVideo, err error) {
-	now, err := stampOf(it.Path)
-	if was := it.video.stamp; err == nil && (now.size != was.size || now.modified != was.modified) {
-		err = errors.New("the file has changed since it was indexed; start the daemon again")
+// identity changes whenever the video does, and holds no secret.
+func (v *video) identity() string { return fmt.Sprintln(v.path, v.stamp) }
+
+// checkUnchanged makes no request: a server's file is checked as it is read.
+func (v *video) checkUnchanged() error {
+	now, err := stampOf(v.path)
+	if err == nil && (now.size != v.stamp.size || now.modified != v.stamp.modified) {
+		return errors.New("the file has changed since it was indexed; start the daemon again")
 	}
-	if err != nil {
+	return err
+}
+
+func (w *worker) openItem(it *item) (o *openVideo, err error) {
+	if err := it.video.checkUnchanged(); err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(w.open, func(o *openVideo) bool { return o.video == it.video }); i >= 0 {

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"github.com/streamd-io/streamd/dataset/storage"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
@@ -13,6 +14,7 @@ type Config struct {
 	Place    string // in the config, as file:line:col
 	Folder   string // that the patterns are relative to
 	Pipeline *stages.Pipeline
+	Store    *storage.Store
 }
 
 // Settings are the keys of a dataset beside its pipeline.
