@@ -1,25 +1,20 @@
 """streamd's datasets for PyTorch."""
 
-import os
-import uuid
-import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import torch
-import torch.distributed
 from numpy.typing import ArrayLike, NDArray
-from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data import IterableDataset
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from ._daemons import Json
-from ._dataset import HIDDEN, Link, Replay
+from ._dataset import HIDDEN, Replay
 from ._message import Sample, map_boxes, parse
+from ._torch_base import TorchDataset, _datasets
 
 __all__ = ["Batch", "Dataset"]
-
-_datasets: "weakref.WeakValueDictionary[str, Dataset]" = weakref.WeakValueDictionary()
 
 
 class Batch:
@@ -86,52 +81,8 @@ def _refuse_to_collate(*_: object, **__: object) -> NoReturn:
 default_collate_fn_map[Batch] = _refuse_to_collate
 
 
-class Dataset(Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignore]  # where torch is not installed
+class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignore]
     """Yields an epoch's batches as tensors. Its rank and world size are torch.distributed's unless given."""
-
-    _name = ""
-    _owner: int | None = None  # the process that made the cells
-    _last_place: tuple[int, int] | None = None
-
-    @property
-    def _cells(self) -> Any:
-        self._claim()
-        return self._store
-
-    def _claim(self) -> None:
-        """Puts the cells into shared memory, where persistent workers see set_epoch, and no other rank or copy does."""
-        if self._owner != os.getpid() and not self._worker():
-            if _datasets.get(self._name) is self:
-                del _datasets[self._name]
-            self._owner, self._name = os.getpid(), uuid.uuid4().hex
-            self._store = torch.tensor(self._store.tolist(), dtype=torch.int64, device="cpu").share_memory_()
-            _datasets[self._name] = self
-
-    def _connect(self) -> Link:
-        self._claim()
-        return super()._connect()
-
-    def _place(self) -> tuple[int, int]:
-        if self._given_place:
-            return self._given_place
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            return torch.distributed.get_rank(), torch.distributed.get_world_size()
-        if self._last_place and self._worker():
-            return self._last_place
-        return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-
-    def _worker(self) -> tuple[int, int] | None:
-        worker = get_worker_info()
-        return (worker.id, worker.num_workers) if worker else None
-
-    def __getstate__(self) -> Json:
-        self._claim()
-        return super().__getstate__() | {"_owner": None, "_last_place": self._place()}  # a worker has no process group
-
-    def __setstate__(self, state: Json) -> None:
-        self.__dict__ = state
-        if _datasets.setdefault(self._name, self) is not self:
-            self._claim()
 
     def __iter__(self) -> Iterator[Batch]:
         return (self._wrap(*each) for each in self._begin())
@@ -162,12 +113,3 @@ class Dataset(Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignor
                 "save the state of torchdata's StatefulDataLoader instead, or use num_workers=0"
             )
         return super().state_dict()
-
-
-def _claim_all() -> None:
-    for dataset in list(_datasets.values()):
-        dataset._claim()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_claim_all)
