@@ -61,6 +61,19 @@ func (d *Dataset) Batches(o Order) int { return (d.share(o) + o.BatchSize - 1) /
 type pick struct {
 	sample  int
 	padding bool
+	seed    *int // that it draws from, in the place of its order's
+
+	// With these, it is a clip of the caller's own choice: any frames, in any order. sample is only what it draws from.
+	item    *item
+	indices []int
+}
+
+// order returns what a pick of a batch draws from.
+func (p *pick) order(o Order) Order {
+	if p.seed != nil {
+		o.Seed = *p.seed
+	}
+	return o
 }
 
 // picks deals the epoch's samples to the ranks in turn, and starts again for those that are one short.
@@ -68,7 +81,7 @@ func (d *Dataset) picks(o Order) (picks []pick) {
 	shuffle := newPermutation(d.Samples(), "order", o.Seed, o.Epoch)
 	for i := o.Batch * o.BatchSize; i < min((o.Batch+1)*o.BatchSize, d.share(o)); i++ {
 		position := i*o.WorldSize + o.Rank
-		p := pick{position % d.Samples(), position >= d.Samples()}
+		p := pick{sample: position % d.Samples(), padding: position >= d.Samples()}
 		if d.Shuffle {
 			p.sample = shuffle.at(p.sample)
 		}

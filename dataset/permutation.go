@@ -15,12 +15,17 @@ type permutation struct {
 
 func newPermutation(size int, identity ...any) permutation {
 	const leastHalf = 4 // narrower networks favour some orders
+	return permutation{size, max((bits.Len(uint(size))+1)/2, leastHalf), keyOf(identity...)}
+}
+
+// keyOf returns the random bits that belong to some values.
+func keyOf(identity ...any) uint64 {
 	sum := sha256.Sum256(fmt.Appendln(nil, identity...))
-	return permutation{size, max((bits.Len(uint(size))+1)/2, leastHalf), binary.LittleEndian.Uint64(sum[:])}
+	return binary.LittleEndian.Uint64(sum[:])
 }
 
 func (p permutation) at(i int) int {
-	const rounds, golden = 8, 0x9e3779b97f4a7c15
+	const rounds = 8
 	mask := uint64(1)<<p.halfBits - 1
 	for {
 		left, right := uint64(i)>>p.halfBits, uint64(i)&mask
@@ -33,6 +38,9 @@ func (p permutation) at(i int) int {
 		}
 	}
 }
+
+// golden is the step of SplitMix64.
+const golden = 0x9e3779b97f4a7c15
 
 // mix has the constants of SplitMix64.
 func mix(x uint64) uint64 {

@@ -10,6 +10,10 @@ type Clip struct {
 	Frames int `key:"frames,required" range:"1 4096" doc:"How many it has."`
 	Stride int `key:"stride" range:"1 1000000" doc:"From one of them to the next. Without it, 1."`
 	Step   int `key:"step" range:"1 1000000000" doc:"From one clip's start to the next's. Without it, frames times stride."`
+
+	// Digests that are stored leave these out where they are not set.
+	Spread string `key:"spread" json:",omitempty" enum:"segments even even_rounded" doc:"In a dataset, instead of stride and step: takes the frames from all of a video."`
+	Short  string `key:"short" json:",omitempty" enum:"repeat_last loop skip" doc:"In a dataset: what becomes of a video that is shorter than a clip. Without it, repeat_last with per_video, and skip with step."`
 }
 
 // FillIn sets the keys that were left out, if there is a clip.
