@@ -112,7 +112,7 @@ bench-models: ROUNDS := 3
 bench-models: bin/bench $(DAEMON) $(PEERS)/ready
 	PATH="$(PEERS)/bin:$(NATIVE)/bin:$$PATH" $(BENCH)
 
-bench-replay: PART := Replay
+bench-replay: PART := Replay|Training
 bench-replay: ROUNDS := 1
 bench-replay: bin/bench $(DAEMON) $(LOADERS)/ready
 	PATH="$(LOADERS)/bin:$(NATIVE)/bin:$$PATH" $(BENCH)

@@ -39,6 +39,7 @@ var parts = []struct {
 	{"NMSOfAReply", timeNMSOfAReply},
 	{"Tracking", timeTracking},
 	{"Replay", timeReplay},
+	{"Training", timeTraining},
 }
 
 func main() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -70,14 +71,16 @@ func (c corpus) write(sc *scope) string {
 	return folder
 }
 
-// load returns a loader's clips a second, from peers/replay.py run by the python on the path.
-func (c corpus) load(sc *scope, loader, folder string) float64 {
+// load returns a loader's clips a second, from a script in peers/ run by the python on the path.
+func (c corpus) load(sc *scope, loader, folder, recipe string) float64 {
 	seconds := c.seconds * *timedFactor
 	if loader == "decord" || loader == "dali" { // no target rests on these
 		seconds /= 2
 	}
 	arguments := []string{"bench/peers/replay.py", loader, folder}
-	if loader == streamd {
+	if recipe != "" {
+		arguments = []string{"bench/peers/training.py", loader, folder, "--recipe=" + recipe, "--binary=" + *daemonPath}
+	} else if loader == streamd {
 		arguments = append(arguments, "binary="+*daemonPath)
 	}
 	arguments = append(arguments, fmt.Sprint("--seconds=", seconds))
@@ -85,9 +88,9 @@ func (c corpus) load(sc *scope, loader, folder string) float64 {
 	if err != nil {
 		sc.Fatalf("%s: %v", loader, err)
 	}
-	var result struct{ Rate, Error float64 }
+	var result struct{ Rate float64 }
 	sc.must(json.Unmarshal(out, &result))
-	sc.logf("%-18s %6.1f clips/s, off by %.2f levels on average", loader, result.Rate, result.Error)
+	sc.logf("%-18s %6.1f clips/s", loader, result.Rate)
 	return result.Rate
 }
 
@@ -95,17 +98,34 @@ func (c corpus) load(sc *scope, loader, folder string) float64 {
 // cores, once in each round, and each is judged by its median.
 func timeReplay(sc *scope) {
 	for _, c := range corpora {
-		sc.run(fmt.Sprintf("%dx%d/keyframes=%d", c.width, c.height, c.keyframes), c.race)
+		sc.run(c.name(), func(sc *scope) { c.race(sc, c.write(sc), "", strings.Split(*loaders, ",")) })
 	}
 }
 
-func (c corpus) race(sc *scope) {
-	folder := c.write(sc)
-	names := strings.Split(*loaders, ",")
+// timeTraining does the same for the recipes of peers/training.py, which only torchcodec has a script for.
+func timeTraining(sc *scope) {
+	names := slices.DeleteFunc(strings.Split(*loaders, ","), func(name string) bool {
+		return name != streamd && !strings.HasPrefix(name, "torchcodec")
+	})
+	for _, c := range corpora {
+		sc.run(c.name(), func(sc *scope) {
+			folder := c.write(sc)
+			for _, recipe := range []string{"views", "segments", "cached", "cached_random"} {
+				sc.run(recipe, func(sc *scope) { c.race(sc, folder, recipe, names) })
+			}
+		})
+	}
+}
+
+func (c corpus) name() string {
+	return fmt.Sprintf("%dx%d/keyframes=%d", c.width, c.height, c.keyframes)
+}
+
+func (c corpus) race(sc *scope, folder, recipe string, names []string) {
 	rates := map[string][]float64{}
 	for range *rounds {
 		for _, loader := range names {
-			rates[loader] = append(rates[loader], c.load(sc, loader, folder))
+			rates[loader] = append(rates[loader], c.load(sc, loader, folder, recipe))
 		}
 	}
 	t := table{{"Loader", "Median clips a second", "streamd over it"}}

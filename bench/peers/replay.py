@@ -53,14 +53,12 @@ def reference(videos: Videos, clip: Clip) -> torch.Tensor:
     return torch.cat(small)[..., top : top + CROP, left : left + CROP]
 
 
-def check(videos: Videos, clip: Clip, values: torch.Tensor) -> float:
-    """Returns the mean error, in levels of 255."""
+def check(videos: Videos, clip: Clip, values: torch.Tensor) -> None:
     got = (values.transpose(0, 1) * torch.tensor(STD).view(3, 1, 1) + torch.tensor(MEAN).view(3, 1, 1)) * 255
     want = reference(videos, clip)
     error, late = (float((got - want[first::STRIDE]).abs().mean()) for first in (0, 1))
     if math.isnan(error) or error > min(TOLERANCE, late):
         raise SystemExit(f"{clip} is off by {error:.1f} levels on average, and by {late:.1f} from the frames one later")
-    return error
 
 
 def main() -> None:
@@ -79,7 +77,8 @@ def main() -> None:
         # The loop is far quicker than any loader, so this empties the queues. Nothing waits between it and the timing.
         consume(batches, WARM_UP_SECONDS)
         rate = consume(batches, args.seconds)
-    print(json.dumps({"rate": rate, "error": check(videos, name, first)}))
+    check(videos, name, first)
+    print(json.dumps({"rate": rate}))
 
 
 if __name__ == "__main__":
