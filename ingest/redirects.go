@@ -13,14 +13,12 @@ import (
 	"github.com/streamd-io/streamd/ingest/trust"
 )
 
-const maxRedirects = 8
-
 type opener func(context.Context, demux.Options) (demux.Input, *av.Track, error)
 
 // followingRedirects follows RTSP's. Left to themselves, both clients would take the login along.
 func (open opener) followingRedirects(ctx context.Context, given demux.Options) (demux.Input, *av.Track, error) {
 	o := given
-	for range maxRedirects + 1 {
+	for range failure.MaxRedirects + 1 {
 		in, t, err := open(ctx, o)
 		if redirect, is := errors.AsType[failure.Redirect](err); is {
 			if o, err = redirected(given, o, redirect.Location); err == nil {
@@ -33,7 +31,7 @@ func (open opener) followingRedirects(ctx context.Context, given demux.Options) 
 		}
 		return in, t, err
 	}
-	return nil, nil, failure.New(failure.Refused, "the server redirects more than %d times", maxRedirects)
+	return nil, nil, failure.New(failure.Refused, "the server redirects more than %d times", failure.MaxRedirects)
 }
 
 // redirected returns what to open next, with the login that was given only if that is for the same server.

@@ -30,10 +30,7 @@ func OpenRTSP(ctx context.Context, o Options) (Input, *av.Track, error) {
 	if !errors.As(err, &playError{}) {
 		return in, t, err
 	}
-	options := map[string]string{"allowed_media_types": "video+audio+data+subtitle"}
-	maps.Copy(options, o.FFmpeg)
-	o.FFmpeg = options
-	return openNoticingLosses(ctx, o)
+	return openNoticingLosses(ctx, o.withDefault("allowed_media_types", "video+audio+data+subtitle"))
 }
 
 // openNoticingLosses makes FFmpeg notice lost packets over TCP too.
@@ -56,8 +53,14 @@ func openNoticingLosses(ctx context.Context, o Options) (Input, *av.Track, error
 }
 
 func (o Options) overTCP(queue string) Options {
-	options := map[string]string{queueOption: queue}
+	o.RTSPTransport = "tcp"
+	return o.withDefault(queueOption, queue)
+}
+
+// withDefault sets one of FFmpeg's options, unless the user has.
+func (o Options) withDefault(name, value string) Options {
+	options := map[string]string{name: value}
 	maps.Copy(options, o.FFmpeg)
-	o.RTSPTransport, o.FFmpeg = "tcp", options
+	o.FFmpeg = options
 	return o
 }

@@ -9,10 +9,7 @@ import (
 	"github.com/streamd-io/streamd/ingest/failure"
 )
 
-const (
-	maxRedirects = 8 // FFmpeg's own limit, at which it names no cause
-	maxVisits    = 2 // a server may redirect to the same URL once it has set a cookie
-)
+const maxVisits = 2 // a server may redirect to the same URL once it has set a cookie
 
 // temporary has the statuses that FFmpeg follows, each with the one of the same meaning that it does not remember.
 var temporary = map[int]int{301: 302, 302: 302, 303: 303, 307: 307, 308: 307}
@@ -38,7 +35,7 @@ func (c *redirectChain) add(url string) (isLoop bool) {
 	}
 	c.visits[url]++
 	c.length++
-	return c.visits[url] > maxVisits || c.length > maxRedirects
+	return c.visits[url] > maxVisits || c.length > failure.MaxRedirects
 }
 
 // followRedirect takes each answer, with the URL that it is to.
