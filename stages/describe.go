@@ -22,7 +22,8 @@ A pipeline is a list of stages and [presets](#presets). It starts from the decod
   precision in any type.
 - Random stages draw from the ` + "`seed`" + `, the stream's name and the frame's index, and from nothing else.
   Each row of a batch has a draw of its own. The [metadata](messages.md#frames) records it.
-- The rows that ` + "`regions` and `tile`" + ` make go through the later stages one by one, and must end in one size.
+- The rows that ` + "`regions`, `tile` and `three_crop`" + ` make go through the later stages one by one,
+  and must end in one size.
 - A parameter that takes a list takes a lone value too. One marked * may stand alone, as in ` + "`layout: nchw`" + `.
 `
 

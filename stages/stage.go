@@ -74,6 +74,7 @@ var table = []declaration{
 	{"affine", func() stage { return &affine{warping: warping{Filter: bilinear}} }},
 	{"regions", func() stage { return &regions{} }},
 	{"tile", func() stage { return &tile{Overlap: 0.2} }},
+	{"three_crop", func() stage { return &threeCrop{Round: "up"} }},
 	{"convert_color", func() stage { return &convertColor{} }},
 	{"to_dtype", func() stage { return &toDType{} }},
 	{"normalize", func() stage { return &normalize{} }},

@@ -193,6 +193,8 @@ func (c *chain) addWarp() {
 func (c *chain) addSplit() {
 	switch width, height := c.part(); {
 	case c.rows > 4:
+	case c.r.IntN(4) == 0:
+		c.add("three_crop: {width: %d, height: %d, round: %s}", width, height, pick(c.r, "up", "down"))
 	case c.r.IntN(2) == 0:
 		c.add("regions: {a: %s, b: %s}", c.rectangle(width, height), c.rectangle(width, height))
 	case pick(c.r, false, true):
