@@ -29,6 +29,7 @@ type Dataset struct {
 	log      *slog.Logger
 	items    []item
 	maxShape shape         // that holds any frame's result
+	room     []shape       // for each output, what holds any sample
 	typical  tensor.Sample // with a header as long as any
 	errMixed error         // if the results differ in shape
 }
