@@ -35,9 +35,7 @@ func (b *Binding) source(nth int, region string) *rand.Rand {
 }
 
 // IsRandom reports whether the pipeline must be bound again for each frame.
-func (p *Pipeline) IsRandom() bool {
-	return slices.ContainsFunc(p.items, func(i entry) bool { _, is := i.stage.(random); return is })
-}
+func (p *Pipeline) IsRandom() bool { return slices.ContainsFunc(p.items, isRandom) }
 
 // Steps returns how many steps every plan of the pipeline has.
 func (p *Pipeline) Steps(fuse bool) int {
@@ -130,13 +128,28 @@ type compiler struct {
 	steps   [][]*pass
 	rows    []*pass // of the step under construction
 	randoms int     // stages met so far
+
+	startsStep []bool // for each stage that is left, after a resumption
+}
+
+// needsStep reports whether the next stage cannot join the passes under construction.
+func (c *compiler) needsStep(item entry) bool {
+	needs := !c.Fuse || !item.stage.(imageStage).fuses(c.rows[0])
+	if len(c.startsStep) > 0 {
+		needs, c.startsStep = c.startsStep[0], c.startsStep[1:]
+	}
+	return needs && len(c.rows[0].Stages) > 0
 }
 
 func (c *compiler) compile(items []entry) *refusal {
 	c.rows = []*pass{firstPass(c.Format, c.trial)}
 	var split entry
-	for i, item := range items {
-		if i > 0 && (!c.Fuse || !item.stage.(imageStage).fuses(c.rows[0])) {
+	for _, item := range items {
+		if r, resumes := item.stage.(*resumption); resumes {
+			c.resume(r)
+			continue
+		}
+		if c.needsStep(item) {
 			c.steps = append(c.steps, slices.Clone(c.rows))
 			for parent, pass := range c.rows {
 				c.rows[parent] = pass.next(parent)

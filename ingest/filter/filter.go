@@ -16,6 +16,7 @@ import (
 type Chain struct {
 	Options av.PictureOptions
 	Log     av.LogCapture
+	OnHost  bool // every frame is moved from a GPU to the host
 
 	deinterlacer, toneMapper av.Graph
 	mapped                   av.HDR // what toneMapper was built for
@@ -49,6 +50,11 @@ func (c *Chain) Wrap(f av.Frame, n Neighbours) (*tensor.Frame, error) {
 }
 
 func (c *Chain) apply(f av.Frame, n Neighbours) error {
+	if c.OnHost {
+		if err := c.download(f); err != nil {
+			return err
+		}
+	}
 	if c.Deinterlaces(f) {
 		if err := c.download(n.Before, f, n.After); err != nil {
 			return err

@@ -1,0 +1,11 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"testing"
+
+	"github.com/streamd-io/streamd/test/plantest"
+)
+
+func TestCutPipelines(t *testing.T) { plantest.CheckCuts(t, open(t), 60) }
