@@ -1,107 +1,93 @@
 package dataset
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
+	"strconv"
 
-	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
-	"github.com/streamd-io/streamd/tensor"
 )
 
-// The limits of a batch, which keep its header within a message's.
-const (
-	maxBatchRows   = 4096
-	maxBatchFrames = plan.MaxClipFrames
-)
-
-// output is what the pipeline makes of frames of one size.
-type output struct {
-	shape
-	region string // the longest name
-	drawn  []map[string]any
+// Output is one tensor of a batch. A dataset without the key outputs has one, with no name.
+type Output struct {
+	OutputKeys
+	Name     string
+	Pipeline *stages.Pipeline
 }
 
-func (c *Config) checkOutputs(node strict.Node) {
-	if fixed := c.Pipeline.Fixed(); fixed != nil {
-		if err := c.checkSize(c.BatchSize, len(fixed.Rows), fixed.Output().Bytes()); err != nil {
-			node.At("batch_size").Errorf("%v", err)
-		}
-	}
+// OutputKeys are the keys of an output beside its pipeline.
+type OutputKeys struct {
+	Frames int `key:"frames" range:"1 4096" doc:"Takes only so many of the clip's frames, evenly from its first to its last."`
+	Every  int `key:"every" range:"1 4096" doc:"Takes only the clip's first frame, and each that comes so many after."`
 }
 
-// checkSize returns an error if a batch is over a limit when each of its frames makes so many rows of so many bytes.
-func (s *Sampling) checkSize(batchSize, rowsPerFrame, rowBytes int) error {
-	rows := batchSize * rowsPerFrame
-	frames := rows * s.clip().Frames
-	if rows > maxBatchRows || frames > maxBatchFrames {
-		return fmt.Errorf("a batch of %d rows and %d frames is over the limit of %d and %d; lower batch_size",
-			rows, frames, maxBatchRows, maxBatchFrames)
-	}
-	if frames*rowBytes > stages.MaxTensorBytes {
-		return fmt.Errorf("a batch of %d frames of %d bytes is over the limit of %d for a tensor; %s",
-			frames, rowBytes, stages.MaxTensorBytes, "lower batch_size, or resize to less")
-	}
-	return nil
+// Batching has the keys that say how samples lie in a batch.
+type Batching struct {
+	Ragged bool `key:"ragged" doc:"Lets the rows of a batch differ in size. Python gives them as a list."`
+	// Outputs has at least one. Config.Pipeline is the first's.
+	Outputs []Output
 }
 
-func (x *indexer) outputFor(format tensor.Format) (*output, error) {
-	if known, is := x.outputs.Load(format); is {
-		return known.(*output), nil
-	}
-	standIn := format
-	standIn.Model, standIn.Depth = tensor.YUV, 8
-	bound, err := x.Pipeline.Bind(stages.Binding{Format: standIn, Fuse: x.Fuse})
-	if err == nil {
-		err = x.checkSize(1, len(bound.Rows), bound.Output().Bytes())
-	}
-	if err != nil {
-		return nil, err
-	}
-	o := &output{shape: x.shapeOf(bound), drawn: bound.Rows[0].Drawn}
-	for _, row := range bound.Rows {
-		o.region = longer(o.region, row.Region)
-	}
-	x.outputs.Store(format, o)
-	return o, nil
-}
-
-// measure finds the room that any sample needs.
-func (d *Dataset) measure() {
-	d.typical.Indices = make([]int, d.clip().Frames)
-	if d.OnError == "skip" {
-		d.typical.Skipped = strings.Repeat(" ", maxCause)
-	}
-	var first *item
-	for i := range d.items {
-		it := &d.items[i]
-		if it.starts == 0 {
-			continue
-		}
-		if first == nil {
-			first = it
-		}
-		out := it.video.output
-		if out.shape != first.video.output.shape && d.errMixed == nil {
-			d.errMixed = fmt.Errorf("the samples of a batch must have one shape, but %s gives %s and %s gives %s; "+
-				"end the pipeline with a crop or a letterbox, or set batch_size to 1",
-				first.Name, first.video.output.shape, it.Name, out.shape)
-		}
-		d.maxShape.rows = max(d.maxShape.rows, out.rows)
-		if out.image.Bytes() > d.maxShape.image.Bytes() {
-			d.maxShape.image = out.image
-		}
-		d.typical.Drawn = out.drawn
-		d.typical.Region = longer(d.typical.Region, out.region)
-		d.typical.Path = longer(d.typical.Path, it.Name)
-		d.typical.Class = longer(d.typical.Class, it.Class)
+// Check reports the mistakes of an output of a dataset with some settings.
+func (o *OutputKeys) Check(node strict.Node, s *Settings) {
+	switch {
+	case o.Frames == 0 && o.Every == 0:
+	case o.Frames > 0 && o.Every > 0:
+		node.At("every").Errorf("give either frames or every")
+	case s.Clip == nil:
+		node.Errorf("frames and every choose among a clip's frames, and this dataset has no clip; add `clip: {frames: 32}`")
+	case o.Frames > s.Clip.Frames:
+		node.At("frames").Errorf("the dataset's clip has only %d frames; raise that, or lower this", s.Clip.Frames)
 	}
 }
 
-func longer(a, b string) string {
-	if len(b) > len(a) {
-		return b
+func (o *Output) tensorName() string { return cmp.Or(o.Name, "image") }
+
+// named says which output an error is of.
+func (o *Output) named(err error) error {
+	if err == nil || o.Name == "" {
+		return err
 	}
-	return a
+	return fmt.Errorf("output %s: %w", o.Name, err)
+}
+
+// count returns how many the output takes of a clip's frames.
+func (o *Output) count(frames int) int {
+	return min((frames-1)/max(o.Every, 1)+1, cmp.Or(o.Frames, frames))
+}
+
+// take returns those of a clip's frames that the output has.
+func (o *Output) take(indices []int) []int {
+	taken := make([]int, o.count(len(indices)))
+	for k := range taken {
+		if o.Frames > 1 {
+			taken[k] = indices[k*(len(indices)-1)/max(len(taken)-1, 1)]
+		} else {
+			taken[k] = indices[k*max(o.Every, 1)]
+		}
+	}
+	return taken
+}
+
+// draws goes by the output's name, so that adding or moving another leaves them alone.
+func (o *Output) draws(order Order, sample int) stages.Binding {
+	stream := "epoch " + strconv.Itoa(order.Epoch)
+	if o.Name != "" {
+		stream += " " + o.Name
+	}
+	return stages.Binding{Seed: int64(order.Seed), Stream: stream, Index: int64(sample)}
+}
+
+// batchingPrint returns what Ragged and named Outputs add to the fingerprint, which is nothing without them.
+func (b *Batching) batchingPrint() (values []any) {
+	if b.Ragged {
+		values = append(values, "ragged")
+	}
+	for _, o := range b.Outputs {
+		if o.Name != "" {
+			values = append(values, []any{o.Name, o.Frames, o.Every, o.Pipeline.String()})
+		}
+	}
+	return values
 }

@@ -1,10 +1,6 @@
 package dataset
 
-import (
-	"context"
-
-	"github.com/streamd-io/streamd/internal/wire"
-)
+import "context"
 
 // schedule starts the batches that the budget has room for: those that are asked for in their turn, and then
 // those ahead, of which each reader has an equal share. One batch is always allowed.
@@ -48,15 +44,6 @@ func (r *reader) asked() int {
 		return 1
 	}
 	return 0
-}
-
-// usefulDepth is how many batches keep every worker busy, with some to spare for a slow one.
-func (l *Loader) usefulDepth(o Order) int {
-	const least = 4
-	if l.inOrder() { // a batch may be one worker's
-		return least + l.workers()
-	}
-	return least + l.workers()/o.BatchSize
 }
 
 func (l *Loader) following(r *reader) (Request, bool) {
@@ -104,53 +91,4 @@ func (l *Loader) release(b *batch) {
 	}
 	l.used -= l.batchBytes(b.order)
 	l.live--
-}
-
-// nextTask waits for picks of the batch that will be needed soonest, or returns nil once the loader has ended.
-func (l *Loader) nextTask() *task {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	for l.ctx.Err() == nil {
-		if b := l.mostUrgent(); b != nil {
-			b.users++
-			t := l.claim(b)
-			t.maxIdleFiles = heldByReader * len(l.readers)
-			return t
-		}
-		l.changed.Wait()
-	}
-	return nil
-}
-
-func (l *Loader) mostUrgent() (urgent *batch) {
-	soonest := 0
-	for _, r := range l.readers {
-		for i, b := range r.queue {
-			turn := i - r.asked()
-			if b.claimed < len(b.picks) && !b.isDone && (urgent == nil || turn < soonest) {
-				urgent, soonest = b, turn
-			}
-		}
-	}
-	return urgent
-}
-
-// countMade counts a task's picks as finished, and reports whether they were its batch's last.
-func (l *Loader) countMade(t *task) bool {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	t.made += t.to - t.from
-	return t.made == len(t.picks)
-}
-
-// leave ends a worker's part in a batch. The last worker brings the message, and the first failure is the batch's.
-func (l *Loader) leave(b *batch, isLast bool, message wire.Message, err error) {
-	l.locked(func() {
-		if (isLast || err != nil) && !b.isDone {
-			b.isDone = true
-			b.message, b.err = message, err
-			b.cancel()
-		}
-		l.release(b)
-	})
 }

@@ -21,6 +21,7 @@ type Config struct {
 type Settings struct {
 	Videos
 	Sampling
+	Batching
 	ingest.PictureSettings
 	Transport   string `key:"transport" enum:"inline shm" doc:"How batches travel: in the NATS message, or in shared memory."`
 	PrefetchMiB int    `key:"prefetch_mib" range:"1 1048576" doc:"The memory for batches that are made ahead, for all trainers together."`

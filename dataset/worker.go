@@ -4,19 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const (
-	maxStandIns = 64
-)
+const maxStandIns = 64
 
 // ErrDevice marks a failure that is the daemon's and not the video's, so another daemon may not have it.
 var ErrDevice = errors.New("the device fails")
@@ -24,141 +21,145 @@ var ErrDevice = errors.New("the device fails")
 // worker makes samples, on one goroutine.
 type worker struct {
 	*Dataset
-	open    []*openVideo // the latest used is last
-	links   []plan.Link
-	job     plan.Job
-	scratch []byte
-	free    func()
+	open       []*openVideo // the latest used is last
+	converters []converter  // by output
 }
 
-// sample is one that has been written to its batch.
+// slot is a pick with its place in a batch.
+type slot struct {
+	pick
+	order  Order
+	memory [][]byte // by output. Without it, the sample gets memory of its own
+	made   *sample
+}
+
+// sample is one that has been made.
 type sample struct {
-	shape
-	rows []tensor.Sample
+	rows  []tensor.Sample // of the first part
+	parts []part          // by output
 }
 
 func (d *Dataset) newWorker() *worker {
-	links, _ := d.executor.Chain(d.Pipeline.Steps(d.Fuse))
-	return &worker{Dataset: d, links: links, free: func() {}}
+	w := &worker{Dataset: d}
+	for range d.Outputs {
+		w.converters = append(w.converters, converter{executor: d.executor, fuse: d.Fuse})
+	}
+	return w
 }
 
 func (w *worker) close() {
 	for _, o := range w.open {
 		o.Close()
 	}
-	w.free()
+	for i := range w.converters {
+		w.converters[i].freeScratch()
+	}
 }
 
-// makeOrSkip writes a sample to out. One that is skipped gives way to another, which is the same on any daemon.
-func (w *worker) makeOrSkip(ctx context.Context, o Order, p pick, out []byte) (sample, error) {
-	result, err := w.makeSample(ctx, o, p.sample, out)
-	cause := err
-	for try := 0; w.OnError == "skip" && err != nil && ctx.Err() == nil && !errors.Is(err, ErrDevice); try++ {
-		if try == min(maxStandIns, w.Samples()) {
-			return result, fmt.Errorf("%w; nor can %d other samples be read in its place", cause, try)
-		}
-		standIns := newPermutation(w.Samples(), "stand-in", o.Seed, o.Epoch, p.sample)
-		result, err = w.makeSample(ctx, o, standIns.at(try), out)
+// locate returns the item that a pick is cut from, and which of its samples it is.
+func (d *Dataset) locate(p pick) (it *item, ordinal int) {
+	if p.item != nil {
+		return p.item, 0
 	}
-	for i := range result.rows {
-		result.rows[i].Padding = p.padding || cause != nil
-		if cause != nil {
-			// It names neither the manifest nor its line, in which equal datasets may differ.
-			it, _ := w.find(p.sample)
-			text := fmt.Sprintf("%s: %v", it.Name, errors.Unwrap(cause))
-			result.rows[i].Skipped = strings.ToValidUTF8(text[max(len(text)-maxCause, 0):], "")
-		}
-	}
-	return result, err
+	return d.find(p.sample)
 }
 
-func (w *worker) makeSample(ctx context.Context, o Order, number int, out []byte) (sample, error) {
-	it, ordinal := w.find(number)
-	video, err := w.openItem(it)
-	if err != nil {
-		return sample{}, w.withName(it, err)
+// makeOrSkip makes one sample. One that is skipped gives way to another, which is the same on any daemon.
+func (w *worker) makeOrSkip(ctx context.Context, s slot) error {
+	cause := w.makeSamples(ctx, s)
+	if cause == nil || w.OnError != "skip" || s.item != nil {
+		return cause
 	}
-	indices := w.indicesOf(o, it, ordinal, &video.timeline)
-	result := sample{shape: it.video.output.shape}
-	if w.Pipeline.IsRandom() {
-		w.job.Plan = nil
-	}
-	err = video.Read(ctx, slices.Compact(slices.Clone(indices)), func(frame *tensor.Frame) error {
-		if err := w.bind(frame, o, number); err != nil {
+	standIns := newPermutation(w.Samples(), "stand-in", s.order.Seed, s.order.Epoch, s.sample)
+	standIn := s
+	standIn.padding = true
+	for try, err := 0, cause; err != nil; try++ {
+		if ctx.Err() != nil || errors.Is(err, ErrDevice) {
 			return err
 		}
-		if made := w.shapeOf(w.job.Plan); made != result.shape {
-			return fmt.Errorf("its size changes: frame %d gives %s, and the first %s", frame.Index, made, result.shape)
+		if try == min(maxStandIns, w.Samples()) {
+			return fmt.Errorf("%w; nor can %d other samples be read in its place", cause, try)
 		}
-		if int(frame.Index) == indices[0] {
-			result.rows = w.describe(it, frame, indices)
+		standIn.sample = standIns.at(try)
+		err = w.makeSamples(ctx, standIn)
+	}
+	// It names neither the manifest nor its line, in which equal datasets may differ.
+	it, _ := w.locate(s.pick)
+	text := fmt.Sprintf("%s: %v", it.Name, errors.Unwrap(cause))
+	for _, part := range s.made.parts {
+		for i := range part.rows {
+			part.rows[i].Skipped = strings.ToValidUTF8(text[max(len(text)-maxCause, 0):], "")
 		}
-		return w.convert(frame, indices, out)
+	}
+	return nil
+}
+
+// makeSamples makes samples of one item, from one reading of the frames that any of them has.
+func (w *worker) makeSamples(ctx context.Context, slots ...slot) error {
+	it, _ := w.locate(slots[0].pick)
+	uses, err := w.beginSamples(it, slots)
+	if err != nil {
+		return w.withName(it, err)
+	}
+	wanted := make([][]int, len(uses))
+	for output, byFrame := range uses {
+		wanted[output] = slices.Sorted(maps.Keys(byFrame))
+	}
+	err = w.readFrames(ctx, it, wanted, func(output int, left *stages.Pipeline, frame *tensor.Frame) error {
+		return w.converters[output].convert(left, frame, uses[output][int(frame.Index)])
 	})
 	if errors.Is(err, ingest.ErrNVDEC) {
 		err = fmt.Errorf("%w: %w", ErrDevice, err)
 	}
 	if err != nil {
-		return sample{}, w.withName(it, err)
+		return w.withName(it, err)
 	}
-	return result, nil
-}
-
-// bind draws once for a whole clip.
-func (w *worker) bind(frame *tensor.Frame, o Order, number int) (err error) {
-	if w.job.Plan == nil || w.job.Plan.Format != frame.Format {
-		w.job.Plan, err = w.Pipeline.Bind(stages.Binding{
-			Format: frame.Format, Fuse: w.Fuse,
-			Seed: int64(o.Seed), Stream: "epoch " + strconv.Itoa(o.Epoch), Index: int64(number),
-		})
-	}
-	return err
-}
-
-func (w *worker) describe(it *item, first *tensor.Frame, indices []int) []tensor.Sample {
-	s := tensor.Sample{
-		Stream: w.Name, Index: first.Index, PTS: int64(first.PTS), Indices: indices,
-		Path: it.Name, Label: &it.Label, Class: it.Class,
-	}
-	s.Width, s.Height = first.Format.Upright()
-	return w.job.Plan.Samples(s)
-}
-
-// convert puts a frame at each of its places in a clip: straight there if the executor can, and otherwise by a copy.
-func (w *worker) convert(frame *tensor.Frame, indices []int, out []byte) (err error) {
-	made := w.shapeOf(w.job.Plan)
-	frames := len(indices)
-	size := w.job.Plan.Bytes()
-	pieces, piece := made.image.Pieces(made.rows)
-	t, _ := slices.BinarySearch(indices, int(frame.Index))
-	w.job.Gap = 0
-	if spreader, is := w.executor.(plan.Spreader); pieces == 1 || is && spreader.Spreads(w.job.Plan) {
-		w.job.Gap = min(pieces-1, 1) * (frames - 1) * piece
-		w.job.Out = out[t*piece:][:size+(pieces-1)*w.job.Gap]
-		t++
-	} else {
-		w.job.Out, err = w.scratchOf(size)
-	}
-	if err == nil {
-		w.job.In = frame.Planes
-		err = plan.Run(w.links, &w.job)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrDevice, err)
-	}
-	for ; t < frames && indices[t] == int(frame.Index); t++ {
-		made.image.Insert(out, made.rows, t, w.job.Out, w.job.Gap)
+	for _, s := range slots {
+		w.describe(s)
 	}
 	return nil
 }
 
-func (w *worker) scratchOf(size int) ([]byte, error) {
-	if w.scratch == nil {
-		memory, free, err := w.executor.Allocate(w.maxShape.bytes() / w.clip().Frames)
-		if err != nil {
-			return nil, err
-		}
-		w.scratch, w.free = memory, free
+// beginSamples gives each slot an empty sample, and returns for each output where each frame goes.
+func (w *worker) beginSamples(it *item, slots []slot) ([]map[int][]use, error) {
+	timeline, err := w.timelineOf(it)
+	if err != nil {
+		return nil, err
 	}
-	return w.scratch[:size], nil
+	uses := make([]map[int][]use, len(w.Outputs))
+	for output := range uses {
+		uses[output] = map[int][]use{}
+	}
+	for _, s := range slots {
+		indices := s.indices
+		if s.item == nil {
+			_, ordinal := w.find(s.sample)
+			indices = w.indicesOf(s.order, it, ordinal, timeline)
+		}
+		*s.made = sample{parts: make([]part, len(uses))}
+		for output := range uses {
+			p := &s.made.parts[output]
+			*p = w.newPart(it, s, output, indices)
+			for t, index := range p.indices {
+				uses[output][index] = append(uses[output][index], use{p, t})
+			}
+		}
+	}
+	return uses, nil
+}
+
+// describe says of a sample's rows which video and view they are.
+func (w *worker) describe(s slot) {
+	it, ordinal := w.locate(s.pick)
+	columns := it.Columns.Map()
+	for _, part := range s.made.parts {
+		for i := range part.rows {
+			row := &part.rows[i]
+			row.Stream, row.Padding = w.Name, s.padding
+			row.Path, row.Row, row.Columns = it.Name, &it.Row, columns
+			row.Label, row.Labels, row.Class = &it.Label, it.Labels, it.Class
+			row.View = new(ordinal*len(part.rows) + i)
+		}
+	}
+	s.made.rows = s.made.parts[0].rows
 }

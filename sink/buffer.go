@@ -16,14 +16,22 @@ type Extent struct{ header, data int }
 // The tensor has so many rows, of which the samples are typical.
 func ExtentOf(rows, rowBytes int, samples []tensor.Sample) Extent {
 	const perSample, perDraw, perFrame, perLetter = 1024, 512, 12, 7 // a letter may be escaped twice
+	const most = 17 << 20                                            // more than any header may have
 	largest := 0
 	for _, sample := range samples {
 		letters := len(sample.Path) + len(sample.Class) + len(sample.Skipped)
-		size := len(sample.Region) + perDraw*len(sample.Drawn) + perFrame*len(sample.Indices) + perLetter*letters
+		for name, value := range sample.Columns {
+			letters += len(name) + len(value) + len(`"":"",`)
+		}
+		numbers := len(sample.Indices) + len(sample.Labels)
+		size := len(sample.Region) + perDraw*len(sample.Drawn) + perFrame*numbers + perLetter*letters
 		largest = max(largest, size)
 	}
-	return Extent{header: wholePages(rows*(perSample+largest) + perSample), data: rows * rowBytes}
+	return Extent{header: wholePages(min(rows*(perSample+largest)+perSample, most)), data: rows * rowBytes}
 }
+
+// WithData returns the extent with room for so many bytes of tensors.
+func (e Extent) WithData(bytes int) Extent { return Extent{header: e.header, data: bytes} }
 
 func wholePages(size int) int {
 	const page = 4096
@@ -93,9 +101,18 @@ func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (wi
 		size *= extent
 	}
 	image := tensor.Tensor{DType: dtype, Shape: shape, Data: b.Data()[:size]}
-	header, err := tensor.Header(meta, "image", image)
+	return b.SealTensors(meta, map[string]tensor.Tensor{"image": image})
+}
+
+// SealTensors is Seal for tensors that lie end to end from the start of Data, in their tensor.Order.
+func (b *Buffer) SealTensors(meta tensor.Metadata, tensors map[string]tensor.Tensor) (wire.Message, error) {
+	header, err := tensor.HeaderOf(meta, tensors)
 	if err != nil {
 		return wire.Message{}, err
+	}
+	size := 0
+	for _, t := range tensors {
+		size += len(t.Data)
 	}
 	start := b.header - len(header)
 	if start < shm.GenerationBytes {
@@ -104,7 +121,7 @@ func (b *Buffer) Seal(meta tensor.Metadata, dtype tensor.DType, shape []int) (wi
 	memory := b.memory
 	if b.slot != nil && &b.slot.Memory[0] != &memory[0] {
 		memory = b.slot.Memory
-		copy(memory[b.header:], image.Data)
+		copy(memory[b.header:], b.Data()[:size])
 	}
 	copy(memory[start:], header)
 	body := wire.Body{Data: memory[start : b.header+size], Refer: b.refer, Hold: b.keep}

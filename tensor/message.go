@@ -35,6 +35,18 @@ type Metadata struct {
 	Zones []ZoneEvent `json:"zones,omitempty"`
 	// Outlines are those of the lines and areas. Only a snapshot has them.
 	Outlines []Outline `json:"outlines,omitempty"`
+	// Outputs describes the tensors of a dataset that has the key outputs, in the config's order.
+	Outputs []Output `json:"outputs,omitempty"`
+	// ClassCount is how many classes a dataset with multi_label has. Others have none.
+	ClassCount *int `json:"class_count,omitempty"`
+}
+
+// Output describes the tensor of its Name. The first has no Samples, since the message's own are its.
+type Output struct {
+	Name    string   `json:"name"`
+	Layout  string   `json:"layout"`
+	Color   string   `json:"color"`
+	Samples []Sample `json:"samples,omitempty"`
 }
 
 // CropNotes describes the crops of one each_box stage. Names and Text have an entry for each, or are nil.
@@ -69,6 +81,8 @@ type Sample struct {
 	Region string `json:"region,omitempty"`
 	// Drawn has an entry for each random stage: its name under "stage", and the values that it drew.
 	Drawn []map[string]any `json:"drawn,omitempty"`
+	// Visible is the polygon in the frame that the row can show, if padding stands where more of the frame would be.
+	Visible [][2]float32 `json:"visible,omitempty"`
 	// Padding marks a row that only fills a batch up: with zeros, or in a dataset with another sample.
 	Padding bool `json:"padding,omitempty"`
 
@@ -94,7 +108,12 @@ type Sample struct {
 // Header returns the bytes that, followed by t.Data, make a message with the one tensor t.
 // It fills in meta.Version. Its length is a multiple of 64.
 func Header(meta Metadata, name string, t Tensor) ([]byte, error) {
-	header, _, err := encodeHeader(&meta, map[string]Tensor{name: t})
+	return HeaderOf(meta, map[string]Tensor{name: t})
+}
+
+// HeaderOf is Header for any number of tensors, whose data follows in their Order.
+func HeaderOf(meta Metadata, tensors map[string]Tensor) ([]byte, error) {
+	header, _, err := encodeHeader(&meta, tensors)
 	return header, err
 }
 

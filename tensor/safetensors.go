@@ -34,7 +34,14 @@ func Encode(meta *Metadata, tensors map[string]Tensor) ([]byte, error) {
 	return slices.Concat(append([][]byte{header}, data...)...), err
 }
 
-// encodeHeader puts the widest elements first, which aligns every tensor with no gaps.
+// Order returns the names of tensors as their data lies in a file. The widest elements come first, which aligns every
+// tensor with no gaps.
+func Order(tensors map[string]Tensor) []string {
+	return slices.SortedFunc(maps.Keys(tensors), func(a, b string) int {
+		return cmp.Or(tensors[b].DType.Size()-tensors[a].DType.Size(), cmp.Compare(a, b))
+	})
+}
+
 func encodeHeader(meta *Metadata, tensors map[string]Tensor) (header []byte, data [][]byte, err error) {
 	entries, at := map[string]any{}, 0
 	if meta != nil {
@@ -46,9 +53,7 @@ func encodeHeader(meta *Metadata, tensors map[string]Tensor) (header []byte, dat
 		}
 		entries[metadataEntry] = map[string]string{"streamd": string(described)}
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(tensors), func(a, b string) int {
-		return cmp.Or(tensors[b].DType.Size()-tensors[a].DType.Size(), cmp.Compare(a, b))
-	}) {
+	for _, name := range Order(tensors) {
 		t := tensors[name]
 		if name == metadataEntry {
 			return nil, nil, fmt.Errorf("a tensor cannot be named %s", metadataEntry)

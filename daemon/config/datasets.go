@@ -8,11 +8,18 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/internal/typo"
+	"github.com/streamd-io/streamd/stages"
 )
 
 type datasetKeys struct {
-	Pipeline strict.Node `key:"pipeline" doc:"What each frame goes through."`
+	Pipeline   strict.Node `key:"pipeline" doc:"What each frame goes through."`
+	OutputKeys strict.Node `key:"outputs" doc:"Several pipelines by name, which share the decoding. Each gives a tensor of its name."`
 	dataset.Settings
+}
+
+type datasetOutputKeys struct {
+	Pipeline strict.Node `key:"pipeline,bare" doc:"A name from pipelines, a preset, or a list of stages."`
+	dataset.OutputKeys
 }
 
 var defaultDataset = datasetKeys{Settings: dataset.DefaultSettings()}
@@ -37,22 +44,63 @@ func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {
 		name.CheckName()
 		keys := defaultDataset
 		wellFormed := node.Decode(&keys)
-		pipeline := pipelines.get(keys.Pipeline)
-		if !wellFormed || pipeline == nil {
+		keys.Outputs = readDatasetOutputs(&keys, pipelines)
+		if !wellFormed || keys.Outputs == nil {
 			continue
 		}
-		d := dataset.NewConfig(name, node, keys.Settings, pipeline)
-		if !pipeline.EndsInImage() {
-			node.At("pipeline").Errorf("a dataset's pipeline ends in a tensor; remove %s, or make the video a stream",
-				strict.Own(pipeline.Later[0].Name))
-		}
+		checkAspect(keys.PixelAspect, node.At("pixel_aspect"))
+		d := dataset.NewConfig(name, node, keys.Settings, keys.Outputs[0].Pipeline)
 		if d.Decoder == ingest.DecoderNVDEC && c.Device.Kind == CPU {
 			node.At("decoder").Errorf("nvdec leaves frames on a GPU, and device is cpu; change one of them")
 		}
-		checkAspect(d.PixelAspect, node.At("pixel_aspect"))
-		if aspect, corrected := parseAspect(d.PixelAspect); corrected {
-			d.Pipeline = pipeline.WithSquarePixels(aspect)
-		}
 		c.Datasets = append(c.Datasets, d)
 	}
+}
+
+// readDatasetOutputs returns nil if one has no pipeline. As in a stream, the dataset's own serves those that give none.
+func readDatasetOutputs(keys *datasetKeys, pipelines *pipelines) (outputs []dataset.Output) {
+	isWhole := true
+	add := func(name string, own datasetOutputKeys) {
+		pipeline := readDatasetPipeline(own.Pipeline, keys.PixelAspect, pipelines)
+		isWhole = isWhole && pipeline != nil
+		outputs = append(outputs, dataset.Output{OutputKeys: own.OutputKeys, Name: name, Pipeline: pipeline})
+	}
+	for name, node := range keys.OutputKeys.Entries() {
+		if len(outputs) == maxOutputs {
+			name.Errorf("a dataset has at most %d outputs", maxOutputs)
+			break
+		}
+		if name.CheckName() && name.Name() == "__metadata__" {
+			name.Errorf("safetensors keeps this name for itself; choose another")
+		}
+		own := datasetOutputKeys{Pipeline: keys.Pipeline}
+		if node.IsList() {
+			own.Pipeline = node
+		} else if node.Decode(&own) {
+			own.Check(node, &keys.Settings)
+		}
+		add(name.Name(), own)
+	}
+	if outputs == nil {
+		add("", datasetOutputKeys{Pipeline: keys.Pipeline})
+	}
+	if !isWhole {
+		return nil
+	}
+	return outputs
+}
+
+func readDatasetPipeline(node strict.Node, pixelAspect string, pipelines *pipelines) *stages.Pipeline {
+	pipeline := pipelines.get(node)
+	if pipeline == nil {
+		return nil
+	}
+	if !pipeline.EndsInImage() {
+		node.Errorf("a dataset's pipeline ends in a tensor; remove %s, or make the video a stream",
+			strict.Own(pipeline.Later[0].Name))
+	}
+	if aspect, corrected := parseAspect(pixelAspect); corrected {
+		return pipeline.WithSquarePixels(aspect)
+	}
+	return pipeline
 }

@@ -20,6 +20,8 @@ func Schema() ([]byte, error) {
 	text := object{"type": "string"}
 	gpu := object{"type": "string", "pattern": `^cuda:\d+$`}
 	parts := object{"pipeline": ref("pipeline"), "motion": ref("motion")}
+	datasetOutput := anyOf(strict.Schema(&datasetOutputKeys{}, parts), list)
+	dataset := strict.Schema(new(defaultDataset), object{"pipeline": ref("pipeline"), "outputs": named(datasetOutput)})
 	defaults := Defaults()
 
 	schema := object{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "streamd config", "$defs": object{
@@ -40,7 +42,7 @@ func Schema() ([]byte, error) {
 		"cluster":   strict.Schema(&defaults.Cluster, nil),
 		"shm":       strict.Schema(&defaults.SharedMemory, nil),
 		"batches":   named(strict.Schema(new(defaultBatch), object{"pipeline": ref("pipeline")})),
-		"datasets":  named(strict.Schema(new(defaultDataset), object{"pipeline": ref("pipeline")})),
+		"datasets":  named(dataset),
 		"pipelines": named(anyOf(list, ref("stage"))),
 		"defaults":  ref("stream"),
 		"streams":   named(ref("stream")),

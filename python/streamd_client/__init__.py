@@ -4,9 +4,10 @@ streamd_client.aio has the asyncio forms, and streamd_client.torch the dataset f
 """
 
 from . import aio
+from ._batch import Batch
 from ._blocking import Subscription, serve, subscribe
 from ._daemons import DatasetError
-from ._dataset import Batch, Dataset
+from ._dataset import Dataset
 from ._event import Event
 from ._message import Message, Sample, load
 from ._results import Crop, Crops, Detection, ZoneEvent

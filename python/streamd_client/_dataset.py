@@ -4,17 +4,15 @@ import asyncio
 import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._base import EPOCH, BaseDataset, Link
+from ._batch import Batch, read_batch
 from ._connection import log
 from ._daemons import Json
-from ._message import Message, parse
-from ._safetensors import Array
 
 STATE_VERSION = 1
 MAX_WORKERS = 1024
@@ -128,14 +126,6 @@ class Replay(BaseDataset):
         await link.daemons.stop(expected)
 
 
-@dataclass(frozen=True, eq=False)
-class Batch(Message):
-    """A message that unpacks into its image and its labels. Its arrays are the caller's to change."""
-
-    def __iter__(self) -> Iterator[Array]:
-        return iter((self.image, self.labels))
-
-
 class Dataset(Replay):
     """Yields an epoch's batches as NumPy arrays."""
 
@@ -143,6 +133,6 @@ class Dataset(Replay):
         return (self._wrap(body) for _, _, body in self._begin())
 
     def _wrap(self, body: NDArray[np.uint8]) -> Batch:
-        batch = Batch(**vars(parse(self._subject, body, False)))
+        batch = read_batch(self._subject, body)
         self._count(batch.samples)
         return batch

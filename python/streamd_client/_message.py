@@ -1,7 +1,7 @@
 """What a message holds."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._json import read_tensors
 from ._results import Crops, Detection, Results, ZoneEvent, list_detections, parse_crops
-from ._rows import decode_masks
+from ._rows import SHAPES, decode_masks, read_shapes, unflatten
 from ._safetensors import Array, MessageError, decode, parse_object
 
 VERSION = 1
+MAX_LABEL_CELLS = 1 << 28
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The frame or the clip behind one row of a batch. A clip has indices. path, label, class_name and skipped
-    are a dataset's."""
+    """The frame or the clip behind one row of a batch. A clip has indices. path, label, labels, class_name,
+    row, view, columns and skipped are a dataset's."""
 
     stream: str
     index: int
@@ -39,6 +40,33 @@ class Sample:
     class_name: str | None = None
     indices: list[int] = field(default_factory=list)
     skipped: str | None = None
+    labels: list[int] = field(default_factory=list)
+    """The numbers of all its classes, with `multi_label`."""
+    row: int | None = None
+    """The video's place in the dataset, or that of its row in the manifest, from 0."""
+    view: int | None = None
+    """Tells apart the clips and crops of one row, from 0."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The manifest's other values."""
+    visible: list[list[float]] | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """Describes one of a batch's tensors. Its samples have that tensor's own frames, geometry and draws."""
+
+    layout: str
+    color: str
+    samples: list[Sample]
+
+
+def find_output(outputs: Mapping[str, Output], name: str | None) -> tuple[str, Output]:
+    """A lone one needs no name."""
+    if name is None and len(outputs) == 1:
+        return next(iter(outputs.items()))
+    if name is None or name not in outputs:
+        raise ValueError(f"output= must be one of {list(outputs)}")
+    return name, outputs[name]
 
 
 SAMPLE_KEYS = {each.name for each in fields(Sample)}
@@ -78,6 +106,24 @@ class Message(Results):
     """The crossings, entries and exits that this frame has shown."""
     crops: dict[str, Crops] = field(default_factory=dict, kw_only=True)
     """The results of each each_box stage, by its `as`."""
+    outputs: dict[str, Output] = field(default_factory=dict, kw_only=True)
+    """Those of a dataset that has the key, in its order. The message's own layout and samples are the first's."""
+    class_count: int | None = field(default=None, kw_only=True)
+    """How many classes a dataset with `multi_label` has."""
+
+    def __getitem__(self, name: str) -> Any:
+        """Returns a tensor, or with `ragged` a list of its rows."""
+        if name not in self.tensors:
+            raise KeyError(f"{self._describe()} has no {name!r}, only {list(self.outputs or self.tensors)}")
+        if name + SHAPES in self.tensors:
+            return unflatten(self.tensors[name], read_shapes(self.tensors, name))
+        return self.tensors[name]
+
+    @property
+    def image(self) -> Any:
+        """An array, or with `ragged` a list of one for each row."""
+        self._tensor("image")
+        return self["image"]
 
     @property
     def stream(self) -> str:
@@ -125,18 +171,28 @@ class Message(Results):
         return found
 
     @property
-    def labels(self) -> NDArray[np.int64]:
-        """Each row's label in its dataset, or -1."""
-        return np.array([each.label for each in self.samples], np.int64)
+    def labels(self) -> Array:
+        """Each row's label in its dataset as int64, or -1. With `multi_label`, float32 [rows, classes] of 0 and 1."""
+        if self.class_count is None:
+            return np.array([each.label for each in self.samples], np.int64)
+        hot = np.zeros((len(self.samples), self.class_count), np.float32)
+        for row, sample in zip(hot, self.samples, strict=True):
+            row[sample.labels] = 1
+        return hot
 
     @property
     def padding(self) -> NDArray[np.bool_]:
         """Which rows only fill the batch up, and so are to be left out of a score."""
         return np.array([each.padding for each in self.samples], np.bool_)
 
-    def map_boxes(self, row: int, boxes: ArrayLike) -> NDArray[np.float32]:
+    def map_boxes(self, row: int, boxes: ArrayLike, *, output: str | None = None) -> NDArray[np.float32]:
         """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area."""
-        return map_boxes(boxes, self.samples[row], self.layout, self.image.shape)
+        name, described = find_output(self._images(), output)
+        self._tensor(name)
+        return map_boxes(boxes, described.samples[row], described.layout, (1, *self[name][row].shape))
+
+    def _images(self) -> dict[str, Output]:
+        return self.outputs or {"image": Output(self.layout, self.color, self.samples)}
 
     def _describe(self) -> str:
         return f"the message on {self.subject}"
@@ -148,6 +204,21 @@ def frame_size(samples: Sequence[Sample]) -> tuple[int, int]:
 
 def parse_zone_event(keys: dict[str, Any]) -> ZoneEvent:
     return ZoneEvent(keys["event"], keys["zone"], keys["id"], keys.get("direction"), keys.get("seconds"))
+
+
+def parse_output(keys: dict[str, Any], first: list[Sample]) -> Output:
+    samples = [parse_sample(each) for each in keys["samples"]] if "samples" in keys else first
+    return Output(keys["layout"], keys["color"], samples)
+
+
+def parse_class_count(count: int | None, samples: Sequence[Sample]) -> int | None:
+    if count is None:
+        return None
+    if type(count) is not int or not 0 <= count * len(samples) <= MAX_LABEL_CELLS:
+        raise ValueError(f"the labels of all rows have at most {MAX_LABEL_CELLS} values")
+    if not all(type(label) is int and 0 <= label < count for each in samples for label in each.labels):
+        raise ValueError(f"a label is not one of the {count} classes")
+    return count
 
 
 def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = True) -> Message:
@@ -170,7 +241,10 @@ def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = Tr
         frame = frame_size(samples)
         crops = {stage: parse_crops(stage, notes, tensors, frame) for stage, notes in meta.get("crops", {}).items()}
         layout, color = meta["layout"], meta["color"]
-        return Message(subject, tensors, samples, seq, run, layout, color, names, text=text, zones=zones, crops=crops)
+        extras: dict[str, Any] = {"text": text, "zones": zones, "crops": crops}
+        extras["outputs"] = {each["name"]: parse_output(each, samples) for each in meta.get("outputs", [])}
+        extras["class_count"] = parse_class_count(meta.get("class_count"), samples)
+        return Message(subject, tensors, samples, seq, run, layout, color, names, **extras)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise MessageError(f"the metadata is malformed: {error!r}") from None
 

@@ -1,13 +1,16 @@
 """Tensors that have a row for each box or crop. Rows that differ in size lie end to end, beside their lengths."""
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._safetensors import Array, MessageError
+from ._safetensors import MAX_RANK, Array, MessageError
 
-LENGTHS = ".lengths"
+LENGTHS, SHAPES = ".lengths", ".shapes"
 MAX_MASK_PIXELS = 1 << 28
 
 
@@ -25,6 +28,22 @@ def split(tensors: Mapping[str, Array], name: str) -> Array | list[Array]:
         raise MessageError(f"the lengths of the rows of {name[:60]!r} do not add up")
     ends = lengths.cumsum().tolist()
     return [whole[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def read_shapes(tensors: Mapping[str, Array], name: str) -> list[list[int]]:
+    """Returns that of each row of a dataset's ragged tensor, which is flat."""
+    flat, table = tensors[name], tensors[name + SHAPES]
+    is_table = table.dtype == np.int32 and table.ndim == 2 and table.size > 0 and table.min() > 0
+    shapes: list[list[int]] = table.tolist() if is_table and table.shape[1] <= MAX_RANK else []
+    if not shapes or flat.shape != (sum(map(math.prod, shapes)),):
+        raise MessageError(f"the shapes of the rows of {name[:60]!r} do not add up")
+    return shapes
+
+
+def unflatten(flat: Any, shapes: Sequence[Sequence[int]]) -> list[Any]:
+    """Returns views of the rows of a flat array or tensor."""
+    starts = [0, *accumulate(map(math.prod, shapes))]
+    return [flat[start:end].reshape(shape) for start, end, shape in zip(starts, starts[1:], shapes, strict=False)]
 
 
 def each_row(tensors: Mapping[str, Array], count: int) -> list[dict[str, Array]]:

@@ -17,6 +17,7 @@ ALIGNMENT = 64
 
 DTYPES = {"U8": "u1", "I8": "i1", "U16": "<u2", "I16": "<i2", "I32": "<i4", "I64": "<i8"}
 DTYPES |= {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
+BFLOAT16 = np.dtype("<u2", metadata={"bfloat16": True})  # its bits, since NumPy lacks the type
 NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
 
 
@@ -60,13 +61,18 @@ def view(name: str, entry: object, data: NDArray[np.uint8], widen: bool) -> Arra
             raise MessageError(f"the tensor {name[:60]!r} has no valid shape and place")
     if kind not in DTYPES and kind != "BF16":
         raise MessageError(f"the tensor {name[:60]!r} has the unknown dtype {kind[:20]!r}")
-    dtype = np.dtype(DTYPES.get(kind, "<u2"))
+    dtype = np.dtype(DTYPES[kind]) if kind in DTYPES else BFLOAT16
     if math.prod(shape) * dtype.itemsize != end - begin or math.prod(filter(None, shape)) >= 1 << 50:
         raise MessageError(f"the tensor {name[:60]!r}, {kind} {shape}, does not make {end - begin} bytes")
     values = data[begin:end].view(dtype)
     if kind == "BF16" and widen:  # which NumPy lacks
         values = (values.astype(np.uint32) << 16).view(np.float32)
     return values.reshape(shape)
+
+
+def is_bfloat16(array: Array) -> bool:
+    """Tells a tensor that has not been widened from one of uint16."""
+    return array.dtype.metadata == BFLOAT16.metadata
 
 
 def encode(tensors: Mapping[str, ArrayLike]) -> list[memoryview]:

@@ -1,0 +1,169 @@
+package dataset
+
+import (
+	"fmt"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
+)
+
+// part is what one output makes of one sample.
+type part struct {
+	shape   // zero until the first frame, if a draw decides it
+	indices []int
+	clip    *plan.Clip
+	draws   stages.Binding // only what random stages draw from
+	data    []byte
+	inBatch bool // the data is the batch's memory, to which the executor can write
+	rows    []tensor.Sample
+
+	bound // to this sample's draws
+}
+
+// bound is a plan, and what it was made from.
+type bound struct {
+	plan     *plan.Plan
+	pipeline *stages.Pipeline
+	format   tensor.Format
+}
+
+// use is a frame's place in a clip.
+type use struct {
+	*part
+	t int
+}
+
+func (w *worker) newPart(it *item, s slot, output int, indices []int) part {
+	o := &w.Outputs[output]
+	p := part{indices: o.take(indices), draws: o.draws(s.order, s.sample), inBatch: s.memory != nil}
+	if w.Clip != nil || s.item != nil {
+		p.clip = &plan.Clip{Frames: len(p.indices)}
+	}
+	if known := it.video.output.shapes[output]; !known.isDrawn && s.item == nil {
+		p.shape = known.shape
+	}
+	if p.inBatch {
+		p.data = s.memory[output]
+	}
+	return p
+}
+
+// converter takes frames through the pipeline of one output, for one worker.
+type converter struct {
+	executor plan.Executor
+	fuse     bool
+	shared   bound // by all samples, if the pipeline draws nothing
+	chains   map[int][]plan.Link
+	job      plan.Job
+	scratch  []byte
+	free     func()
+}
+
+// convert puts a frame at each of its uses. It goes through each plan once, and is copied from there.
+func (c *converter) convert(left *stages.Pipeline, frame *tensor.Frame, uses []use) error {
+	var done *plan.Plan
+	for _, u := range uses {
+		if err := c.prepare(u, left, frame); err != nil {
+			return err
+		}
+		if u.plan != done {
+			done = u.plan
+			isPlaced, err := c.run(frame, u)
+			if err != nil {
+				return fmt.Errorf("%w: %w", ErrDevice, err)
+			}
+			if isPlaced {
+				continue
+			}
+		}
+		u.image.Insert(u.data, u.shape.rows, u.t, c.job.Out, c.job.Gap)
+	}
+	return nil
+}
+
+// prepare gives a part its plan, shape and memory, and at its first frame its rows.
+func (c *converter) prepare(u use, left *stages.Pipeline, frame *tensor.Frame) error {
+	if err := c.bind(u.part, left, frame.Format); err != nil {
+		return err
+	}
+	made := shapeOf(u.plan, u.clip)
+	if u.shape == (shape{}) {
+		u.shape = made
+	}
+	if made != u.shape {
+		return fmt.Errorf("its size changes: frame %d gives %s, and the first %s", frame.Index, made, u.shape)
+	}
+	if u.data == nil {
+		if err := checkLimits(1, []shape{made}); err != nil {
+			return err
+		}
+		u.data = make([]byte, made.bytes())
+	}
+	if u.t == 0 {
+		s := tensor.Sample{Index: frame.Index, PTS: int64(frame.PTS), Indices: u.indices}
+		s.Width, s.Height = frame.Format.Upright()
+		u.rows = u.plan.Samples(s)
+	}
+	return nil
+}
+
+// bind draws once for a whole clip.
+func (c *converter) bind(p *part, left *stages.Pipeline, format tensor.Format) (err error) {
+	kept := &c.shared
+	if left.IsRandom() {
+		kept = &p.bound
+	}
+	if kept.plan == nil || kept.pipeline != left || kept.format != format {
+		binding := p.draws
+		binding.Format, binding.Fuse = format, c.fuse
+		kept.pipeline, kept.format = left, format
+		kept.plan, err = left.Bind(binding)
+	}
+	p.bound = *kept
+	return err
+}
+
+// run leaves a frame's result in the job. That is its place in the clip, if the executor can write there.
+func (c *converter) run(frame *tensor.Frame, u use) (isPlaced bool, err error) {
+	size := u.plan.Bytes()
+	pieces, piece := u.image.Pieces(u.shape.rows)
+	spreader, is := c.executor.(plan.Spreader)
+	isPlaced = u.inBatch && (pieces == 1 || is && spreader.Spreads(u.plan))
+	c.job.Plan, c.job.In, c.job.Gap = u.plan, frame.Planes, 0
+	if isPlaced {
+		c.job.Gap = min(pieces-1, 1) * (len(u.indices) - 1) * piece
+		c.job.Out = u.data[u.t*piece:][:size+(pieces-1)*c.job.Gap]
+	} else if c.job.Out, err = c.scratchOf(size); err != nil {
+		return false, err
+	}
+	return isPlaced, plan.Run(c.chain(len(u.plan.Steps)), &c.job)
+}
+
+func (c *converter) chain(steps int) []plan.Link {
+	if c.chains == nil {
+		c.chains = map[int][]plan.Link{}
+	}
+	if c.chains[steps] == nil {
+		c.chains[steps], _ = c.executor.Chain(steps)
+	}
+	return c.chains[steps]
+}
+
+func (c *converter) scratchOf(size int) (_ []byte, err error) {
+	if len(c.scratch) < size {
+		c.freeScratch()
+		c.scratch, c.free, err = c.executor.Allocate(size)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.scratch[:size], nil
+}
+
+func (c *converter) freeScratch() {
+	if c.scratch != nil {
+		c.free()
+		c.scratch = nil
+	}
+}
