@@ -14,6 +14,7 @@ type Config struct {
 	Place    string // in the config, as file:line:col
 	Folder   string // that the patterns are relative to
 	Pipeline *stages.Pipeline
+	Siblings []*Config `json:"-"` // if only this one is run: all the datasets of its config
 	Store    *storage.Store
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -23,17 +22,15 @@ func keepOnly(cfg *config.Config, name string) error {
 	}
 	cfg.Streams, cfg.Batches = nil, nil
 	cfg.Includes, cfg.Unmatched = false, nil
+	only.Siblings = cfg.Datasets
 	cfg.Datasets = []*dataset.Config{only}
 	cfg.Cluster = config.Cluster{}
 	return nil
 }
 
 func listDatasets(cfg *config.Config) ([]dataset.Listing, error) {
-	listings, errs := make([]dataset.Listing, len(cfg.Datasets)), make([]error, len(cfg.Datasets))
-	for i, settings := range cfg.Datasets {
-		listings[i], errs[i] = dataset.List(settings)
-	}
-	if err := errors.Join(errs...); err != nil {
+	listings, err := dataset.ListTogether(cfg.Datasets)
+	if err != nil {
 		return nil, usageError{err}
 	}
 	return listings, nil

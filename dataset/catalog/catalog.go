@@ -11,6 +11,7 @@ import (
 const (
 	maxEntries    = 1 << 22
 	maxPathBytes  = 4096
+	maxURLBytes   = 8192
 	maxClassBytes = 256
 )
 
@@ -31,6 +32,12 @@ type Entry struct {
 type Catalog struct {
 	Entries []Entry
 	Classes []string // by label
+	// OwnClasses are the classes before it was numbered together with others.
+	OwnClasses []string
+
+	given   *classes // by the config
+	used    []string // if none are given: those that entries have
+	numeric bool     // whether those are numbers
 }
 
 // locate returns the path of a name that is absolute, under ~/ or relative to folder.

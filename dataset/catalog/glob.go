@@ -11,25 +11,22 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Glob lists the files that match any of the patterns, sorted by name, each with its folder's name as its class.
-// Relative patterns are relative to folder. If classes are given, they fix the labels.
-func Glob(folder string, patterns, classes []string) (*Catalog, error) {
-	folder, err := filepath.Abs(folder)
-	if err != nil {
-		return nil, err
-	}
-	if len(patterns) == 0 {
-		return nil, errors.New("no pattern is given; write one such as videos/**/*.mp4")
-	}
+// glob lists the files that match any of the patterns, sorted by name.
+func (s Source) glob(l *labeller) (*Catalog, error) {
 	var r report
-	s := search{folder: folder, taken: map[string]bool{}}
-	for i, pattern := range patterns {
-		if err := s.find(pattern); err != nil {
+	found := search{folder: s.Folder, taken: map[string]bool{}}
+	folders := newFolderLabeller(l, s.ClassFrom)
+	for i, pattern := range s.Files {
+		before := len(found.entries)
+		if err := found.find(pattern); err != nil {
 			r.addf(0, "pattern %d of files %w", i+1, err) // its text may be a secret in the wrong place
 		}
+		for k := before; k < len(found.entries); k++ {
+			folders.label(&found.entries[k], found.base, &r)
+		}
 	}
-	slices.SortFunc(s.entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	return label(s.entries, classes, &r)
+	slices.SortFunc(found.entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return l.finish(found.entries, &r)
 }
 
 // search gathers the files of several patterns.
@@ -37,6 +34,7 @@ type search struct {
 	folder  string
 	taken   map[string]bool // by the real path of the file's folder and its own name
 	entries []Entry
+	base    string // the part of the last pattern before its wildcards, as the entries' names begin
 }
 
 func (s *search) find(pattern string) error {
@@ -44,6 +42,7 @@ func (s *search) find(pattern string) error {
 		return err
 	}
 	base, rest := splitPattern(s.folder, pattern)
+	s.base = base
 	files := newLinkedFS(join(s.folder, base))
 	var linked []string
 	matchedFile, matchedFolder := false, false
@@ -85,8 +84,7 @@ func (s *search) take(base, name string, files *linkedFS) error {
 	}
 	s.taken[realPath] = true
 	name = filepath.Join(base, name)
-	path := join(s.folder, name)
-	s.entries = append(s.entries, Entry{Name: name, Path: path, Class: filepath.Base(filepath.Dir(path))})
+	s.entries = append(s.entries, Entry{Name: name, Path: join(s.folder, name)})
 	return checkCount(len(s.entries))
 }
 

@@ -25,6 +25,10 @@ func tree(t testing.TB, files ...string) string {
 	return folder
 }
 
+func glob(folder string, patterns, classes []string) (*Catalog, error) {
+	return Source{Folder: folder, Files: patterns, Classes: classes, ClassFrom: "parent"}.List()
+}
+
 var sampleTree = []string{
 	"v/a.mp4", "v/cat/b.mp4", "v/cat/._b.mp4", "v/dog/c.avi", "v/.old/d.mp4",
 	"v/alias -> cat", "v/cat/up -> ..", "v/self -> self",
@@ -66,7 +70,7 @@ func TestGlob(t *testing.T) {
 		"{,}{,}{,}{,}{,}{,}{,}{,}{,}": `pattern 1 of files ` + tooMany,
 	} {
 		var got []string
-		if c, err := Glob(folder, strings.Split(patterns, "|"), nil); err != nil {
+		if c, err := glob(folder, strings.Split(patterns, "|"), nil); err != nil {
 			got = []string{err.Error()}
 		} else {
 			for _, e := range c.Entries {
@@ -83,13 +87,13 @@ func TestGlob(t *testing.T) {
 
 func TestGlobLabels(t *testing.T) {
 	t.Chdir(tree(t, "cat/a.mp4", "dog/b.mp4"))
-	c, err := Glob(".", []string{"*/*"}, nil)
+	c, err := glob(".", []string{"*/*"}, nil)
 	must(t, err)
 	if got := describe(c); got != "cat/a.mp4 cat=0 0-0|dog/b.mp4 dog=1 0-0" {
 		t.Error(got)
 	}
 	t.Chdir("cat")
-	if _, err := Glob(".", []string{"*"}, []string{"cats"}); !strings.Contains(fmt.Sprint(err), `class "cat" of "a.mp4"`) {
+	if _, err := glob(".", []string{"*"}, []string{"cats"}); !strings.Contains(fmt.Sprint(err), `class "cat" of "a.mp4"`) {
 		t.Error(err)
 	}
 }
@@ -99,7 +103,7 @@ func TestGlobVisitsFoldersOnce(t *testing.T) {
 	for i := range 30 { // 2^30 routes
 		files = append(files, fmt.Sprintf("%d/a -> ../%d", i, i+1), fmt.Sprintf("%d/b -> ../%d", i, i+1))
 	}
-	c, err := Glob(tree(t, files...), []string{"0/**/*/**/*/**/*/**/*.mp4"}, nil)
+	c, err := glob(tree(t, files...), []string{"0/**/*/**/*/**/*/**/*.mp4"}, nil)
 	must(t, err)
 	if len(c.Entries) != 1 {
 		t.Error(describe(c))
@@ -112,7 +116,7 @@ func TestUnreadableFolder(t *testing.T) {
 	}
 	folder := tree(t, "cat/a.mp4")
 	must(t, os.Mkdir(filepath.Join(folder, "dog"), 0))
-	if _, err := Glob(folder, []string{"**/*.mp4"}, nil); !strings.Contains(fmt.Sprint(err), "dog: permission denied") {
+	if _, err := glob(folder, []string{"**/*.mp4"}, nil); !strings.Contains(fmt.Sprint(err), "dog: permission denied") {
 		t.Error(err)
 	}
 }
@@ -126,7 +130,7 @@ func FuzzGlob(f *testing.F) {
 		if strings.Count(pattern, ".") > 1 {
 			t.Skip("may leave the folder")
 		}
-		c, err := Glob(folder, []string{"./" + pattern}, nil)
+		c, err := glob(folder, []string{"./" + pattern}, nil)
 		if err != nil {
 			return
 		}

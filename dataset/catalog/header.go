@@ -17,7 +17,7 @@ const (
 	endRole
 )
 
-// roles has the names of each role's column. One with a related name may hold the same, so it is not just ignored.
+// roles has the names of each role's column. One with a related name is never read, but is not just ignored either.
 var roles = [...]struct {
 	names, related []string
 	holds          string
@@ -30,11 +30,7 @@ var roles = [...]struct {
 
 var timeUnit = regexp.MustCompile(`^time|(time)?(s|secs?|seconds)?$`)
 
-// layout says which column has which role.
-type layout struct {
-	header  row             // the zero row if there is none
-	columns [len(roles)]int // -1 if absent
-}
+func keyOf(role int) string { return roles[role].names[0] }
 
 func words(heading string) []string {
 	if len(heading) > maxClassBytes {
@@ -55,14 +51,14 @@ func bareName(heading string, role int) string {
 
 func roleOf(heading string) int {
 	for role := range roles {
-		name := bareName(heading, role)
-		names := roles[role].names
-		if slices.Contains(names, name) || slices.Contains(names, strings.TrimSuffix(name, "s")) {
+		if slices.Contains(roles[role].names, bareName(heading, role)) {
 			return role
 		}
 	}
 	return -1
 }
+
+func isIgnored(heading string) bool { return strings.HasPrefix(strings.ToLower(heading), "x-") }
 
 // resembles holds for a slip such as "lable", another meaning such as "start_frame", and a related name.
 func resembles(heading string, role int) bool {
@@ -81,16 +77,21 @@ func resembles(heading string, role int) bool {
 	})
 }
 
-// knownColumns counts the roles that a row names, if it can be a header.
-func knownColumns(r row) int {
-	named := map[int]bool{}
+// knownColumns counts the roles and the config's names of columns that a row has, if it can be a header.
+func knownColumns(r row, named []string) int {
+	known := map[int]bool{}
 	if !looksLikeData(r, 0) {
 		for _, cell := range r.cells {
-			named[roleOf(cell)] = true
+			isCell := func(name string) bool { return strings.EqualFold(name, cell) && !isWhole(name) }
+			if i := slices.IndexFunc(named, isCell); i >= 0 {
+				known[len(roles)+i] = true
+			} else {
+				known[roleOf(cell)] = true
+			}
 		}
 	}
-	delete(named, -1)
-	return len(named)
+	delete(known, -1)
+	return len(known)
 }
 
 // looksLikeData errs towards yes, since a title is skipped in silence.
@@ -100,60 +101,28 @@ func looksLikeData(r row, pathColumn int) bool {
 		isPath(path) && (len(r.cells) > 1 || !strings.Contains(path, " "))
 }
 
-// findLayout takes for the header the row above the data that names the most roles: a title may be "Videos".
-func findLayout(opening []row, r *report) layout {
-	l := layout{columns: [...]int{0, 1, 2, 3}}
+// findHeader takes the row above the data that names the most columns: a title may be "Video".
+// It returns the zero row if there is none.
+func findHeader(t table, named []string) (header row) {
+	if t.separator == 0 {
+		return row{line: 1, cells: t.keys}
+	}
+	opening := t.opening()
+	byName := slices.ContainsFunc(named, func(name string) bool { return !isWhole(name) })
+	if len(named) > 0 && !byName {
+		opening = opening[:min(1, len(opening))] // rows of ids do not look like data, and one may be of the class "video"
+	}
 	most := 0
 	for _, row := range opening {
 		if looksLikeData(row, 0) {
 			break
 		}
-		if known := knownColumns(row); known > most {
-			l.header, most = row, known
+		if known := knownColumns(row, named); known > most {
+			header, most = row, known
 		}
 	}
-	if most > 0 {
-		l.readHeader(r)
+	if most == 0 && byName && len(opening) > 0 && !looksLikeData(opening[0], 0) {
+		return opening[0]
 	}
-	return l
-}
-
-const orIgnore = "or put x- before its name to have it ignored"
-
-func (l *layout) readHeader(r *report) {
-	l.columns = [...]int{-1, -1, -1, -1}
-	var unknown []string
-	for column, heading := range l.header.cells {
-		switch role := roleOf(heading); {
-		case strings.HasPrefix(strings.ToLower(heading), "x-"):
-		case role < 0:
-			unknown = append(unknown, heading)
-		case l.columns[role] >= 0:
-			r.addf(l.header.line, "the columns %s and %s both give the %s; remove one, %s",
-				quote(l.header.cell(l.columns[role])), quote(heading), roles[role].names[0], orIgnore)
-		default:
-			l.columns[role] = column
-		}
-	}
-	if l.columns[pathRole] < 0 {
-		header := quote(strings.Join(l.header.cells, ","))
-		r.addf(l.header.line, "the header %s has no path column; name the column of files path", header)
-	}
-	for _, heading := range unknown {
-		l.checkUnknown(heading, r)
-	}
-}
-
-// checkUnknown reports a column that may have been meant for a role that has none.
-func (l *layout) checkUnknown(heading string, r *report) {
-	for role := labelRole; role <= endRole; role++ {
-		if l.columns[role] < 0 && resembles(heading, role) {
-			r.addf(l.header.line, "the column %s is unknown; name it %s if it holds the %s, %s",
-				quote(heading), roles[role].names[0], roles[role].holds, orIgnore)
-		}
-	}
-	isLength := slices.Contains(words(heading), "duration") || slices.Contains(words(heading), "length")
-	if isLength && l.columns[startRole] >= 0 && l.columns[endRole] < 0 {
-		r.addf(l.header.line, "the column %s is not read; give an end column instead, %s", quote(heading), orIgnore)
-	}
+	return header
 }

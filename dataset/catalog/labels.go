@@ -1,93 +1,158 @@
 package catalog
 
 import (
-	"maps"
+	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/streamd-io/streamd/internal/typo"
 )
 
-const labelBits = 20
+var (
+	noLabel   = regexp.MustCompile(`^[-−]1([.,]0+)?$`)
+	anyNumber = regexp.MustCompile(`^[-−+]?\d+([.,]\d+)?([eE][-+]?\d+)?$`)
+)
 
-// label numbers the classes of the entries, by their position in classes if there are any.
-func label(entries []Entry, classes []string, r *report) (*Catalog, error) {
-	if len(classes) == 0 {
-		classes = classesOf(entries)
-	}
-	labels := make(map[string]int, len(classes))
-	for i, class := range slices.Backward(classes) {
-		labels[norm.NFC.String(class)] = i // macOS writes é as two characters
-	}
-	for i := range entries {
-		e := &entries[i]
-		e.Row, e.Label = i, -1
-		if e.Class == "" || r.full() {
-			continue
+// labeller gathers what the entries say of their classes, and then numbers them.
+type labeller struct {
+	given *classes // nil if they are those found
+	multi bool
+
+	places map[string]int // in found
+	found  []mention
+}
+
+// mention is the first use of a label as it is written.
+type mention struct {
+	text, video string
+	line        int
+	inFolder    bool
+}
+
+// note gives an entry a class. Until finish, its labels are places in found.
+func (l *labeller) note(e *Entry, text string, inFolder bool) {
+	place, known := l.places[text]
+	if !known {
+		if l.places == nil {
+			l.places = map[string]int{}
 		}
-		label, known := labels[norm.NFC.String(e.Class)]
-		if n, ok := wholeNumber(e.Class); ok && !known {
-			label, known = labels[strconv.Itoa(n)]
+		place, text = len(l.found), strings.Clone(text) // not the whole row
+		if text == "" || noLabel.MatchString(text) && !l.given.has(text) {
+			place = -1
+		} else {
+			l.found = append(l.found, mention{text, e.Name, e.Line, inFolder})
 		}
-		if !known {
-			advice := suggest(e.Class, classes)
-			r.addf(e.Line, "the class %s of %s is not in `classes`; %s", quote(e.Class), quote(e.Name), advice)
-			labels[norm.NFC.String(e.Class)] = 0 // once is enough
-			continue
-		}
-		e.Label, e.Class = label, classes[label]
+		l.places[text] = place
 	}
+	if !l.multi {
+		e.Label = place
+	} else if place >= 0 {
+		e.Labels = append(e.Labels, place)
+	}
+}
+
+func (l *labeller) finish(entries []Entry, r *report) (*Catalog, error) {
+	c := &Catalog{Entries: entries, given: l.given}
+	all := l.given
+	if all == nil {
+		all = l.ownClasses(c, r)
+	}
+	if err := r.err(); err != nil && l.given == nil {
+		return nil, err
+	}
+	labels := make([]int, len(l.found))
+	var byID, byName []mention
+	for i, m := range l.found {
+		label, isID, found := all.find(m.text)
+		labels[i] = label
+		switch {
+		case r.full():
+		case !found:
+			r.addf(m.line, "the class %s of %s is not among the classes; %s", quote(m.text), quote(m.video), all.advise(m.text))
+		case isID:
+			byID = append(byID, m)
+		default:
+			byName = append(byName, m)
+		}
+	}
+	reportMix(byID, byName, "", r)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	return &Catalog{entries, classes}, nil
+	for i := range entries {
+		entries[i].Row = i
+	}
+	c.relabel(labels, all.names)
+	c.OwnClasses = c.Classes
+	return c, nil
 }
 
-func classesOf(entries []Entry) []string {
-	seen := map[string]bool{}
-	for _, e := range entries {
-		seen[e.Class] = true
-	}
-	delete(seen, "")
-	count := 0
-	for class := range seen {
-		n, ok := wholeNumber(class)
-		if !ok {
-			return oneSpellingEach(slices.Sorted(maps.Keys(seen)))
+// ownClasses are the names that were found, in order, or the numbers up to the greatest.
+func (l *labeller) ownClasses(c *Catalog, r *report) *classes {
+	var numbers, names []mention
+	for _, m := range l.found {
+		switch {
+		case isWhole(m.text):
+			numbers = append(numbers, m)
+		case anyNumber.MatchString(m.text) && !m.inFolder: // a folder may be named by its date
+			r.addf(m.line, "the label %s is not a whole number from 0 to %d, or -1 for none; "+
+				"if it is a name, list it in `classes`", quote(m.text), 1<<labelBits-1)
+		default:
+			names = append(names, m)
 		}
-		count = max(count, n+1)
+		c.used = append(c.used, plainNumber(m.text))
 	}
-	var classes []string
-	for n := range count {
-		classes = append(classes, strconv.Itoa(n))
+	reportMix(numbers, names, ", or list them all in `classes`", r)
+	c.used, c.numeric = sortedNames(c.used), numbers != nil
+	if c.numeric {
+		return newClasses(numbersUpTo(c.used), nil)
 	}
-	return classes
+	return newClasses(c.used, nil)
 }
 
-// oneSpellingEach keeps the first of the names that differ only in how Unicode composes their accents.
-func oneSpellingEach(names []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(names, func(name string) bool {
-		composed := norm.NFC.String(name)
-		repeated := seen[composed]
-		seen[composed] = true
-		return repeated
-	})
+// reportMix points at the rarer kind, which is more likely the slip.
+func reportMix(numbers, names []mention, orElse string, r *report) {
+	if len(numbers) == 0 || len(names) == 0 {
+		return
+	}
+	odd, usual := names[0], numbers[0]
+	if len(numbers) < len(names) || len(numbers) == len(names) && usual.line > odd.line {
+		odd, usual = usual, odd
+	}
+	if odd.inFolder {
+		r.addf(odd.line, "the folders of %s and %s mix numbers and names as classes; rename one, set class_from%s",
+			quote(odd.video), quote(usual.video), orElse)
+		return
+	}
+	r.addf(odd.line, "the label %s and %s on line %d mix numbers and names; write all as one kind, with -1 for none%s",
+		quote(odd.text), quote(usual.text), usual.line, orElse)
 }
 
-// wholeNumber also takes 03, as folders are numbered, and 3.0 or 3,0, as pandas and spreadsheets write integers.
-func wholeNumber(text string) (int, bool) {
-	whole, fraction, _ := strings.Cut(strings.Replace(text, ",", ".", 1), ".")
-	n, err := strconv.ParseUint(whole, 10, labelBits)
-	return int(n), err == nil && strings.Trim(fraction, "0") == ""
-}
-
-func suggest(class string, classes []string) string {
-	if hint := typo.Suggest(class, classes); len(hint) <= 2*maxQuoted {
+func (c *classes) advise(text string) string {
+	if n, whole := wholeNumber(text); whole && n == len(c.names) && c.has("0") {
+		return fmt.Sprintf("they count from 0 to %d; if the labels count from 1, "+
+			"give a classes_file with each number before its name", n-1)
+	}
+	if hint := typo.Suggest(text, c.names); len(hint) <= 2*maxQuoted {
 		return hint
 	}
-	return "add it there, or write one of those names"
+	return "add it to them, or write one of their names"
+}
+
+// relabel gives the entries new labels in place of those that they have.
+func (c *Catalog) relabel(labels []int, names []string) {
+	c.Classes = names
+	for i := range c.Entries {
+		e := &c.Entries[i]
+		if e.Label >= 0 {
+			e.Label = labels[e.Label]
+			e.Class = names[e.Label]
+		}
+		for k, old := range e.Labels {
+			e.Labels[k] = labels[old]
+		}
+		slices.Sort(e.Labels)
+		e.Labels = slices.Compact(e.Labels)
+	}
 }

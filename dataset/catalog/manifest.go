@@ -8,16 +8,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamd-io/streamd/dataset/storage"
 	"github.com/streamd-io/streamd/internal/textfile"
 )
 
-// Manifest lists the rows of a CSV file of path[,label[,start[,end]]], in their order and without opening the videos.
-// Relative paths are relative to the manifest's folder. If classes are given, they fix the labels.
-func Manifest(path string, classes []string) (*Catalog, error) {
-	folder, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
+// Manifest has the keys of a file that lists videos.
+type Manifest struct {
+	File  string `key:"file,required,bare,file" doc:"A CSV file, a list with spaces between its columns, JSON or JSON Lines."`
+	Root  string `key:"root" doc:"The folder or URL that its paths are relative to. Without it, the file's folder."`
+	Path  string `key:"path" doc:"The column of the videos, by name or by number from 1, or a template such as {id}_{start:06d}.mp4."`
+	Label string `key:"label" doc:"The column or template of the labels, or none."`
+	Start string `key:"start" doc:"The column or template of the start in seconds, or none."`
+	End   string `key:"end" doc:"The column or template of the end in seconds, or none."`
+}
+
+// Templates returns path, label, start and end.
+func (m Manifest) Templates() [len(roles)]string { return [...]string{m.Path, m.Label, m.Start, m.End} }
+
+// readManifest lists its rows in their order.
+func (s Source) readManifest(labels *labeller) (*Catalog, error) {
+	path := s.Manifest.File
 	text, err := textfile.Read(path, maxManifestBytes)
 	if errors.Is(err, textfile.ErrTooLong) {
 		return nil, fmt.Errorf("%s: larger than %d MiB; split the dataset", path, maxManifestBytes>>20)
@@ -25,56 +35,63 @@ func Manifest(path string, classes []string) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the manifest: %w", err)
 	}
-	return parseManifest(text, folder, classes, &report{file: path})
+	if !storage.IsURL(s.Manifest.Root) {
+		if s.Manifest.Root, err = filepath.Abs(cmp.Or(s.Manifest.Root, filepath.Dir(path))); err != nil {
+			return nil, err
+		}
+	}
+	return s.parseManifest(text, labels)
 }
 
-func parseManifest(text []byte, folder string, classes []string, r *report) (*Catalog, error) {
+func (s Source) parseManifest(text []byte, labels *labeller) (*Catalog, error) {
+	r := &report{file: s.Manifest.File}
+	l, err := newLayout(s)
+	if err != nil {
+		return nil, err
+	}
 	checkText(text, r)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	t := newTable(text)
-	l := findLayout(t.opening(), r)
+	t := newTable(text, l.named, r)
+	if r.err() == nil && (t.separator != 0 || t.keys != nil) {
+		l.bind(t, r)
+	}
 	if err := r.err(); err != nil {
 		return nil, err
 	}
+	t.pathIsFirst = l.values[pathRole].column() == 0
+	rows := newRowReader(s, l, t.separator, labels, r)
 	var entries []Entry
 	for row := range t.rows(r) {
-		if len(entries) == maxEntries {
-			r.addf(row.line, "more than %d videos; split the dataset", maxEntries)
+		if len(entries) == maxEntries || len(labels.found) > maxEntries {
+			r.addf(row.line, "more than %d videos or classes; split the dataset", maxEntries)
 			break
 		}
-		if !l.holdsData(row, r) {
+		if t.separator != 0 && !l.holdsData(row, r) {
 			continue
 		}
-		if e, ok := l.entry(row, t.separator, r); ok {
-			e.Path = locate(folder, e.Name)
+		if e, ok := rows.entry(row); ok {
 			entries = append(entries, e)
 		}
 	}
 	if len(entries)+len(r.mistakes) == 0 {
 		r.addf(max(l.header.line, 1), "no video is listed; write one a line, as path,label")
 	}
-	if labelled := slices.IndexFunc(entries, func(e Entry) bool { return e.Class != "" }); labelled >= 0 {
-		line := entries[labelled].Line
-		for _, e := range entries {
-			if e.Class == "" {
-				r.addf(e.Line, "%s has no label, but line %d has; label all rows or none", quote(e.Name), line)
-			}
-		}
-	}
-	return label(entries, classes, r)
+	rows.checkAllLabelled()
+	return labels.finish(entries, r)
 }
 
 // holdsData is false for titles and headers, and reports those that would change the meaning of other rows.
 func (l *layout) holdsData(row row, r *report) bool {
+	pathColumn := l.values[pathRole].column()
 	switch {
 	case row.line < l.header.line:
-		if looksLikeData(row, l.columns[pathRole]) {
+		if looksLikeData(row, pathColumn) {
 			r.addf(row.line, "a video is listed above the header on line %d; move it below", l.header.line)
 		}
 	case slices.EqualFunc(row.cells, l.header.cells, strings.EqualFold): // joined files repeat it
-	case !isPath(row.cell(l.columns[pathRole])) && knownColumns(row) > 1:
+	case !isPath(row.cell(pathColumn)) && l.isHeader(row):
 		r.addf(row.line, "this header is below a row that names a file, or differs from the first; "+
 			"keep one header, at the top")
 	default:
@@ -83,34 +100,8 @@ func (l *layout) holdsData(row row, r *report) bool {
 	return false
 }
 
-func (l *layout) entry(row row, separator rune, r *report) (Entry, bool) {
-	mistakes := len(r.mistakes)
-	cell := func(role int) string { return row.cell(l.columns[role]) }
-	check := func(role int, err error) bool {
-		if err != nil {
-			r.addf(row.line, "the %s %s %w", roles[role].names[0], quote(cell(role)), err)
-		}
-		return err == nil
-	}
-	if !check(labelRole, checkClass(cell(labelRole), l)) || !check(pathRole, checkPath(cell(pathRole))) {
-		return Entry{}, false
-	}
-	for column, text := range row.cells {
-		// pandas leaves the first column, its index, without a name.
-		if text != "" && column > 0 && l.header.cell(column) == "" && !slices.Contains(l.columns[:], column) {
-			r.addf(row.line, "%s is in column %d, which has no name; name every column in a header, "+
-				"and quote a cell that holds %q", quote(text), column+1, separator)
-			return Entry{}, false
-		}
-	}
-	start, startErr := parseTime(cell(startRole), separator)
-	end, endErr := parseTime(cell(endRole), separator)
-	check(startRole, startErr)
-	if check(endRole, endErr) && cell(endRole) != "" && end <= start {
-		r.addf(row.line, "the end %s is not after the start %s; write a later time, or none for the end of the video",
-			quote(cell(endRole)), quote(cmp.Or(cell(startRole), "0")))
-	}
-	name := filepath.Clean(strings.ReplaceAll(cell(pathRole), `\`, "/"))
-	entry := Entry{Name: name, Class: cell(labelRole), Start: start, End: end, Line: row.line}
-	return entry, len(r.mistakes) == mistakes
+// isHeader is asked of every row where paths are made from ids, so for those it only looks for the named columns.
+func (l *layout) isHeader(row row) bool {
+	isNamed := func(cell string) bool { return slices.Contains(l.named, cell) && !isWhole(cell) }
+	return (l.named == nil || slices.ContainsFunc(row.cells, isNamed)) && knownColumns(row, l.named) > 1
 }

@@ -16,7 +16,7 @@ const maxChoices = 4096
 var (
 	group           = regexp.MustCompile(`[[\]{}]`)
 	unclosedBracket = regexp.MustCompile(`(^|[^\\])\[([^\]]*)$`)
-	lastChoice      = regexp.MustCompile(`^(.*[^\\])\{([\w.,]+)\}$`)
+	lastChoice      = regexp.MustCompile(`^(.*[^\\])\{((?:[\w.,]|\[\w+\])+)\}$`)
 	leadingNegation = regexp.MustCompile(`^\[[!^]`)
 )
 
@@ -52,10 +52,15 @@ func splitPattern(folder, pattern string) (base, rest string) {
 		}
 		base, parts = next, parts[1:]
 	}
+	_, err := os.Lstat(join(folder, filepath.Join(base, parts[0])))
+	namesOneFile := len(parts) == 1 && err == nil
 	for i, part := range parts {
 		parts[i] = translate(part)
 	}
-	return base, strings.Join(parts, "/")
+	if namesOneFile {
+		return base, parts[0]
+	}
+	return base, anyCase(strings.Join(parts, "/"))
 }
 
 // translate makes one part of a pattern mean to doublestar what it means to a shell.

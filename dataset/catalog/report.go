@@ -3,15 +3,20 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/streamd-io/streamd/dataset/storage"
 )
 
 const (
 	maxMistakes = 20
 	maxQuoted   = 80
 )
+
+var anyURL = regexp.MustCompile(`(?i)(https?|s3)://\S*`)
 
 type mistake struct {
 	line int
@@ -48,6 +53,7 @@ func (r *report) err() error {
 
 // quote shortens in the middle, since both ends of a path tell.
 func quote(text string) string {
+	text = anyURL.ReplaceAllStringFunc(text, storage.Public)
 	if len(text) > maxQuoted {
 		text = strings.ToValidUTF8(text[:maxQuoted/2]+"…"+text[len(text)-maxQuoted/2:], "")
 	}

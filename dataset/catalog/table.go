@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"regexp"
@@ -21,10 +22,15 @@ const (
 
 var separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;\t|])"?[,;\t ]*(?m:$)`)
 
-// table is the text of a CSV file.
+var errLongRow = fmt.Errorf("a row is longer than %d MiB; write one video a line, and close every quote", maxRowBytes>>20)
+
+// table is the text of a manifest.
 type table struct {
 	text      []byte
-	separator rune
+	separator rune     // a space for any run of blanks, and 0 for JSON
+	keys      []string // of all the objects in JSON
+
+	pathIsFirst bool // known once the header is
 }
 
 // row has trimmed cells, the last of which is not empty.
@@ -57,15 +63,18 @@ func checkText(text []byte, r *report) {
 }
 
 // newTable takes the separator that Excel's sep= line names, or else the one that best brings out a header and paths.
-func newTable(text []byte) table {
+func newTable(text []byte, named []string, r *report) table {
+	if startsAsJSON.Match(text) {
+		return table{text: text, keys: jsonKeys(text, r)}
+	}
 	if match := separatorLine.FindSubmatch(text); match != nil {
-		return table{text[len(match[0]):], rune(match[1][0])}
+		return table{text: text[len(match[0]):], separator: rune(match[1][0])}
 	}
 	best, bestScore := table{}, -1
 	for _, separator := range ",;\t" {
-		t, score := table{text, separator}, 0
+		t, score := table{text: text, separator: separator}, 0
 		for _, row := range t.opening() {
-			score += min(len(row.cells)-1, 1) + 2*openingRows*knownColumns(row)
+			score += min(len(row.cells)-1, 1) + 2*openingRows*knownColumns(row, named)
 			if slices.ContainsFunc(row.cells, hasExtension) {
 				score += 2
 			}
@@ -73,6 +82,9 @@ func newTable(text []byte) table {
 		if score > bestScore {
 			best, bestScore = t, score
 		}
+	}
+	if best.isSpaced(named) {
+		best.separator = ' '
 	}
 	return best
 }
@@ -89,6 +101,16 @@ func (t table) opening() (rows []row) {
 
 // rows yields those that are not empty, until the report is full.
 func (t table) rows(r *report) iter.Seq[row] {
+	switch t.separator {
+	case 0:
+		return t.jsonRows(r)
+	case ' ':
+		return t.spacedRows(r)
+	}
+	return t.csvRows(r)
+}
+
+func (t table) csvRows(r *report) iter.Seq[row] {
 	return func(yield func(row) bool) {
 		// The reader spends tens of bytes on a cell, so one endless row must not reach it.
 		limited := &io.LimitedReader{R: bytes.NewReader(t.text)}
@@ -99,7 +121,7 @@ func (t table) rows(r *report) iter.Seq[row] {
 			limited.N = maxRowBytes
 			cells, err := reader.Read()
 			if limited.N == 0 {
-				r.addf(line+1, "a row is longer than %d MiB; write one video a line, and close every quote", maxRowBytes>>20)
+				r.addf(line+1, "%w", errLongRow)
 				return
 			}
 			if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
