@@ -8,6 +8,8 @@ godebug x509negativeserial=1
 require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/asticode/go-astiav v0.42.0
+	github.com/aws/aws-sdk-go-v2 v1.51.2
+	github.com/aws/smithy-go v1.32.0
 	github.com/bluenviron/gortsplib/v5 v5.6.4
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/cenkalti/backoff/v5 v5.0.3

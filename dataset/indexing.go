@@ -3,22 +3,22 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/streamd-io/streamd/dataset/storage"
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/framerate"
 )
 
 // video is a file, which several entries may name.
 type video struct {
-	path   string
-	stamp  stamp
+	path   string // with its secrets, if it is a URL
+	file   *storage.File
 	index  []byte // its binary form is a fifth of the size
 	output *output
 	items  []*item
@@ -26,36 +26,35 @@ type video struct {
 
 type indexer struct {
 	*Dataset
-	cache   cache
+	cache   *cache
 	outputs sync.Map // by tensor.Format
 }
 
-func (d *Dataset) workers() int { return cmp.Or(d.Workers, runtime.GOMAXPROCS(0)) }
-
 func (d *Dataset) indexAll(ctx context.Context, progress func(done, total int)) error {
-	x := &indexer{Dataset: d, cache: cache{folder: d.Cache, track: *cmp.Or(d.Track, new(-1)), log: d.log}}
-	x.cache.asStored = d.Picture().AsStored
-	if d.Cache == "" {
-		folder, err := os.UserCacheDir()
-		if err != nil {
-			return fmt.Errorf("there is no folder for the indexes: %w; set cache", err)
-		}
-		x.cache.folder = filepath.Join(folder, "streamd", "indexes")
+	cache, err := d.indexCache()
+	if err != nil {
+		return err
 	}
+	x := &indexer{Dataset: d, cache: cache}
 	videos := d.groupByFile()
+	d.isRemote = slices.ContainsFunc(videos, func(v *video) bool { return storage.IsURL(v.path) })
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	first := rand.IntN(len(videos)) // daemons that start together each index a part, and find the rest cached
 	var taken, done atomic.Int64
 	var running sync.WaitGroup
 	for range d.workers() {
 		running.Go(func() {
 			for i := int(taken.Add(1)); i <= len(videos) && ctx.Err() == nil; i = int(taken.Add(1)) {
-				x.indexVideo(ctx, videos[(first+i)%len(videos)])
+				if err := x.indexVideo(ctx, videos[(first+i)%len(videos)]); err != nil {
+					stop(err)
+				}
 				progress(int(done.Add(1)), len(videos))
 			}
 		})
 	}
 	running.Wait()
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 func (d *Dataset) groupByFile() (videos []*video) {
@@ -73,8 +72,12 @@ func (d *Dataset) groupByFile() (videos []*video) {
 }
 
 // indexVideo finds how many samples each entry of a video has, or why it has none.
-func (x *indexer) indexVideo(ctx context.Context, v *video) {
+// It returns a failure that another start may not have: to skip for that would make ranks disagree.
+func (x *indexer) indexVideo(ctx context.Context, v *video) error {
 	index, err := x.index(ctx, v)
+	if errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrChanged) {
+		return x.withName(v.items[0], err)
+	}
 	if err == nil {
 		v.output, err = x.outputFor(index.Format())
 	}
@@ -91,35 +94,32 @@ func (x *indexer) indexVideo(ctx context.Context, v *video) {
 		}
 	}
 	v.items = nil
+	return nil
 }
 
 // index returns an empty one with an error.
 func (x *indexer) index(ctx context.Context, v *video) (index *ingest.Index, err error) {
 	index = &ingest.Index{}
-	v.stamp, err = stampOf(v.path)
+	v.file, err = x.Store.Stat(ctx, v.path)
 	if err != nil {
 		return index, err
 	}
-	v.index = x.cache.load(v)
+	v.index = x.cache.Load(v.file)
 	if v.index != nil && index.UnmarshalBinary(v.index) == nil {
 		return index, nil
 	}
-	source, err := x.source(v)
+	source, reader, err := x.source(ctx, v)
+	defer reader.Close()
+	if reader != nil {
+		reader.ExpectAll()
+	}
 	if err == nil {
 		index, err = source.Index(ctx)
 	}
-	if err != nil {
+	if err := cmp.Or(reader.Err(), err); err != nil {
 		return &ingest.Index{}, err
 	}
 	v.index, err = index.MarshalBinary()
-	x.cache.store(v)
+	x.cache.Store(v.file, v.index)
 	return index, err
-}
-
-func (d *Dataset) source(v *video) (*ingest.Source, error) {
-	options := ingest.Options{Source: v.path, Track: d.Track, Picture: d.Picture(), Log: d.log}
-	if gpu, _ := d.executor.GPU(); d.usesNVDEC() {
-		options.NVDEC = &ingest.NVDEC{GPU: gpu}
-	}
-	return ingest.New(options)
 }

@@ -61,6 +61,8 @@ type Options struct {
 	Rate float64
 	// FFmpeg has options for its protocols, demuxer and decoder, and "f" for a format.
 	FFmpeg map[string]string
+	// Bytes, if set, are read in place of the file that Source names, of which only the extension counts.
+	Bytes demux.Bytes
 	// Track, if set, picks a video track by its number from 0, in place of the main one.
 	Track   *int
 	Picture av.PictureOptions
@@ -164,6 +166,7 @@ func New(options Options) (*Source, error) {
 		FFmpeg: options.FFmpeg, RTSPTransport: options.RTSPTransport, SkipTLSVerify: options.SkipTLSVerify,
 		Lossless: options.Lossless, Picture: options.Picture, Rate: options.Rate, Loop: options.Loop,
 	}
+	input.Local.Bytes = options.Bytes
 	if !options.Loop {
 		input.Local.Follower = demux.NewFollower(options.StallTimeout)
 	}

@@ -16,6 +16,9 @@ import (
 
 // open reads the header, while the log is captured.
 func (d *Demuxer) open() error {
+	if d.options.Local.Bytes != nil {
+		return d.openBytes(d.options.Local.Bytes)
+	}
 	target, options, err := d.prepare()
 	if err != nil {
 		return err
@@ -108,7 +111,7 @@ func checkFile(path string) error {
 	case file.IsDir():
 		return failure.New(failure.NoVideo, "it is a folder, not a video; for its pictures, add a pattern such as /*.jpg")
 	case file.Mode().IsRegular() && file.Size() == 0:
-		return failure.New(failure.NoVideo, "the file is empty")
+		return errEmpty
 	default:
 		return nil
 	}

@@ -24,6 +24,8 @@ type Local struct {
 	Follower *Follower
 	// IsIndexed means that the file will not change, and may be opened for every clip.
 	IsIndexed bool
+	// Bytes, if set, are read in place of the path.
+	Bytes Bytes
 }
 
 // longPadding is too many bytes to read at each opening.

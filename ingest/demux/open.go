@@ -163,6 +163,9 @@ func OpenStream(o Options, stream int) (*Demuxer, *av.Track, error) {
 		return nil, nil, logged.Explain(err)
 	}
 	d.use(d.container.Streams()[stream])
+	if o.Local.Bytes != nil {
+		o.Local.Bytes.Opened()
+	}
 	return d, d.track, nil
 }
 

@@ -10,9 +10,6 @@ import (
 // has allocated more than it needed. It knows the formats whose demuxers would take that for damage.
 func Unpadded(r io.ReaderAt, size int64) int64 {
 	f := &file{reader: r, size: size}
-	if last := f.at(size-1, 1)[0]; last != 0 && last != 0xff {
-		return size
-	}
 	var endOf func(*file, int64) int64
 	switch head := f.at(0, 5*maxTSPacket); {
 	case bytes.HasPrefix(head, []byte("\x1a\x45\xdf\xa3")):
@@ -29,6 +26,9 @@ func Unpadded(r io.ReaderAt, size int64) int64 {
 		return size
 	}
 	content := f.contentEnd()
+	if content == size {
+		return size
+	}
 	if end := endOf(f, content); end >= content && end > 0 && !f.failed {
 		return min(end, size)
 	}

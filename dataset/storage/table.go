@@ -1,0 +1,117 @@
+package storage
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"strings"
+)
+
+const (
+	blockBytes    = 512
+	maxMembers    = 1 << 22
+	maxNameBytes  = 4096
+	maxLinkLength = 8
+)
+
+var compressions = map[string]string{
+	"\x1f\x8b": "gzip", "BZh": "bzip2", "\xfd7zXZ": "xz", "\x28\xb5\x2f\xfd": "zstd", "PK\x03\x04": "zip",
+}
+
+// member says where a file's bytes are in its archive, or why it cannot be read.
+type member struct {
+	Offset, Size int64
+	Fault        string
+
+	link string // the member that a link leads to
+}
+
+// readTable reads the headers, and steps over the members.
+func readTable(ctx context.Context, file io.ReadSeeker) (map[string]member, error) {
+	members, headers := map[string]member{}, tar.NewReader(file)
+	for end := int64(0); ctx.Err() == nil; {
+		header, err := headers.Next()
+		at, _ := file.Seek(0, io.SeekCurrent)
+		switch {
+		case errors.Is(err, io.EOF) && at >= end+blockBytes: // it has the mark that ends an archive
+			followLinks(members)
+			return members, nil
+		case err != nil && end == 0:
+			return nil, notTar(file)
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, fmt.Errorf("it is cut short after %d files; copy it again", len(members))
+		case err != nil, len(header.Name) > maxNameBytes:
+			return nil, fmt.Errorf("it is damaged after %d files; copy it again", len(members))
+		case len(members) == maxMembers:
+			return nil, fmt.Errorf("it is over the limit of %d files; split it", maxMembers)
+		}
+		end = at
+		if header.Typeflag == tar.TypeReg && !isSparse(header) {
+			end += header.Size
+		}
+		add(members, header, at)
+	}
+	return nil, ctx.Err()
+}
+
+func notTar(file io.ReadSeeker) error {
+	head := make([]byte, 8)
+	_, _ = file.Seek(0, io.SeekStart)
+	_, _ = io.ReadFull(file, head)
+	for magic, name := range compressions {
+		if strings.HasPrefix(string(head), magic) {
+			return fmt.Errorf("it is compressed with %s, so it cannot be read in parts; make it a plain .tar", name)
+		}
+	}
+	return errors.New("it is not a tar file, or is cut short in its first header")
+}
+
+func isSparse(header *tar.Header) bool {
+	for key := range header.PAXRecords {
+		if strings.HasPrefix(key, "GNU.sparse.") {
+			return true
+		}
+	}
+	return header.Typeflag == tar.TypeGNUSparse
+}
+
+func add(members map[string]member, header *tar.Header, offset int64) {
+	name, m := cleanName(header.Name), member{Offset: offset, Size: header.Size}
+	switch {
+	case isSparse(header):
+		m = member{Fault: "it is stored as a sparse file; make the archive again without --sparse"}
+	case header.Typeflag == tar.TypeLink && cleanName(header.Linkname) == name: // tar was given the file twice
+		return
+	case header.Typeflag == tar.TypeLink:
+		m = member{link: cmp.Or(cleanName(header.Linkname), "..")}
+	case header.Typeflag == tar.TypeSymlink && path.IsAbs(header.Linkname):
+		m = member{link: ".."}
+	case header.Typeflag == tar.TypeSymlink:
+		m = member{link: path.Join(path.Dir(name), header.Linkname)}
+	case header.Typeflag != tar.TypeReg:
+		return
+	}
+	if _, exists := members[name]; exists {
+		m = member{Fault: "the archive has two members of this name; make it again with one"}
+	}
+	members[name] = m
+}
+
+// followLinks never leads out of the archive.
+func followLinks(members map[string]member) {
+	for name, m := range maps.Clone(members) {
+		exists := true
+		for steps := 0; m.link != "" && steps < maxLinkLength; steps++ {
+			m, exists = members[m.link]
+		}
+		if !exists || m.link != "" {
+			m = member{Fault: "it is a link to no file of the archive; make that again with tar --dereference"}
+		}
+		members[name] = m
+	}
+}
