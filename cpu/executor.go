@@ -138,6 +138,7 @@ func (e executor) link(i int) plan.Link {
 			pass, part := &step[n], out
 			part.data = out.data[pass.Start:][:pass.Out.Bytes()+(plan.Channels-1)*out.gap]
 			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), part)
+			pass.Paste(part.data, part.gap)
 		}
 		return nil
 	}

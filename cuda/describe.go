@@ -43,10 +43,10 @@ func pack[T any](p *packer, table []T) cu.DevicePtr {
 // tableBytes bounds the room that a task takes in a packer.
 func (t *task) tableBytes() int {
 	if t.quad != nil {
-		return t.quad.bytes()
+		return t.quad.bytes() + t.patchBytes()
 	}
 	taps := room(t.Columns.First) + room(t.Columns.Weights) + room(t.Rows.First) + room(t.Rows.Weights)
-	return roundUp(C.sizeof_Pass) + taps + room(t.Ops)
+	return roundUp(C.sizeof_Pass) + taps + room(t.Ops) + t.patchBytes()
 }
 
 // devicePlane is a tensor.Plane in device memory.

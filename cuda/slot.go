@@ -116,10 +116,17 @@ func (s *slot) awaitDecoder() error {
 }
 
 func (s *slot) compute(k kernels) error {
+	work, patches := s.work, s.packer()
+	patches.used = s.tables
 	for i := range s.calls {
-		if err := k.make(&s.calls[i], s.stream); err != nil {
+		call := &s.calls[i]
+		if err := k.make(call, s.stream); err != nil {
 			return err
 		}
+		if err := patches.paste(work[:call.count], s.stream); err != nil {
+			return err
+		}
+		work = work[call.count:]
 	}
 	return nil
 }

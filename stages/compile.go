@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -46,7 +47,7 @@ func (p *Pipeline) Steps(fuse bool) int {
 // Bind compiles the pipeline. An error starts with the place of the stage that cannot work.
 func (p *Pipeline) Bind(binding Binding) (*plan.Plan, error) {
 	c := &compiler{Binding: binding}
-	refusal := c.compile(p.items)
+	refusal := cmp.Or(p.checkEveryDraw(binding), c.compile(p.items))
 	if refusal == nil {
 		refusal = p.misfit(c)
 	}

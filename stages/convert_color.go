@@ -62,7 +62,7 @@ func (m *matrix) times(values pixel) (product pixel) {
 func isVisible(space string) bool { return space == rgb || space == bgr || space == gray }
 
 func (s *convertColor) fuses(p *pass) bool {
-	onlyMoves := isVisible(p.color) && (s.To == rgb || s.To == bgr) && len(p.Ops) == 0
+	onlyMoves := isVisible(p.color) && (s.To == rgb || s.To == bgr) && !p.hasOps
 	return !p.sealed || onlyMoves
 }
 

@@ -10,7 +10,7 @@ type flip struct {
 
 func (*flip) meaning() string { return "Mirrors the image." }
 
-func (*flip) fuses(*pass) bool { return true }
+func (*flip) fuses(p *pass) bool { return !p.closed }
 
 func (s *flip) lower(p *pass) error {
 	p.flip(s.Direction != horizontal)

@@ -102,13 +102,23 @@ func (p *pass) place(content image.Rectangle, size image.Point) {
 	p.row.Shown = [4]float32{max(was[0], box[0]), max(was[1], box[1]), min(was[2], box[2]), min(was[3], box[3])}
 }
 
-func (p *pass) canCrop() bool { return !p.padded && !p.measures }
+func (p *pass) canCrop() bool { return !p.padded && !p.measures && !p.closed }
 
 func (p *pass) crop(to image.Rectangle) {
 	p.axes[0].view = p.axes[0].view.cut(span{start: to.Min.X, length: to.Dx()})
 	p.axes[1].view = p.axes[1].view.cut(span{start: to.Min.Y, length: to.Dy()})
 	p.moveSource(shift(float64(to.Min.X), float64(to.Min.Y)))
 	p.place(to.Sub(to.Min), to.Size())
+}
+
+// pad is a crop that has padding wherever it reaches outside the image.
+func (p *pass) pad(to image.Rectangle) {
+	inside := to.Intersect(image.Rect(0, 0, p.Out.Width, p.Out.Height))
+	p.crop(inside)
+	content := inside.Sub(to.Min)
+	p.moveSource(shift(-float64(content.Min.X), -float64(content.Min.Y)))
+	p.place(content, to.Size())
+	p.padded, p.resampled = true, true
 }
 
 func (p *pass) flip(vertical bool) {
@@ -129,14 +139,14 @@ func (p *pass) flip(vertical bool) {
 // may. Blending commutes with scaling, and is cheap on a warp's result only with two taps of uint8.
 func (p *pass) canResample(k kernel) bool {
 	switch {
-	case p.resampled || p.measures:
+	case p.resampled || p.measures || p.closed:
 		return false
 	case k == nearestKernel:
 		return true
 	case p.Warp != nil:
 		return k == bilinearKernel && !p.mapped && p.Out.DType == tensor.Uint8
 	default:
-		return !p.sealed && len(p.Ops) == 0
+		return !p.sealed && !p.hasOps
 	}
 }
 

@@ -100,7 +100,8 @@ func (p *Pipeline) misfit(c *compiler) *refusal {
 	width, height := cmp.Or(want.width, has.Width), cmp.Or(want.height, has.Height)
 	if !row.sizeIsMadeUp && (width != has.Width || height != has.Height) {
 		size := fmt.Sprintf("{width: %d, height: %d}", width, height)
-		changes = append(changes, p.advise(size, "letterbox", "resize", "center_crop", "crop", "random_resized_crop"))
+		sizers := []string{"letterbox", "resize", "center_crop", "crop", "random_resized_crop", "random_crop", "three_crop"}
+		changes = append(changes, p.advise(size, sizers...))
 	}
 	if changes == nil {
 		return nil

@@ -95,6 +95,9 @@ func parse(list strict.Node, named map[string]*Pipeline) (*Pipeline, *compiler) 
 		pipeline.items = slices.Insert(pipeline.items, 0, entry{stage: table[0].create(), name: colorStage, node: list})
 	}
 	compiled, refusal := pipeline.try(true)
+	if refusal == nil {
+		refusal = pipeline.checkRandomSize()
+	}
 	if refusal != nil {
 		refusal.node.Errorf("%s: %v", strict.Own(refusal.name), refusal.cause)
 		return nil, nil

@@ -20,11 +20,15 @@ type pass struct {
 	axes   [2]axis // of the result: x, then y
 	kernel kernel  // what the axes are resampled with
 
-	resampled bool
+	erasures []*erasure
+
+	resampled bool // or padded, which no resampling may follow either
 	padded    bool
 	mapped    bool // its values have been changed
+	hasOps    bool // or would have with another draw
 	sealed    bool // its last cast can clamp or truncate, so no arithmetic may follow
 	measures  bool // it may take the mean of its whole content
+	closed    bool // it may end in patches, so nothing that moves or changes pixels may follow
 }
 
 // history is what a pass hands on to the next.
@@ -35,14 +39,16 @@ type history struct {
 	black, white float64  // what the frame's 0 and 255 have become in the first channel
 	advice       []string // on what works, but is seldom meant
 	timeFirst    bool     // a clip has its frames before its channels, even if those are planar
-	sizeIsMadeUp bool     // it follows from the frame of a trial, so a stage may not refuse it
+	trial        bool     // the frame is made up
+	sizeIsMadeUp bool     // it follows from the frame or a draw of a trial, so a stage may not refuse it
 }
 
 func firstPass(frame tensor.Format, trial bool) *pass {
 	width, height := frame.Upright()
 	row := plan.Row{ToSource: identity, Shown: [4]float32{0, 0, float32(width), float32(height)}}
 	out := plan.Image{Width: width, Height: height, Channels: plan.Channels, DType: tensor.Uint8}
-	p := newPass(plan.FrameSource(frame), out, history{row: row, frame: frame, white: 255, sizeIsMadeUp: trial})
+	start := history{row: row, frame: frame, white: 255, trial: trial, sizeIsMadeUp: trial}
+	p := newPass(plan.FrameSource(frame), out, start)
 	p.Transpose = frame.Orientation.Transpose
 	flipX, flipY := frame.Orientation.FlipX, frame.Orientation.FlipY
 	if p.Transpose {
@@ -99,6 +105,9 @@ func (p *pass) finish(start int) plan.Pass {
 	if p.Transpose {
 		done.Columns, done.Rows = done.Rows, done.Columns
 	}
+	for _, e := range p.erasures {
+		done.Patches = append(done.Patches, e.patches(p.Out)...)
+	}
 	wasPlanar := p.In.Components[0].Step == p.In.DType.Size()
 	if len(p.Stages) == 1 && p.Stages[0] == "layout" && p.Out.Channels > 1 && wasPlanar != p.Out.Planar {
 		in := p.Out
@@ -140,9 +149,16 @@ func (p *pass) addOp(op plan.Op) {
 		p.mix(diagonal(1, 1, 1), pixel{})
 	}
 	p.Ops = append(p.Ops, op)
-	p.mapped = true
+	p.expectOps()
+}
+
+func (p *pass) expectOps() {
+	p.mapped, p.hasOps = true, true
 	p.sealIfHalf()
 }
+
+// close leaves only the layout open to later stages.
+func (p *pass) close() { p.closed, p.sealed, p.mapped, p.hasOps = true, true, true, true }
 
 // sealIfHalf follows arithmetic that can leave float16's range.
 func (p *pass) sealIfHalf() { p.sealed = p.sealed || p.Out.DType == tensor.Float16 }

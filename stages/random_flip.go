@@ -9,7 +9,7 @@ type randomFlip struct {
 
 func (*randomFlip) meaning() string { return "Mirrors some of the samples. It records `flipped`." }
 
-func (*randomFlip) fuses(*pass) bool { return true }
+func (*randomFlip) fuses(p *pass) bool { return !p.closed }
 
 //nolint:unparam // it is a random
 func (s *randomFlip) draw(r *rand.Rand, _ *pass) (formulas []formula, drawn map[string]any, err error) {

@@ -41,18 +41,24 @@ func (s *randomResizedCrop) draw(r *rand.Rand, p *pass) ([]formula, map[string]a
 	return []formula{c, s.resize()}, drawn, cmp.Or(scaleErr, ratioErr)
 }
 
+// drawSides returns those of a rectangle with a share of the image's area. The ratio is of the first to the second.
+func drawSides(r *rand.Rand, in plan.Image, scale, ratio interval) (first, second int) {
+	area := float64(in.Width*in.Height) * scale.draw(r)
+	shape := math.Exp(interval{math.Log(ratio.low), math.Log(ratio.high)}.draw(r))
+	return wholeSide(math.Sqrt(area * shape)), wholeSide(math.Sqrt(area / shape))
+}
+
+func wholeSide(side float64) int { return int(math.RoundToEven(side)) }
+
 // drawCrop tries ten times for a crop that fits, and then takes the largest middle one whose shape is allowed.
 func drawCrop(r *rand.Rand, in plan.Image, scale, ratio interval) *crop {
-	whole := func(side float64) int { return int(math.RoundToEven(side)) }
 	for range 10 {
-		area := float64(in.Width*in.Height) * scale.draw(r)
-		shape := math.Exp(interval{math.Log(ratio.low), math.Log(ratio.high)}.draw(r))
-		width, height := whole(math.Sqrt(area*shape)), whole(math.Sqrt(area/shape))
+		width, height := drawSides(r, in, scale, ratio)
 		if min(width, height) > 0 && width <= in.Width && height <= in.Height {
 			return &crop{r.IntN(in.Width - width + 1), r.IntN(in.Height - height + 1), width, height}
 		}
 	}
-	width := min(in.Width, max(whole(float64(in.Height)*ratio.high), 1))
-	height := min(in.Height, max(whole(float64(in.Width)/ratio.low), 1))
+	width := min(in.Width, max(wholeSide(float64(in.Height)*ratio.high), 1))
+	height := min(in.Height, max(wholeSide(float64(in.Width)/ratio.low), 1))
 	return &crop{(in.Width - width) / 2, (in.Height - height) / 2, width, height}
 }

@@ -77,6 +77,7 @@ func (c *Config) readStreams(file fileKeys, included []strict.Node, pipelines *p
 	c.readBatches(file.Batches, defaults.Transport, pipelines, own)
 	c.squarePixels()
 	checkClips(c.Streams, places)
+	checkRandomSizes(c.Streams, places)
 	for i, name := range places {
 		checkExpect(&c.Streams[i], name)
 	}

@@ -40,6 +40,8 @@ type Pass struct {
 	// Doubles applies Scale and Offset in float64, not float32. Floor, which needs it, rounds down before the cast.
 	Doubles, Floor bool
 	Out            Image
+	// Patches replace parts of the result after all that.
+	Patches []Patch
 
 	// Transposition, if set, is all that the pass does.
 	Transposition *Transposition

@@ -49,7 +49,8 @@ func (p *Plan) PadsLike(other *Plan) bool {
 	ours, theirs := p.Steps[len(p.Steps)-1], other.Steps[len(other.Steps)-1]
 	return p == other || slices.EqualFunc(ours, theirs, func(a, b Pass) bool {
 		return a.In == b.In && a.Out == b.Out && a.Content == b.Content && a.Fill == b.Fill && slices.Equal(a.Ops, b.Ops) &&
-			a.Scale == b.Scale && a.Offset == b.Offset && a.Doubles == b.Doubles && a.Floor == b.Floor
+			a.Scale == b.Scale && a.Offset == b.Offset && a.Doubles == b.Doubles && a.Floor == b.Floor &&
+			a.Patches == nil && b.Patches == nil // those may lie in the padding
 	})
 }
 

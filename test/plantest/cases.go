@@ -79,6 +79,11 @@ func checkArithmetic(t *testing.T, executor plan.Executor) {
 		toUnit + ", layout: nchw, resize: {width: 31, height: 4}":                       1e-5,
 		toUnit + ", convert_color: gray, letterbox: {width: 170, height: 9, fill: 0.5}": 1e-5,
 
+		"random_grayscale: 1": 0,
+		"convert_color: bgr, random_grayscale: 1, layout: nchw":                               0,
+		toUnit + ", normalize: {mean: 2}, convert_color: bgr, random_grayscale: 1":            1e-6,
+		toHalf + ", layout: nchw, random_erasing: {p: 1, ratio: [0.01, 0.02], value: random}": 0,
+
 		jitter: 0,
 		"convert_color: bgr, flip: vertical, " + jitter + ", " + jitter: 0,
 		toUnit + ", " + jitter: 1e-4,

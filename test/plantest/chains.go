@@ -118,7 +118,8 @@ func randomChain(t testing.TB, r *rand.Rand, format tensor.Format) *chain {
 	c := startChain(t, r, format)
 	for range r.IntN(7) {
 		pick(r, c.addResize, c.addResize, c.addLetterbox, c.addMove, c.addMove, c.addWarp, c.addSplit,
-			c.addCast, c.addCast, c.addCast, c.addNormalize, c.addColor, c.addColor, c.addJitter)()
+			c.addCast, c.addCast, c.addCast, c.addNormalize, c.addColor, c.addColor, c.addJitter,
+			c.addRandomCrop, c.addShortSide, c.addGrayscale, c.addErasing)()
 	}
 	return c
 }
@@ -139,6 +140,10 @@ func (c *chain) addResize() {
 	filter := pick(c.r, "nearest", "bilinear", "bilinear", "bicubic", "area")
 	stage := pick(c.r, "resize", "resize", "random_resized_crop")
 	c.add("%s: {%s, filter: %s, antialias: %t}", stage, c.size(), filter, pick(c.r, false, true))
+	c.resamples(filter)
+}
+
+func (c *chain) resamples(filter string) {
 	if filter == "bicubic" && (!c.isExact() || plan.IsFloat(c.out.DType)) {
 		c.amplify(1.9) // the sum of its weights' sizes
 	}

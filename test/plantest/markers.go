@@ -20,6 +20,8 @@ var geometry = []string{
 	"affine: {matrix: [0.9, 0.2, -3, -0.1, 1.1, 4], width: 120, height: 110}",
 	"random_affine: {degrees: 180, translate: 0.05, scale: [0.9, 1.2], shear: [-9, 9, -9, 9]}",
 	"random_resized_crop: {width: 99, height: 80, scale: [0.7, 1]}", "layout: nchw",
+	"random_short_side: {range: [70, 110]}, random_crop: {width: 68, height: 66}",
+	"random_crop: {width: 90, height: 95, padding: [3, 9], pad_if_needed: true}",
 }
 
 var cuts = []string{
