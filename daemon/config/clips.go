@@ -30,6 +30,10 @@ func checkClips(streams []settings.Stream, places []strict.Node) {
 }
 
 func checkClip(o *settings.Output, at strict.Node) {
+	if o.Clip.Spread != "" || o.Clip.Short != "" {
+		at.Errorf("clip.spread and clip.short need a video's length, which a stream lacks; " +
+			"remove them, or make the video a dataset")
+	}
 	for _, stage := range o.Pipeline.Later {
 		takes, _ := stage.Signature()
 		if _, isModel := stage.Later.(stages.Inference); takes&stages.Image != 0 && !isModel {
