@@ -31,6 +31,20 @@ func BenchmarkLetterbox(b *testing.B) {
 	}
 }
 
+func BenchmarkLikeFFmpeg(b *testing.B) {
+	for _, preset := range []string{"yolo", "imagenet"} {
+		for _, size := range [][2]int{{640, 360}, {704, 576}, {1280, 720}, {1920, 1080}} {
+			for name, first := range map[string]string{"exact": "", "like": "yuv_to_rgb: {like: ffmpeg}, "} {
+				b.Run(fmt.Sprintf("%s/%dx%d/%s", preset, size[0], size[1], name), func(b *testing.B) {
+					bound := plantest.Bind(b, "["+first+preset+"]", plantest.Format("yuv420p", size[0], size[1]), true)
+					noise := func() [3]tensor.Plane { return plantest.Noise(b, rand.New(rand.NewPCG(0, 0)), bound.Format) }
+					timeLevels(b, bound, noise)
+				})
+			}
+		}
+	}
+}
+
 func BenchmarkFloatResize(b *testing.B) {
 	for _, layout := range []string{"nhwc", "nchw"} {
 		for _, side := range []int{160, 416, 600, 1280} {

@@ -63,7 +63,7 @@ INLINE void blend_row(const Work *w, const Rows *rows, const Color *color, const
 INLINE void blend_pixels(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
     const Scaling scaling = scaling_of(w->pass);
     const int may_keep = s.luma_windows == 1 && s.chroma_windows == 1; // as at all such ratios
-    Color color = color_of(&w->pass->reader);
+    Color color = color_of(&w->pass->reader, s.floors);
     color.bias = V(sub_epi16)(color.bias, V(set1_epi16)(128 << TAP_SHIFT));
     for (; count > 0; count--, tap++, output.first += output.later) {
         const Rows rows = rows_of(w, tap[0], tap[1]);

@@ -30,7 +30,7 @@ INLINE Ints clamped_level(Ints luma, Ints share) {
 }
 
 INLINE void move_pixels(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
-    const Color color = color_of(&w->pass->reader);
+    const Color color = color_of(&w->pass->reader, s.floors);
     const Scaling scaling = scaling_of(w->pass);
     const ptrdiff_t columns = w->pass->columns;
     Pending pending = {.out = output.first};
@@ -78,7 +78,7 @@ INLINE void store_run(uint8_t *to, int type, Ints levels, Floats scale, Floats o
 
 // At the source's own width, each pair of pixels shares the work on its chroma.
 INLINE void move_run(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
-    const Color color = color_of(&w->pass->reader);
+    const Color color = color_of(&w->pass->reader, s.floors);
     const Scaling scaling = scaling_of(w->pass);
     const ptrdiff_t columns = w->pass->columns;
     for (; count > 0; count--, tap++, output.first += output.later) {
@@ -122,7 +122,7 @@ INLINE void mean_of_squares(const Color *k, const Rows *rows, ptrdiff_t x, const
 }
 
 INLINE void halve_pixels(const Work *w, const RowTap *tap, int count, Output output, Sampling s, int *kept_row) {
-    const Color color = color_of(&w->pass->reader);
+    const Color color = color_of(&w->pass->reader, s.floors);
     const Scaling scaling = scaling_of(w->pass);
     const ptrdiff_t columns = w->pass->columns;
     Pending pending = {.out = output.first};

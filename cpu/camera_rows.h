@@ -3,7 +3,7 @@
 // Sampling is what a loop takes as constant.
 typedef struct {
     int woven; // U and V lie side by side, as in NV12, and are read together
-    int luma_windows, chroma_windows, type;
+    int luma_windows, chroma_windows, floors, type;
 } Sampling;
 
 // Scaling is the Pass's, in every lane.

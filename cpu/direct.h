@@ -45,7 +45,7 @@ INLINE void store_levels(uint8_t *to, int type, Floats levels, Floats scale, Flo
 INLINE void direct_by(const Work *w, const Rows *rows, Output output, int x, int end, Style style) {
     const Pass *p = w->pass;
     const Reader *r = &p->reader;
-    const Color color = color_of(r);
+    const Color color = color_of(r, r->floors);
     const Ints justify = V(set1_epi16)(1 << r->left_shift), down = share_of(rows->weight);
     const int each = style.paired ? LANES_32 : LANES_16, type = style.type, bytes = each * SIZES[type];
     const int two_rows = rows->now[0][0] != rows->now[0][1], two_chromas = rows->now[1][0] != rows->now[1][1];

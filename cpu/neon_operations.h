@@ -36,6 +36,8 @@ BINARY(mullo_epi16, uint16x8_t, a * b)
 BINARY(mulhrs_epi16, int16x8_t, vqrdmulhq_s16(a, b))
 BINARY(mulhi_epu16, uint16x8_t,
        vuzp2q_u16((uint16x8_t)vmull_u16(vget_low_u16(a), vget_low_u16(b)), (uint16x8_t)vmull_high_u16(a, b)))
+BINARY(mulhi_epi16, int16x8_t,
+       vuzp2q_s16((int16x8_t)vmull_s16(vget_low_s16(a), vget_low_s16(b)), (int16x8_t)vmull_high_s16(a, b)))
 BINARY(madd_epi16, int16x8_t, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)))
 // This does not saturate, which no kernel needs.
 BINARY(maddubs_epi16, uint16x8_t,

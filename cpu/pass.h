@@ -59,6 +59,7 @@ typedef struct {
     int32_t model, sample_bytes, left_shift;
     int32_t woven; // it picks U and V as one word
     int16_t luma, bias, first_v, middle_u, middle_v, last_u;
+    int32_t floors; // each product of chroma is rounded down to a level
 } Reader;
 
 // RowTap names the two rows behind a row of content.

@@ -13,8 +13,8 @@ INLINE void convert_neighbours(const Color *k, const uint8_t *luma, const uint8_
     for (int c = 0; c < CHANNELS; c++) store(out + c * pitch, shuffle(levels[c], in_order));
 }
 
-INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, uint8_t *out, size_t pitch) {
-    const Color color = color_of(&w->pass->reader);
+INLINE void read_neighbours(const Work *w, int y, int later_y, int chroma_step, int floors, uint8_t *out, size_t pitch) {
+    const Color color = color_of(&w->pass->reader, floors);
     const uint8_t *luma = source_row(w, 0, y), *u = source_row(w, 1, y), *v = source_row(w, 2, y);
     const uint8_t *later_luma = source_row(w, 0, later_y), *later_u = source_row(w, 1, later_y);
     const uint8_t *later_v = source_row(w, 2, later_y);
@@ -40,10 +40,12 @@ static TARGET Line read_row(const Work *w, int y, int later_y, uint8_t *out, siz
         return (Line){{first, source_row(w, 1, y), source_row(w, 2, y)}, r->type, r->step, r->reversed, r->mirrored,
                       source_row(w, 0, later_y) - first};
     }
-    if (r->how == READ_NEIGHBOURS && r->components[1].step == 1) {
-        read_neighbours(w, y, later_y, 1, out, pitch);
+    if (r->how == READ_NEIGHBOURS && r->floors) {
+        read_neighbours(w, y, later_y, r->components[1].step, 1, out, pitch);
+    } else if (r->how == READ_NEIGHBOURS && r->components[1].step == 1) {
+        read_neighbours(w, y, later_y, 1, 0, out, pitch);
     } else if (r->how == READ_NEIGHBOURS) {
-        read_neighbours(w, y, later_y, 2, out, pitch);
+        read_neighbours(w, y, later_y, 2, 0, out, pitch);
     } else if (r->model != RGB) {
         direct_row(w, (RowTap){y, y, 0}, (RowTap){later_y, later_y, 0}, (Output){out, pitch, 0, U8});
     } else {

@@ -149,4 +149,9 @@ func (b *binding) bindColor(pass *plan.Pass) {
 	r.bias = fixed(color.Bias+0.5, level)
 	r.first_v, r.last_u = fixed(color.FirstV, level+in.Depth-1), fixed(color.LastU, level+in.Depth-1)
 	r.middle_u, r.middle_v = fixed(color.MiddleU, level+in.Depth-1), fixed(color.MiddleV, level+in.Depth-1)
+	if color.Floors {
+		r.floors, r.bias = 1, fixed(color.Bias, level)
+		// The limited range's bias has been rounded up. With a weight that is one less, all 256 lumas are exact again.
+		r.luma -= choose[C.int16_t](color.Bias != 0, 1, 0)
+	}
 }

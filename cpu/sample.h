@@ -35,7 +35,7 @@ INLINE Ints gather(const uint8_t *row, const uint8_t *later_row, Picks picks, in
     return samples;
 }
 
-// Clamps to 0..255 and drops the fraction. The bias has already added a half.
+// Clamps to 0..255 and drops the fraction. To round to nearest, the bias has already added a half.
 INLINE Ints to_level(Ints value) {
     const Ints top = V(set1_epi16)(255 << TAP_SHIFT);
     return BITS(and)(V(min_epi16)(V(max_epi16)(value, BITS(setzero)()), top), top);
@@ -44,11 +44,13 @@ INLINE Ints to_level(Ints value) {
 // Color is plan.Color in every lane.
 typedef struct {
     Ints luma, bias, first_v, middle_u, middle_v, last_u;
+    int floors;
 } Color;
 
-INLINE Color color_of(const Reader *r) {
+// floors is the reader's, which a quick loop takes as constant.
+INLINE Color color_of(const Reader *r, int floors) {
     return (Color){V(set1_epi16)(r->luma),     V(set1_epi16)(r->bias),     V(set1_epi16)(r->first_v),
-                   V(set1_epi16)(r->middle_u), V(set1_epi16)(r->middle_v), V(set1_epi16)(r->last_u)};
+                   V(set1_epi16)(r->middle_u), V(set1_epi16)(r->middle_v), V(set1_epi16)(r->last_u), floors};
 }
 
 // These take samples that fill their lanes. A channel is the sum of the luma and its share of the chroma.
@@ -57,6 +59,13 @@ INLINE Ints luma_of(const Color *k, Ints y) { return V(add_epi16)(V(mulhi_epu16)
 INLINE void chroma_of(const Color *k, Ints u, Ints v, Ints shares[CHANNELS]) {
     const Ints neutral = V(set1_epi16)(INT16_MIN);
     u ^= neutral, v ^= neutral;
+    if (k->floors) {
+        u = V(srai_epi16)(u, 5), v = V(srai_epi16)(v, 5); // in eighths
+        shares[0] = V(mulhi_epi16)(v, k->first_v), shares[2] = V(mulhi_epi16)(u, k->last_u);
+        shares[1] = V(add_epi16)(V(mulhi_epi16)(u, k->middle_u), V(mulhi_epi16)(v, k->middle_v));
+        for (int c = 0; c < CHANNELS; c++) shares[c] = V(slli_epi16)(shares[c], TAP_SHIFT);
+        return;
+    }
     shares[0] = V(mulhrs_epi16)(v, k->first_v), shares[2] = V(mulhrs_epi16)(u, k->last_u);
     shares[1] = V(add_epi16)(V(mulhrs_epi16)(u, k->middle_u), V(mulhrs_epi16)(v, k->middle_v));
 }

@@ -108,7 +108,7 @@ func describeColor(pass *plan.Pass) C.Color {
 	return C.Color{
 		converts: flag(pass.In.Model != tensor.RGB), neutral: C.float(int(1) << (pass.In.Depth - 1)),
 		luma: C.float(c.Luma), bias: C.float(c.Bias), first_v: C.float(c.FirstV), last_u: C.float(c.LastU),
-		middle_u: C.float(c.MiddleU), middle_v: C.float(c.MiddleV),
+		middle_u: C.float(c.MiddleU), middle_v: C.float(c.MiddleV), floors: flag(c.Floors),
 	}
 }
 

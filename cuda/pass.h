@@ -14,7 +14,7 @@ typedef struct {
 } Component;
 
 typedef struct {
-    int32_t converts;
+    int32_t converts, floors;
     float luma, bias, neutral, first_v, middle_u, middle_v, last_u;
 } Color;
 

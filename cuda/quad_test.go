@@ -25,7 +25,7 @@ func quadJob(t *testing.T, e plan.Executor, r *rand.Rand) *plan.Job {
 		"resize: {%s}", "resize: {%s, filter: nearest}", "center_crop: {%s}")
 	values := pick(r, "", "to_dtype: {dtype: float16, scale: true}, ", "to_dtype: bfloat16, ",
 		"to_dtype: float32, normalize: {mean: [1, 2, 3], std: [50, 60, 70]}, ")
-	pipeline := fmt.Sprintf("[yuv_to_rgb: {order: %s}, "+geometry+", %slayout: %s]",
+	pipeline := fmt.Sprintf("[yuv_to_rgb: {%sorder: %s}, "+geometry+", %slayout: %s]", plantest.RandomLike(t, r, format),
 		pick(r, "rgb", "bgr"), fmt.Sprintf("width: %d, height: %d", width, height), values, pick(r, "nchw", "nhwc"))
 	bound := plantest.Bind(t, pipeline, format, true)
 	if len(bound.Steps) != 1 || !suitsQuads(&bound.Steps[0][0]) {

@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"slices"
@@ -20,6 +21,7 @@ func (s *eachBox) within(outer *Pipeline) []entry {
 	if color.Range == "auto" {
 		color.Range = outerColor.Range
 	}
+	color.Like = cmp.Or(color.Like, outerColor.Like)
 	items := []entry{{&color, first.name, first.node}, {&crop{Width: 1, Height: 1}, "crop", first.node}}
 	for _, item := range outer.items {
 		if _, stretches := item.stage.(*squarePixels); stretches {

@@ -81,7 +81,7 @@ func (p *pass) fork(region string) *pass {
 }
 
 func (p *pass) apply(f formula) error {
-	in, before := input{p.Out, p.color, p.frame}, p.Reference
+	in := input{p.Out, p.color, p.frame}
 	if err := f.lower(p); err != nil {
 		return err
 	}
@@ -90,6 +90,7 @@ func (p *pass) apply(f formula) error {
 			return fmt.Errorf("it scales or shifts values by more than %g", maxGain)
 		}
 	}
+	before := p.Reference
 	p.Reference = func(planes *[3]tensor.Plane) plan.Picture { return f.reference(in, before(planes)) }
 	return nil
 }

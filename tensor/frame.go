@@ -16,6 +16,8 @@ type Frame struct {
 	CameraTime time.Time
 	// Damaged marks a picture that has errors, or was predicted from one that is damaged or missing.
 	Damaged bool
+	// Swscale converts the picture as FFmpeg does. It is nil if the planes hold RGB just as it was decoded.
+	Swscale Swscaler
 	// Release gives the planes back. Call it once.
 	Release func()
 }

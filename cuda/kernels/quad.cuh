@@ -22,7 +22,7 @@ template <typename T> __device__ void write_vector(uint64_t address, int index, 
 #define EACH_LANE _Pragma("unroll") for (int i = 0; i < QUAD; i++)
 
 // With Paired, the chroma samples of a pixel are neighbours, and one load takes both.
-template <typename Sample, int Taps, bool Paired> struct QuadSampler {
+template <typename Sample, int Taps, bool Paired, bool Floors> struct QuadSampler {
     const Quad &p;
 
     __device__ float value(uint32_t sample) const {
@@ -36,11 +36,12 @@ template <typename Sample, int Taps, bool Paired> struct QuadSampler {
             using Pair = std::conditional_t<sizeof(Sample) == 1, uint16_t, uint32_t>;
             const uint32_t pair = read<Pair>(min(p.in[1], p.in[2]) + (rows.chroma[tap] * p.strides[1] + along));
             const int first = p.in[1] < p.in[2] ? 0 : 8 * sizeof(Sample);
-            return to_rgb(p.color, luma, value((Sample)(pair >> first)), value((Sample)(pair >> (8 * sizeof(Sample) - first))));
+            return to_rgb(p.color, Floors, luma, value((Sample)(pair >> first)),
+                          value((Sample)(pair >> (8 * sizeof(Sample) - first))));
         }
         const float second = value(read<Sample>(p.in[1] + (rows.chroma[tap] * p.strides[1] + along)));
         const float third = value(read<Sample>(p.in[2] + (rows.chroma[tap] * p.strides[2] + along)));
-        return to_rgb(p.color, luma, second, third);
+        return to_rgb(p.color, Floors, luma, second, third);
     }
 
     __device__ Floats content(const RowTaps &rows, int x, float left, float right) const {
@@ -81,14 +82,14 @@ __device__ void finish_quad(const Quad &p, int quad, Floats (&pixels)[QUAD]) {
     }
 }
 
-template <typename Sample, int Taps, bool Paired> __device__ void run_quad(const Quad &p) {
+template <typename Sample, int Taps, bool Paired, bool Floors> __device__ void make_quads(const Quad &p) {
     const int column = blockIdx.x * QUAD_BLOCK_WIDTH + threadIdx.x, across = p.out_width / QUAD;
     if (column >= across) return;
     const Vector<int32_t> first = read_vector<int32_t>(p.first_columns, column);
     Vector<float> left = {}, right = {};
     if (Taps > 1)
         left = read_vector<float>(p.column_weights[0], column), right = read_vector<float>(p.column_weights[1], column);
-    const QuadSampler<Sample, Taps, Paired> sampler = {p};
+    const QuadSampler<Sample, Taps, Paired, Floors> sampler = {p};
 #pragma unroll 1
     for (int turn = 0; turn < QUAD_ROWS; turn++) {
         const int y = (blockIdx.y * QUAD_ROWS + turn) * QUAD_BLOCK_HEIGHT + threadIdx.y;
@@ -107,4 +108,10 @@ template <typename Sample, int Taps, bool Paired> __device__ void run_quad(const
         }
         finish_quad(p, y * across + column, pixels);
     }
+}
+
+// The arithmetic is chosen once, so that no branch lies between a thread's loads.
+template <typename Sample, int Taps, bool Paired> __device__ void run_quad(const Quad &p) {
+    if (sizeof(Sample) == 1 && p.color.floors) make_quads<Sample, Taps, Paired, true>(p);
+    else make_quads<Sample, Taps, Paired, false>(p);
 }

@@ -3,8 +3,18 @@
 // Adding so much leaves no bits for a fraction. That rounds as rintf does, which has an eighth of the speed.
 __device__ float to_level(float value) { return clamp(value, 0.f, 255.f) + 0x1.8p23f - 0x1.8p23f; }
 
-__device__ Floats to_rgb(const Color &k, float first, float second, float third) {
+// With no bits for a fraction, a sum that is rounded down gains only the whole part of each product.
+__device__ Floats add_floors(const Color &k, float luma, float u, float v) {
+    const float lift = 0x1.8p23f, y = __fmaf_rd(luma, 1.f, lift);
+    Floats sums = {{__fmaf_rd(v, k.first_v, y), __fmaf_rd(u, k.middle_u, __fmaf_rd(v, k.middle_v, y)),
+                    __fmaf_rd(u, k.last_u, y)}};
+    EACH_CHANNEL sums.channel[c] = clamp(sums.channel[c] - lift, 0.f, 255.f);
+    return sums;
+}
+
+__device__ Floats to_rgb(const Color &k, bool floors, float first, float second, float third) {
     const float luma = fmaf(first, k.luma, k.bias), u = second - k.neutral, v = third - k.neutral;
+    if (floors) return add_floors(k, luma, u, v);
     return {{to_level(fmaf(v, k.first_v, luma)), to_level(fmaf(u, k.middle_u, fmaf(v, k.middle_v, luma))),
              to_level(fmaf(u, k.last_u, luma))}};
 }
@@ -23,7 +33,9 @@ template <int Type, typename Real> struct Sampler {
                 load<Real>(p, Type == ANY ? p.in_type : Type,
                            in.first + (int64_t)(y >> in.shift_y) * in.stride + (x >> in.shift_x) * in.step);
         }
-        return p.color.converts ? cast<Real>(to_rgb(p.color, pixel.channel[0], pixel.channel[1], pixel.channel[2])) : pixel;
+        if (!p.color.converts) return pixel;
+        const bool floors = Type != U16 && p.color.floors;
+        return cast<Real>(to_rgb(p.color, floors, pixel.channel[0], pixel.channel[1], pixel.channel[2]));
     }
 
     __device__ static void add(Pixel<Real> &sum, const Pixel<Real> &pixel, Real weight) {

@@ -23,6 +23,12 @@ using std::floor, std::fma, std::fmax, std::fmin, std::max, std::min, std::rint;
 
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+// A double holds every sum that the kernels ask this for.
+inline float __fmaf_rd(float a, float b, float c) {
+    const double exact = (double)a * b + c;
+    const float nearest = exact;
+    return nearest > exact ? std::nextafter(nearest, -INFINITY) : nearest;
+}
 template <typename T> T atomicAdd(T *at, T value) { return std::exchange(*at, *at + value); }
 
 template <typename T> T __ldg(const T *at) { return *at; }

@@ -69,6 +69,9 @@ func (c *Converter) Wrap(f Frame) (*tensor.Frame, error) {
 		format.Components, format.Depth, format.Shift = converted.Components, converted.Depth, converted.Shift
 	}
 	frame := &tensor.Frame{Format: format, Release: f.Free}
+	if !readable || format.Model != tensor.RGB {
+		frame.Swscale = f
+	}
 	source := plan.FrameSource(format)
 	for i := range frame.Planes {
 		if rowBytes, rows := source.Extent(i); rows > 0 {
@@ -80,7 +83,7 @@ func (c *Converter) Wrap(f Frame) (*tensor.Frame, error) {
 	return frame, nil
 }
 
-// repack replaces the frame's pixels.
+// repack replaces the frame's pixels, and keeps the decoded ones for ToRGB.
 func (c *Converter) repack(f Frame, to astiav.PixelFormat) error {
 	width, height, from := f.Width(), f.Height(), f.PixelFormat()
 	if input := (shape{width, height, from}); input != c.input {
@@ -104,7 +107,9 @@ func (c *Converter) repack(f Frame, to astiav.PixelFormat) error {
 	if err != nil {
 		return fmt.Errorf("converting from %s: %w", from, err)
 	}
-	f.Unref()
+	if err := (Frame{c.output}).keepOriginal(f); err != nil {
+		return err
+	}
 	f.MoveRef(c.output)
 	return nil
 }

@@ -109,7 +109,7 @@ func (f Frame) wrapOnGPU() *tensor.Frame {
 	format, _ := f.describe(f.storedFormat())
 	left, top := int(raw.crop_left), int(raw.crop_top)
 	format.Width, format.Height = format.Width-left, format.Height-top
-	frame := &tensor.Frame{Format: format, Release: f.Free}
+	frame := &tensor.Frame{Format: format, Swscale: f, Release: f.Free}
 	for _, c := range format.Components {
 		// As a pointer, the address might seem to the collector to lie in Go's heap.
 		address := *(*uintptr)(unsafe.Pointer(&raw.data[c.Plane]))

@@ -42,7 +42,7 @@ type Link func(*Job) error
 // Job is one frame on its way to becoming a tensor. Reusing it for later frames reuses its memory.
 type Job struct {
 	Plan *Plan
-	// In is read by the first link if it is on the host, and until the last if it is on the GPU.
+	// In, which Read sets, is read by the first link if it is on the host, and until the last if it is on the GPU.
 	In [3]tensor.Plane
 	// Out is memory from the executor's Allocate, of the size of the plan's result.
 	Out []byte
@@ -52,6 +52,8 @@ type Job struct {
 	Padded bool
 	// State belongs to the executor, which carries it from link to link.
 	State any
+
+	rgb tensor.Plane // what swscale has made of the frame, if the plan asks for that
 }
 
 // Run takes a job through all links, one after the other.

@@ -24,9 +24,10 @@ type Pass struct {
 	// Parent is the pass of the step before whose result is In. Start is where Out lies in this step's result.
 	Parent, Start int
 
-	In    Source // its orientation is already part of what follows
-	Color Color
-	Warp  *Warp
+	In      Source   // its orientation is already part of what follows
+	Swscale *Swscale // makes In of the frame, if it is set
+	Color   Color
+	Warp    *Warp
 	// Columns and Rows run along the axes of what they read. With Transpose, Columns gives Content's rows.
 	Columns, Rows Taps
 	Transpose     bool
@@ -59,6 +60,8 @@ type Picture func(x, y int) [Channels]float64
 type Color struct {
 	Luma, Bias                      float64
 	FirstV, MiddleU, MiddleV, LastU float64
+	// Floors rounds y and each product down before they are added. It is for 8-bit samples, and swscale's weights.
+	Floors bool
 }
 
 // Warp samples an image along a slanted grid. Integers are rounded.

@@ -99,7 +99,10 @@ func (p *cropPasses) run(it *item, bound *plan.Plan, out []byte) error {
 		p.links[steps], _ = p.Executor.Chain(steps)
 	}
 	return p.try(it, func() error {
-		p.job.Plan, p.job.In, p.job.Out = bound, it.Frame.Planes, out[:bound.Bytes()]
+		p.job.Plan, p.job.Out = bound, out[:bound.Bytes()]
+		if err := p.job.Read(it.Frame); err != nil {
+			return err
+		}
 		err := plan.Run(p.links[steps], p.job)
 		if err != nil {
 			p.job = &plan.Job{}

@@ -117,8 +117,8 @@ func (p *passes) prepare(it *item) error {
 		it.isPadded = takeContents(it.buffer).pads(0, it.plan)
 	}
 	it.job.Padded = it.isPadded
-	it.job.Plan, it.job.In, it.job.Out = it.plan, it.Frame.Planes, it.buffer.Data()
-	return nil
+	it.job.Plan, it.job.Out = it.plan, it.buffer.Data()
+	return p.try(it, func() error { return it.job.Read(it.Frame) })
 }
 
 func (p *passes) finish(it *item) error {
@@ -127,7 +127,11 @@ func (p *passes) finish(it *item) error {
 		*job = plan.Job{}
 		err = p.retry(it, err, func() error {
 			links, _ := p.Executor.Chain(len(it.plan.Steps)) // the usual ones are busy with later frames
-			return plan.Run(links, &plan.Job{Plan: it.plan, In: it.Frame.Planes, Out: it.buffer.Data()})
+			again := &plan.Job{Plan: it.plan, Out: it.buffer.Data()}
+			if err := again.Read(it.Frame); err != nil {
+				return err
+			}
+			return plan.Run(links, again)
 		})
 	}
 	it.job = nil

@@ -36,8 +36,12 @@ func checkCameraLoops(t *testing.T, executor plan.Executor, cases int) {
 		flip := pick(r, "", "", "", "flip: horizontal, ", "flip: vertical, ")
 		chain := fmt.Sprintf("crop: {x: %d, y: %d, width: %d, height: %d}, resize: {width: %d, height: %d}, %s%s",
 			left, top, cutWidth, cutHeight, width, height, flip, ending.stages)
+		limit := 2.001
+		if like := RandomLike(t, r, format); like != "" {
+			chain, limit = "yuv_to_rgb: {"+like+"}, "+chain, 1.001
+		}
 		t.Run(fmt.Sprint(seed, "-", name), func(t *testing.T) {
-			agrees(t, executor, chain, format, 2.001*ending.level, 0.05*ending.level)
+			agrees(t, executor, chain, format, limit*ending.level, 0.05*ending.level)
 		})
 	}
 	// Here one level is already the most that float16 holds.

@@ -106,10 +106,11 @@ func (c *chain) isExact() bool { return c.limit() == 0 }
 
 func startChain(t testing.TB, r *rand.Rand, format tensor.Format) *chain {
 	c := &chain{t: t, r: r, format: format, level: 1, reach: 255}
-	if format.Model != tensor.RGB {
+	like := RandomLike(t, r, format)
+	if format.Model != tensor.RGB && like == "" {
 		c.inexact++
 	}
-	c.add("yuv_to_rgb: {order: %s, matrix: %s, range: %s}",
+	c.add("yuv_to_rgb: {%sorder: %s, matrix: %s, range: %s}", like,
 		pick(r, "rgb", "bgr"), pick(r, "auto", "auto", "bt709", "bt2020"), pick(r, "auto", "auto", "limited", "full"))
 	return c
 }

@@ -73,6 +73,7 @@ func Check(t *testing.T, executor plan.Executor, chains int) {
 	})
 	t.Run("camera sizes", func(t *testing.T) { checkCameraSizes(t, executor) })
 	t.Run("camera loops", func(t *testing.T) { checkCameraLoops(t, executor, chains/4) })
+	t.Run("like ffmpeg", func(t *testing.T) { checkLikeFFmpeg(t, executor) })
 	t.Run("single stages", func(t *testing.T) { checkSingleStages(t, executor) })
 	t.Run("arithmetic", func(t *testing.T) { checkArithmetic(t, executor) })
 	t.Run("markers", func(t *testing.T) { checkMarkers(t, executor, chains/4) })

@@ -24,6 +24,7 @@ func checkCrops(t *testing.T, executor plan.Executor, frames int) {
 		format, fuse := randomFormat(r), r.IntN(4) > 0
 		width, height := format.Upright()
 		tags := fmt.Sprintf("matrix: %s, range: %s", pick(r, "auto", "bt709"), pick(r, "auto", "full"))
+		tags = RandomLike(t, r, format) + tags
 		order := pick(r, "rgb", "bgr")
 		inner := pick(r,
 			"jpeg", "flip: horizontal, convert_color: gray, jpeg", "resize: {width: 16, height: 12}, layout: nchw",
