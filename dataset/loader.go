@@ -37,6 +37,14 @@ type Request struct {
 	Every int `json:"every"`
 	// Until ends the making ahead at a batch's number. With 0, it goes on into the next epoch.
 	Until int `json:"-"`
+
+	// These are a Choice's digest, and what it asks for.
+	choice string
+	picks  []pick
+}
+
+func (r *Request) equals(other Request) bool {
+	return r.Order == other.Order && r.Every == other.Every && r.Until == other.Until && r.choice == other.choice
 }
 
 // Loader makes batches on several goroutines, ahead of the requests for them and within a budget of bytes.
@@ -49,11 +57,17 @@ type Loader struct {
 	skipped atomic.Int64
 	skips   rate.Sometimes
 
+	// These are made when they are first asked for.
+	itemsByPath func() map[string]*item
+	contents    func() []byte
+
 	mutex   sync.Mutex
 	changed *sync.Cond
 	readers []*reader // the one that asked longest ago is first
 	used    int       // bytes of the batches that have a user
 	live    int
+	// A choice's reader ends with its answer, so the memory is kept until this time for the next one.
+	keepUntil time.Time
 }
 
 // reader is a run of requests. A request is matched to the reader that expects it next, and not by its sender, so a
@@ -71,6 +85,8 @@ func (d *Dataset) NewLoader(shared *sink.SharedMemory) *Loader {
 	l := &Loader{Dataset: d, pool: sink.NewPool(d.executor, shared, d.log)}
 	l.skips = rate.Sometimes{First: maxNamedFiles, Interval: time.Second}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
+	l.itemsByPath = sync.OnceValue(d.groupByPath)
+	l.contents = sync.OnceValue(d.listContents)
 	l.changed = sync.NewCond(&l.mutex)
 	context.AfterFunc(l.ctx, l.wake)
 	for range d.workers() {
@@ -140,7 +156,7 @@ func (l *Loader) await(ctx context.Context, request Request) (*batch, error) {
 	r.waiting++
 	defer func() { r.waiting-- }()
 	l.schedule()
-	for r.isAsked && r.next == request {
+	for r.isAsked && r.next.equals(request) {
 		switch {
 		case l.ctx.Err() != nil:
 			return nil, context.Cause(l.ctx)
@@ -160,7 +176,7 @@ func (l *Loader) await(ctx context.Context, request Request) (*batch, error) {
 // readerOf returns nil if there is no room for another.
 func (l *Loader) readerOf(request Request) *reader {
 	r := &reader{next: request}
-	if i := slices.IndexFunc(l.readers, func(r *reader) bool { return r.next == request }); i >= 0 {
+	if i := slices.IndexFunc(l.readers, func(r *reader) bool { return r.next.equals(request) }); i >= 0 {
 		r = l.readers[i]
 		if r.isAsked {
 			return r
@@ -183,8 +199,11 @@ func (l *Loader) readerOf(request Request) *reader {
 // advance hands the first batch of a reader's queue on.
 func (l *Loader) advance(r *reader) {
 	next, goesOn := l.after(r.next)
-	isDuplicate := slices.ContainsFunc(l.readers, func(other *reader) bool { return other.next == next })
+	isDuplicate := slices.ContainsFunc(l.readers, func(other *reader) bool { return other.next.equals(next) })
 	failed := r.queue[0].err != nil
+	if next.picks != nil {
+		l.keepUntil = time.Now().Add(idleAfterWait)
+	}
 	r.next = next
 	r.queue = r.queue[1:]
 	r.isAsked = false
@@ -209,7 +228,7 @@ func (l *Loader) after(r Request) (next Request, exists bool) {
 
 // Stop drops what has been made ahead for a request that will not come.
 func (l *Loader) Stop(request Request) {
-	l.locked(func() { l.forget(func(r *reader) bool { return r.next == request && r.waiting == 0 }) })
+	l.locked(func() { l.forget(func(r *reader) bool { return r.next.equals(request) && r.waiting == 0 }) })
 }
 
 func (l *Loader) forget(which func(*reader) bool) {
@@ -233,7 +252,7 @@ func (l *Loader) forgetIdle() {
 			var isUnused bool
 			l.locked(func() {
 				l.forget(func(r *reader) bool { return r.waiting == 0 && now.After(r.expires) })
-				isUnused = len(l.readers) == 0
+				isUnused = len(l.readers) == 0 && now.After(l.keepUntil)
 			})
 			if isUnused {
 				l.pool.Trim()

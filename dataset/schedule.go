@@ -7,10 +7,9 @@ import "context"
 func (l *Loader) schedule() {
 	defer l.changed.Broadcast()
 	budget := l.PrefetchMiB << 20
-	fits := func(r *reader) bool { return l.live == 0 || l.used+l.batchBytes(r.next.Order) <= budget }
-	depth := func(r *reader) int {
-		return min(l.usefulDepth(r.next.Order), budget/len(l.readers)/l.batchBytes(r.next.Order))
-	}
+	size := func(r *reader) int { return l.reserved(r.next.Order, r.next.picks) }
+	fits := func(r *reader) bool { return l.live == 0 || l.used+size(r) <= budget }
+	depth := func(r *reader) int { return min(l.usefulDepth(r.next.Order), budget/len(l.readers)/size(r)) }
 	for _, r := range l.readers {
 		l.shorten(r, max(depth(r), r.asked()))
 	}
@@ -26,7 +25,7 @@ func (l *Loader) schedule() {
 		if !fits(r) {
 			return
 		}
-		l.start(r, r.next.Order)
+		l.start(r, r.next)
 	}
 	for _, r := range l.readers {
 		for len(r.queue) < depth(r) && fits(r) {
@@ -34,9 +33,17 @@ func (l *Loader) schedule() {
 			if !exists {
 				break
 			}
-			l.start(r, ahead.Order)
+			l.start(r, ahead)
 		}
 	}
+}
+
+// reserved returns what a batch takes of the budget. The picks of an epoch's batch need not be given.
+func (l *Loader) reserved(o Order, picks []pick) int {
+	if len(picks) > 0 && picks[0].item != nil {
+		return l.bytesOf(picks)
+	}
+	return l.batchBytes(o)
 }
 
 func (r *reader) asked() int {
@@ -55,12 +62,15 @@ func (l *Loader) following(r *reader) (Request, bool) {
 	return l.after(last)
 }
 
-func (l *Loader) start(r *reader, o Order) {
-	b := &batch{order: o, picks: l.picks(o), users: 1}
+func (l *Loader) start(r *reader, request Request) {
+	b := &batch{order: request.Order, picks: request.picks, users: 1}
+	if b.picks == nil {
+		b.picks = l.picks(b.order)
+	}
 	b.samples = make([]sample, len(b.picks))
 	b.ctx, b.cancel = context.WithCancel(l.ctx)
 	r.queue = append(r.queue, b)
-	l.used += l.batchBytes(o)
+	l.used += l.reserved(b.order, b.picks)
 	l.live++
 }
 
@@ -89,6 +99,6 @@ func (l *Loader) release(b *batch) {
 	if b.buffer != nil {
 		b.buffer.Release()
 	}
-	l.used -= l.batchBytes(b.order)
+	l.used -= l.reserved(b.order, b.picks)
 	l.live--
 }

@@ -22,7 +22,8 @@ const (
 	headerNext, headerCode, headerFingerprint = "Streamd-Next", "Streamd-Code", "Streamd-Fingerprint"
 
 	queueGroup = "streamd"
-	maxRequest = 4096
+	maxRequest = 256 << 10 // which holds the most samples with their seeds
+	maxPending = 16 << 20  // bytes of the requests that a subscription has not yet looked at
 	maxWait    = time.Minute
 )
 
@@ -67,6 +68,7 @@ type readyInfo struct {
 	Batches        int      `json:"batches"`
 	Seed           int      `json:"seed"`
 	BatchSize      int      `json:"batch_size"`
+	MaxBatchSize   int      `json:"max_batch_size"`
 	ShortVideos    int      `json:"short_videos"`
 	SkippedVideos  int      `json:"skipped_videos"`
 	SkippedSamples int64    `json:"skipped_samples"`
@@ -74,6 +76,8 @@ type readyInfo struct {
 
 type request struct {
 	Request
+	Choice
+	Contents    bool   `json:"contents"`
 	Fingerprint string `json:"fingerprint"`
 	WaitMS      int64  `json:"wait_ms"`
 }
@@ -92,7 +96,7 @@ func (s *service) subscribe(subject, queue string, handle nats.MsgHandler) error
 		return err
 	}
 	s.subscriptions = append(s.subscriptions, subscription)
-	return subscription.SetPendingLimits(cap(s.waiting), cap(s.waiting)*maxRequest)
+	return subscription.SetPendingLimits(cap(s.waiting), maxPending)
 }
 
 func (s *service) setProgress(done, total int) {
@@ -172,7 +176,8 @@ func (l *Loader) info(o Order) (*readyInfo, error) {
 		Fingerprint: l.Parts.Sum(), Parts: l.Parts,
 		Classes: append([]string{}, l.ClassNames...), DType: string(l.maxShape.image.DType),
 		Samples: l.Samples(), Batches: l.Batches(o), Seed: o.Seed, BatchSize: o.BatchSize,
-		ShortVideos: l.Short, SkippedVideos: l.Skipped, SkippedSamples: l.SkippedSamples(),
+		MaxBatchSize: l.largestBatch(),
+		ShortVideos:  l.Short, SkippedVideos: l.Skipped, SkippedSamples: l.SkippedSamples(),
 	}, nil
 }
 
@@ -193,13 +198,6 @@ func (s *service) accept(l *Loader, m *nats.Msg) {
 		s.refuse(m, codeFingerprint, err)
 		return
 	}
-	if err == nil {
-		err = l.Check(r.Order)
-	}
-	if err == nil && (r.Batch < 0 || r.Batch >= l.Batches(r.Order)) {
-		err = fmt.Errorf("rank %d has %d batches in an epoch, numbered from 0, and so no batch %d",
-			r.Rank, l.Batches(r.Order), r.Batch)
-	}
 	if err != nil {
 		s.refuse(m, codeRequest, err)
 		return
@@ -215,10 +213,32 @@ func (s *service) accept(l *Loader, m *nats.Msg) {
 	}
 }
 
+// resolve returns what to get for a request, or why there is no such batch.
+func (r *request) resolve(l *Loader) (Request, error) {
+	if r.namesSamples() || r.namesFrames() {
+		return l.Choose(r.Order, &r.Choice)
+	}
+	err := l.Check(r.Order)
+	if err == nil && (r.Batch < 0 || r.Batch >= l.Batches(r.Order)) {
+		err = fmt.Errorf("rank %d has %d batches in an epoch, numbered from 0, and so no batch %d",
+			r.Rank, l.Batches(r.Order), r.Batch)
+	}
+	return r.Request, err
+}
+
 func (s *service) answer(l *Loader, m *nats.Msg, r request) {
+	if r.Contents {
+		s.reply(nats.NewMsg(m.Reply), wire.Body{Data: l.contents()}, wire.Leased)
+		return
+	}
+	wanted, err := r.resolve(l)
+	if err != nil {
+		s.refuse(m, codeRequest, err)
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(r.WaitMS)*time.Millisecond)
 	defer cancel()
-	message, release, err := l.Get(ctx, r.Request)
+	message, release, err := l.Get(ctx, wanted)
 	switch {
 	case err == nil:
 		defer release()

@@ -170,7 +170,7 @@ var badRequests = map[string]string{
 	`{"every": -1}`:                "request: every must be",
 	`{"worldsize": 2}`:             `request: a request is JSON such as`,
 	`{"epoch": 1.5}`:               `request: a request is JSON such as`,
-	strings.Repeat(" ", 5000):      "request: a request has at most",
+	strings.Repeat(" ", 300000):    "request: a request has at most",
 	`{"wait_ms": 0, "epoch": 77}`:  "pending: ",
 }
 

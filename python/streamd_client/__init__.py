@@ -9,10 +9,13 @@ from ._blocking import Subscription, serve, subscribe
 from ._daemons import DatasetError
 from ._dataset import Dataset
 from ._event import Event
+from ._item import Item
 from ._message import Message, Sample, load
 from ._results import Crop, Crops, Detection, ZoneEvent
 from ._safetensors import MessageError
+from ._samples import Samples
 from ._store import StoreError
 
 __all__ = ["Batch", "Dataset", "DatasetError", "Event", "Message", "MessageError", "Sample", "Subscription"]
 __all__ += ["Crop", "Crops", "Detection", "StoreError", "ZoneEvent", "aio", "load", "serve", "subscribe"]
+__all__ += ["Item", "Samples"]

@@ -134,7 +134,8 @@ class Daemons:
     async def batch(self, order: Json, lane: int) -> NDArray[np.uint8]:
         """Returns a batch's body from whichever daemon can make it."""
         deadline = None
-        is_stale = order["batch"] < order["every"] and time.monotonic() > self._chosen_at + REBALANCE
+        is_first = order.get("batch", 0) < order.get("every", 1)  # so nothing that was made ahead is lost
+        is_stale = is_first and time.monotonic() > self._chosen_at + REBALANCE
         if is_stale:
             self._failed = ""
         while True:
@@ -146,10 +147,15 @@ class Daemons:
                 self._check()
                 deadline = deadline or time.monotonic() + self._timeout
                 if time.monotonic() > deadline:
-                    raise ConnectionError(f"no daemon has delivered batch {order['batch']}: {error!r}") from None
+                    what = f"batch {order['batch']}" if "batch" in order else "an answer"
+                    raise ConnectionError(f"no daemon has delivered {what}: {error!r}") from None
                 self._connection.warn("a daemon has failed, so looking for another: %r", error)
                 self._failed, is_stale = self._direct, True
                 await asyncio.sleep(RETRY)
+
+    async def batches(self, orders: list[Json], lane: int) -> list[NDArray[np.uint8]]:
+        """Asks for several at once."""
+        return await asyncio.gather(*(self.batch(order, lane) for order in orders))
 
     async def _ask(self, order: Json) -> Msg:
         assert self._pinned

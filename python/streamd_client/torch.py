@@ -11,8 +11,9 @@ from ._dataset import HIDDEN, Replay
 from ._message import Sample
 from ._torch_base import TorchDataset
 from ._torch_batch import Batch, read_batch
+from ._torch_samples import Item, Samples
 
-__all__ = ["Batch", "Dataset"]
+__all__ = ["Batch", "Dataset", "Item", "Samples"]
 
 
 class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignore]
