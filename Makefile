@@ -58,7 +58,7 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 test-race: build test-driver $(TOOLS)/ready
 	$(call go_tests,-race -timeout 30m)
 
-test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(DEPLOY)/installed
+test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest/... ./test
 

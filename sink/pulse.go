@@ -15,13 +15,16 @@ const (
 	maxSilence = time.Second
 	// farAway is the round trip from which waiting for each receipt would cost a camera frames.
 	farAway = 10 * time.Millisecond
+	// farPings must all take that long, since on a busy host the first after a reconnection often does.
+	farPings = 4
 )
 
 // pulse knows whether the server answers. Asking the connection would wait for as long as a write or a handshake does.
 type pulse struct {
 	beats    atomic.Bool
 	outages  atomic.Uint64
-	quickest atomic.Int64 // round trip since the last outage, or 0
+	answered atomic.Int64 // pings since the last outage
+	isNear   atomic.Bool  // one of them was quick
 	// witness is a connection that carries little. If it is answered, the server is there and only holds ours up.
 	witness atomic.Pointer[nats.Conn]
 }
@@ -30,10 +33,18 @@ type pulse struct {
 func (p *pulse) stop() {
 	p.beats.Store(false)
 	p.outages.Add(1)
-	p.quickest.Store(0)
+	p.answered.Store(0)
+	p.isNear.Store(false)
 }
 
-func (p *pulse) isFar() bool { return time.Duration(p.quickest.Load()) > farAway }
+func (p *pulse) isFar() bool { return p.answered.Load() >= farPings && !p.isNear.Load() }
+
+func (p *pulse) noteAnswer(took time.Duration) {
+	if took <= farAway {
+		p.isNear.Store(true)
+	}
+	p.answered.Add(1)
+}
 
 // watch pings the server until the connection is closed.
 func (p *pulse) watch(conn *nats.Conn, onStall func()) {
@@ -63,8 +74,8 @@ func (p *pulse) ping(conn *nats.Conn) {
 	start := time.Now()
 	wasConnected := conn.IsConnected()
 	answered := wasConnected && conn.FlushTimeout(patience) == nil
-	if took, quickest := int64(time.Since(start)), p.quickest.Load(); answered && (quickest == 0 || took < quickest) {
-		p.quickest.Store(took)
+	if answered {
+		p.noteAnswer(time.Since(start))
 	}
 	if wasConnected && !answered && conn.IsConnected() && len(conn.Servers()) > 1 {
 		_ = conn.ForceReconnect() // the client's own pings would take three times as long to try another
