@@ -18,7 +18,7 @@ type batch struct {
 
 	lending sync.Once
 	buffer  *sink.Buffer
-	memory  [][]byte // the buffer's part for each output, if samples are written straight there
+	memory  [][]byte // the buffer's part for each output
 	lendErr error
 
 	// These belong to the loader's mutex.

@@ -10,12 +10,11 @@ import (
 
 // part is what one output makes of one sample.
 type part struct {
-	shape   // zero until the first frame, if a draw decides it
+	shape   shape // zero until the first frame, if a draw decides it
 	indices []int
 	clip    *plan.Clip
 	draws   stages.Binding // only what random stages draw from
-	data    []byte
-	inBatch bool // the data is the batch's memory, to which the executor can write
+	data    []byte         // its room in the batch
 	rows    []tensor.Sample
 
 	bound // to this sample's draws
@@ -36,15 +35,15 @@ type use struct {
 
 func (w *worker) newPart(it *item, s slot, output int, indices []int) part {
 	o := &w.Outputs[output]
-	p := part{indices: o.take(indices), draws: o.draws(s.order, s.sample), inBatch: s.memory != nil}
+	p := part{indices: o.take(indices), draws: o.draws(s.order, s.sample), data: s.memory[output]}
 	if w.Clip != nil || s.item != nil {
 		p.clip = &plan.Clip{Frames: len(p.indices)}
 	}
-	if known := it.video.output.shapes[output]; !known.isDrawn && s.item == nil {
+	if known := it.video.output.shapes[output]; !known.isDrawn {
 		p.shape = known.shape
-	}
-	if p.inBatch {
-		p.data = s.memory[output]
+		if s.item != nil {
+			p.shape = w.roomFor(s.pick)[output]
+		}
 	}
 	return p
 }
@@ -77,12 +76,12 @@ func (c *converter) convert(left *stages.Pipeline, frame *tensor.Frame, uses []u
 				continue
 			}
 		}
-		u.image.Insert(u.data, u.shape.rows, u.t, c.job.Out, c.job.Gap)
+		u.shape.image.Insert(u.data, u.shape.rows, u.t, c.job.Out, c.job.Gap)
 	}
 	return nil
 }
 
-// prepare gives a part its plan, shape and memory, and at its first frame its rows.
+// prepare gives a part its plan and its shape, and at its first frame its rows.
 func (c *converter) prepare(u use, left *stages.Pipeline, frame *tensor.Frame) error {
 	if err := c.bind(u.part, left, frame.Format); err != nil {
 		return err
@@ -91,14 +90,8 @@ func (c *converter) prepare(u use, left *stages.Pipeline, frame *tensor.Frame) e
 	if u.shape == (shape{}) {
 		u.shape = made
 	}
-	if made != u.shape {
+	if made != u.shape || made.bytes() > len(u.data) {
 		return fmt.Errorf("its size changes: frame %d gives %s, and the first %s", frame.Index, made, u.shape)
-	}
-	if u.data == nil {
-		if err := checkLimits(1, []shape{made}); err != nil {
-			return err
-		}
-		u.data = make([]byte, made.bytes())
 	}
 	if u.t == 0 {
 		s := tensor.Sample{Index: frame.Index, PTS: int64(frame.PTS), Indices: u.indices}
@@ -127,9 +120,9 @@ func (c *converter) bind(p *part, left *stages.Pipeline, format tensor.Format) (
 // run leaves a frame's result in the job. That is its place in the clip, if the executor can write there.
 func (c *converter) run(frame *tensor.Frame, u use) (isPlaced bool, err error) {
 	size := u.plan.Bytes()
-	pieces, piece := u.image.Pieces(u.shape.rows)
+	pieces, piece := u.shape.image.Pieces(u.shape.rows)
 	spreader, is := c.executor.(plan.Spreader)
-	isPlaced = u.inBatch && (pieces == 1 || is && spreader.Spreads(u.plan))
+	isPlaced = pieces == 1 || is && spreader.Spreads(u.plan)
 	c.job.Plan, c.job.In, c.job.Gap = u.plan, frame.Planes, 0
 	if isPlaced {
 		c.job.Gap = min(pieces-1, 1) * (len(u.indices) - 1) * piece

@@ -1,9 +1,6 @@
 package dataset
 
 import (
-	"cmp"
-	"fmt"
-	"math/bits"
 	"slices"
 
 	"github.com/streamd-io/streamd/internal/rows"
@@ -12,63 +9,95 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// shapesSuffix ends the name of the int32 tensor that has the shape of each row of a ragged one.
+// A ragged tensor is flat. Beside its lengths it has the shape of each row, in an int32 tensor with this suffix.
 const shapesSuffix = ".shapes"
 
-// hasPlaces reports whether each sample's place in a batch is known before the samples are made.
-func (d *Dataset) hasPlaces(b *batch) bool {
-	if d.Ragged || b.picks[0].item != nil {
-		return false
-	}
-	if d.errMixed == nil {
-		return true
-	}
-	// A lone tensor of a lone sample may be shorter than its room. Nothing bounds a size that is drawn.
-	return len(d.Outputs) == 1 && !d.Outputs[0].Pipeline.IsRandom()
-}
-
-// lend gives a batch the memory of its message, if samples can be written straight there.
+// lend gives a batch the memory of its message, in which each tensor has the room of its largest samples.
 func (l *Loader) lend(b *batch, maxIdleFiles int) (err error) {
-	if !l.hasPlaces(b) {
-		return nil
-	}
+	room := l.roomFor(b.picks[0])
 	size := max(b.order.BatchSize, len(b.picks)) // a short batch takes the memory of a whole one
-	count := 0
-	types := map[string]tensor.Tensor{}
-	for i, room := range l.room {
-		count += size * room.rows
-		types[l.Outputs[i].tensorName()] = tensor.Tensor{DType: room.image.DType}
+	types, bytes := map[string]tensor.Tensor{}, map[string]int{}
+	allRows, allBytes := 0, 0
+	add := func(name string, dtype tensor.DType, each int) {
+		types[name], bytes[name] = tensor.Tensor{DType: dtype}, len(b.picks)*each
+		allBytes += size * each
 	}
-	extent := sink.ExtentOf(count, 0, []tensor.Sample{l.typical}).WithData(size * l.sampleBytes())
-	b.buffer, err = l.pool.LendFile(extent, maxIdleFiles)
+	for i, s := range room {
+		name := l.Outputs[i].tensorName()
+		add(name, s.image.DType, s.bytes())
+		if l.Ragged {
+			add(name+rows.Lengths, tensor.Int32, s.rows*tensor.Int32.Size())
+			add(name+shapesSuffix, tensor.Int32, s.rows*len(s.axes())*tensor.Int32.Size())
+		}
+		allRows += size * s.rows
+	}
+	extent := sink.ExtentOf(allRows, 0, []tensor.Sample{l.typicalFor(b.picks[0])})
+	b.buffer, err = l.pool.LendFile(extent.WithData(allBytes), maxIdleFiles)
 	if err != nil {
 		return err
 	}
-	b.memory = make([][]byte, len(l.room))
+	b.memory = make([][]byte, len(room))
 	free := b.buffer.Data()
 	for _, name := range tensor.Order(types) {
-		i := slices.IndexFunc(l.Outputs, func(o Output) bool { return o.tensorName() == name })
-		end := len(b.picks) * l.room[i].bytes()
-		b.memory[i], free = free[:end], free[end:]
+		if i := slices.IndexFunc(l.Outputs, func(o Output) bool { return o.tensorName() == name }); i >= 0 {
+			b.memory[i] = free[:bytes[name]]
+		}
+		free = free[bytes[name]:]
 	}
 	return nil
 }
 
-func (l *Loader) seal(b *batch, maxIdleFiles int) (message wire.Message, err error) {
-	meta := l.metadataOf(b)
+// seal closes the gaps that samples leave which are smaller than their room.
+func (l *Loader) seal(b *batch) (wire.Message, error) {
 	tensors := map[string]tensor.Tensor{}
-	pieces := map[string][][]byte{} // of the tensors that are not in the buffer
+	pieces := map[string][][]byte{}
 	for output := range l.Outputs {
-		l.addTensor(b, output, tensors, pieces)
+		l.addTensors(b, output, tensors, pieces)
 	}
-	if b.buffer == nil {
-		if err := l.gather(b, meta, tensors, pieces, maxIdleFiles); err != nil {
-			return message, fmt.Errorf("%w: %w", ErrDevice, err)
+	free := b.buffer.Data()
+	for _, name := range tensor.Order(tensors) {
+		t, size := tensors[name], 0
+		for _, piece := range pieces[name] {
+			if &piece[0] != &free[size] {
+				copy(free[size:], piece)
+			}
+			size += len(piece)
 		}
+		t.Data, free = free[:size], free[size:]
+		tensors[name] = t
 	}
-	message, err = b.buffer.SealTensors(meta, tensors)
+	message, err := b.buffer.SealTensors(l.metadataOf(b), tensors)
 	message.Body.Hold = func(func()) func() { return l.hold(b) }
 	return message, err
+}
+
+// addTensors adds those of an output, and the pieces that their data lies in.
+func (l *Loader) addTensors(b *batch, output int, tensors map[string]tensor.Tensor, pieces map[string][][]byte) {
+	name, image := l.Outputs[output].tensorName(), b.samples[0].parts[output].shape.image
+	var lengths, shapes []int32
+	total := 0
+	for _, s := range b.samples {
+		p := &s.parts[output]
+		pieces[name] = append(pieces[name], p.data[:p.shape.bytes()])
+		for range p.rows {
+			length := p.shape.image.Bytes() / image.DType.Size()
+			total += length
+			lengths = append(lengths, int32(length))
+			shapes = append(shapes, p.shape.axes()...)
+		}
+	}
+	count := len(lengths)
+	if !l.Ragged {
+		tensors[name] = tensor.Tensor{DType: image.DType, Shape: image.Shape(count)}
+		return
+	}
+	tensors[name] = tensor.Tensor{DType: image.DType, Shape: []int{total}}
+	for suffix, t := range map[string]tensor.Tensor{
+		rows.Lengths: tensor.Of(lengths, count),
+		shapesSuffix: tensor.Of(shapes, count, len(shapes)/count),
+	} {
+		tensors[name+suffix], pieces[name+suffix] = t, [][]byte{t.Data}
+	}
 }
 
 func (l *Loader) metadataOf(b *batch) tensor.Metadata {
@@ -77,7 +106,7 @@ func (l *Loader) metadataOf(b *batch) tensor.Metadata {
 		meta.ClassCount = new(len(l.ClassNames))
 	}
 	for i, o := range l.Outputs {
-		first := &b.samples[0].parts[i]
+		first := b.samples[0].parts[i].shape
 		described := tensor.Output{Name: o.Name, Layout: first.image.Layout(), Color: first.color}
 		for _, s := range b.samples {
 			described.Samples = append(described.Samples, s.parts[i].rows...)
@@ -91,74 +120,4 @@ func (l *Loader) metadataOf(b *batch) tensor.Metadata {
 		}
 	}
 	return meta
-}
-
-// addTensor adds an output's. A ragged one is flat, beside the length and the shape of each row.
-func (l *Loader) addTensor(b *batch, output int, tensors map[string]tensor.Tensor, pieces map[string][][]byte) {
-	name, image := l.Outputs[output].tensorName(), b.samples[0].parts[output].image
-	var lengths, shapes []int32
-	size := 0
-	for _, s := range b.samples {
-		p := &s.parts[output]
-		pieces[name] = append(pieces[name], p.data)
-		size += p.bytes()
-		for range p.rows {
-			lengths = append(lengths, int32(p.image.Bytes()/image.DType.Size()))
-			for _, extent := range p.image.Shape(1)[1:] {
-				shapes = append(shapes, int32(extent))
-			}
-		}
-		p.data, p.bound = nil, bound{}
-	}
-	t := tensor.Tensor{DType: image.DType, Shape: image.Shape(len(lengths))}
-	if b.memory != nil {
-		t.Data = b.memory[output][:size]
-	}
-	if l.Ragged {
-		t.Shape = []int{size / image.DType.Size()}
-		tensors[name+rows.Lengths] = tensor.Of(lengths, len(lengths))
-		tensors[name+shapesSuffix] = tensor.Of(shapes, len(lengths), len(shapes)/len(lengths))
-	}
-	tensors[name] = t
-}
-
-// gather gives a batch the memory of its message once its size is known, and moves the tensors there.
-func (l *Loader) gather(
-	b *batch, meta tensor.Metadata, tensors map[string]tensor.Tensor, pieces map[string][][]byte, maxIdleFiles int,
-) (err error) {
-	size := 0
-	for name, t := range tensors {
-		if t.Data != nil {
-			pieces[name] = [][]byte{t.Data}
-		}
-		for _, piece := range pieces[name] {
-			size += len(piece)
-		}
-	}
-	samples := meta.Samples
-	for _, o := range meta.Outputs {
-		samples = slices.Concat(samples, o.Samples)
-	}
-	// Few sizes let the pool use its memory again.
-	extent := sink.ExtentOf(len(samples), 0, append(samples[:len(samples):len(samples)], l.typical))
-	b.buffer, err = l.pool.LendFile(extent.WithData(roundUp(size)), maxIdleFiles)
-	if err != nil {
-		return err
-	}
-	all := b.buffer.Data()[:0]
-	for _, name := range tensor.Order(tensors) {
-		t, start := tensors[name], len(all)
-		for _, piece := range pieces[name] {
-			all = append(all, piece...)
-		}
-		t.Data = all[start:]
-		tensors[name] = t
-	}
-	return nil
-}
-
-// roundUp adds at most a quarter.
-func roundUp(size int) int {
-	unit := cmp.Or(1<<bits.Len(uint(size))/8, 1)
-	return (size + unit - 1) / unit * unit
 }

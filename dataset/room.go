@@ -1,7 +1,7 @@
 package dataset
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +9,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/stages"
+	"github.com/streamd-io/streamd/tensor"
 )
 
 // The limits of a batch, which keep its header within a message's.
@@ -22,6 +23,9 @@ const mixedAdvice = "end the pipeline with a crop or a letterbox, or set ragged:
 func (c *Config) checkOutputs(node strict.Node) {
 	var shapes []shape
 	for i, o := range c.Outputs {
+		if o.Pipeline.HasRandomSize() && c.BatchSize > 1 && !c.Ragged {
+			node.At("batch_size").Errorf("%v", errDrawnSize(&c.Outputs[i]))
+		}
 		if fixed := o.Pipeline.Fixed(); fixed != nil {
 			shapes = append(shapes, shapeOf(fixed, c.clipOf(&c.Outputs[i])))
 		}
@@ -29,6 +33,11 @@ func (c *Config) checkOutputs(node strict.Node) {
 	if err := checkLimits(c.BatchSize, shapes); err != nil {
 		node.At("batch_size").Errorf("%v", err)
 	}
+}
+
+func errDrawnSize(o *Output) error {
+	const cause = "the samples of a batch must have one shape, but the pipeline draws a size for each"
+	return o.named(errors.New(cause + "; " + mixedAdvice))
 }
 
 // checkLimits returns an error if a batch of so many samples, each with parts of these shapes, is over a limit.
@@ -89,6 +98,15 @@ func (d *Dataset) roomFor(p pick) (room []shape) {
 	return room
 }
 
+// typicalFor returns a sample whose header is as long as a pick's.
+func (d *Dataset) typicalFor(p pick) tensor.Sample {
+	s := d.typical
+	if it := p.item; it != nil { // which may have no samples, and so not have been measured
+		s.Indices, s.Path, s.Class, s.Labels, s.Columns = p.indices, it.Name, it.Class, it.Labels, it.Columns.Map()
+	}
+	return s
+}
+
 func totalBytes(shapes []shape) (total int) {
 	for _, s := range shapes {
 		total += s.bytes()
@@ -136,7 +154,6 @@ func (d *Dataset) makeRoom(output int, it, first *item) {
 	}
 	room := &d.room[output]
 	room.rows = max(room.rows, t.rows)
-	room.color = cmp.Or(room.color, t.color)
 	if t.image.Bytes() > room.image.Bytes() {
 		room.image = t.image
 	}

@@ -1,15 +1,10 @@
 package dataset
 
 import (
-	"fmt"
-
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
-
-// trialDraws are enough to find a size that is drawn, even from only two.
-const trialDraws = 32
 
 // shape is that of one output's part of one sample.
 type shape struct {
@@ -24,6 +19,14 @@ func (s shape) String() string { return s.image.Describe(s.rows) }
 
 func (s shape) bytes() int { return s.rows * s.image.Bytes() }
 
+// axes returns the extents of one row.
+func (s shape) axes() (extents []int32) {
+	for _, extent := range s.image.Shape(1)[1:] {
+		extents = append(extents, int32(extent))
+	}
+	return extents
+}
+
 // output is what the pipelines make of frames of one format.
 type output struct {
 	shapes []trial // by output
@@ -31,7 +34,7 @@ type output struct {
 
 // trial is what binding a pipeline shows of its results.
 type trial struct {
-	shape   // the largest that was drawn
+	shape   // the largest, if it is drawn
 	isDrawn bool
 	region  string // the longest name
 	drawn   []map[string]any
@@ -66,35 +69,27 @@ func (c *Config) clipOf(o *Output) *plan.Clip {
 	return &plan.Clip{Frames: o.count(c.Clip.Frames)}
 }
 
-func (c *Config) try(o *Output, format tensor.Format) (t trial, err error) {
-	draws := 1
-	if o.Pipeline.IsRandom() && o.Pipeline.Fixed() == nil {
-		draws = trialDraws
+func (c *Config) try(o *Output, format tensor.Format) (trial, error) {
+	bound, err := o.Pipeline.BindLargest(stages.Binding{Format: format, Fuse: c.Fuse})
+	if err != nil {
+		return trial{}, err
 	}
-	for i := range draws {
-		bound, err := o.Pipeline.Bind(stages.Binding{Format: format, Fuse: c.Fuse, Index: int64(i)})
-		if err != nil {
-			return t, err
-		}
-		made := shapeOf(bound, c.clipOf(o))
-		t.isDrawn = t.isDrawn || i > 0 && made != t.shape
-		if made.bytes() > t.bytes() {
-			t.shape = made
-		}
-		t.drawn = bound.Rows[0].Drawn
-		for _, row := range bound.Rows {
-			t.region = longer(t.region, row.Region)
-		}
+	t := trial{shape: shapeOf(bound, c.clipOf(o)), isDrawn: o.Pipeline.HasRandomSize(), drawn: bound.Rows[0].Drawn}
+	for _, row := range bound.Rows {
+		t.region = longer(t.region, row.Region)
 	}
 	return t, nil
 }
 
-func errDrawnSize(o *Output) error {
-	return o.named(fmt.Errorf("the samples of a batch must have one shape, but the pipeline draws a size for each; %s",
-		mixedAdvice))
-}
-
-// Describe gives the type, shape and layout of a dataset's batch of a plan's results.
-func Describe(cfg *Config, p *plan.Plan) string {
-	return p.Row(cfg.Clip).Describe(cfg.BatchSize * len(p.Rows))
+// Describe gives the type, shape and layout of an output's tensor for videos of a format that its pipeline takes.
+func (c *Config) Describe(o *Output, format tensor.Format) string {
+	t, _ := c.try(o, format)
+	text := t.image.Describe(c.BatchSize * t.rows)
+	if t.isDrawn {
+		text = "up to " + text
+	}
+	if c.Ragged {
+		text += ", as a list of rows"
+	}
+	return text
 }

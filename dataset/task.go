@@ -29,7 +29,7 @@ func (l *Loader) work() {
 	for t := l.nextTask(); t != nil; t = l.nextTask() {
 		l.run(w, t)
 		for _, c := range t.claims {
-			l.finish(c, t.maxIdleFiles)
+			l.finish(c)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func (t *task) context(parent context.Context) (ctx context.Context, stop func()
 }
 
 // finish ends a worker's part in a batch. The last worker seals the message, and the first failure is the batch's.
-func (l *Loader) finish(c claim, maxIdleFiles int) {
+func (l *Loader) finish(c claim) {
 	err := c.cause
 	if errors.Is(err, plan.ErrDeviceLost) {
 		l.end(err)
@@ -97,7 +97,7 @@ func (l *Loader) finish(c claim, maxIdleFiles int) {
 	var message wire.Message
 	isLast := err == nil && l.countMade(c)
 	if isLast {
-		message, err = l.seal(c.batch, maxIdleFiles)
+		message, err = l.seal(c.batch)
 	}
 	l.locked(func() {
 		if (isLast || err != nil) && !c.isDone {

@@ -29,7 +29,7 @@ type worker struct {
 type slot struct {
 	pick
 	order  Order
-	memory [][]byte // by output. Without it, the sample gets memory of its own
+	memory [][]byte // by output
 	made   *sample
 }
 
@@ -152,7 +152,9 @@ func (w *worker) beginSamples(it *item, slots []slot) ([]map[int][]use, error) {
 func (w *worker) describe(s slot) {
 	it, ordinal := w.locate(s.pick)
 	columns := it.Columns.Map()
-	for _, part := range s.made.parts {
+	for output := range s.made.parts {
+		part := &s.made.parts[output]
+		part.bound = bound{} // which would otherwise be kept for as long as the batch
 		for i := range part.rows {
 			row := &part.rows[i]
 			row.Stream, row.Padding = w.Name, s.padding

@@ -73,13 +73,7 @@ func findFiles(source location.Location) error {
 func describeDataset(l dataset.Listing, prefix string, format tensor.Format) (string, error) {
 	videos, classes := len(l.Catalog.Entries), len(l.Catalog.Classes)
 	title := fmt.Sprintf("\n%s: videos: %d, classes: %d -> %s.datasets.%[1]s\n", l.Name, videos, classes, prefix)
-	output := settings.Output{Pipeline: l.Pipeline}
-	output.Fuse = l.Fuse
-	lines, err := describePlan(output, format)
-	if err == nil {
-		bound, _ := l.Pipeline.Bind(stages.Binding{Format: format})
-		lines += "  batch: " + dataset.Describe(l.Config, bound) + "\n"
-	}
+	lines, err := describeOutputs(l.Config, format)
 	return title + lines, err
 }
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._boxes import map_and_keep, map_boxes
 from ._json import read_tensors
 from ._results import Crops, Detection, Results, ZoneEvent, list_detections, parse_crops
 from ._rows import SHAPES, decode_masks, read_shapes, unflatten
@@ -74,17 +75,6 @@ SAMPLE_KEYS = {each.name for each in fields(Sample)}
 
 def parse_sample(keys: dict[str, Any]) -> Sample:
     return Sample(**{key: keys[key] for key in SAMPLE_KEYS & keys.keys()} | {"class_name": keys.get("class")})
-
-
-def map_boxes(boxes: ArrayLike, sample: Sample, layout: str, shape: Sequence[int]) -> NDArray[np.float32]:
-    given = np.asarray(boxes, np.float64)
-    if given.size and given.shape[-1:] != (4,):
-        raise ValueError(f"a box is x1, y1, x2, y2, and these have the shape {given.shape}")
-    to_source = np.reshape(sample.to_source, (2, 3))
-    corners = given.reshape(-1, 4)[:, [[0, 1], [2, 1], [0, 3], [2, 3]]]
-    corners = (corners - to_source[:, 2]) @ np.linalg.inv(to_source[:, :2]).T
-    corners = corners.clip(0, [shape[layout.index("w")], shape[layout.index("h")]])
-    return np.hstack([corners.min(1), corners.max(1)]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,11 +175,25 @@ class Message(Results):
         """Which rows only fill the batch up, and so are to be left out of a score."""
         return np.array([each.padding for each in self.samples], np.bool_)
 
-    def map_boxes(self, row: int, boxes: ArrayLike, *, output: str | None = None) -> NDArray[np.float32]:
-        """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area."""
+    @overload
+    def map_boxes(
+        self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: Literal[False] = False
+    ) -> NDArray[np.float32]: ...
+
+    @overload
+    def map_boxes(
+        self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: Literal[True]
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]: ...
+
+    def map_boxes(self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: bool = False) -> Any:
+        """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area.
+
+        With return_kept, it also returns a mask of those that the image still shows.
+        """
         name, described = find_output(self._images(), output)
         self._tensor(name)
-        return map_boxes(boxes, described.samples[row], described.layout, (1, *self[name][row].shape))
+        move = map_and_keep if return_kept else map_boxes
+        return move(boxes, described.samples[row], described.layout, (1, *self[name][row].shape))
 
     def _images(self) -> dict[str, Output]:
         return self.outputs or {"image": Output(self.layout, self.color, self.samples)}

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn, overload
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from ._message import Output, Sample, find_output, map_boxes, parse
+from ._boxes import map_and_keep, map_boxes
+from ._message import Output, Sample, find_output, parse
 from ._rows import SHAPES, read_shapes, unflatten
 from ._safetensors import Array, is_bfloat16
 from ._torch_base import _datasets
@@ -94,11 +95,26 @@ class Batch:
     def __len__(self) -> int:
         return 2
 
-    def map_boxes(self, row: int, boxes: ArrayLike, *, output: str | None = None) -> torch.Tensor:
-        """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area."""
+    @overload
+    def map_boxes(
+        self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: Literal[False] = False
+    ) -> torch.Tensor: ...
+
+    @overload
+    def map_boxes(
+        self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: Literal[True]
+    ) -> tuple[torch.Tensor, torch.Tensor]: ...
+
+    def map_boxes(self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: bool = False) -> Any:
+        """Takes x1, y1, x2, y2 in a row's source frame into the image. One that lies outside has no area.
+
+        With return_kept, it also returns a mask of those that the image still shows.
+        """
         name, described = find_output(self.outputs, output)
-        shape = (1, *self[name][row].shape)
-        return torch.from_numpy(map_boxes(boxes, described.samples[row], described.layout, shape))
+        place = described.samples[row], described.layout, (1, *self[name][row].shape)
+        if return_kept:
+            return tuple(map(torch.from_numpy, map_and_keep(boxes, *place)))
+        return torch.from_numpy(map_boxes(boxes, *place))
 
     def _with(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Batch":
         old = self._contents
