@@ -64,7 +64,7 @@ func (c *Config) checkManifest(node strict.Node) {
 
 func (c *Config) videoSource() catalog.Source {
 	return catalog.Source{
-		Folder: c.Folder, Files: c.Files, Manifest: c.Manifest,
+		Folder: c.Folder, Files: c.Files, Store: c.Store, Manifest: c.Manifest,
 		Classes: c.Classes, ClassesFile: c.ClassesFile, ClassFrom: c.ClassFrom, MultiLabel: c.MultiLabel,
 	}
 }

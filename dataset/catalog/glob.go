@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,16 +10,20 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/streamd-io/streamd/dataset/storage"
 )
+
+var errUnpaired = errors.New(`has a bracket or a brace that is not paired; put \ before one that is part of a name`)
 
 // glob lists the files that match any of the patterns, sorted by name.
 func (s Source) glob(l *labeller) (*Catalog, error) {
 	var r report
-	found := search{folder: s.Folder, taken: map[string]bool{}}
+	found := search{folder: s.Folder, store: s.Store, taken: map[string]bool{}}
 	folders := newFolderLabeller(l, s.ClassFrom)
 	for i, pattern := range s.Files {
 		before := len(found.entries)
-		if err := found.find(pattern); err != nil {
+		if err := found.findAnywhere(context.Background(), pattern); err != nil {
 			r.addf(0, "pattern %d of files %w", i+1, err) // its text may be a secret in the wrong place
 		}
 		for k := before; k < len(found.entries); k++ {
@@ -32,6 +37,7 @@ func (s Source) glob(l *labeller) (*Catalog, error) {
 // search gathers the files of several patterns.
 type search struct {
 	folder  string
+	store   *storage.Store
 	taken   map[string]bool // by the real path of the file's folder and its own name
 	entries []Entry
 	base    string // the part of the last pattern before its wildcards, as the entries' names begin
@@ -64,7 +70,7 @@ func (s *search) find(pattern string) error {
 	}
 	switch {
 	case errors.Is(err, doublestar.ErrBadPattern):
-		return errors.New(`has a bracket or a brace that is not paired; put \ before one that is part of a name`)
+		return errUnpaired
 	case err != nil:
 		return fmt.Errorf("cannot be searched: %w", err)
 	case matchedFile:

@@ -1,6 +1,10 @@
 package catalog
 
-import "path/filepath"
+import (
+	"path/filepath"
+
+	"github.com/streamd-io/streamd/dataset/storage"
+)
 
 // The values of ClassFrom. Without one it is the parent, unless that would join two folders.
 const (
@@ -12,7 +16,8 @@ const (
 type Source struct {
 	Folder      string // that the patterns are relative to
 	Files       []string
-	Manifest    Manifest // instead of Files
+	Store       *storage.Store // for the patterns that are URLs, or lead into archives
+	Manifest    Manifest       // instead of Files
 	Classes     []string
 	ClassesFile string // instead of Classes
 	ClassFrom   string

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -38,7 +39,7 @@ func readTable(ctx context.Context, file io.ReadSeeker) (map[string]member, erro
 		header, err := headers.Next()
 		at, _ := file.Seek(0, io.SeekCurrent)
 		switch {
-		case errors.Is(err, io.EOF) && at >= end+blockBytes: // it has the mark that ends an archive
+		case errors.Is(err, io.EOF) && at >= end+blockBytes && isEndMark(file, at-blockBytes):
 			followLinks(members)
 			return members, nil
 		case err != nil && end == 0:
@@ -59,10 +60,20 @@ func readTable(ctx context.Context, file io.ReadSeeker) (map[string]member, erro
 	return nil, ctx.Err()
 }
 
+// isEndMark tells an archive's end from a cut between two headers, which tar.Reader does not.
+func isEndMark(file io.ReadSeeker, offset int64) bool {
+	return bytes.Equal(blockAt(file, offset), make([]byte, blockBytes))
+}
+
+func blockAt(file io.ReadSeeker, offset int64) []byte {
+	block := make([]byte, blockBytes)
+	_, _ = file.Seek(offset, io.SeekStart)
+	n, _ := io.ReadFull(file, block)
+	return block[:n]
+}
+
 func notTar(file io.ReadSeeker) error {
-	head := make([]byte, 8)
-	_, _ = file.Seek(0, io.SeekStart)
-	_, _ = io.ReadFull(file, head)
+	head := blockAt(file, 0)
 	for magic, name := range compressions {
 		if strings.HasPrefix(string(head), magic) {
 			return fmt.Errorf("it is compressed with %s, so it cannot be read in parts; make it a plain .tar", name)

@@ -24,11 +24,13 @@ var (
 	login     = regexp.MustCompile(`.*@`)
 	pastHost  = regexp.MustCompile(`[/?#=].*[^':,.]`)
 	wordBreak = regexp.MustCompile(`[\s/?&=;:@,\\']+`)
+	// A bucket's key opens nothing without a login.
+	plainObject = regexp.MustCompile(`^s3://[a-z0-9.-]+/[^@?]*$`)
 	// The second group is a host: of a URL, or in the error of a resolver.
 	anyHost = regexp.MustCompile(`(` + scheme + `(?:\*\*\*@)?|: lookup )([^\s/?#"',;)]*[^\s/?#"',;):.])`)
 )
 
-// Hide leaves of each URL in a text only its scheme and host, since paths hold tokens too.
+// Hide leaves of each URL in a text only its scheme and host, since paths hold tokens too. Those of s3:// do not.
 // It also removes the known secrets and each of their words, which a library or a server may quote alone.
 func Hide(text string, known ...string) string {
 	text = anyURL.ReplaceAllStringFunc(text, hideURL)
@@ -49,6 +51,9 @@ func Hide(text string, known ...string) string {
 }
 
 func hideURL(url string) string {
+	if plainObject.MatchString(url) {
+		return url
+	}
 	groups := anyURL.FindStringSubmatch(url)
 	rest := lateAt.ReplaceAllString(groups[2], Mask)
 	rest = login.ReplaceAllString(rest, Mask+"@")

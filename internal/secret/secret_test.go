@@ -7,6 +7,7 @@ func TestHideKeepsTheRestOfALine(t *testing.T) {
 		{`Opening 'http://u:p@host.example/a?k=v' failed`, `Opening 'http://***@host.example/***' failed`},
 		{"and nats://token@127.0.0.1:4222 too", "and nats://***@127.0.0.1:4222 too"},
 		{"rtmp://cdn.example/live/key: refused", "rtmp://cdn.example/***: refused"},
+		{"s3://b/v/a.mp4: s3://id:se/cret@b/a s3://b/a?sig=1", "s3://b/v/a.mp4: s3://*** s3://b/***"},
 		{"rtsp://admin:12/34@cam.example", "rtsp://***"},
 		{"srt://cam.example:9000&passphrase=key", "srt://cam.example:***/***"},
 		{"at nats://admin:1234: dial tcp: lookup Tok3ncam: no", "at nats://admin:***: dial tcp: lookup ***: no"},

@@ -1,0 +1,70 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"sync"
+	"sync/atomic"
+
+	"github.com/streamd-io/streamd/dataset/storage"
+)
+
+const archivesAtATime = 32
+
+// findMembers takes those of the archives that match a pattern, or with none their videos.
+func (s *search) findMembers(ctx context.Context, archives []Entry, pattern string) error {
+	matches, err := matcher(path.Clean(cmp.Or(pattern, "**")))
+	if err != nil {
+		return err
+	}
+	if err := s.readTables(ctx, archives); err != nil {
+		return err
+	}
+	s.base = "any.tar/" + fixedFolder(pattern)
+	found := false
+	for _, a := range archives {
+		names, err := s.store.Members(ctx, a.Path)
+		for i := 0; err == nil && i < len(names); i++ {
+			if name := names[i]; matches(name) && (pattern != "" || isVideo(name)) {
+				found = true
+				err = s.takeEntry(Entry{Name: storage.Join(a.Name, name), Path: storage.Join(a.Path, name)})
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("cannot be searched: %w", err)
+		}
+	}
+	if !found {
+		return errors.New("matches no video in its archives; `tar -tf` lists their members, and .tar/**/*.mp4 takes all")
+	}
+	return nil
+}
+
+// readTables has the store read several at a time, and stops at the first that fails.
+func (s *search) readTables(ctx context.Context, archives []Entry) error {
+	var running sync.WaitGroup
+	var failure atomic.Pointer[error]
+	turns := make(chan struct{}, archivesAtATime)
+	for i := 0; i < len(archives) && failure.Load() == nil; i++ {
+		turns <- struct{}{}
+		running.Go(func() {
+			if _, err := s.store.Members(ctx, archives[i].Path); err != nil {
+				failure.CompareAndSwap(nil, new(fmt.Errorf("matches %s, and %w", quote(shown(archives[i].Name)), err)))
+			}
+			<-turns
+		})
+	}
+	running.Wait()
+	return *cmp.Or(failure.Load(), new(error))
+}
+
+// shown leaves of a web URL the file's own name, since logs hide all of its path.
+func shown(name string) string {
+	if storage.IsWeb(name) {
+		return path.Base(name)
+	}
+	return name
+}
