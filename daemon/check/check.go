@@ -46,7 +46,7 @@ func Report(cfg *config.Config, listings []dataset.Listing, format tensor.Format
 	}
 	for _, listing := range listings {
 		lines, err := describeDataset(listing, cfg.NATS.Prefix, format)
-		report.WriteString(lines)
+		report.WriteString(lines + describeVideos(listing))
 		refusals = append(refusals, err)
 	}
 	for _, place := range cfg.Unmatched {

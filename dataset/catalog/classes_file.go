@@ -20,9 +20,10 @@ const maxClassesFileBytes = 16 << 20
 var (
 	// A line with a number or a code before its name, or a number after it.
 	lineForms = []*regexp.Regexp{
-		regexp.MustCompile(`^"?(?P<id>[A-Za-z]?\d+)"?(\s*[,;:]\s*|\s+)(?P<name>.+)$`),
+		regexp.MustCompile(`^"?(?P<id>[A-Za-z]?\d+)"?(\s*[,;:]\s*|[.)]?\s+)(?P<name>.+)$`),
 		regexp.MustCompile(`^(?P<name>.+?)(\s*[,;:]\s*|\s+)"?(?P<id>\d+)"?$`),
 	}
+	oneHeading   = regexp.MustCompile(`(?i)^"?((class|label)[ _]?)?(names?|labels?|class|classes)"?$`)
 	twoHeadings  = regexp.MustCompile(`^[^,;\t\d]*[,;\t][^,;\t\d]+$`)
 	manyHeadings = regexp.MustCompile(`^[^\d]*([,;\t][^\d]+){2}$`)
 )
@@ -93,6 +94,9 @@ func classesInLines(text []byte, r *report) (plain []listed) {
 		if name := strings.TrimRightFunc(strings.TrimFunc(string(line), isBlank), isPadding); name != "" {
 			plain = append(plain, listed{name: name, line: number})
 		}
+	}
+	if len(plain) > 0 && oneHeading.MatchString(plain[0].name) {
+		plain = plain[1:]
 	}
 	for _, form := range lineForms {
 		if numbered := withIDs(plain, form, r); numbered != nil {

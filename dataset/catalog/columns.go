@@ -56,8 +56,8 @@ func (c Columns) Size() int {
 
 // columns returns the cells that have no role. With no header they go by their numbers, if the config uses numbers.
 func (r *rowReader) columns(row row) (Columns, error) {
-	if r.allLabels {
-		return Columns{}, nil
+	if r.restAreLabels {
+		row.cells = row.cells[:min(len(row.cells), r.values[labelRole].column())]
 	}
 	if !r.hasHeader() && r.named != nil {
 		r.numberOthers(min(len(row.cells), maxColumns))

@@ -51,7 +51,12 @@ var shipped = map[string]struct {
 		Source{Manifest: Manifest{Path: "{1}.mp4", Label: "3"}}, "v/a 300 2\nv/b 20 0", "",
 		"v/a.mp4 2=2 0-0 map[1:v/a 2:300]|v/b.mp4 0=0 0-0 map[1:v/b 2:20]",
 	},
-	"label first": {Source{Manifest: Manifest{Path: "2", Label: "1"}}, "1 a.mp4", "", "a.mp4 1=1 0-0"},
+	"frame counts, no label named": {Source{Manifest: Manifest{Path: "{1}.mp4"}}, "v/a 300 2", "", `m.csv:1: the label "300 2" is several`},
+	"several labels from a column on": {
+		Source{Manifest: Manifest{Path: "{1}.mp4", Label: "3"}, MultiLabel: true}, "a 300 2 5", "", "a.mp4 [2 5] 0-0 map[1:a 2:300]",
+	},
+	"several labels below a header": {Source{MultiLabel: true}, "path label\nb.mp4 1 3 7", "", "b.mp4 [1 3 7] 0-0"},
+	"label first":                   {Source{Manifest: Manifest{Path: "2", Label: "1"}}, "1 a.mp4", "", "a.mp4 1=1 0-0"},
 	"spaced times": {
 		Source{Manifest: Manifest{Label: "2", Start: "3", End: "4"}}, "b.mp4 1 3 7", "", "b.mp4 1=1 3-7",
 	},
@@ -161,6 +166,8 @@ var classesFiles = map[string]string{
 	"level 1\nlevel 2\nlevel 0":                 "level 1|level 2|level 0",
 	"2 dog\n10 a b\n1 cat":                      "cat|dog|a b",
 	"index;name;;\n1;dog;;\n0;\"a; \"\"b\"\"\"": `a; "b"|dog`,
+	"Name\ncat\ndog":                            "cat|dog",
+	"2. dog\n1. cat":                            "cat|dog",
 	"dog,1\ncat,0":                              "cat|dog",
 	"0: cat\n1:\tdog":                           "cat|dog",
 	"c001 dog\nc000 cat":                        "dog|cat",

@@ -16,11 +16,11 @@ const orMultiLabel = "set multi_label: true if a video has several labels"
 type rowReader struct {
 	*layout
 	*report
-	root      string
-	separator rune
-	labels    *labeller
-	folders   *folderLabeller // nil unless they give the classes
-	allLabels bool            // whether every cell after the path is a label
+	root          string
+	separator     rune
+	labels        *labeller
+	folders       *folderLabeller // nil unless they give the classes
+	restAreLabels bool            // whether the labels run on to the end of the row
 
 	labelled   int       // the first line that is
 	unlabelled []mention // the first few
@@ -31,11 +31,16 @@ func newRowReader(s Source, l *layout, separator rune, labels *labeller, r *repo
 	if s.ClassFrom != "" {
 		rows.folders = newFolderLabeller(labels, s.ClassFrom)
 	}
-	isList := separator == ' ' || s.MultiLabel
-	rows.allLabels = isList && !l.hasHeader() && l.named == nil
-	if rows.allLabels {
+	isList := separator == ' ' || s.MultiLabel && separator != 0
+	if isList && !l.hasHeader() && l.named == nil {
 		l.values[startRole], l.values[endRole] = nil, nil
 	}
+	column := l.values[labelRole].column()
+	isLast := column == len(l.header.cells)-1
+	if !l.hasHeader() {
+		isLast = l.values[startRole] == nil && l.values[endRole] == nil && (s.MultiLabel || !l.chosen[labelRole])
+	}
+	rows.restAreLabels = isList && column >= 0 && isLast
 	return rows
 }
 
@@ -93,8 +98,10 @@ func (r *rowReader) locate(cell string) (name, path string) {
 // classes returns a row's labels as they are written.
 func (r *rowReader) classes(cell string, row row) (classes []string, err error) {
 	cells := []string{cell}
-	if r.allLabels && r.values[labelRole] != nil {
-		cells = row.cells[1:]
+	for column := r.values[labelRole].column() + 1; r.restAreLabels && column < len(row.cells); column++ {
+		if !r.values[pathRole].uses(column) {
+			cells = append(cells, row.cells[column])
+		}
 	}
 	for _, cell := range cells {
 		_, isKnown := r.labels.places[cell]
