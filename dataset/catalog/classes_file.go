@@ -20,10 +20,11 @@ const maxClassesFileBytes = 16 << 20
 var (
 	// A line with a number or a code before its name, or a number after it.
 	lineForms = []*regexp.Regexp{
-		regexp.MustCompile(`^"?(?P<id>[A-Za-z]?\d+)"?(\s*[,;:]\s*|[.)]?\s+)(?P<name>.+)$`),
-		regexp.MustCompile(`^(?P<name>.+?)(\s*[,;:]\s*|\s+)"?(?P<id>\d+)"?$`),
+		regexp.MustCompile(`^"?(?P<id>[A-Za-z]?\d+(?:\.0+)?)"?(\s*[,;:]\s*|[.)]?\s+)(?P<name>.+)$`),
+		regexp.MustCompile(`^(?P<name>.+?)(\s*[,;:]\s*|\s+)"?(?P<id>\d+(?:\.0+)?)"?$`),
 	}
 	oneHeading   = regexp.MustCompile(`(?i)^"?((class|label)[ _]?)?(names?|labels?|class|classes)"?$`)
+	notAClass    = regexp.MustCompile("^(# |```|\"?sep=|$)")
 	twoHeadings  = regexp.MustCompile(`^[^,;\t\d]*[,;\t][^,;\t\d]+$`)
 	manyHeadings = regexp.MustCompile(`^[^\d]*([,;\t][^\d]+){2}$`)
 )
@@ -91,7 +92,8 @@ func classesInLines(text []byte, r *report) (plain []listed) {
 	for line := range bytes.Lines(text) {
 		number++
 		isPadding := func(c rune) bool { return isBlank(c) || c == ',' || c == ';' }
-		if name := strings.TrimRightFunc(strings.TrimFunc(string(line), isBlank), isPadding); name != "" {
+		name := strings.TrimRightFunc(strings.TrimFunc(string(line), isBlank), isPadding)
+		if !notAClass.MatchString(name) {
 			plain = append(plain, listed{name: name, line: number})
 		}
 	}
@@ -113,16 +115,18 @@ func classesInLines(text []byte, r *report) (plain []listed) {
 func withIDs(lines []listed, form *regexp.Regexp, r *report) (numbered []listed) {
 	var odd []listed
 	names := map[string]bool{}
-	for i, line := range lines {
+	for _, line := range lines {
 		if match := form.FindStringSubmatch(line.name); match != nil {
 			name := unquote(match[form.SubexpIndex("name")])
 			numbered, names[name] = append(numbered, listed{match[form.SubexpIndex("id")], name, line.line}), true
-		} else if i > 0 || !twoHeadings.MatchString(line.name) {
+		} else if numbered == nil && twoHeadings.MatchString(line.name) {
+			odd = nil // a title
+		} else {
 			odd = append(odd, line)
 		}
 	}
 	areNames := len(numbered) > 1 && len(names) <= (len(numbered)+1)/2 // "level 1", "level 2"
-	if len(numbered) <= len(odd) || areNames {
+	if len(numbered) <= len(odd) || 2*len(numbered) < len(lines) || areNames {
 		return nil
 	}
 	for _, line := range odd {

@@ -69,7 +69,8 @@ func (l *labeller) finish(entries []Entry, r *report) (*Catalog, error) {
 		switch {
 		case r.full():
 		case !found:
-			r.addf(m.line, "the class %s of %s is not among the classes; %s", quote(m.text), quote(m.video), all.advise(m.text))
+			advice := all.advise(m.text)
+			r.addf(m.line, "the class %s of %s is not among the classes; %s", quote(m.text), quote(m.video), advice)
 		case isID:
 			byID = append(byID, m)
 		default:

@@ -54,7 +54,7 @@ func (s Source) parseManifest(text []byte, labels *labeller) (*Catalog, error) {
 		return nil, err
 	}
 	t := newTable(text, l.named, r)
-	if r.err() == nil && (t.separator != 0 || t.keys != nil) {
+	if r.err() == nil && len(t.opening()) > 0 {
 		l.bind(t, r)
 	}
 	if err := r.err(); err != nil {
