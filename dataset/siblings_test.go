@@ -13,8 +13,8 @@ import (
 
 func TestOneDatasetIsNumberedAsWithItsSiblings(t *testing.T) {
 	folder := t.TempDir()
-	for _, name := range []string{"t/a/1.mp4", "t/b/1.mp4", "t/climbing/1.mp4", "v/a/1.mp4", "v/climbing/1.mp4", "n/3/1.mp4"} {
-		path := filepath.Join(folder, name)
+	for _, name := range []string{"t/a", "t/b", "t/climbing", "v/a", "v/climbing", "n/3"} {
+		path := filepath.Join(folder, name, "1.mp4")
 		if os.MkdirAll(filepath.Dir(path), 0o700) != nil || os.WriteFile(path, nil, 0o600) != nil {
 			t.Fatal("cannot make", path)
 		}

@@ -27,7 +27,10 @@ func NewColumns(names *[]string, values []string) Columns {
 	if len(values) == 0 {
 		return Columns{}
 	}
-	return Columns{names, strings.Clone(strings.TrimRight(strings.Join(values, betweenValues), betweenValues))}
+	for len(values) > 0 && values[len(values)-1] == "" {
+		values = values[:len(values)-1]
+	}
+	return Columns{names, strings.Clone(strings.Join(values, betweenValues))}
 }
 
 // Map returns the values by name in a new map, or nil if there are none.

@@ -9,7 +9,8 @@ const endingPart = `(?:[\w?]|\[[^\]/]*\]|\{[^./]*\})`
 
 var (
 	// What follows the last dot of a pattern or of one of its choices; and *.mp* and *mp4.
-	ending = regexp.MustCompile(`(?:\*\.` + endingPart + `+\*|\.` + endingPart + `+|\*(?i:` + videoEndings + `))(?:$|[,}])`)
+	ending = regexp.MustCompile(`(?:\*\.` + endingPart + `+\*|\.` + endingPart + `+|` +
+		`\*(?i:` + videoEndings + `))(?:$|[,}])`)
 	letter = regexp.MustCompile(`\\.|\[[^\]]*\]|[A-Za-z]`)
 	ranges = regexp.MustCompile(`^\[[!^]?((?:\w(?:-\w)?)+)\]$`)
 )

@@ -49,7 +49,8 @@ func TestWhichFolderIsTheClass(t *testing.T) {
 			files = []string{test.files}
 		}
 		c, err := Source{Folder: folder, Files: files, ClassFrom: test.from}.List()
-		if err != nil && !strings.Contains(err.Error(), test.want) || err == nil && !strings.HasSuffix(describe(c), test.want) {
+		if err != nil && !strings.Contains(err.Error(), test.want) ||
+			err == nil && !strings.HasSuffix(describe(c), test.want) {
 			t.Errorf("%s with %q: got %+v, %v", test.files, test.from, c, err)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 const (
 	kinetics = "label,youtube_id,time_start,time_end,split\nzumba,-3B3,59,69,val\n\"air drumming\",_dbc,0,10,val\n"
 	ucf      = "1 ApplyEyeMakeup\r\n2 ApplyLipstick\r\n3 Archery\r\n"
-	charades = "id,script,actions,length\nA1,\"Sits, then\nstands\",c002 11.90 21.20;c000 0.00 12.60;c002 22.0 23.0,24.8\nB2,,,9\n"
+	charades = "id,script,actions,length\nA1,\"Sits, then\nstands\"," +
+		"c002 11.90 21.20;c000 0.00 12.60;c002 22.0 23.0,24.8\nB2,,,9\n"
 )
 
 // shipped has files in the forms that datasets come with. What is wanted is the start of an error, or the entries.
@@ -56,7 +57,8 @@ var shipped = map[string]struct {
 		`m.csv:1: the label "300 2" is several`,
 	},
 	"several labels from a column on": {
-		Source{Manifest: Manifest{Path: "{1}.mp4", Label: "3"}, MultiLabel: true}, "a 300 2 5", "", "a.mp4 [2 5] 0-0 map[1:a 2:300]",
+		Source{Manifest: Manifest{Path: "{1}.mp4", Label: "3"}, MultiLabel: true}, "a 300 2 5", "",
+		"a.mp4 [2 5] 0-0 map[1:a 2:300]",
 	},
 	"several labels below a header": {Source{MultiLabel: true}, "path label\nb.mp4 1 3 7", "", "b.mp4 [1 3 7] 0-0"},
 	"label first":                   {Source{Manifest: Manifest{Path: "2", Label: "1"}}, "1 a.mp4", "", "a.mp4 1=1 0-0"},
@@ -69,7 +71,8 @@ var shipped = map[string]struct {
 	},
 	"several labels in columns": {Source{MultiLabel: true}, "b.mp4,1,3,7", "", "b.mp4 [1 3 7] 0-0"},
 	"several names": {
-		Source{MultiLabel: true}, "path,label\na.mp4,sit down; run\nb.mp4,\"['run', 'eat']\"\nc.mp4,\"eat, run\"\nd.mp4,eat|run", "",
+		Source{MultiLabel: true},
+		"path,label\na.mp4,sit down; run\nb.mp4,\"['run', 'eat']\"\nc.mp4,\"eat, run\"\nd.mp4,eat|run", "",
 		"a.mp4 [1 2] 0-0|b.mp4 [0 1] 0-0|c.mp4 [0 1] 0-0|d.mp4 [0 1] 0-0",
 	},
 	"several known names": {
@@ -103,7 +106,8 @@ var shipped = map[string]struct {
 		`m.csv:1: the column "0" of the manifest's path is not there; columns count from 1`,
 	},
 	"not a number": {
-		Source{Manifest: Manifest{Path: "{id:03d}.mp4"}}, "id\n7.0\n7.5", "", `m.csv:3: the path needs a number for :03d, and "7.5" is not`,
+		Source{Manifest: Manifest{Path: "{id:03d}.mp4"}}, "id\n7.0\n7.5", "",
+		`m.csv:3: the path needs a number for :03d, and "7.5" is not`,
 	},
 	"a mix":     {Source{}, "a.mp4,cat\nb.mp4,3\nc.mp4,dog", "", `m.csv:2: the label "3" and "cat" on line 1 mix`},
 	"negative":  {Source{}, "a.mp4,0\nb.mp4,-2", "", `m.csv:2: the label "-2" is not a whole number`},
@@ -161,7 +165,8 @@ func TestURLsPassUnharmedAndUnseen(t *testing.T) {
 		c, err := parseWith(Source{Manifest: Manifest{Root: test.root}}, test.text)
 		must(t, err)
 		e := c.Entries[0]
-		if e.Name != test.name || e.Path != test.path || e.Label != 3 || strings.Contains(fmt.Sprint(e.Columns.Map()), "Qz7v") {
+		if e.Name != test.name || e.Path != test.path || e.Label != 3 ||
+			strings.Contains(fmt.Sprint(e.Columns.Map()), "Qz7v") {
 			t.Errorf("%q: got %+v", test.text, e)
 		}
 	}

@@ -22,7 +22,8 @@ const (
 
 var separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;\t|])"?[,;\t ]*(?m:$)`)
 
-var errLongRow = fmt.Errorf("a row is longer than %d MiB; write one video a line, and close every quote", maxRowBytes>>20)
+var errLongRow = fmt.Errorf("a row is longer than %d MiB; write one video a line, and close every quote",
+	maxRowBytes>>20)
 
 // table is the text of a manifest.
 type table struct {
