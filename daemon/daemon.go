@@ -28,6 +28,7 @@ type daemon struct {
 	executor plan.Executor
 	link     *broker.Link
 	roster   *roster.Roster
+	datasets *dataset.Server
 	node     string
 	settings atomic.Pointer[loadedConfig]
 	working  context.Context
@@ -72,7 +73,7 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	defer link.Close()
 	defer served.Unsubscribe()
 
-	d.link, d.working = link, working
+	d.link, d.working, d.datasets = link, working, served
 	d.drawing = make(chan struct{}, maxDrawings)
 	d.settings.Store(&loadedConfig{Config: cfg, loaded: time.Now()})
 	defer d.sweepReplies(cfg.SharedMemory.Folder)()

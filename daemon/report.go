@@ -158,6 +158,7 @@ func (d *daemon) readMetrics() metrics.Reading {
 	r := metrics.Reading{
 		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: store.Bytes(),
 		ReloadFailed: cfg.err != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
+		Datasets: d.datasets.Statuses(),
 	}
 	if d.link.Store != nil {
 		r.Store = new(d.link.Store.Status())

@@ -1,10 +1,11 @@
 package dataset
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 )
+
+const keepShort = "set clip.short to repeat_last or loop"
 
 // count numbers the samples, and reports the entries that have none.
 func (d *Dataset) count() error {
@@ -16,8 +17,7 @@ func (d *Dataset) count() error {
 		it.end = total
 		switch {
 		case it.err != nil && d.OnError == "skip":
-			d.Skipped++
-			d.log.Warn("skipping a video", "cause", d.withName(it, it.err))
+			d.skip(it)
 		case it.err != nil:
 			bad = append(bad, d.withName(it, it.err).Error())
 		case it.starts == 0 && it.Line > 0:
@@ -27,18 +27,25 @@ func (d *Dataset) count() error {
 		}
 	}
 	d.Short = len(short)
+	if more := d.Skipped - maxNamedFiles; more > 0 {
+		d.log.Warn("skipping more videos, which Python's list_skipped_videos names", "count", more)
+	}
 	switch {
 	case bad != nil:
 		return fmt.Errorf("%d of %d videos cannot be used; mend or remove them, or set on_error: skip\n%s",
 			len(bad), len(d.items), some(bad, "\n"))
-	case total == 0 && d.Short > 0 && d.Clip == nil:
+	case total == 0 && d.Short > 0 && !d.skipsShort():
 		return fmt.Errorf("there is no frame between start and end in %s", some(short, ", "))
 	case total == 0 && d.Short > 0:
-		return fmt.Errorf("no video is as long as a clip, which spans %d frames; lower its frames or stride", d.span())
+		return fmt.Errorf("no video is as long as a clip, which spans %d frames; lower its frames or stride, or %s",
+			d.span(), keepShort)
 	case total == 0:
-		return errors.New("no video can be read")
+		return fmt.Errorf("no video can be read, such as %w", d.withName(&d.items[0], d.items[0].err))
+	case d.Short > 0 && !d.skipsShort():
+		d.log.Warn("videos with no frame between start and end give no samples",
+			"count", d.Short, "videos", some(short, ", "))
 	case d.Short > 0:
-		d.log.Warn("videos that are shorter than a clip give no samples",
+		d.log.Warn("videos that are shorter than a clip give no samples; to use them, "+keepShort,
 			"count", d.Short, "span", d.span(), "videos", some(short, ", "))
 	}
 	return nil

@@ -24,14 +24,16 @@ type Dataset struct {
 	// Skipped and Short count the entries that cannot be read, and those that hold no whole clip.
 	Skipped, Short int
 	Parts          Parts
+	Summary        Summary
 
-	executor plan.Executor
-	log      *slog.Logger
-	items    []item
-	maxShape shape         // that holds any frame's result
-	room     []shape       // for each output, what holds any sample
-	typical  tensor.Sample // with a header as long as any
-	errMixed error         // if the results differ in shape
+	executor     plan.Executor
+	log          *slog.Logger
+	items        []item
+	skippedItems []*item
+	maxShape     shape         // that holds any frame's result
+	room         []shape       // for each output, what holds any sample
+	typical      tensor.Sample // with a header as long as any
+	errMixed     error         // if the results differ in shape
 }
 
 // item is an entry with what indexing has found of it.
@@ -70,7 +72,8 @@ func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(
 	if d.Batches(d.firstOrder()) == 0 {
 		d.log.Warn("drop_last leaves no batch; lower batch_size", "samples", d.Samples())
 	}
-	d.Parts = d.fingerprint()
+	sums := d.sumIndexes()
+	d.Parts, d.Summary = d.fingerprint(l.Catalog.OwnClasses, sums), d.summarize(sums)
 	d.log.Info("the dataset is ready", "videos", len(d.items), "samples", d.Samples(), "classes", len(d.ClassNames),
 		"skipped", d.Skipped, "fingerprint", d.Parts.Sum())
 	return d, nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/wire"
 )
@@ -46,6 +47,8 @@ type service struct {
 	indexed, videos atomic.Int64
 	loader          atomic.Pointer[Loader]
 	failure         atomic.Pointer[error]
+	tally           tally
+	failures        rate.Sometimes
 }
 
 // info is the answer to what a dataset is.
@@ -62,10 +65,12 @@ type info struct {
 type readyInfo struct {
 	Fingerprint    string   `json:"fingerprint"`
 	Parts          Parts    `json:"parts"`
+	Summary        Summary  `json:"summary"`
 	Classes        []string `json:"classes"`
 	DType          string   `json:"dtype"`
 	Samples        int      `json:"samples"`
 	Batches        int      `json:"batches"`
+	FewestBatches  int      `json:"fewest_batches"`
 	Seed           int      `json:"seed"`
 	BatchSize      int      `json:"batch_size"`
 	MaxBatchSize   int      `json:"max_batch_size"`
@@ -78,6 +83,7 @@ type request struct {
 	Request
 	Choice
 	Contents    bool   `json:"contents"`
+	SkippedFrom *int   `json:"skipped_from"`
 	Fingerprint string `json:"fingerprint"`
 	WaitMS      int64  `json:"wait_ms"`
 }
@@ -85,6 +91,7 @@ type request struct {
 // newService starts to say how far a dataset is.
 func newService(conn *nats.Conn, store *wire.Store, prefix string, cfg *Config) (*service, error) {
 	s := &service{config: cfg, conn: conn, store: store, waiting: make(chan struct{}, 2*maxReaders)}
+	s.failures = rate.Sometimes{First: maxNamedFiles, Interval: time.Second}
 	s.subject = prefix + ".datasets." + cfg.Name
 	s.direct = s.subject + "." + rand.Text()
 	return s, errors.Join(s.subscribe(s.subject+".info", "", s.describe), s.subscribe(s.direct+".info", "", s.describe))
@@ -172,12 +179,14 @@ func (l *Loader) info(o Order) (*readyInfo, error) {
 	if err := l.Check(o); err != nil {
 		return nil, err
 	}
+	last := o
+	last.Rank = o.WorldSize - 1
 	return &readyInfo{
-		Fingerprint: l.Parts.Sum(), Parts: l.Parts,
+		Fingerprint: l.Parts.Sum(), Parts: l.Parts, Summary: l.Summary,
 		Classes: append([]string{}, l.ClassNames...), DType: string(l.maxShape.image.DType),
 		Samples: l.Samples(), Batches: l.Batches(o), Seed: o.Seed, BatchSize: o.BatchSize,
-		MaxBatchSize: l.largestBatch(),
-		ShortVideos:  l.Short, SkippedVideos: l.Skipped, SkippedSamples: l.SkippedSamples(),
+		MaxBatchSize: l.largestBatch(), FewestBatches: l.Batches(last),
+		ShortVideos: l.Short, SkippedVideos: l.Skipped, SkippedSamples: l.SkippedSamples(),
 	}, nil
 }
 
@@ -231,6 +240,10 @@ func (s *service) answer(l *Loader, m *nats.Msg, r request) {
 		s.reply(nats.NewMsg(m.Reply), wire.Body{Data: l.contents()}, wire.Leased)
 		return
 	}
+	if r.SkippedFrom != nil {
+		s.reply(nats.NewMsg(m.Reply), wire.Body{Data: l.listSkipped(*r.SkippedFrom)}, wire.Leased)
+		return
+	}
 	wanted, err := r.resolve(l)
 	if err != nil {
 		s.refuse(m, codeRequest, err)
@@ -238,7 +251,9 @@ func (s *service) answer(l *Loader, m *nats.Msg, r request) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(r.WaitMS)*time.Millisecond)
 	defer cancel()
+	asked := time.Now()
 	message, release, err := l.Get(ctx, wanted)
+	s.tally.count(l, wanted, asked, err)
 	switch {
 	case err == nil:
 		defer release()
@@ -252,7 +267,10 @@ func (s *service) answer(l *Loader, m *nats.Msg, r request) {
 	case errors.Is(err, ErrBusy) || errors.Is(err, ErrClosed):
 		s.refuse(m, codeUnavailable, err)
 	default:
-		l.log.Error("a batch failed", "epoch", r.Epoch, "batch", r.Batch, "rank", r.Rank, "cause", err)
+		s.failures.Do(func() {
+			l.log.Error("a batch failed", "epoch", r.Epoch, "batch", r.Batch, "rank", r.Rank, "cause", err,
+				"so_far", s.tally.failed.Load())
+		})
 		code := codeFailed
 		if errors.Is(err, ErrDevice) {
 			code = codeUnavailable

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -161,8 +162,10 @@ func awaitExposition(t *testing.T, daemon *process, words ...string) (scraped st
 }
 
 func TestMetricsAreDocumentedAndConventional(t *testing.T) {
-	daemon := start(t, "run", configFile(t, faultyConfig(t, jetStreamWithDetector(t).ClientURL())))
-	scraped := awaitExposition(t, daemon, `link="batch"`, `link="detect"`, `link="publish"`, "last_frame_timestamp")
+	dataset := datasetOf(t, testmedia.Clip(t, "n.mp4", 3, 10), "seed: 1")
+	daemon := start(t, "run", configFile(t, faultyConfig(t, jetStreamWithDetector(t).ClientURL())+dataset))
+	scraped := awaitExposition(t, daemon, `link="batch"`, `link="detect"`, `link="publish"`, "last_frame_timestamp",
+		"dataset_videos")
 	unseen := wantDocumented(t, scraped)
 	if !slices.Equal(unseen, []string{"streamd_device_memory_used_bytes", "streamd_device_memory_size_bytes"}) {
 		t.Errorf("docs/metrics.md has %v, which a daemon on a CPU does not export", unseen)

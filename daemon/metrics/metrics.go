@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/sink/store"
 )
@@ -24,9 +25,10 @@ type Reading struct {
 	ReloadFailed, NeedsRestart bool
 	Loaded                     time.Time
 
-	Store   *store.Status
-	Cluster *Cluster
-	Streams []status.Stream // that it runs
+	Store    *store.Status
+	Cluster  *Cluster
+	Streams  []status.Stream // that it runs
+	Datasets []dataset.Status
 }
 
 // Cluster is what a node knows of its cluster.
@@ -102,6 +104,9 @@ func (read collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for i := range r.Streams {
 		out.stream(&r.Streams[i])
+	}
+	for i := range r.Datasets {
+		out.dataset(&r.Datasets[i])
 	}
 }
 

@@ -4,6 +4,7 @@ streamd_client.aio has the asyncio forms, and streamd_client.torch the dataset f
 """
 
 from . import aio
+from ._base import SkippedVideo
 from ._batch import Batch
 from ._blocking import Subscription, serve, subscribe
 from ._daemons import DatasetError
@@ -19,3 +20,4 @@ from ._store import StoreError
 __all__ = ["Batch", "Dataset", "DatasetError", "Event", "Message", "MessageError", "Sample", "Subscription"]
 __all__ += ["Crop", "Crops", "Detection", "StoreError", "ZoneEvent", "aio", "load", "serve", "subscribe"]
 __all__ += ["Item", "Samples"]
+__all__ += ["SkippedVideo"]

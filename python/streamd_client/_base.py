@@ -1,10 +1,12 @@
 """What every kind of dataset has: its way to the daemons, what they say of it, and its epoch."""
 
 import inspect
+import json
 import math
 import os
 import weakref
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from nats.aio.client import Client
@@ -17,6 +19,13 @@ from ._private import PathLike, PrivateDaemon
 Self = TypeVar("Self", bound="BaseDataset")
 
 EPOCH = 0  # the first of the cells that a dataset shares with its workers
+
+
+class SkippedVideo(NamedTuple):
+    """One that was left out at the start, with its path as samples have it."""
+
+    path: str
+    cause: str
 
 
 class Link:
@@ -43,7 +52,7 @@ class BaseDataset:
         self,
         name: str,
         *,
-        config: PathLike | None = None,
+        config: PathLike | Mapping[str, Any] | None = None,
         url: str | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -57,6 +66,7 @@ class BaseDataset:
     ) -> None:
         """With config, starts a private daemon: binary, $STREAMD_BIN or streamd. Otherwise uses those at url.
 
+        config is a file, or a dict of the same keys, whose paths are relative to the working folder.
         seed and batch_size override the config's. With no daemon to ask for timeout seconds, it raises
         ConnectionError. Other options go to nats.connect.
         """
@@ -132,6 +142,16 @@ class BaseDataset:
     def skipped_videos(self) -> int:
         """How many were left out at the start, because they cannot be read."""
         return int(self._info["skipped_videos"])
+
+    def list_skipped_videos(self) -> list[SkippedVideo]:
+        """Asks the daemon which those are, and why."""
+        link = self._connect()
+        found = list[SkippedVideo]()
+        while len(found) < self.skipped_videos:
+            body = link.background.wait(link.daemons.batch({"skipped_from": len(found)}, self._place()[0]))
+            page = json.loads(body.tobytes())
+            found += [SkippedVideo(each["path"], each["cause"]) for each in page]
+        return found
 
     @property
     def skipped_samples(self) -> int:

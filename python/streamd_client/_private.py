@@ -1,11 +1,15 @@
 """A daemon that serves one dataset to this program alone."""
 
+import contextlib
 import json
 import os
 import shutil
 import subprocess
 import weakref
+from collections.abc import Mapping
+from typing import Any
 
+from ._config import ConfigText
 from ._daemons import DatasetError
 
 PathLike = str | os.PathLike[str]
@@ -16,14 +20,35 @@ STOP_TIME = 15.0
 class PrivateDaemon:
     """It ends when it is stopped or dropped, and however this process dies."""
 
-    def __init__(self, config: PathLike, dataset: str, binary: PathLike | None) -> None:
+    def __init__(self, config: PathLike | Mapping[str, Any], dataset: str, binary: PathLike | None) -> None:
         program = os.fspath(binary or os.environ.get("STREAMD_BIN") or "streamd")
         if not shutil.which(program):
             raise DatasetError(f"there is no program {program!r}; put streamd on PATH, or set binary= or $STREAMD_BIN")
-        command = [program, "run", "--private", f"--dataset={dataset}", "--", os.fspath(config)]
+        command = [program, "run", "--private", f"--dataset={dataset}", "--"]
+        if not isinstance(config, Mapping):
+            self._greet(self._launch([*command, os.fspath(config)]))
+            return
+        # A pipe keeps its secrets off the disk and the command line, and makes paths relative to the working folder.
+        text = ConfigText(config)
+        reading, writing = os.pipe()
+        name = f"/dev/fd/{reading}"
+        with contextlib.suppress(BrokenPipeError), open(writing, "wb") as pipe:  # then the daemon says why
+            with open(reading, "rb"):
+                process = self._launch([*command, name], reading)
+            pipe.write(text.encode())
+        try:
+            self._greet(process)
+        except DatasetError as error:
+            raise DatasetError(text.explain(str(error), name)) from None
+
+    def _launch(self, command: list[str], *files: int) -> "subprocess.Popen[bytes]":
         # In a session of its own, it outlasts a Ctrl-C that the trainer catches.
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, pass_fds=files)
         self.stop = weakref.finalize(self, _stop, process, os.getpid())
+        return process
+
+    def _greet(self, process: "subprocess.Popen[bytes]") -> None:
         try:
             assert process.stdout
             greeting = json.loads(process.stdout.readline() or "{}")

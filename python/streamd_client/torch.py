@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from torch.utils.data import IterableDataset
+from torch.utils.data import IterableDataset, get_worker_info
 
+from ._base import EPOCH
 from ._daemons import Json
-from ._dataset import HIDDEN, Replay
+from ._dataset import Replay
 from ._message import Sample
+from ._passes import CHOSEN, HIDDEN
 from ._torch_base import TorchDataset
 from ._torch_batch import Batch, read_batch
+from ._torch_loaders import watch_loaders
 from ._torch_samples import Item, Samples
 
 __all__ = ["Batch", "Dataset", "Item", "Samples"]
@@ -33,9 +36,15 @@ class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[mis
         """Hears of a look into a batch that a worker has fetched."""
         if self._worker():
             self._cells[HIDDEN] = 1
-        else:
-            self._count(samples)
-            self._reach(epoch, number + 1)
+            return
+        self._count(samples)
+        has_moved_on = not self._cells[CHOSEN] and self._reached == (epoch, len(self))
+        if epoch == self._cells[EPOCH] and not has_moved_on:
+            self._reached = (epoch, number + 1)
+
+    def _is_watched(self) -> bool:
+        worker = get_worker_info()
+        return worker is not None and worker.dataset is self
 
     def state_dict(self) -> Json:
         if self._cells[HIDDEN] and not self._worker():
@@ -44,3 +53,6 @@ class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[mis
                 "save the state of torchdata's StatefulDataLoader instead, or use num_workers=0"
             )
         return super().state_dict()
+
+
+watch_loaders()

@@ -6,7 +6,7 @@ import itertools
 import pytest
 import torch
 from streamd_client.torch import Dataset
-from torch.utils.data import DataLoader
+from torch.utils.data import ChainDataset, DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 from videos import film, names, opened
 
@@ -63,6 +63,49 @@ def test_a_stateful_loader_resumes(data, tmp_path, workers):
                 assert first + names(resumed) == want[0]
             fresh.set_epoch(3)
             assert names(resumed) == want[1]
+            del resumed
+
+
+# With a batch_size of 7 there are three batches, which workers fetch all of for a peek.
+@pytest.mark.parametrize("workers", [*WORKERS, {"num_workers": 4}])
+def test_whole_passes_move_on_and_peeks_do_not(tmp_path, workers):
+    film(tmp_path)
+    with opened(Dataset, tmp_path, batch_size=7) as data:
+        loader = DataLoader(data, batch_size=None, **workers)
+        next(iter(loader))
+        passes = [list(loader), list(itertools.islice(loader, len(loader)))]
+        names(passes[1][:1])
+        state = data.state_dict()
+        assert (data.epoch, state["epoch"], state["batch"]) == (2, 2, 0)
+        names(itertools.islice(loader, 2))
+        data.load_state_dict(data.state_dict())
+        passes += [list(loader), list(loader)]
+        assert [names(each) for each in passes] == [epoch(data, 0), epoch(data, 1), epoch(data, 2)[2:], epoch(data, 3)]
+
+
+def test_a_dataset_inside_another_moves_on(data):
+    loader = DataLoader(ChainDataset([data]), batch_size=None, num_workers=2, persistent_workers=True)
+    assert [names(loader) for _ in range(3)] == [epoch(data, number) for number in range(3)]
+
+
+def test_a_rank_with_no_batch_moves_on(tmp_path):
+    film(tmp_path)
+    with opened(Dataset, tmp_path, {"rank": 20, "world_size": 21}, remainder="uneven") as data:
+        loader = DataLoader(data, batch_size=None, num_workers=2)
+        assert list(loader) == list(loader) == [] and data.epoch == 2
+
+
+@pytest.mark.parametrize("workers", WORKERS[:3])
+def test_a_stateful_loader_resumes_without_set_epoch(data, tmp_path, workers):
+    loader = StatefulDataLoader(data, batch_size=None, **workers)
+    list(loader)
+    saved = [(names(itertools.islice(loader, count)), loader.state_dict()) for count in (4, 8)]
+    want = epoch(data, 1) + epoch(data, 2)
+    for (first, state), passes in zip(saved, (2, 1), strict=True):
+        with opened(Dataset, tmp_path) as fresh:
+            resumed = StatefulDataLoader(fresh, batch_size=None, **workers)
+            resumed.load_state_dict(state)
+            assert first + [each for _ in range(passes) for each in names(resumed)] == want
             del resumed
 
 

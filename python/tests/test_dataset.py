@@ -31,6 +31,7 @@ def test_ranks_share_an_epoch_and_epochs_differ(folder):
         with opened(Dataset, folder, {"rank": rank, "world_size": 3, "batch_size": 4, "seed": 9}) as data:
             batches = list(data)
             assert len(batches) == len(data) == 2 and data.classes == ["cat", "dog"]
+            data.set_epoch(0)
             assert names(data) == names(batches)
             epochs += [(each.path, each.index) for batch in batches for each in batch.samples if not each.padding]
             assert batches[-1].padding.tolist() == [False, False, rank == 2]
@@ -46,6 +47,7 @@ def test_kept_batches_are_the_callers_and_equal_their_export(folder, transport, 
     ) as data:
         for batch in data:
             batch.image[:] = 255
+        data.set_epoch(0)
         before = len(os.listdir("/proc/self/fd"))
         kept = list(data)
         assert len(os.listdir("/proc/self/fd")) < before + 16
@@ -87,6 +89,7 @@ def test_a_loop_that_drops_a_resumed_epoch_is_warned(folder, caplog):
 
 def test_a_trainer_that_is_cut_off_finds_its_private_daemon_again(folder):
     with opened(Dataset, folder, {"timeout": None}) as data:
+        data.set_epoch(0)
         whole = names(data)
         for _ in range(4):
             writer = data._link.daemons._connection.nats._transport._io_writer
@@ -138,6 +141,17 @@ def test_failures_name_their_cause(folder, caplog):
         assert data.skipped_videos == 1
 
 
+def test_skipped_videos_are_all_named_and_few_are_logged(folder, capfd):
+    missing = [f"cat/{number}.mkv" for number in range(5000)]
+    (folder / "list.csv").write_text("".join(f"{path},cat\n" for path in ["cat/a.mkv", *missing]))
+    with opened(Dataset, folder, files=[], manifest="list.csv", on_error="skip") as data:
+        skipped = data.list_skipped_videos()
+        assert [each.path for each in skipped] == missing and data.skipped_videos == 5000
+        assert all("no such file" in each.cause for each in skipped)
+    log = capfd.readouterr().err
+    assert "cat/0.mkv" in log and "count=4980" in log and len(log) < 10_000
+
+
 def test_a_private_daemon_ends_with_a_trainer_that_is_killed(folder):
     script = f"""
 import streamd_client, sys
@@ -177,6 +191,7 @@ def cluster(folder, daemon):
 def test_a_daemon_that_fails_within_an_epoch_loses_no_batch(cluster, fate, caplog):
     first = cluster()
     with Dataset("d", url=cluster.url) as data:
+        data.set_epoch(0)
         whole, batches = names(data), iter(data)
         begun = names(itertools.islice(batches, 2))
         cluster(seed=1)
