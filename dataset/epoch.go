@@ -34,10 +34,8 @@ func (d *Dataset) Check(o Order) error {
 		return fmt.Errorf("rank must be from 0 to %d in a world of %d, not %d", o.WorldSize-1, o.WorldSize, o.Rank)
 	case o.BatchSize < 1 || o.BatchSize > maxBatchRows:
 		return fmt.Errorf("batch_size must be from 1 to %d, not %d", maxBatchRows, o.BatchSize)
-	case o.BatchSize > 1 && d.errMixed != nil:
-		return d.errMixed
 	default:
-		return d.checkSize(o.BatchSize, d.maxShape.rows, d.maxShape.image.Bytes()/d.clip().Frames)
+		return d.checkBatchSize(o.BatchSize)
 	}
 }
 
@@ -80,7 +78,7 @@ func (p *pick) order(o Order) Order {
 func (d *Dataset) picks(o Order) (picks []pick) {
 	shuffle := newPermutation(d.Samples(), "order", o.Seed, o.Epoch)
 	for i := o.Batch * o.BatchSize; i < min((o.Batch+1)*o.BatchSize, d.share(o)); i++ {
-		position := i*o.WorldSize + o.Rank
+		position := d.position(o, i)
 		p := pick{sample: position % d.Samples(), padding: position >= d.Samples()}
 		if d.Shuffle {
 			p.sample = shuffle.at(p.sample)
@@ -88,6 +86,16 @@ func (d *Dataset) picks(o Order) (picks []pick) {
 		picks = append(picks, p)
 	}
 	return picks
+}
+
+// position returns where in the epoch a rank's i-th sample lies. Even clips in order are dealt a video at a time for
+// as long as each rank can have one, so that no two ranks decode the same.
+func (d *Dataset) position(o Order, i int) int {
+	run := 1
+	if !d.Shuffle && d.placesEvenly() && i < d.Samples()/(d.PerVideo*o.WorldSize)*d.PerVideo {
+		run = d.PerVideo
+	}
+	return (i/run*o.WorldSize+o.Rank)*run + i%run
 }
 
 // find returns the item that a sample is cut from, and which of its samples it is.

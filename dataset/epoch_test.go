@@ -14,6 +14,9 @@ func TestAnEpochHasEachSampleOnceAcrossRanks(t *testing.T) {
 		d := &Dataset{Config: &Config{}, items: []item{{starts: samples, end: samples}}}
 		d.Remainder = []string{"pad", "drop", "uneven"}[r.IntN(3)]
 		d.Shuffle = r.IntN(2) == 0
+		if each := r.IntN(7); each > 0 && samples%each == 0 {
+			d.PerVideo = each
+		}
 		d.DropLast = r.IntN(4) == 0
 		counts, padding, batches := make([]int, samples), 0, map[int]bool{}
 		for o.Rank = range o.WorldSize {

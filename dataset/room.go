@@ -67,9 +67,6 @@ func (d *Dataset) checkBatchSize(size int) error {
 	return checkLimits(size, d.room)
 }
 
-// checkSize is checkBatchSize.
-func (d *Dataset) checkSize(size, _, _ int) error { return d.checkBatchSize(size) }
-
 // checkPicks returns what is wrong with a batch of them.
 func (d *Dataset) checkPicks(picks []pick) error {
 	if picks[0].item == nil {

@@ -183,7 +183,7 @@ func (l *Loader) info(o Order) (*readyInfo, error) {
 	last.Rank = o.WorldSize - 1
 	return &readyInfo{
 		Fingerprint: l.Parts.Sum(), Parts: l.Parts, Summary: l.Summary,
-		Classes: append([]string{}, l.ClassNames...), DType: string(l.maxShape.image.DType),
+		Classes: append([]string{}, l.ClassNames...), DType: string(l.room[0].image.DType),
 		Samples: l.Samples(), Batches: l.Batches(o), Seed: o.Seed, BatchSize: o.BatchSize,
 		MaxBatchSize: l.largestBatch(), FewestBatches: l.Batches(last),
 		ShortVideos: l.Short, SkippedVideos: l.Skipped, SkippedSamples: l.SkippedSamples(),

@@ -195,7 +195,7 @@ func FuzzRequest(f *testing.F) {
 	for request := range badRequests {
 		f.Add(request)
 	}
-	d := &Dataset{Config: &Config{}, items: []item{{starts: 50, end: 50}}, maxShape: shape{rows: 1}}
+	d := &Dataset{Config: &Config{}, items: []item{{starts: 50, end: 50}}, room: []shape{{rows: 1}}}
 	d.BatchSize, d.Shuffle, d.Remainder = 3, true, "pad"
 	f.Fuzz(func(t *testing.T, text string) {
 		r, err := (&service{config: d.Config}).parse([]byte(text))
