@@ -34,6 +34,7 @@ type Dataset struct {
 	room         []shape       // for each output, what holds any sample
 	typical      tensor.Sample // with a header as long as any
 	errMixed     error         // if the results differ in shape
+	frameCache   *frameCache
 }
 
 // item is an entry with what indexing has found of it.
@@ -72,6 +73,7 @@ func Open(ctx context.Context, l Listing, executor plan.Executor, progress func(
 	if d.Batches(d.firstOrder()) == 0 {
 		d.log.Warn("drop_last leaves no batch; lower batch_size", "samples", d.Samples())
 	}
+	d.frameCache = d.newFrameCache()
 	sums := d.sumIndexes()
 	d.Parts, d.Summary = d.fingerprint(l.Catalog.OwnClasses, sums), d.summarize(sums)
 	d.log.Info("the dataset is ready", "videos", len(d.items), "samples", d.Samples(), "classes", len(d.ClassNames),

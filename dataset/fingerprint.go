@@ -86,7 +86,7 @@ func (d *Dataset) fingerprint(ownClasses []string, sums indexSums) Parts {
 		Columns:  d.sumColumns(),
 		Config:   digest(config...),
 		Version:  fmt.Sprintf("streamd %s, FFmpeg %s", build.Main.Version, ffmpeg),
-		Executor: gpuNumber.ReplaceAllString(d.executor.Name(), "cuda"),
+		Executor: d.executorKind() + d.frameCache.roundingPrint(),
 		Decoder:  d.Decoder,
 	}
 }

@@ -27,9 +27,11 @@ func (w *worker) readFrames(ctx context.Context, it *item, wanted [][]int, deliv
 	if err != nil {
 		return err
 	}
-	all := slices.Concat(wanted...)
-	slices.Sort(all)
-	return video.Read(ctx, slices.Compact(all), func(frame *tensor.Frame) error {
+	all := union(wanted...)
+	if w.cached != nil {
+		return w.cached.read(ctx, reading{video, w.frameCache.videos[it.video], wanted, deliver}, all)
+	}
+	return video.Read(ctx, all, func(frame *tensor.Frame) error {
 		for output, indices := range wanted {
 			if _, wants := slices.BinarySearch(indices, int(frame.Index)); !wants {
 				continue

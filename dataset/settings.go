@@ -31,6 +31,8 @@ type Settings struct {
 	Workers     int    `key:"workers" range:"1 4096" doc:"How many clips are decoded at once. Without it, one on each core, and 32 more for videos at URLs."`
 	Decoder     string `key:"decoder" enum:"cpu nvdec" doc:"nvdec decodes on the GPU that the stages run on."`
 	Cache       string `key:"cache" doc:"The folder for the videos' indexes. Without it, streamd/indexes in the user's cache folder."`
+
+	FrameCache *FrameCacheSettings `key:"frame_cache" doc:"Keeps frames on disk, so that later epochs decode nothing."`
 }
 
 // DefaultSettings returns those of a dataset that sets no key.
@@ -51,6 +53,7 @@ func NewConfig(name, node strict.Node, settings Settings, pipeline *stages.Pipel
 	c.checkVideos(node)
 	c.checkSampling(node)
 	c.checkOutputs(node)
+	c.checkFrameCache(node)
 	c.Clip.FillIn()
 	return c
 }

@@ -23,6 +23,7 @@ type worker struct {
 	*Dataset
 	open       []*openVideo // the latest used is last
 	converters []converter  // by output
+	cached     *cacheReader
 }
 
 // slot is a pick with its place in a batch.
@@ -40,7 +41,7 @@ type sample struct {
 }
 
 func (d *Dataset) newWorker() *worker {
-	w := &worker{Dataset: d}
+	w := &worker{Dataset: d, cached: d.newCacheReader()}
 	for range d.Outputs {
 		w.converters = append(w.converters, converter{executor: d.executor, fuse: d.Fuse})
 	}
@@ -48,6 +49,7 @@ func (d *Dataset) newWorker() *worker {
 }
 
 func (w *worker) close() {
+	w.cached.close()
 	for _, o := range w.open {
 		o.Close()
 	}
