@@ -114,6 +114,9 @@ func (p *pass) crop(to image.Rectangle) {
 // pad is a crop that has padding wherever it reaches outside the image.
 func (p *pass) pad(to image.Rectangle) {
 	inside := to.Intersect(image.Rect(0, 0, p.Out.Width, p.Out.Height))
+	if inside != to {
+		p.beforePadding()
+	}
 	p.crop(inside)
 	content := inside.Sub(to.Min)
 	p.moveSource(shift(-float64(content.Min.X), -float64(content.Min.Y)))
@@ -169,6 +172,7 @@ func (p *pass) canWarp() bool { return !p.resampled && !p.mapped && p.Warp == ni
 
 // warp samples the image at back's image of each pixel of a result of the given size.
 func (p *pass) warp(back transform, size image.Point, nearest bool, fill float32) {
+	p.beforePadding()
 	p.moveSource(compose(shift(0.5, 0.5), back, shift(-0.5, -0.5)))
 	x, y := p.axes[0].window.cut(p.axes[0].view), p.axes[1].window.cut(p.axes[1].view)
 	stored := transform{

@@ -45,6 +45,9 @@ func (*letterbox) fuses(p *pass) bool { return !p.mapped && p.canResample(biline
 
 func (s *letterbox) lower(p *pass) (err error) {
 	content, size := s.place(p.Out)
+	if content.Size() != size {
+		p.beforePadding()
+	}
 	p.resample(bilinearKernel, content, size)
 	p.padded, p.sizeIsMadeUp = true, p.sizeIsMadeUp && s.Stride != nil
 	if spread := math.Abs(p.white - p.black); math.Abs(s.Fill-p.black) > 4*spread {

@@ -35,9 +35,10 @@ func TestRegionsOfSeveralSizesShareABatch(t *testing.T) {
 	bound := plantest.Bind(t, `[
 		regions: {till: {x: 100, y: 50, width: 320, height: 320}, door: {width: 1280, height: 640}},
 		tile: {columns: 1, rows: 1, full_frame: true}, yolo]`, fullHD, true)
+	const till = "[0.5 0 100 0 0.5 50] [] [100 50 420 370] []"
+	const door = "[2 0 0 0 2 -320] [] [0 0 1280 640] [[0 640] [0 0] [1280 0] [1280 640]]"
 	const want = "float32[4,3,640,640] nchw " +
-		"[{till/r0c0 [0.5 0 100 0 0.5 50] [] [100 50 420 370]} {till/full [0.5 0 100 0 0.5 50] [] [100 50 420 370]} " +
-		"{door/r0c0 [2 0 0 0 2 -320] [] [0 0 1280 640]} {door/full [2 0 0 0 2 -320] [] [0 0 1280 640]}]"
+		"[{till/r0c0 " + till + "} {till/full " + till + "} {door/r0c0 " + door + "} {door/full " + door + "}]"
 	if got := fmt.Sprint(bound, " ", bound.Rows); got != want {
 		t.Errorf("got %s", got)
 	}

@@ -26,6 +26,8 @@ type Row struct {
 	Drawn    []map[string]any
 	// Shown is a box in the frame outside which the row has only padding.
 	Shown [4]float32
+	// Visible is as in a tensor.Sample.
+	Visible [][2]float32
 }
 
 // Step turns the frame, or the result of the step before, into one buffer. It has a pass for each
@@ -86,7 +88,7 @@ func Invert(m [6]float64) [6]float64 {
 // Samples returns a frame's sample for each row of the result.
 func (p *Plan) Samples(frame tensor.Sample) (samples []tensor.Sample) {
 	for _, row := range p.Rows {
-		frame.ToSource, frame.Region, frame.Drawn = row.ToSource, row.Region, row.Drawn
+		frame.ToSource, frame.Region, frame.Drawn, frame.Visible = row.ToSource, row.Region, row.Drawn, row.Visible
 		samples = append(samples, frame)
 	}
 	return samples

@@ -15,7 +15,7 @@ func (c *chain) encodeResults(it *item, seq uint64) (m wire.Message, err error) 
 	m.Version = tensor.Version
 	if it.Boxes != nil && len(it.Samples) > 1 { // the boxes are of the whole frame
 		whole := it.Samples[0]
-		whole.Region, whole.Drawn, whole.ToSource = "", nil, [6]float64{1, 0, 0, 0, 1, 0}
+		whole.Region, whole.Drawn, whole.Visible, whole.ToSource = "", nil, nil, [6]float64{1, 0, 0, 0, 1, 0}
 		m.Samples = []tensor.Sample{whole}
 	}
 	results := it.results(m.Metadata)
