@@ -57,7 +57,8 @@ func TestSeveralLabelsAreNumberedTogether(t *testing.T) {
 	val, err := parseWith(Source{MultiLabel: true}, "a.mp4 d b")
 	must(t, err)
 	NumberTogether([]*Catalog{train, val}, []string{"train", "val"})
-	if got := val.Entries[0].Labels; !slices.Equal(got, []int{1, 3}) || len(train.Classes) != 4 || len(val.OwnClasses) != 2 {
+	if got := val.Entries[0].Labels; !slices.Equal(got, []int{1, 3}) || len(train.Classes) != 4 ||
+		len(val.OwnClasses) != 2 {
 		t.Error(got, train.Classes, val.OwnClasses)
 	}
 }
