@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/streamd-io/streamd/dataset/storage"
 )
 
 // States are those that a served dataset can be in.
@@ -19,6 +21,8 @@ type Status struct {
 	Batches, Samples, SkippedSamples, Failed int64
 	Waited                                   time.Duration
 	PrefetchBytes, PrefetchLimit             int
+	Remote                                   storage.Counts
+	FrameCache                               *FrameCacheStats
 }
 
 // tally counts a service's answers to requests for batches.
@@ -56,11 +60,15 @@ func (s *service) status() Status {
 		Name: s.config.Name, State: "indexing", Indexed: s.indexed.Load(), Files: s.videos.Load(),
 		Batches: s.tally.batches.Load(), Samples: s.tally.samples.Load(), Failed: s.tally.failed.Load(),
 		Waited: time.Duration(s.tally.waited.Load()), PrefetchLimit: s.config.PrefetchMiB << 20,
+		Remote: s.config.Store.Counts(),
 	}
 	if l := s.loader.Load(); l != nil {
 		status.State = "ready"
 		status.Videos, status.SkippedVideos, status.ShortVideos = len(l.items), l.Skipped, l.Short
 		status.EpochSamples, status.SkippedSamples = l.Samples(), l.SkippedSamples()
+		if stats, has := l.FrameCacheStats(); has {
+			status.FrameCache = &stats
+		}
 		l.mutex.Lock()
 		status.PrefetchBytes = l.used
 		l.mutex.Unlock()

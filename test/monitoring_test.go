@@ -162,7 +162,8 @@ func awaitExposition(t *testing.T, daemon *process, words ...string) (scraped st
 }
 
 func TestMetricsAreDocumentedAndConventional(t *testing.T) {
-	dataset := datasetOf(t, testmedia.Clip(t, "n.mp4", 3, 10), "seed: 1")
+	clip := testmedia.Clip(t, "n.mp4", 3, 10)
+	dataset := datasetOf(t, clip, fmt.Sprintf("frame_cache: {folder: %q, gib: 1}", t.TempDir()))
 	daemon := start(t, "run", configFile(t, faultyConfig(t, jetStreamWithDetector(t).ClientURL())+dataset))
 	scraped := awaitExposition(t, daemon, `link="batch"`, `link="detect"`, `link="publish"`, "last_frame_timestamp",
 		"dataset_videos")

@@ -26,6 +26,17 @@ var (
 	waited         = describeDataset("wait_seconds_total", "The time that requests have waited for their batches.")
 	prefetchBytes  = describeDataset("prefetch_bytes", "The memory of batches that are made ahead or not yet taken.")
 	prefetchLimit  = describeDataset("prefetch_limit_bytes", "The most memory for those.")
+
+	remoteRequests = describeDataset("remote_requests_total", "The requests to the videos' servers.")
+	remoteRetries  = describeDataset("remote_retries_total", "The tries at a server that failed and were repeated.")
+	remoteBytes    = describeDataset("remote_read_bytes_total", "What has been read of files on servers.")
+
+	cacheHits    = describeDataset("frame_cache_hits_total", "The frames that came from the frame cache.")
+	cacheMisses  = describeDataset("frame_cache_misses_total", "The frames that it lacked.")
+	cacheRead    = describeDataset("frame_cache_read_bytes_total", "What has been read from it.")
+	cacheWritten = describeDataset("frame_cache_written_bytes_total", "What has been written to it.")
+	cacheUsed    = describeDataset("frame_cache_used_bytes", "The size of its folder.")
+	cacheLimit   = describeDataset("frame_cache_limit_bytes", "The most that its folder may hold.")
 )
 
 func (s scrape) dataset(d *dataset.Status) {
@@ -47,4 +58,15 @@ func (s scrape) dataset(d *dataset.Status) {
 	s <- prometheus.MustNewConstMetric(waited, prometheus.CounterValue, d.Waited.Seconds(), d.Name)
 	s.gauge(prefetchBytes, float64(d.PrefetchBytes), d.Name)
 	s.gauge(prefetchLimit, float64(d.PrefetchLimit), d.Name)
+	s.counter(remoteRequests, d.Remote.Requests, d.Name)
+	s.counter(remoteRetries, d.Remote.Retries, d.Name)
+	s.counter(remoteBytes, d.Remote.ReadBytes, d.Name)
+	if c := d.FrameCache; c != nil {
+		s.counter(cacheHits, c.Hits, d.Name)
+		s.counter(cacheMisses, c.Misses, d.Name)
+		s.counter(cacheRead, c.Read, d.Name)
+		s.counter(cacheWritten, c.Written, d.Name)
+		s.gauge(cacheUsed, float64(c.Used), d.Name)
+		s.gauge(cacheLimit, float64(c.Limit), d.Name)
+	}
 }

@@ -136,6 +136,7 @@ func (s *Store) exchange(
 	}
 	sent.Header.Set("User-Agent", "streamd")
 	sent.Header.Set("Accept-Encoding", "identity")
+	s.counters.requests.Add(1)
 	answer, err = server.transport.RoundTrip(sent)
 	if err != nil {
 		return nil, false, ofNetwork(err)

@@ -57,6 +57,7 @@ func (s *Store) retry(ctx context.Context, try func(ctx context.Context, progres
 		case tries == maxTries:
 			return unavailablef("after %d tries: %w", tries, again.error)
 		}
+		s.counters.retries.Add(1)
 		pause := cmp.Or(s.Pause, usualPause) << (tries - 1)
 		pause = pause/2 + rand.N(pause) // so that the workers of all ranks do not come back at once
 		select {

@@ -178,6 +178,7 @@ func (s *Store) fetchSome(ctx context.Context, o *object, data []byte, offset in
 			progress()
 		}
 	}
+	s.counters.readBytes.Add(int64(filled))
 	if err != nil && (filled == 0 || int64(filled) != answer.ContentLength) {
 		return filled, ofNetwork(err)
 	}

@@ -46,6 +46,7 @@ type Store struct {
 	archives sync.Map // *archive by path
 	// headerBytes counts those of the files' headers.
 	headerBytes atomic.Int64
+	counters    counters
 }
 
 // File is one version of a file, or of a member of an archive.
