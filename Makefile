@@ -6,6 +6,7 @@ TOOLS := $(DEPS)/tools
 PEERS := $(DEPS)/peers
 LOADERS := $(DEPS)/loaders
 DEPLOY := $(DEPS)/deploy
+S3 := $(DEPS)/s3
 CUDA := $(NATIVE)/targets/x86_64-linux
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 TEST_DRIVER := build/test-driver
@@ -58,7 +59,7 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 test-race: build test-driver $(TOOLS)/ready
 	$(call go_tests,-race -timeout 30m)
 
-test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed
+test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed $(S3)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest/... ./test
 
