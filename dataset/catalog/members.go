@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/streamd-io/streamd/dataset/storage"
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 const archivesAtATime = 32
+
+var plainArchive = regexp.MustCompile(`^[\w.-]+\.tar$`)
 
 // findMembers takes those of the archives that match a pattern, or with none their videos.
 func (s *search) findMembers(ctx context.Context, archives []Entry, pattern string) error {
@@ -52,7 +56,7 @@ func (s *search) readTables(ctx context.Context, archives []Entry) error {
 		turns <- struct{}{}
 		running.Go(func() {
 			if _, err := s.store.Members(ctx, archives[i].Path); err != nil {
-				failure.CompareAndSwap(nil, new(fmt.Errorf("matches %s, and %w", quote(shown(archives[i].Name)), err)))
+				failure.CompareAndSwap(nil, new(fmt.Errorf("matches %s, and %w", Shown(archives[i].Name), err)))
 			}
 			<-turns
 		})
@@ -61,10 +65,10 @@ func (s *search) readTables(ctx context.Context, archives []Entry) error {
 	return *cmp.Or(failure.Load(), new(error))
 }
 
-// shown leaves of a web URL the file's own name, since logs hide all of its path.
-func shown(name string) string {
-	if storage.IsWeb(name) {
-		return path.Base(name)
+// Shown adds to a web URL its file's name, if that is a plain one, since logs hide all of the path.
+func Shown(name string) string {
+	if file := path.Base(name); storage.IsWeb(name) && (secret.IsFileName("/"+file) || plainArchive.MatchString(file)) {
+		return name + " (" + file + ")"
 	}
 	return name
 }

@@ -97,6 +97,9 @@ func pathStart(text string) int {
 // CutArchive splits a path or a pattern after its first part that is named as an archive and is no local folder.
 // The archive keeps a URL's query, and the member is as it was written.
 func CutArchive(text string) (archive, member string, found bool) {
+	if !strings.Contains(text, ".t") && !strings.Contains(text, ".T") { // it is asked of every video
+		return "", "", false
+	}
 	text, query := CutQuery(text)
 	start := pathStart(text)
 	for _, match := range archiveName.FindAllStringIndex(text[start:], -1) {
