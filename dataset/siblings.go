@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/dataset/catalog"
+	"github.com/streamd-io/streamd/dataset/storage"
 )
 
 // ListTogether lists some datasets of a config, and numbers their classes together with those of their siblings.
@@ -57,7 +58,7 @@ func listFamily(listings []Listing) *family {
 		} else if listed, err = c.videoSource().ListClasses(); err != nil {
 			listed = &catalog.Catalog{}
 		}
-		f.names, f.catalogs, f.errs = append(f.names, c.Name), append(f.catalogs, listed), append(f.errs, c.withPlace(err))
+		f.names, f.catalogs, f.errs = append(f.names, c.Name), append(f.catalogs, listed), append(f.errs, err)
 	}
 	return f
 }
@@ -77,8 +78,9 @@ func (f *family) join(l *Listing, group *catalog.Group) error {
 		if err == nil || group.Settled && !l.MultiLabel { // multi-hot labels are as wide as the classes
 			continue
 		}
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		if !slices.ContainsFunc(group.Members, func(member int) bool { return f.leads(member, missing) }) {
+		cause, _, _ := strings.Cut(f.configs[missing].withPlace(err).Error(), "\n")
+		leads := slices.ContainsFunc(group.Members, func(member int) bool { return f.leads(member, missing) })
+		if !leads || errors.Is(err, storage.ErrUnavailable) { // an outage may hit only some of the ranks
 			return l.withPlace(fmt.Errorf("the labels of %s depend on the classes of %s, which cannot be listed; mend "+
 				"or remove that, or give either of them classes or classes_file: %s", l.Name, f.names[missing], cause))
 		}

@@ -2,6 +2,8 @@ package dataset_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +21,11 @@ func TestOneDatasetIsNumberedAsWithItsSiblings(t *testing.T) {
 			t.Fatal("cannot make", path)
 		}
 	}
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer refusing.Close()
+	inBucket := fmt.Sprintf("gone: {files: 's3://bucket/*/*', s3: {endpoint: %q, region: here}}", refusing.URL)
 	const (
 		val, train, gone = "d: {files: v/*/*}", "train: {files: t/*/*}", "gone: {files: g/*/*}"
 		stopped          = "the labels of d depend on the classes of gone, which cannot be listed"
@@ -26,6 +33,7 @@ func TestOneDatasetIsNumberedAsWithItsSiblings(t *testing.T) {
 	for datasets, want := range map[string]string{
 		val:                             "1 with []",
 		val + ", " + train:              "2 with [train]",
+		val + ", " + inBucket:           stopped,
 		gone + ", " + val:               stopped,
 		val + ", " + gone:               "1 with []",
 		train + "," + gone + ", " + val: "2 with [train]",
