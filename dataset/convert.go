@@ -10,7 +10,7 @@ import (
 
 // part is what one output makes of one sample.
 type part struct {
-	shape   shape // zero until the first frame, if a draw decides it
+	shape   shape // zero until the first frame, if a draw or the caller decides it
 	indices []int
 	clip    *plan.Clip
 	draws   stages.Binding // only what random stages draw from
@@ -39,11 +39,8 @@ func (w *worker) newPart(it *item, s slot, output int, indices []int) part {
 	if w.Clip != nil || s.item != nil {
 		p.clip = &plan.Clip{Frames: len(p.indices)}
 	}
-	if known := it.video.output.shapes[output]; !known.isDrawn {
+	if known := it.video.output.shapes[output]; !known.isDrawn && s.item == nil {
 		p.shape = known.shape
-		if s.item != nil {
-			p.shape = w.roomFor(s.pick)[output]
-		}
 	}
 	return p
 }

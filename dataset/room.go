@@ -136,7 +136,6 @@ func (d *Dataset) measure() {
 		}
 	}
 	d.typical.Columns = widest.Columns.Map()
-	d.maxShape = d.room[0]
 }
 
 func (d *Dataset) makeRoom(output int, it, first *item) {
