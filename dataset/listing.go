@@ -104,5 +104,5 @@ func (d *Dataset) withName(it *item, err error) error {
 	if it.Line > 0 {
 		return fmt.Errorf("%s:%d: %s: %w", d.Manifest.File, it.Line, it.Name, err)
 	}
-	return fmt.Errorf("%s: %w", it.Name, err)
+	return fmt.Errorf("%s: %w", catalog.Shown(it.Name), err)
 }
