@@ -120,7 +120,10 @@ func (c *converter) run(frame *tensor.Frame, u use) (isPlaced bool, err error) {
 	pieces, piece := u.shape.image.Pieces(u.shape.rows)
 	spreader, is := c.executor.(plan.Spreader)
 	isPlaced = pieces == 1 || is && spreader.Spreads(u.plan)
-	c.job.Plan, c.job.In, c.job.Gap = u.plan, frame.Planes, 0
+	c.job.Plan, c.job.Gap = u.plan, 0
+	if err := c.job.Read(frame); err != nil {
+		return false, err
+	}
 	if isPlaced {
 		c.job.Gap = min(pieces-1, 1) * (len(u.indices) - 1) * piece
 		c.job.Out = u.data[u.t*piece:][:size+(pieces-1)*c.job.Gap]
