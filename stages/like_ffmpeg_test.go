@@ -17,7 +17,9 @@ func TestLikeFFmpegHasTheWeightsOfSwscaleOnX86(t *testing.T) {
 		pipeline := "[yuv_to_rgb: {like: ffmpeg, range: " + levels + "}]"
 		c := plantest.Bind(t, pipeline, plantest.Format("yuv420p", 4, 4), true).Steps[0][0].Color
 		const one = 8192
-		got := [6]float64{-8 * c.Bias / c.Luma, one * c.Luma, one * c.FirstV, one * c.MiddleU, one * c.MiddleV, one * c.LastU}
+		got := [6]float64{
+			-8 * c.Bias / c.Luma, one * c.Luma, one * c.FirstV, one * c.MiddleU, one * c.MiddleV, one * c.LastU,
+		}
 		if got != want || !c.Floors {
 			t.Errorf("BT.601 in the %s range has %v", levels, got)
 		}

@@ -76,7 +76,8 @@ func TestLikeFFmpegGivesTheBytesOfTheFFmpegProgram(t *testing.T) {
 	const like = "[yuv_to_rgb: {like: ffmpeg}]"
 	config := datasetOf(t, filepath.Dir(paths[0])+"/*", "pipeline: "+like) + "streams:\n"
 	for i, path := range paths {
-		config += fmt.Sprintf("  s%d: {source: %q, outputs: {like: %s, exact: []}}\n  alone%[1]d: {source: %[2]q}\n", i, path, like)
+		config += fmt.Sprintf("  s%d: {source: %q, outputs: {like: %s, exact: []}}\n", i, path, like)
+		config += fmt.Sprintf("  alone%d: {source: %q}\n", i, path)
 	}
 	file := configFile(t, config)
 	out := export(t, file)
@@ -87,7 +88,8 @@ func TestLikeFFmpegGivesTheBytesOfTheFFmpegProgram(t *testing.T) {
 		if !bytes.Equal(exportedImages(t, out, fmt.Sprintf("s%d/like", i)), want) {
 			t.Errorf("%v differs from ffmpeg's frames", colourClips[i])
 		}
-		if !bytes.Equal(exportedImages(t, out, fmt.Sprintf("s%d/exact", i)), exportedImages(t, out, fmt.Sprint("alone", i))) {
+		alone := exportedImages(t, out, fmt.Sprint("alone", i))
+		if !bytes.Equal(exportedImages(t, out, fmt.Sprintf("s%d/exact", i)), alone) {
 			t.Errorf("like changes another output of %v", colourClips[i])
 		}
 	}

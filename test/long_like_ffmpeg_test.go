@@ -37,7 +37,7 @@ func TestLongResNetAgreesWithTorchcodecAndTorchvision(t *testing.T) {
 	weights := os.Getenv("STREAMD_TEST_RESNET")
 	videos, _ := filepath.Glob(os.Getenv("STREAMD_TEST_FILES"))
 	if weights == "" || len(videos) == 0 {
-		t.Skip("set STREAMD_TEST_RESNET to resnet18's .safetensors file, and STREAMD_TEST_FILES to a pattern for real videos")
+		t.Skip("set STREAMD_TEST_RESNET to resnet18's .safetensors file, and STREAMD_TEST_FILES to a glob of videos")
 	}
 	compareWithTorchcodec(t, append([]string{"classes", weights}, videos...)...)
 }

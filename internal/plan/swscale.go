@@ -6,7 +6,7 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-// Swscale says how FFmpeg is to convert a frame, for a pass that reads the resulting RGB in place of the frame's planes.
+// Swscale says how FFmpeg is to convert a frame, for a pass that reads that RGB in place of the frame's planes.
 type Swscale struct {
 	Matrix    tensor.Matrix
 	FullRange bool
