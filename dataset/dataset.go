@@ -30,7 +30,6 @@ type Dataset struct {
 	log          *slog.Logger
 	items        []item
 	skippedItems []*item
-	maxShape     shape         // that holds any frame's result
 	room         []shape       // for each output, what holds any sample
 	typical      tensor.Sample // with a header as long as any
 	errMixed     error         // if the results differ in shape
