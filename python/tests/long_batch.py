@@ -40,6 +40,6 @@ def test_outputs_pass_through_workers_and_to_a_device(tmp_path, keys, monkeypatc
 def test_multi_hot_labels_suit_the_loss(tmp_path):
     film(tmp_path)
     (tmp_path / "m.csv").write_text("path,label\ncat/a.mkv,0 3\n")
-    with opened(Dataset, tmp_path, files=None, manifest="m.csv", multi_label=True) as data:
+    with opened(Dataset, tmp_path, files=[], manifest="m.csv", multi_label=True) as data:
         _, labels = next(iter(data))
     assert torch.nn.BCEWithLogitsLoss()(torch.tensor([[20.0, -20, -20, 20]] * 3), labels) < 1e-6

@@ -1,9 +1,12 @@
+import contextlib
+import random
 import subprocess
 
 import numpy as np
 import pytest
 from conftest import STREAMD
 from streamd_client import Dataset, MessageError, load
+from streamd_client._message import parse
 from streamd_client._rows import read_shapes
 from videos import configure, film, opened
 
@@ -54,7 +57,7 @@ def test_ragged_rows_are_a_list(folder):
 
 def test_several_labels_are_multi_hot_and_samples_say_their_row(folder):
     (folder / "m.csv").write_text("path,label,note\ncat/a.mkv,0 3,one\ndog/b.mkv,1,two\n")
-    keys = {"files": None, "manifest": "m.csv", "multi_label": True, "shuffle": False, "per_video": 2}
+    keys = {"files": [], "manifest": "m.csv", "multi_label": True, "shuffle": False, "per_video": 2}
     for batch in first_and_its_export(folder, **keys):
         assert batch.labels.dtype == np.float32 and batch.labels.tolist() == [[1, 0, 0, 1], [1, 0, 0, 1], [0, 1, 0, 0]]
         found = [(each.row, each.view, each.columns["note"]) for each in batch.samples]
@@ -65,3 +68,19 @@ def test_several_labels_are_multi_hot_and_samples_say_their_row(folder):
 def test_shapes_that_do_not_add_up_are_explained(shapes):
     with pytest.raises(MessageError, match="do not add up"):
         read_shapes({"a": np.zeros(6), "a.shapes": np.array(shapes, np.int32)}, "a")
+
+
+def test_fuzzed_batches_raise_only_our_error(folder):
+    (folder / "m.csv").write_text("path,label\ncat/a.mkv,0 3\n")
+    keys = {"files": [], "manifest": "m.csv", "multi_label": True, "batch_size": 1, "ragged": True}
+    first_and_its_export(folder, **keys | PATHWAYS)
+    sound, draw = np.fromfile(folder / "out/d/00000000.safetensors", np.uint8), random.Random(1)
+    header_end, read = 8 + int(sound[:8].view("<u8")[0]), 0
+    for _ in range(3000):
+        body = sound.copy()
+        body[draw.randrange(8, header_end + 40)] = draw.choice(b"0123456789-.e[]{} ")  # the shapes follow the header
+        with contextlib.suppress(MessageError):
+            message = parse("", body, False)
+            assert len(message.labels) == len(message.samples)
+            read += all(len(message[name]) for name in message.tensors)
+    assert 0 < read < 3000
