@@ -229,7 +229,8 @@ func TestPatternsForElsewhere(t *testing.T) {
 		"b/v/run/s1/a.mp4": one, "b/v/walk/s2/b.MP4": one, "b/v/walk/": nil, "b/v/.c.mp4": one, "b/d.tar/run/e.mp4": one,
 	})
 	for keys, want := range map[string]string{
-		"s/*.tar":                              "s/08.tar/b.MP4= s/08.tar/run/a.mp4=run s/09.tar/b.MP4= s/09.tar/run/a.mp4=run",
+		"s/*.tar": "s/08.tar/b.MP4= s/08.tar/run/a.mp4=run " +
+			"s/09.tar/b.MP4= s/09.tar/run/a.mp4=run",
 		"'s/{08..09}.tar/*.mp4'":               "s/08.tar/b.MP4= s/09.tar/b.MP4=",
 		"s/09.tar/*/*, class_from: top":        "s/09.tar/run/a.mp4=run",
 		"'*der.tar/*/*'":                       "folder.tar/run/a.mp4=run",
@@ -250,7 +251,8 @@ func TestPatternsForElsewhere(t *testing.T) {
 		"'https://host/*.mp4'":                 "a web server gives none",
 		"'https://host/{0..9999999}.mp4'":      "more than",
 	} {
-		cfg, err := LoadConfig(f.write("c.yaml", fmt.Appendf(nil, "datasets: {d: {cache: c, %sfiles: %s}}", s3Of(server), keys)))
+		text := fmt.Appendf(nil, "datasets: {d: {cache: c, %sfiles: %s}}", s3Of(server), keys)
+		cfg, err := LoadConfig(f.write("c.yaml", text))
 		must(t, err)
 		var got []string
 		if l, err := List(cfg); err == nil {

@@ -65,7 +65,8 @@ func TestOddMembersWorkOrGetTheirCause(t *testing.T) {
 func TestAnArchiveThatIsCutAnywhereIsRefused(t *testing.T) {
 	archive := testmedia.Tar(t, tar.FormatGNU, map[string][]byte{"a": noise(1024), strings.Repeat("b", 200): noise(700)})
 	for size := 0; size < len(archive)-blockBytes; size += 128 {
-		if _, err := readTable(t.Context(), bytes.NewReader(archive[:size])); !strings.Contains(fmt.Sprint(err), "cut short") {
+		_, err := readTable(t.Context(), bytes.NewReader(archive[:size]))
+		if !strings.Contains(fmt.Sprint(err), "cut short") {
 			t.Errorf("%d of %d bytes: %v", size, len(archive), err)
 		}
 	}

@@ -19,7 +19,7 @@ var (
 	listFormats = []string{"hls", "dash", "concat", "imf", "sdp"}
 )
 
-// Bytes is a file that the system cannot open, such as one on a server or in an archive. One demuxer reads it at a time.
+// Bytes is a file that the system cannot open, as on a server or in an archive. One demuxer reads it at a time.
 type Bytes interface {
 	io.ReadSeeker
 	io.ReaderAt
