@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -63,7 +64,7 @@ func (c *cacheReader) read(ctx context.Context, r reading, frames []int) error {
 			return err
 		}
 	}
-	if err == nil || ctx.Err() != nil {
+	if err == nil || ctx.Err() != nil || errors.Is(err, ErrDevice) {
 		return err
 	}
 	// The damage may lie outside these frames. If not, the error must not depend on what was cached.

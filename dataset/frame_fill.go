@@ -146,7 +146,7 @@ func (c *cacheReader) usableFrames(video *openVideo) []int {
 // recordLength returns that of the video's records. Before its first frame, it takes that for 8-bit 4:2:0.
 func (c *cacheReader) recordLength(r reading) int {
 	if r.cached.length.Load() == 0 {
-		likely := r.video.Format()
+		likely := r.video.index.Format()
 		likely.Model, likely.Depth, likely.Matrix = tensor.YUV, 8, tensor.BT709
 		likely.Components = [3]tensor.Component{
 			{Step: 1}, {Plane: 1, Step: 1, ShiftX: 1, ShiftY: 1}, {Plane: 2, Step: 1, ShiftX: 1, ShiftY: 1},

@@ -63,9 +63,6 @@ func Open(o demux.Options, index *Index, threads int, nvdec *decode.NVDEC) *Reco
 	return r
 }
 
-// Format returns its index's.
-func (r *Recording) Format() tensor.Format { return r.index.format }
-
 // SetOnHost says whether the frames that a GPU decodes are moved to the host's memory.
 func (r *Recording) SetOnHost(onHost bool) { r.filters.OnHost = onHost }
 
