@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +33,9 @@ func (c *Config) checkFrameCache(node strict.Node) {
 	}
 	if settings.GiB == 0 {
 		settings.GiB = defaultCacheGiB
+	}
+	if strings.Contains(settings.Folder, "://") {
+		node.At("frame_cache").At("folder").Errorf("frames are kept on a disk, so this must be a folder's path, not a URL")
 	}
 	settings.Folder = node.Resolve(settings.Folder)
 	if settings.Folder == "" {

@@ -143,6 +143,26 @@ func TestCachedFramesAreMadeAgainAfterAChange(t *testing.T) {
 	}
 }
 
+func TestTheFrameCachesKeys(t *testing.T) {
+	f := newFolder(t)
+	t.Setenv("XDG_CACHE_HOME", f.path)
+	for keys, want := range map[string]string{
+		"{}":                      "&{" + f.path + "/streamd/frames 16}",
+		"{folder: a, gib: 0.5}":   "&{" + f.path + "/a 0.5}",
+		"{folder: 's3://b/here'}": "not a URL",
+		"{gib: 0}":                "gib must be from",
+	} {
+		cfg, err := LoadConfig(f.write("c.yaml", []byte("datasets: {d: {files: a.mp4, frame_cache: "+keys+"}}")))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(cfg.FrameCache)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", keys, got, want)
+		}
+	}
+}
+
 func TestTheFingerprintHasTheCacheOnlyWhereItMayRound(t *testing.T) {
 	f := newFolder(t).add(pattern(t, "a.mp4", 1, ""), "v/a.mp4")
 	for stages, mayRound := range map[string]bool{"imagenet": false, "yolo": false, cropsFirst: false, shrinks: true} {
