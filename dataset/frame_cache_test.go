@@ -64,6 +64,7 @@ func TestCachedFramesAreTheSmallestAndGiveTheSameBatches(t *testing.T) {
 	const frames, planes = 70, 96 * 64 * 3 / 2
 	f := newFolder(t).add(pattern(t, "a.mp4", frames, ""), "v/a.mp4")
 	const centre = "resize: {short_side: 40, antialias: true}, center_crop: {width: 32, height: 32}, "
+	const three = "three_crop: {width: 36, height: 36}"
 	const small = "{pipeline: [resize: {width: 16, height: 16}]}"
 	for _, test := range []struct {
 		keys          string
@@ -77,14 +78,14 @@ func TestCachedFramesAreTheSmallestAndGiveTheSameBatches(t *testing.T) {
 		{drawnClips + "pipeline: [resize: {short_side: 20}, " + cropsFirst + "], fps: 5", frames / 5, 30 * 20 * 3},
 		{drawnClips + "outputs: {a: " + small + ", b: " + small + ", c: {pipeline: [" + shrinks + "]}}", frames, 768 + 7200},
 		{drawnClips + "outputs: {a: " + small + ", b: {every: 2, pipeline: [" + cropsFirst + "]}}", frames, planes},
-		{"per_video: 3, clip: {frames: 2}, pipeline: [resize: {short_side: 40}, three_crop: {width: 36, height: 36}]", 6, 7200},
+		{"per_video: 3, clip: {frames: 2}, pipeline: [resize: {short_side: 40}, " + three + "]", 6, 7200},
 		{"clip: {frames: 3, spread: segments}, shuffle: true", frames, planes},
 		{"clip: {frames: 3, spread: even}, shuffle: true", 3, planes},
 		{"clip: {frames: 5, stride: 2}", frames / 2, planes},
 		{"shuffle: true, batch_size: 9, pipeline: [convert_color: gray]", frames, 96 * 64},
 	} {
 		const overhead = 700 // of a record, with its share of a header
-		written := f.checkCached(test.keys + ", workers: 1").Written / int64(test.frames)
+		written := f.checkCached(test.keys+", workers: 1").Written / int64(test.frames)
 		if written < int64(test.bytes) || written > int64(test.bytes+overhead) {
 			t.Errorf("%s: %d frames of %d bytes would be written, not of %d", test.keys, test.frames, test.bytes, written)
 		}

@@ -76,7 +76,9 @@ func (p *packing) add(image keptImage, left *stages.Pipeline) {
 	p.outputs = append(p.outputs, keptOutput{i, left})
 }
 
-func (p *packing) hasDecodersPlanes() bool { return slices.ContainsFunc(p.images, keptImage.isDecoders) }
+func (p *packing) hasDecodersPlanes() bool {
+	return slices.ContainsFunc(p.images, keptImage.isDecoders)
+}
 
 func (m keptImage) isDecoders() bool { return m.isInput && m.plan.Steps[0][0].Swscale == nil }
 
