@@ -49,6 +49,7 @@ func TestLongTheExampleLearnsOnTwoRanksWhileADaemonDies(t *testing.T) {
 	if len(want) != 10 || want[9] > want[0]/10 {
 		t.Fatal("the loss does not fall")
 	}
+	useTheTrainedModel(t, folder)
 
 	example, err := os.ReadFile(folder + "/train.yaml")
 	must(t, err)
@@ -77,6 +78,26 @@ func TestLongTheExampleLearnsOnTwoRanksWhileADaemonDies(t *testing.T) {
 		t.Errorf("resumed within an epoch, the later losses are %v", got)
 	}
 	resumed.await("epoch 1: 6 batches")
+}
+
+// useTheTrainedModel follows the other recipes of docs/training.md.
+func useTheTrainedModel(t *testing.T, folder string) {
+	startPython(t, "", folder+"/evaluate.py").await("8 of 8 videos are right")
+	captions := startPython(t, "", folder+"/captions.py")
+	captions.exits(0)
+	captions.await(`\[8, 3, 64, 96\] .0, 14, 27, 41, 54, 68, 81, 95. A white square moves up`)
+
+	startPython(t, "", folder+"/export.py").exits(0)
+	answers := exported(t, export(t, folder+"/camera.yaml"), "camera")
+	ups := 0
+	for _, body := range answers {
+		if slices.Equal(decode(t, body).Names, []string{"up"}) {
+			ups++
+		}
+	}
+	if len(answers) != 8 || ups <= len(answers)/2 { // in some clips the square is outside the crop
+		t.Errorf("%d of the camera's %d clips are of the class up", ups, len(answers))
+	}
 }
 
 func TestLongMemoryGrowsWithTheFilesAndDescriptorsDoNot(t *testing.T) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed
+from network import FOLDER, WEIGHTS, new_model
 from streamd_client.torch import Dataset
 from torch import nn
 
@@ -18,29 +19,22 @@ args = parser.parse_args()
 is_distributed, is_first = "RANK" in os.environ, os.environ.get("RANK", "0") == "0"
 if is_distributed:
     torch.distributed.init_process_group("gloo")
-data = Dataset("train", url=args.url, config=None if args.url else Path(__file__).with_name("train.yaml"))
+data = Dataset("train", url=args.url, config=None if args.url else FOLDER / "train.yaml")
 
 torch.manual_seed(0)
-model = nn.Sequential(
-    nn.Conv3d(3, 16, 3, stride=(1, 2, 2)),
-    nn.ReLU(),
-    nn.Conv3d(16, 32, 3, stride=(1, 2, 2)),
-    nn.AdaptiveMaxPool3d(1),
-    nn.Flatten(),
-    nn.Linear(32, len(data.classes)),
-)
+model = new_model(len(data.classes))
 optimizer = torch.optim.Adam(model.parameters(), 0.005)
 parts = {"model": model, "optimizer": optimizer, "data": data}
 if args.checkpoint and args.checkpoint.exists():
     for name, state in torch.load(args.checkpoint).items():
         parts[name].load_state_dict(state)
-network = nn.parallel.DistributedDataParallel(model) if is_distributed else model
+wrapped = nn.parallel.DistributedDataParallel(model) if is_distributed else model
 
 for epoch in range(data.epoch, args.epochs):
     data.set_epoch(epoch)
     losses: list[float] = []
     for clips, labels in data:
-        loss = nn.functional.cross_entropy(network(clips), labels)
+        loss = nn.functional.cross_entropy(wrapped(clips), labels)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -53,5 +47,7 @@ for epoch in range(data.epoch, args.epochs):
         print(f"epoch {epoch}: {len(losses)} batches, loss {sum(losses) / len(losses):.4f}", flush=True)
 
 data.close()
+if is_first:
+    torch.save(model.state_dict(), WEIGHTS)
 if is_distributed:
     torch.distributed.destroy_process_group()
