@@ -95,7 +95,7 @@ func useTheTrainedModel(t *testing.T, folder string) {
 			ups++
 		}
 	}
-	if len(answers) != 8 || ups <= len(answers)/2 { // in some clips the square is outside the crop
+	if len(answers) != 8 || ups <= len(answers)/2 { // in some clips the square jumps from the top to the bottom
 		t.Errorf("%d of the camera's %d clips are of the class up", ups, len(answers))
 	}
 }

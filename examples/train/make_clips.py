@@ -14,7 +14,7 @@ draw = random.Random(0)
 
 
 def film(path: Path, width: int, dx: int, dy: int) -> None:
-    speed, x, y = draw.uniform(1.5, 3), draw.randrange(64), draw.randrange(64)
+    speed, x, y = draw.uniform(1.5, 3), width // 2 + draw.randrange(-16, 16), draw.randrange(64)
     place = f"x='mod({x}+{dx * speed}*n+{10 * width},{width})-8':y='mod({y}+{dy * speed}*n+640,64)-8'"
     dark = draw.randrange(1 << 24) & 0x3F3F3F
     graph = f"color=0x{dark:06x}:s={width}x64[a];color=white:s=16x16[b];[a][b]overlay={place}"
