@@ -102,7 +102,8 @@ func (e executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
 func (e executor) Spreads(p *plan.Plan) bool {
 	last := p.Steps[len(p.Steps)-1]
 	hasPlanes := p.Output().Planar && p.Output().Channels == plan.Channels
-	return e.level.name != referenceLevel.name && len(last) == 1 && last[0].Transposition == nil && hasPlanes
+	transposes := slices.ContainsFunc(last, func(pass plan.Pass) bool { return pass.Transposition != nil })
+	return e.level.name != referenceLevel.name && hasPlanes && !transposes && (len(last) == 1 || !p.TimeFirst)
 }
 
 // results holds a job's tensors from one step to the next. Steps write the two in turn.
@@ -136,7 +137,7 @@ func (e executor) link(i int) plan.Link {
 		}
 		for n := range step {
 			pass, part := &step[n], out
-			part.data = out.data[pass.Start:][:pass.Out.Bytes()+(plan.Channels-1)*out.gap]
+			part.data = out.data[pass.Start+n*plan.Channels*out.gap:][:pass.Out.Bytes()+(plan.Channels-1)*out.gap]
 			kernels.run(n, bound.Input(i, pass, &job.In, buffers[1-i%2]), part)
 			pass.Paste(part.data, part.gap)
 		}

@@ -126,14 +126,14 @@ func TestSizesThatAreDrawn(t *testing.T) {
 func TestMistakesInOutputs(t *testing.T) {
 	f := newFolder(t)
 	for keys, want := range map[string]string{
-		"outputs: {a: {frames: 2}}":                                "c.yaml:1:43: frames and every choose among a clip's",
-		"clip: {frames: 4}, outputs: {a: {frames: 5}}":             "the dataset's clip has only 4 frames",
-		"clip: {frames: 4}, outputs: {a: {frames: 2, every: 2}}":   "give either frames or every",
-		"outputs: {a.lengths: imagenet}":                           "a name must be",
-		"outputs: {__metadata__: imagenet}":                        "keeps this name for itself",
-		"outputs: {a: imagenet, b: [yolo, detect: m]}":             "ends in a tensor; remove detect",
-		"outputs: [imagenet]":                                      "expected keys and values",
-		"batch_size: 1000, outputs: {a: imagenet, b: imagenet}":    "over the limit",
+		"outputs: {a: {frames: 2}}":                                         "c.yaml:1:43: frames and every choose among a clip's",
+		"clip: {frames: 4}, outputs: {a: {frames: 5}}":                      "the dataset's clip has only 4 frames",
+		"clip: {frames: 4}, outputs: {a: {frames: 2, every: 2}}":            "give either frames or every",
+		"outputs: {a.lengths: imagenet}":                                    "a name must be",
+		"outputs: {__metadata__: imagenet}":                                 "keeps this name for itself",
+		"outputs: {a: imagenet, b: [yolo, detect: m]}":                      "ends in a tensor; remove detect",
+		"outputs: [imagenet]":                                               "expected keys and values",
+		"batch_size: 1000, outputs: {a: imagenet, b: imagenet}":             "over the limit",
 		"batch_size: 2, outputs: {a: [random_short_side: {range: [4, 9]}]}": "output a: the samples of a batch must have one shape",
 	} {
 		_, err := LoadConfig(f.write("c.yaml", fmt.Appendf(nil, "datasets: {d: {files: a.mp4, %s}}", keys)))

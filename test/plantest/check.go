@@ -46,8 +46,9 @@ func Execute(t Failer, executor plan.Executor, bound *plan.Plan, in [3]tensor.Pl
 	}
 	if spreader, is := executor.(plan.Spreader); is && spreader.Spreads(bound) {
 		const gap = 24
-		planes := slices.Collect(slices.Chunk(memory[margin:][:size], size/plan.Channels))
-		want, got := bytes.Join(planes, canary[:gap]), slices.Clone(canary[:size+2*gap])
+		planes := slices.Collect(slices.Chunk(memory[margin:][:size], size/len(bound.Rows)/plan.Channels))
+		want := bytes.Join(planes, canary[:gap])
+		got := bytes.Repeat(canary[:1], len(want))
 		if err := plan.Run(links, &plan.Job{Plan: bound, In: in, Out: got, Gap: gap}); err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("the result differs when its planes lie apart (%v)", err)
 		}

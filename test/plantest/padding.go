@@ -34,7 +34,7 @@ func eachReused(t *testing.T, executor plan.Executor, chains int, test func(*tes
 			if spreader, is := executor.(plan.Spreader); is && spreader.Spreads(job.Plan) {
 				job.Gap = pick(r, 0, 24, 64)
 			}
-			out, free, err := executor.Allocate(job.Plan.Bytes() + (plan.Channels-1)*job.Gap)
+			out, free, err := executor.Allocate(job.Plan.Bytes() + (len(job.Plan.Rows)*plan.Channels-1)*job.Gap)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -72,7 +72,7 @@ func CheckPaddingIsLeft(t *testing.T, executor plan.Executor, chains int) {
 	eachReused(t, executor, chains, func(t *testing.T, u *reused) {
 		in, marks := Noise(t, u.r, u.format), bytes.Repeat([]byte{0xA5}, len(u.job.Out))
 		fresh, want := u.run(in, false), slices.Clone(marks)
-		for _, pass := range u.job.Plan.Steps[len(u.job.Plan.Steps)-1] {
+		for n, pass := range u.job.Plan.Steps[len(u.job.Plan.Steps)-1] {
 			content, planes := pass.Content, 1
 			if pass.Transposition != nil {
 				content = image.Rect(0, 0, pass.Out.Width, pass.Out.Height)
@@ -84,7 +84,7 @@ func CheckPaddingIsLeft(t *testing.T, executor plan.Executor, chains int) {
 			pixel := row / pass.Out.Width
 			for c := range planes {
 				for y := content.Min.Y; y < content.Max.Y; y++ {
-					at := pass.Start + c*(plane+u.job.Gap) + y*row + content.Min.X*pixel
+					at := pass.Start + n*planes*u.job.Gap + c*(plane+u.job.Gap) + y*row + content.Min.X*pixel
 					copy(want[at:], fresh[at:][:content.Dx()*pixel])
 				}
 			}
