@@ -83,11 +83,9 @@ func (l *Loader) pickFrames(c *Choice) ([]pick, error) {
 	case count < 1 || count > maxReadFrames:
 		return nil, fmt.Errorf("a clip has from 1 to %d frames, not %d", maxReadFrames, count)
 	}
-	path := storage.Public(c.Path)
-	it := cmp.Or(l.itemsByPath()[path], l.itemsByPath()[filepath.Clean(path)])
-	if it == nil {
-		return nil, fmt.Errorf("the dataset has no video %.300q; name one as its samples do, such as %.300q",
-			path, l.items[0].Name)
+	it, err := l.itemAt(c.Path)
+	if err != nil {
+		return nil, err
 	}
 	indices, err := framesOf(it, c)
 	if err != nil {
@@ -96,13 +94,32 @@ func (l *Loader) pickFrames(c *Choice) ([]pick, error) {
 	return []pick{{sample: max(it.end-1, 0), item: it, indices: indices}}, nil
 }
 
-// groupByPath finds a video's first usable entry by its name, and by its absolute path.
+func (l *Loader) itemAt(path string) (*item, error) {
+	items, public := l.itemsByPath(), storage.Public(path)
+	switch it := cmp.Or(items[path], items[public], items[filepath.Clean(public)]); it {
+	case nil:
+		return nil, fmt.Errorf("the dataset has no video %.300q; name one as its samples do, such as %.300q",
+			public, l.items[0].Name)
+	case severalItems:
+		return nil, fmt.Errorf("several videos have the name %.300q; give the whole URL, as the manifest has it", public)
+	default:
+		return it, nil
+	}
+}
+
+// severalItems stands for videos that have one name, as URLs do that differ only in their query.
+var severalItems = &item{}
+
+// groupByPath finds a video's first usable entry by its name, and by its absolute path or its URL.
 func (d *Dataset) groupByPath() map[string]*item {
 	items := map[string]*item{}
 	for i := range slices.Backward(d.items) {
 		it := &d.items[i]
-		for _, path := range []string{storage.Public(it.Path), it.Name} {
-			if it.err == nil || items[path] == nil {
+		for _, path := range []string{it.Path, storage.Public(it.Path), it.Name} {
+			switch other := items[path]; {
+			case other != nil && other.video != it.video:
+				items[path] = severalItems
+			case other == nil || it.err == nil:
 				items[path] = it
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamd-io/streamd/dataset/catalog"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
@@ -24,7 +25,8 @@ func (s *served) rows(request string) []row {
 func TestChosenSamplesAreThoseOfTheEpoch(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t).add(testmedia.Clip(t, "a.mp4", 20, 10), "v/a.mp4", "v/b.mp4")
-	for _, keys := range []string{"clip: {frames: 4}", "clip: {frames: 3}, per_video: 5", "clip: {frames: 3}, per_video: 5, place: random"} {
+	const five = "clip: {frames: 3}, per_video: 5"
+	for _, keys := range []string{"clip: {frames: 4}", five, five + ", place: random"} {
 		l := f.open(keys + ", pipeline: [random_affine: {degrees: 30}]")
 		epochOf := func(seed int) []row {
 			return rowsOf(t, bodies(t, l, Order{Epoch: 2, Seed: seed, WorldSize: 1, BatchSize: 3}))
@@ -67,6 +69,24 @@ func TestAnyFramesOfAVideoAreRead(t *testing.T) {
 	}
 }
 
+func TestURLsThatDifferInTheirQueryAreToldApart(t *testing.T) {
+	const name = "https://videos.example/get"
+	d := &Dataset{}
+	for _, query := range []string{"?id=1", "?id=2"} {
+		d.items = append(d.items, item{Entry: &catalog.Entry{Name: name, Path: name + query}, video: &video{}})
+	}
+	l := &Loader{Dataset: d, itemsByPath: d.groupByPath}
+	if it, err := l.itemAt(name + "?id=2"); it != &d.items[1] {
+		t.Errorf("got %v and %v", it, err)
+	}
+	for _, path := range []string{name, name + "?id=secret"} {
+		_, err := l.itemAt(path)
+		if got := fmt.Sprint(err); !strings.Contains(got, "several videos") || strings.Contains(got, "secret") {
+			t.Errorf("%s: got %s", path, got)
+		}
+	}
+}
+
 func many(count int) string { return "[0" + strings.Repeat(",0", count-1) + "]" }
 
 var badChoices = map[string]string{
@@ -103,7 +123,8 @@ func TestBadChoicesAreRefusedWithTheCause(t *testing.T) {
 	s := serve(t, choosable(t).Dataset, t.TempDir())
 	for request, want := range badChoices {
 		reply := s.ask("p.datasets.d", request)
-		if got := fmt.Sprint(wire.Refusal(reply)); reply.Header.Get(headerCode) != codeRequest || !strings.Contains(got, want) {
+		got := fmt.Sprint(wire.Refusal(reply))
+		if reply.Header.Get(headerCode) != codeRequest || !strings.Contains(got, want) {
 			t.Errorf("%.60s: got %s", request, got)
 		}
 	}

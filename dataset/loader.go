@@ -72,6 +72,7 @@ type Loader struct {
 // NewLoader starts the workers. Batches lie in shared memory unless that is nil.
 func (d *Dataset) NewLoader(shared *sink.SharedMemory) *Loader {
 	l := &Loader{Dataset: d, pool: sink.NewPool(d.executor, shared, d.log)}
+	l.pool.KeepSpares() // a video's batches come and go together
 	l.skips = rate.Sometimes{First: maxNamedFiles, Interval: time.Second}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.itemsByPath = sync.OnceValue(d.groupByPath)
