@@ -59,7 +59,9 @@ func TestAVideosClipsShareOneDecodingWhateverTheBatchesAndRanks(t *testing.T) {
 	for _, r := range epoch(t, f.open(tenClips+"shuffle: true, place: even, batch_size: 16, "+crops)) {
 		want[fmt.Sprint(*r.Row, *r.View, r)] = r.data
 	}
-	for _, test := range []struct{ batchSize, workers, ranks int }{{1, 1, 1}, {1, 3, 1}, {4, 2, 1}, {32, 2, 1}, {3, 2, 4}} {
+	for _, test := range []struct{ batchSize, workers, ranks int }{
+		{1, 1, 1}, {1, 3, 1}, {4, 2, 1}, {32, 2, 1}, {3, 2, 4},
+	} {
 		got, converted := map[string][]byte{}, 0
 		for rank := range test.ranks {
 			l, counter := f.openCounting(fmt.Sprintf("%sworkers: %d, %s", tenClips, test.workers, crops), func() {})
@@ -128,7 +130,8 @@ func TestDamageFailsOnlyTheClipsThatItReaches(t *testing.T) {
 		return slices.Sorted(slices.Values(all))
 	}
 	together, alone := outcomes(keys), outcomes(keys+", shuffle: true")
-	if !slices.Equal(together, alone) || !strings.HasPrefix(together[0], "false") || !strings.HasPrefix(together[9], "true") {
+	hasBoth := strings.HasPrefix(together[0], "false") && strings.HasPrefix(together[9], "true")
+	if !slices.Equal(together, alone) || !hasBoth {
 		t.Errorf("got %q, and one by one %q", together, alone)
 	}
 }

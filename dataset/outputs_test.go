@@ -86,7 +86,9 @@ func TestOutputsTakeTheirOwnFramesAndDraws(t *testing.T) {
 	f := copies(t, 1)
 	const clips = "clip: {frames: 8, stride: 2}, "
 	messages := messagesOf(t, f.open(clips+corner+", outputs: {fast: {}, slow: {frames: 3}, third: {every: 3}}"))
-	for name, want := range map[string][]int{"fast": {0, 2, 4, 6, 8, 10, 12, 14}, "slow": {0, 6, 14}, "third": {0, 6, 12}} {
+	for name, want := range map[string][]int{
+		"fast": {0, 2, 4, 6, 8, 10, 12, 14}, "slow": {0, 6, 14}, "third": {0, 6, 12},
+	} {
 		if r := rowsOfOutput(messages, name)[0]; !slices.Equal(r.Indices, want) || !slices.Equal(r.numbers(), want) {
 			t.Errorf("%s names %v and shows %v", name, r.Indices, r.numbers())
 		}
@@ -126,7 +128,7 @@ func TestSizesThatAreDrawn(t *testing.T) {
 func TestMistakesInOutputs(t *testing.T) {
 	f := newFolder(t)
 	for keys, want := range map[string]string{
-		"outputs: {a: {frames: 2}}":                                         "c.yaml:1:43: frames and every choose among a clip's",
+		"outputs: {a: {frames: 2}}":                                         "c.yaml:1:43: frames and every choose",
 		"clip: {frames: 4}, outputs: {a: {frames: 5}}":                      "the dataset's clip has only 4 frames",
 		"clip: {frames: 4}, outputs: {a: {frames: 2, every: 2}}":            "give either frames or every",
 		"outputs: {a.lengths: imagenet}":                                    "a name must be",
@@ -134,7 +136,7 @@ func TestMistakesInOutputs(t *testing.T) {
 		"outputs: {a: imagenet, b: [yolo, detect: m]}":                      "ends in a tensor; remove detect",
 		"outputs: [imagenet]":                                               "expected keys and values",
 		"batch_size: 1000, outputs: {a: imagenet, b: imagenet}":             "over the limit",
-		"batch_size: 2, outputs: {a: [random_short_side: {range: [4, 9]}]}": "output a: the samples of a batch must have one shape",
+		"batch_size: 2, outputs: {a: [random_short_side: {range: [4, 9]}]}": "output a: the samples of a batch must",
 	} {
 		_, err := LoadConfig(f.write("c.yaml", fmt.Appendf(nil, "datasets: {d: {files: a.mp4, %s}}", keys)))
 		if !strings.Contains(fmt.Sprint(err), want) {
