@@ -19,7 +19,7 @@ import (
 const (
 	// cacheVersion rises with any change to what an index holds or to how it is made.
 	cacheVersion = 4
-	tableVersion = "streamd table 1"
+	tableVersion = "streamd table 2"
 )
 
 // cache has a file for each video or archive, so that datasets and processes can share it with no lock.

@@ -219,7 +219,11 @@ func TestAVideoElsewhereLeadsToNoOtherFile(t *testing.T) {
 func TestPatternsForElsewhere(t *testing.T) {
 	t.Parallel()
 	f, one := newFolder(t), []byte("x")
-	archive := testmedia.Tar(t, tar.FormatUSTAR, map[string][]byte{"./run/a.mp4": one, "b.MP4": one, "b.cls": one})
+	archive := testmedia.Tar(t, tar.FormatUSTAR, map[string][]byte{"./run/a.mp4": one, "b.MP4": one, "b.txt": one})
+	labelled := map[string][]byte{"0.mp4": one, "0.cls": []byte("7\n"), "p/1.left.mp4": one, "p/1.cls": []byte("2")}
+	f.write("labelled.tar", testmedia.Tar(t, tar.FormatPAX, labelled))
+	labelled["2.mp4"] = one
+	f.write("partly.tar", testmedia.Tar(t, tar.FormatPAX, labelled))
 	f.write("s/08.tar", archive)
 	f.write("s/09.tar", archive)
 	f.write("folder.tar/run/a.mp4", one)
@@ -231,6 +235,9 @@ func TestPatternsForElsewhere(t *testing.T) {
 	for keys, want := range map[string]string{
 		"s/*.tar": "s/08.tar/b.MP4= s/08.tar/run/a.mp4=run " +
 			"s/09.tar/b.MP4= s/09.tar/run/a.mp4=run",
+		"labelled.tar":                         "labelled.tar/0.mp4=7 labelled.tar/p/1.left.mp4=2",
+		"labelled.tar, class_from: parent":     "labelled.tar/0.mp4= labelled.tar/p/1.left.mp4=p",
+		"partly.tar":                           `"partly.tar/2.mp4" has no label in a .cls file`,
 		"'s/{08..09}.tar/*.mp4'":               "s/08.tar/b.MP4= s/09.tar/b.MP4=",
 		"s/09.tar/*/*, class_from: top":        "s/09.tar/run/a.mp4=run",
 		"'*der.tar/*/*'":                       "folder.tar/run/a.mp4=run",

@@ -21,10 +21,18 @@ func ListTogether(wanted []*Config) ([]Listing, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(listings, func(l Listing) bool { return !l.Catalog.HasOwnOrder() }) {
+	needsOthers := func(l Listing) bool { return !l.Catalog.HasOwnOrder() || l.Catalog.MayCountFromOne() }
+	if !slices.ContainsFunc(listings, needsOthers) {
 		return listings, nil
 	}
 	f := listFamily(listings)
+	for _, l := range listings {
+		l.Catalog.CountLike(f.catalogs)
+		if l.Catalog.MayCountFromOne() {
+			slog.Warn("no label is 0, and the labels are taken to count from 0; if they count from 1, "+
+				"put each number before its name in classes_file", "dataset", l.Name)
+		}
+	}
 	groups := catalog.NumberTogether(f.catalogs, f.names)
 	for i := range listings {
 		l := &listings[i]

@@ -21,6 +21,15 @@ func TestOneDatasetIsNumberedAsWithItsSiblings(t *testing.T) {
 			t.Fatal("cannot make", path)
 		}
 	}
+	lists := map[string]string{"names": "x\ny\nz", "from0": "a.mp4 0", "from1": "a.mp4 3", "middle": "a.mp4 2"}
+	for name, text := range lists {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	named := func(name, list string) string {
+		return fmt.Sprintf("%s: {manifest: %s, classes_file: names}, ", name, list)
+	}
 	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
@@ -44,6 +53,12 @@ func TestOneDatasetIsNumberedAsWithItsSiblings(t *testing.T) {
 		"gone: {files: g, classes: [x, a, climbing]}, " + val: "2 with [gone]",
 		"gone: {files: g, class_from: none}, " + val:          "1 with []",
 		"gone: {files: g, classes_file: g.txt}, " + val:       stopped,
+
+		named("d", "middle"):                              "2 with []",
+		named("train", "from0") + named("d", "middle"):    "2 with []",
+		named("train", "from1") + named("d", "middle"):    "1 with []",
+		named("train", "gone") + named("d", "from1"):      "2 with []",
+		named("train", "from1") + "d: {manifest: middle}": "its label 2 is 1 by the classes_file of train",
 	} {
 		cfg, err := config.Parse(filepath.Join(folder, "c.yaml"), []byte("datasets: {"+datasets+"}"))
 		if err != nil {

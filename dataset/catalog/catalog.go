@@ -38,6 +38,8 @@ type Catalog struct {
 	given   *classes // by the config
 	used    []string // if none are given: those that entries have
 	numeric bool     // whether those are numbers
+
+	counting counting
 }
 
 // locate returns the path of a name that is absolute, under ~/ or relative to folder.

@@ -15,6 +15,8 @@ type classes struct {
 	names  []string
 	byName map[string]int
 	byID   map[string]int // the numbers or codes that stand for the names
+
+	isUnnumbered bool // whether they are from a file that has only names
 }
 
 // newClasses takes an id for each name. With no ids, a number is a place in the list, unless it could be a name.
@@ -24,9 +26,7 @@ func newClasses(names, ids []string) *classes {
 		c.byID[plainNumber(id)] = label
 	}
 	if ids == nil && !slices.ContainsFunc(names, isWhole) {
-		for label := range names {
-			c.byID[strconv.Itoa(label)] = label
-		}
+		c.numberFrom(0)
 	}
 	return c
 }

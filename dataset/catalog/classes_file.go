@@ -84,7 +84,9 @@ func parseClasses(text []byte, r *report) (*classes, error) {
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	return newClasses(names, ids), nil
+	c := newClasses(names, ids)
+	c.isUnnumbered = ids == nil && len(c.byID) > 0
+	return c, nil
 }
 
 func classesInLines(text []byte, r *report) (plain []listed) {

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"fmt"
+	"log/slog"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,12 @@ const (
 	maxColumns     = 256
 	maxColumnBytes = 64 << 10 // of a row's names and values
 	betweenValues  = "\xff"   // in no UTF-8 text
+)
+
+var (
+	urlInText       = regexp.MustCompile(`(?i)https?://[^\s"'<>]*`)
+	errLargeColumns = fmt.Errorf("the other columns hold more than %d KiB, or there are more than %d; "+
+		"put x- before the names of some to leave them out", maxColumnBytes>>10, maxColumns)
 )
 
 // Columns are the values of a manifest's row beside its path, label and times, as text.
@@ -66,7 +74,8 @@ func (r *rowReader) columns(row row) (Columns, error) {
 		r.numberOthers(min(len(row.cells), maxColumns))
 	}
 	for column, text := range row.cells {
-		isNamed := r.header.cell(column) != "" || r.hasRole(column) || slices.Contains(r.others, column)
+		isNamed := r.header.cell(column) != "" || r.hasRole(column) || slices.Contains(r.others, column) ||
+			r.values[pathRole].uses(column)
 		isOff := !r.hasHeader() && column < len(roles) && r.chosen[column]
 		// pandas leaves the first column, its index, without a name.
 		if text != "" && column > 0 && !isNamed && !isOff && r.separator != 0 {
@@ -74,19 +83,52 @@ func (r *rowReader) columns(row row) (Columns, error) {
 				"header, and quote a cell that holds %q", quote(text), column+1, r.separator))
 		}
 	}
+	if r.columnsTooLarge > 0 {
+		return Columns{}, nil
+	}
 	values := make([]string, len(r.others))
 	for i, column := range r.others {
-		values[i] = row.cell(column)
-		if holdsSecret(values[i]) || r.values[pathRole].uses(column) {
+		values[i] = withoutSecrets(row.cell(column))
+		if r.values[pathRole].uses(column) {
 			values[i] = storage.Public(values[i])
 		}
 	}
 	columns := NewColumns(r.otherNames, values)
-	if columns.Size() > maxColumnBytes {
-		return Columns{}, fmt.Errorf("the other columns hold more than %d KiB; "+
-			"put x- before the name of a large one to leave it out", maxColumnBytes>>10)
+	if len(values) <= maxColumns && columns.Size() <= maxColumnBytes {
+		return columns, nil
 	}
-	return columns, nil
+	r.columnsTooLarge = row.line
+	if r.named == nil && r.separator != 0 { // whoever has a plain table may not want its other columns at all
+		return Columns{}, nil
+	}
+	return Columns{}, errLargeColumns
+}
+
+// dropLargeColumns leaves no row its other columns if those of one do not fit.
+func (r *rowReader) dropLargeColumns(entries []Entry) {
+	if r.columnsTooLarge == 0 || len(r.mistakes) > 0 {
+		return
+	}
+	slog.Warn("the samples have no columns", "manifest", r.file, "line", r.columnsTooLarge, "cause", errLargeColumns)
+	for i := range entries {
+		entries[i].Columns = Columns{}
+	}
+}
+
+// withoutSecrets takes the logins and signatures from the URLs in a cell, which may be a sentence or JSON.
+func withoutSecrets(cell string) string {
+	switch {
+	case !strings.Contains(cell, "://"):
+		return cell
+	case holdsSecret(cell):
+		return storage.Public(cell)
+	}
+	return urlInText.ReplaceAllStringFunc(cell, func(url string) string {
+		if holdsSecret(strings.ReplaceAll(url, `\u0026`, "&")) {
+			return storage.Public(url)
+		}
+		return url
+	})
 }
 
 // numberOthers makes room for a row that is wider than those before it.
@@ -97,7 +139,7 @@ func (l *layout) numberOthers(width int) {
 	var names []string
 	l.width, l.others = width, nil
 	for column := range width {
-		if !l.hasRole(column) {
+		if !l.hasRole(column) && !l.values[pathRole].hides(column) {
 			l.others, names = append(l.others, column), append(names, strconv.Itoa(column+1))
 		}
 	}

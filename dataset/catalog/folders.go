@@ -3,21 +3,24 @@ package catalog
 import (
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/streamd-io/streamd/dataset/storage"
 )
 
+// partName matches what people call a part of a dataset, and hardly a class.
+var partName = regexp.MustCompile(`(?i)(^|[^a-z])(train(ing|val)?|val(id|idation)?|test(ing)?|dev|eval|extra|more|` +
+	`new|old|part|split|batch|shard|fold|disk|data(set)?|set)s?([^a-z]|$)`)
+
 // parentOf returns the name of the folder that a file is in.
 func parentOf(path string) string {
 	if storage.IsPlain(path) {
 		return filepath.Base(filepath.Dir(path))
 	}
-	if folders := storage.Folders(path); len(folders) > 0 {
-		return folders[len(folders)-1]
-	}
-	return ""
+	_, parent := cutLast(storage.Folders(path))
+	return parent
 }
 
 // foldersBelow returns those of a name that lie below a base. In an archive, only its own folders count.
@@ -36,7 +39,13 @@ type folderLabeller struct {
 	first map[string]videoInFolder // by class
 }
 
-type videoInFolder struct{ name, folder string }
+type videoInFolder struct{ name, base string }
+
+// place returns the folders between the start of its pattern and its own.
+func (v videoInFolder) place() string {
+	above, _ := cutLast(foldersBelow(v.base, v.name))
+	return composed(strings.Join(above, "/"))
+}
 
 func newFolderLabeller(l *labeller, from string) *folderLabeller {
 	return &folderLabeller{l, from, map[string]videoInFolder{}}
@@ -64,20 +73,41 @@ func (l *folderLabeller) label(e *Entry, base string, r *report) {
 	}
 }
 
-// checkAlone reports two folders of one name, unless each has the same place in a tree that a pattern names.
+// checkAlone reports two folders of one name, unless each has the same place in a part of the dataset that a pattern
+// names. Only their names tell [train/*/*, extra/*/*] from [run/*/*, walk/*/*].
 func (l *folderLabeller) checkAlone(class, name, base string, r *report) {
-	below := foldersBelow(base, name)
-	if len(below) == 0 {
-		below = storage.Folders(name)
-	}
-	here := videoInFolder{name, strings.Join(below, "/")}
+	here := videoInFolder{name, base}
 	first, known := l.first[composed(class)]
 	if !known {
 		l.first[composed(class)] = here
-	} else if composed(first.folder) != composed(here.folder) {
-		r.addf(0, "%s and %s are in different folders named %s; set class_from: top to take the class from the "+
-			"first folder that the pattern matches, parent to make these one class, or none for no labels",
-			quote(first.name), quote(name), quote(class))
-		l.from = "parent" // once is enough
+		return
 	}
+	one, other := lastDifference(storage.Folders(composed(first.name)), storage.Folders(composed(name)))
+	areParts := partName.MatchString(one) || partName.MatchString(other)
+	if one == other || areParts && first.base != base && first.place() == here.place() {
+		return
+	}
+	advice := "set class_from: top to take the class from the first folder that the pattern matches"
+	if first.base != base {
+		advice = "set class_from: top with one pattern for both, as in {run,walk}/*/*.mp4, for the folders above"
+	}
+	r.addf(0, "%s and %s are in different folders named %s; %s, parent to make these one class, or none for no labels",
+		quote(first.name), quote(name), quote(class), advice)
+	l.from = "parent" // once is enough
+}
+
+// lastDifference returns the innermost folders in which two paths differ, or nothing if they are the same.
+func lastDifference(a, b []string) (one, other string) {
+	for one == other && len(a)+len(b) > 0 {
+		a, one = cutLast(a)
+		b, other = cutLast(b)
+	}
+	return one, other
+}
+
+func cutLast(folders []string) (rest []string, last string) {
+	if len(folders) == 0 {
+		return nil, ""
+	}
+	return folders[:len(folders)-1], folders[len(folders)-1]
 }

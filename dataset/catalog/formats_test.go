@@ -114,9 +114,39 @@ var shipped = map[string]struct {
 	"too large": {Source{}, "a.mp4,2\nb.mp4,1048576", "", `m.csv:2: the label "1048576" is not a whole number`},
 	"a score":   {Source{}, "path,label\na.mp4,0.5", "", `m.csv:2: the label "0.5" is not a whole number`},
 	"a long cell": {
-		Source{}, "path,note\na.mp4," + strings.Repeat("x", maxColumnBytes), "",
+		Source{Manifest: Manifest{Path: "path"}}, "path,note\na.mp4," + strings.Repeat("x", maxColumnBytes), "",
 		"m.csv:2: the other columns hold more",
 	},
+	"a long cell in a plain table": {
+		Source{}, "path,note\na.mp4,x\nb.mp4," + strings.Repeat("x", maxColumnBytes), "", "a.mp4 =-1 0-0|b.mp4 =-1 0-0",
+	},
+	"a wide plain table": {
+		Source{}, "path" + strings.Repeat(",x", 400) + ",label\na.mp4" + strings.Repeat(",1", 401), "", "a.mp4 1=1 0-0",
+	},
+	"labels beside a named path": {
+		Source{Manifest: Manifest{Path: "{id}.mp4"}}, "id,labels\na,cat", "", `m.csv:1: the column "labels" is unknown`,
+	},
+	"classes beside a named path": {
+		Source{Manifest: Manifest{Path: "id"}}, `{"id": "a", "class_id": 1}`, "", `m.csv:1: the column "class_id" is`,
+	},
+	"a category beside a caption": {
+		Source{Manifest: Manifest{Path: "id"}}, "id,category\na,3", "", "a =-1 0-0 map[category:3]",
+	},
+	"Charades, no label named": {
+		Source{Manifest: Manifest{Path: "{id}.mp4"}, MultiLabel: true}, charades, "", `m.csv:1: the column "actions" is`,
+	},
+	"a classroom": {Source{}, "path,classroom\na.mp4,3", "", "a.mp4 =-1 0-0 map[classroom:3]"},
+	"a secret in a template": {
+		Source{Manifest: Manifest{Path: "https://me:{word}@host/{id}.mp4?t={t}"}}, "id,t,word\na,Qz7v,Qz7v", "",
+		"https://host/a.mp4 =-1 0-0 map[id:a]",
+	},
+	"a secret within a cell": {
+		Source{}, `{"path": "a.mp4", "more": ["https://host/a.jpg?a=1&sig=Qz7v", "https://host/watch?v=1"]}`, "",
+		`a.mp4 =-1 0-0 map[more:["https://host/a.jpg","https://host/watch?v=1"]]`,
+	},
+	"names with no numbers, from 1":  {Source{}, "a.mp4 1\nb.mp4 3", "x\ny\nz", "a.mp4 x=0 0-0|b.mp4 z=2 0-0"},
+	"names with no numbers, from 0":  {Source{}, "a.mp4 0\nb.mp4 2", "x\ny\nz", "a.mp4 x=0 0-0|b.mp4 z=2 0-0"},
+	"names with no numbers, too few": {Source{}, "a.mp4 0\nb.mp4 3", "x\ny\nz", `m.csv:2: the class "3"`},
 }
 
 func classesFile(t testing.TB, text string) string {

@@ -19,15 +19,22 @@ var errUnpaired = errors.New(`has a bracket or a brace that is not paired; put \
 // glob lists the files that match any of the patterns, sorted by name.
 func (s Source) glob(l *labeller) (*Catalog, error) {
 	var r report
-	found := search{folder: s.Folder, store: s.Store, taken: map[string]bool{}}
+	found := search{folder: s.Folder, store: s.Store, taken: map[string]bool{}, classes: map[string]string{}}
 	folders := newFolderLabeller(l, s.ClassFrom)
 	for i, pattern := range s.Files {
 		before := len(found.entries)
 		if err := found.findAnywhere(context.Background(), pattern); err != nil {
 			r.addf(0, "pattern %d of files %w", i+1, err) // its text may be a secret in the wrong place
 		}
-		for k := before; k < len(found.entries); k++ {
-			folders.label(&found.entries[k], found.base, &r)
+		entries := found.entries[before:]
+		hasClass := func(e Entry) bool { _, has := found.classes[e.Path]; return has }
+		byFiles := s.ClassFrom == "" && slices.ContainsFunc(entries, hasClass)
+		for k := range entries {
+			if byFiles {
+				labelMember(l, &entries[k], found.classes[entries[k].Path], &r)
+			} else {
+				folders.label(&entries[k], found.base, &r)
+			}
 		}
 	}
 	slices.SortFunc(found.entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
@@ -40,7 +47,8 @@ type search struct {
 	store   *storage.Store
 	taken   map[string]bool // by the real path of the file's folder and its own name
 	entries []Entry
-	base    string // the part of the last pattern before its wildcards, as the entries' names begin
+	classes map[string]string // from .cls files, by the entry's path
+	base    string            // the part of the last pattern before its wildcards, as the entries' names begin
 }
 
 func (s *search) find(pattern string) error {

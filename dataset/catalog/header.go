@@ -23,12 +23,15 @@ var roles = [...]struct {
 	holds          string
 }{
 	pathRole:  {[]string{"path", "file", "filename", "filepath", "video", "videoname", "videopath"}, nil, "file"},
-	labelRole: {[]string{"label", "class"}, []string{"category", "target", "action"}, "class"},
+	labelRole: {[]string{"label", "class"}, []string{"class", "category", "target", "action"}, "class"},
 	startRole: {[]string{"start"}, []string{"begin", "from"}, "start in seconds"},
 	endRole:   {[]string{"end"}, []string{"stop", "to"}, "end in seconds"},
 }
 
-var timeUnit = regexp.MustCompile(`^time|(time)?(s|secs?|seconds)?$`)
+var (
+	timeUnit     = regexp.MustCompile(`^time|(time)?(s|secs?|seconds)?$`)
+	classHeading = regexp.MustCompile(`\bclass(es|name|id|idx|index|label)?s?\b`)
+)
 
 func keyOf(role int) string { return roles[role].names[0] }
 
@@ -60,15 +63,17 @@ func roleOf(heading string) int {
 
 func isIgnored(heading string) bool { return strings.HasPrefix(strings.ToLower(heading), "x-") }
 
-// resembles holds for a slip such as "lable", another meaning such as "start_frame", and a related name.
+// resembles holds for a slip such as "lable", and for another meaning such as "start_frame" or "class_id".
 func resembles(heading string, role int) bool {
+	bare, key := bareName(heading, role), keyOf(role)
+	isSlip := func(word string) bool { return typo.Distance(word, key) <= 1 }
+	return strings.HasPrefix(bare, key) || isSlip(bare) || slices.ContainsFunc(words(heading), isSlip) ||
+		role == labelRole && classHeading.MatchString(strings.Join(words(heading), " "))
+}
+
+// isRelated holds for a name that other tools give the role.
+func isRelated(heading string, role int) bool {
 	bare := bareName(heading, role)
-	for _, name := range roles[role].names {
-		isSlip := func(word string) bool { return typo.Distance(word, name) <= 1 }
-		if strings.HasPrefix(bare, name) || isSlip(bare) || slices.ContainsFunc(words(heading), isSlip) {
-			return true
-		}
-	}
 	return slices.ContainsFunc(roles[role].related, func(name string) bool {
 		if len(name) <= len("from") { // too common as a part of other names
 			return bare == name

@@ -11,7 +11,7 @@ import (
 	"slices"
 )
 
-var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*[{\["\]])`)
+var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*([{"\]]|\[\s*["\d]))`)
 
 type object = map[string]json.RawMessage
 

@@ -53,7 +53,7 @@ func (l *labeller) note(e *Entry, text string, inFolder bool) {
 }
 
 func (l *labeller) finish(entries []Entry, r *report) (*Catalog, error) {
-	c := &Catalog{Entries: entries, given: l.given}
+	c := &Catalog{Entries: entries, given: l.given, counting: l.findCounting()}
 	all := l.given
 	if all == nil {
 		all = l.ownClasses(c, r)
@@ -122,7 +122,7 @@ func reportMix(numbers, names []mention, orElse string, r *report) {
 		odd, usual = usual, odd
 	}
 	if odd.inFolder {
-		r.addf(odd.line, "the folders of %s and %s mix numbers and names as classes; rename one, set class_from%s",
+		r.addf(odd.line, "the classes of %s and %s mix numbers and names; rename one, set class_from%s",
 			quote(odd.video), quote(usual.video), orElse)
 		return
 	}

@@ -20,13 +20,15 @@ type layout struct {
 	chosen [len(roles)]bool     // by the config
 	named  []string             // the columns that the config names
 
+	needsLabels bool // whether the config has classes or multi_label
+
 	others     []int // the columns that go into Columns
 	otherNames *[]string
 	width      int // of the widest row so far, if there is no header
 }
 
 func newLayout(s Source) (*layout, error) {
-	l := &layout{}
+	l := &layout{needsLabels: s.MultiLabel || s.ClassesFile != "" || len(s.Classes) > 0}
 	for role, text := range s.Manifest.Templates() {
 		var err error
 		if l.values[role], err = parseTemplate(text); err != nil {
@@ -134,15 +136,12 @@ func (l *layout) hasRole(column int) bool {
 func (l *layout) findOthers(r *report) {
 	var names []string
 	for column, heading := range l.header.cells {
-		if heading == "" || isIgnored(heading) || l.hasRole(column) {
+		if heading == "" || isIgnored(heading) || l.hasRole(column) || l.values[pathRole].hides(column) {
 			continue
 		}
-		if len(names) == maxColumns {
-			r.addf(l.header.line, "there are more than %d other columns; remove some", maxColumns)
-			break
-		}
-		if l.named == nil {
-			l.checkUnknown(heading, r)
+		l.checkUnknown(heading, r)
+		if len(names) > maxColumns { // which is too many already
+			continue
 		}
 		if slices.Contains(names, heading) {
 			heading += "." + strconv.Itoa(column+1)
@@ -153,16 +152,21 @@ func (l *layout) findOthers(r *report) {
 }
 
 // checkUnknown reports a column that may have been meant for a role that has none.
+// Whoever names some columns has seen the others, so then only one that hardly holds anything but labels counts.
 func (l *layout) checkUnknown(heading string, r *report) {
 	lacks := func(role int) bool { return l.values[role] == nil && !l.chosen[role] }
 	for role := labelRole; role <= endRole; role++ {
-		if lacks(role) && resembles(heading, role) {
+		isMeant := resembles(heading, role) || isRelated(heading, role)
+		if l.named != nil {
+			isMeant = role == labelRole && (resembles(heading, role) || isMeant && l.needsLabels)
+		}
+		if lacks(role) && isMeant {
 			r.addf(l.header.line, "the column %s is unknown; name it %s if it holds the %s, "+
 				"or set the manifest's %[2]s to it or to none", quote(heading), keyOf(role), roles[role].holds)
 		}
 	}
 	isLength := slices.Contains(words(heading), "duration") || slices.Contains(words(heading), "length")
-	if isLength && l.values[startRole] != nil && lacks(endRole) {
+	if isLength && l.named == nil && l.values[startRole] != nil && lacks(endRole) {
 		r.addf(l.header.line, "the column %s is not read; give an end column, or set the manifest's end to none",
 			quote(heading))
 	}

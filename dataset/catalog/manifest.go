@@ -79,6 +79,7 @@ func (s Source) parseManifest(text []byte, labels *labeller) (*Catalog, error) {
 		r.addf(max(l.header.line, 1), "no video is listed; write one a line, as path,label")
 	}
 	rows.checkAllLabelled()
+	rows.dropLargeColumns(entries)
 	return labels.finish(entries, r)
 }
 

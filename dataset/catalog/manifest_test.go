@@ -116,6 +116,7 @@ func TestRowsAndLabels(t *testing.T) {
 		{"air drumming/a  b.mp4  1 \nc.mp4 0", "", "air drumming/a  b.mp4 1=1 0-0|c.mp4 0=0 0-0", "0 1"},
 		{"\"a b.mp4\" x\nc.mp4 \"y\"", "", "a b.mp4 x=0 0-0|c.mp4 y=1 0-0", "x y"},
 		{"my clip.mp4\na.mp4 copy.mp4", "", "my clip.mp4 =-1 0-0|a.mp4 copy.mp4 =-1 0-0", ""},
+		{"[[a]].mp4", "", "[[a]].mp4 =-1 0-0", ""},
 		{"a.mp4,cat", "dog cat", "a.mp4 cat=1 0-0", "dog cat"},
 		{"a.mp4,7.0", "9 7", "a.mp4 7=1 0-0", "9 7"},
 	} {

@@ -34,7 +34,11 @@ func (s *search) findMembers(ctx context.Context, archives []Entry, pattern stri
 		for i := 0; err == nil && i < len(names); i++ {
 			if name := names[i]; matches(name) && (pattern != "" || isVideo(name)) {
 				found = true
-				err = s.takeEntry(Entry{Name: storage.Join(a.Name, name), Path: storage.Join(a.Path, name)})
+				e := Entry{Name: storage.Join(a.Name, name), Path: storage.Join(a.Path, name)}
+				if class, has := s.store.ClassOf(a.Path, name); has {
+					s.classes[e.Path] = class
+				}
+				err = s.takeEntry(e)
 			}
 		}
 		if err != nil {
@@ -45,6 +49,29 @@ func (s *search) findMembers(ctx context.Context, archives []Entry, pattern stri
 		return errors.New("matches no video in its archives; `tar -tf` lists their members, and .tar/**/*.mp4 takes all")
 	}
 	return nil
+}
+
+// labelMember takes the text of the .cls file beside it.
+func labelMember(l *labeller, e *Entry, text string, r *report) {
+	e.Label = -1
+	classes := []string{text}
+	if l.multi {
+		classes = splitLabels(text, l.given)
+	}
+	for _, class := range classes {
+		err := checkClass(class, true)
+		switch {
+		case text == "":
+			r.addf(0, "%s has no label in a .cls file, but other videos have; add one with -1 for none, "+
+				"or set class_from", quote(e.Name))
+		case err != nil:
+			r.addf(0, "the label in the .cls file of %s %w", quote(e.Name), err)
+		case !l.multi && isList(class):
+			r.addf(0, "the .cls file of %s has several values; %s", quote(e.Name), orMultiLabel)
+		default:
+			l.note(e, class, true)
+		}
+	}
 }
 
 // readTables has the store read several at a time, and stops at the first that fails.

@@ -24,6 +24,8 @@ type rowReader struct {
 
 	labelled   int       // the first line that is
 	unlabelled []mention // the first few
+
+	columnsTooLarge int // the first line whose other columns are
 }
 
 func newRowReader(s Source, l *layout, separator rune, labels *labeller, r *report) *rowReader {

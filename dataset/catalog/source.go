@@ -46,14 +46,17 @@ func (s Source) ListClasses() (*Catalog, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case given != nil:
+	case given != nil && (!given.isUnnumbered || s.Manifest.File == ""):
 		return &Catalog{Classes: given.names, given: given}, nil
-	case s.ClassFrom == none || s.Manifest.Label == none && s.ClassFrom == "":
+	case given == nil && (s.ClassFrom == none || s.Manifest.Label == none && s.ClassFrom == ""):
 		return &Catalog{}, nil
 	}
 	c, err := s.List()
-	if err == nil {
+	switch {
+	case err == nil:
 		c.Entries = nil
+	case given != nil: // the manifest would only have told where its numbers start
+		return &Catalog{Classes: given.names, given: given}, nil
 	}
 	return c, err
 }

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/streamd-io/streamd/dataset/storage"
 )
 
 var (
@@ -71,6 +74,18 @@ func (t template) column() int {
 func (t template) uses(column int) bool {
 	for _, f := range t {
 		if f.name != "" && f.column == column {
+			return true
+		}
+	}
+	return false
+}
+
+// hides reports whether a column goes into a URL's login or query, where secrets are.
+func (t template) hides(column int) bool {
+	for i, f := range t {
+		isInQuery := slices.ContainsFunc(t[:i], func(f field) bool { return strings.Contains(f.text, "?") })
+		isInLogin := slices.ContainsFunc(t[i:], func(f field) bool { return strings.Contains(f.text, "@") })
+		if f.name != "" && f.column == column && (isInQuery || isInLogin && storage.IsWeb(t[0].text)) {
 			return true
 		}
 	}

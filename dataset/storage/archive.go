@@ -11,6 +11,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -26,6 +27,23 @@ type archive struct {
 func (s *Store) Members(ctx context.Context, path string) ([]string, error) {
 	a, err := s.archive(ctx, path)
 	return slices.Sorted(maps.Keys(a.members)), err
+}
+
+// ClassOf returns the text of the .cls file beside a member of an archive that has been read, if it has one.
+// WebDataset's files of one sample share their name up to its first dot.
+func (s *Store) ClassOf(archivePath, name string) (text string, found bool) {
+	known, isRead := s.archives.Load(archivePath)
+	if !isRead {
+		return "", false
+	}
+	folder, file := path.Split(name)
+	key, _, _ := strings.Cut(file, ".")
+	for _, key := range []string{strings.TrimSuffix(file, path.Ext(file)), key} {
+		if m, exists := known.(*archive).members[folder+key+classExtension]; exists {
+			return m.Class, true
+		}
+	}
+	return "", false
 }
 
 func (s *Store) archive(ctx context.Context, path string) (*archive, error) {

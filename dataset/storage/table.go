@@ -18,6 +18,8 @@ const (
 	maxMembers    = 1 << 22
 	maxNameBytes  = 4096
 	maxLinkLength = 8
+
+	classExtension = ".cls"
 )
 
 var compressions = map[string]string{
@@ -28,6 +30,7 @@ var compressions = map[string]string{
 type member struct {
 	Offset, Size int64
 	Fault        string
+	Class        string // the text of a .cls file, as WebDataset keeps a label
 
 	link string // the member that a link leads to
 }
@@ -55,7 +58,7 @@ func readTable(ctx context.Context, file io.ReadSeeker) (map[string]member, erro
 		if header.Typeflag == tar.TypeReg && !isSparse(header) {
 			end += header.Size
 		}
-		add(members, header, at)
+		add(members, header, member{Offset: at, Size: header.Size, Class: classIn(header, headers)})
 	}
 	return nil, ctx.Err()
 }
@@ -91,8 +94,17 @@ func isSparse(header *tar.Header) bool {
 	return header.Typeflag == tar.TypeGNUSparse
 }
 
-func add(members map[string]member, header *tar.Header, offset int64) {
-	name, m := cleanName(header.Name), member{Offset: offset, Size: header.Size}
+// classIn reads a .cls file while its bytes are at hand. The next header meets any failure again.
+func classIn(header *tar.Header, content io.Reader) string {
+	if path.Ext(header.Name) != classExtension {
+		return ""
+	}
+	text, _ := io.ReadAll(io.LimitReader(content, blockBytes))
+	return strings.TrimSpace(string(text))
+}
+
+func add(members map[string]member, header *tar.Header, m member) {
+	name := cleanName(header.Name)
 	switch {
 	case isSparse(header):
 		m = member{Fault: "it is stored as a sparse file; make the archive again without --sparse"}
