@@ -15,6 +15,10 @@ ASPECTS = {
     "times": "the videos have another start or end",
     "content": "the videos have other content",
 }
+OF_UNKNOWN_VIDEOS = (
+    "the videos differ in number, names, classes, labels or content "
+    "(a state from an earlier version does not say which, and counts the folder in an absolute name)"
+)
 # The values with which batches are as before these keys were there.
 FORMER = {"place": "random", "clip.short": "skip"}
 
@@ -25,13 +29,8 @@ def changes(saved: State, now: State) -> list[str]:
     """Returns nothing if both have the same batches, wherever their videos lie."""
     found = [f"{key} was {saved[key]}, and is {now[key]}" for key in OWN_KEYS if saved[key] != now[key]]
     before, after = _summary(saved), _summary(now)
-    if before and after:
-        found += _of_videos(before, after)
-    elif saved["files"] != now["files"]:
-        found.append(
-            "the videos differ in number, names, classes, labels or content "
-            "(a state from an earlier version does not say which, and counts the folder in an absolute name)"
-        )
+    if saved["files"] != now["files"]:
+        found += _of_videos(before, after) if before and after else [OF_UNKNOWN_VIDEOS]
     if saved["config"] != now["config"]:
         found += _of_keys(before["keys"], after["keys"], found) if before and after else [_of_unknown_keys(after)]
     if len(found) > MAX_CHANGES:

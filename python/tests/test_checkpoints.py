@@ -19,8 +19,9 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
-def opened(keys):
-    return Dataset("d", config={"device": "cpu", "datasets": {"d": keys | {"cache": ".cache"}}}, binary=STREAMD)
+def opened(keys, **others):
+    datasets = {"d": keys | {"cache": ".cache"}} | others
+    return Dataset("d", config={"device": "cpu", "datasets": datasets}, binary=STREAMD)
 
 
 def begun(keys):
@@ -77,6 +78,15 @@ def test_a_checkpoint_survives_moving_the_videos(folder, way):
     state, rest = begun(keys(folder))
     moved = folder.rename(folder.with_name("moved"))
     assert resumed(keys(moved), state) == [each.replace(str(folder), str(moved)) for each in rest]
+
+
+def test_a_checkpoint_survives_another_datasets_class_that_moves_no_label(folder):
+    keys = SHUFFLED | {"files": "{cat,dog}/*.{mkv,mp4}"}
+    state, rest = begun(keys)
+    shutil.copytree("cat", "eel")
+    with opened(keys, val=SHUFFLED) as data:
+        data.load_state_dict(state)
+        assert data.classes == ["cat", "dog", "eel"] and rows(data) == rest
 
 
 @pytest.mark.parametrize(
