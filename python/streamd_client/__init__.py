@@ -19,5 +19,4 @@ from ._store import StoreError
 
 __all__ = ["Batch", "Dataset", "DatasetError", "Event", "Message", "MessageError", "Sample", "Subscription"]
 __all__ += ["Crop", "Crops", "Detection", "StoreError", "ZoneEvent", "aio", "load", "serve", "subscribe"]
-__all__ += ["Item", "Samples"]
-__all__ += ["SkippedVideo"]
+__all__ += ["Item", "Samples", "SkippedVideo"]

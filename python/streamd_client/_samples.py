@@ -131,11 +131,12 @@ class Samples(BaseDataset):
     def _draw(self, keys: Iterable[Hashable]) -> list[int]:
         """Returns the seed for each reading: the dataset's own for the first of a key, and otherwise a new one.
 
-        Which worker gets to a key first is a race, so each goes by its own readings alone. Once it knows that the
-        sampler repeats itself, another worker may have read any key, and so all its seeds are new.
+        Which worker or rank gets to a key first is a race, so each goes by its own readings alone. Once it knows that
+        the sampler repeats itself, another may have read any key, and so all its seeds are new.
         """
         cells, slot, seed = self._cells, self._slot(), int(self._info["seed"])
-        reads = int(cells[READS + slot])
+        rank, world_size = self._place()
+        reads, is_one_of_many = int(cells[READS + slot]), slot > 0 or world_size > 1
         if (now := (os.getpid(), int(cells[RESTARTS]))) != self._seen_in:
             self._seen, self._seen_in, self._repeats = set(), now, reads > 0  # by the worker of an earlier pass
         self._repeats |= int(cells[READS + 1 : SKIPS].sum()) >= len(self)
@@ -143,8 +144,8 @@ class Samples(BaseDataset):
         for key in keys:
             reads += 1
             self._repeats |= key in self._seen
-            if key in self._seen or (slot and self._repeats):
-                digest = hashlib.sha256(f"{seed} {self._place()[0]} {slot} {reads}".encode()).digest()
+            if key in self._seen or (is_one_of_many and self._repeats):
+                digest = hashlib.sha256(f"{seed} {rank} {slot} {reads}".encode()).digest()
                 seeds.append(int.from_bytes(digest, "little") % SEEDS)
             else:
                 self._seen.add(key)

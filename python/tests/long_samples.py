@@ -46,6 +46,13 @@ def test_each_pass_draws_anew_and_set_epoch_repeats_one(folder, workers):
         assert repeated[0] == repeated[1] and len(set(repeated[0])) == 21 - max(workers["num_workers"], 1)
 
 
+def test_weighted_passes_with_new_workers_draw_anew(folder):
+    with opened(Samples, folder, **RANDOM) as data:
+        loader = DataLoader(data, batch_size=2, sampler=WeightedRandomSampler([1, 1, 1], 4), num_workers=2)
+        passes = [set(draws(loader)) for _ in range(3)]
+        assert len(set().union(*passes)) == len(passes[0]) + 8
+
+
 def test_samplers_choose_the_samples(folder):
     with opened(Samples, folder) as data:
         every = [(path, index) for path in ("cat/a.mkv", "dog/b.mkv") for index in range(0, 20, 2)]
@@ -56,11 +63,9 @@ def test_samplers_choose_the_samples(folder):
             assert clips.shape == (8, 2, 12, 16, 3) and labels.dtype == torch.int64 and labels.tolist() == [1] * 8
         assert names(DataLoader(Subset(data, [11, 2]), batch_size=2)) == [[every[11], every[2]]]
         assert names(DataLoader(ConcatDataset([data, data]), batch_size=2, sampler=[31, 2])) == [[every[11], every[2]]]
-        other = [(data[0].image, torch.tensor(9))]
-        assert next(iter(DataLoader(ConcatDataset([data, other]), batch_size=2, sampler=[11, 20])))[1].tolist() == [
-            1,
-            9,
-        ]
+        mixed = ConcatDataset([data, [(data[0].image, torch.tensor(9))]])
+        [(_, labels)] = DataLoader(mixed, batch_size=2, sampler=[11, 20])
+        assert labels.tolist() == [1, 9]
         [item] = DataLoader(data, batch_size=None, sampler=[11], num_workers=1)
         assert item.to("cpu").sample.indices == [2, 3] and torch.equal(item.to("cpu").image, data[11].image)
     with pytest.raises(TypeError, match="DataLoader"):

@@ -71,6 +71,15 @@ def test_a_first_reading_is_the_epochs_and_later_ones_draw_anew(folder):
         assert len({tuple(each) for each in seen}) == 20
 
 
+def test_a_rank_does_not_repeat_anothers_draws_in_its_next_pass(folder):
+    with (
+        opened(Samples, folder, {"rank": 0, "world_size": 2}, **RANDOM) as first,
+        opened(Samples, folder, {"rank": 1, "world_size": 2}, **RANDOM) as second,
+    ):
+        shares = [(first, [0, 1, 2]), (second, [3, 4, 5]), (first, [0, 4, 5]), (second, [3, 1, 2])]
+        assert len({tuple(data[i].sample.to_source) for data, share in shares for i in share}) == 12
+
+
 def test_an_item_has_its_own_crops_outputs_and_labels(folder):
     (folder / "m.txt").write_text("cat/a.mkv 0 2\ndog/b.mkv 1\n")
     outputs = {"crops": {"pipeline": [{"three_crop": {"width": 12, "height": 12}}]}, "whole": {"pipeline": []}}
