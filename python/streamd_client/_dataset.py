@@ -56,7 +56,7 @@ class Replay(Passes):
         """Starts a pass, which yields the epoch, the number and the body of each of this process's batches."""
         worker, every = self._worker() or (0, 1)
         epoch, numbers = self._begin_pass()
-        order = self._order() | {"epoch": epoch, "every": every}
+        order = self._order() | {"epoch": epoch, "every": numbers.step}
         return self._fetch(order, numbers, order["rank"] * every + worker)
 
     def _fetch(self, order: Json, numbers: range, lane: int) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:

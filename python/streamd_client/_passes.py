@@ -79,7 +79,8 @@ class Passes(BaseDataset):
         is_resumed = bool(cells[FLAGS + worker])
         epoch = int(cells[EPOCH]) if is_restored or is_resumed else self._next_epoch()
         start = int(cells[RESUME]) if is_resumed else 0
-        numbers = range(start + worker if self._own_start is None else self._own_start, len(self), every)
+        first, sharers = start + worker if self._own_start is None else self._own_start, self._sharers(every)
+        numbers = range(first if worker < sharers else len(self), len(self), sharers)
         self._reached, self._own_start = (epoch, numbers.start), None
         if worker == 0:
             cells[HIDDEN] = 0
@@ -92,12 +93,21 @@ class Passes(BaseDataset):
             self._end_share(epoch)
         return epoch, numbers
 
+    def _fewest(self) -> int:
+        """Returns how many batches make a pass whole. Uneven ranks that all stop where the shortest does must agree."""
+        length = len(self)
+        return int(self._info.get("fewest_batches") or length)
+
+    def _sharers(self, workers: int) -> int:
+        """Returns how many workers have batches. With no more than these, each has begun before a pass is whole."""
+        return min(workers, max(self._fewest(), 1))
+
     def _reach(self, epoch: int, following: int) -> None:
         """Hears that this process has passed on all its batches before one."""
         if epoch == self._cells[EPOCH]:
             self._reached = (epoch, following)
         if not self._worker():
-            self._hand_over(epoch, following, 1)
+            self._hand_over(epoch, following)
         elif following >= len(self) and not self._is_watched():
             self._end_share(epoch)
 
@@ -105,18 +115,15 @@ class Passes(BaseDataset):
         """Tells a worker whether its trainer counts the batches, which is exact where workers fetch ahead."""
         return False
 
-    def _hand_over(self, epoch: int, count: int, workers: int) -> None:
+    def _hand_over(self, epoch: int, count: int) -> None:
         """Hears how many of an epoch's batches the loop has been given."""
-        # Uneven ranks that all stop where the shortest does must agree. But no worker may be yet to begin by then.
-        fewest = self._info.get("fewest_batches", len(self))
-        enough = fewest if fewest >= workers else len(self)
-        if count >= enough and epoch == self._cells[EPOCH]:
+        if count >= self._fewest() and epoch == self._cells[EPOCH]:
             self._cells[WHOLE] = epoch + 1
 
     def _end_share(self, epoch: int) -> None:
         cells = self._cells
         worker, every = self._worker() or (0, 1)
-        sharers = min(every, max(len(self), 1))
+        sharers = self._sharers(every)
         if worker < sharers:
             cells[DONE + worker] = epoch + 1
             if (cells[DONE : DONE + sharers] == epoch + 1).all():

@@ -7,14 +7,18 @@ in the trainer's process. So the loaders' iterator is wrapped. For any other dat
 import functools
 from typing import Any
 
-from torch.utils.data.dataloader import _BaseDataLoaderIter
+from torch.utils.data import dataloader
 
 from ._base import EPOCH
 from ._passes import CHOSEN, START, Passes
 
 
-def watch_loaders() -> None:
-    fetch = _BaseDataLoaderIter.__next__
+def watch_loaders() -> bool:
+    """Returns False for a PyTorch that has no such iterator, which is private. Then the workers count."""
+    base: Any = getattr(dataloader, "_BaseDataLoaderIter", None)
+    if not hasattr(base, "__next__"):
+        return False
+    fetch = base.__next__
 
     @functools.wraps(fetch)
     def counted(iterator: Any) -> Any:
@@ -24,16 +28,17 @@ def watch_loaders() -> None:
         try:
             batch = fetch(iterator)
         except StopIteration:
-            _give(data, len(data), iterator._num_workers)
+            _give(data, len(data))
             raise
-        _give(data, int(data._cells[START]) + iterator._num_yielded, iterator._num_workers)
+        _give(data, int(data._cells[START]) + iterator._num_yielded)
         return batch
 
-    _BaseDataLoaderIter.__next__ = counted  # type: ignore[method-assign,assignment,unused-ignore]
+    base.__next__ = counted
+    return True
 
 
-def _give(data: Passes, count: int, workers: int) -> None:
+def _give(data: Passes, count: int) -> None:
     epoch = int(data._cells[EPOCH])
-    data._hand_over(epoch, count, workers)
+    data._hand_over(epoch, count)
     if count >= len(data) and not data._cells[CHOSEN]:
         data._reached = (epoch, len(data))

@@ -18,6 +18,8 @@ from ._torch_samples import Item, Samples
 
 __all__ = ["Batch", "Dataset", "Item", "Samples"]
 
+_are_loaders_watched = watch_loaders()
+
 
 class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignore]
     """Yields an epoch's batches as tensors. Its rank and world size are torch.distributed's unless given."""
@@ -44,7 +46,7 @@ class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[mis
 
     def _is_watched(self) -> bool:
         worker = get_worker_info()
-        return worker is not None and worker.dataset is self
+        return _are_loaders_watched and worker is not None and worker.dataset is self
 
     def state_dict(self) -> Json:
         if self._cells[HIDDEN] and not self._worker():
@@ -53,6 +55,3 @@ class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[mis
                 "save the state of torchdata's StatefulDataLoader instead, or use num_workers=0"
             )
         return super().state_dict()
-
-
-watch_loaders()

@@ -1,12 +1,14 @@
 """These need PyTorch and torchdata, so `make test-long` runs them."""
 
 import copy
+import gc
 import itertools
 
 import pytest
 import torch
+from streamd_client._torch_loaders import watch_loaders
 from streamd_client.torch import Dataset
-from torch.utils.data import ChainDataset, DataLoader
+from torch.utils.data import ChainDataset, DataLoader, dataloader
 from torchdata.stateful_dataloader import StatefulDataLoader
 from videos import film, names, opened
 
@@ -20,10 +22,24 @@ WORKERS = [
 ]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def frozen():
+    """A forked worker that collects PyTorch's own objects copies all their pages."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("torch")
+    film(folder)
+    return folder
+
+
 @pytest.fixture
-def data(tmp_path):
-    film(tmp_path)
-    with opened(Dataset, tmp_path) as data:
+def data(folder):
+    with opened(Dataset, folder) as data:
         yield data
 
 
@@ -34,8 +50,12 @@ def epoch(data, number):
 
 @pytest.mark.parametrize("workers", WORKERS)
 def test_workers_change_nothing_and_prefetched_batches_are_not_counted(data, workers):
-    want, loader = [epoch(data, 0), epoch(data, 1)], DataLoader(data, batch_size=None, **workers)
+    twin = copy.deepcopy(data)
+    want, loader = [epoch(twin, 0), epoch(twin, 1)], DataLoader(data, batch_size=None, **workers)
     assert len(loader) == 7
+    if "multiprocessing_context" in workers:  # these are slow to start, so they show here that passes move on
+        next(iter(loader))
+        assert [names(loader), names(loader)] == want
     for number in 0, 1:
         data.set_epoch(number)
         assert names(loader) == want[number]
@@ -50,12 +70,12 @@ def test_workers_change_nothing_and_prefetched_batches_are_not_counted(data, wor
 
 
 @pytest.mark.parametrize("workers", WORKERS[:3])
-def test_a_stateful_loader_resumes(data, tmp_path, workers):
+def test_a_stateful_loader_resumes(data, folder, workers):
     want, loader = [epoch(data, 2), epoch(data, 3)], StatefulDataLoader(data, batch_size=None, **workers)
     data.set_epoch(2)
     for count in 1, 4, 8:
         first, state = names(itertools.islice(loader, count)), loader.state_dict()
-        with opened(Dataset, tmp_path) as fresh:
+        with opened(Dataset, folder) as fresh:
             resumed = StatefulDataLoader(fresh, batch_size=None, **workers)
             resumed.load_state_dict(state)
             if count <= len(data):
@@ -67,10 +87,9 @@ def test_a_stateful_loader_resumes(data, tmp_path, workers):
 
 
 # With a batch_size of 7 there are three batches, which workers fetch all of for a peek.
-@pytest.mark.parametrize("workers", [*WORKERS, {"num_workers": 4}])
-def test_whole_passes_move_on_and_peeks_do_not(tmp_path, workers):
-    film(tmp_path)
-    with opened(Dataset, tmp_path, batch_size=7) as data:
+@pytest.mark.parametrize("workers", [*WORKERS[:3], {"num_workers": 4}])
+def test_whole_passes_move_on_and_peeks_do_not(folder, workers):
+    with opened(Dataset, folder, batch_size=7) as data:
         loader = DataLoader(data, batch_size=None, **workers)
         next(iter(loader))
         passes = [list(loader), list(itertools.islice(loader, len(loader)))]
@@ -88,21 +107,38 @@ def test_a_dataset_inside_another_moves_on(data):
     assert [names(loader) for _ in range(3)] == [epoch(data, number) for number in range(3)]
 
 
-def test_a_rank_with_no_batch_moves_on(tmp_path):
-    film(tmp_path)
-    with opened(Dataset, tmp_path, {"rank": 20, "world_size": 21}, remainder="uneven") as data:
+def test_uneven_ranks_with_fewer_batches_than_workers_keep_to_one_epoch(folder):
+    for rank, length in (0, 3), (8, 2):
+        with opened(Dataset, folder, {"rank": rank, "world_size": 9}, batch_size=1, remainder="uneven") as data:
+            loader = DataLoader(data, batch_size=None, num_workers=3, persistent_workers=rank > 0)
+            passes = [names(itertools.islice(loader, 2)), names(loader)]
+            assert passes == [epoch(data, 0)[:2], epoch(data, 1)] and len(data) == length
+
+
+def test_epochs_move_on_in_a_torch_without_the_private_iterator(data, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(dataloader, "_BaseDataLoaderIter")
+        assert not watch_loaders()
+    monkeypatch.setattr("streamd_client.torch._are_loaders_watched", False)
+    monkeypatch.setattr(dataloader._BaseDataLoaderIter, "__next__", dataloader._BaseDataLoaderIter.__next__.__wrapped__)
+    loader = DataLoader(data, batch_size=None, num_workers=2, multiprocessing_context="fork")
+    assert [names(loader) for _ in range(2)] == [epoch(data, number) for number in range(2)]
+
+
+def test_a_rank_with_no_batch_moves_on(folder):
+    with opened(Dataset, folder, {"rank": 20, "world_size": 21}, remainder="uneven") as data:
         loader = DataLoader(data, batch_size=None, num_workers=2)
         assert list(loader) == list(loader) == [] and data.epoch == 2
 
 
 @pytest.mark.parametrize("workers", WORKERS[:3])
-def test_a_stateful_loader_resumes_without_set_epoch(data, tmp_path, workers):
+def test_a_stateful_loader_resumes_without_set_epoch(data, folder, workers):
     loader = StatefulDataLoader(data, batch_size=None, **workers)
     list(loader)
     saved = [(names(itertools.islice(loader, count)), loader.state_dict()) for count in (4, 8)]
     want = epoch(data, 1) + epoch(data, 2)
     for (first, state), passes in zip(saved, (2, 1), strict=True):
-        with opened(Dataset, tmp_path) as fresh:
+        with opened(Dataset, folder) as fresh:
             resumed = StatefulDataLoader(fresh, batch_size=None, **workers)
             resumed.load_state_dict(state)
             assert first + [each for _ in range(passes) for each in names(resumed)] == want
@@ -145,10 +181,12 @@ def test_misuse_is_explained(data):
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int32"])
-def test_tensors_have_the_pipelines_type(tmp_path, dtype):
-    film(tmp_path)
-    with opened(Dataset, tmp_path, shuffle=False, clip=None, pipeline=[{"to_dtype": dtype}]) as data:
+def test_tensors_have_the_pipelines_type(folder, dtype):
+    with opened(Dataset, folder, shuffle=False, clip=None, pipeline=[{"to_dtype": dtype}]) as data:
         batch = next(iter(data)).to("cpu")
         assert batch.image.dtype == getattr(torch, dtype) and batch.labels.dtype == torch.int64
         assert batch.image.mul_(2)[:, 0, 0, 0].tolist() == [0, 8, 16] and not batch.padding.any()
         assert batch.map_boxes(0, torch.tensor([[1, 2, 30, 4]])).tolist() == [[1, 2, 16, 4]]
+        boxes, kept = batch.map_boxes(0, torch.tensor([[1, 2, 30, 4], [20, 2, 30, 4]]), return_kept=True)
+        assert kept.tolist() == [True, False] and boxes[kept].tolist() == [[1, 2, 16, 4]]
+        assert [each.shape for each in batch.map_boxes(0, torch.empty(0, 4), return_kept=True)] == [(0, 4), (0,)]

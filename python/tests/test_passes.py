@@ -40,6 +40,20 @@ def test_a_loop_without_set_epoch_resumes(folder):
             assert [each for _ in range(resumed.epoch, 2) for each in names(resumed)] == batches[count:]
 
 
+def test_a_loop_with_set_epoch_resumes(folder):
+    def train(data):
+        for epoch in range(data.epoch, 2):
+            data.set_epoch(epoch)
+            yield from ((names([batch]), data.state_dict()) for batch in data)
+
+    with opened(Dataset, folder) as data:
+        steps = list(train(data))
+    for count in 3, len(data), len(data) + 1:
+        with opened(Dataset, folder) as resumed:
+            resumed.load_state_dict(steps[count - 1][1])
+            assert list(train(resumed)) == steps[count:]
+
+
 @pytest.mark.parametrize("world_size, lengths", [(3, [7, 6]), (21, [1, 0])])
 def test_uneven_ranks_keep_to_one_epoch(folder, world_size, lengths):
     def rank(number):
