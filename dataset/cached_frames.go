@@ -16,9 +16,6 @@ type cacheReader struct {
 	packers []converter // by image. The first also has the memory of a record
 	parser  framecache.Parser
 	release func()
-
-	item   *item
-	usable []int // the frames that its samples can have
 }
 
 // reading is a request for some of a video's frames.

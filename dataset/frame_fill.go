@@ -3,6 +3,7 @@ package dataset
 import (
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/streamd-io/streamd/dataset/framecache"
 	"github.com/streamd-io/streamd/tensor"
@@ -55,20 +56,21 @@ func union(lists ...[]int) []int {
 
 // planFill adds to some frames the others that are worth decoding with them, as far as there is room.
 func (c *cacheReader) planFill(r reading, frames []int) *fill {
-	var usable, numbers []int
-	if !r.cached.hasFailed.Load() {
-		usable = c.usableFrames(r.video)
-	}
+	var numbers []int
 	for number := range byChunk(frames) {
 		numbers = append(numbers, number)
 	}
-	if c.drawsFrames() && len(usable) > 0 {
-		numbers = addNeighbours(numbers, usable)
+	addsFrames := !r.cached.hasFailed.Load()
+	if addsFrames && c.drawsFrames() && r.video.timeline.length > 0 {
+		numbers = addNeighbours(numbers, &r.video.timeline)
 	}
 	f := &fill{frames: slices.Clone(frames), drafts: map[int]*framecache.Draft{}}
 	for _, number := range numbers {
 		had := c.framesIn(r.cached, number)
-		all := union(had, inChunk(frames, number), inChunk(usable, number))
+		all := union(had, inChunk(frames, number))
+		if addsFrames {
+			all = union(all, c.usableFrames(r.video.item, &r.video.timeline, number))
+		}
 		if len(all) == len(had) {
 			continue
 		}
@@ -85,9 +87,9 @@ func (c *cacheReader) planFill(r reading, frames []int) *fill {
 	return f
 }
 
-// addNeighbours appends the chunks around some, among the usable frames. First come those that follow, with no seek.
-func addNeighbours(asked, usable []int) []int {
-	first, last := usable[0]/framecache.ChunkFrames, usable[len(usable)-1]/framecache.ChunkFrames
+// addNeighbours appends the chunks around some, within a timeline. First come those that follow, with no seek.
+func addNeighbours(asked []int, t *timeline) []int {
+	first, last := t.frame(0)/framecache.ChunkFrames, t.frame(t.length-1)/framecache.ChunkFrames
 	most := partChunks
 	if last-first < wholeChunks {
 		most = wholeChunks + len(asked)
@@ -121,26 +123,22 @@ func (d *Dataset) drawsFrames() bool {
 	return d.PerVideo > 0 && !d.placesEvenly() && (spread == "" || spread == "segments")
 }
 
-// usableFrames returns all that the samples of a video's present item have in any epoch.
-func (c *cacheReader) usableFrames(video *openVideo) []int {
-	if c.item == video.item {
-		return c.usable
+// usableFrames returns those of a chunk that an item's samples have in any epoch. A later sample neither starts nor
+// ends earlier, so a miss need not look at all of a long video.
+func (d *Dataset) usableFrames(it *item, t *timeline, number int) (frames []int) {
+	count, framesOf := d.samplesOf(it), func(ordinal int) []int { return d.indicesOf(Order{}, it, ordinal, t) }
+	if d.drawsFrames() {
+		count, framesOf = t.length, func(place int) []int { return []int{t.frame(place)} }
 	}
-	var frames []int
-	if c.drawsFrames() {
-		for place := range video.timeline.length {
-			frames = append(frames, video.timeline.frame(place))
-		}
-	} else {
-		for ordinal := range c.samplesOf(video.item) {
-			indices := c.indicesOf(Order{}, video.item, ordinal, &video.timeline)
-			for i := range c.Outputs {
-				frames = append(frames, c.Outputs[i].take(indices)...)
-			}
+	from := sort.Search(count, func(i int) bool { return slices.Max(framesOf(i))/framecache.ChunkFrames >= number })
+	to := sort.Search(count, func(i int) bool { return slices.Min(framesOf(i))/framecache.ChunkFrames > number })
+	for i := from; i < to; i++ {
+		indices := framesOf(i)
+		for _, o := range d.Outputs {
+			frames = append(frames, o.take(indices)...)
 		}
 	}
-	c.item, c.usable = video.item, union(frames)
-	return c.usable
+	return inChunk(union(frames), number)
 }
 
 // recordLength returns that of the video's records. Before its first frame, it takes that for 8-bit 4:2:0.
