@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/streamd-io/streamd/internal/rows"
@@ -67,8 +68,11 @@ func (l *Loader) seal(b *batch) (wire.Message, error) {
 		tensors[name] = t
 	}
 	message, err := b.buffer.SealTensors(l.metadataOf(b), tensors)
+	if err != nil {
+		return message, fmt.Errorf("%w; lower batch_size, or shorten the manifest's columns, which every row has", err)
+	}
 	message.Body.Hold = func(func()) func() { return l.hold(b) }
-	return message, err
+	return message, nil
 }
 
 // addTensors adds those of an output, and the pieces that their data lies in.

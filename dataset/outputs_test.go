@@ -169,3 +169,14 @@ func TestTheHeaderHoldsColumnsThatAreAllEscapes(t *testing.T) {
 		t.Errorf("the columns are %.40v and %.40v", first.Columns, last.Columns)
 	}
 }
+
+func TestColumnsOverAHeadersLimitSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	f := copies(t, 1)
+	f.write("m.csv", []byte("path,caption\nv/00.mp4,"+strings.Repeat("<", 60000)))
+	l := f.open("manifest: m.csv, per_video: 41, batch_size: 41, " + corner)
+	_, err := get(t, l, Request{Order: l.firstOrder()})
+	if !strings.Contains(fmt.Sprint(err), "16 MiB; lower batch_size") {
+		t.Errorf("got %v", err)
+	}
+}
