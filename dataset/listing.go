@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,12 +22,24 @@ type Videos struct {
 	MultiLabel  bool             `key:"multi_label" doc:"A video may have several labels, and a batch's are multi-hot."`
 }
 
+const otherURL = "videos are read only from http://, https:// and s3:// URLs; write one of those, or a path"
+
+var anyScheme = regexp.MustCompile(`^[A-Za-z][\w+]*://`)
+
+func isOtherURL(text string) bool { return anyScheme.MatchString(text) && !storage.IsURL(text) }
+
 func (c *Config) checkVideos(node strict.Node) {
 	switch {
 	case len(c.Files) == 0 && c.Manifest.File == "":
 		node.Errorf("this dataset has no videos; add `files: videos/**/*.mp4` or `manifest: train.csv`")
 	case len(c.Files) > 0 && c.Manifest.File != "":
 		node.At("manifest").Errorf("give either files or manifest")
+	}
+	if slices.ContainsFunc(c.Files, isOtherURL) {
+		node.At("files").Errorf(otherURL)
+	}
+	if anyScheme.MatchString(c.ClassesFile) {
+		node.At("classes_file").Errorf("classes_file is a local file; download it")
 	}
 	c.checkManifest(node.At("manifest"))
 	c.ClassesFile = node.Resolve(c.ClassesFile)
@@ -43,11 +56,13 @@ func (c *Config) checkVideos(node strict.Node) {
 
 func (c *Config) checkManifest(node strict.Node) {
 	m := &c.Manifest
-	if storage.IsURL(m.File) {
+	if anyScheme.MatchString(m.File) {
 		node.At("file").Errorf("a manifest is a local file; download it, and set its root to the videos' URL")
 	}
 	m.File = node.Resolve(m.File)
-	if !storage.IsURL(m.Root) {
+	if isOtherURL(m.Root) {
+		node.At("root").Errorf(otherURL)
+	} else if !storage.IsURL(m.Root) {
 		m.Root = node.Resolve(m.Root)
 	} else if err := storage.CheckURL(m.Root); err != nil {
 		node.At("root").Errorf("root %v", err)

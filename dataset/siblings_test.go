@@ -85,6 +85,9 @@ func TestMistakesInTheKeysForVideos(t *testing.T) {
 		"manifest: {file: m, label: tag}, class_from: top":   "the manifest's label gives the classes",
 		"manifest: 'https://host.example/m.csv'":             "a manifest is a local file",
 		"manifest: {file: m, root: 's3://key:word@bucket/'}": "root is not s3://BUCKET/KEY",
+		"manifest: {file: m, root: 'gs://bucket/v'}":         "only from http://, https:// and s3://",
+		"files: [v, 'hf://sets/*.mp4']":                      "only from http://, https:// and s3://",
+		"files: v, classes_file: 's3://bucket/c'":            "classes_file is a local file",
 		"files: v, classes: [a], classes_file: c":            "either classes or classes_file",
 	} {
 		if _, err := config.Parse("c.yaml", []byte("datasets: {d: {"+keys+"}}")); !strings.Contains(fmt.Sprint(err), want) {

@@ -135,6 +135,7 @@ var shipped = map[string]struct {
 	"Charades, no label named": {
 		Source{Manifest: Manifest{Path: "{id}.mp4"}, MultiLabel: true}, charades, "", `m.csv:1: the column "actions" is`,
 	},
+	"above a URL": {Source{Manifest: Manifest{Root: "s3://b/v"}}, "../a.mp4", "", `m.csv:1: the path "../a.mp4" leads`},
 	"a classroom": {Source{}, "path,classroom\na.mp4,3", "", "a.mp4 =-1 0-0 map[classroom:3]"},
 	"a secret in a template": {
 		Source{Manifest: Manifest{Path: "https://me:{word}@host/{id}.mp4?t={t}"}}, "id,t,word\na,Qz7v,Qz7v", "",

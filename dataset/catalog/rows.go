@@ -71,6 +71,9 @@ func (r *rowReader) fill(e *Entry, row row) (err error) {
 		return badValue(pathRole, values[pathRole], err)
 	}
 	e.Name, e.Path = r.locate(values[pathRole])
+	if storage.IsURL(r.root) && strings.HasPrefix(e.Name, "../") {
+		return badValue(pathRole, e.Name, errors.New("leads above the root, which is a URL; start the root higher up"))
+	}
 	if e.Columns, err = r.columns(row); err != nil {
 		return err
 	}

@@ -39,7 +39,8 @@ func oddArchive(t testing.TB) []byte {
 		{Name: "v/a", Size: 3}, {Name: "twice", Size: 3}, {Name: "./twice", Size: 3},
 		{Name: "v/a", Typeflag: tar.TypeLink, Linkname: "v/a"}, {Name: "hard", Typeflag: tar.TypeLink, Linkname: "./v/a"},
 		{Name: "w/soft", Typeflag: tar.TypeSymlink, Linkname: "../hard"}, {Name: "v/", Typeflag: tar.TypeDir},
-		{Name: "out", Typeflag: tar.TypeSymlink, Linkname: "/v/a"}, {Name: "loop", Typeflag: tar.TypeSymlink, Linkname: "loop"},
+		{Name: "out", Typeflag: tar.TypeSymlink, Linkname: "/v/a"},
+		{Name: "loop", Typeflag: tar.TypeSymlink, Linkname: "loop"},
 	} {
 		err := w.WriteHeader(&header)
 		if _, _ = w.Write([]byte("abc")[:header.Size]); err != nil {
