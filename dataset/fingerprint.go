@@ -73,20 +73,23 @@ func (d *Dataset) fingerprint(ownClasses []string, sums indexSums) Parts {
 	}
 	build, _ := debug.ReadBuildInfo()
 	ffmpeg, _ := ingest.FFmpegVersion()
-	config := []any{d.effectiveSampling(), d.Pipeline.String()}
+	return Parts{
+		Files:    shortSum(files),
+		Columns:  d.sumColumns(),
+		Config:   d.configDigest(d.effectiveSampling()),
+		Version:  fmt.Sprintf("streamd %s, FFmpeg %s", build.Main.Version, ffmpeg),
+		Executor: d.executorKind() + d.frameCache.roundingPrint(),
+		Decoder:  d.Decoder,
+	}
+}
+
+func (d *Dataset) configDigest(sampling Sampling) string {
+	config := []any{sampling, d.Pipeline.String()}
 	if d.PictureSettings != ingest.DefaultPictureSettings {
 		config = append(config, d.PictureSettings)
 	}
 	if d.MultiLabel {
 		config = append(config, "multi_label", len(d.ClassNames))
 	}
-	config = append(config, d.batchingPrint()...)
-	return Parts{
-		Files:    shortSum(files),
-		Columns:  d.sumColumns(),
-		Config:   digest(config...),
-		Version:  fmt.Sprintf("streamd %s, FFmpeg %s", build.Main.Version, ffmpeg),
-		Executor: d.executorKind() + d.frameCache.roundingPrint(),
-		Decoder:  d.Decoder,
-	}
+	return digest(append(config, d.batchingPrint()...)...)
 }

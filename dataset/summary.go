@@ -25,6 +25,8 @@ type Summary struct {
 	Labels     string `json:"labels"`
 	Times      string `json:"times"`
 	Content    string `json:"content"`
+	// Written is Parts.Config without the defaults of place and short, as checkpoints from before those keys have it.
+	Written string `json:"written"`
 
 	// Keys has those that shape a batch, as text. Parts.Config decides whether they differ.
 	Keys map[string]string `json:"keys"`
@@ -44,6 +46,7 @@ func (d *Dataset) summarize(sums indexSums) Summary {
 	s := Summary{
 		Videos: len(d.items), SkippedVideos: d.Skipped, Classes: len(d.ClassNames), Keys: d.describeKeys(),
 		Names: shortSum(names), Labels: shortSum(labels), Times: shortSum(times), Content: shortSum(content),
+		Written: d.configDigest(d.Sampling),
 	}
 	if len(d.ClassNames) > 1 { // a lone class may be named after the folder that moves
 		s.ClassNames = digest(d.ClassNames)

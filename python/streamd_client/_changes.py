@@ -19,6 +19,7 @@ OF_UNKNOWN_VIDEOS = (
     "the videos differ in number, names, classes, labels or content "
     "(a state from an earlier version does not say which, and counts the folder in an absolute name)"
 )
+OF_UNKNOWN_KEYS = "the config differs (a state from an earlier version does not say in which key)"
 # The values with which batches are as before these keys were there.
 FORMER = {"place": "random", "clip.short": "skip"}
 
@@ -31,11 +32,19 @@ def changes(saved: State, now: State) -> list[str]:
     before, after = _summary(saved), _summary(now)
     if saved["files"] != now["files"]:
         found += _of_videos(before, after) if before and after else [OF_UNKNOWN_VIDEOS]
-    if saved["config"] != now["config"]:
-        found += _of_keys(before["keys"], after["keys"], found) if before and after else [_of_unknown_keys(after)]
+    if saved["config"] != now["config"] and not new_defaults(saved, now):
+        found += _of_keys(before["keys"], after["keys"], found) if before and after else [OF_UNKNOWN_KEYS]
     if len(found) > MAX_CHANGES:
         found[MAX_CHANGES:] = [f"and {len(found) - MAX_CHANGES} more"]
     return found
+
+
+def new_defaults(saved: State, now: State) -> dict[str, str]:
+    """For a state of this config from before the keys were there, returns those that now give other batches."""
+    after = _summary(now)
+    if _summary(saved) or saved["config"] == now["config"] or saved["config"] != after.get("written"):
+        return {}
+    return {key: value for key, value in FORMER.items() if key in after["keys"]}
 
 
 def _summary(state: State) -> State:
@@ -60,10 +69,3 @@ def _of_keys(before: State, after: State, said: list[str]) -> list[str]:
             unset = FORMER.get(key, "not set")
             found.append(f"{key} was {before.get(key, unset)}, and is {after.get(key, unset)}")
     return [each for each in found if each not in said] if found else ["the config differs"]
-
-
-def _of_unknown_keys(summary: State) -> str:
-    text = "the config differs (a state from an earlier version does not say in which key)"
-    if former := [f"{key} to {value}" for key, value in FORMER.items() if summary and key in summary["keys"]]:
-        text += f", or only its defaults do: to go on in that version's order, set {' and '.join(former)}"
-    return text

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from ._base import EPOCH, Link
 from ._batch import Batch, read_batch
-from ._changes import changes
+from ._changes import changes, new_defaults
+from ._connection import log
 from ._daemons import Json
 from ._passes import CHOSEN, RESUME, Passes
 
@@ -41,8 +42,8 @@ class Replay(Passes):
         if state.get("version") != STATE_VERSION:
             raise ValueError(f"the state has version {state.get('version')}; this client reads {STATE_VERSION}")
         epoch, batch, is_over = state["epoch"], state["batch"], state["batch"] >= state["batches"]
-        if batch > 0 and not is_over and (changed := changes(state, self._identity())):
-            raise ValueError(f"the epoch cannot be resumed: {'; '.join(changed)}; use set_epoch to begin one anew")
+        if batch > 0 and not is_over:
+            batch = self._resume_at(state)
         if is_over and self._cells[CHOSEN] and not self._cells[RESUME] and self._position() == (epoch + 1, 0):
             return  # a loader that restores lazily must not undo set_epoch
         if is_over:
@@ -51,6 +52,20 @@ class Replay(Passes):
             self._cells[EPOCH], self._own_start = epoch, batch + (0 if state["of_worker"] else worker[0])
         else:
             self._move(epoch, batch)
+
+    def _resume_at(self, state: Mapping[str, Any]) -> int:
+        """Returns the batch with which a saved epoch goes on."""
+        if changed := changes(state, self._identity()):
+            raise ValueError(f"the epoch cannot be resumed: {'; '.join(changed)}; use set_epoch to begin one anew")
+        former = new_defaults(state, self._identity())
+        is_reordered = "clip.short" in former  # the short videos join the epoch
+        if former:
+            log.warning(
+                "the state is from a version with other defaults, so its epoch %s; for that version's batches, set %s",
+                "begins anew, with the short videos" if is_reordered else "goes on at even places",
+                " and ".join(f"{key} to {value}" for key, value in former.items()),
+            )
+        return 0 if is_reordered else int(state["batch"])
 
     def _begin(self) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
         """Starts a pass, which yields the epoch, the number and the body of each of this process's batches."""

@@ -45,17 +45,21 @@ def test_a_released_checkpoint_goes_on_as_it_did(folder, name):
 
 
 @pytest.mark.parametrize(
-    "name, advice, keys",
+    "name, advice, keys, first",
     [
-        ("not shuffled", "set place to random", {"place": "random"}),
-        ("short", "set clip.short to skip", {"clip": {"frames": 4, "short": "skip"}}),
+        ("not shuffled", "set place to random", {"place": "random"}, 2),
+        ("short", "set clip.short to skip", {"clip": {"frames": 4, "short": "skip"}}, 0),
     ],
 )
-def test_a_released_checkpoint_says_how_to_get_its_order_back(folder, name, advice, keys):
+def test_a_released_checkpoint_opens_where_a_default_has_changed(folder, caplog, name, advice, keys, first):
     case = STORED[name]
-    with pytest.raises(ValueError, match=advice):
-        resumed(case["keys"], case["state"])
+    with opened(case["keys"]) as data:
+        data.set_epoch(case["state"]["epoch"])
+        epoch = rows(data)
+    assert resumed(case["keys"], case["state"]) == epoch[first:] and advice in caplog.text
     assert resumed(case["keys"] | keys, case["state"]) == case["rest"]
+    with pytest.raises(ValueError, match="the config differs"):
+        resumed(case["keys"] | {"fps": 4}, case["state"])
 
 
 def test_a_released_checkpoint_is_refused_for_other_videos(folder):
