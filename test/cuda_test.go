@@ -83,6 +83,15 @@ func TestCUDAHandOver(t *testing.T) {
 	run(binary, "auto").exits(0, "running on the CPU", "driver 535")
 }
 
+func TestCUDAHandsOverAPipedConfig(t *testing.T) {
+	binary, err := filepath.Abs("../bin/streamd")
+	must(t, err)
+	command := exec.Command(binary, "export", "/dev/stdin", "--out", "out")
+	command.Dir = t.TempDir()
+	command.Stdin = strings.NewReader("streams: {s: 'lavfi:color=d=0.1:r=10'}")
+	launch(t, command).exits(0, "running on the GPU", "messages=1")
+}
+
 // without returns a build overlay in which a call of the CUDA executor does nothing.
 func without(t *testing.T, call string) string {
 	source, err := filepath.Abs("../cuda/slot.go")

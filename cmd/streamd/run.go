@@ -152,7 +152,13 @@ func withExecutor(cfg *config.Config, work func(plan.Executor) error) error {
 	if err != nil {
 		return err
 	}
-	if executor, err = device.Open(cfg.Device, executor); err != nil {
+	forget, err := cfg.KeepPiped() // opening a GPU starts another program in this one's place
+	if err != nil {
+		return err
+	}
+	executor, err = device.Open(cfg.Device, executor)
+	forget()
+	if err != nil {
 		return err
 	}
 	err = work(executor)

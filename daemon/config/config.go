@@ -38,6 +38,7 @@ type Config struct {
 
 	files snapshot
 	used  textfile.Stamps // of its models
+	piped []byte          // its text, if that cannot be read again
 }
 
 type fileKeys struct {
@@ -76,11 +77,15 @@ func (c *Config) AwaitsStreams() bool { return c.Includes || len(c.Streams)+len(
 
 // Load reads a config file and those that it includes. The error has one line for each mistake.
 func Load(path string) (*Config, error) {
-	text, err := Read(path)
+	text, err := readOrTakeKept(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, text)
+	c, err := Parse(path, text)
+	if err == nil && errors.Is(textfile.Check(path), textfile.ErrNotRegular) {
+		c.piped = text
+	}
+	return c, err
 }
 
 // Read returns the text of a config file, which may be a pipe.
