@@ -28,7 +28,7 @@ func (s *randomCrop) mayPad() bool {
 }
 
 // The fill goes through the pass's arithmetic, so there may be none yet.
-func (s *randomCrop) fuses(p *pass) bool { return p.canCrop() && !(s.mayPad() && p.mapped) }
+func (s *randomCrop) fuses(p *pass) bool { return p.canCrop() && (!s.mayPad() || !p.mapped) }
 
 func (s *randomCrop) padding() (left, top, right, bottom int) {
 	if s.Padding == nil {
