@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-const allLoaders = "streamd,torchcodec,torchcodec_mallopt,decord,dali"
+const allLoaders = "streamd,streamd_samples,torchcodec,torchcodec_mallopt,decord,dali"
 
 var (
 	loaders     = flag.String("replay.loaders", allLoaders, "the data loaders that Replay runs")
@@ -80,7 +80,7 @@ func (c corpus) load(sc *scope, loader, folder, recipe string) float64 {
 	arguments := []string{"bench/peers/replay.py", loader, folder}
 	if recipe != "" {
 		arguments = []string{"bench/peers/training.py", loader, folder, "--recipe=" + recipe, "--binary=" + *daemonPath}
-	} else if loader == streamd {
+	} else if strings.HasPrefix(loader, streamd) {
 		arguments = append(arguments, "binary="+*daemonPath)
 	}
 	arguments = append(arguments, fmt.Sprint("--seconds=", seconds))

@@ -7,14 +7,14 @@ import os
 import random
 import tempfile
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import DataLoader, WeightedRandomSampler, default_collate
 from torchvision.transforms.v2 import functional as tv
 
 FRAMES, STRIDE, STEP, BATCH = 16, 2, 32, 8
@@ -192,32 +192,51 @@ def dali(videos: Videos, pipelines: int | str = CORES) -> Batches:
         yield torch.from_dlpack(clips.as_tensor()), Clip(videos.paths[file.at(0).item()], start.at(0).item())
 
 
+def config_of(videos: Videos, folder: str) -> str:
+    train = {
+        "files": f"{videos.folder.absolute()}/*/*.mp4",
+        "clip": {"frames": FRAMES, "stride": STRIDE},
+        "batch_size": BATCH,
+        "shuffle": True,
+        "pipeline": "imagenet",
+        "cache": f"{folder}/cache",
+    }
+    config = Path(folder, "config.yaml")
+    config.write_text(json.dumps({"device": "cpu", "datasets": {"train": train}}))
+    return str(config)
+
+
+def passes(videos: Videos, batches: Iterable[Any]) -> Batches:
+    while True:
+        for batch in batches:
+            sample = batch.samples[0]
+            yield batch.image, Clip(str(videos.folder / sample.path), int(sample.indices[0]))
+
+
 def streamd(videos: Videos, binary: str = "bin/streamd") -> Batches:
     from streamd_client.torch import Dataset
 
-    with tempfile.TemporaryDirectory() as folder:
-        train = {
-            "files": f"{videos.folder.absolute()}/*/*.mp4",
-            "clip": {"frames": FRAMES, "stride": STRIDE},
-            "batch_size": BATCH,
-            "shuffle": True,
-            "pipeline": "imagenet",
-            "cache": f"{folder}/cache",
-        }
-        config = Path(folder, "config.yaml")
-        config.write_text(json.dumps({"device": "cpu", "datasets": {"train": train}}))
-        with Dataset("train", config=str(config), binary=binary) as data:
-            for epoch in itertools.count():
-                data.set_epoch(epoch)
-                for batch in data:
-                    clips, _ = batch
-                    sample = batch.samples[0]
-                    assert sample.path
-                    yield clips, Clip(str(videos.folder / sample.path), int(sample.indices[0]))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Dataset("train", config=config_of(videos, folder), binary=binary) as data,
+    ):
+        yield from passes(videos, data)
+
+
+def streamd_samples(videos: Videos, binary: str = "bin/streamd", processes: int | str = CORES) -> Batches:
+    from streamd_client.torch import Samples
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Samples("train", config=config_of(videos, folder), binary=binary) as data,
+    ):
+        sampler = WeightedRandomSampler([1.0] * len(data), len(data))
+        yield from passes(videos, DataLoader(data, BATCH, sampler=sampler, num_workers=int(processes)))
 
 
 LOADERS: dict[str, Callable[..., Batches]] = {
     "streamd": streamd,
+    "streamd_samples": streamd_samples,
     "torchcodec": torchcodec,
     "torchcodec_mallopt": torchcodec_mallopt,
     "decord": decord,
