@@ -5,6 +5,7 @@ import os
 import struct
 import sys
 import weakref
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,39 @@ GENERATION_BYTES = 8
 
 class ExpiredError(Exception):
     """A body is gone, which a consumer sees as a gap."""
+
+
+class Place(NamedTuple):
+    """Where a body lies in shared memory."""
+
+    path: str
+    offset: int
+    length: int
+
+
+class Held(NamedTuple):
+    """A batch that this process has locked. A copy of the descriptor has the lock too, in any process."""
+
+    place: Place
+    address: int
+    file: int
+
+
+_held: dict[int, Held] = {}  # by descriptor
+
+
+def find_held(address: int) -> Held | None:
+    """Returns the batch in shared memory that an address lies in."""
+    return next((each for each in list(_held.values()) if 0 <= address - each.address < each.place.length), None)
+
+
+def _close_with(body: NDArray[np.uint8], file: int) -> None:
+    weakref.finalize(body, _close, file).atexit = False  # type: ignore[misc]  # its stub has empty slots
+
+
+def _close(file: int) -> None:
+    _held.pop(file, None)
+    os.close(file)
 
 
 class Rings:
@@ -28,6 +62,10 @@ class Rings:
 
         An OSError means that the memory is not ours to see, as on another host.
         """
+        return self._lock(path, offset, length, generation)[0]
+
+    def _lock(self, path: str, offset: int, length: int, generation: int) -> tuple[NDArray[np.uint8], int]:
+        """Returns the body, and the descriptor that has its lock."""
         if sys.platform != "linux":
             raise OSError("the daemon runs on Linux, so on another host")
         import fcntl
@@ -37,14 +75,14 @@ class Rings:
             raise OSError("the body lies outside the file")
         body = np.frombuffer(memory, np.uint8, length, offset)
         file = os.open(path, os.O_RDONLY)  # locks do not count, so each needs a description of its own
-        weakref.finalize(body, os.close, file).atexit = False  # type: ignore[misc]  # its stub has empty slots
+        _close_with(body, file)
         try:
             fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi0q", fcntl.F_RDLCK, 0, offset, length, 0))
         except BlockingIOError:
             raise ExpiredError from None
         if int.from_bytes(memory[offset - GENERATION_BYTES : offset], "little") != generation:
             raise ExpiredError
-        return body
+        return body, file
 
     def _may_write(self, path: str) -> bool:
         return False
@@ -76,12 +114,26 @@ class BatchFiles(Rings):
         return os.access(path, os.W_OK)
 
     def hold(self, path: str, offset: int, length: int, generation: int) -> NDArray[np.uint8]:
+        body, file = self._lock(path, offset, length, generation)
+        return self._keep(body, Place(path, offset, length), file)
+
+    def adopt(self, place: Place, file: int) -> NDArray[np.uint8]:
+        """Takes over a body, and a descriptor with which another process has locked it."""
+        try:
+            memory = self._mapped.get(place.path) or self._map(place.path)
+        except OSError:  # its daemon has ended
+            memory = mmap.mmap(file, 0, access=mmap.ACCESS_COPY)
+        body = np.frombuffer(memory, np.uint8, place.length, place.offset)
+        _close_with(body, file)
+        return self._keep(body, place, file)
+
+    def _keep(self, body: NDArray[np.uint8], place: Place, file: int) -> NDArray[np.uint8]:
         """Returns a copy once several are held, so that keeping batches never fills the shared memory."""
-        body = super().hold(path, offset, length, generation)
         if len(self._mapped) > self.MAX_MAPPED:
             del self._mapped[next(iter(self._mapped))]
         self._held = [each for each in self._held if each() is not None]
         if len(self._held) == self.MAX_HELD:
             return body.copy()
         self._held.append(weakref.ref(body))
+        _held[file] = Held(place, body.ctypes.data, file)
         return body

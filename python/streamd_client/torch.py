@@ -13,12 +13,14 @@ from ._message import Sample
 from ._passes import CHOSEN, HIDDEN
 from ._torch_base import TorchDataset
 from ._torch_batch import Batch, read_batch
+from ._torch_handover import hand_over_in_place
 from ._torch_loaders import watch_loaders
 from ._torch_samples import Item, Samples
 
 __all__ = ["Batch", "Dataset", "Item", "Samples"]
 
 _are_loaders_watched = watch_loaders()
+hand_over_in_place()
 
 
 class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[misc,unused-ignore]

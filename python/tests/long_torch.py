@@ -6,6 +6,7 @@ import itertools
 
 import pytest
 import torch
+from streamd_client._shared import BatchFiles, find_held
 from streamd_client._torch_loaders import watch_loaders
 from streamd_client.torch import Dataset
 from torch.utils.data import ChainDataset, DataLoader, dataloader
@@ -190,3 +191,17 @@ def test_tensors_have_the_pipelines_type(folder, dtype):
         boxes, kept = batch.map_boxes(0, torch.tensor([[1, 2, 30, 4], [20, 2, 30, 4]]), return_kept=True)
         assert kept.tolist() == [True, False] and boxes[kept].tolist() == [[1, 2, 16, 4]]
         assert [each.shape for each in batch.map_boxes(0, torch.empty(0, 4), return_kept=True)] == [(0, 4), (0,)]
+
+
+def test_batches_from_workers_are_not_copied_and_stay_whole_when_kept(data):
+    data.set_epoch(0)
+    want = [batch.image.clone() for batch in data]
+    loader = DataLoader(data, batch_size=None, num_workers=2)
+    gc.collect()  # earlier batches count among those that are held
+    kept = list(loader)
+    in_place = [batch for batch in kept if find_held(batch.image.data_ptr())]
+    assert 0 < len(in_place) <= BatchFiles.MAX_HELD < len(kept)  # so keeping them does not fill the shared memory
+    data.set_epoch(1)
+    assert len(list(loader)) == len(want)  # whose batches would overwrite any that had lost its lock
+    data.close()
+    assert all(torch.equal(batch.image, image) for batch, image in zip(kept, want, strict=True))
