@@ -32,7 +32,7 @@ def changes(saved: State, now: State) -> list[str]:
     before, after = _summary(saved), _summary(now)
     if saved["files"] != now["files"]:
         found += _of_videos(before, after) if before and after else [OF_UNKNOWN_VIDEOS]
-    if saved["config"] != now["config"] and not new_defaults(saved, now):
+    if _digest(saved) != _digest(now) and not new_defaults(saved, now):
         found += _of_keys(before["keys"], after["keys"], found) if before and after else [OF_UNKNOWN_KEYS]
     if len(found) > MAX_CHANGES:
         found[MAX_CHANGES:] = [f"and {len(found) - MAX_CHANGES} more"]
@@ -42,15 +42,18 @@ def changes(saved: State, now: State) -> list[str]:
 def new_defaults(saved: State, now: State) -> dict[str, str]:
     """For a state of this config from before the keys were there, returns those that now give other batches."""
     after = _summary(now)
-    if _summary(saved) or saved["config"] == now["config"] or saved["config"] != after.get("written"):
+    if _summary(saved) or _digest(saved) == _digest(now) or _digest(saved) != after.get("written"):
         return {}
     return {key: value for key, value in FORMER.items() if key in after["keys"]}
 
 
+def _digest(state: State) -> str:
+    return str(state["config"]).partition(" ")[0]
+
+
 def _summary(state: State) -> State:
-    """Is empty for a state of an earlier version, even one that a saver has filled up from the present one."""
-    summary: State = json.loads(state.get("summary", "{}"))
-    return summary if all(summary.get(part) == state[part] for part in ("files", "config")) else {}
+    """Is empty for a state of an earlier version."""
+    return dict(json.loads(state["config"].partition(" ")[2] or "{}"))
 
 
 def _of_videos(before: State, after: State) -> list[str]:

@@ -26,10 +26,9 @@ class Replay(Passes):
     def _identity(self) -> Json:
         info = self._info
         settings = {"world_size": self._place()[1], "seed": info["seed"], "batch_size": info["batch_size"]}
-        digests = {"files": info["parts"]["files"], "config": info["parts"]["config"]}
-        # It is one text, since some savers flatten a state and then want the same keys in the one that loads it.
-        summary = json.dumps(info["summary"] | digests if "summary" in info else {}, separators=(",", ":"))
-        return settings | digests | {"summary": summary}
+        # The summary follows the config's digest, since some savers load a state only into one with the same keys.
+        summary = json.dumps(info.get("summary", {}), separators=(",", ":"))
+        return settings | {"files": info["parts"]["files"], "config": f"{info['parts']['config']} {summary}"}
 
     def state_dict(self) -> Json:
         """Returns the epoch and how many of its batches have been consumed, as plain values."""

@@ -65,9 +65,9 @@ def test_a_released_checkpoint_opens_where_a_default_has_changed(folder, caplog,
 def test_a_released_checkpoint_is_refused_for_other_videos(folder):
     Path("dog/short.mkv").unlink()
     stored, (present, _) = STORED["shuffled"]["state"], begun(SHUFFLED)
-    for state in stored, present | stored:
-        with pytest.raises(ValueError, match="the videos differ in number, names"):
-            resumed(SHUFFLED, state)
+    assert present.keys() == stored.keys()  # which torch.distributed.checkpoint needs, to load one into the other
+    with pytest.raises(ValueError, match="the videos differ in number, names"):
+        resumed(SHUFFLED, stored)
 
 
 @pytest.mark.parametrize("way", ["pattern", "manifest", "one class"])
