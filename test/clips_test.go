@@ -45,7 +45,7 @@ func checkClips(t *testing.T, device string) {
 			got, want := decode(t, live[n]), decode(t, replayed[n])
 			for row := range want.Samples {
 				sample := &want.Samples[row]
-				sample.Path, sample.Label, sample.Class = "", nil, ""
+				sample.Path, sample.Label, sample.Class, sample.Row, sample.View = "", nil, "", nil, nil
 			}
 			if !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s: clip %d differs: %+v, want %+v", keys, n, got.Metadata, want.Metadata)

@@ -66,7 +66,7 @@ func TestAReplayedFrameEqualsTheLiveOne(t *testing.T) {
 			for _, body := range replayed {
 				got := decode(t, body)
 				s := got.Samples[0]
-				s.Path, s.Label, s.Class, s.Indices = "", nil, "", nil
+				s.Path, s.Label, s.Class, s.Indices, s.Row, s.View = "", nil, "", nil, nil, nil
 				want := live[s.Index]
 				if want == nil || !reflect.DeepEqual(got.Tensors, want.Tensors) ||
 					!reflect.DeepEqual(s, want.Samples[0]) || got.Layout != want.Layout {
