@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,15 +50,19 @@ func isNamed(path, suffix string) bool {
 	return strings.HasPrefix(filepath.Base(path), prefix) && strings.HasSuffix(path, suffix)
 }
 
-// isAbandoned spares an empty file, which may be new: a file is locked before it has a size.
+// isAbandoned spares an empty file while it is new, since a file is locked only just before it has a size.
 func isAbandoned(path string) bool {
+	const newFor = 10 * time.Second
 	descriptor, err := open(path, 0)
 	if err != nil {
 		return false
 	}
 	defer unix.Close(descriptor)
 	var status unix.Stat_t
-	if err := unix.Fstat(descriptor, &status); err != nil || status.Size == 0 {
+	if err := unix.Fstat(descriptor, &status); err != nil {
+		return false
+	}
+	if status.Size == 0 && time.Since(time.Unix(status.Mtim.Unix())) < newFor {
 		return false
 	}
 	firstByte := unix.Flock_t{Type: unix.F_RDLCK, Len: 1}
