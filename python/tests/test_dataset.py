@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from conftest import STREAMD, enlarged, eventually
 from streamd_client import Dataset, DatasetError, load
+from streamd_client._shared import BatchFiles, find_held
 from videos import configure, film, names, opened
 
 
@@ -48,13 +49,23 @@ def test_kept_batches_are_the_callers_and_equal_their_export(folder, transport, 
         for batch in data:
             batch.image[:] = 255
         data.set_epoch(0)
-        before = len(os.listdir("/proc/self/fd"))
         kept = list(data)
-        assert len(os.listdir("/proc/self/fd")) < before + 16
     subprocess.run([STREAMD, "export", folder / "config.json", "--dataset=d", "--out", folder / "out"], check=True)
     for batch, path in zip(kept, sorted((folder / "out/d").iterdir()), strict=True):
         assert np.array_equal(batch.image, load(path).image) and batch.samples == load(path).samples
     assert not list(folder.glob("*.ring"))
+
+
+@pytest.mark.parametrize("transport", ["shm", "inline"])
+def test_keeping_batches_takes_no_descriptor_for_each(folder, transport):
+    """How many files are mapped depends on how far ahead the daemon has been, so only its limit is known."""
+    with opened(Dataset, folder, transport=transport, batch_size=1, pipeline=enlarged(64)) as data:
+        before = len(os.listdir("/proc/self/fd"))
+        kept = [batch for _ in range(20) for batch in data]
+        added = len(os.listdir("/proc/self/fd")) - before
+        locked = sum(find_held(batch.image.ctypes.data) is not None for batch in kept)
+    assert len(kept) == 400 and locked == (BatchFiles.MAX_HELD if transport == "shm" else 0)
+    assert added <= locked + (BatchFiles.MAX_MAPPED if transport == "shm" else 0)
 
 
 def test_a_resumed_epoch_equals_an_unbroken_one(folder):
