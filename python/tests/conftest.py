@@ -1,5 +1,7 @@
+import atexit
 import json
 import re
+import socket
 import subprocess
 import threading
 import time
@@ -18,6 +20,15 @@ def eventually(condition):
         assert time.monotonic() < deadline
         time.sleep(0.005)
     return result
+
+
+def free_address():
+    """Nothing listens there, and until the tests end the system gives its port to nobody who asks for any."""
+    keeper = socket.socket()
+    keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    keeper.bind(("127.0.0.1", 0))
+    atexit.register(keeper.close)
+    return f"127.0.0.1:{keeper.getsockname()[1]}"
 
 
 def enlarged(side, *more):

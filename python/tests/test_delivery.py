@@ -1,24 +1,17 @@
 import asyncio
 import logging
-import socket
 import time
 
 import nats
 import numpy as np
 import pytest
 import streamd_client as streamd
-from conftest import COUNTER, assert_whole, enlarged, eventually
+from conftest import COUNTER, assert_whole, enlarged, eventually, free_address
 from streamd_client import _backlog
 
 
 def counted(frames, rate=25):
     return COUNTER.format(rate=rate) + f",trim=end_frame={frames}"
-
-
-def free_address():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{unused.getsockname()[1]}"
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import asyncio
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ import nats
 import numpy as np
 import pytest
 import streamd_client as streamd
-from conftest import COUNTER, Daemon, eventually
+from conftest import COUNTER, Daemon, eventually, free_address
 from streamd_client._store import parse_time
 
 FRAMES = 20
@@ -35,8 +34,7 @@ class Site:
     """A daemon with a store, at one URL from run to run. Its file s is detected, and another stream keeps it up."""
 
     def __init__(self, folder, size):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.address = f"127.0.0.1:{free.getsockname()[1]}"
+        self.address = free_address()
         self.folder, self.url, self.daemon = folder, f"nats://{self.address}", None
         self.model = run_python(MODEL, self.url, size)
 

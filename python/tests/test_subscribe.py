@@ -1,14 +1,13 @@
 import asyncio
 import functools
 import mmap
-import socket
 import subprocess
 
 import nats
 import numpy as np
 import pytest
 import streamd_client as streamd
-from conftest import STREAMD, assert_whole, enlarged, eventually
+from conftest import STREAMD, assert_whole, enlarged, eventually, free_address
 
 OVER_MAX_PAYLOAD = enlarged(900, {"to_dtype": "float32"})
 
@@ -78,16 +77,12 @@ def test_timeouts_say_what_was_waited_for(daemon):
     with streamd.subscribe("frames.other", url=daemon().url, timeout=1) as frames:
         with pytest.raises(TimeoutError, match="streamd.frames.other"):
             next(frames)
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        with pytest.raises(TimeoutError, match="NATS"):
-            streamd.subscribe("frames.s", url=f"nats://127.0.0.1:{unused.getsockname()[1]}", timeout=0.1)
+    with pytest.raises(TimeoutError, match="NATS"):
+        streamd.subscribe("frames.s", url="nats://" + free_address(), timeout=0.1)
 
 
 def test_a_wait_for_the_server_can_be_given_up_and_repeated(daemon):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{unused.getsockname()[1]}"
+    address = free_address()
 
     async def read():
         frames = streamd.aio.subscribe("frames.s", url="nats://" + address, timeout=60)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // Broadcast sends MPEG-TS over UDP when it is told to.
@@ -21,13 +23,11 @@ type Broadcast struct {
 
 // Start finds a free port to send to.
 func (b *Broadcast) Start(t testing.TB) *Broadcast {
-	receiver, err := net.ListenPacket("udp", "127.0.0.1:0")
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	check(t, err)
-	defer receiver.Close()
-	b.conn, err = net.ListenPacket("udp", "127.0.0.1:0")
-	check(t, err)
-	t.Cleanup(func() { _ = b.conn.Close() })
-	b.to, b.counters = receiver.LocalAddr(), map[[2]byte]byte{}
+	t.Cleanup(func() { _ = conn.Close() })
+	b.conn, b.counters = conn, map[[2]byte]byte{}
+	b.to = &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: testnats.FreePort(t)}
 	b.URL = "udp://" + b.to.String() + "?localaddr=127.0.0.1"
 	return b
 }

@@ -3,7 +3,6 @@ package testnats
 
 import (
 	"cmp"
-	"net"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -44,17 +43,6 @@ func Connect(t Scope, url string, options ...nats.Option) *nats.Conn {
 	}
 	t.Cleanup(conn.Close)
 	return conn
-}
-
-// FreePort returns a port on which nothing listens.
-func FreePort(t Scope) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // Eventually waits for a condition.
