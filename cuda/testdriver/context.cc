@@ -1,4 +1,6 @@
 // The device, its primary context, and errors.
+#include <unistd.h>
+
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -19,6 +21,12 @@ namespace {
 CUctx_st primary;
 thread_local std::vector<CUcontext> current;
 
+// The child of a fork cannot use a driver that its parent has started.
+bool is_forked() {
+    static const pid_t starter = getpid();
+    return starter != getpid();
+}
+
 struct Fault {
     std::string call;
     long countdown = 0;
@@ -29,6 +37,7 @@ struct Fault {
 void read_environment() {
     const char *seed = getenv("STREAMD_TEST_DRIVER_SEED"), *text = getenv("STREAMD_TEST_DRIVER_FAULT");
     driver::random.seed(seed ? atoi(seed) : 0);
+    driver::count("contexts_made");
     fault = {};
     if (!text || !*text) return;
     char call[64], count[32];
@@ -72,6 +81,7 @@ CUresult injected_fault(const char *call) {
 }
 
 CUresult enter(const char *call) {
+    if (is_forked()) return CUDA_ERROR_NOT_INITIALIZED;
     if (current.empty() || !primary.references) violation("%s was called from a thread with no context", call);
     return primary.poison ? primary.poison : injected_fault(call);
 }
@@ -79,6 +89,7 @@ CUresult enter(const char *call) {
 } // namespace driver
 
 CUresult cuInit(unsigned flags) {
+    if (is_forked()) return CUDA_ERROR_NOT_INITIALIZED;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return flags ? CUDA_ERROR_INVALID_VALUE : visible && !*visible ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
 }
@@ -90,6 +101,15 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = 0, ordina
 CUresult cuDeviceGetName(char *name, int size, CUdevice) {
     return snprintf(name, size, "streamd test driver, not a GPU"), CUDA_SUCCESS;
 }
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+    const char *number = getenv("STREAMD_TEST_DRIVER_GPU");
+    memcpy(uuid->bytes, "streamd test GPU", sizeof uuid->bytes);
+    uuid->bytes[15] = number ? atoi(number) : 0;
+    return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { return cuDeviceGetUuid(uuid, device); }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
     switch (attribute) {
@@ -112,6 +132,7 @@ CUresult cuDevicePrimaryCtxSetFlags(CUdevice, unsigned flags) {
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
+    if (is_forked()) return CUDA_ERROR_NOT_INITIALIZED;
     std::lock_guard<std::mutex> held(driver::lock);
     if (primary.references++ == 0) read_environment();
     return *context = &primary, CUDA_SUCCESS;
@@ -137,6 +158,8 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
     if (context) *context = current.back();
     return current.pop_back(), CUDA_SUCCESS;
 }
+
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current.empty() ? nullptr : current.back(), CUDA_SUCCESS; }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
     cuCtxPopCurrent(nullptr);

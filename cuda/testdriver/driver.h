@@ -3,6 +3,8 @@
 //   STREAMD_TEST_DRIVER_SEED=N                orders streams' work, and the threads of a block
 //   STREAMD_TEST_DRIVER_FAULT=call:N:error    fails the Nth such call of a context with a CUresult;
 //                                             N+ fails all from there on, and "kernel" is one's running
+//   STREAMD_TEST_DRIVER_COUNTS=FILE           keeps this process's counts there, as JSON; a new name starts at 0
+//   STREAMD_TEST_DRIVER_GPU=N                 the last byte of the GPU's UUID
 #pragma once
 
 #include <cuda.h>
@@ -25,6 +27,9 @@ CUresult enter(const char *call);
 CUresult injected_fault(const char *call);
 void poison(CUresult error);
 CUresult poisoned();
+
+// Adds to a counter. It may be called with the lock or without.
+void count(const char *name, uint64_t amount = 1);
 
 // Queues work, which runs only once something waits for it.
 void enqueue(CUstream stream, std::function<void()> work);

@@ -15,11 +15,10 @@ int cuDevicePrimaryCtxSetFlags(int device, unsigned flags) { return cuDevicePrim
 
 // clang-format off
 ABSENT(cuDriverGetVersion) ABSENT(cuDeviceComputeCapability) ABSENT(cuDevicePrimaryCtxReset)
-ABSENT(cuCtxCreate_v2) ABSENT(cuCtxDestroy_v2) ABSENT(cuCtxGetCurrent) ABSENT(cuCtxGetDevice) ABSENT(cuCtxSetLimit)
-ABSENT(cuMemAllocPitch_v2) ABSENT(cuMemAllocManaged) ABSENT(cuMemsetD8Async)
-ABSENT(cuMemcpy) ABSENT(cuMemcpyAsync) ABSENT(cuMemcpy2D_v2)
-ABSENT(cuMemcpyHtoD_v2) ABSENT(cuMemcpyDtoH_v2) ABSENT(cuMemcpyDtoD_v2)
-ABSENT(cuStreamQuery) ABSENT(cuStreamAddCallback) ABSENT(cuEventQuery)
+ABSENT(cuCtxCreate_v2) ABSENT(cuCtxDestroy_v2) ABSENT(cuCtxGetDevice) ABSENT(cuCtxSetLimit)
+ABSENT(cuMemAllocPitch_v2) ABSENT(cuMemAllocManaged)
+ABSENT(cuMemcpy) ABSENT(cuMemcpy2D_v2)
+ABSENT(cuStreamAddCallback)
 ABSENT(cuLinkCreate) ABSENT(cuLinkAddData) ABSENT(cuLinkComplete) ABSENT(cuLinkDestroy) ABSENT(cuModuleGetGlobal)
 ABSENT(cuTexObjectCreate) ABSENT(cuTexObjectDestroy) ABSENT(cuArrayCreate_v2) ABSENT(cuArray3DCreate_v2) ABSENT(cuArrayDestroy)
 ABSENT(cuGLGetDevices_v2) ABSENT(cuGraphicsGLRegisterImage) ABSENT(cuGraphicsUnregisterResource)

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "driver.h"
@@ -16,6 +17,7 @@ struct Task {
     std::vector<std::shared_ptr<Task>> after;
     bool done = false;
     Clock::time_point finished;
+    bool polled = false;
 };
 using TaskRef = std::shared_ptr<Task>;
 
@@ -42,8 +44,11 @@ template <typename Handle> Handle known(const std::set<Handle> &handles, Handle 
     return handle;
 }
 
+CUstream resolve(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY ? &null_stream : known(streams, stream); }
+
 TaskRef append(CUstream stream, std::function<void()> work, TaskRef also_after = nullptr) {
-    stream = stream ? known(streams, stream) : &null_stream;
+    stream = resolve(stream);
+    if (stream == &null_stream) driver::count("null_stream_calls");
     auto task = std::make_shared<Task>(Task{std::move(work), {stream->last, also_after}, false, {}});
     if (stream->blocking) task->after.push_back(null_stream.last);
     if (stream == &null_stream)
@@ -69,6 +74,12 @@ void run(std::vector<TaskRef> goals) {
         if (task->work && !driver::poisoned()) driver::with_device_memory(task->work);
         *task = {nullptr, {}, true, Clock::now()};
     }
+}
+
+// Work is never done when it is first asked about, and always the next time.
+CUresult poll(TaskRef task) {
+    if (pending(task) && !std::exchange(task->polled, true)) return CUDA_ERROR_NOT_READY;
+    return run({task}), driver::poisoned();
 }
 
 } // namespace
@@ -97,6 +108,7 @@ size_t drop_streams_and_events() {
 
 CUresult cuCtxSynchronize() {
     ENTER();
+    driver::count("context_syncs");
     return driver::finish_all(), driver::poisoned();
 }
 
@@ -116,6 +128,11 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
     ENTER();
     return driver::finish(stream), driver::poisoned();
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+    ENTER();
+    return poll(resolve(stream)->last);
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
@@ -138,6 +155,11 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     ENTER();
     return known(events, event)->recorded = append(stream, nullptr), CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+    ENTER();
+    return poll(known(events, event)->recorded);
 }
 
 CUresult cuEventSynchronize(CUevent event) {
