@@ -28,8 +28,11 @@ func TestMain(m *testing.M) {
 	if order := os.Getenv("STREAMD_TEST_RELAY"); order != "" {
 		log.Fatal(relay(order))
 	}
-	if err := buildDaemon(); err != nil {
-		log.Fatal(err)
+	daemonPath = os.Getenv("STREAMD_TEST_DAEMON") // the GPU bundle brings one, and no compiler
+	if daemonPath == "" {
+		if err := buildDaemon(); err != nil {
+			log.Fatal(err)
+		}
 	}
 	m.Run()
 }

@@ -12,7 +12,8 @@ import (
 
 func TestCUDANVDECFramesAreFilteredAsThoseOfSoftware(t *testing.T) {
 	clips := withNVDEC(t)
-	const interlace = " -vf crop=200:148:0:0,setfield=tff -c:v libx264 -qp 0 -sc_threshold 0 -flags +ildct"
+	exact := string(testmedia.ReadFile(t, "../cuda/bundle/exact.x264"))
+	interlace := " -vf crop=200:148:0:0,setfield=tff -flags +ildct -c:v libx264 -x264-params " + exact
 	const asHLG = " -c copy -bsf:v hevc_metadata=transfer_characteristics=18:colour_primaries=9:matrix_coefficients=9"
 	for _, arguments := range []string{
 		"/pattern-h264.mp4" + interlace + " -bsf:v h264_metadata=crop_left=6:crop_top=4",
