@@ -44,11 +44,8 @@ func (d *Dataset) workers() int {
 var extension = regexp.MustCompile(`\.\w{1,16}$`)
 
 // source returns no reader for a file that FFmpeg opens itself.
-func (d *Dataset) source(ctx context.Context, v *video) (*ingest.Source, *storage.Reader, error) {
-	options := ingest.Options{Source: v.path, Track: d.Track, Picture: d.Picture(), Log: d.log}
-	if gpu, _ := d.executor.GPU(); d.usesNVDEC() {
-		options.NVDEC = &ingest.NVDEC{GPU: gpu}
-	}
+func (d *Dataset) source(ctx context.Context, v *video, nvdec *ingest.NVDEC) (*ingest.Source, *storage.Reader, error) {
+	options := ingest.Options{Source: v.path, Track: d.Track, Picture: d.Picture(), Log: d.log, NVDEC: nvdec}
 	var reader *storage.Reader
 	if !v.file.IsPlain() {
 		reader = d.Store.Open(ctx, v.file)

@@ -108,7 +108,7 @@ func (x *indexer) index(ctx context.Context, v *video) (index *ingest.Index, err
 	if v.index != nil && index.UnmarshalBinary(v.index) == nil {
 		return index, nil
 	}
-	source, reader, err := x.source(ctx, v)
+	source, reader, err := x.source(ctx, v, nil)
 	defer reader.Close()
 	if reader != nil {
 		reader.ExpectAll()

@@ -71,6 +71,9 @@ func (w *worker) openItem(it *item) (o *openVideo, err error) {
 	} else if last >= 0 && w.open[last].reader != nil && w.open[last].video != it.video {
 		w.open[last].reader.Forget()
 	}
+	if last := len(w.open) - 1; last >= 0 && w.nvdec != nil && w.open[last].video != it.video {
+		w.open[last].StopDecoding() // so that the next video takes its hardware decoder over
+	}
 	if i := slices.IndexFunc(w.open, func(o *openVideo) bool { return o.video == it.video }); i >= 0 {
 		o = w.open[i]
 		w.open = slices.Delete(w.open, i, i+1)
@@ -94,7 +97,7 @@ func (w *worker) openItem(it *item) (o *openVideo, err error) {
 
 func (w *worker) openFile(v *video) (*openVideo, error) {
 	index := &ingest.Index{}
-	source, reader, err := w.source(context.Background(), v) // each Read brings its own
+	source, reader, err := w.source(context.Background(), v, w.nvdec) // each Read brings its own
 	if err := errors.Join(err, index.UnmarshalBinary(v.index)); err != nil {
 		reader.Close()
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -24,6 +25,7 @@ type worker struct {
 	open       []*openVideo // the latest used is last
 	converters []converter  // by output
 	cached     *cacheReader
+	nvdec      *ingest.NVDEC // if it decodes on a GPU
 }
 
 // slot is a pick with its place in a batch.
@@ -42,6 +44,9 @@ type sample struct {
 
 func (d *Dataset) newWorker() *worker {
 	w := &worker{Dataset: d, cached: d.newCacheReader()}
+	if gpu, _ := d.executor.GPU(); d.usesNVDEC() {
+		w.nvdec = &ingest.NVDEC{GPU: gpu}
+	}
 	for range d.Outputs {
 		w.converters = append(w.converters, converter{executor: d.executor, fuse: d.Fuse})
 	}
@@ -53,6 +58,7 @@ func (w *worker) close() {
 	for _, o := range w.open {
 		o.Close()
 	}
+	w.nvdec.Close()
 	for i := range w.converters {
 		w.converters[i].freeScratch()
 	}
@@ -110,7 +116,10 @@ func (w *worker) makeSamples(ctx context.Context, slots ...slot) error {
 	err = w.readFrames(ctx, it, wanted, func(output int, left *stages.Pipeline, frame *tensor.Frame) error {
 		return w.converters[output].convert(left, frame, uses[output][int(frame.Index)])
 	})
-	if errors.Is(err, ingest.ErrNVDEC) {
+	if w.nvdec != nil {
+		err = plan.BlameDevice(w.executor, err)
+	}
+	if errors.Is(err, ingest.ErrNVDEC) || errors.Is(err, plan.ErrDeviceLost) && !errors.Is(err, ErrDevice) {
 		err = fmt.Errorf("%w: %w", ErrDevice, err)
 	}
 	if err != nil {

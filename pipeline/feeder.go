@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/framerate"
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/stages/motion"
@@ -92,19 +93,11 @@ func (f *feeder) feed(ctx context.Context) error {
 	return f.blameDevice(err)
 }
 
-// blameDevice finds out whether NVDEC has failed because the device is lost, which FFmpeg does not say.
 func (f *feeder) blameDevice(cause error) error {
-	if cause == nil || f.nvdec == nil {
+	if f.nvdec == nil {
 		return cause
 	}
-	_, free, err := f.options.Executor.Allocate(1)
-	if isLost(err) {
-		return err
-	}
-	if err == nil {
-		free()
-	}
-	return cause
+	return plan.BlameDevice(f.options.Executor, cause)
 }
 
 // isRepeat reports whether a frame was counted before its file was opened again.

@@ -72,6 +72,7 @@ func (s *supervisor) run(ctx context.Context) error {
 	if err := s.chooseDecoder(); err != nil {
 		return err
 	}
+	defer s.nvdec.Close()
 	s.awaitSubscribers(ctx)
 	for {
 		if !s.isLive() { // a live source carries its indexes on

@@ -80,6 +80,7 @@ func TestCUDANVDECFallsBackWithOneLine(t *testing.T) {
 	}
 	check(clip("a.avi", "64x48", "-c:v mjpeg"), "this is mjpeg")
 	check(clip("a.mp4", "64x48", "-pix_fmt yuv444p"), "this is yuv444p at 64x48")
+	check(clip("a.mp4", "64x48", "-pix_fmt yuv420p -qp 0"), "this is High 4:4:4 Predictive")
 	check(clip("a.mp4", "32x48", "-pix_fmt yuv420p"), "width 32 not within range")
 	check(clip("a.webm", "65x49", "-pix_fmt yuv420p"), "at 65x49")
 	check(clip("a.mkv", "64x64", "-pix_fmt yuv420p -c:v libsvtav1"), "lacking required capabilities")
@@ -97,7 +98,7 @@ func TestCUDANVDECErrorsLoseNoFrame(t *testing.T) {
 			"cuvidDecodePicture:9:999":  "nvdec",
 			"cuvidMapVideoFrame64:9:2":  "nvdec",
 			"cuvidDecodePicture:9+:999": "auto",
-			"cuStreamWaitEvent:4:701":   "nvdec",
+			"cuStreamSynchronize:4:701": "nvdec",
 		} {
 			t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
 			log := sameAsSoftware(t, clips+clip, decoder)
@@ -112,19 +113,6 @@ func TestCUDANVDECErrorsLoseNoFrame(t *testing.T) {
 	camera.Viewer()
 	camera.Send(0, 0)
 	p.exits(1, "unusable until the process restarts")
-}
-
-func TestCUDANVDECNeedsItsEventWait(t *testing.T) {
-	clips := withNVDEC(t)
-	mutant := filepath.Join(t.TempDir(), "streamd")
-	overlay := without(t, "s.stream.Wait(s.decoded, 0)")
-	startProgram(t, "go", "build", "-tags", "cuda", "-overlay", overlay, "-o", mutant, "../cmd/streamd").exits(0)
-	config := configFilef(t, "device: cuda\nstreams: {s: %q}", clips+"/pattern-h264.mp4")
-	out := t.TempDir()
-	startProgram(t, mutant, "export", config, "--out", out).exits(0, "decoder=nvdec")
-	if slices.EqualFunc(exported(t, out, "s"), exported(t, export(t, config), "s"), bytes.Equal) {
-		t.Error("the test driver hides a missing wait for the decoder")
-	}
 }
 
 func TestCUDADatasetsMatchTheCPUWithEitherDecoder(t *testing.T) {
@@ -146,9 +134,18 @@ func TestCUDADatasetsMatchTheCPUWithEitherDecoder(t *testing.T) {
 			t.Errorf("batch %d is off by %g levels", i, worst)
 		}
 	}
-	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "kernel:5:700")
-	config := configFile(t, "device: cuda\n"+datasetOf(t, clips[0], keys+", on_error: skip"))
-	p := start(t, "export", config, "--dataset", "d", "--out", t.TempDir())
-	p.exits(1, "unusable until the process restarts")
-	p.await(illegalAddress)
+}
+
+func TestCUDAAPoisonedContextEndsADataset(t *testing.T) {
+	clip := withNVDEC(t) + "/pattern-h264.mp4"
+	for fault, decoder := range map[string]string{
+		"kernel:5:700": "cpu", "cuvidDecodePicture:5:700": "nvdec", "cuvidCreateDecoder:1:700": "nvdec",
+	} {
+		t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
+		keys := "clip: {frames: 3}, on_error: skip, decoder: " + decoder
+		config := configFile(t, "device: cuda\n"+datasetOf(t, clip, keys))
+		p := start(t, "export", config, "--dataset", "d", "--out", t.TempDir())
+		p.exits(1, "unusable until the process restarts")
+		p.await(illegalAddress)
+	}
 }

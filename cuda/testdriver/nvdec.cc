@@ -1,7 +1,13 @@
-// A stand-in for libnvcuvid.so.1, which decodes nothing. Whatever the packet, picture N of an H.264 or H.265
-// sequence is a fixed pattern, so that a lossless clip of that pattern gives what a real decoder would.
+// A stand-in for libnvcuvid.so.1, which decodes nothing. Whatever the packet, picture N after an IDR picture or a VP9
+// keyframe is a fixed pattern, so that an exact clip of that pattern gives what a real decoder would.
+//
+//   STREAMD_TEST_DRIVER_REFUSE=decode:N       refuses to decode every picture N, and map:N to hand it out
+//
+// After any refusal, the pictures up to the next intra picture are wrong.
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "driver.h"
@@ -15,7 +21,25 @@ struct Decoder {
     cudaVideoCodec codec;
     std::vector<int> numbers; // of the picture on each surface
     CUdeviceptr output;
+    int latest = 0; // the number of the last picture
+    bool is_spoilt = false, is_mapped = false;
 };
+
+constexpr int SPOILT = 77; // is added to the number of a picture that refers to a refused one
+
+bool is_refused(const std::string &step, int number) {
+    const char *chosen = getenv("STREAMD_TEST_DRIVER_REFUSE");
+    return chosen && chosen == step + ":" + std::to_string(number);
+}
+
+// The picture's order count gives its number. x264 counts in twos, and FFmpeg adds 2^16.
+int number_of(const Decoder &d, const CUVIDPICPARAMS &picture) {
+    switch (d.codec) {
+    case cudaVideoCodec_HEVC: return picture.CodecSpecific.hevc.CurrPicOrderCntVal;
+    case cudaVideoCodec_H264: return picture.CodecSpecific.h264.CurrFieldOrderCnt[0] % 65536 / 2;
+    default: return picture.intra_pic_flag ? 0 : d.latest + 1;
+    }
+}
 
 // cuda/bundle/clips.sh has the same formulas, for FFmpeg.
 void paint(const Decoder &d, int n) {
@@ -37,8 +61,9 @@ extern "C" {
 
 CUresult cuvidGetDecoderCaps(CUVIDDECODECAPS *caps) {
     ENTER();
-    caps->bIsSupported =
-        (caps->eCodecType == cudaVideoCodec_H264 && !caps->nBitDepthMinus8) || caps->eCodecType == cudaVideoCodec_HEVC;
+    const bool has_codec = caps->eCodecType == cudaVideoCodec_HEVC || caps->eCodecType == cudaVideoCodec_VP9 ||
+                           (caps->eCodecType == cudaVideoCodec_H264 && !caps->nBitDepthMinus8);
+    caps->bIsSupported = has_codec && caps->eChromaFormat == cudaVideoChromaFormat_420;
     caps->nOutputFormatMask = 1 << cudaVideoSurfaceFormat_NV12 | 1 << cudaVideoSurfaceFormat_P016;
     caps->nMinWidth = 48, caps->nMinHeight = 16, caps->nMaxWidth = caps->nMaxHeight = 4096, caps->nMaxMBCount = 65536;
     return CUDA_SUCCESS;
@@ -53,33 +78,45 @@ CUresult cuvidCreateDecoder(CUvideodecoder *handle, CUVIDDECODECREATEINFO *info)
     auto d = std::make_unique<Decoder>(Decoder{width, height, size, (width * size + 511) / 512 * 512, info->CodecType,
                                                std::vector<int>(info->ulNumDecodeSurfaces), 0});
     if (CUresult error = cuMemAlloc(&d->output, d->pitch * height * 3 / 2)) return error;
+    driver::count("decoders_made");
     return *handle = d.release(), CUDA_SUCCESS;
 }
 
-CUresult cuvidDestroyDecoder(CUvideodecoder handle) { return cuMemFree(std::unique_ptr<Decoder>((Decoder *)handle)->output); }
+CUresult cuvidDestroyDecoder(CUvideodecoder handle) {
+    driver::count("decoders_destroyed");
+    return cuMemFree(std::unique_ptr<Decoder>((Decoder *)handle)->output);
+}
 
-// The picture's order count gives its number. x264 counts in twos, and FFmpeg adds 2^16.
+// A refused picture leaves its surface as it was. NVDEC is told no profile, but only High 4:4:4 can be lossless.
 CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture) {
-    ENTER();
+    std::lock_guard<std::mutex> held(driver::lock);
     Decoder &d = *(Decoder *)handle;
-    const auto &codec = picture->CodecSpecific;
-    d.numbers.at(picture->CurrPicIdx) =
-        d.codec == cudaVideoCodec_HEVC ? codec.hevc.CurrPicOrderCntVal : codec.h264.CurrFieldOrderCnt[0] % 65536 / 2;
-    return CUDA_SUCCESS;
+    if ((size_t)picture->CurrPicIdx >= d.numbers.size()) driver::violation("a decoder has no such surface");
+    d.latest = number_of(d, *picture);
+    const bool is_lossless =
+        d.codec == cudaVideoCodec_H264 && picture->CodecSpecific.h264.qpprime_y_zero_transform_bypass_flag;
+    CUresult error = driver::enter(__func__);
+    if (!error && (is_lossless || is_refused("decode", d.latest))) error = CUDA_ERROR_INVALID_VALUE;
+    d.is_spoilt = error || (d.is_spoilt && !picture->intra_pic_flag);
+    if (!error) d.numbers[picture->CurrPicIdx] = d.latest + d.is_spoilt * SPOILT;
+    return error;
 }
 
 // As on a GPU, the picture is there only once its stream has come this far.
 CUresult cuvidMapVideoFrame64(CUvideodecoder handle, int surface, unsigned long long *address, unsigned *pitch,
                               CUVIDPROCPARAMS *options) {
     ENTER();
-    const Decoder &d = *(Decoder *)handle;
+    Decoder &d = *(Decoder *)handle;
+    if (d.is_mapped) driver::violation("a decoder's one output surface was mapped twice");
+    if (is_refused("map", d.numbers.at(surface))) return d.is_spoilt = true, CUDA_ERROR_INVALID_VALUE;
+    d.is_mapped = true;
     driver::enqueue(options->output_stream, [d, surface] { paint(d, d.numbers.at(surface)); });
     return *address = d.output, *pitch = d.pitch, CUDA_SUCCESS;
 }
 
-CUresult cuvidUnmapVideoFrame64(CUvideodecoder, unsigned long long) {
+CUresult cuvidUnmapVideoFrame64(CUvideodecoder handle, unsigned long long) {
     ENTER();
-    return CUDA_SUCCESS;
+    return ((Decoder *)handle)->is_mapped = false, CUDA_SUCCESS;
 }
 
 } // extern "C"

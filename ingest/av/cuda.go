@@ -2,25 +2,8 @@ package av
 
 /*
 #include <libavutil/hwcontext.h>
+#include "gpu.h"
 #include "log.h"
-
-// These become NV12 and P010. FFmpeg's copy of a picture of odd size loses its last chroma row.
-static bool is_served(const AVCodecContext *decoder) {
-	const enum AVPixelFormat pixels = decoder->sw_pix_fmt;
-	return (pixels == AV_PIX_FMT_YUV420P || pixels == AV_PIX_FMT_YUVJ420P || pixels == AV_PIX_FMT_YUV420P10) &&
-		decoder->width % 2 == 0 && decoder->height % 2 == 0;
-}
-
-// If NVDEC fails to start, FFmpeg asks again and offers only software. That would have one thread, and no AV1.
-// astiav's callback would not do: it does not know the copies of the context that the option threads makes.
-static enum AVPixelFormat cuda_or_nothing(AVCodecContext *decoder, const enum AVPixelFormat *offered) {
-	for (; is_served(decoder) && *offered != AV_PIX_FMT_NONE; offered++)
-		if (*offered == AV_PIX_FMT_CUDA) return *offered;
-	((Signs *)decoder->opaque)->refused = true;
-	return AV_PIX_FMT_NONE;
-}
-
-static void insist_on_cuda(AVCodecContext *decoder) { decoder->get_format = cuda_or_nothing; }
 
 // To FFmpeg, the rows are a frame of one plane. It copies on the stream that the decoder writes on, and waits.
 static int download_rows(AVFrame *frame, uint8_t *to, int row_bytes, int rows, uintptr_t from, int stride) {
@@ -40,7 +23,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
@@ -52,28 +34,18 @@ import (
 // ExactCodecs have standards that fix every bit of a picture, so the choice of decoder changes no tensor.
 var ExactCodecs = []string{nal.H264, nal.H265, nal.VP8, nal.VP9, nal.AV1}
 
-// NewCUDADecoder opens NVDEC in the primary context of a GPU.
-func NewCUDADecoder(t *Track, gpu int, log LogCapture) (*Decoder, error) {
+// CheckCUDACodec fails if NVDEC is not used for the track's codec.
+func (t *Track) CheckCUDACodec() error {
 	if !slices.Contains(ExactCodecs, t.Codec) {
-		return nil, fmt.Errorf("it is used for H.264, H.265, VP8, VP9 and AV1, and this is %s", t.Codec)
+		return fmt.Errorf("it is used for H.264, H.265, VP8, VP9 and AV1, and this is %s", t.Codec)
 	}
-	const cuda, primaryContext = astiav.HardwareDeviceTypeCUDA, 1
-	var device *astiav.HardwareDeviceContext
-	logged, err := log.During(func() (err error) {
-		device, err = astiav.CreateHardwareDeviceContext(cuda, strconv.Itoa(gpu), nil, primaryContext)
-		return err
-	})
-	if err != nil {
-		return nil, errors.New(cmp.Or(logged.FirstError, err.Error()))
-	}
-	defer device.Free()
-	// By name, because the first choice for AV1 is dav1d. On one thread, since each would take one of about 32 surfaces.
-	return newDecoder(astiav.FindDecoderByName(t.Codec), t, 1, device)
+	return nil
 }
 
-func (d *Decoder) useCUDA(device *astiav.HardwareDeviceContext) {
-	d.context.SetHardwareDeviceContext(device)
-	C.insist_on_cuda(d.c)
+// NewCUDADecoder opens NVDEC.
+func NewCUDADecoder(t *Track, gpu *GPU) (*Decoder, error) {
+	// By name, because the first choice for AV1 is dav1d. On one thread, since each would take one of about 32 surfaces.
+	return newDecoder(astiav.FindDecoderByName(t.Codec), t, 1, gpu)
 }
 
 // OnGPU reports whether the decoder is NVDEC.
@@ -84,9 +56,11 @@ func (d *Decoder) Refusal(logged Logged) error {
 	switch {
 	case !bool((*C.Signs)(d.c.opaque).refused):
 		return nil
-	case !bool(C.is_served(d.c)):
+	case !bool(C.streamd_serves_pixels(d.c)):
 		const message = "it is used for 4:2:0 at 8 or 10 bits and of even size, and this is %s at %dx%d"
 		return fmt.Errorf(message, astiav.PixelFormat(d.c.sw_pix_fmt), d.c.width, d.c.height)
+	case !bool(C.streamd_serves_profile(d.c)):
+		return fmt.Errorf("it is used for H.264's Baseline, Main and High profiles, and this is %s", d.Profile())
 	default:
 		return errors.New(cmp.Or(logged.FirstError, "this FFmpeg was built without it"))
 	}

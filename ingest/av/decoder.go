@@ -38,7 +38,7 @@ func NewDecoder(t *Track, threads int) (*Decoder, error) {
 	return newDecoder(astiav.FindDecoder(t.parameters.CodecID()), t, threads, nil)
 }
 
-func newDecoder(codec *astiav.Codec, t *Track, threads int, gpu *astiav.HardwareDeviceContext) (*Decoder, error) {
+func newDecoder(codec *astiav.Codec, t *Track, threads int, gpu *GPU) (*Decoder, error) {
 	if codec == nil {
 		return nil, errNoDecoder(t)
 	}
@@ -56,7 +56,7 @@ func newDecoder(codec *astiav.Codec, t *Track, threads int, gpu *astiav.Hardware
 		d.c.err_recognition |= C.AV_EF_EXPLODE
 	}
 	if gpu != nil {
-		d.useCUDA(gpu)
+		gpu.serve(d)
 	}
 	unused, err := withOptions(t.DecoderOptions, func(options *astiav.Dictionary) error {
 		if err := d.context.FromCodecParameters(t.parameters); err != nil {
@@ -138,12 +138,14 @@ func (d *Decoder) Reset() { C.avcodec_flush_buffers(d.c) }
 // Signs are what a decoder has passed over with no error.
 type Signs struct {
 	Concealed bool // a picture was left half decoded
+	Undecoded bool // NVDEC has refused to decode one
+	Withheld  bool // it has refused to hand one out
 }
 
 // TakeSigns returns those since it was last called.
 func (d *Decoder) TakeSigns() Signs {
 	signs := C.streamd_take_signs(d.c)
-	return Signs{bool(signs.concealed)}
+	return Signs{bool(signs.concealed), bool(signs.undecoded), bool(signs.withheld)}
 }
 
 // Delay returns how many frames the decoder holds back to reorder them.

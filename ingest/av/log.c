@@ -40,7 +40,7 @@ static bool take(bool *sign) { return __atomic_exchange_n(sign, false, __ATOMIC_
 
 Signs streamd_take_signs(AVCodecContext *decoder) {
     Signs *signs = decoder->opaque;
-    return (Signs){.concealed = take(&signs->concealed)};
+    return (Signs){take(&signs->concealed), take(&signs->undecoded), take(&signs->withheld)};
 }
 
 static bool starts(const char *format, int phrase) { return av_strstart(format, streamd_phrases[phrase].words, NULL); }

@@ -27,8 +27,9 @@ typedef struct {
 
 // Signs are what a decoder has met, on any of its threads, and passed over with no error.
 typedef struct {
-    bool concealed;
+    bool concealed, undecoded, withheld;
     bool refused; // NVDEC will not take the video
+    struct Gpu *gpu;
 } Signs;
 
 void streamd_install_log(void);

@@ -4,7 +4,6 @@ package decode
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest/av"
@@ -46,7 +45,7 @@ type Decoder struct {
 func (d *Decoder) Open() error {
 	codec, err := d.open()
 	if err == nil {
-		d.codec.Free()
+		d.Close()
 		d.codec = codec
 	}
 	return err
@@ -54,7 +53,7 @@ func (d *Decoder) Open() error {
 
 func (d *Decoder) open() (codec *av.Decoder, err error) {
 	if d.NVDEC != nil && !d.NVDEC.givenUp {
-		codec, err = av.NewCUDADecoder(d.Track, d.NVDEC.GPU, d.Log)
+		codec, err = d.NVDEC.open(d.Track, d.Log)
 		if err == nil || failure.Reason(err) == failure.BadOption {
 			return codec, err
 		}
@@ -74,7 +73,11 @@ func (d *Decoder) open() (codec *av.Decoder, err error) {
 
 // Close frees the decoder, which can be opened again.
 func (d *Decoder) Close() {
-	d.codec.Free()
+	if d.codec != nil && d.codec.OnGPU() {
+		d.NVDEC.free(d.codec)
+	} else {
+		d.codec.Free()
+	}
 	d.codec = nil
 }
 
@@ -90,6 +93,9 @@ func (d *Decoder) Send(p *av.Packet) error {
 		tag.CameraTime = p.CameraTime.UnixNano()
 	}
 	p.Attach(tag)
+	if d.NVDEC != nil {
+		d.NVDEC.refusals.seePacket(p.Is(av.Key))
+	}
 	return d.SendUntagged(p)
 }
 
@@ -117,7 +123,12 @@ func (d *Decoder) SendUntagged(p *av.Packet) error {
 // SendHeaders is Send for all of a packet but its picture.
 func (d *Decoder) SendHeaders(p *av.Packet) error {
 	d.Serial++
-	_, _ = d.call(func() error { return d.codec.SendHeaders(p) }) // a frame that needs it will fail
+	logged, err := d.call(func() error { return d.codec.SendHeaders(p) })
+	if isRefusal(err) { // of an earlier picture; for any other fault, a frame that needs the headers will fail
+		if err := d.fault(err, logged); err != nil {
+			return err
+		}
+	}
 	return d.receive()
 }
 
@@ -136,9 +147,18 @@ func (d *Decoder) receive() error {
 			frame, err = d.codec.Receive()
 			return err
 		})
+		if errors.Is(err, ErrRefused) && frame.Frame != nil { // the fault must be known before the frame is judged
+			if err = d.fault(err, logged); err != nil {
+				frame.Free()
+				return err
+			}
+		}
 		switch {
 		case err == nil:
 			d.Frames++
+			if d.NVDEC != nil {
+				d.NVDEC.refusals.hasDecoded = true
+			}
 			tag := d.tagOf(frame)
 			d.Track.ApplyGeometry(frame, tag)
 			err = d.OnFrame(frame, tag)
@@ -148,7 +168,9 @@ func (d *Decoder) receive() error {
 			if frame.Frame != nil {
 				frame.Free()
 			}
-			faults++
+			if !isRefusal(err) { // each of those uses a picture up
+				faults++
+			}
 			err = d.fault(err, logged)
 		}
 		if err != nil {
@@ -174,21 +196,24 @@ func (d *Decoder) call(run func() error) (av.Logged, error) {
 		}
 		return run()
 	})
-	// FFmpeg only logs a copy that fails, and hands out an old picture.
-	if err == nil && d.codec.OnGPU() && logged.GPUError {
-		err = av.ErrExternal
-	}
 	d.Took += time.Since(start)
-	d.OnSigns(d.codec.TakeSigns())
+	signs := d.codec.TakeSigns()
+	d.OnSigns(signs)
+	switch {
+	case err == nil && logged.GPUError && d.codec.OnGPU(): // FFmpeg only logs a copy that fails
+		err = av.ErrExternal
+	case signs.Withheld:
+		err = ErrWithheld
+	case signs.Undecoded && !d.isOfGPU(err):
+		err = ErrRefused
+	}
 	return logged, err
 }
 
 // fault hands on a fault of the video. It returns one of the GPU, which is no reason to lose a frame.
 func (d *Decoder) fault(err error, logged av.Logged) error {
-	if d.codec.OnGPU() && (errors.Is(err, av.ErrExternal) || errors.Is(err, av.ErrNoMemory)) {
-		cause := errors.New(cmp.Or(logged.FirstError, err.Error()))
-		_ = d.NVDEC.giveUp(cause) // the next run is in software if that is allowed, and tries again if not
-		return fmt.Errorf("%w: %w", ErrNVDEC, cause)
+	if err := d.gpuFailure(err, logged); err != nil {
+		return err
 	}
 	if d.Track.IsGrid() && d.Track.Pictures == nil { // there is no other picture to go on to
 		return cmp.Or(logged.TooLarge, err)

@@ -217,6 +217,10 @@ func (g *Gate) decoderFault(cause error) error {
 	if failure.Reason(cause) == failure.OverLimit && g.clock.Frames == 0 {
 		return cause
 	}
+	if isRefusal(cause) {
+		g.refusal(cause)
+		return nil
+	}
 	g.spoil(cause)
 	if g.track.Live && !g.leading {
 		g.Drop(1)

@@ -41,10 +41,15 @@ func (c *Chain) Deinterlaces(f av.Frame) bool {
 }
 
 // Wrap filters a frame, and returns it for the kernels with a Release that frees f.
-// The frames that a filter reads are moved from a GPU to the host.
+// The frames that a filter reads are moved from a GPU to the host. One that stays there is complete.
 func (c *Chain) Wrap(f av.Frame, n Neighbours) (*tensor.Frame, error) {
 	if err := c.apply(f, n); err != nil {
 		return nil, err
+	}
+	if f.OnGPU() {
+		if err := f.Await(); err != nil {
+			return nil, fmt.Errorf("%w: waiting for a frame: %w", decode.ErrNVDEC, err)
+		}
 	}
 	return c.converter.Wrap(f)
 }

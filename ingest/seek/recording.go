@@ -11,6 +11,7 @@ import (
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/decode"
 	"github.com/streamd-io/streamd/ingest/demux"
+	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/ingest/filter"
 	"github.com/streamd-io/streamd/ingest/nal"
 	"github.com/streamd-io/streamd/tensor"
@@ -48,6 +49,9 @@ func Open(o demux.Options, index *Index, threads int, nvdec *decode.NVDEC) *Reco
 	r.filters = filter.Chain{Options: o.Picture, Log: o.Log}
 	r.decoder = decode.Decoder{Log: o.Log, NVDEC: nvdec, Threads: threads, OnFrame: r.take}
 	r.decoder.OnFault = func(cause error) error {
+		if errors.Is(cause, decode.ErrWithheld) { // it is not this packet's, so it stands even if that is not needed
+			return failure.New(failure.Damaged, "the file is damaged after frame %d: %w", r.from.frame, cause)
+		}
 		r.fault = cmp.Or(r.fault, cause)
 		return nil
 	}
@@ -68,12 +72,13 @@ func (r *Recording) SetOnHost(onHost bool) { r.filters.OnHost = onHost }
 
 // Close frees the file and the decoder.
 func (r *Recording) Close() {
-	r.stopDecoding()
+	r.StopDecoding()
 	r.seeker.close()
 	r.filters.Free()
 }
 
-func (r *Recording) stopDecoding() {
+// StopDecoding frees the decoder that Onward has kept going.
+func (r *Recording) StopDecoding() {
 	r.decoder.Close()
 	r.forget(func(int) bool { return true })
 }
@@ -92,7 +97,7 @@ func (r *Recording) Read(ctx context.Context, frames []int, deliver func(*tensor
 	for _, isPlain := range []bool{false, true} {
 		err = r.try(ctx, frames, isPlain)
 		if err != nil || !r.Onward {
-			r.stopDecoding()
+			r.StopDecoding()
 		}
 		if own, is := errors.AsType[deliveryError](err); is {
 			return own.error
@@ -115,7 +120,7 @@ func (r *Recording) try(ctx context.Context, frames []int, isPlain bool) error {
 			return err
 		}
 		r.isInterlaced = true
-		r.stopDecoding()
+		r.StopDecoding()
 	}
 	return r.readWithNeighbours(ctx, frames, isPlain)
 }

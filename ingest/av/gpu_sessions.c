@@ -1,0 +1,140 @@
+//go:build cuda
+
+// Stands between FFmpeg and NVDEC, to keep the sessions that FFmpeg destroys and to hear which pictures are refused.
+//
+// A session has only surfaces: parameter sets and references are named anew with each picture, by FFmpeg's own decoder.
+// That one is still flushed or made anew, so a clip owes nothing to the one before.
+#include "gpu_sessions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct Session {
+    CUvideodecoder decoder;
+    CUVIDDECODECREATEINFO format;
+    SessionPool *pool;
+    Signs *signs;
+    bool has_failed;
+};
+
+static CuvidFunctions *cuvid; // never freed, so that the library outlasts FFmpeg's use of it
+static _Thread_local SessionPool *next_pool;
+static _Thread_local Signs *next_signs;
+
+static bool suits(const CUVIDDECODECREATEINFO *kept, const CUVIDDECODECREATEINFO *wanted) {
+    return kept->CodecType == wanted->CodecType && kept->ChromaFormat == wanted->ChromaFormat &&
+           kept->bitDepthMinus8 == wanted->bitDepthMinus8 && kept->OutputFormat == wanted->OutputFormat &&
+           kept->ulWidth == wanted->ulWidth && kept->ulHeight == wanted->ulHeight &&
+           kept->ulTargetWidth == wanted->ulTargetWidth && kept->ulTargetHeight == wanted->ulTargetHeight &&
+           kept->ulNumDecodeSurfaces >= wanted->ulNumDecodeSurfaces &&
+           kept->ulNumOutputSurfaces >= wanted->ulNumOutputSurfaces;
+}
+
+static Session *take_idle(SessionPool *pool, const CUVIDDECODECREATEINFO *format) {
+    Session *found = NULL;
+    pthread_mutex_lock(&pool->mutex);
+    for (int i = 0; i < kept_formats && pool->idle[i] && !found; i++) {
+        if (!suits(&pool->idle[i]->format, format)) continue;
+        found = pool->idle[i];
+        memmove(&pool->idle[i], &pool->idle[i + 1], (kept_formats - 1 - i) * sizeof found);
+        pool->idle[kept_formats - 1] = NULL;
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return found;
+}
+
+// put_idle returns the session that there is no more room for, if any.
+static Session *put_idle(SessionPool *pool, Session *session) {
+    pthread_mutex_lock(&pool->mutex);
+    Session *oldest = pool->idle[kept_formats - 1];
+    memmove(&pool->idle[1], &pool->idle[0], (kept_formats - 1) * sizeof session);
+    pool->idle[0] = session;
+    pthread_mutex_unlock(&pool->mutex);
+    return oldest;
+}
+
+static CUresult destroy(Session *session) {
+    if (!session) return CUDA_SUCCESS;
+    session->pool->cuda->cuStreamSynchronize(session->pool->stream); // its last picture may not have been copied yet
+    const CUresult result = cuvid->cuvidDestroyDecoder(session->decoder);
+    free(session);
+    return result;
+}
+
+static CUresult acquire(CUvideodecoder *handle, CUVIDDECODECREATEINFO *format) {
+    SessionPool *pool = next_pool;
+    next_pool = NULL;
+    if (!pool) return CUDA_ERROR_UNKNOWN;
+    Session *session = take_idle(pool, format);
+    if (!session) {
+        Session made = {.format = *format, .pool = pool};
+        const CUresult result = cuvid->cuvidCreateDecoder(&made.decoder, format);
+        if (result != CUDA_SUCCESS) return result;
+        session = malloc(sizeof made);
+        if (!session) abort();
+        *session = made;
+    }
+    session->signs = next_signs;
+    *handle = session;
+    return CUDA_SUCCESS;
+}
+
+static CUresult release(CUvideodecoder handle) {
+    Session *session = handle;
+    return destroy(session->has_failed ? session : put_idle(session->pool, session));
+}
+
+// is_refusal tells a fault of the picture from one of the session, which is then not kept.
+static bool is_refusal(Session *session, CUresult result, bool *sign) {
+    enum { invalid_value = 1 }; // CUDA_ERROR_INVALID_VALUE, which FFmpeg's headers leave out
+    if ((int)result == invalid_value) __atomic_store_n(sign, true, __ATOMIC_RELAXED);
+    else if (result != CUDA_SUCCESS) session->has_failed = true;
+    return (int)result == invalid_value;
+}
+
+// FFmpeg is not told of a refusal, at which it would lose the sound frame that was next to come out.
+static CUresult decode(CUvideodecoder handle, CUVIDPICPARAMS *picture) {
+    Session *session = handle;
+    const CUresult result = cuvid->cuvidDecodePicture(session->decoder, picture);
+    return is_refusal(session, result, &session->signs->undecoded) ? CUDA_SUCCESS : result;
+}
+
+static CUresult map(CUvideodecoder handle, int surface, CUdeviceptr *address, unsigned *pitch, CUVIDPROCPARAMS *how) {
+    Session *session = handle;
+    const CUresult result = cuvid->cuvidMapVideoFrame(session->decoder, surface, address, pitch, how);
+    is_refusal(session, result, &session->signs->withheld);
+    return result;
+}
+
+static CUresult unmap(CUvideodecoder handle, CUdeviceptr address) {
+    Session *session = handle;
+    const CUresult result = cuvid->cuvidUnmapVideoFrame(session->decoder, address);
+    session->has_failed |= result != CUDA_SUCCESS;
+    return result;
+}
+
+// These are all of FFmpeg's calls that take a session.
+static void *look_up(void *library, const char *name) {
+    if (!strcmp(name, "cuvidCreateDecoder")) return acquire;
+    if (!strcmp(name, "cuvidDestroyDecoder")) return release;
+    if (!strcmp(name, "cuvidDecodePicture")) return decode;
+    if (!strcmp(name, "cuvidMapVideoFrame64")) return map;
+    if (!strcmp(name, "cuvidUnmapVideoFrame64")) return unmap;
+    return dlsym(library, name);
+}
+
+// If the library is missing, FFmpeg will say so.
+static void install(void) {
+    if (cuvid_load_functions(&cuvid, NULL) == 0) streamd_redirect_lookups(look_up);
+}
+
+void streamd_use_sessions(SessionPool *pool, Signs *signs) {
+    static pthread_once_t installed = PTHREAD_ONCE_INIT;
+    pthread_once(&installed, install);
+    next_pool = pool;
+    next_signs = signs;
+}
+
+void streamd_free_sessions(SessionPool *pool) {
+    for (int i = 0; i < kept_formats; i++) destroy(pool->idle[i]);
+}
