@@ -83,6 +83,7 @@ CUresult injected_fault(const char *call) {
 CUresult enter(const char *call) {
     if (is_forked()) return CUDA_ERROR_NOT_INITIALIZED;
     if (current.empty() || !primary.references) violation("%s was called from a thread with no context", call);
+    if (CUresult error = conflict_with_captures(call)) return error;
     return primary.poison ? primary.poison : injected_fault(call);
 }
 

@@ -35,6 +35,10 @@ void count(const char *name, uint64_t amount = 1);
 void enqueue(CUstream stream, std::function<void()> work);
 void finish(CUstream stream);
 void finish_all();
+bool is_blocking(CUstream stream);
+
+// Ends the captures of graphs that a call is not allowed in, and returns its error if there are any.
+CUresult conflict_with_captures(const char *call);
 
 // Device memory can be touched only during this call.
 void with_device_memory(const std::function<void()> &work);

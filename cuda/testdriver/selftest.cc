@@ -1,11 +1,14 @@
 // Shows that the test driver catches what it is there to catch. Each case runs in a process of its own.
 #include <cuda.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <numeric>
 #include <string>
 #include <thread>
@@ -55,6 +58,30 @@ bool comes_back_reversed(CUstream upload, bool ordered, uint64_t threads_at_barr
     return true;
 }
 
+bool copies_are_counted() {
+    char path[] = "/tmp/streamd-counts-XXXXXX";
+    close(mkstemp(path)), setenv("STREAMD_TEST_DRIVER_COUNTS", path, 1);
+    cuMemcpyHtoDAsync(device, host, 12, first), cuMemcpyDtoDAsync(device, device + 8, 4, first);
+    cuMemcpyDtoHAsync(host, device, 3, first), cuMemcpyDtoHAsync(host, device, 4, first);
+    std::string text;
+    std::getline(std::ifstream(path), text), unlink(path);
+    return text == R"({"bytes_to_device": 12,"bytes_to_host": 7})";
+}
+
+bool capture_survives(CUresult (*call)(), CUstreamCaptureMode mode) {
+    CUgraph graph;
+    cuStreamBeginCapture(second, CU_STREAM_CAPTURE_MODE_GLOBAL), cuThreadExchangeStreamCaptureMode(&mode), call();
+    return !cuStreamEndCapture(second, &graph);
+}
+
+CUresult allocate() { return cuMemAlloc(&device, 1); }
+
+} // namespace
+
+#include "selftest_ipc.h"
+
+namespace {
+
 enum Ending { HOLDS, VIOLATION = 70, FAULT = -SIGSEGV };
 
 const struct {
@@ -75,6 +102,27 @@ const struct {
      [] {
          return !launch(device - 1) && cuCtxSynchronize() == CUDA_ERROR_MISALIGNED_ADDRESS && cuMemAlloc(&device, 1);
      }},
+    {"copies over the bus are counted", HOLDS, copies_are_counted},
+    {"an event is not ready at once", HOLDS,
+     [] { return cuEventRecord(event, first), cuEventQuery(event) == CUDA_ERROR_NOT_READY && !cuEventQuery(event); }},
+    {"an allocation ends a capture", HOLDS, [] { return !capture_survives(allocate, CU_STREAM_CAPTURE_MODE_GLOBAL); }},
+    {"a relaxed allocation does not", HOLDS, [] { return capture_survives(allocate, CU_STREAM_CAPTURE_MODE_RELAXED); }},
+    {"a wait for all streams always does", HOLDS,
+     [] { return !capture_survives(cuCtxSynchronize, CU_STREAM_CAPTURE_MODE_RELAXED); }},
+    {"another process reads, and closes before the free", HOLDS,
+     [] { return with_importer([](auto &it) { return it.does("oqw") && fill(8) && it.does("c") && !cuMemFree(device); }); }},
+    {"a dead importer holds nothing", HOLDS,
+     [] { return with_importer([](auto &it) { return it.does("oq") && it.dies() && !cuMemFree(device); }); }},
+    {"the handle of freed memory does not open", HOLDS,
+     [] { return with_importer([](auto &it) { return !cuMemFree(device) && !it.does("o"); }); }},
+    {"a process cannot open its own handle", HOLDS, [] { return !cuIpcGetMemHandle(&handle, device) && import(); }},
+    {"a fork cannot open a handle", HOLDS, a_fork_cannot_import},
+    {"a handle of the middle of an allocation", VIOLATION, [] { return !cuIpcGetMemHandle(&handle, device + 4); }},
+    {"a free before the last close", VIOLATION,
+     [] { return with_importer([](auto &it) { return it.does("ooc") && !cuMemFree(device); }); }},
+    {"a write under an importer's queued work", VIOLATION,
+     [] { return with_importer([](auto &it) { return it.does("oq") && fill(8) && it.does("w"); }); }},
+    {"a close under queued work", VIOLATION, [] { return with_importer([](auto &it) { return it.does("oqc"); }); }},
     {"a barrier for some threads", VIOLATION, [] { return comes_back_reversed(first, true, N / 2); }},
     {"a copy from unpinned memory", VIOLATION, [] { return !cuMemcpyHtoDAsync(device, PTX, 4, first); }},
     {"a copy past the allocation", VIOLATION, [] { return !cuMemcpyHtoDAsync(device + 4, host, BYTES, first); }},
@@ -88,7 +136,8 @@ const struct {
 
 } // namespace
 
-int main() {
+int main(int count, char **) {
+    if (count > 1) set_up(), _exit(run_importer());
     int failed = 0;
     for (const auto &test : CASES) {
         if (fork() == 0) {

@@ -57,6 +57,12 @@ TaskRef append(CUstream stream, std::function<void()> work, TaskRef also_after =
     return stream->last = task;
 }
 
+std::vector<TaskRef> last_tasks() {
+    std::vector<TaskRef> tasks{null_stream.last};
+    for (CUstream stream : streams) tasks.push_back(stream->last);
+    return tasks;
+}
+
 bool pending(const TaskRef &task) { return task && !task->done; }
 
 // Runs the goals and all that they come after, and nothing else, in an order drawn from the seed.
@@ -90,11 +96,9 @@ void enqueue(CUstream stream, std::function<void()> work) { append(stream, std::
 
 void finish(CUstream stream) { run({append(stream, nullptr)}); }
 
-void finish_all() {
-    std::vector<TaskRef> goals{null_stream.last};
-    for (CUstream stream : streams) goals.push_back(stream->last);
-    run(goals);
-}
+void finish_all() { run(last_tasks()); }
+
+bool is_blocking(CUstream stream) { return known(streams, stream)->blocking; }
 
 size_t drop_streams_and_events() {
     const size_t count = streams.size() + events.size();
@@ -155,6 +159,12 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     ENTER();
     return known(events, event)->recorded = append(stream, nullptr), CUDA_SUCCESS;
+}
+
+// It came with CUDA 12.5, so cuda.h lacks it.
+extern "C" CUresult cuCtxRecordEvent(CUcontext, CUevent event) {
+    ENTER();
+    return known(events, event)->recorded = std::make_shared<Task>(Task{nullptr, last_tasks(), false, {}}), CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent event) {
