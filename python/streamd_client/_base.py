@@ -118,8 +118,10 @@ class BaseDataset:
         if self._is_closed:
             raise ValueError("the dataset is closed")
         if self._link is None or self._link.owner != os.getpid():
-            pinned = self._info or None
-            daemons = Daemons(self._url, self._subject, pinned, self._timeout, self._is_private, self._options)
+            pinned, is_worker = self._info or None, self._worker() is not None
+            daemons = Daemons(
+                self._url, self._subject, pinned, self._timeout, self._is_private, self._options, is_worker
+            )
             self._link = Link(daemons, self._daemon)
         return self._link
 
@@ -172,7 +174,10 @@ class BaseDataset:
         self._skipped += sum(sample.skipped is not None for sample in samples)
 
     def close(self) -> None:
-        """Disconnects, and stops a private daemon. Batches that are kept stay valid."""
+        """Disconnects, and stops a private daemon. Batches that are kept stay valid.
+
+        With `transport: cuda` they lie in the daemon's memory, so it stops when the last of them is dropped.
+        """
         self._is_closed = True
         if self._link:
             self._link.close()

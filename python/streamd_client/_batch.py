@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ._device_array import Body
 from ._message import Message, parse
 
 
@@ -19,5 +17,5 @@ class Batch(Message):
         return iter((images[0] if len(images) == 1 else images, self.labels))
 
 
-def read_batch(subject: str, body: NDArray[np.uint8]) -> Batch:
+def read_batch(subject: str, body: Body) -> Batch:
     return Batch(**vars(parse(subject, body, False)))

@@ -15,12 +15,16 @@ from nats.aio.msg import Msg
 from numpy.typing import NDArray
 
 from ._client import LastingClient
+from ._device_array import Body, DeviceBody
+from ._device_rings import DeviceRings, check_device_place
 from ._inbox import may_fetch
 from ._message import Message, parse
+from ._rows import SHAPES
 from ._safetensors import MAX_HEADER, MessageError, are_counts, parse_object
 from ._shared import GENERATION_BYTES, ExpiredError, Rings
 
 BODY, ERROR = "Streamd-Body", "Streamd-Error"
+SHARED = ("shm", "cuda")  # the bodies that lie in a ring
 EXPIRED = "the body has expired"
 LIFETIME = 5.0
 MAX_BODY = (1 << 30) + MAX_HEADER
@@ -37,7 +41,7 @@ def header(message: Msg, name: str) -> str:
 
 
 def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
-    if kind not in ("fetch", "shm"):
+    if kind not in ("fetch", *SHARED):
         raise MessageError(f"the body travels by {kind[:40]!r}, which this client cannot read; update it")
     if len(text) > MAX_REFERENCE:
         raise MessageError(f"a reference has at most {MAX_REFERENCE} bytes, and this one {len(text)}")
@@ -48,20 +52,25 @@ def parse_reference(kind: str, text: bytes) -> dict[str, Any]:
     if not isinstance(subject, str) or not may_fetch(subject):
         raise MessageError("the reference names no valid subject to fetch from")
     has_place = isinstance(path, str) and are_counts([reference.get("offset"), reference.get("generation")])
-    if kind == "shm" and not (has_place and reference["offset"] >= GENERATION_BYTES and reference["generation"]):
+    if kind in SHARED and not (has_place and reference["offset"] >= GENERATION_BYTES and reference["generation"]):
         raise MessageError("the reference names no valid place in shared memory")
+    if kind == "cuda":
+        check_device_place(reference)
     return reference
 
 
 class Connection:
-    def __init__(self, url: str | None, options: dict[str, Any], rings: Rings | None = None) -> None:
+    def __init__(
+        self, url: str | None, options: dict[str, Any], rings: Rings | None = None, devices: DeviceRings | None = None
+    ) -> None:
         self.nats = LastingClient()
         self.on_closed: Callable[[], None] = lambda: None
         self.trouble: Exception | None = None  # the latest
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
         self._options |= options
-        self._rings = rings or Rings()
+        self._rings, self._devices = rings or Rings(), devices or DeviceRings()
+        self._has_held_on_gpu = self._has_said_no_gpu = False
         self._pulse: asyncio.TimerHandle | None = None
         self._warned: dict[str, float] = {}
 
@@ -112,12 +121,14 @@ class Connection:
         """Returns a whole message, or raises ExpiredError or MessageError."""
         try:
             body = await self.body(message)
-            body.flags.writeable = False
+            # What is fetched in place of a GPU's tensor stays writable, or older consumers of DLPack would refuse it.
+            if isinstance(body, np.ndarray) and header(message, BODY) != "cuda":
+                body.flags.writeable = False
             return parse(message.subject, body, header(message, "Streamd-Encoding") == "json")
         except MessageError as error:
             raise MessageError(f"{message.subject}: {error}") from None
 
-    async def body(self, message: Msg) -> NDArray[np.uint8]:
+    async def body(self, message: Msg) -> Body:
         if not (kind := header(message, BODY)):
             return np.frombuffer(message.data, np.uint8)
         reference = parse_reference(kind, message.data)
@@ -127,7 +138,25 @@ class Connection:
             except OSError as error:
                 if os.path.exists(reference["path"]):
                     self.warn("shared memory cannot be read, so tensors are fetched, which is slower: %s", error)
+        if kind == "cuda":
+            try:
+                return await self._hold_on_gpu(reference)
+            except OSError as error:
+                has_ended = self._has_held_on_gpu and isinstance(error, FileNotFoundError)
+                if not has_ended and not self._has_said_no_gpu:
+                    self._has_said_no_gpu = True
+                    log.warning("GPU memory cannot be read, so tensors are fetched, which is slower: %s", str(error))
         return await self._fetch(reference["fetch"], reference["length"])
+
+    async def _hold_on_gpu(self, reference: dict[str, Any]) -> DeviceBody:
+        body = await self._devices.hold(reference)
+        self._has_held_on_gpu = True
+        if not self._devices.can_download:
+            for name, table in body.decode()[0].items():
+                if name.endswith(SHAPES):
+                    piece = await self._fetch_piece(reference["fetch"], len(body.header) + table._offset, table.nbytes)
+                    body.fetched[name] = np.frombuffer(piece, table.dtype).reshape(table.shape)
+        return body
 
     async def _fetch(self, subject: str, length: int) -> NDArray[np.uint8]:
         most = min(self.nats.max_payload, STOCK_PAYLOAD)

@@ -9,11 +9,11 @@ import time
 from typing import Any
 
 import nats.errors
-import numpy as np
 from nats.aio.msg import Msg
-from numpy.typing import NDArray
 
 from ._connection import BODY, ERROR, Connection, header, parse_reference
+from ._device_array import Body, DeviceBody
+from ._device_rings import DeviceBatches, WorkerBatches
 from ._safetensors import parse_object
 from ._shared import BatchFiles, ExpiredError
 
@@ -42,9 +42,16 @@ class Daemons:
     """Those with one fingerprint: the given one, or else that of the first that are found."""
 
     def __init__(
-        self, url: str | None, subject: str, pinned: Json | None, timeout: float, is_private: bool, options: Json
+        self,
+        url: str | None,
+        subject: str,
+        pinned: Json | None,
+        timeout: float,
+        is_private: bool,
+        options: Json,
+        is_worker: bool = False,
     ) -> None:
-        self._connection = Connection(url, options, BatchFiles())
+        self._connection = Connection(url, options, BatchFiles(), WorkerBatches() if is_worker else DeviceBatches())
         self._subject, self._pinned, self._timeout, self._is_private = subject, pinned, timeout, is_private
         self._direct, self._chosen_at, self._failed = "", 0.0, ""
 
@@ -131,7 +138,7 @@ class Daemons:
             raise ConnectionError(PRIVATE_ENDED)
         self._connection.check()
 
-    async def batch(self, order: Json, lane: int) -> NDArray[np.uint8]:
+    async def batch(self, order: Json, lane: int) -> Body:
         """Returns a batch's body from whichever daemon can make it."""
         deadline = None
         is_first = order.get("batch", 0) < order.get("every", 1)  # so nothing that was made ahead is lost
@@ -153,7 +160,7 @@ class Daemons:
                 self._failed, is_stale = self._direct, True
                 await asyncio.sleep(RETRY)
 
-    async def batches(self, orders: list[Json], lane: int) -> list[NDArray[np.uint8]]:
+    async def batches(self, orders: list[Json], lane: int) -> list[Body]:
         """Asks for several at once."""
         return await asyncio.gather(*(self.batch(order, lane) for order in orders))
 
@@ -168,11 +175,11 @@ class Daemons:
             if code != "pending":
                 raise ConnectionError(cause) if code in ("unavailable", "fingerprint") else DatasetError(cause)
 
-    async def _read(self, reply: Msg) -> NDArray[np.uint8]:
+    async def _read(self, reply: Msg) -> Body:
         body = await self._connection.body(reply)
         if kind := header(reply, BODY):
             await self._tell(parse_reference(kind, reply.data)["fetch"], b"")
-        return body if body.flags.writeable else body.copy()
+        return body if isinstance(body, DeviceBody) or body.flags.writeable else body.copy()
 
     async def stop(self, order: Json) -> None:
         """Says that a batch, which the daemon expects to be asked for next, will not be."""

@@ -7,14 +7,12 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ._base import EPOCH, Link
 from ._batch import Batch, read_batch
 from ._changes import changes, new_defaults
 from ._connection import log
 from ._daemons import Json
+from ._device_array import Body
 from ._passes import CHOSEN, RESUME, Passes
 
 STATE_VERSION = 1
@@ -66,19 +64,19 @@ class Replay(Passes):
             )
         return 0 if is_reordered else int(state["batch"])
 
-    def _begin(self) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
+    def _begin(self) -> Iterator[tuple[int, int, Body]]:
         """Starts a pass, which yields the epoch, the number and the body of each of this process's batches."""
         worker, every = self._worker() or (0, 1)
         epoch, numbers = self._begin_pass()
         order = self._order() | {"epoch": epoch, "every": numbers.step}
         return self._fetch(order, numbers, order["rank"] * every + worker)
 
-    def _fetch(self, order: Json, numbers: range, lane: int) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
+    def _fetch(self, order: Json, numbers: range, lane: int) -> Iterator[tuple[int, int, Body]]:
         link, following = self._connect(), numbers.stop
         overlaps = not self._worker()  # the next fetch with the caller's work, as a DataLoader does by itself
-        asked: Future[NDArray[np.uint8]] | None = None
+        asked: Future[Body] | None = None
 
-        def ask(number: int) -> "Future[NDArray[np.uint8]]":
+        def ask(number: int) -> "Future[Body]":
             return link.background.start(link.daemons.batch(order | {"batch": number}, lane))
 
         try:
@@ -98,7 +96,7 @@ class Replay(Passes):
                     wait([stopping], timeout=1)
 
     @staticmethod
-    async def _abandon(link: Link, asked: "Future[NDArray[np.uint8]] | None", expected: Json) -> None:
+    async def _abandon(link: Link, asked: "Future[Body] | None", expected: Json) -> None:
         if asked:
             await asyncio.gather(asyncio.wrap_future(asked), return_exceptions=True)
         await link.daemons.stop(expected)
@@ -110,7 +108,7 @@ class Dataset(Replay):
     def __iter__(self) -> Iterator[Batch]:
         return (self._wrap(body) for _, _, body in self._begin())
 
-    def _wrap(self, body: NDArray[np.uint8]) -> Batch:
+    def _wrap(self, body: Body) -> Batch:
         batch = read_batch(self._subject, body)
         self._count(batch.samples)
         return batch

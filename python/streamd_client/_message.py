@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._boxes import map_and_keep, map_boxes
+from ._device_array import Body, DeviceBody
 from ._json import read_tensors
 from ._results import Crops, Detection, Results, ZoneEvent, list_detections, parse_crops
 from ._rows import SHAPES, decode_masks, read_shapes, unflatten
@@ -111,7 +112,7 @@ class Message(Results):
 
     @property
     def image(self) -> Any:
-        """An array, or with `ragged` a list of one for each row."""
+        """An array, or with `ragged` a list of one for each row. With `transport: cuda` it is a DeviceArray."""
         self._tensor("image")
         return self["image"]
 
@@ -225,12 +226,12 @@ def parse_class_count(count: int | None, samples: Sequence[Sample]) -> int | Non
     return count
 
 
-def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = True) -> Message:
+def parse(subject: str, body: Body, is_json: bool, widen: bool = True) -> Message:
     if is_json:
         tensors: dict[str, Array] = {}
         meta = parse_object(body.tobytes(), "the body")
     else:
-        tensors, described = decode(body, widen)
+        tensors, described = body.decode() if isinstance(body, DeviceBody) else decode(body, widen)
         if not isinstance(described, dict) or not isinstance(described.get("streamd"), str):
             raise MessageError("the safetensors header has no streamd metadata")
         meta = parse_object(described["streamd"], "the metadata")
@@ -239,6 +240,10 @@ def parse(subject: str, body: NDArray[np.uint8], is_json: bool, widen: bool = Tr
     try:
         if is_json:
             tensors = read_tensors(meta)
+        elif isinstance(body, DeviceBody):  # only the images stay there
+            images = {"image"} | {each["name"] for each in meta.get("outputs", [])}
+            tensors |= body.fetched
+            tensors |= {name: np.asarray(each) for name, each in tensors.items() if name not in images}
         samples = [parse_sample(each) for each in meta["samples"]]
         seq, run, names = meta["seq"], meta.get("run"), list(meta.get("names", []))
         text, zones = meta.get("text", ""), [parse_zone_event(each) for each in meta.get("zones", [])]

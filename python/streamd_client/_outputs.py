@@ -17,7 +17,7 @@ def encode_outputs(outputs: Outputs) -> list[memoryview]:
     if isinstance(outputs, str):
         return [memoryview(outputs.encode())]
     if not isinstance(outputs, Mapping | list | tuple):
-        return encode({"0": np.asarray(outputs)})
+        return encode({"0": outputs})
     named = outputs if isinstance(outputs, Mapping) else {str(place): each for place, each in enumerate(outputs)}
     try:
         return encode(named)

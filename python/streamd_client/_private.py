@@ -11,6 +11,7 @@ from typing import Any
 
 from ._config import ConfigText
 from ._daemons import DatasetError
+from ._device_rings import after_batches
 
 PathLike = str | os.PathLike[str]
 
@@ -62,9 +63,13 @@ class PrivateDaemon:
 
 def _stop(process: "subprocess.Popen[bytes]", owner: int) -> None:
     if os.getpid() == owner:
-        with process:  # which closes the pipes, and waits
-            process.terminate()
-            try:
-                process.wait(STOP_TIME)
-            except subprocess.TimeoutExpired:
-                process.kill()
+        after_batches(lambda: _terminate(process))
+
+
+def _terminate(process: "subprocess.Popen[bytes]") -> None:
+    with process:  # which closes the pipes, and waits
+        process.terminate()
+        try:
+            process.wait(STOP_TIME)
+        except subprocess.TimeoutExpired:
+            process.kill()

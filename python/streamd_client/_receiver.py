@@ -7,7 +7,7 @@ from collections.abc import Callable
 from nats.aio.msg import Msg
 
 from ._backlog import Backlog, Entry
-from ._connection import BODY, ERROR, Connection, header
+from ._connection import BODY, ERROR, SHARED, Connection, header
 from ._flows import FLOW, MAX_EXPIRED, READERS, Flow, Flows
 from ._positions import Histories, Position, number
 from ._safetensors import MessageError
@@ -123,7 +123,7 @@ class Receiver:
             entry.flow, flow.expired = flow, 0
             flow.waiting += 1
             self.backlog.append(self.backlog.files, entry)
-            self.flows.size_window(flow, entry.size, header(message, BODY) == "shm")
+            self.flows.size_window(flow, entry.size, header(message, BODY) in SHARED)
         elif is_wanted:
             self.lose(1, flow.subject, "their bodies had expired")
 

@@ -4,14 +4,13 @@ import asyncio
 import contextlib
 import itertools
 import os
-import struct
 import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ._shared import GENERATION_BYTES, MAGIC
+from ._shared import GENERATION_BYTES, LOCK, MAGIC
 
 # Below this, NATS costs less than a file and the message that frees it.
 MIN_BYTES = 128 << 10
@@ -33,7 +32,7 @@ def lock_first_byte(file: int) -> None:
     """A file whose first byte nobody has locked is abandoned."""
     import fcntl
 
-    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi0q", fcntl.F_WRLCK, 0, 0, 1, 0))
+    fcntl.fcntl(file, fcntl.F_OFD_SETLK, LOCK.pack(fcntl.F_WRLCK, 0, 0, 1, 0))
 
 
 class ReplyFile:

@@ -39,8 +39,11 @@ def are_counts(values: object) -> bool:
     return isinstance(values, list) and all(type(value) is int and 0 <= value < 1 << 50 for value in values)
 
 
-def decode(body: NDArray[np.uint8], widen: bool = True) -> tuple[dict[str, Array], object]:
-    """Returns views of a body's tensors, and its __metadata__. Unless it is widened, bfloat16 is uint16."""
+def decode(body: NDArray[np.uint8], widen: bool = True, data: Any = None) -> tuple[dict[str, Array], object]:
+    """Returns views of a body's tensors, and its __metadata__. Unless it is widened, bfloat16 is uint16.
+
+    With data, which has the tensors' bytes, the body is the header alone.
+    """
     length = int.from_bytes(body[:8].tobytes(), "little")
     if length > min(len(body) - 8, MAX_HEADER):
         raise MessageError(f"not a safetensors file: of {len(body)} bytes, its header claims {length}")
@@ -48,7 +51,8 @@ def decode(body: NDArray[np.uint8], widen: bool = True) -> tuple[dict[str, Array
     metadata = entries.pop("__metadata__", None)
     if len(entries) > MAX_TENSORS:
         raise MessageError(f"the safetensors header names more than {MAX_TENSORS} tensors")
-    return {name: view(name, entry, body[8 + length :], widen) for name, entry in entries.items()}, metadata
+    data = body[8 + length :] if data is None else data
+    return {name: view(name, entry, data, widen) for name, entry in entries.items()}, metadata
 
 
 def view(name: str, entry: object, data: NDArray[np.uint8], widen: bool) -> Array:
@@ -65,14 +69,16 @@ def view(name: str, entry: object, data: NDArray[np.uint8], widen: bool) -> Arra
     if math.prod(shape) * dtype.itemsize != end - begin or math.prod(filter(None, shape)) >= 1 << 50:
         raise MessageError(f"the tensor {name[:60]!r}, {kind} {shape}, does not make {end - begin} bytes")
     values = data[begin:end].view(dtype)
-    if kind == "BF16" and widen:  # which NumPy lacks
-        values = (values.astype(np.uint32) << 16).view(np.float32)
-    return values.reshape(shape)
+    return (widened(values) if kind == "BF16" and widen else values).reshape(shape)
 
 
-def is_bfloat16(array: Array) -> bool:
+def widened(bfloat16: Array) -> Array:
+    return (bfloat16.astype(np.uint32) << np.uint32(16)).view(np.float32)
+
+
+def is_bfloat16(array: Any) -> bool:
     """Tells a tensor that has not been widened from one of uint16."""
-    return array.dtype.metadata == BFLOAT16.metadata
+    return bool(array.dtype.metadata == BFLOAT16.metadata)
 
 
 def encode(tensors: Mapping[str, ArrayLike]) -> list[memoryview]:
@@ -94,8 +100,18 @@ def encode(tensors: Mapping[str, ArrayLike]) -> list[memoryview]:
     return [memoryview(len(header).to_bytes(8, "little") + header), *data]
 
 
+def on_host(value: Any) -> Any:
+    """Downloads the tensors of PyTorch and CuPy, which refuse numpy.asarray while they are on a GPU."""
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "__dlpack__"):
+        return [on_host(each) for each in value]
+    if hasattr(value, "detach") and hasattr(value, "cpu"):
+        tensor = value.detach().cpu()
+        return tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor
+    return value.get() if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get") else value
+
+
 def storable(name: str, value: ArrayLike) -> Array:
-    array = np.asarray(value, order="C")
+    array = np.asarray(on_host(value), order="C")
     if array.dtype in NAMES:
         return array
     if array.dtype.kind in "bu":

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ._base import EPOCH, BaseDataset
 from ._batch import read_batch
 from ._daemons import Json
+from ._device_array import Body
 from ._item import Item
 from ._private import PathLike
 
@@ -153,7 +154,7 @@ class Samples(BaseDataset):
         cells[READS + slot] = reads
         return seeds
 
-    def _ask(self, requests: list[Json]) -> list[NDArray[np.uint8]]:
+    def _ask(self, requests: list[Json]) -> list[Body]:
         link, order = self._connect(), {"epoch": self.epoch}
         worker, workers = self._worker() or (0, 1)
         lane = self._place()[0] * workers + worker
@@ -163,6 +164,6 @@ class Samples(BaseDataset):
             bodies += link.background.wait(link.daemons.batches(some, lane))
         return bodies
 
-    def _split(self, body: NDArray[np.uint8], count: int) -> list[Item]:
+    def _split(self, body: Body, count: int) -> list[Item]:
         batch = read_batch(self._subject, body)
         return Item._split(batch, batch._images(), count)

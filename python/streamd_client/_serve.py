@@ -15,7 +15,7 @@ import nats.errors
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
-from ._connection import BODY, ERROR, EXPIRED, LIFETIME, Connection, header
+from ._connection import BODY, ERROR, EXPIRED, LIFETIME, SHARED, Connection, header
 from ._inbox import is_inbox
 from ._message import Message
 from ._outputs import Outputs, encode_outputs
@@ -100,7 +100,7 @@ class Worker:
             self._readiness.begin()
             try:
                 message = await self._connection.read(request)
-                self._request_path = json.loads(request.data)["path"] if header(request, BODY) == "shm" else ""
+                self._request_path = json.loads(request.data)["path"] if header(request, BODY) in SHARED else ""
                 return message
             except ExpiredError:
                 self._skip()
@@ -184,10 +184,15 @@ async def serve(
     worker = Worker(Connection(url, options))
     is_coroutine = inspect.iscoroutinefunction(model)
 
+    def call(request: Message) -> Any:
+        """Downloads the outputs on the model's own thread, which has its CUDA stream and may wait for it."""
+        outputs: Any = model(request)
+        return outputs if inspect.isawaitable(outputs) else encode_outputs(outputs)
+
     async def run(request: Message) -> list[memoryview] | Exception:
         try:
-            outputs: Any = model(request) if is_coroutine else await asyncio.to_thread(model, request)
-            return encode_outputs(await outputs if inspect.isawaitable(outputs) else outputs)
+            reply = call(request) if is_coroutine else await asyncio.to_thread(call, request)
+            return encode_outputs(await reply) if inspect.isawaitable(reply) else list(reply)
         except Exception as error:
             return error
 

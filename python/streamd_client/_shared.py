@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 MAGIC = b"streamd ring 1\n"
 GENERATION_BYTES = 8
+LOCK = struct.Struct("hhqqi0q")
 
 
 class ExpiredError(Exception):
@@ -42,6 +43,24 @@ def find_held(address: int) -> Held | None:
     return next((each for each in list(_held.values()) if 0 <= address - each.address < each.place.length), None)
 
 
+def lock_to_read(file: int, offset: int, length: int) -> None:
+    """The lock lasts until the last copy of the descriptor is closed."""
+    import fcntl
+
+    try:
+        fcntl.fcntl(file, fcntl.F_OFD_SETLK, LOCK.pack(fcntl.F_RDLCK, 0, offset, length, 0))
+    except BlockingIOError:
+        raise ExpiredError from None
+
+
+def is_written(file: int) -> bool:
+    """A ring's daemon unlinks it when it is done with it, and has its first byte locked for as long as it lives."""
+    import fcntl
+
+    found = LOCK.unpack(fcntl.fcntl(file, fcntl.F_OFD_GETLK, LOCK.pack(fcntl.F_RDLCK, 0, 0, 1, 0)))
+    return found[0] != fcntl.F_UNLCK and os.fstat(file).st_nlink > 0
+
+
 def _close_with(body: NDArray[np.uint8], file: int) -> None:
     weakref.finalize(body, _close, file).atexit = False  # type: ignore[misc]  # its stub has empty slots
 
@@ -68,18 +87,13 @@ class Rings:
         """Returns the body, and the descriptor that has its lock."""
         if sys.platform != "linux":
             raise OSError("the daemon runs on Linux, so on another host")
-        import fcntl
-
         memory = self._mapped.get(path) or self._map(path)
         if offset + length > len(memory):
             raise OSError("the body lies outside the file")
         body = np.frombuffer(memory, np.uint8, length, offset)
         file = os.open(path, os.O_RDONLY)  # locks do not count, so each needs a description of its own
         _close_with(body, file)
-        try:
-            fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi0q", fcntl.F_RDLCK, 0, offset, length, 0))
-        except BlockingIOError:
-            raise ExpiredError from None
+        lock_to_read(file, offset, length)
         if int.from_bytes(memory[offset - GENERATION_BYTES : offset], "little") != generation:
             raise ExpiredError
         return body, file

@@ -6,14 +6,16 @@ from typing import Any, Literal, NoReturn, overload
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from ._boxes import map_and_keep, map_boxes
+from ._device_array import Body, DeviceArray
 from ._message import Output, Sample, find_output, parse
 from ._rows import SHAPES, read_shapes, unflatten
 from ._safetensors import Array, is_bfloat16
 from ._torch_base import _datasets
+from ._torch_device import from_device
 
 Receipt = list[tuple[str, int, int]]
 """A dataset's name in `_datasets`, an epoch and a batch's number, until the dataset has been told of them."""
@@ -125,16 +127,22 @@ class Batch:
         return self._with(lambda each: each.to(device, non_blocking=non_blocking))
 
     def pin_memory(self) -> "Batch":
-        return self._with(lambda each: each.pin_memory())
+        return self._with(pin)
 
 
-def to_tensor(array: Array) -> torch.Tensor:
+def pin(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor.is_cuda else tensor.pin_memory()
+
+
+def to_tensor(array: Array | DeviceArray) -> Any:
+    if isinstance(array, DeviceArray):
+        return from_device(array)
     if is_bfloat16(array):
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
 
 
-def read_batch(subject: str, body: NDArray[np.uint8], receipt: Receipt) -> Batch:
+def read_batch(subject: str, body: Body, receipt: Receipt) -> Batch:
     message = parse(subject, body, False, widen=False)
     outputs, tensors = message._images(), message.tensors
     images = {name: to_tensor(tensors[name]) for name in outputs}

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ._shared import BatchFiles, Place, find_held
+from ._shared import BatchFiles, Held, Place, find_held
 from ._torch_batch import Contents
 
 Views = dict[str, tuple[int, torch.dtype, torch.Size]]
@@ -19,9 +19,13 @@ Views = dict[str, tuple[int, torch.dtype, torch.Size]]
 _files = threading.local()  # a DataLoader that pins memory receives on a thread of its own
 
 
+def _find(image: object) -> Held | None:
+    return find_held(image.data_ptr()) if isinstance(image, torch.Tensor) and image.is_contiguous() else None
+
+
 def _send(contents: Contents) -> tuple[Any, ...]:
     images = contents.images
-    held = {find_held(image.data_ptr()) if image.is_contiguous() else None for image in images.values()}
+    held = {_find(image) for image in images.values()}
     body = held.pop() if len(held) == 1 else None
     if body is None:
         return Contents, tuple(vars(contents).values())

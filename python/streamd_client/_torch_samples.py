@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
 from . import _item, _samples
+from ._device_array import Body
 from ._torch_base import TorchDataset
-from ._torch_batch import Batch, Contents, read_batch
+from ._torch_batch import Batch, Contents, pin, read_batch
+from ._torch_device import combine
 
 
 class Item(_item.Item):
@@ -23,7 +23,7 @@ class Item(_item.Item):
         return self._with(lambda each: each.to(device, non_blocking=non_blocking))
 
     def pin_memory(self) -> "Item":
-        return self._with(lambda each: each.pin_memory())
+        return self._with(pin)
 
     def _with(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Item":
         return self._split(Batch(join([self]), [])._with(change), self.outputs, 1)[0]
@@ -60,14 +60,15 @@ def join(items: Sequence[Item]) -> Contents:
     for name, output in whole.outputs.items():
         rows = [row for item in items for row in item._images[name][item._rows(name)]]
         if name in whole.shapes:
-            images[name], shapes[name] = torch.cat([row.flatten() for row in rows]), [list(row.shape) for row in rows]
+            images[name] = combine(torch.cat, [row.reshape(-1) for row in rows])
+            shapes[name] = [list(row.shape) for row in rows]
         elif other := next((row.shape for row in rows if row.shape != rows[0].shape), None):
             raise ValueError(
                 f"the samples of a batch must have one shape, but these have {list(rows[0].shape)} and {list(other)}; "
                 "end the pipeline with a crop or a letterbox, or set ragged: true"
             )
         else:
-            images[name] = torch.stack(rows)
+            images[name] = combine(torch.stack, rows)
         samples = [each for item in items for each in item._outputs[name].samples[item._rows(name)]]
         outputs[name] = replace(output, samples=samples)
     return Contents(images, shapes, outputs, labels, padding)
@@ -93,6 +94,6 @@ class Samples(TorchDataset, _samples.Samples, Dataset[_item.Item]):  # type: ign
         """Each sample's label, as an item has it. It decodes nothing, so a sampler's weights can be made from it."""
         return torch.from_numpy(self._list_labels())
 
-    def _split(self, body: NDArray[np.uint8], count: int) -> list[_item.Item]:
+    def _split(self, body: Body, count: int) -> list[_item.Item]:
         batch = read_batch(self._subject, body, [])
         return list(Item._split(batch, batch.outputs, count))

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
 
 from ._base import EPOCH
 from ._daemons import Json
 from ._dataset import Replay
+from ._device_array import Body
 from ._message import Sample
 from ._passes import CHOSEN, HIDDEN
 from ._torch_base import TorchDataset
@@ -29,7 +28,7 @@ class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[mis
     def __iter__(self) -> Iterator[Batch]:
         return (self._wrap(*each) for each in self._begin())
 
-    def _wrap(self, epoch: int, number: int, body: NDArray[np.uint8]) -> Batch:
+    def _wrap(self, epoch: int, number: int, body: Body) -> Batch:
         if self._worker():
             return read_batch(self._subject, body, [(self._name, epoch, number)])
         batch = read_batch(self._subject, body, [])
