@@ -76,7 +76,7 @@ func (fs *flows) decline(address, subject string) {
 
 func (fs *flows) sizeWindow(f *flow, e *entry) {
 	most := maxAhead
-	if e.Header.Get(wire.HeaderBody) == wire.Shared {
+	if wire.HasSlot(e.Header.Get(wire.HeaderBody)) {
 		most = sharedAhead
 	} else if fs.queue != "" {
 		most = queueAhead

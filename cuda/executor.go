@@ -38,11 +38,13 @@ type executor struct {
 	device  cu.Device
 	module  cu.Module
 	kernels kernels
-	slots   [slotCount]slot
+	slots   [slotCount + moverCount]slot
+	lentMemory
 
 	usual, large bufferPool
 	staged       chan *deviceJob
 	idle, busy   chan *slot
+	idleMovers   chan *slot
 	running      sync.WaitGroup
 }
 
@@ -54,6 +56,8 @@ func Open(ordinal int) (plan.Executor, error) {
 		staged: make(chan *deviceJob, pooledJobs+slotCount),
 		idle:   make(chan *slot, slotCount),
 		busy:   make(chan *slot, slotCount),
+
+		idleMovers: make(chan *slot, moverCount),
 	}
 	if err := e.retain(ordinal); err != nil {
 		return nil, fmt.Errorf("CUDA: %w", err)
@@ -99,7 +103,11 @@ func (e *executor) load() (err error) {
 		if err := e.slots[i].open(); err != nil {
 			return err
 		}
-		e.idle <- &e.slots[i]
+		if i < slotCount {
+			e.idle <- &e.slots[i]
+		} else {
+			e.idleMovers <- &e.slots[i]
+		}
 	}
 	return nil
 }
@@ -161,6 +169,7 @@ func (e *executor) prepare(job *plan.Job) (*deviceJob, error) {
 	if j.program == nil || j.plan != job.Plan || j.onHost != onHost {
 		j.program = compile(job.Plan, onHost)
 	}
+	j.staysOnDevice = e.IsOnDevice(job.Out)
 	j.pool = &e.usual
 	if j.bytes() > largeJobBytes {
 		j.pool = &e.large
@@ -204,6 +213,10 @@ func await(job *plan.Job) error { return <-job.State.(*deviceJob).done }
 func (e *executor) Close() error {
 	close(e.staged)
 	e.running.Wait()
+	if !e.awaitReaders() { // releasing the context would free their memory too
+		slog.Warn("a reader still holds tensors on the GPU, which it should not use once the daemon has ended")
+		return nil
+	}
 	err := e.do(func() (err error) {
 		for i := range e.slots {
 			err = errors.Join(err, e.slots[i].close())

@@ -17,6 +17,15 @@ type deviceJob struct {
 	buffers *buffers    // hold its frame and its results
 	pool    *bufferPool // that they are from
 	done    chan error
+
+	staysOnDevice bool // its Out is there
+}
+
+// writesOut reports whether the last pass writes where the result is wanted. The kernels store vectors, for which a
+// result that follows one of an odd size is not aligned.
+func (j *deviceJob) writesOut() bool {
+	const widestVector = 16
+	return j.staysOnDevice && addressOf(j.job.Out)%widestVector == 0
 }
 
 // bufferPool lends a limited number of buffers, the last returned first, so that no more get memory than are needed.
@@ -64,6 +73,9 @@ func (j *deviceJob) stage(c *primary) error {
 func (j *deviceJob) addresses(t *task) (in [3]devicePlane, out cu.DevicePtr) {
 	results := &j.buffers.results
 	out = results[t.step%2].address + cu.DevicePtr(t.Start)
+	if t.step == len(j.plan.Steps)-1 && j.writesOut() {
+		out = addressOf(j.job.Out) + cu.DevicePtr(t.Start)
+	}
 	if t.step > 0 {
 		parent := &j.plan.Steps[t.step-1][t.Parent]
 		return planesOf(parent.Out, results[1-t.step%2].address+cu.DevicePtr(parent.Start)), out
@@ -77,10 +89,15 @@ func (j *deviceJob) addresses(t *task) (in [3]devicePlane, out cu.DevicePtr) {
 	return in, out
 }
 
-// download leaves out the padding above and below the picture, if the job has that already.
-func (j *deviceJob) download(stream cu.Stream) error {
+// deliver takes the result to Out. A download leaves out the padding above and below the picture, if that is there.
+func (j *deviceJob) deliver(stream cu.Stream) error {
 	result, image := j.buffers.results[(len(j.plan.Steps)-1)%2].address, j.plan.Output()
-	if !j.job.Padded || j.bottom-j.top == image.Height {
+	switch {
+	case j.writesOut():
+		return nil
+	case j.staysOnDevice:
+		return copyOnDevice(addressOf(j.job.Out), result, len(j.job.Out), stream)
+	case !j.job.Padded || j.bottom-j.top == image.Height:
 		return download(j.job.Out, result, stream)
 	}
 	rowBytes, _ := image.Strides()

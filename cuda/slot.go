@@ -57,7 +57,7 @@ func (s *slot) close() error {
 // enqueue queues all the work of its jobs, and waits for none of it.
 func (s *slot) enqueue(k kernels) error {
 	compute := func() error { return s.compute(k) }
-	for _, step := range []func() error{s.describe, s.uploadAll, s.awaitDecoder, compute, s.downloadAll} {
+	for _, step := range []func() error{s.describe, s.uploadAll, s.awaitDecoder, compute, s.deliverAll} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -131,9 +131,9 @@ func (s *slot) compute(k kernels) error {
 	return nil
 }
 
-func (s *slot) downloadAll() error {
+func (s *slot) deliverAll() error {
 	for _, j := range s.jobs {
-		if err := j.download(s.stream); err != nil {
+		if err := j.deliver(s.stream); err != nil {
 			return err
 		}
 	}

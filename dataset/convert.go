@@ -52,8 +52,13 @@ type converter struct {
 	shared   bound // by all samples, if the pipeline draws nothing
 	chains   map[int][]plan.Link
 	job      plan.Job
-	scratch  []byte
-	free     func()
+	// A frame that is not made in its place is made beside it.
+	onHost, onDevice scratch
+}
+
+type scratch struct {
+	memory []byte
+	free   func()
 }
 
 // convert puts a frame at each of its uses. It goes through each plan once, and is copied from there.
@@ -73,7 +78,10 @@ func (c *converter) convert(left *stages.Pipeline, frame *tensor.Frame, uses []u
 				continue
 			}
 		}
-		u.shape.image.Insert(u.data, u.shape.rows, u.t, c.job.Out, c.job.Gap)
+		moves := u.shape.image.Insert(u.data, u.shape.rows, u.t, c.job.Out, c.job.Gap)
+		if err := plan.Copy(c.executor, moves...); err != nil {
+			return deviceError(err)
+		}
 	}
 	return nil
 }
@@ -127,7 +135,7 @@ func (c *converter) run(frame *tensor.Frame, u use) (isPlaced bool, err error) {
 	if isPlaced {
 		c.job.Gap = min(pieces-1, 1) * (len(u.indices) - 1) * piece
 		c.job.Out = u.data[u.t*piece:][:size+(pieces-1)*c.job.Gap]
-	} else if c.job.Out, err = c.scratchOf(size); err != nil {
+	} else if c.job.Out, err = c.scratchBeside(u.data, size); err != nil {
 		return false, err
 	}
 	return isPlaced, plan.Run(c.chain(len(u.plan.Steps)), &c.job)
@@ -143,20 +151,34 @@ func (c *converter) chain(steps int) []plan.Link {
 	return c.chains[steps]
 }
 
-func (c *converter) scratchOf(size int) (_ []byte, err error) {
-	if len(c.scratch) < size {
-		c.freeScratch()
-		c.scratch, c.free, err = c.executor.Allocate(size)
+func (c *converter) scratchOf(size int) ([]byte, error) { return c.onHost.take(c.executor, size) }
+
+func (c *converter) scratchBeside(place []byte, size int) ([]byte, error) {
+	if device, has := c.executor.(plan.DeviceMemory); has && device.IsOnDevice(place) {
+		return c.onDevice.take(device.OnDevice(), size)
+	}
+	return c.scratchOf(size)
+}
+
+func (c *converter) freeScratch() {
+	c.onHost.release()
+	c.onDevice.release()
+}
+
+func (s *scratch) take(allocator tensor.Allocator, size int) (_ []byte, err error) {
+	if len(s.memory) < size {
+		s.release()
+		s.memory, s.free, err = allocator.Allocate(size)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return c.scratch[:size], nil
+	return s.memory[:size], nil
 }
 
-func (c *converter) freeScratch() {
-	if c.scratch != nil {
-		c.free()
-		c.scratch = nil
+func (s *scratch) release() {
+	if s.memory != nil {
+		s.free()
+		s.memory = nil
 	}
 }

@@ -69,9 +69,9 @@ type Loader struct {
 	keepUntil time.Time
 }
 
-// NewLoader starts the workers. Batches lie in shared memory unless that is nil.
+// NewLoader starts the workers. Batches travel as the dataset says, or with no shared memory inline.
 func (d *Dataset) NewLoader(shared *sink.SharedMemory) *Loader {
-	l := &Loader{Dataset: d, pool: sink.NewPool(d.executor, shared, d.log)}
+	l := &Loader{Dataset: d, pool: sink.NewPoolFor(d.Transport, d.executor, shared, d.log)}
 	l.pool.KeepSpares() // a video's batches come and go together
 	l.skips = rate.Sometimes{First: maxNamedFiles, Interval: time.Second}
 	l.ctx, l.end = context.WithCancelCause(context.Background())

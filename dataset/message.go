@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
@@ -55,17 +56,21 @@ func (l *Loader) seal(b *batch) (wire.Message, error) {
 	for output := range l.Outputs {
 		l.addTensors(b, output, tensors, pieces)
 	}
+	var moves []plan.Move
 	free := b.buffer.Data()
 	for _, name := range tensor.Order(tensors) {
 		t, size := tensors[name], 0
 		for _, piece := range pieces[name] {
 			if &piece[0] != &free[size] {
-				copy(free[size:], piece)
+				moves = append(moves, plan.Move{To: free[size:], From: piece})
 			}
 			size += len(piece)
 		}
 		t.Data, free = free[:size], free[size:]
 		tensors[name] = t
+	}
+	if err := plan.Copy(l.executor, moves...); err != nil {
+		return wire.Message{}, deviceError(err)
 	}
 	message, err := b.buffer.SealTensors(l.metadataOf(b), tensors)
 	if err != nil {

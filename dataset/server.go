@@ -64,7 +64,7 @@ func (s *Server) serve(ctx context.Context, listing Listing, service *service) e
 		return err
 	}
 	var shared *sink.SharedMemory
-	if d.Transport == "shm" {
+	if d.Transport == sink.BySharedMemory || d.Transport == sink.ByDevice {
 		shared = s.Shared
 		if err := shared.Prepare(nil); err != nil {
 			d.log.Error("the dataset cannot be served", "cause", err)

@@ -26,7 +26,7 @@ type Settings struct {
 	Sampling
 	Batching
 	ingest.PictureSettings
-	Transport   string `key:"transport" enum:"inline shm" doc:"How batches travel: in the NATS message, or in shared memory."`
+	Transport   string `key:"transport" enum:"inline shm cuda" doc:"How batches travel: in the NATS message, in shared memory, or in the GPU's memory."`
 	PrefetchMiB int    `key:"prefetch_mib" range:"1 1048576" doc:"The memory for batches that are made ahead, for all trainers together."`
 	Workers     int    `key:"workers" range:"1 4096" doc:"How many clips are decoded at once. Without it, one on each core, and 32 more for videos at URLs."`
 	Decoder     string `key:"decoder" enum:"cpu nvdec" doc:"nvdec decodes on the GPU that the stages run on."`

@@ -96,7 +96,10 @@ func (s *Stream) seeImage(o *chain.Output, frame chain.Frame, bound *plan.Plan, 
 			v.nextGlance = now.Add(watchInterval/2 + rand.N(watchInterval))
 		}
 	})
-	if wantsGlance {
+	if !wantsGlance {
+		return
+	}
+	if image, err := plan.OnHost(o.Executor, image); err == nil { // the next pass will tell what is wrong with the GPU
 		black, white := o.Levels()
 		glance := monitor.Look(bound, image, monitor.Levels{Black: black, White: white})
 		v.update(func() { v.monitor.See(glance, now) })

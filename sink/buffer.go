@@ -49,11 +49,17 @@ type Buffer struct {
 	users   atomic.Int32
 	recycle func()    // gives back whatever is not the slot
 	slot    *shm.Slot // that it is sent from. That is its memory, unless the executor cannot write there
+	twin    *twinSlot // that has its data, if that stays on the device
 	refer   bool      // it never travels inline
 }
 
-// Data returns the place for the tensor.
-func (b *Buffer) Data() []byte { return b.memory[b.header:][:b.data] }
+// Data returns the place for the tensor, which may be plan.DeviceMemory.
+func (b *Buffer) Data() []byte {
+	if b.twin != nil {
+		return b.twin.memory[:b.data]
+	}
+	return b.memory[b.header:][:b.data]
+}
 
 // note stays with a buffer's memory from one loan to the next.
 type note struct {
@@ -124,7 +130,12 @@ func (b *Buffer) SealTensors(meta tensor.Metadata, tensors map[string]tensor.Ten
 		copy(memory[b.header:], b.Data()[:size])
 	}
 	copy(memory[start:], header)
-	body := wire.Body{Data: memory[start : b.header+size], Refer: b.refer, Hold: b.keep}
+	body := wire.Body{Data: memory[start:b.header], Refer: b.refer, Hold: b.keep}
+	if b.twin != nil {
+		body.Device = b.twin.body(body.Data, size)
+	} else {
+		body.Data = memory[start : b.header+size]
+	}
 	if b.slot != nil {
 		body.Place = new(b.slot.Stamp(start))
 		body.Hold = b.slot.Keep

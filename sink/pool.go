@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -21,6 +22,7 @@ const retryInterval = time.Second
 type Pool struct {
 	heap     heap
 	shared   *SharedMemory
+	device   plan.DeviceMemory // that its tensors stay on, if they do
 	log      *slog.Logger
 	warnings rate.Sometimes
 	problem  atomic.Pointer[error]
@@ -36,6 +38,9 @@ type ring struct {
 	*shm.Ring
 	writable bool   // by the executor
 	notes    []note // by slot
+
+	twin      *plan.Exported // has the slots' data, if that is on the device
+	twinBytes int            // for each slot
 }
 
 // NewPool returns a pool whose buffers lie in shared memory, unless that is nil.
@@ -68,19 +73,29 @@ func (p *Pool) Slots() int {
 func (p *Pool) Reserve(extent Extent) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.reserve(extent)
+	if err := p.reserve(extent); p.device == nil {
+		return err
+	}
+	return nil // other programs take a GPU's memory and give it back, so Lend tries again
 }
 
 func (p *Pool) reserve(extent Extent) error {
-	if p.shared == nil || p.closed || len(p.rings) > 0 && p.rings[0].SlotBytes >= extent.bytes() {
+	if p.shared == nil || p.closed || len(p.rings) > 0 && p.fits(p.rings[0], extent) {
 		return nil
+	}
+	if p.device != nil && len(p.rings) > 0 { // or a header and data that grow in turn would each undo the other's room
+		extent = Extent{header: max(extent.header, p.rings[0].SlotBytes), data: max(extent.data, p.rings[0].twinBytes)}
 	}
 	p.closeRings()
 	return p.addRing(p.shared.Slots, extent)
 }
 
+func (p *Pool) fits(r *ring, extent Extent) bool {
+	return r.SlotBytes >= p.InFile(extent).bytes() && r.twinBytes >= p.onDevice(extent)
+}
+
 func (p *Pool) addRing(slots int, extent Extent) error {
-	made, err := p.shared.newRing(slots, extent.bytes())
+	made, err := p.newRing(slots, extent)
 	if err != nil {
 		p.problem.Store(&err)
 		p.retryAt = time.Now().Add(retryInterval)
@@ -88,14 +103,25 @@ func (p *Pool) addRing(slots int, extent Extent) error {
 	}
 	p.problem.Store(nil)
 	p.retryAt = time.Time{}
-	release, err := p.heap.allocator.Adopt(made.Memory)
-	if err == nil {
-		made.BeforeUnmap = release
+	p.rings = append(p.rings, made)
+	return nil
+}
+
+func (p *Pool) newRing(slots int, extent Extent) (*ring, error) {
+	file, err := p.shared.newRing(slots, p.InFile(extent).bytes())
+	if err != nil {
+		return nil, err
+	}
+	r := &ring{Ring: file, notes: make([]note, slots)}
+	if p.device != nil {
+		return r, p.addTwin(r, extent)
+	}
+	if release, err := p.heap.allocator.Adopt(r.Memory); err == nil {
+		r.writable, r.BeforeUnmap = true, release
 	} else {
 		p.log.Info("the device cannot write to shared memory, so tensors are copied there", "because", err)
 	}
-	p.rings = append(p.rings, &ring{Ring: made, writable: err == nil, notes: make([]note, slots)})
-	return nil
+	return r, nil
 }
 
 // Lend returns a buffer with one user. It fails only if the executor has no memory.
@@ -133,7 +159,7 @@ func (p *Pool) takeFile(extent Extent, maxIdle int) (*ring, *shm.Slot) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for i, r := range slices.Backward(p.rings) {
-		if r.SlotBytes != extent.bytes() {
+		if r.SlotBytes != p.InFile(extent).bytes() || r.twinBytes != p.onDevice(extent) {
 			continue
 		}
 		if slot := r.Take(); slot != nil {
@@ -163,6 +189,9 @@ func (p *Pool) fill(b *Buffer, r *ring) (*Buffer, error) {
 	if b.slot != nil && r.writable {
 		b.memory = b.slot.Memory
 		b.note = &r.notes[b.slot.Index]
+		if r.twin != nil {
+			b.twin = p.twinOf(r, b.slot.Index)
+		}
 		return b, nil
 	}
 	a, err := p.heap.take(b.bytes())

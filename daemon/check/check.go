@@ -34,7 +34,7 @@ func Report(cfg *config.Config, listings []dataset.Listing, format tensor.Format
 				plans[alike] = sync.OnceValues(func() (string, error) { return describePlan(alike, format) })
 			}
 			lines, err := plans[alike]()
-			report.WriteString(lines)
+			report.WriteString(lines + describeTransport(output.Travels(), "inline", cfg.Device))
 			if err != nil && !refused[err.Error()] {
 				refused[err.Error()] = true
 				refusals = append(refusals, err)
@@ -46,6 +46,7 @@ func Report(cfg *config.Config, listings []dataset.Listing, format tensor.Format
 	}
 	for _, listing := range listings {
 		lines, err := describeDataset(listing, cfg.NATS.Prefix, format)
+		lines += describeTransport(listing.Transport, dataset.DefaultSettings().Transport, cfg.Device)
 		report.WriteString(lines + describeVideos(listing))
 		refusals = append(refusals, err)
 	}

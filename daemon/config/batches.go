@@ -32,6 +32,7 @@ func (c *Config) readBatches(node strict.Node, transport string, named *pipeline
 		if !node.Decode(&keys) {
 			continue
 		}
+		c.Device.checkTransport(node)
 		batch := &settings.Batch{BatchKeys: keys.BatchKeys, Name: name.Name(), Pipeline: named.get(keys.Pipeline)}
 		if batch.Pipeline == nil {
 			continue

@@ -48,6 +48,7 @@ func (c *Config) readDatasets(node strict.Node, pipelines *pipelines) {
 		if !wellFormed || keys.Outputs == nil {
 			continue
 		}
+		c.Device.checkTransport(node)
 		checkAspect(keys.PixelAspect, node.At("pixel_aspect"))
 		d := dataset.NewConfig(name, node, keys.Settings, keys.Outputs[0].Pipeline)
 		if d.Decoder == ingest.DecoderNVDEC && c.Device.Kind == CPU {

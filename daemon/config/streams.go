@@ -38,6 +38,12 @@ func (k *streamKeys) decode(node strict.Node, device Device) (wellFormed bool) {
 		k.Outputs = strict.Node{}
 	}
 	k.readMotion(&defaults.outputKeys)
+	device.checkTransport(node)
+	if k.Outputs != defaults.Outputs && k.Outputs.Exists() && k.Outputs.IsMap() {
+		for _, output := range k.Outputs.Entries() {
+			device.checkTransport(output)
+		}
+	}
 	checkSource(&k.Settings, node)
 	k.Requires = readLabels(k.Requires, node.At("requires"))
 	if k.Decoder == ingest.DecoderNVDEC && defaults.Decoder != ingest.DecoderNVDEC && device.Kind == CPU {

@@ -57,10 +57,12 @@ func (m Image) Pieces(rows int) (pieces, size int) {
 	return pieces, rows * m.pictureBytes() / pieces
 }
 
-// Insert copies a frame's rows to place t of so many clips. Its pieces may have a gap between them, as a Job's.
-func (m Image) Insert(clips []byte, rows, t int, frame []byte, gap int) {
+// Insert returns the moves that take a frame's rows to place t of so many clips. Its pieces may have a gap between
+// them, as a Job's.
+func (m Image) Insert(clips []byte, rows, t int, frame []byte, gap int) (moves []Move) {
 	pieces, size := m.Pieces(rows)
 	for i := range pieces {
-		copy(clips[(i*max(m.Frames, 1)+t)*size:], frame[i*(size+gap):][:size])
+		moves = append(moves, Move{To: clips[(i*max(m.Frames, 1)+t)*size:], From: frame[i*(size+gap):][:size]})
 	}
+	return moves
 }

@@ -44,7 +44,7 @@ type Job struct {
 	Plan *Plan
 	// In, which Read sets, is read by the first link if it is on the host, and until the last if it is on the GPU.
 	In [3]tensor.Plane
-	// Out is memory from the executor's Allocate, of the size of the plan's result.
+	// Out is memory from the executor's Allocate or its DeviceMemory, of the size of the plan's result.
 	Out []byte
 	// Gap leaves so many bytes of Out alone between the planes of the result. Only a Spreader may be given one.
 	Gap int

@@ -16,6 +16,7 @@ const (
 	prefix      = "streamd-"
 	headerBytes = 4096
 	slotBytesAt = 16 // where a ring's header has the size of its slots
+	readersByte = 1  // which a reader locks while it has open the ring's twin on a GPU
 )
 
 // Access says who may use a file. An Owner or a Group of -1 is the maker's.

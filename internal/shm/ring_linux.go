@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,8 @@ type Ring struct {
 	SlotBytes int
 	// BeforeUnmap, if set, is called when the last user has left.
 	BeforeUnmap func()
+	// AfterReaders, if set, is called on a goroutine of its own once the file is gone and no reader has a lock on it.
+	AfterReaders func()
 
 	file  *File
 	slots []Slot
@@ -100,7 +103,23 @@ func (r *Ring) leave() {
 		r.BeforeUnmap()
 	}
 	_ = unix.Munmap(r.Memory)
-	r.file.Remove()
+	if r.AfterReaders == nil {
+		r.file.Remove()
+		return
+	}
+	_ = remove(r.file.file.Name()) // what is left counts as abandoned
+	go r.awaitReaders()
+}
+
+// awaitReaders asks again and again, since a lock that is waited for takes a thread. A reader that comes later finds
+// the file gone.
+func (r *Ring) awaitReaders() {
+	const toTheEnd, interval = 0, 50 * time.Millisecond
+	for r.file.lock(unix.F_WRLCK, readersByte, toTheEnd) != nil {
+		time.Sleep(interval)
+	}
+	_ = r.file.file.Close()
+	r.AfterReaders()
 }
 
 // expire ends the slot's last body, and reports whether it may now be written.

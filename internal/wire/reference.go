@@ -1,4 +1,4 @@
-// Package wire carries message bodies of any size over NATS: inline, fetched in pieces, or in shared memory.
+// Package wire carries message bodies of any size over NATS: inline, fetched in pieces, in shared memory or on a GPU.
 // The daemon and the Go client share it, so it needs no cgo.
 package wire
 
@@ -26,8 +26,9 @@ const (
 
 // The values of HeaderBody.
 const (
-	Fetched = "fetch"
-	Shared  = "shm"
+	Fetched  = "fetch"
+	Shared   = "shm"
+	OnDevice = "cuda"
 )
 
 const (
@@ -52,7 +53,7 @@ func (r Reference) hasValidPlace() bool {
 }
 
 func parseReference(kind string, text []byte, limit int) (ref Reference, err error) {
-	if kind != Fetched && kind != Shared {
+	if kind != Fetched && !HasSlot(kind) {
 		return ref, fmt.Errorf("the body travels by %.40q, which this program cannot read; update it", kind)
 	}
 	if len(text) > maxReference {
@@ -67,7 +68,7 @@ func parseReference(kind string, text []byte, limit int) (ref Reference, err err
 		return ref, errors.New("the reference names no valid subject to fetch from")
 	case kind == Shared && !ref.hasValidPlace():
 		return ref, errors.New("the reference names no valid place in shared memory")
-	case kind == Fetched:
+	case kind != Shared: // Go has no use for a GPU's memory, and fetches that too
 		ref.Place = shm.Place{}
 	}
 	return ref, nil

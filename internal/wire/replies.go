@@ -32,7 +32,7 @@ func (r *ReplyFiles) Put(data []byte, request *nats.Msg) (Body, Retention, error
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	body := Body{Data: data}
-	if len(data) < minShared || r.lent == maxReplyFiles || request.Header.Get(HeaderBody) != Shared {
+	if len(data) < minShared || r.lent == maxReplyFiles || !HasSlot(request.Header.Get(HeaderBody)) {
 		return body, Answer, nil
 	}
 	var beside shm.Place

@@ -38,6 +38,8 @@ type Body struct {
 	Data []byte
 	// Place is set if Data lies in shared memory, where it costs nothing of the budget.
 	Place *shm.Place
+	// Device is set if Data is only the header, which then has a Place.
+	Device *DeviceData
 	// Refer sends a reference even if the body would fit.
 	Refer bool
 	// Hold, if set, keeps Data as it is until release is called. Calling drop asks for that early.
@@ -65,9 +67,8 @@ type Store struct {
 
 type entry struct {
 	subject   string
-	data      []byte
+	body      Body
 	retention Retention
-	isNeeded  func() bool
 	cost      int
 	users     atomic.Int32 // the store, and a piece that is being sent
 	release   func()
@@ -105,7 +106,7 @@ func (s *Store) Attach(message *nats.Msg, body Body, retention Retention) (drop 
 	if body.Place == nil && !body.Refer && int64(message.Size()+room) <= s.conn.MaxPayload() {
 		return func() {}
 	}
-	e := &entry{data: body.Data, retention: retention, isNeeded: body.IsNeeded}
+	e := &entry{body: body, retention: retention}
 	e.users.Add(1)
 	if body.Place == nil && retention != Leased { // a leased body's sender has a budget of its own
 		e.cost = len(body.Data)
@@ -117,11 +118,18 @@ func (s *Store) Attach(message *nats.Msg, body Body, retention Retention) (drop 
 	for _, removed := range s.add(e) {
 		removed.leave()
 	}
-	ref := Reference{Length: len(body.Data), Fetch: e.subject}
+	ref := struct {
+		Reference
+		*DevicePlace
+	}{Reference: Reference{Length: body.Len(), Fetch: e.subject}}
 	message.Header.Set(HeaderBody, Fetched)
 	if body.Place != nil {
 		ref.Place = *body.Place
 		message.Header.Set(HeaderBody, Shared)
+	}
+	if body.Device != nil {
+		ref.DevicePlace = &body.Device.DevicePlace
+		message.Header.Set(HeaderBody, OnDevice)
 	}
 	message.Data, _ = json.Marshal(ref) // strings and integers always encode
 	return drop
@@ -138,7 +146,7 @@ func (s *Store) add(e *entry) (removed []*entry) {
 	for next := s.queue.Front(); next != nil && e.cost > 0 && s.bytes+e.cost > s.budget; {
 		oldest := next.Value.(*entry)
 		next = next.Next()
-		if oldest.isNeeded == nil || !oldest.isNeeded() {
+		if oldest.body.IsNeeded == nil || !oldest.body.IsNeeded() {
 			s.remove(oldest)
 			removed = append(removed, oldest)
 		}
@@ -220,15 +228,20 @@ func (s *Store) serve(request *nats.Msg) {
 	}
 	var p piece
 	err := json.Unmarshal(request.Data, &p)
-	p.Length = min(p.Length, len(e.data)-p.Offset)
+	p.Length = min(p.Length, e.body.Len()-p.Offset)
 	switch limit := s.conn.MaxPayload(); {
 	case err != nil || p.Offset < 0 || p.Length < 1:
-		_ = Refuse(request, fmt.Errorf(`ask for {"offset": …, "length": …} within the body's %d bytes`, len(e.data)))
+		_ = Refuse(request, fmt.Errorf(`ask for {"offset": …, "length": …} within the body's %d bytes`, e.body.Len()))
 	case int64(p.Length) > limit:
 		_ = Refuse(request, fmt.Errorf("ask for at most %d bytes at a time", limit))
 	default:
-		_ = request.Respond(e.data[p.Offset:][:p.Length])
-		if e.retention == Answer && p.Offset+p.Length == len(e.data) {
+		data, err := e.body.whole()
+		if err != nil {
+			_ = Refuse(request, err)
+			return
+		}
+		_ = request.Respond(data[p.Offset:][:p.Length])
+		if e.retention == Answer && p.Offset+p.Length == e.body.Len() {
 			s.drop(e)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/stages"
@@ -147,8 +148,7 @@ func (b *batch) assemble(it *item) error {
 	if it.Image.Frames == 0 { // a clip has its padding in other places
 		it.buffer.SwapNote(made)
 	}
-	b.pad(it)
-	return nil
+	return b.pad(it)
 }
 
 // shed sends some frames of a batch back to their own chains, and reports whether there were any.
@@ -172,19 +172,25 @@ func (b *batch) repack(it *item) error {
 	}
 	it.buffer.SwapNote(nil)
 	for _, part := range it.parts {
-		copy(it.buffer.Data()[len(it.Samples)*it.Image.Bytes():], part.buffer.Data())
+		if err := b.copy(part, plan.Move{To: it.unfilled(), From: part.buffer.Data()}); err != nil {
+			return err
+		}
 		it.Samples = append(it.Samples, part.Samples...)
 	}
-	b.pad(it)
-	return nil
+	return b.pad(it)
 }
 
-func (b *batch) pad(it *item) {
-	if b.Pad {
-		clear(it.buffer.Data()[len(it.Samples)*it.Image.Bytes():])
-		padding := []tensor.Sample{{Index: -1, Padding: true}}
-		it.Samples = append(it.Samples, slices.Repeat(padding, b.Size-len(it.Samples))...)
+// unfilled returns the rows of a batch that have no sample yet.
+func (it *item) unfilled() []byte { return it.buffer.Data()[len(it.Samples)*it.Image.Bytes():] }
+
+func (b *batch) pad(it *item) error {
+	if !b.Pad {
+		return nil
 	}
+	zeros := plan.Move{To: it.unfilled()}
+	padding := []tensor.Sample{{Index: -1, Padding: true}}
+	it.Samples = append(it.Samples, slices.Repeat(padding, b.Size-len(it.Samples))...)
+	return b.copy(it.parts[0], zeros)
 }
 
 // part ends a batch. Each of its frames goes on in its own chain, or ends there as the batch has.

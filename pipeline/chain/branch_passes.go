@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 )
@@ -24,18 +23,14 @@ type cropPasses struct {
 }
 
 func newCropPasses(o *Output, inner *stages.Pipeline) *cropPasses {
-	transport := o.Transport
-	if o.Batch != nil {
-		transport = o.Batch.Transport
-	}
 	var shared *sink.SharedMemory
-	if models := inner.Models(); transport == settings.Shared && len(models) > 0 && models[0].Subject != "" {
+	if models := inner.Models(); len(models) > 0 && models[0].Subject != "" {
 		shared = &o.SharedMemory
 	}
-	if shared != nil && o.Pipeline.Models()[0].Subject == "" {
+	pool := sink.NewPoolFor(o.Travels(), o.Executor, shared, o.log)
+	if pool.Slots() > 0 && o.Pipeline.Models()[0].Subject == "" {
 		_ = shared.Prepare(nil) // the frames have no pool that would clear away dead daemons' files
 	}
-	pool := sink.NewPool(o.Executor, shared, o.log)
 	o.closers = append(o.closers, pool.Close)
 	return &cropPasses{Output: o, pool: pool, links: map[int][]plan.Link{}, job: &plan.Job{}}
 }

@@ -122,6 +122,12 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 		o.gate = &gate{output: o}
 		o.filters = append(o.filters, node{work: o.gate.judge})
 	}
+	if keys.Batch == nil {
+		o.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Clip, 0, log)
+	} else {
+		o.member = b.enrol(o)
+		o.pool = o.member.batch.pool.Beside() // for snapshots, since its images are made in the batch
+	}
 	o.passes = newPasses(o)
 	o.maker = o.passes
 	if keys.Clip != nil {
@@ -134,11 +140,8 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	later := keys.Pipeline.Later
 	o.releaseFrameUnlessIn(later)
 	if keys.Batch == nil {
-		o.pool = b.newPool(keys.Transport, keys.Pipeline, keys.Clip, 0, log)
 		o.backlog = b.backlogOf(keys.Pipeline.Models())
 	} else {
-		o.member = b.enrol(o)
-		o.pool = sink.NewPool(o.Executor, nil, log) // for snapshots, since its images are made in the batch
 		o.depth = keys.Batch.Size*o.member.batch.depth + 1
 		o.nodes = append(o.nodes,
 			node{work: (*item).join, inline: true, always: true}, node{work: (*item).await, always: true})

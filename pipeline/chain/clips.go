@@ -47,7 +47,7 @@ type clips struct {
 }
 
 func newClips(p *passes) *clips {
-	c := &clips{passes: p, preparing: p.nodes(), frames: sink.NewPool(p.Executor, nil, p.log)}
+	c := &clips{passes: p, preparing: p.nodes(), frames: p.pool.Beside()}
 	c.frames.KeepSpares() // a clip's frames come back all at once
 	p.closers = append(p.closers, c.discard, c.frames.Close)
 	return c
@@ -199,8 +199,12 @@ func (c *clips) layOut(it *item) error {
 			return err
 		}
 	}
+	var moves []plan.Move
 	for t, frame := range it.clip.frames {
-		it.Image.Insert(it.buffer.Data(), len(it.Samples), t, frame.Data(), 0)
+		moves = append(moves, it.Image.Insert(it.buffer.Data(), len(it.Samples), t, frame.Data(), 0)...)
+	}
+	if err := c.copy(it, moves...); err != nil {
+		return err
 	}
 	it.clip.keepLast(1)
 	return nil

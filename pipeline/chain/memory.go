@@ -5,7 +5,6 @@ import (
 	"maps"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
@@ -18,10 +17,13 @@ func (b *Builder) newPool(
 	goesToFiles := b.options.Export && pipeline.EndsInImage()
 	models := pipeline.Models()
 	staysInDaemon := len(models) > 0 && models[0].Subject == "" || pipeline.Encoder() != nil
-	if transport != settings.Shared || goesToFiles || staysInDaemon {
+	if goesToFiles || staysInDaemon {
 		return sink.NewPool(b.options.Executor, nil, log)
 	}
-	pool := sink.NewPool(b.options.Executor, &b.options.SharedMemory, log)
+	pool := sink.NewPoolFor(transport, b.options.Executor, &b.options.SharedMemory, log)
+	if pool.Slots() == 0 {
+		return pool
+	}
 	b.needs[pool] = nil
 	if fixed := pipeline.Fixed(); fixed != nil {
 		row := fixed.Row(clip)
@@ -43,8 +45,8 @@ func (b *Builder) prepareMemory(reserve bool) error {
 	}
 	maps.DeleteFunc(b.needs, func(_ *sink.Pool, extent *sink.Extent) bool { return extent == nil })
 	var extents []sink.Extent
-	for _, extent := range b.needs {
-		extents = append(extents, *extent)
+	for pool, extent := range b.needs {
+		extents = append(extents, pool.InFile(*extent))
 	}
 	err := b.options.SharedMemory.Prepare(extents)
 	for pool, extent := range b.needs {

@@ -22,7 +22,7 @@ type Owner struct {
 	Settings *settings.Stream
 	Run      string
 	Journal  *journal.Journal
-	// OnImage hears of each image as soon as it is made, since sending it may wait for long.
+	// OnImage hears of each image as soon as it is made, since sending it may wait for long. It may be on the GPU.
 	OnImage func(o *Output, frame Frame, bound *plan.Plan, image []byte)
 	// OnPassed hears of each frame that has gone through the pipeline, even if it found nobody there.
 	OnPassed func(o *Output, frame Frame, bound *plan.Plan)

@@ -155,6 +155,11 @@ func (c *chain) lend(it, like *item, rows int) error {
 	})
 }
 
+// copy makes moves between buffers for a frame, which a GPU may fail as it may a pass.
+func (c *chain) copy(frame *item, moves ...plan.Move) error {
+	return frame.output.try(frame, func() error { return plan.Copy(c.Executor, moves...) })
+}
+
 // contents are the plans whose results lie in a buffer, one after the other. They are noted on it once they are whole.
 type contents []*plan.Plan
 

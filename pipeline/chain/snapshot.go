@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/tensor"
@@ -59,7 +60,10 @@ func (o *Output) remember(it *item, seq uint64) {
 		if err != nil {
 			return // the one before stays
 		}
-		copy(kept.buffer.Data(), it.buffer.Data())
+		if plan.Copy(o.Executor, plan.Move{To: kept.buffer.Data(), From: it.buffer.Data()}) != nil {
+			kept.buffer.Release()
+			return
+		}
 		o.latest.copied = time.Now()
 	}
 	o.latest.set(kept)
@@ -72,13 +76,17 @@ func (o *Output) View(use func(*tensor.Message) error) error {
 		return o.errNothingYet()
 	}
 	defer shown.buffer.Release()
+	image, err := plan.OnHost(o.Executor, shown.buffer.Data())
+	if err != nil {
+		return err
+	}
 	m := shown.results(shown.metadata(o.run, shown.seq))
 	for _, zone := range shown.Zones {
 		m.Outlines = append(m.Outlines, zone.Outline)
 	}
 	black, white := o.Levels()
 	m.Tensors["levels"] = tensor.Of(append(black[:], white[:]...), 2, len(black))
-	m.Tensors["image"] = tensor.Tensor{DType: shown.Image.DType, Shape: shown.plan.Shape(), Data: shown.buffer.Data()}
+	m.Tensors["image"] = tensor.Tensor{DType: shown.Image.DType, Shape: shown.plan.Shape(), Data: image}
 	return use(m)
 }
 

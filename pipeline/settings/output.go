@@ -19,17 +19,22 @@ type Output struct {
 	Batch    *Batch // that its tensors join, if any
 }
 
-// Shared is the Transport by shared memory.
-const Shared = "shm"
-
 // OutputKeys are the keys that each output may set for itself.
 type OutputKeys struct {
 	FPS       *float64         `key:"fps" range:"0.00001 10000" doc:"Keeps the first frame of each 1/fps of source time. null undoes a default."`
 	Seed      int              `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
 	Fuse      bool             `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
-	Transport string           `key:"transport" enum:"inline shm" doc:"How tensors travel: in the NATS message, or in shared memory."`
+	Transport string           `key:"transport" enum:"inline shm cuda" doc:"How tensors travel: in the NATS message, in shared memory, or in the GPU's memory."`
 	Clip      *plan.Clip       `key:"clip" doc:"Makes each message a clip of several frames, as in a dataset. null undoes a default."`
 	Motion    *motion.Settings // nil if there is no gate
+}
+
+// Travels returns the transport of its tensors, which is its batch's if it has one.
+func (o *Output) Travels() string {
+	if o.Batch != nil {
+		return o.Batch.Transport
+	}
+	return o.Transport
 }
 
 // Label tells an output from its stream's others.

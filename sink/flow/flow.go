@@ -140,7 +140,7 @@ func (f *Flow) hasRoom(next wire.Message) bool {
 		return false
 	case next.Body.Place != nil && count >= maxKeptSlots:
 		return false
-	case count >= 2 && f.bytes+len(next.Body.Data) > maxKeptBytes:
+	case count >= 2 && f.bytes+next.Body.Len() > maxKeptBytes:
 		return false
 	}
 	for _, g := range f.groups {
@@ -158,7 +158,7 @@ func (f *Flow) keep(m wire.Message, hold Hold) *kept {
 	f.control.mutex.Lock()
 	defer f.control.mutex.Unlock()
 	f.kept = append(f.kept, k)
-	f.bytes += len(m.Body.Data)
+	f.bytes += m.Body.Len()
 	for _, g := range f.groups {
 		g.owed = append(g.owed, debt{m.Seq, f.control.now})
 	}
@@ -233,7 +233,7 @@ func (f *Flow) drop(which func(*kept) bool) {
 		if !which(k) {
 			return false
 		}
-		f.bytes -= len(k.Body.Data)
+		f.bytes -= k.Body.Len()
 		k.isKept.Store(false)
 		k.release()
 		return true
