@@ -14,32 +14,6 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const alignment = 256
-
-// packer fills pinned memory, and knows the address that one copy will take it to.
-type packer struct {
-	memory  []byte
-	address cu.DevicePtr
-	used    int
-}
-
-func roundUp(size int) int { return divideUp(size, alignment) * alignment }
-
-func room[T any](table []T) int {
-	var element T
-	return roundUp(len(table) * int(unsafe.Sizeof(element)))
-}
-
-// pack adds a table, and returns where it will be.
-func pack[T any](p *packer, table []T) cu.DevicePtr {
-	at := p.used
-	p.used += room(table)
-	if len(table) > 0 {
-		copy(unsafe.Slice((*T)(unsafe.Pointer(&p.memory[at:p.used][0])), len(table)), table)
-	}
-	return p.address + cu.DevicePtr(at)
-}
-
 // tableBytes bounds the room that a task takes in a packer.
 func (t *task) tableBytes() int {
 	if t.quad != nil {

@@ -16,7 +16,9 @@ import (
 
 const (
 	slotCount = 3 // uploading, computing, downloading
-	minMajor  = 7 // the PTX is for compute capability 7.0
+	// Moves and suppressions have slots of their own, so that a large one keeps no frame from the kernels.
+	sideSlotCount = 4
+	minMajor      = 7 // the PTX is for compute capability 7.0
 
 	slotJobs = 16
 	// With a slot's worth waiting while all slots are busy, the next is full too.
@@ -38,13 +40,13 @@ type executor struct {
 	device  cu.Device
 	module  cu.Module
 	kernels kernels
-	slots   [slotCount + moverCount]slot
+	slots   [slotCount + sideSlotCount]slot
 	lentMemory
 
 	usual, large bufferPool
 	staged       chan *deviceJob
 	idle, busy   chan *slot
-	idleMovers   chan *slot
+	idleSide     chan *slot
 	running      sync.WaitGroup
 }
 
@@ -57,7 +59,7 @@ func Open(ordinal int) (plan.Executor, error) {
 		idle:   make(chan *slot, slotCount),
 		busy:   make(chan *slot, slotCount),
 
-		idleMovers: make(chan *slot, moverCount),
+		idleSide: make(chan *slot, sideSlotCount),
 	}
 	if err := e.retain(ordinal); err != nil {
 		return nil, fmt.Errorf("CUDA: %w", err)
@@ -106,7 +108,7 @@ func (e *executor) load() (err error) {
 		if i < slotCount {
 			e.idle <- &e.slots[i]
 		} else {
-			e.idleMovers <- &e.slots[i]
+			e.idleSide <- &e.slots[i]
 		}
 	}
 	return nil
@@ -199,6 +201,9 @@ func (e *executor) retire() {
 	for s := range e.busy {
 		if s.err == nil {
 			s.err = e.do(s.wait)
+		}
+		if s.err != nil {
+			s.tables.forget() // which may not have arrived
 		}
 		for _, j := range s.jobs {
 			j.pool.put(j.buffers)

@@ -14,16 +14,12 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
-const (
-	// Moves have slots of their own, so that a large download keeps no frame from the kernels.
-	moverCount = 4
-	// moveChunk is how much goes through a mover's buffers at a time.
-	moveChunk = 2 << 20
-)
+// moveChunk is how much goes through a slot's buffers at a time.
+const moveChunk = 2 << 20
 
 func (e *executor) Move(moves []plan.Move) error {
-	s := <-e.idleMovers
-	defer func() { e.idleMovers <- s }()
+	s := <-e.idleSide
+	defer func() { e.idleSide <- s }()
 	return e.do(func() error {
 		for _, m := range moves {
 			if err := e.move(s, m); err != nil {

@@ -15,12 +15,12 @@ import (
 type slot struct {
 	stream        cu.Stream
 	decoded, done cu.Event
-	buffers       // for the passes' tables, or for a detector's reply
+	buffers       // for the passes' tables; in a side slot, for a detector's reply or a move
 
 	jobs   []*deviceJob
 	work   []assignment // by launch
 	calls  []call
-	tables int // bytes
+	tables resident
 	err    error
 }
 
@@ -75,23 +75,21 @@ func (s *slot) describe() error {
 		}
 		size += j.tableBytes
 	}
-	if err := s.grow(size, [2]int{}); err != nil {
+	if err := s.tables.makeRoom(&s.buffers, size); err != nil {
 		return err
 	}
 	slices.SortFunc(s.work, func(a, b assignment) int {
 		grids := slices.Compare(a.grid[:], b.grid[:])
 		return cmp.Or(a.step-b.step, cmp.Compare(a.kernel, b.kernel), grids, a.measuring-b.measuring)
 	})
-	p := s.packer()
 	for rest := s.work; len(rest) > 0; {
 		alike := 1
 		for alike < min(len(rest), rest[0].mostPasses()) && rest[alike].launch == rest[0].launch {
 			alike++
 		}
-		s.calls = append(s.calls, p.describeCall(rest[:alike]))
+		s.calls = append(s.calls, s.tables.describeCall(rest[:alike]))
 		rest = rest[alike:]
 	}
-	s.tables = p.used
 	return nil
 }
 
@@ -101,7 +99,7 @@ func (s *slot) uploadAll() error {
 			return err
 		}
 	}
-	return s.upload(s.tables, s.stream)
+	return s.tables.uploadNew(s.stream)
 }
 
 // awaitDecoder holds the stream back for NVDEC's frames: FFmpeg copies them on the NULL stream, and does not wait.
@@ -117,7 +115,7 @@ func (s *slot) awaitDecoder() error {
 
 func (s *slot) compute(k kernels) error {
 	work, patches := s.work, s.packer()
-	patches.used = s.tables
+	patches.used = s.tables.used
 	for i := range s.calls {
 		call := &s.calls[i]
 		if err := k.make(call, s.stream); err != nil {

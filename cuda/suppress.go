@@ -26,10 +26,10 @@ type selection struct {
 	counts     []int32
 }
 
-// Suppress takes a slot as frames do, and does its waiting on the caller's goroutine.
+// Suppress takes a side slot, and does its waiting on the caller's goroutine.
 func (e *executor) Suppress(s *plan.Suppression) ([][]plan.Box, error) {
-	w := selection{s, <-e.idle, min(s.MaxDetections, s.Count), 1 << bits.Len(uint(s.Count-1)), make([]int32, s.Rows)}
-	defer func() { e.idle <- w.slot }()
+	w := selection{s, <-e.idleSide, min(s.MaxDetections, s.Count), 1 << bits.Len(uint(s.Count-1)), make([]int32, s.Rows)}
+	defer func() { e.idleSide <- w.slot }()
 	candidateBytes, resultBytes := roundUp(s.Rows*s.Count*C.sizeof_Box), room(w.counts)+s.Rows*w.most*C.sizeof_Box
 	upload := roundUp(C.sizeof_Suppression) + room(s.Boxes.Data) + room(s.Classes) + room(s.Thresholds) + room(w.counts)
 	if !w.isOneTensor() {
