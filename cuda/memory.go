@@ -39,6 +39,8 @@ type lentMemory struct {
 	mutex    sync.RWMutex
 	blocks   []deviceBuffer // by address
 	exported atomic.Int32
+	// refusal is why the driver shares no memory at all. Trying again would free memory, and so stall every stream.
+	refusal atomic.Pointer[error]
 }
 
 func addressOf(memory []byte) cu.DevicePtr {
@@ -114,6 +116,9 @@ func (a deviceAllocator) Allocate(size int) (memory []byte, free func(), err err
 }
 
 func (e *executor) Export(size int) (*plan.Exported, error) {
+	if refusal := e.refusal.Load(); refusal != nil {
+		return nil, *refusal
+	}
 	memory, free, err := e.allocateOnDevice(divideUp(size, exportedMultiple) * exportedMultiple)
 	if err != nil {
 		return nil, err
@@ -124,7 +129,12 @@ func (e *executor) Export(size int) (*plan.Exported, error) {
 		if err := check(C.cuDeviceGetUuid_v2(&uuid, C.CUdevice(e.device))); err != nil {
 			return while("asking for the GPU's UUID", err)
 		}
-		return while("sharing device memory", check(C.cuIpcGetMemHandle(&handle, C.CUdeviceptr(addressOf(memory)))))
+		result := C.cuIpcGetMemHandle(&handle, C.CUdeviceptr(addressOf(memory)))
+		err := while("sharing the GPU's memory with other processes", check(result))
+		if err != nil && result != C.CUDA_ERROR_OUT_OF_MEMORY {
+			e.refusal.Store(&err)
+		}
+		return err
 	})
 	if err != nil {
 		free()

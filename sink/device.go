@@ -43,6 +43,13 @@ func (p *Pool) Beside() *Pool {
 	return NewPool(p.device.OnDevice(), nil, p.log)
 }
 
+func (p *Pool) memoryName() string {
+	if p.device != nil {
+		return "GPU memory"
+	}
+	return "shared memory"
+}
+
 // InFile returns the part of an extent that takes shared memory.
 func (p *Pool) InFile(e Extent) Extent {
 	if p.device != nil {
@@ -60,7 +67,7 @@ func (p *Pool) addTwin(r *ring, extent Extent) (err error) {
 	r.twin, err = p.device.Export(len(r.notes) * r.twinBytes)
 	if err != nil {
 		r.Close()
-		return fmt.Errorf("%w; free some of the GPU's memory, lower shm.slots, or set transport to shm", err)
+		return fmt.Errorf("%w; set transport to shm, or if the GPU is full, lower shm.slots or prefetch_mib", err)
 	}
 	r.writable, r.AfterReaders = true, r.twin.Free
 	return nil

@@ -137,13 +137,13 @@ func (p *Pool) takeSlot(extent Extent) (*ring, *shm.Slot) {
 		return nil, nil
 	}
 	if err := p.reserve(extent); err != nil {
-		p.warn("tensors go by fetch until there is shared memory for them", "because", err)
+		p.warn("tensors go by fetch until there is "+p.memoryName()+" for them", "because", err)
 		return nil, nil
 	}
 	slot := p.rings[0].Take()
 	if slot == nil {
 		const advice = "have consumers let go of them sooner, or raise shm.slots"
-		p.warn("every slot of shared memory is in use, so tensors go by fetch; " + advice)
+		p.warn("every slot of " + p.memoryName() + " is in use, so tensors go by fetch; " + advice)
 	}
 	return p.rings[0], slot
 }

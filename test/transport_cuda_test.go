@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -62,7 +63,7 @@ func rowsBy(t *testing.T, transport, config string) (rows map[string][]byte, kin
 	p := startDaemon(t, top, url, t.TempDir(), transport, config)
 	_ = readToEnd(t, subscription, func(m *client.Message) { seen.add(t, m.Subject, m) })
 	must(t, subscription.Close())
-	p.terminate()
+	p.exits(0)
 	kinds = map[string]int{}
 	for m, err := overheard.NextMsg(0); err == nil; m, err = overheard.NextMsg(0) {
 		kinds[m.Header.Get(wire.HeaderBody)]++
@@ -99,16 +100,18 @@ func TestCUDATransportGivesTheBytesOfInline(t *testing.T) {
 	if len(want) < 80 || !maps.EqualFunc(got, want, bytes.Equal) {
 		t.Errorf("%d rows differ from the %d of inline", len(got), len(want))
 	}
-	if kinds[wire.OnDevice] < 30 || bytes.Contains([]byte(log), []byte("still holds")) {
+	if kinds[wire.OnDevice] < 30 || strings.Contains(log, "still holds") {
 		t.Errorf("the bodies travelled by %v:\n%s", kinds, log)
 	}
 }
+
+const servingDatasets = `msg="serving datasets" url=(\S+)`
 
 // batchesBy returns the first bodies of an epoch of the dataset d, and how the last has travelled.
 func batchesBy(t *testing.T, transport, files, keys string, count int) (bodies [][]byte, kind string) {
 	dataset := datasetOf(t, files, keys+", transport: "+transport)
 	p := startDaemon(t, freePorts+"device: cuda\nshm: %s\n%s", t.TempDir(), dataset)
-	conn := testnats.Connect(t, p.natsURL())
+	conn := testnats.Connect(t, p.await(servingDatasets))
 	for number := range count {
 		reply := requestBatch(t, conn, number)
 		body, _, err := wire.Reader{Conn: conn, Limit: wire.MaxBody}.Read(t.Context(), reply)
