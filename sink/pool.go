@@ -73,10 +73,12 @@ func (p *Pool) Slots() int {
 func (p *Pool) Reserve(extent Extent) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if err := p.reserve(extent); p.device == nil {
-		return err
+	err := p.reserve(extent)
+	if err != nil && p.device != nil { // other programs take a GPU's memory and give it back, so Lend tries again
+		p.warnOfNoRing(err)
+		return nil
 	}
-	return nil // other programs take a GPU's memory and give it back, so Lend tries again
+	return err
 }
 
 func (p *Pool) reserve(extent Extent) error {
@@ -137,7 +139,7 @@ func (p *Pool) takeSlot(extent Extent) (*ring, *shm.Slot) {
 		return nil, nil
 	}
 	if err := p.reserve(extent); err != nil {
-		p.warn("tensors go by fetch until there is "+p.memoryName()+" for them", "because", err)
+		p.warnOfNoRing(err)
 		return nil, nil
 	}
 	slot := p.rings[0].Take()
@@ -177,6 +179,10 @@ func (p *Pool) takeFile(extent Extent, maxIdle int) (*ring, *shm.Slot) {
 	}
 	r := p.rings[len(p.rings)-1]
 	return r, r.Take()
+}
+
+func (p *Pool) warnOfNoRing(cause error) {
+	p.warn("tensors go by fetch until there is "+p.memoryName()+" for them", "because", cause)
 }
 
 func (p *Pool) warn(message string, args ...any) {

@@ -31,13 +31,16 @@ func countBus(t *testing.T) func() (toDevice, toHost int) {
 		text, err := os.ReadFile(path)
 		must(t, err)
 		counts := fromJSON[map[string]int](t, text)
+		if counts["bytes_to_device"] == 0 {
+			t.Fatal("not even the tables were counted")
+		}
 		return counts["bytes_to_device"], counts["bytes_to_host"]
 	}
 }
 
 func wantQuietBus(t *testing.T, work string, toDevice, toHost, frames int) {
 	t.Logf("%s: %d bytes to the device for each frame, and %d to the host", work, toDevice/frames, toHost/frames)
-	if toDevice <= 0 || toDevice/frames >= mostBusBytes || toHost != 0 {
+	if toDevice/frames >= mostBusBytes || toHost != 0 {
 		t.Errorf("%s moves too much", work)
 	}
 }
