@@ -7,6 +7,7 @@ PEERS := $(DEPS)/peers
 LOADERS := $(DEPS)/loaders
 DEPLOY := $(DEPS)/deploy
 S3 := $(DEPS)/s3
+SASS := $(DEPS)/sass
 CUDA := $(NATIVE)/targets/x86_64-linux
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 TEST_DRIVER := build/test-driver
@@ -28,7 +29,7 @@ WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
 .PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-models bench-replay generate
-.PHONY: test-driver gpu-bundle dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
+.PHONY: test-driver gpu-bundle gpu-bundle-folder dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -59,8 +60,9 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 test-race: build test-driver $(TOOLS)/ready
 	$(call go_tests,-race -timeout 30m)
 
-test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed $(S3)/installed
+test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed $(S3)/installed $(SASS)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
+	$(ON_TEST_DRIVER) PATH="$(SASS)/bin:$(NATIVE)/bin:$$PATH" go test -tags cuda,long -count 1 -v -run Long ./cuda
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest/... ./test
 
 # This needs root, buildah and debootstrap.
@@ -128,9 +130,14 @@ test-driver: $(TEST_DRIVER)/libcuda.so.1
 include cuda/testdriver/build.mk
 include cpu/arm64.mk
 
-gpu-bundle: build
+gpu-bundle: gpu-bundle-folder
+	$(WITH_TOOLS) cuda/bundle/pack.sh build/gpu-bundle
+
+gpu-bundle-folder: build $(TOOLS)/ready
 	go test -c -tags cuda -o build/cuda.test ./cuda
-	$(WITH_TOOLS) cuda/bundle/pack.sh $(NATIVE) build/gpu-bundle.tar.xz bin/streamd bin/streamd-cuda build/cuda.test
+	go test -c -tags cuda -o build/e2e.test ./test
+	$(WITH_TOOLS) cuda/bundle/lay-out.sh $(NATIVE) $(TOOLS)/bin/python build/gpu-bundle \
+		bin/streamd bin/streamd-cuda build/cuda.test build/e2e.test
 
 dist: dist-folder
 	tar -C build/dist --sort=name --owner=0 --group=0 --numeric-owner -czf build/streamd-linux-amd64.tar.gz streamd

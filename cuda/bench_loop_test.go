@@ -101,7 +101,7 @@ func BenchmarkLoop(b *testing.B) {
 				j.job = &plan.Job{Out: outs[i], Padded: c.padded}
 			}
 			compute := func() error { return s.compute(e.kernels) }
-			steps := map[string]func() error{"upload": s.uploadAll, "compute": compute, "download": s.downloadAll}
+			steps := map[string]func() error{"upload": s.uploadAll, "compute": compute, "download": s.deliverAll}
 			for name, step := range steps {
 				turn := onDevice(b, e, s.stream, divideUp(b.N, slotJobs), func(int) error { return step() })
 				alone := turn / float64(len(s.jobs))

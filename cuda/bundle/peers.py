@@ -1,7 +1,7 @@
-"""Times other libraries on the GPU at making 3x640x640 float32 tensors of NV12 frames that are there already.
+"""Times other libraries on the GPU at a preset, from NV12 frames that are there already.
 
-usage: peers.py FRAME WIDTH HEIGHT EXPECTED BATCH BATCHES
-Prints each one's name, microseconds a frame, and worst error in levels. None is made to write the padding.
+usage: peers.py yolo|imagenet FRAME WIDTH HEIGHT EXPECTED BATCH BATCHES
+Prints each one's name, microseconds a frame, and worst error in levels. None is made to write yolo's padding.
 """
 
 import importlib.util
@@ -15,20 +15,24 @@ from torchvision.transforms.v2 import InterpolationMode, functional
 Tensor = torch.Tensor
 Peer = Callable[[int], object]
 
-width, height, batch, batches = (int(sys.argv[i]) for i in (2, 3, 5, 6))
-frame = torch.from_file(sys.argv[1], size=width * height * 3 // 2, dtype=torch.uint8).cuda().view(1, -1, width)
-size = [round(height * 640 / width), 640]
-top = (640 - size[0]) // 2
-expected = (
-    torch.from_file(sys.argv[4], size=3 * 640 * 640, dtype=torch.float32)
-    .cuda()
-    .view(3, 640, 640)[:, top : top + size[0]]
-)
+preset, frame_path, expected_path = (sys.argv[i] for i in (1, 2, 5))
+width, height, batch, batches = (int(sys.argv[i]) for i in (3, 4, 6, 7))
+is_yolo = preset == "yolo"
+side = 640 if is_yolo else 224
+size = [round(height * 640 / width), 640] if is_yolo else [256, 256 * width // height]
+rows = min(size[0], side)
+top = (side - rows) // 2
+frame = torch.from_file(frame_path, size=width * height * 3 // 2, dtype=torch.uint8).cuda().view(1, -1, width)
+expected = torch.from_file(expected_path, size=3 * side * side, dtype=torch.float32).cuda().view(3, side, side)
+expected = expected[:, top : top + rows]
 # So many that none is still in the cache when its turn comes again.
 frames = [frame.repeat(batch, 1, 1) for _ in range(batches)]
-results = [torch.empty(batch, 3, *size, device="cuda") for _ in range(batches)]
-# At an odd whole ratio, each result is one source pixel.
-picks = width % 1280 == 640
+results = [torch.empty(batch, 3, rows, side, device="cuda") for _ in range(batches)]
+# At an odd whole ratio, each of yolo's results is one source pixel.
+picks = is_yolo and width % 1280 == 640
+mean, deviation = ([0.0] * 3, [1.0] * 3) if is_yolo else ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+LEVELS = 255 * torch.tensor(deviation, device="cuda")[:, None, None]  # in a result of 1
+OFFSET = -255 * torch.tensor(mean, device="cuda")[:, None, None] / LEVELS
 
 
 def planes(nv12: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,9 +41,9 @@ def planes(nv12: Tensor) -> tuple[Tensor, Tensor]:
 
 def to_rgb(luma: Tensor, chroma: Tensor) -> Tensor:
     """Half floats halve the traffic, and chroma is spread over its pixels by broadcasting."""
-    rows, columns = chroma.shape[2:]
+    down, across = chroma.shape[2:]
     tint = torch.nn.functional.conv2d(chroma.half(), MATRIX, BIAS)
-    blocks = luma.unflatten(3, (columns, -1)).unflatten(2, (rows, -1))
+    blocks = luma.unflatten(3, (across, -1)).unflatten(2, (down, -1))
     return (
         torch.add(tint[:, :, :, None, :, None], blocks, alpha=255 / 219)
         .clamp_(0, 255)
@@ -50,22 +54,30 @@ def to_rgb(luma: Tensor, chroma: Tensor) -> Tensor:
 def resize(image: Tensor) -> Tensor:
     if picks:
         return functional.resize(image, size, InterpolationMode.NEAREST_EXACT)
-    return functional.resize(image.half(), size, antialias=False)
+    if is_yolo:
+        return functional.resize(image.half(), size, antialias=False)
+    return functional.center_crop(functional.resize(image.float(), size, antialias=True), [side, side])
+
+
+def normalize(image: Tensor, turn: int) -> Tensor:
+    if is_yolo:
+        return torch.mul(image, 1 / 255, out=results[turn])
+    return torch.addcdiv(OFFSET, image.float(), LEVELS, out=results[turn])
 
 
 def whole(turn: int) -> object:
-    return torch.mul(resize(to_rgb(*planes(frames[turn]))), 1 / 255, out=results[turn])
+    return normalize(resize(to_rgb(*planes(frames[turn]))), turn)
 
 
 def planes_first(turn: int) -> object:
     luma, chroma = planes(frames[turn])
-    return torch.mul(to_rgb(resize(luma), resize(chroma)), 1 / 255, out=results[turn])
+    return normalize(to_rgb(resize(luma), resize(chroma)), turn)
 
 
 def given_rgb() -> Peer:
     """torchvision has no colour conversion of its own, so this is its part alone."""
     pictures = [to_rgb(*planes(each)).round().byte().contiguous() for each in frames]
-    return lambda turn: torch.mul(resize(pictures[turn]), 1 / 255, out=results[turn])
+    return lambda turn: normalize(resize(pictures[turn]), turn)
 
 
 def cv_cuda() -> Peer:
@@ -97,7 +109,7 @@ def measure(name: str, peer: Peer) -> None:
         end.record()
         end.synchronize()
         times.append(1000 * start.elapsed_time(end) / (batch * batches))
-    print(name, statistics.median(times[1:]), 255 * (results[0] - expected).abs().max().item(), flush=True)
+    print(name, statistics.median(times[1:]), (LEVELS * (results[0] - expected)).abs().max().item(), flush=True)
 
 
 BT601 = torch.tensor([[0, 1.402], [-0.344136, -0.714136], [1.772, 0]], device="cuda") * 255 / 224
@@ -108,5 +120,5 @@ with torch.inference_mode(), torch.cuda.stream(torch.cuda.Stream()):
     measure("torchvision", whole)
     measure("torchvision-planes-first", planes_first)
     measure("torchvision-given-rgb", given_rgb())
-    if importlib.util.find_spec("cvcuda"):
+    if is_yolo and importlib.util.find_spec("cvcuda"):
         measure("cv-cuda", cv_cuda())

@@ -32,6 +32,13 @@ func goParts(programs []string) ([]part, error) {
 		for _, module := range build.Deps {
 			linked[module.Path] = true
 		}
+		tested, err := testModules(build)
+		if err != nil {
+			return nil, err
+		}
+		for _, module := range tested {
+			linked[module] = true
+		}
 	}
 	list := []string{"list", "-m", "-f", "{{.Path}} {{.Version}} {{.Dir}}"}
 	listing, err := output("go", append(list, slices.Sorted(maps.Keys(linked))...)...)
@@ -45,4 +52,20 @@ func goParts(programs []string) ([]part, error) {
 		parts = append(parts, part{folder: "go/" + path, about: version, licences: filesIn(folder, licenceName)})
 	}
 	return parts, nil
+}
+
+// testModules returns the modules of a test binary, which does not record them as a program does.
+func testModules(build *buildinfo.BuildInfo) ([]string, error) {
+	tested, isTest := strings.CutSuffix(build.Path, ".test")
+	if !isTest {
+		return nil, nil
+	}
+	list := []string{"list", "-test", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}"}
+	for _, setting := range build.Settings {
+		if setting.Key == "-tags" {
+			list = append(list, "-tags", setting.Value)
+		}
+	}
+	listing, err := output("go", append(list, tested)...)
+	return strings.Fields(listing), err
 }
