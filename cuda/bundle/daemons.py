@@ -1,9 +1,11 @@
 """Runs the bundle's daemon for the scripts beside this one."""
 
 import contextlib
+import faulthandler
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -12,6 +14,10 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
+
+# A step that hangs gets SIGQUIT. It then shows its stacks, and the daemon's log on its way out.
+signal.signal(signal.SIGQUIT, signal.default_int_handler)
+faulthandler.register(signal.SIGQUIT, chain=True)
 
 
 def write_config(config: dict[str, Any], folder: str) -> Path:
