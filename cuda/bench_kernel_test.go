@@ -3,17 +3,11 @@
 package cuda
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"image"
 	"math"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"gorgonia.org/cu"
@@ -53,6 +47,11 @@ func scaled(e plan.Executor, count int) int {
 
 // fullSlots returns slots of their own, through each of which a full load of the job has gone once.
 func fullSlots(b *testing.B, e *executor, job *plan.Job, count int) []*slot {
+	return loadedSlots(b, e, job, count, slotJobs)
+}
+
+// loadedSlots is fullSlots for a load of so many frames.
+func loadedSlots(b *testing.B, e *executor, job *plan.Job, count, frames int) []*slot {
 	first, err := e.prepare(job)
 	must(b, err)
 	b.Cleanup(func() { first.pool.put(first.buffers) })
@@ -66,7 +65,7 @@ func fullSlots(b *testing.B, e *executor, job *plan.Job, count int) []*slot {
 			}
 			must(b, e.do(s.close))
 		})
-		for range scaled(e, slotJobs) {
+		for range scaled(e, frames) {
 			own := &buffers{staged: first.buffers.staged} // pinning is slow
 			s.jobs = append(s.jobs, &deviceJob{job: job, program: first.program, buffers: own})
 			must(b, own.reserve(&e.primary, first.frameBytes, first.resultBytes))
@@ -156,8 +155,8 @@ func neededBytes(pass *plan.Pass) int {
 	return needed
 }
 
-// lastKernel returns the microseconds a frame of a job's last step, in full launches. The slots take turns, and
-// between them have several times more data than the device has cache.
+// lastKernel returns the microseconds a frame of a job's last step, in launches of a slot's load. The slots take
+// turns, and between them have several times more data than the device has cache.
 func lastKernel(b *testing.B, e *executor, slots []*slot) float64 {
 	stream := slots[0].stream
 	return onDevice(b, e, stream, b.N, func(turn int) error {
@@ -166,7 +165,8 @@ func lastKernel(b *testing.B, e *executor, slots []*slot) float64 {
 	}) / float64(len(slots[0].jobs))
 }
 
-// BenchmarkKernel times the last step of pipelines that between them use every kind of kernel.
+// BenchmarkKernel times the last step of pipelines that between them use every kind of kernel, in launches
+// of 16 frames unless the name says otherwise.
 func BenchmarkKernel(b *testing.B) {
 	e := open(b).(*executor)
 	rate := copyRate(b, e)
@@ -196,60 +196,21 @@ func BenchmarkKernel(b *testing.B) {
 		{"layout_uint8", nv12, "layout: nchw", false},
 		{"layout_float32", nv12, "[to_dtype: float32, layout: nchw]", false},
 	} {
-		b.Run(c.name, func(b *testing.B) {
-			job := newJob(b, e, c.format, c.pipeline, c.fuse)
-			needed := neededBytes(&job.Plan.Steps[len(job.Plan.Steps)-1][0])
-			took := lastKernel(b, e, fullSlots(b, e, job, scaled(e, min(8, divideUp(64<<20, needed)))))
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(took, "µs/frame")
-			b.ReportMetric(100*float64(needed)/took/rate, "%-of-copy")
-		})
-	}
-}
-
-// BenchmarkPeers times yolo beside the libraries that the script STREAMD_PEERS finds, from the same NV12 frames on
-// the device. A peer's ratio is its time over ours, and its error is from the reference, on noise.
-func BenchmarkPeers(b *testing.B) {
-	const batches = 8
-	e := open(b).(*executor)
-	for _, size := range [][2]int{{1920, 1080}, {2688, 1520}} {
-		var peers []string // a benchmark runs once before it is measured
-		b.Run(fmt.Sprintf("%dx%d", size[0], size[1]), func(b *testing.B) {
-			job := newJob(b, e, plantest.Format("nv12", size[0], size[1]), "yolo", true)
-			took, want := lastKernel(b, e, fullSlots(b, e, job, batches)), plantest.Reference(job.Plan, job.In)
-			worst, _ := plantest.Difference(tensor.Float32, job.Out, want)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(took, "µs/frame")
-			b.ReportMetric(255*worst, "levels-off")
-			if peers == nil {
-				peers = runPeers(b, job, want, batches)
-			}
-			for _, line := range peers {
-				var name string
-				var theirs, off float64
-				_, err := fmt.Sscan(line, &name, &theirs, &off)
-				must(b, err)
-				b.ReportMetric(theirs/took, "x-"+name)
-				b.ReportMetric(off, "levels-off-"+name)
-			}
-		})
-	}
-}
-
-func runPeers(b *testing.B, job *plan.Job, want []byte, batches int) []string {
-	format, folder := job.Plan.Format, b.TempDir()
-	var frame bytes.Buffer
-	for _, plane := range job.In[:2] {
-		for row := range slices.Chunk(plane.Data, plane.Stride) {
-			frame.Write(row[:format.Width])
+		run := func(name string, frames int) {
+			b.Run(name, func(b *testing.B) {
+				job := newJob(b, e, c.format, c.pipeline, c.fuse)
+				needed := neededBytes(&job.Plan.Steps[len(job.Plan.Steps)-1][0])
+				slots := min(8, divideUp(64<<20, needed)) * slotJobs / frames
+				took := lastKernel(b, e, loadedSlots(b, e, job, scaled(e, slots), frames))
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(took, "µs/frame")
+				b.ReportMetric(100*float64(needed)/took/rate, "%-of-copy")
+			})
+		}
+		run(c.name, slotJobs)
+		if slices.Contains([]string{"yolo", "yolo_1520p", "imagenet"}, c.name) { // live frames do not wait for company
+			run(c.name+"_4_frames", 4)
+			run(c.name+"_1_frame", 1)
 		}
 	}
-	paths := [2]string{filepath.Join(folder, "frame"), filepath.Join(folder, "expected")}
-	must(b, cmp.Or(os.WriteFile(paths[0], frame.Bytes(), 0o600), os.WriteFile(paths[1], want, 0o600)))
-	script := exec.CommandContext(b.Context(), "python3", os.Getenv("STREAMD_PEERS"),
-		paths[0], fmt.Sprint(format.Width), fmt.Sprint(format.Height), paths[1], fmt.Sprint(slotJobs), fmt.Sprint(batches))
-	script.Stderr = os.Stderr
-	out, err := script.Output()
-	must(b, err)
-	return slices.Collect(strings.Lines(string(out)))
 }

@@ -6,6 +6,7 @@ package cuda
 import "C"
 
 import (
+	"math"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -20,7 +21,7 @@ func (t *task) tableBytes() int {
 		return t.quad.bytes() + t.patchBytes()
 	}
 	taps := room(t.Columns.First) + room(t.Columns.Weights) + room(t.Rows.First) + room(t.Rows.Weights)
-	return roundUp(C.sizeof_Pass) + taps + room(t.Ops) + t.patchBytes()
+	return roundUp(C.sizeof_Pass) + taps + t.strips.bytes() + room(t.Ops) + t.patchBytes()
 }
 
 // devicePlane is a tensor.Plane in device memory.
@@ -38,11 +39,13 @@ func planesOf(image plan.Image, first cu.DevicePtr) (planes [3]devicePlane) {
 }
 
 // describe returns a pass in the form that the kernels read, having packed its tables.
-func (p *packer) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DevicePtr) C.Pass {
+func (p *packer) describe(task *task, planes [3]devicePlane, out cu.DevicePtr) C.Pass {
+	pass := task.Pass
 	if t := pass.Transposition; t != nil {
 		rows, columns := tileFor(t)
 		return C.Pass{
-			in: [plan.Channels]C.Component{{first: C.uint64_t(planes[0].first)}}, out: C.uint64_t(out),
+			in:  C.Source{components: [plan.Channels]C.Component{{first: C.uint64_t(planes[0].first)}}},
+			out: C.uint64_t(out),
 			transposition: C.Transposition{
 				C.uint32_t(t.Batches), C.uint32_t(t.Rows), C.uint32_t(t.Columns), C.uint32_t(rows), C.uint32_t(columns),
 			},
@@ -50,9 +53,8 @@ func (p *packer) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DeviceP
 	}
 	in, content := &pass.In, pass.Content
 	d := C.Pass{
-		in_type: typeCode(in.DType), in_range: rangeOf(in.ValueType()), color: describeColor(pass),
-		sample_shift: C.int32_t(in.Shift), sample_mask: C.int32_t(1<<min(in.Depth, 16) - 1),
-		columns: p.describeTaps(pass.Columns), rows: p.describeTaps(pass.Rows), warp: describeWarp(pass),
+		in:       C.Source{_type: typeCode(in.DType), color: describeColor(pass), depth: describeDepth(in)},
+		in_range: rangeOf(in.ValueType()), columns: p.describeTaps(pass.Columns), warp: describeWarp(pass),
 		transpose: flag(pass.Transpose), rounds: flag(pass.Rounds), floor: flag(pass.Floor),
 		left: C.int32_t(content.Min.X), top: C.int32_t(content.Min.Y),
 		width: C.int32_t(content.Dx()), height: C.int32_t(content.Dy()), fill: C.float(pass.Fill),
@@ -64,10 +66,16 @@ func (p *packer) describe(pass *plan.Pass, planes [3]devicePlane, out cu.DeviceP
 	for i, c := range in.Components {
 		d.scale[i], d.offset[i] = C.double(pass.Scale[i]), C.double(pass.Offset[i])
 		d.narrow_scale[i], d.narrow_offset[i] = C.float(pass.Scale[i]), C.float(pass.Offset[i])
-		d.in[i] = C.Component{
+		d.in.components[i] = C.Component{
 			first: C.uint64_t(planes[c.Plane].first) + C.uint64_t(c.Offset), stride: C.int32_t(planes[c.Plane].stride),
 			step: C.int32_t(c.Step), shift_x: C.int32_t(c.ShiftX), shift_y: C.int32_t(c.ShiftY),
 		}
+	}
+	if task.strips == nil || pass.Measured() >= 0 {
+		d.rows = p.describeTaps(pass.Rows)
+	}
+	if task.strips != nil {
+		d.strips = p.describeStrips(task.strips, in, &d.in)
 	}
 	return d
 }
@@ -77,14 +85,32 @@ func (p *packer) describeTaps(taps plan.Taps) C.Taps {
 	return C.Taps{first: C.uint64_t(first), weights: C.uint64_t(weights), count: C.int32_t(taps.Count)}
 }
 
+func describeDepth(in *plan.Source) C.Depth {
+	depth := min(in.Depth, 16)
+	return C.Depth{shift: C.uint32_t(in.Shift), mask: 1<<depth - 1, lift: C.uint32_t(C.SUM_EXPONENT - depth)}
+}
+
 func describeColor(pass *plan.Pass) C.Color {
-	c := &pass.Color
+	if pass.In.Model == tensor.RGB {
+		return C.Color{}
+	}
+	c, depth := &pass.Color, pass.In.Depth
+	scale, bias := 1.0, [plan.Channels]C.float{C.float(c.Bias)}
+	if !c.Floors {
+		scale = math.Ldexp(1.0/255, C.WEIGHT_EXPONENT+depth)
+		for i, chroma := range []float64{c.FirstV, c.MiddleU + c.MiddleV, c.LastU} {
+			bias[i] = C.float((c.Bias - math.Ldexp(chroma, depth-1)) / 255)
+		}
+	}
 	return C.Color{
-		converts: flag(pass.In.Model != tensor.RGB), neutral: C.float(int(1) << (pass.In.Depth - 1)),
-		luma: C.float(c.Luma), bias: C.float(c.Bias), first_v: C.float(c.FirstV), last_u: C.float(c.LastU),
-		middle_u: C.float(c.MiddleU), middle_v: C.float(c.MiddleV), floors: flag(c.Floors),
+		converts: 1, floors: flag(c.Floors), luma: C.float(scale * c.Luma), bias: bias,
+		first_v: C.float(scale * c.FirstV), last_u: C.float(scale * c.LastU),
+		middle_u: C.float(scale * c.MiddleU), middle_v: C.float(scale * c.MiddleV),
 	}
 }
+
+// levelWeight returns a weight in the form that multiplies levels.
+func levelWeight(weight float32) C.float { return C.float(weight * (1 << C.WEIGHT_EXPONENT)) }
 
 func describeWarp(pass *plan.Pass) (d C.Warp) {
 	if w := pass.Warp; w != nil {
@@ -129,7 +155,8 @@ func (p *packer) describeCall(work []assignment) call {
 	passes := make([]C.Pass, len(work))
 	for i, a := range work {
 		in, out := a.owner.addresses(a.task)
-		passes[i] = p.describe(a.Pass, in, out)
+		passes[i] = p.describe(a.task, in, out)
+		c.grid[0] = max(c.grid[0], int(passes[i].strips.count))
 	}
 	c.parameter = unsafe.Pointer(new(pack(p, passes)))
 	return c

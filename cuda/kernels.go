@@ -7,8 +7,9 @@ package cuda
 #include "quad.h"
 
 // gorgonia.org/cu passes only parameters of 8 bytes.
-static CUresult launch_kernel(CUfunction kernel, int x, int y, int z, int width, CUstream stream, void *parameter) {
-	return cuLaunchKernel(kernel, x, y, z, width, THREADS / width, 1, 0, stream, &parameter, 0);
+static CUresult launch_kernel(CUfunction kernel, int x, int y, int z, int width, int height, CUstream stream,
+		void *parameter) {
+	return cuLaunchKernel(kernel, x, y, z, width, height, 1, 0, stream, &parameter, 0);
 }
 */
 import "C"
@@ -43,11 +44,11 @@ func findKernels(module cu.Module) (found kernels, err error) {
 
 // launch says how a pass is run. Passes whose launches are equal can share one.
 type launch struct {
-	step       int
-	kernel     string
-	grid       [2]int
-	blockWidth int
-	measuring  int // blocks that take a mean first
+	step      int
+	kernel    string
+	grid      [2]int
+	block     [2]int
+	measuring int // blocks that take a mean first
 }
 
 func launchFor(t *task, step int) launch {
@@ -55,15 +56,19 @@ func launchFor(t *task, step int) launch {
 	if t.quad != nil {
 		columns, rows := C.QUAD*C.QUAD_BLOCK_WIDTH, C.QUAD_ROWS*C.QUAD_BLOCK_HEIGHT
 		grid := [2]int{divideUp(out.Width, columns), divideUp(out.Height, rows)}
-		return launch{step, quadKernel(t.Pass), grid, C.QUAD_BLOCK_WIDTH, 0}
+		return launch{step, quadKernel(t.Pass), grid, [2]int{C.QUAD_BLOCK_WIDTH, C.QUAD_BLOCK_HEIGHT}, 0}
 	}
 	if move := t.Transposition; move != nil {
 		rows, columns := tileFor(move)
 		tiles := move.Batches * divideUp(move.Rows, rows) * divideUp(move.Columns, columns)
-		return launch{step, fmt.Sprint("transpose_", move.Size), [2]int{tiles, 1}, C.THREADS, 0}
+		return launch{step, fmt.Sprint("transpose_", move.Size), [2]int{tiles, 1}, [2]int{C.THREADS, 1}, 0}
 	}
-	grid := [2]int{divideUp(out.Width, C.BLOCK_WIDTH), divideUp(out.Height, C.BLOCK_HEIGHT)}
-	l := launch{step, generalKernel(t.Pass), grid, C.BLOCK_WIDTH, 0}
+	grid := [2]int{divideUp(out.Width, C.BLOCK_WIDTH), divideUp(out.Height, C.DIRECT_ROWS*C.BLOCK_HEIGHT)}
+	l := launch{step, directKernel(t.Pass), grid, [2]int{C.BLOCK_WIDTH, C.BLOCK_HEIGHT}, 0}
+	if s := t.strips; s != nil {
+		// A call is as wide as its widest pass, so that crops of any size can share it.
+		l = launch{step, fmt.Sprintf("strip_%s_%d", t.In.DType, s.sums), [2]int{0, s.down}, [2]int{C.STRIP_THREADS, 1}, 0}
+	}
 	if t.Measured() >= 0 {
 		const pixelsEach = 32 // for each addition to the one sum
 		l.measuring = divideUp(out.Width*out.Height, pixelsEach*C.THREADS)
@@ -71,16 +76,16 @@ func launchFor(t *task, step int) launch {
 	return l
 }
 
-func generalKernel(pass *plan.Pass) string {
+func directKernel(pass *plan.Pass) string {
 	switch {
 	case pass.Doubles || plan.IsWide(pass.Out.DType):
 		return "pass_doubles"
-	case pass.In.DType == tensor.Uint8:
-		return "pass_uint8"
-	case pass.In.DType == tensor.Uint16:
-		return "pass_uint16"
-	default:
+	case pass.In.DType != tensor.Uint8 && pass.In.DType != tensor.Uint16:
 		return "pass_floats"
+	case pass.Warp != nil:
+		return fmt.Sprint("warp_", pass.In.DType)
+	default:
+		return fmt.Sprint("pass_", pass.In.DType)
 	}
 }
 
@@ -114,11 +119,16 @@ func (k kernels) make(c *call, stream cu.Stream) error {
 			return err
 		}
 	}
-	return k.run(c.kernel, [3]int{c.grid[0], c.grid[1], c.count}, c.blockWidth, c.parameter, stream)
+	return k.runBlocks(c.kernel, [3]int{c.grid[0], c.grid[1], c.count}, c.block, c.parameter, stream)
 }
 
 // run queues a kernel whose blocks are width threads wide.
 func (k kernels) run(name string, grid [3]int, width int, parameter unsafe.Pointer, stream cu.Stream) error {
+	return k.runBlocks(name, grid, [2]int{width, C.THREADS / width}, parameter, stream)
+}
+
+func (k kernels) runBlocks(name string, grid [3]int, block [2]int, parameter unsafe.Pointer, stream cu.Stream) error {
 	return while("launching a kernel", check(C.launch_kernel(handle[C.CUfunction](k[name]),
-		C.int(grid[0]), C.int(grid[1]), C.int(grid[2]), C.int(width), handle[C.CUstream](stream), parameter)))
+		C.int(grid[0]), C.int(grid[1]), C.int(grid[2]), C.int(block[0]), C.int(block[1]),
+		handle[C.CUstream](stream), parameter)))
 }

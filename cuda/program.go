@@ -24,7 +24,9 @@ type program struct {
 type task struct {
 	*plan.Pass
 	launch
-	quad *quadTables // if its kernel is one of those
+	// At most one of these is set, and says which kind of kernel it has.
+	quad   *quadTables
+	strips *stripTables
 }
 
 // stagedPlane is where the rows of a plane that the passes read lie in a job's buffers, with nothing between them.
@@ -38,7 +40,7 @@ func compile(p *plan.Plan, onHost bool) *program {
 	for i, step := range p.Steps {
 		g.resultBytes[i%2] = max(g.resultBytes[i%2], step.Bytes())
 		for n := range step {
-			t := task{Pass: &step[n], quad: quadTablesFor(&step[n])}
+			t := task{Pass: &step[n], quad: quadTablesFor(&step[n]), strips: stripTablesFor(&step[n])}
 			t.launch = launchFor(&t, i)
 			g.tasks = append(g.tasks, t)
 			g.tableBytes += t.tableBytes()

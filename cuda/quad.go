@@ -27,10 +27,24 @@ func suitsQuads(pass *plan.Pass) bool {
 	return pass.In.Model != tensor.RGB && pass.Warp == nil && !pass.Transpose && len(pass.Ops) == 0 && !pass.Doubles &&
 		max(pass.Columns.Count, pass.Rows.Count) <= 2 && !pass.Content.Empty() &&
 		slices.Contains([]tensor.DType{tensor.Uint8, tensor.Float16, tensor.BFloat16, tensor.Float32}, out.DType) &&
-		out.Channels == plan.Channels && out.Width%C.QUAD == 0 && pass.Start%(C.QUAD*out.DType.Size()) == 0
+		out.Channels == plan.Channels && out.Width%C.QUAD == 0 && pass.Start%(C.QUAD*out.DType.Size()) == 0 &&
+		staysInRange(pass)
 }
 
-// quadTablesFor returns nil for a pass that needs the general kernel.
+// staysInRange reports whether no blend can leave the range of its pixels, and no value that of the result's type.
+func staysInRange(pass *plan.Pass) bool {
+	low, high := plan.Limits(pass.Out.DType)
+	for c, scale := range pass.Scale {
+		for _, value := range []float64{0, 255, float64(pass.Fill)} {
+			if result := value*scale + pass.Offset[c]; !(result >= low && result <= high) {
+				return false
+			}
+		}
+	}
+	return slices.Min(pass.Columns.Weights) >= 0 && slices.Min(pass.Rows.Weights) >= 0
+}
+
+// quadTablesFor returns nil for a pass that needs another kernel.
 func quadTablesFor(pass *plan.Pass) *quadTables {
 	if !suitsQuads(pass) {
 		return nil
@@ -40,7 +54,7 @@ func quadTablesFor(pass *plan.Pass) *quadTables {
 	q.columnWeights = [2][]float32{make([]float32, width), make([]float32, width)}
 	copy(q.firstColumns[left:], pass.Columns.First)
 	for i, weight := range pass.Columns.Weights {
-		q.columnWeights[i%pass.Columns.Count][left+i/pass.Columns.Count] = weight
+		q.columnWeights[i%pass.Columns.Count][left+i/pass.Columns.Count] = weight * (1 << C.SUM_EXPONENT)
 	}
 	for y := range q.rows {
 		var weights [2]float32
@@ -51,7 +65,7 @@ func quadTablesFor(pass *plan.Pass) *quadTables {
 				row += 1 - 2*tap
 			}
 			q.rows[y].luma[tap], q.rows[y].chroma[tap] = C.uint32_t(row), C.uint32_t(row>>pass.In.Components[1].ShiftY)
-			q.rows[y].weights[tap] = C.float(weight)
+			q.rows[y].weights[tap] = levelWeight(weight)
 		}
 	}
 	return q
@@ -89,10 +103,14 @@ func keepRows(tasks []task) (luma, chroma []int32) {
 	return luma, chroma
 }
 
+func hasPairedChroma(in *plan.Source) bool {
+	u, v, size := in.Components[1], in.Components[2], in.DType.Size()
+	return u.Plane == v.Plane && u.Step == 2*size && u.Offset+v.Offset == size
+}
+
 func quadKernel(pass *plan.Pass) string {
 	name := fmt.Sprintf("quad_%s_%d", pass.In.DType, max(pass.Columns.Count, pass.Rows.Count))
-	u, v, size := pass.In.Components[1], pass.In.Components[2], pass.In.DType.Size()
-	if u.Plane == v.Plane && u.Step == 2*size && u.Offset+v.Offset == size {
+	if hasPairedChroma(&pass.In) {
 		return name + "_paired"
 	}
 	return name
@@ -102,22 +120,25 @@ func (q *quadTables) bytes() int { return 3*room(q.firstColumns) + room(q.rows) 
 
 // describeQuad returns a pass in the form that the quad kernels read, having packed its tables.
 func (p *packer) describeQuad(t *task, planes [3]devicePlane, out cu.DevicePtr) C.Quad {
-	in, limits, weights := &t.In, rangeOf(t.Out.DType), t.quad.columnWeights
+	in, weights := &t.In, t.quad.columnWeights
 	luma, chroma := in.Components[0], in.Components[1]
 	d := C.Quad{
 		first_columns: C.uint64_t(pack(p, t.quad.firstColumns)), rows: C.uint64_t(pack(p, t.quad.rows)),
 		column_weights: [2]C.uint64_t{C.uint64_t(pack(p, weights[0])), C.uint64_t(pack(p, weights[1]))},
 		luma_step:      C.uint32_t(luma.Step), chroma_step: C.uint32_t(chroma.Step), chroma_shift: C.uint32_t(chroma.ShiftX),
-		sample_shift: C.uint32_t(in.Shift), sample_mask: 1<<in.Depth - 1, color: describeColor(t.Pass),
+		depth: describeDepth(in), color: describeColor(t.Pass),
 		second_column: C.uint32_t(t.Columns.Count - 1), rounds: flag(t.Rounds),
 		top: C.int32_t(t.Content.Min.Y), height: C.int32_t(t.Content.Dy()), fill: C.float(t.Fill),
-		out: C.uint64_t(out), out_type: typeCode(t.Out.DType), out_low: limits.narrow_low, out_high: limits.narrow_high,
+		out: C.uint64_t(out), out_type: typeCode(t.Out.DType),
 		out_width: C.int32_t(t.Out.Width), out_height: C.int32_t(t.Out.Height), out_planar: flag(t.Out.Planar),
 	}
 	for i, c := range in.Components {
 		plane := planes[c.Plane]
 		d.in[i], d.strides[i] = C.uint64_t(plane.first)+C.uint64_t(c.Offset), C.uint32_t(plane.stride)
 		d.scale[i], d.offset[i] = C.float(t.Scale[i]), C.float(t.Offset[i])
+	}
+	if hasPairedChroma(in) && d.in[2] < d.in[1] {
+		d.in[1], d.v_first = d.in[2], 1
 	}
 	return d
 }

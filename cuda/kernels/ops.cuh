@@ -24,27 +24,35 @@ __device__ Floats from_hsv(float hue, float saturation, float value) {
     return v;
 }
 
+__device__ Floats blend(const Op &op, Floats v, float other) {
+    EACH_CHANNEL v.channel[c] = truncated(op, clamp(fmaf(other, 1 - op.factor, v.channel[c] * op.factor), 0.f, op.top));
+    return v;
+}
+
 // Integers add up to the same sum in any order, so a mean does not depend on how threads were scheduled.
 constexpr double GRAY_UNIT = 1 << 24;
 
 __device__ float mean_gray(const Pass &p) { return p.gray_sum / (GRAY_UNIT * p.width * p.height); }
 
-__device__ Floats apply_ops(const Pass &p, Floats v, int count) {
+// Each op is read once for all of the pixels.
+template <int N> __device__ void apply_ops(const Pass &p, Floats (&pixels)[N], int count) {
 #pragma unroll 1
-    for (const Op *op = (const Op *)p.ops; count--; op++) {
-        if (op->kind == MIX) {
-            v = {{mix_row(op->matrix[0], v), mix_row(op->matrix[1], v), mix_row(op->matrix[2], v)}};
-        } else if (op->kind == ROUND) {
-            EACH_CHANNEL v.channel[c] = rintf(v.channel[c]);
-        } else if (op->kind == TO_HSV) {
-            v = to_hsv(v.channel[0], v.channel[1], v.channel[2]);
-        } else if (op->kind == FROM_HSV) {
-            v = from_hsv(v.channel[0], v.channel[1], v.channel[2]);
+    for (const Op *next = (const Op *)p.ops; count--; next++) {
+        const Op op = *next;
+        if (op.kind == MIX) {
+            EACH(n, N) {
+                const Floats v = pixels[n];
+                EACH_CHANNEL pixels[n].channel[c] = mix_row(op.matrix[c], v);
+            }
+        } else if (op.kind == ROUND) {
+            EACH(n, N) EACH_CHANNEL pixels[n].channel[c] = rintf(pixels[n].channel[c]);
+        } else if (op.kind == TO_HSV) {
+            EACH(n, N) pixels[n] = to_hsv(pixels[n].channel[0], pixels[n].channel[1], pixels[n].channel[2]);
+        } else if (op.kind == FROM_HSV) {
+            EACH(n, N) pixels[n] = from_hsv(pixels[n].channel[0], pixels[n].channel[1], pixels[n].channel[2]);
         } else {
-            const float other = op->kind == BLEND_WITH_GRAY ? gray_of(*op, v) : op->kind == BLEND_WITH_MEAN ? mean_gray(p) : 0;
-            EACH_CHANNEL v.channel[c] =
-                truncated(*op, clamp(fmaf(other, 1 - op->factor, v.channel[c] * op->factor), 0.f, op->top));
+            const float mean = op.kind == BLEND_WITH_MEAN ? mean_gray(p) : 0;
+            EACH(n, N) pixels[n] = blend(op, pixels[n], op.kind == BLEND_WITH_GRAY ? gray_of(op, pixels[n]) : mean);
         }
     }
-    return v;
 }

@@ -7,67 +7,65 @@
 
 #include "../pass.h"
 #include "../quad.h"
+#include "../strip.h"
 #include "../suppression.h"
 
 namespace {
 
 // clang-format off
 #include "values.cuh"
+#include "levels.cuh"
 #include "sample.cuh"
 #include "ops.cuh"
+#include "finish.cuh"
+#include "direct.cuh"
+#include "neighbours.cuh"
+#include "strip.cuh"
 #include "quad.cuh"
 #include "transpose.cuh"
 #include "suppress.cuh"
 // clang-format on
 
-// A thread makes one pixel. A warp covers 32 neighbours in a row, so its stores coalesce.
-template <int Type, typename Real> __device__ void run(const Pass &p) {
-    const int x = blockIdx.x * BLOCK_WIDTH + threadIdx.x, y = blockIdx.y * BLOCK_HEIGHT + threadIdx.y;
-    if (x >= p.out_width || y >= p.out_height) return;
-    Pixel<Real> pixel = {{p.fill, p.fill, p.fill}};
-    if (x >= p.left && x < p.left + p.width && y >= p.top && y < p.top + p.height) {
-        const Sampler<Type, Real> sampler = {p};
-        pixel = p.warp.used ? sampler.template content<true>(x - p.left, y - p.top)
-                            : sampler.template content<false>(x - p.left, y - p.top);
-    }
-    if (p.op_count) pixel = cast<Real>(apply_ops(p, cast<float>(pixel), p.op_count));
-    EACH_CHANNEL {
-        const Real value = fma(pixel.channel[c], either<Real>(p.narrow_scale[c], p.scale[c]),
-                               either<Real>(p.narrow_offset[c], p.offset[c]));
-        pixel.channel[c] = saturate(p.floor ? floor(value) : value, p.out_range);
-    }
-    const int at = y * p.out_width + x;
-    store(p.out_type, p.out, p.out_planar ? at : p.out_channels * at, p.out_planar ? p.out_width * p.out_height : 1,
-          p.out_channels, pixel);
-}
-
-// A pass that takes a mean has no warp.
-__device__ void measure(Pass &p) {
-    const Sampler<ANY, float> sampler = {p};
-    double sum = 0;
-    for (int i = blockIdx.x * THREADS + threadIdx.x; i < p.width * p.height; i += gridDim.x * THREADS)
-        sum += gray_of(((const Op *)p.ops)[p.measured],
-                       apply_ops(p, sampler.content<false>(i % p.width, i / p.width), p.measured));
-    if (sum != 0) atomicAdd((unsigned long long *)&p.gray_sum, (unsigned long long)llrint(sum * GRAY_UNIT));
-}
-
 } // namespace
 
-// Asking for three blocks on a multiprocessor allows 80 registers. Left to itself, ptxas spills to fit more.
-#define KERNEL(name, Description, ...)                                                                                 \
-    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(Description *__restrict__ passes) {                  \
+// Asking for three blocks on a multiprocessor allows 80 registers, and two 128. Left to itself, ptxas spills.
+#define KERNEL(name, blocks, Description, ...)                                                                         \
+    extern "C" __global__ void __launch_bounds__(THREADS, blocks) name(Description *__restrict__ passes) {             \
         __VA_ARGS__(passes[blockIdx.z]);                                                                               \
     }
 
-KERNEL(pass_uint8, const Pass, run<U8, float>)
-KERNEL(pass_uint16, const Pass, run<U16, float>)
-KERNEL(pass_floats, const Pass, run<ANY, float>)
-KERNEL(pass_doubles, const Pass, run<ANY, double>)
-KERNEL(sum_grays, Pass, measure)
-KERNEL(transpose_1, const Pass, transpose<uint8_t>)
-KERNEL(transpose_2, const Pass, transpose<uint16_t>)
-KERNEL(transpose_4, const Pass, transpose<uint32_t>)
-KERNEL(transpose_8, const Pass, transpose<uint64_t>)
+KERNEL(pass_uint8, 2, const Pass, run<U8, float, NEVER>)
+KERNEL(pass_uint16, 2, const Pass, run<U16, float, NEVER>)
+KERNEL(warp_uint8, 2, const Pass, run<U8, float, ALWAYS>)
+KERNEL(warp_uint16, 2, const Pass, run<U16, float, ALWAYS>)
+KERNEL(pass_floats, 2, const Pass, run<ANY, float, SOMETIMES>)
+KERNEL(pass_doubles, 1, const Pass, run<ANY, double, SOMETIMES>)
+KERNEL(sum_grays, 2, Pass, measure)
+
+// The tile has room for an odd pitch, which spreads a column over the banks.
+#define TRANSPOSE_KERNEL(name, T)                                                                                      \
+    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(const Pass *__restrict__ passes) {                   \
+        __shared__ T tile[TILE_ELEMENTS * 3 / 2];                                                                      \
+        transpose(passes[blockIdx.z], tile);                                                                           \
+    }
+
+TRANSPOSE_KERNEL(transpose_1, uint8_t)
+TRANSPOSE_KERNEL(transpose_2, uint16_t)
+TRANSPOSE_KERNEL(transpose_4, uint32_t)
+TRANSPOSE_KERNEL(transpose_8, uint64_t)
+
+// Their shared memory leaves room for eight blocks on a multiprocessor, or six with four sums.
+#define STRIP_KERNEL(name, Sample, Sums)                                                                               \
+    extern "C" __global__ void __launch_bounds__(STRIP_THREADS, Sums == 2 ? 8 : 6)                                     \
+        name(const Pass *__restrict__ passes) {                                                                        \
+        __shared__ Line lines[STRIP_ROWS_##Sums];                                                                      \
+        run_strip<Sample, Sums>(passes[blockIdx.z], lines);                                                            \
+    }
+
+STRIP_KERNEL(strip_uint8_2, uint8_t, 2)
+STRIP_KERNEL(strip_uint8_4, uint8_t, 4)
+STRIP_KERNEL(strip_uint16_2, uint16_t, 2)
+STRIP_KERNEL(strip_uint16_4, uint16_t, 4)
 
 #ifndef BY_VALUE // the test driver passes a reference to its copy
 #define BY_VALUE(Type) const __grid_constant__ Type

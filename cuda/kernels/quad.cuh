@@ -1,61 +1,59 @@
-// The usual pass: a YUV or grey frame, at most two taps each way, and no arithmetic but a scale and an offset. It gives the
-// bytes that the general kernel would. All of a thread's loads are under way together, and it stores whole vectors.
+// The usual pass: a YUV or grey frame, at most two taps each way, no arithmetic but a scale and an offset, and nothing
+// to clamp. It gives the bytes that the direct kernels would. All of a thread's loads for a row are under way together,
+// and it stores whole vectors.
 
 template <typename T> struct alignas(QUAD * sizeof(T)) Vector {
     T lane[QUAD];
 };
 
-template <typename T> __device__ Vector<T> read_vector(uint64_t address, int index) {
-    const int4 bits = read<int4>(address, index);
-    Vector<T> vector;
-    memcpy(&vector, &bits, sizeof vector);
-    return vector;
-}
-
 template <typename T> __device__ void write_vector(uint64_t address, int index, const Vector<T> &vector) {
     using Bits = std::conditional_t<sizeof(T) == 4, uint4, std::conditional_t<sizeof(T) == 2, uint2, unsigned>>;
     Bits bits;
     memcpy(&bits, &vector, sizeof bits);
-    __stcs((Bits *)address + index, bits); // nothing reads it before the download
+    __stcs((Bits *)address + index, bits); // the pass does not read it again
 }
-
-#define EACH_LANE _Pragma("unroll") for (int i = 0; i < QUAD; i++)
 
 // With Paired, the chroma samples of a pixel are neighbours, and one load takes both.
 template <typename Sample, int Taps, bool Paired, bool Floors> struct QuadSampler {
+    using Pair = std::conditional_t<sizeof(Sample) == 1, uint16_t, uint32_t>;
     const Quad &p;
 
-    __device__ float value(uint32_t sample) const {
-        return sizeof(Sample) == 1 ? sample : sample >> p.sample_shift & p.sample_mask;
-    }
-
-    __device__ Floats source(const RowTaps &rows, int tap, uint32_t x) const {
-        const uint32_t along = (x >> p.chroma_shift) * p.chroma_step;
-        const float luma = value(read<Sample>(p.in[0] + (rows.luma[tap] * p.strides[0] + x * p.luma_step)));
+    __device__ Levels source(const RowTaps &rows, int tap, uint32_t x) const {
+        const auto address = [&](uint64_t plane, int c) {
+            const uint64_t row = advanced(plane, c ? rows.chroma[tap] : rows.luma[tap], p.strides[c]);
+            return c ? advanced(row, x >> p.chroma_shift, p.chroma_step) : advanced(row, x, p.luma_step);
+        };
+        const auto sample = [&](int c) { return lifted<Sample>(p.depth, read<Sample>(address(p.in[c], c)), 0); };
         if constexpr (Paired) {
-            using Pair = std::conditional_t<sizeof(Sample) == 1, uint16_t, uint32_t>;
-            const uint32_t pair = read<Pair>(min(p.in[1], p.in[2]) + (rows.chroma[tap] * p.strides[1] + along));
-            const int first = p.in[1] < p.in[2] ? 0 : 8 * sizeof(Sample);
-            return to_rgb(p.color, Floors, luma, value((Sample)(pair >> first)),
-                          value((Sample)(pair >> (8 * sizeof(Sample) - first))));
+            const uint32_t pair = read<Pair>(address(p.in[1], 1));
+            return to_rgb(p.color, Floors, sample(0), lifted<Sample>(p.depth, pair, p.v_first),
+                          lifted<Sample>(p.depth, pair, p.v_first ^ 1));
         }
-        const float second = value(read<Sample>(p.in[1] + (rows.chroma[tap] * p.strides[1] + along)));
-        const float third = value(read<Sample>(p.in[2] + (rows.chroma[tap] * p.strides[2] + along)));
-        return to_rgb(p.color, Floors, luma, second, third);
+        return to_rgb(p.color, Floors, sample(0), sample(1), sample(2));
     }
 
-    __device__ Floats content(const RowTaps &rows, int x, float left, float right) const {
-        if constexpr (Taps == 1) return source(rows, 0, x);
-        const Floats corners[] = {source(rows, 0, x), source(rows, 0, x + p.second_column), source(rows, 1, x),
-                                  source(rows, 1, x + p.second_column)};
-        Floats sum;
-        EACH_CHANNEL {
-            const float upper = fmaf(corners[1].channel[c], right, corners[0].channel[c] * left);
-            const float lower = fmaf(corners[3].channel[c], right, corners[2].channel[c] * left);
-            const float blend = fmaf(lower, rows.weights[1], upper * rows.weights[0]);
-            sum.channel[c] = p.rounds ? to_level(blend) : blend;
-        }
+    __device__ Floats column(const RowTaps &rows, uint32_t x) const {
+        Floats sum = {};
+        EACH(tap, Taps) add_levels(sum, source(rows, tap, x), rows.weights[tap]);
         return sum;
+    }
+
+    // Padding is read like any pixel and given no weight. A choice would put a branch around each pixel's loads.
+    __device__ void content(const RowTaps &rows, const Vector<int32_t> &first, const Vector<float> &left,
+                            const Vector<float> &right, Floats (&pixels)[QUAD]) const {
+        EACH_LANE {
+            const uint32_t x = max(first.lane[i], 0);
+            if constexpr (Taps == 1) {
+                const Levels levels = source(rows, 0, x);
+                EACH_CHANNEL pixels[i].channel[c] = levels.channel[c] * left.lane[i];
+            } else {
+                const Floats near = column(rows, x), far = column(rows, x + p.second_column);
+                EACH_CHANNEL pixels[i].channel[c] = fmaf(far.channel[c], right.lane[i], near.channel[c] * left.lane[i]);
+            }
+        }
+        if (Taps > 1 && p.rounds) EACH_LANE EACH_CHANNEL pixels[i].channel[c] = nearest(pixels[i].channel[c]);
+        if ((first.lane[0] | first.lane[1] | first.lane[2] | first.lane[3]) < 0)
+            EACH_LANE EACH_CHANNEL pixels[i].channel[c] += first.lane[i] < 0 ? p.fill : 0;
     }
 };
 
@@ -72,8 +70,7 @@ __device__ void store_quad(const Quad &p, int quad, const Floats (&pixels)[QUAD]
 }
 
 __device__ void finish_quad(const Quad &p, int quad, Floats (&pixels)[QUAD]) {
-    EACH_CHANNEL EACH_LANE pixels[i].channel[c] =
-        clamp(fmaf(pixels[i].channel[c], p.scale[c], p.offset[c]), p.out_low, p.out_high);
+    EACH_CHANNEL EACH_LANE pixels[i].channel[c] = fmaf(pixels[i].channel[c], p.scale[c], p.offset[c]);
     switch (p.out_type) {
     case U8: return store_quad<uint8_t>(p, quad, pixels, [](float value) { return (uint8_t)(int32_t)value; });
     case F16: return store_quad<uint16_t>(p, quad, pixels, [](float value) { return __half_raw(__float2half_rn(value)).x; });
@@ -85,26 +82,24 @@ __device__ void finish_quad(const Quad &p, int quad, Floats (&pixels)[QUAD]) {
 template <typename Sample, int Taps, bool Paired, bool Floors> __device__ void make_quads(const Quad &p) {
     const int column = blockIdx.x * QUAD_BLOCK_WIDTH + threadIdx.x, across = p.out_width / QUAD;
     if (column >= across) return;
-    const Vector<int32_t> first = read_vector<int32_t>(p.first_columns, column);
+    const Vector<int32_t> first = read_whole<Vector<int32_t>>(p.first_columns, column);
     Vector<float> left = {}, right = {};
-    if (Taps > 1)
-        left = read_vector<float>(p.column_weights[0], column), right = read_vector<float>(p.column_weights[1], column);
+    if (Taps > 1) {
+        left = read_whole<Vector<float>>(p.column_weights[0], column);
+        right = read_whole<Vector<float>>(p.column_weights[1], column);
+    } else {
+        EACH_LANE left.lane[i] = first.lane[i] >= 0;
+    }
     const QuadSampler<Sample, Taps, Paired, Floors> sampler = {p};
 #pragma unroll 1
     for (int turn = 0; turn < QUAD_ROWS; turn++) {
         const int y = (blockIdx.y * QUAD_ROWS + turn) * QUAD_BLOCK_HEIGHT + threadIdx.y;
         if (y >= p.out_height) return;
         Floats pixels[QUAD];
-        EACH_LANE pixels[i] = {{p.fill, p.fill, p.fill}};
         if (y >= p.top && y < p.top + p.height) {
-            const Vector<uint32_t> lines = read_vector<uint32_t>(p.rows, 2 * (y - p.top));
-            const Vector<float> weights = Taps > 1 ? read_vector<float>(p.rows, 2 * (y - p.top) + 1) : Vector<float>{};
-            const RowTaps rows = {
-                {lines.lane[0], lines.lane[1]}, {lines.lane[2], lines.lane[3]}, {weights.lane[0], weights.lane[1]}};
-            EACH_LANE {
-                const Floats pixel = sampler.content(rows, max(first.lane[i], 0), left.lane[i], right.lane[i]);
-                if (first.lane[i] >= 0) pixels[i] = pixel;
-            }
+            sampler.content(read_whole<RowTaps>(p.rows, y - p.top), first, left, right, pixels);
+        } else {
+            EACH_LANE pixels[i] = {{p.fill, p.fill, p.fill}};
         }
         finish_quad(p, y * across + column, pixels);
     }

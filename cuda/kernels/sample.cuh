@@ -1,88 +1,117 @@
 // From the source to a pixel of content: colour, then the warp, then the taps.
 
-// Adding so much leaves no bits for a fraction. That rounds as rintf does, which has an eighth of the speed.
-__device__ float to_level(float value) { return clamp(value, 0.f, 255.f) + 0x1.8p23f - 0x1.8p23f; }
+struct Place {
+    int whole;
+    float fraction;
+};
 
-// With no bits for a fraction, a sum that is rounded down gains only the whole part of each product.
-__device__ Floats add_floors(const Color &k, float luma, float u, float v) {
-    const float lift = 0x1.8p23f, y = __fmaf_rd(luma, 1.f, lift);
-    Floats sums = {{__fmaf_rd(v, k.first_v, y), __fmaf_rd(u, k.middle_u, __fmaf_rd(v, k.middle_v, y)),
-                    __fmaf_rd(u, k.last_u, y)}};
-    EACH_CHANNEL sums.channel[c] = clamp(sums.channel[c] - lift, 0.f, 255.f);
-    return sums;
-}
-
-__device__ Floats to_rgb(const Color &k, bool floors, float first, float second, float third) {
-    const float luma = fmaf(first, k.luma, k.bias), u = second - k.neutral, v = third - k.neutral;
-    if (floors) return add_floors(k, luma, u, v);
-    return {{to_level(fmaf(v, k.first_v, luma)), to_level(fmaf(u, k.middle_u, fmaf(v, k.middle_v, luma))),
-             to_level(fmaf(u, k.last_u, luma))}};
+// A place that has no neighbour within the bounds moves to the pixel just outside them.
+__device__ Place place_of(double exact, int first, int end) {
+    const int whole = __double2int_rd(exact);
+    return {min(max(whole, first - 1), end), whole >= first - 1 && whole < end ? (float)(exact - whole) : 0};
 }
 
 // Sampler reads samples of one Type. With ANY it asks the pass, for each sample.
 constexpr int ANY = -1;
 
-template <int Type, typename Real> struct Sampler {
-    const Pass &p;
+// It has its own copy of what it needs of the pass, which so stays in registers.
+template <int Type, typename Real, bool Warped> struct Sampler {
+    const Source in;
+    const Warp warp;
+    const Taps columns, rows;
 
-    __device__ Pixel<Real> source(int x, int y) const {
-        Pixel<Real> pixel;
-        EACH_CHANNEL {
-            const Component &in = p.in[c];
-            pixel.channel[c] =
-                load<Real>(p, Type == ANY ? p.in_type : Type,
-                           in.first + (int64_t)(y >> in.shift_y) * in.stride + (x >> in.shift_x) * in.step);
+    __device__ explicit Sampler(const Pass &p) : in(p.in), warp(p.warp), columns(p.columns), rows(p.rows) {}
+
+    __device__ uint64_t address(int c, int x, int y) const {
+        const Component &at = in.components[c];
+        return advanced(advanced(at.first, y >> at.shift_y, at.stride), x >> at.shift_x, at.step);
+    }
+
+    __device__ Levels converted(const Levels &samples) const {
+        const uint32_t *s = samples.channel, lift = in.depth.lift;
+        if (!in.color.converts) return samples;
+        return to_rgb(in.color, Type != U16 && in.color.floors, s[0] << lift, s[1] << lift, s[2] << lift);
+    }
+
+    // All the loads come before any arithmetic, so that they are under way together.
+    template <int N> __device__ void read_pixels(const int2 (&places)[N], Pixel<Real> (&pixels)[N]) const {
+        if constexpr (Type == ANY) {
+            EACH(n, N) {
+                EACH_CHANNEL pixels[n].channel[c] = load<Real>(in.type, in.depth, address(c, places[n].x, places[n].y));
+                if (in.color.converts) pixels[n] = cast<Real>(converted(cast<uint32_t>(pixels[n])));
+            }
+        } else {
+            Levels samples[N];
+            EACH(n, N) EACH_CHANNEL
+                samples[n].channel[c] = load<uint32_t>(Type, in.depth, address(c, places[n].x, places[n].y));
+            EACH(n, N) pixels[n] = cast<Real>(converted(samples[n]));
         }
-        if (!p.color.converts) return pixel;
-        const bool floors = Type != U16 && p.color.floors;
-        return cast<Real>(to_rgb(p.color, floors, pixel.channel[0], pixel.channel[1], pixel.channel[2]));
     }
 
     __device__ static void add(Pixel<Real> &sum, const Pixel<Real> &pixel, Real weight) {
         EACH_CHANNEL sum.channel[c] = fma(pixel.channel[c], weight, sum.channel[c]);
     }
 
+    // Adds N of the four pixels around a place. Those outside the bounds read the image's first, and do not use it.
+    template <int N> __device__ void add_corners(Pixel<Real> &sum, int first, int2 corner, float across, float down) const {
+        int2 places[N];
+        bool inside[N];
+        Pixel<Real> pixels[N];
+        EACH(n, N) {
+            const int x = corner.x + (first + n) % 2, y = corner.y + (first + n) / 2;
+            inside[n] = x >= warp.left && x < warp.right && y >= warp.top && y < warp.bottom;
+            places[n] = {inside[n] ? x : 0, inside[n] ? y : 0};
+        }
+        read_pixels(places, pixels);
+        EACH(n, N) {
+            const float weight = ((first + n) % 2 ? across : 1 - across) * ((first + n) / 2 ? down : 1 - down);
+            if (!inside[n]) pixels[n] = {{warp.fill, warp.fill, warp.fill}};
+            if (Type != ANY || weight != 0) add(sum, pixels[n], weight); // 0 times infinity is not 0
+        }
+    }
+
     // Places are found in doubles: at 16384 pixels, a float is a thousandth of a pixel off.
     __device__ Pixel<Real> warped(int column, int row) const {
-        const Warp &w = p.warp;
+        const Warp &w = warp;
         const double *m = w.matrix;
-        const double x = clamp<double>(fma(m[0], (double)column, fma(m[1], (double)row, m[2])), w.left - 1, w.right);
-        const double y = clamp<double>(fma(m[3], (double)column, fma(m[4], (double)row, m[5])), w.top - 1, w.bottom);
-        const int left = floor(x), top = floor(y);
-        const float across = w.nearest ? 0 : x - left, down = w.nearest ? 0 : y - top;
+        const Place x = place_of(fma(m[0], (double)column, fma(m[1], (double)row, m[2])), w.left, w.right);
+        const Place y = place_of(fma(m[3], (double)column, fma(m[4], (double)row, m[5])), w.top, w.bottom);
+        const int2 corner = {x.whole, y.whole};
+        constexpr int TOGETHER = Type == ANY ? 1 : 4;
         Pixel<Real> sum = {};
+        if (w.nearest) {
+            add_corners<1>(sum, 0, corner, 0, 0);
+        } else {
 #pragma unroll 1
-        for (int corner = 0; corner < 4; corner++) {
-            const int i = left + corner % 2, j = top + corner / 2;
-            const float weight = (corner % 2 ? across : 1 - across) * (corner / 2 ? down : 1 - down);
-            if (weight != 0)
-                add(sum, i >= w.left && i < w.right && j >= w.top && j < w.bottom
-                    ? source(i, j) : Pixel<Real>{{w.fill, w.fill, w.fill}}, weight);
+            for (int first = 0; first < 4; first += TOGETHER)
+                add_corners<TOGETHER>(sum, first, corner, x.fraction, y.fraction);
         }
         if (w.rounds) EACH_CHANNEL sum.channel[c] = rint(sum.channel[c]);
         return sum;
     }
 
-    // A tap of weight 0 is not read.
-    template <bool Warped> __device__ Pixel<Real> filtered(int column, int row) const {
-        const int left = read<int32_t>(p.columns.first, column), top = read<int32_t>(p.rows.first, row);
-        Pixel<Real> sum = {};
-#pragma unroll 1
-        for (int j = 0; j < p.rows.count; j++) {
-            const float down = read<float>(p.rows.weights, row * p.rows.count + j);
-            Pixel<Real> line = {};
-#pragma unroll 1
-            for (int i = 0; down != 0 && i < p.columns.count; i++) {
-                const float across = read<float>(p.columns.weights, column * p.columns.count + i);
-                if (across != 0) add(line, Warped ? warped(left + i, top + j) : source(left + i, top + j), across);
-            }
-            add(sum, line, down);
-        }
-        if (p.rounds) EACH_CHANNEL sum.channel[c] = rint(saturate(sum.channel[c], p.in_range));
-        return sum;
+    __device__ Pixel<Real> tap(int x, int y) const {
+        if constexpr (Warped) return warped(x, y);
+        Pixel<Real> pixel[1];
+        read_pixels({{x, y}}, pixel);
+        return pixel[0];
     }
 
-    template <bool Warped> __device__ Pixel<Real> content(int x, int y) const {
-        return filtered<Warped>(p.transpose ? y : x, p.transpose ? x : y);
+    // Every kernel blends down and then across, so all give the same bytes. A tap of weight 0 is not read.
+    __device__ Pixel<Real> filtered(int column, int row) const {
+        const int left = read<int32_t>(columns.first, column), top = read<int32_t>(rows.first, row);
+        Pixel<Real> sum = {};
+#pragma unroll 1
+        for (int i = 0; i < columns.count; i++) {
+            const float across = read<float>(columns.weights, column * columns.count + i);
+            Pixel<Real> line = {};
+#pragma unroll 1
+            for (int j = 0; across != 0 && j < rows.count; j++) {
+                const float down = read<float>(rows.weights, row * rows.count + j);
+                if (down != 0) add(line, tap(left + i, top + j), down);
+            }
+            add(sum, line, across);
+        }
+        return sum;
     }
 };

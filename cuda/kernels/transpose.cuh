@@ -1,8 +1,7 @@
 // A block takes one tile through shared memory, so that both its loads and its stores coalesce. A tile is as
 // narrow as the array where that is narrow, so three channels keep every thread busy.
 
-template <typename T> __device__ void transpose(const Pass &p) {
-    __shared__ T tile[TILE_ELEMENTS * 3 / 2]; // room for an odd pitch, which spreads a column over the banks
+template <typename T> __device__ void transpose(const Pass &p, T *tile) {
     const Transposition t = p.transposition;
     const unsigned across = (t.columns - 1) / t.tile_columns + 1, down = (t.rows - 1) / t.tile_rows + 1;
     const unsigned batch = blockIdx.x / across / down;
@@ -12,7 +11,7 @@ template <typename T> __device__ void transpose(const Pass &p) {
     const unsigned start = batch * t.rows * t.columns;
     T *out = (T *)p.out + start;
     for (unsigned i = threadIdx.x; i < width * height; i += THREADS)
-        tile[i / width * pitch + i % width] = read<T>(p.in[0].first, start + (top + i / width) * t.columns + left + i % width);
+        tile[i / width * pitch + i % width] = read<T>(p.in.components[0].first, start + (top + i / width) * t.columns + left + i % width);
     __syncthreads();
     for (unsigned i = threadIdx.x; i < width * height; i += THREADS)
         out[(left + i / height) * t.rows + top + i % height] = tile[i % height * pitch + i / height];

@@ -19,6 +19,9 @@
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
 
+// The linker puts these around the kernels' shared memory.
+extern char __start_shared_memory[], __stop_shared_memory[];
+
 // Parameters are integers or pointers of 8 bytes, or one struct whose address is passed, so one signature serves.
 using Arguments = std::array<uint64_t, 6>;
 
@@ -69,6 +72,9 @@ bool advance(unsigned i, bool from_start) {
     return std::exchange(running, nullptr)->finished;
 }
 
+// All ones are a NaN as a float, and out of range as an index.
+void poison_shared_memory() { std::fill(__start_shared_memory, __stop_shared_memory, -1); }
+
 void run_block(const std::vector<unsigned> &order) {
     // All threads reach the same barriers, so if the first meets none the rest need no fibers.
     if (advance(order[0], true)) {
@@ -79,11 +85,13 @@ void run_block(const std::vector<unsigned> &order) {
         for (size_t i = first; i < order.size(); i++) finished += advance(order[i], first);
         if (finished && finished != order.size()) driver::violation("only some threads of a block reach a barrier");
     }
+    poison_shared_memory();
 }
 
 void run_grid(dim3 grid, dim3 block) {
     gridDim = grid, blockDim = block;
     std::vector<unsigned> order(block.x * block.y * block.z);
+    poison_shared_memory();
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), driver::random);
     for (blockIdx.z = grid.z; blockIdx.z--;)
@@ -152,6 +160,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     if (!threads || threads > function->max_threads || block_z > MAX_BLOCK_DEPTH || !grid_x || !grid_y || !grid_z ||
         grid_x > INT32_MAX || std::max(grid_y, grid_z) > MAX_GRID_HEIGHT || shared_bytes > MAX_SHARED_BYTES)
         return CUDA_ERROR_INVALID_VALUE;
+    driver::count("bytes_to_device", function->struct_bytes ? function->struct_bytes : 8 * function->parameters);
     Arguments a{};
     for (size_t i = 0; i < function->parameters; i++) a[i] = *(const uint64_t *)parameters[i];
     std::shared_ptr<char[]> copy;

@@ -1,0 +1,84 @@
+//go:build cuda && long
+
+package cuda
+
+import (
+	"encoding/binary"
+	"testing"
+	"unsafe"
+
+	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/test/plantest"
+	"github.com/streamd-io/streamd/test/sass"
+)
+
+// launchOf returns the kernel and the launch of a plan of one pass, for one frame.
+func launchOf(t *testing.T, bound *plan.Plan) (string, *sass.Launch) {
+	const tables = 1 << 40
+	g := compile(bound, true)
+	if len(g.tasks) != 1 {
+		t.Fatalf("the plan has %d passes", len(g.tasks))
+	}
+	p := &packer{memory: make([]byte, g.tableBytes), address: tables}
+	c := p.describeCall([]assignment{{&g.tasks[0], &deviceJob{job: &plan.Job{}, program: g, buffers: &buffers{}}}})
+	launch := &sass.Launch{
+		Grid: [3]int{c.grid[0], c.grid[1], 1}, Block: c.block, Tables: sass.Region{Address: tables, Data: p.memory},
+	}
+	if g.tasks[0].quad != nil {
+		size := unsafe.Sizeof(p.describeQuad(nil, [3]devicePlane{}, 0)) // a test cannot name a C type
+		launch.Parameter = unsafe.Slice((*byte)(c.parameter), size)
+		return c.kernel, launch
+	}
+	launch.Parameter = unsafe.Slice((*byte)(c.parameter), 8)
+	address := binary.LittleEndian.Uint64(launch.Parameter)
+	launch.Descriptors = sass.Region{Address: address, Data: p.memory[address-tables:]}
+	return c.kernel, launch
+}
+
+func sourcePixels(pass *plan.Pass) int { return len(tapped(pass.Columns)) * len(tapped(pass.Rows)) }
+
+func resultPixels(pass *plan.Pass) int { return pass.Out.Width * pass.Out.Height }
+
+func quads(pass *plan.Pass) int { return resultPixels(pass) / 4 }
+
+// The counts are of whole launches, with 32 for each instruction that a warp issues. So they include idle lanes,
+// staging, and what two blocks both read.
+func TestLongInstructionCounts(t *testing.T) {
+	kernels, err := sass.Assemble("kernels/pass.ptx", t.TempDir())
+	must(t, err)
+	const unpadded = "[resize: {width: 640, height: 360}, to_dtype: {dtype: float32, scale: true}, layout: nchw]"
+	for _, c := range []struct {
+		name, pipeline, pixels string
+		width, height          int
+		units                  func(*plan.Pass) int
+		most                   float64
+	}{
+		// These two are a tenth of the 413 that it takes to read and convert each tap by itself.
+		{"imagenet, a source pixel", "imagenet", "nv12", 1920, 1080, sourcePixels, 41.3},
+		{"imagenet, a source pixel", "imagenet", "yuv420p", 1920, 1080, sourcePixels, 41.3},
+		{"imagenet, a source pixel", "imagenet", "p010", 1920, 1080, sourcePixels, 45},
+		{"imagenet, a source pixel", "imagenet", "rgb24", 1920, 1080, sourcePixels, 45},
+		{"openai_clip, a source pixel", "openai_clip", "nv12", 1920, 1080, sourcePixels, 60},
+		{"one tap, four pixels", unpadded, "nv12", 1920, 1080, quads, 230},
+		{"two taps, four pixels", unpadded, "nv12", 2688, 1520, quads, 560},
+		{"two taps, four pixels", unpadded, "yuv420p", 2688, 1520, quads, 610},
+		{"warp, a pixel", "affine: {angle: 10}", "nv12", 640, 360, resultPixels, 420},
+		{"colour, a pixel", "color_jitter: {brightness: 0.4, saturation: 0.4}", "nv12", 640, 360, resultPixels, 180},
+	} {
+		t.Run(c.name+", "+c.pixels, func(t *testing.T) {
+			t.Parallel()
+			bound := plantest.Bind(t, c.pipeline, plantest.Format(c.pixels, c.width, c.height), true)
+			kernel, launch := launchOf(t, bound)
+			counts, err := kernels[kernel].Count(launch)
+			must(t, err)
+			each := func(count int) float64 { return float64(sass.Lanes*count) / float64(c.units(&bound.Steps[0][0])) }
+			t.Logf("%s in %v blocks: %.1f instructions", kernel, launch.Grid, each(counts.Instructions))
+			t.Logf("loads: %.2f pixel, %.2f table, %.2f descriptor, %.2f constant, %.2f shared",
+				each(counts.PixelLoads), each(counts.TableLoads), each(counts.DescriptorLoads),
+				each(counts.ConstantLoads), each(counts.SharedLoads))
+			if each(counts.Instructions) > c.most {
+				t.Errorf("want at most %g instructions", c.most)
+			}
+		})
+	}
+}
