@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -91,4 +92,24 @@ func (b *buffers) upload(size int, stream cu.Stream) error {
 
 func download(to []byte, result cu.DevicePtr, stream cu.Stream) error {
 	return while("downloading a result", cu.MemcpyDtoHAsync(unsafe.Pointer(&to[0]), result, int64(len(to)), stream))
+}
+
+func (e *executor) Allocate(size int) (memory []byte, free func(), err error) {
+	err = e.do(func() (err error) {
+		memory, err = allocatePinned(size)
+		return err
+	})
+	return memory, e.freeing(freePinned, memory), err
+}
+
+func (e *executor) Adopt(memory []byte) (release func(), err error) {
+	return e.freeing(unpin, memory), e.do(func() error { return pin(memory) })
+}
+
+func (e *executor) freeing(free func([]byte) error, memory []byte) func() {
+	return func() {
+		if err := e.do(func() error { return free(memory) }); err != nil {
+			slog.Debug("pinned memory was not freed", "cause", err)
+		}
+	}
 }

@@ -129,26 +129,6 @@ func (e *executor) Memory() (used, total int64) {
 	return used, total
 }
 
-func (e *executor) Allocate(size int) (memory []byte, free func(), err error) {
-	err = e.do(func() (err error) {
-		memory, err = allocatePinned(size)
-		return err
-	})
-	return memory, e.freeing(freePinned, memory), err
-}
-
-func (e *executor) Adopt(memory []byte) (release func(), err error) {
-	return e.freeing(unpin, memory), e.do(func() error { return pin(memory) })
-}
-
-func (e *executor) freeing(free func([]byte) error, memory []byte) func() {
-	return func() {
-		if err := e.do(func() error { return free(memory) }); err != nil {
-			slog.Debug("pinned memory was not freed", "cause", err)
-		}
-	}
-}
-
 // Chain has the same two links for any plan: its steps are kernels, one after another on a slot's stream.
 func (e *executor) Chain(int) ([]plan.Link, int) {
 	return []plan.Link{e.stage, await}, slotCount + 1

@@ -13,9 +13,9 @@ import (
 // slot takes the frames that were ready together through the device. Slots have streams of their own, so
 // some frames upload while others compute and yet others download.
 type slot struct {
-	stream        cu.Stream
-	decoded, done cu.Event
-	buffers       // for the passes' tables; in a side slot, for a detector's reply or a move
+	stream  cu.Stream
+	done    cu.Event
+	buffers // for the passes' tables; in a side slot, for a detector's reply or a move
 
 	jobs   []*deviceJob
 	work   []assignment // by launch
@@ -33,20 +33,14 @@ func (s *slot) open() (err error) {
 	if s.stream, err = cu.MakeStream(cu.NonBlocking); err != nil {
 		return while("creating a stream", err)
 	}
-	for _, event := range []*cu.Event{&s.decoded, &s.done} {
-		if *event, err = cu.MakeEvent(cu.BlockingSyncEvent | cu.DisableTiming); err != nil { // otherwise a wait spins
-			return while("creating an event", err)
-		}
-	}
-	return nil
+	s.done, err = cu.MakeEvent(cu.BlockingSyncEvent | cu.DisableTiming) // otherwise a wait spins
+	return while("creating an event", err)
 }
 
 func (s *slot) close() error {
 	err := s.free()
-	for _, event := range []*cu.Event{&s.decoded, &s.done} {
-		if *event != (cu.Event{}) {
-			err = errors.Join(err, while("destroying an event", cu.DestroyEvent(event)))
-		}
+	if s.done != (cu.Event{}) {
+		err = errors.Join(err, while("destroying an event", cu.DestroyEvent(&s.done)))
 	}
 	if s.stream != (cu.Stream{}) {
 		err = errors.Join(err, while("destroying a stream", s.stream.Destroy()))
@@ -57,7 +51,7 @@ func (s *slot) close() error {
 // enqueue queues all the work of its jobs, and waits for none of it.
 func (s *slot) enqueue(k kernels) error {
 	compute := func() error { return s.compute(k) }
-	for _, step := range []func() error{s.describe, s.uploadAll, s.awaitDecoder, compute, s.deliverAll} {
+	for _, step := range []func() error{s.describe, s.uploadAll, compute, s.deliverAll} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -100,17 +94,6 @@ func (s *slot) uploadAll() error {
 		}
 	}
 	return s.tables.uploadNew(s.stream)
-}
-
-// awaitDecoder holds the stream back for NVDEC's frames: FFmpeg copies them on the NULL stream, and does not wait.
-func (s *slot) awaitDecoder() error {
-	if !slices.ContainsFunc(s.jobs, func(j *deviceJob) bool { return !j.onHost }) {
-		return nil
-	}
-	if err := s.decoded.Record(cu.Stream{}); err != nil {
-		return while("recording an event", err)
-	}
-	return while("waiting for the decoder", s.stream.Wait(s.decoded, 0))
 }
 
 func (s *slot) compute(k kernels) error {

@@ -3,7 +3,6 @@ package sink
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -150,37 +149,6 @@ func (p *Pool) takeSlot(extent Extent) (*ring, *shm.Slot) {
 	return p.rings[0], slot
 }
 
-// LendFile is Lend for a pool that gives each buffer a file of its own. So memory is taken only when it is needed, and
-// a file that a reader keeps can be left to it. Before the pool makes a file, it removes the idle ones beyond maxIdle.
-func (p *Pool) LendFile(extent Extent, maxIdle int) (*Buffer, error) {
-	r, slot := p.takeFile(extent, maxIdle)
-	return p.fill(&Buffer{Extent: extent, slot: slot}, r)
-}
-
-func (p *Pool) takeFile(extent Extent, maxIdle int) (*ring, *shm.Slot) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	for i, r := range slices.Backward(p.rings) {
-		if r.SlotBytes != p.InFile(extent).bytes() || r.twinBytes != p.onDevice(extent) {
-			continue
-		}
-		if slot := r.Take(); slot != nil {
-			p.rings = append(slices.Delete(p.rings, i, i+1), r)
-			return r, slot
-		}
-	}
-	if p.shared == nil || p.closed || time.Now().Before(p.retryAt) {
-		return nil, nil
-	}
-	p.closeIdleRings(maxIdle)
-	if err := p.addRing(1, extent); err != nil {
-		p.warn("batches go by fetch, which is slower", "because", err)
-		return nil, nil
-	}
-	r := p.rings[len(p.rings)-1]
-	return r, r.Take()
-}
-
 func (p *Pool) warnOfNoRing(cause error) {
 	p.warn("tensors go by fetch until there is "+p.memoryName()+" for them", "because", cause)
 }
@@ -209,19 +177,6 @@ func (p *Pool) fill(b *Buffer, r *ring) (*Buffer, error) {
 	b.note = &a.note
 	b.recycle = func() { p.heap.giveBack(a) }
 	return b, nil
-}
-
-func (p *Pool) closeIdleRings(keep int) {
-	for i, r := range slices.Backward(p.rings) {
-		if !r.IsIdle() {
-			continue
-		}
-		keep--
-		if keep < 0 {
-			r.Close()
-			p.rings = slices.Delete(p.rings, i, i+1)
-		}
-	}
 }
 
 func (p *Pool) closeRings() {
