@@ -198,8 +198,8 @@ func await(job *plan.Job) error { return <-job.State.(*deviceJob).done }
 func (e *executor) Close() error {
 	close(e.staged)
 	e.running.Wait()
-	if !e.awaitReaders() { // releasing the context would free their memory too
-		slog.Warn("a reader still holds tensors on the GPU, which it should not use once the daemon has ended")
+	if e.exported.Load() > 0 { // which releasing the context would free
+		slog.Info("a reader still holds tensors on the GPU, which it should not use once the daemon has ended")
 		return nil
 	}
 	err := e.do(func() (err error) {

@@ -11,6 +11,7 @@ import "C"
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
 	"fmt"
 	"log/slog"
@@ -22,16 +23,13 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const (
-	// The driver cuts smaller allocations from blocks of this size, and a handle opens the whole block.
-	exportedMultiple = 2 << 20
-	// readersPatience is how long an executor that closes waits for other processes to close its handles.
-	readersPatience = 5 * time.Second
-)
+// The driver cuts smaller allocations from blocks of this size, and a handle opens the whole block.
+const exportedMultiple = 2 << 20
 
 // lentMemory is the device memory that others hold as slices. With unified addressing, the host has nothing at
 // those addresses.
@@ -74,14 +72,10 @@ func (l *lentMemory) add(block deviceBuffer) (remove func()) {
 	}
 }
 
-// awaitReaders reports whether all exported memory has been freed in time.
-func (l *lentMemory) awaitReaders() bool {
-	for start := time.Now(); l.exported.Load() > 0; time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > readersPatience {
-			return false
-		}
+func (l *lentMemory) AwaitReaders(ctx context.Context) {
+	for l.exported.Load() > 0 && ctx.Err() == nil {
+		grace.Sleep(ctx, 10*time.Millisecond)
 	}
-	return true
 }
 
 func (e *executor) allocateOnDevice(size int) (memory []byte, free func(), err error) {

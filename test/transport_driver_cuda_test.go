@@ -107,6 +107,7 @@ func TestCUDATransportGoesByFetchIfTheDriverSharesNothing(t *testing.T) {
 }
 
 func TestCUDAViewersSeeTensorsAndAReloadFreesThemAfterTheirReader(t *testing.T) {
+	t.Parallel()
 	const stream = "{source: 'lavfi:color=black:s=64x48:r=20', transport: cuda, expect: {max_black: 1s}}"
 	top := fmt.Sprintf(freePorts+"device: cuda\nshm: %s\n", t.TempDir())
 	config := configFile(t, top+"streams: {s: "+stream+"}")
@@ -125,9 +126,7 @@ func TestCUDAViewersSeeTensorsAndAReloadFreesThemAfterTheirReader(t *testing.T) 
 	}
 	p.await("expect=max_black")
 
-	file, err := os.Open(ref.Path)
-	must(t, err)
-	must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK, Start: 1, Len: 1}))
+	file := lockAsReader(t, ref.Path)
 	const used = "streamd_device_memory_used_bytes"
 	before := p.metric(used)
 	replaceFile(t, config, top+"streams: {}")
@@ -142,4 +141,24 @@ func TestCUDAViewersSeeTensorsAndAReloadFreesThemAfterTheirReader(t *testing.T) 
 	must(t, file.Close())
 	p.awaitMetric(used, before-2<<20)
 	p.terminate()
+}
+
+// lockAsReader does what a reader does before it opens a ring's handle.
+func lockAsReader(t *testing.T, path string) *os.File {
+	file, err := os.Open(path)
+	must(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK, Start: 1, Len: 1}))
+	return file
+}
+
+func TestCUDADaemonStopsWithoutFreeingWhatAReaderHasOpen(t *testing.T) {
+	t.Parallel()
+	const stream = "streams: {s: {source: 'lavfi:color=s=16x16', transport: cuda}}"
+	p := startDaemon(t, freePorts+"device: cuda\nshm: %s\n"+stream, t.TempDir())
+	lockAsReader(t, fromJSON[wire.Reference](t, listen(t, p.natsURL(), "streamd.frames.s")().Data).Path)
+	p.terminate()
+	if !p.printed("a reader still holds tensors") || p.printed("stuck") {
+		t.Error(p.text())
+	}
 }

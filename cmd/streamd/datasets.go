@@ -36,8 +36,10 @@ func listDatasets(cfg *config.Config) ([]dataset.Listing, error) {
 	return listings, nil
 }
 
-func withDatasets(cfg *config.Config, log logFlags, work func(plan.Executor, daemon.Datasets) error) error {
-	return withExecutor(cfg, func(executor plan.Executor) error {
+func withDatasets(
+	ctx context.Context, cfg *config.Config, log logFlags, work func(plan.Executor, daemon.Datasets) error,
+) error {
+	return withExecutor(ctx, cfg, func(executor plan.Executor) error {
 		listings, err := listDatasets(cfg)
 		if err != nil {
 			return err

@@ -42,7 +42,7 @@ func (c *exportCommand) Run(ctx context.Context, log logFlags) error {
 	if err := keepOnly(cfg, c.Dataset); err != nil {
 		return err
 	}
-	return withDatasets(cfg, log, func(executor plan.Executor, datasets daemon.Datasets) error {
+	return withDatasets(ctx, cfg, log, func(executor plan.Executor, datasets daemon.Datasets) error {
 		return datasets.Export(ctx, executor, c.Out, epoch, limit)
 	})
 }
@@ -59,7 +59,7 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 		slog.Info("exporting the streams only; --dataset exports a dataset")
 	}
 	screen := &progress.Screen{LogTo: log.writeTo}
-	return withExecutor(cfg, func(executor plan.Executor) error {
+	return withExecutor(ctx, cfg, func(executor plan.Executor) error {
 		return export.Streams(ctx, cfg, executor, c.Out, uint64(limit), screen.Show)
 	})
 }

@@ -62,7 +62,7 @@ func (c *runCommand) run(ctx context.Context, log logFlags) error {
 		signal.Ignore(syscall.SIGPIPE) // the reader of the log may die first
 		go stopWithInput(ctx)
 	}
-	return withDatasets(cfg, log, func(executor plan.Executor, datasets daemon.Datasets) error {
+	return withDatasets(ctx, cfg, log, func(executor plan.Executor, datasets daemon.Datasets) error {
 		if c.Private {
 			datasets.OnReady = func(url string) { greeting{URL: url, Token: cfg.NATS.Token, Prefix: cfg.NATS.Prefix}.print() }
 		}
@@ -147,7 +147,7 @@ func openCPU() (plan.Executor, error) {
 	return executor, nil
 }
 
-func withExecutor(cfg *config.Config, work func(plan.Executor) error) error {
+func withExecutor(ctx context.Context, cfg *config.Config, work func(plan.Executor) error) error {
 	executor, err := openCPU()
 	if err != nil {
 		return err
@@ -165,6 +165,7 @@ func withExecutor(cfg *config.Config, work func(plan.Executor) error) error {
 	if _, is := errors.AsType[onnx.LoadError](err); is {
 		err = usageError{err}
 	}
+	device.AwaitReaders(ctx, executor)
 	if closeErr := executor.Close(); closeErr != nil {
 		slog.Warn("closing the device", "cause", closeErr)
 	}

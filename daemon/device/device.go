@@ -2,8 +2,10 @@
 package device
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
@@ -25,6 +27,15 @@ func Open(want config.Device, cpu plan.Executor) (plan.Executor, error) {
 		return cpu, nil
 	default:
 		return nil, fmt.Errorf("cannot use device cuda:%d: %w; set device to cpu or auto", want.GPU, err)
+	}
+}
+
+// AwaitReaders gives other processes a while to finish with their tensors on the GPU, which end with this one.
+func AwaitReaders(ctx context.Context, executor plan.Executor) {
+	if memory, has := executor.(plan.DeviceMemory); has {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		memory.AwaitReaders(ctx)
 	}
 }
 

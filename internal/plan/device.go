@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"slices"
 
 	"github.com/streamd-io/streamd/tensor"
@@ -16,6 +17,8 @@ type DeviceMemory interface {
 	IsOnDevice(memory []byte) bool
 	// Export returns such memory that other processes can open.
 	Export(size int) (*Exported, error)
+	// AwaitReaders returns once all that was exported has been freed, or ctx has ended.
+	AwaitReaders(ctx context.Context)
 	// Move makes some moves in order, and returns once they are done. Any goroutine may call it.
 	Move([]Move) error
 }

@@ -16,7 +16,7 @@ type Ring struct {
 	SlotBytes int
 	// BeforeUnmap, if set, is called when the last user has left.
 	BeforeUnmap func()
-	// AfterReaders, if set, is called on a goroutine of its own once the file is gone and no reader has a lock on it.
+	// AfterReaders, if set, is called once the file is gone and no reader has a lock on it. Nobody waits for those.
 	AfterReaders func()
 
 	file  *File
@@ -108,15 +108,16 @@ func (r *Ring) leave() {
 		return
 	}
 	_ = remove(r.file.file.Name()) // what is left counts as abandoned
-	go r.awaitReaders()
+	r.endAfterReaders()
 }
 
-// awaitReaders asks again and again, since a lock that is waited for takes a thread. A reader that comes later finds
-// the file gone.
-func (r *Ring) awaitReaders() {
+// endAfterReaders asks again and again, since a lock that is waited for takes a thread. A reader that comes later
+// finds the file gone.
+func (r *Ring) endAfterReaders() {
 	const toTheEnd, interval = 0, 50 * time.Millisecond
-	for r.file.lock(unix.F_WRLCK, readersByte, toTheEnd) != nil {
-		time.Sleep(interval)
+	if err := r.file.lock(unix.F_WRLCK, readersByte, toTheEnd); err != nil {
+		time.AfterFunc(interval, r.endAfterReaders)
+		return
 	}
 	_ = r.file.file.Close()
 	r.AfterReaders()
