@@ -19,7 +19,7 @@ from ._device_array import Body, DeviceBody
 from ._device_rings import DeviceRings, check_device_place
 from ._inbox import may_fetch
 from ._message import Message, parse
-from ._rows import SHAPES
+from ._rows import LENGTHS, SHAPES
 from ._safetensors import MAX_HEADER, MessageError, are_counts, parse_object
 from ._shared import GENERATION_BYTES, ExpiredError, Rings
 
@@ -153,7 +153,7 @@ class Connection:
         self._has_held_on_gpu = True
         if not self._devices.can_download:
             for name, table in body.decode()[0].items():
-                if name.endswith(SHAPES):
+                if name.endswith((LENGTHS, SHAPES)):
                     piece = await self._fetch_piece(reference["fetch"], len(body.header) + table._offset, table.nbytes)
                     body.fetched[name] = np.frombuffer(piece, table.dtype).reshape(table.shape)
         return body

@@ -1,5 +1,6 @@
 import atexit
 import json
+import os
 import re
 import socket
 import subprocess
@@ -10,6 +11,9 @@ from pathlib import Path
 import pytest
 
 STREAMD = Path(__file__).parents[2] / "bin/streamd"
+STREAMD_CUDA = STREAMD.with_name("streamd-cuda")
+ON_TEST_DRIVER = os.environ | {"LD_LIBRARY_PATH": str(STREAMD.parents[1] / "build/test-driver")}
+ON_TEST_DRIVER.pop("CUDA_VISIBLE_DEVICES", None)
 # Every value of frame n is n modulo 256.
 COUNTER = "lavfi:nullsrc=s=16x16:r={rate},format=gray,geq=lum='mod(N,256)'"
 
@@ -46,8 +50,9 @@ class Daemon:
         self.config, self.log = folder / f"config-{number}.json", folder / f"log-{number}"
         self.config.write_text(json.dumps(config | {"shm": {"folder": "."}} | more))
         self.exit_code = 0
+        program, environment = (STREAMD_CUDA, ON_TEST_DRIVER) if more.get("device") == "cuda" else (STREAMD, None)
         with self.log.open("w") as log:
-            self.process = subprocess.Popen([STREAMD, "run", self.config], stderr=log)
+            self.process = subprocess.Popen([program, "run", self.config], stderr=log, env=environment)
 
     def logged(self, pattern):
         return eventually(lambda: re.search(pattern, self.log.read_text()))
