@@ -132,7 +132,7 @@ func (b *Buffer) SealTensors(meta tensor.Metadata, tensors map[string]tensor.Ten
 	copy(memory[start:], header)
 	body := wire.Body{Data: memory[start:b.header], Refer: b.refer, Hold: b.keep}
 	if b.twin != nil {
-		body.Device = b.twin.body(body.Data, size)
+		body.Device = b.twin.body(len(header), size)
 	} else {
 		body.Data = memory[start : b.header+size]
 	}

@@ -87,13 +87,11 @@ func (p *Pool) twinOf(r *ring, slot int) *twinSlot {
 }
 
 // body returns the part of a body that follows a header.
-func (t *twinSlot) body(header []byte, size int) *wire.DeviceData {
+func (t *twinSlot) body(headerLength, size int) *wire.DeviceData {
 	data := &wire.DeviceData{DevicePlace: t.DevicePlace, Size: size}
-	data.HeaderLength = len(header)
-	data.Whole = sync.OnceValues(func() ([]byte, error) {
-		whole := make([]byte, len(header)+size)
-		copy(whole, header)
-		return whole, plan.Copy(t.allocator, plan.Move{To: whole[len(header):], From: t.memory[:size]})
-	})
+	data.HeaderLength = headerLength
+	data.Download = func(to []byte, offset int) error {
+		return plan.Copy(t.allocator, plan.Move{To: to, From: t.memory[offset:][:len(to)]})
+	}
 	return data
 }

@@ -82,13 +82,20 @@ func TestCUDABusCarriesNoPixelOfAShuffledClipUntilItIsFetched(t *testing.T) {
 	wantQuietBus(t, "a dataset", toDevice, toHost, 2*2*8)
 
 	ref := fromJSON[wire.Reference](t, reply.Data)
-	for offset := 0; offset < ref.Length; offset += ref.Length / 3 {
+	fetch := func(offset, wantDownloaded int) []byte {
 		piece, err := conn.RequestWithContext(t.Context(), ref.Fetch, fmt.Appendf(nil, `{"offset": %d, "length": 9}`, offset))
 		must(t, err)
 		must(t, wire.Refusal(piece))
+		if _, toHost := bus(); toHost != wantDownloaded {
+			t.Errorf("%d bytes were downloaded by the piece at %d, and not %d", toHost, offset, wantDownloaded)
+		}
+		return piece.Data
 	}
-	if _, toHost := bus(); toHost != 2*8*3*64*64*4 {
-		t.Errorf("several pieces of one body took %d bytes", toHost)
+	const whole = 2 * 8 * 3 * 64 * 64 * 4
+	alone := fetch(ref.Length/2, 9)
+	fetch(0, 9+whole)
+	if again := fetch(ref.Length/2, 9+whole); !bytes.Equal(again, alone) {
+		t.Errorf("a piece is %v by itself, and %v in the body", alone, again)
 	}
 }
 

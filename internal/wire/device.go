@@ -1,5 +1,7 @@
 package wire
 
+import "sync"
+
 // DevicePlace is where a body's tensors lie on a GPU. Its header is at the shm.Place of the same reference.
 type DevicePlace struct {
 	HeaderLength int    `json:"header_length"`
@@ -12,8 +14,11 @@ type DevicePlace struct {
 type DeviceData struct {
 	DevicePlace
 	Size int
-	// Whole returns all of the body, which it downloads once. It may be called only while the body is held.
-	Whole func() ([]byte, error)
+	// Download fills a buffer from an offset in the data. It may be called only while the body is held.
+	Download func(to []byte, offset int) error
+
+	mutex sync.Mutex
+	whole []byte // the body, once it has been downloaded
 }
 
 // Len returns the length of the whole body.
@@ -24,11 +29,28 @@ func (b Body) Len() int {
 	return len(b.Data) + b.Device.Size
 }
 
-func (b Body) whole() ([]byte, error) {
-	if b.Device == nil {
-		return b.Data, nil
+// read downloads all of a body for the first who begins at its header, since the other pieces will be asked for next.
+// Whoever begins within the data wants only some tensor.
+func (b Body) read(p piece) ([]byte, error) {
+	d, header := b.Device, len(b.Data)
+	if d == nil {
+		return b.Data[p.Offset:][:p.Length], nil
 	}
-	return b.Device.Whole()
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.whole == nil && p.Offset >= header {
+		part := make([]byte, p.Length)
+		return part, d.Download(part, p.Offset-header)
+	}
+	if d.whole == nil {
+		whole := make([]byte, b.Len())
+		copy(whole, b.Data)
+		if err := d.Download(whole[header:], 0); err != nil {
+			return nil, err
+		}
+		d.whole = whole
+	}
+	return d.whole[p.Offset:][:p.Length], nil
 }
 
 // HasSlot reports whether a body that travels in some way takes one of a ring's few slots, and names the ring's file.

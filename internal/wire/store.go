@@ -235,12 +235,12 @@ func (s *Store) serve(request *nats.Msg) {
 	case int64(p.Length) > limit:
 		_ = Refuse(request, fmt.Errorf("ask for at most %d bytes at a time", limit))
 	default:
-		data, err := e.body.whole()
+		data, err := e.body.read(p)
 		if err != nil {
 			_ = Refuse(request, err)
 			return
 		}
-		_ = request.Respond(data[p.Offset:][:p.Length])
+		_ = request.Respond(data)
 		if e.retention == Answer && p.Offset+p.Length == e.body.Len() {
 			s.drop(e)
 		}
