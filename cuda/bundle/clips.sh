@@ -9,7 +9,7 @@ clip() {
     ffmpeg -nostdin -v error -f lavfi -i "color=s=200x150:r=10:d=2,format=$pixels,geq=$pattern:interpolation=nearest" "$@" "$folder/$name.mp4"
 }
 folder=$1
-# x264's lossless mode is High 4:4:4, which NVDEC may refuse. These settings stay in High, and lose nothing of the pattern.
+# x264's lossless mode is High 4:4:4, which NVDEC may refuse. These stay in High, and lose nothing of the pattern.
 h264="-c:v libx264 -x264-params $(cat "$(dirname "$0")/exact.x264")"
 hevc="-c:v libx265 -x265-params lossless=1:scenecut=0:log-level=none"
 clip pattern-h264 yuv420p 1 $h264 -bsf:v h264_metadata=matrix_coefficients=1:video_full_range_flag=1

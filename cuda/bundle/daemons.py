@@ -35,7 +35,7 @@ def running(config: dict[str, Any]) -> Iterator[tuple[subprocess.Popen[bytes], s
         with log.open("w") as file:
             daemon = subprocess.Popen(["streamd", "run", write_config(config, folder)], stderr=file)
         try:
-            while not (found := re.search(r"msg=publishing url=(\S+)", log.read_text())):
+            while not (found := re.search(r"msg=(?:publishing|.serving datasets.) url=(\S+)", log.read_text())):
                 assert daemon.poll() is None, "the daemon has not started"
                 time.sleep(0.02)
             yield daemon, found[1]

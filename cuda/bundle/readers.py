@@ -53,23 +53,24 @@ def pattern_clip(folder: str) -> str:
 
 
 def values(consumer: Consumer, folder: str) -> None:
-    small = {"resize": {"width": 45, "height": 31}}
-    outputs = {"yolo": "yolo"} | {name: [small, {"to_dtype": name}] for name in ("uint8", "float16", "bfloat16")}
+    boxed, dtypes = {"letterbox": {"width": 45, "height": 45}}, ("uint8", "float16", "bfloat16", "float32")
+    outputs = {name: [boxed, {"to_dtype": name}, {"layout": "nchw"}] for name in dtypes}
     stream = {"source": pattern_clip(folder), "outputs": outputs}
     subprocess.run(["streamd", "export", write_config({"streams": {"s": stream}}, folder), "--out", folder], check=True)
+    exported = {name: sorted(Path(folder, "s", name).iterdir()) for name in outputs}
+    addresses: dict[str, list[int]] = {name: [] for name in outputs}
     config = {"shm": {"slots": SLOTS}, "streams": {"s": stream | {"loop": True, "transport": "cuda"}}}
-    with running(config) as (_, url):
-        for name in outputs:
-            want = [streamd.load(path).image for path in sorted(Path(folder, "s", name).iterdir())]
-            addresses = set()
-            with subscribe(f"frames.s.{name}", url) as frames:
-                for frame in itertools.islice(on_gpu(frames), 3 * SLOTS):
-                    tensor, index = consumer.take(frame.image), frame.samples[0].index % len(want)
-                    addresses.add(consumer.address(tensor))
-                    assert consumer.address(tensor) == address_in(frame.image.__dlpack__()), "it is a copy"
-                    assert np.array_equal(consumer.values(tensor), want[index]), f"{name} {index} differs"
-                    assert np.array_equal(np.asarray(frame.image), want[index]), f"{name} {index} downloads wrongly"
-            assert len(addresses) <= SLOTS, f"{name} has come from {len(addresses)} places, so not from its slots"
+    with running(config) as (_, url), subscribe("frames.s.>", url) as frames:
+        while min(map(len, addresses.values())) < 3 * SLOTS:
+            frame = next(on_gpu(frames))
+            name = frame.subject.rpartition(".")[2]
+            path = exported[name][frame.samples[0].index % len(exported[name])]
+            tensor, want = consumer.take(frame.image), streamd.load(path).image
+            addresses[name].append(consumer.address(tensor))
+            assert consumer.address(tensor) == address_in(frame.image.__dlpack__()), "it is a copy"
+            assert np.array_equal(consumer.values(tensor), want), f"it differs from {path}"
+            assert np.array_equal(np.asarray(frame.image), want), f"its download differs from {path}"
+    assert all(len(set(each)) <= SLOTS for each in addresses.values()), "they lie in more places than there are slots"
 
 
 def queued_work(consumer: Consumer, _: str) -> None:
@@ -142,7 +143,8 @@ def workers(consumer: Consumer, folder: str) -> None:
     from torch.utils.data import DataLoader
 
     spawned = {"num_workers": 2, "multiprocessing_context": "spawn", "pin_memory": True}
-    cases = [(Dataset, None, {}), (Dataset, None, {"num_workers": 2}), (Dataset, None, spawned)]
+    cases: list[tuple[Any, int | None, dict[str, Any]]] = []
+    cases += [(Dataset, None, {}), (Dataset, None, {"num_workers": 2}), (Dataset, None, spawned)]
     cases += [(Samples, 4, {}), (Samples, 4, {"num_workers": 2})]
     with running(datasets(folder)) as (_, url):
         for kind, size, options in cases:

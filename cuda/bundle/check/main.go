@@ -100,7 +100,7 @@ func enterBundle(scratch string) error {
 	root := filepath.Dir(bin)
 	return errors.Join(
 		os.Chdir(filepath.Join(root, "test")),
-		os.Setenv("PATH", bin+":"+os.Getenv("PATH")),
+		os.Setenv("PATH", bin+":"+os.Getenv("PATH")+":/usr/local/cuda/bin"),
 		os.Setenv("STREAMD_TEST_DAEMON", filepath.Join(bin, "streamd")),
 		os.Setenv("PYTHONPATH", filepath.Join(root, "python")+":"+os.Getenv("PYTHONPATH")),
 		os.Setenv("PYTHONUNBUFFERED", "1"),

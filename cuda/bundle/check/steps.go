@@ -8,7 +8,7 @@ import (
 )
 
 // needSources are the tests of ./cuda that read the kernels' sources or run ptxas.
-const needSources = "^Test(PTX|KernelsAssemble|Instructions)"
+const needSources = "^Test(PTX|KernelsAssemble)"
 
 // steps has the most telling first, since hangs may use up the time.
 var steps = []step{
@@ -52,8 +52,8 @@ var steps = []step{
 	endToEnd("crops", "crops of NVDEC's frames, and models' heads", onNVDEC, "TestCUDACropsComeFromNVDECsFrames",
 		"TestCUDAHeldFramesDoNotStarveNVDEC", "TestCUDAHeadsFollowTheirRowsOfABatch"),
 	endToEnd("motion", "the motion gate, fps and keyframes", onNVDEC, "TestCUDANVDECDecodesLessToTheSameResult"),
-	sanitized("memcheck", "^Test(AgreesWithReference|Suppression|LayoutsOfEveryRank)$"),
-	sanitized("racecheck", "^Test(AgreesWithReference|Suppression)$"),
+	sanitized("memcheck", "^Test(AgreesWithReference|Suppression|Layouts|Strip|Quad|TheWidestTaps|Moves)"),
+	sanitized("racecheck", "^Test(Suppression|Layouts|Strip|TheWidestTaps)"),
 	endToEnd("filters", "turning, deinterlacing and tone mapping", onNVDEC,
 		"TestCUDANVDECFramesAreCroppedAndTurnedInPlace", "TestCUDALikeFFmpegGivesTheSameBytesFromNVDEC",
 		"TestCUDANVDECFramesAreFilteredAsThoseOfSoftware"),
@@ -104,7 +104,7 @@ func throughput(name, about, consumer string, needs ...string) step {
 func sanitized(tool, pattern string) step {
 	return step{
 		name: tool, about: "the kernels under compute-sanitizer", seconds: 75, needs: []string{sanitizer},
-		tests: []string{"TestAgreesWithReference"}, unsupported: []string{"Device not supported"},
+		tests: []string{"TestSuppression"}, unsupported: []string{"Device not supported"},
 		command: slices.Concat(
 			[]string{"compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "20"},
 			[]string{"../bin/cuda.test", "-test.v", "-test.run", pattern},
