@@ -149,3 +149,9 @@ func TestCUDAAPoisonedContextEndsADataset(t *testing.T) {
 		p.await(illegalAddress)
 	}
 }
+
+func TestCUDANVDECTakesVP9(t *testing.T) {
+	clip := testmedia.FFmpeg(t, "pattern.webm",
+		"-i "+withNVDEC(t)+"/pattern-hevc.mp4 -c:v libvpx-vp9 -lossless 1 -lag-in-frames 0 -deadline realtime")
+	sameAsSoftware(t, clip, "nvdec")
+}

@@ -37,7 +37,7 @@ int number_of(const Decoder &d, const CUVIDPICPARAMS &picture) {
     switch (d.codec) {
     case cudaVideoCodec_HEVC: return picture.CodecSpecific.hevc.CurrPicOrderCntVal;
     case cudaVideoCodec_H264: return picture.CodecSpecific.h264.CurrFieldOrderCnt[0] % 65536 / 2;
-    default: return picture.intra_pic_flag ? 0 : d.latest + 1;
+    default: return picture.CodecSpecific.vp9.frameType ? d.latest + 1 : 0;
     }
 }
 
@@ -92,12 +92,13 @@ CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture) {
     std::lock_guard<std::mutex> held(driver::lock);
     Decoder &d = *(Decoder *)handle;
     if ((size_t)picture->CurrPicIdx >= d.numbers.size()) driver::violation("a decoder has no such surface");
+    driver::count("pictures_decoded");
     d.latest = number_of(d, *picture);
     const bool is_lossless =
         d.codec == cudaVideoCodec_H264 && picture->CodecSpecific.h264.qpprime_y_zero_transform_bypass_flag;
     CUresult error = driver::enter(__func__);
     if (!error && (is_lossless || is_refused("decode", d.latest))) error = CUDA_ERROR_INVALID_VALUE;
-    d.is_spoilt = error || (d.is_spoilt && !picture->intra_pic_flag);
+    d.is_spoilt = error || (d.is_spoilt && d.latest && !picture->intra_pic_flag);
     if (!error) d.numbers[picture->CurrPicIdx] = d.latest + d.is_spoilt * SPOILT;
     return error;
 }
