@@ -119,7 +119,8 @@ func (w *worker) makeSamples(ctx context.Context, slots ...slot) error {
 	if w.nvdec != nil {
 		err = plan.BlameDevice(w.executor, err)
 	}
-	if errors.Is(err, ingest.ErrNVDEC) || errors.Is(err, plan.ErrDeviceLost) && !errors.Is(err, ErrDevice) {
+	isOfDevice := errors.Is(err, ingest.ErrNVDEC) || errors.Is(err, plan.ErrDeviceLost)
+	if isOfDevice && !errors.Is(err, ErrDevice) {
 		err = fmt.Errorf("%w: %w", ErrDevice, err)
 	}
 	if err != nil {

@@ -114,3 +114,20 @@ func TestCUDAADatasetSkipsWhatNVDECRefuses(t *testing.T) {
 		}
 	}
 }
+
+// FFmpeg keeps the surfaces that the first headers asked for, however many references later ones have.
+func TestCUDANVDECHasSurfacesToSpare(t *testing.T) {
+	withNVDEC(t)
+	part := func(references string) []byte {
+		const encoding = "-f lavfi -i testsrc=s=64x48:d=1 -pix_fmt yuv420p -bf 0 -refs "
+		return testmedia.ReadFile(t, testmedia.FFmpeg(t, "a.h264", encoding+references))
+	}
+	play := func(references, decoder string) *process {
+		source := testmedia.WriteFile(t, "both.h264", append(part("1"), part(references)...))
+		config := configFilef(t, "device: cuda\nstreams: {s: {source: %q, decoder: %s}}", source, decoder)
+		return start(t, "export", config, "--out", t.TempDir())
+	}
+	play("12", "nvdec").exits(0, "messages=50")
+	play("16", "auto").exits(0, "not with NVDEC", "messages=50")
+	play("16", "nvdec").exits(1, "the file is damaged", "NVDEC refuses a picture")
+}

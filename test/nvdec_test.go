@@ -16,11 +16,23 @@ import (
 	"github.com/streamd-io/streamd/test/testmedia"
 )
 
+// patternClips are encoded once, by name.
+var patternClips = map[string][]byte{}
+
 // withNVDEC lets the daemon find the test driver's stand-in, and returns the folder of the clips that suit it.
 func withNVDEC(t *testing.T) string {
 	t.Setenv("LD_LIBRARY_PATH", os.Getenv("LD_LIBRARY_PATH")+":"+os.Getenv("LD_LIBRARY_PATH")+"/nvdec")
 	folder := t.TempDir()
-	startProgram(t, "../cuda/bundle/clips.sh", folder).exits(0)
+	if len(patternClips) == 0 {
+		startProgram(t, "../cuda/bundle/clips.sh", folder).exits(0)
+		paths, _ := filepath.Glob(folder + "/*")
+		for _, path := range paths {
+			patternClips[filepath.Base(path)] = testmedia.ReadFile(t, path)
+		}
+	}
+	for name, clip := range patternClips {
+		must(t, os.WriteFile(filepath.Join(folder, name), clip, 0o600))
+	}
 	return folder
 }
 

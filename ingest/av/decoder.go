@@ -140,12 +140,17 @@ type Signs struct {
 	Concealed bool // a picture was left half decoded
 	Undecoded bool // NVDEC has refused to decode one
 	Withheld  bool // it has refused to hand one out
+	NoSurface bool // the video holds on to more pictures than NVDEC has room for
+	Failed    bool // NVDEC has failed, through no fault of the video
 }
 
 // TakeSigns returns those since it was last called.
 func (d *Decoder) TakeSigns() Signs {
 	signs := C.streamd_take_signs(d.c)
-	return Signs{bool(signs.concealed), bool(signs.undecoded), bool(signs.withheld)}
+	return Signs{
+		Concealed: bool(signs.concealed), Undecoded: bool(signs.undecoded), Withheld: bool(signs.withheld),
+		NoSurface: bool(signs.no_surface), Failed: bool(signs.failed),
+	}
 }
 
 // Delay returns how many frames the decoder holds back to reorder them.

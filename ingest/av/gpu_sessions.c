@@ -87,9 +87,11 @@ static CUresult release(CUvideodecoder handle) {
 // is_refusal tells a fault of the picture from one of the session, which is then not kept.
 static bool is_refusal(Session *session, CUresult result, bool *sign) {
     enum { invalid_value = 1 }; // CUDA_ERROR_INVALID_VALUE, which FFmpeg's headers leave out
-    if ((int)result == invalid_value) __atomic_store_n(sign, true, __ATOMIC_RELAXED);
-    else if (result != CUDA_SUCCESS) session->has_failed = true;
-    return (int)result == invalid_value;
+    const bool is_refused = (int)result == invalid_value;
+    if (result == CUDA_SUCCESS) return false;
+    session->has_failed |= !is_refused;
+    __atomic_store_n(is_refused ? sign : &session->signs->failed, true, __ATOMIC_RELAXED);
+    return is_refused;
 }
 
 // FFmpeg is not told of a refusal, at which it would lose the sound frame that was next to come out.

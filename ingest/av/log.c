@@ -40,7 +40,8 @@ static bool take(bool *sign) { return __atomic_exchange_n(sign, false, __ATOMIC_
 
 Signs streamd_take_signs(AVCodecContext *decoder) {
     Signs *signs = decoder->opaque;
-    return (Signs){take(&signs->concealed), take(&signs->undecoded), take(&signs->withheld)};
+    return (Signs){take(&signs->concealed), take(&signs->undecoded), take(&signs->withheld), take(&signs->no_surface),
+                   take(&signs->failed)};
 }
 
 static bool starts(const char *format, int phrase) { return av_strstart(format, streamd_phrases[phrase].words, NULL); }
@@ -52,6 +53,7 @@ static void note_signs(AVCodecContext *decoder, const char *format, va_list argu
     Signs *signs = decoder->opaque;
     // The frame's own flags come late, behind the B-frames that refer to it, and with threads not always.
     if (starts(format, phrase_concealing)) set(&signs->concealed);
+    if (starts(format, phrase_no_surface)) set(&signs->no_surface);
     if (decoder->codec_id == AV_CODEC_ID_MJPEG) {
         if (starts(format, phrase_jpeg_overread) || starts(format, phrase_jpeg_bad_block)) set(&signs->concealed);
     } else if (starts(format, phrase_unit_skipped)) {

@@ -27,7 +27,7 @@ typedef struct {
 
 // Signs are what a decoder has met, on any of its threads, and passed over with no error.
 typedef struct {
-    bool concealed, undecoded, withheld;
+    bool concealed, undecoded, withheld, no_surface, failed;
     bool refused; // NVDEC will not take the video
     struct Gpu *gpu;
 } Signs;

@@ -124,7 +124,7 @@ func (d *Decoder) SendUntagged(p *av.Packet) error {
 func (d *Decoder) SendHeaders(p *av.Packet) error {
 	d.Serial++
 	logged, err := d.call(func() error { return d.codec.SendHeaders(p) })
-	if isRefusal(err) { // of an earlier picture; for any other fault, a frame that needs the headers will fail
+	if isRefusal(err) || d.isOfGPU(err) { // for any other fault, a frame that needs the headers will fail
 		if err := d.fault(err, logged); err != nil {
 			return err
 		}
@@ -199,13 +199,8 @@ func (d *Decoder) call(run func() error) (av.Logged, error) {
 	d.Took += time.Since(start)
 	signs := d.codec.TakeSigns()
 	d.OnSigns(signs)
-	switch {
-	case err == nil && logged.GPUError && d.codec.OnGPU(): // FFmpeg only logs a copy that fails
-		err = av.ErrExternal
-	case signs.Withheld:
-		err = ErrWithheld
-	case signs.Undecoded && !d.isOfGPU(err):
-		err = ErrRefused
+	if d.codec.OnGPU() {
+		err = d.nvdecError(err, logged, signs)
 	}
 	return logged, err
 }

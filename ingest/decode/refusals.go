@@ -15,7 +15,7 @@ const (
 )
 
 var (
-	// ErrRefused is the fault of a picture that NVDEC will not decode. A frame comes out all the same.
+	// ErrRefused is the fault of a picture that NVDEC will not decode. A wrong frame may come out all the same.
 	ErrRefused = errors.New("NVDEC refuses a picture")
 	// ErrWithheld is the fault of a picture that NVDEC has taken and will not hand out. It may be of any earlier packet.
 	ErrWithheld = errors.New("NVDEC refuses to hand out a picture")
@@ -51,6 +51,22 @@ func (r *refusals) add(isLive bool) (isHopeless bool) {
 }
 
 func isRefusal(err error) bool { return errors.Is(err, ErrRefused) || errors.Is(err, ErrWithheld) }
+
+// nvdecError returns a call's true error. FFmpeg only logs a copy that fails, and passes over most of H.264's errors.
+func (d *Decoder) nvdecError(err error, logged av.Logged, signs av.Signs) error {
+	switch {
+	case signs.Failed, err == nil && logged.GPUError:
+		return av.ErrExternal
+	case signs.NoSurface && d.NVDEC.OnFallback != nil:
+		return av.ErrNoMemory
+	case signs.Withheld:
+		return ErrWithheld
+	case signs.NoSurface, signs.Undecoded && !d.isOfGPU(err): // trying again would cure neither
+		return ErrRefused
+	default:
+		return err
+	}
+}
 
 func (d *Decoder) isOfGPU(err error) bool {
 	return d.codec.OnGPU() && (errors.Is(err, av.ErrExternal) || errors.Is(err, av.ErrNoMemory))
