@@ -29,7 +29,8 @@ func watchDriver(t *testing.T) func(name string) int {
 // checkDecoders is for a process that has ended.
 func checkDecoders(t *testing.T, count func(string) int, most int) {
 	t.Helper()
-	if made, destroyed := count("decoders_made"), count("decoders_destroyed"); made < 1 || made > most || destroyed != made {
+	made, destroyed := count("decoders_made"), count("decoders_destroyed")
+	if made < 1 || made > most || destroyed != made {
 		t.Errorf("%d decoders were made and %d destroyed, want at most %d and all", made, destroyed, most)
 	}
 }

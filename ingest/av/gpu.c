@@ -26,7 +26,9 @@ typedef struct {
     AVBufferRef *context_holder;
 } StreamOwner;
 
-static AVCUDADeviceContext *cuda_device(const AVBufferRef *device) { return ((AVHWDeviceContext *)device->data)->hwctx; }
+static AVCUDADeviceContext *cuda_device(const AVBufferRef *device) {
+    return ((AVHWDeviceContext *)device->data)->hwctx;
+}
 
 static void free_stream(AVHWDeviceContext *device) {
     StreamOwner *owner = device->user_opaque;
@@ -69,7 +71,8 @@ int streamd_gpu_open(Gpu **opened, AVBufferRef *context_holder) {
         return result;
     }
     gpu->device = device;
-    gpu->sessions = (SessionPool){PTHREAD_MUTEX_INITIALIZER, .cuda = owner->cuda, .stream = cuda_device(device)->stream};
+    gpu->sessions = (SessionPool){.mutex = PTHREAD_MUTEX_INITIALIZER, .cuda = owner->cuda};
+    gpu->sessions.stream = cuda_device(device)->stream;
     *opened = gpu;
     return 0;
 }

@@ -1,7 +1,7 @@
 //go:build cuda
 
-// libavcodec finds NVDEC's functions with dlsym, and has no hook for them. So its own entry for dlsym, in the table that
-// the dynamic linker fills, is replaced. Where that cannot be done, FFmpeg calls the driver as it always does.
+// libavcodec finds NVDEC's functions with dlsym, and has no hook for them. So its own entry for dlsym, in the table
+// that the dynamic linker fills, is replaced. Where that cannot be done, FFmpeg calls the driver directly.
 #define _GNU_SOURCE
 #include <link.h>
 #include <string.h>
