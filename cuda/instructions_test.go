@@ -4,6 +4,7 @@ package cuda
 
 import (
 	"encoding/binary"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -78,6 +79,12 @@ func TestLongInstructionCounts(t *testing.T) {
 				each(counts.ConstantLoads), each(counts.SharedLoads))
 			if each(counts.Instructions) > c.most {
 				t.Errorf("want at most %g instructions", c.most)
+			}
+			if each(counts.DescriptorLoads) > 12 {
+				t.Error("the descriptor does not stay in registers")
+			}
+			if strings.HasPrefix(kernel, "quad") && each(counts.PixelRuns) > 1 {
+				t.Errorf("branches part a thread's loads into %.1f runs", each(counts.PixelRuns))
 			}
 		})
 	}

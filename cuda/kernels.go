@@ -67,7 +67,8 @@ func launchFor(t *task, step int) launch {
 	l := launch{step, directKernel(t.Pass), grid, [2]int{C.BLOCK_WIDTH, C.BLOCK_HEIGHT}, 0}
 	if s := t.strips; s != nil {
 		// A call is as wide as its widest pass, so that crops of any size can share it.
-		l = launch{step, fmt.Sprintf("strip_%s_%d", t.In.DType, s.sums), [2]int{0, s.down}, [2]int{C.STRIP_THREADS, 1}, 0}
+		l.kernel = fmt.Sprintf("strip_%s_%d", t.In.DType, s.sums)
+		l.grid, l.block = [2]int{0, s.down}, [2]int{C.STRIP_THREADS, 1}
 	}
 	if t.Measured() >= 0 {
 		const pixelsEach = 32 // for each addition to the one sum

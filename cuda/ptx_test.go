@@ -37,10 +37,13 @@ func TestPTXIsCurrent(t *testing.T) {
 func TestKernelsAssembleWithoutSpills(t *testing.T) {
 	kernels := strings.Count(read(t, "kernels/pass.ptx"), ".entry ")
 	for _, arch := range []string{"sm_70", "sm_90"} {
-		out, err := exec.Command("ptxas", "-v", "-arch="+arch, "-o", os.DevNull, "kernels/pass.ptx").CombinedOutput()
-		clean := strings.Count(string(out), " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
-		if err != nil || kernels == 0 || clean != kernels {
-			t.Errorf("%s: %d of %d kernels are clean (%v):\n%s", arch, clean, kernels, err, out)
-		}
+		t.Run(arch, func(t *testing.T) {
+			t.Parallel()
+			out, err := exec.Command("ptxas", "-v", "-arch="+arch, "-o", os.DevNull, "kernels/pass.ptx").CombinedOutput()
+			clean := strings.Count(string(out), " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
+			if err != nil || kernels == 0 || clean != kernels {
+				t.Errorf("%d of %d kernels are clean (%v):\n%s", clean, kernels, err, out)
+			}
+		})
 	}
 }

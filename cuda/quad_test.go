@@ -29,7 +29,7 @@ func quadJob(t *testing.T, e plan.Executor, r *rand.Rand) *plan.Job {
 		pick(r, "rgb", "bgr"), fmt.Sprintf("width: %d, height: %d", width, height), values, pick(r, "nchw", "nhwc"))
 	bound := plantest.Bind(t, pipeline, format, true)
 	if len(bound.Steps) != 1 || !suitsQuads(&bound.Steps[0][0]) {
-		t.Fatalf("%s from %s needs the general kernel", pipeline, pixels)
+		t.Fatalf("%s from %s needs another kernel", pipeline, pixels)
 	}
 	return &plan.Job{Plan: bound, In: plantest.Noise(t, r, format), Out: pinned(t, e, bound.Bytes())}
 }
@@ -49,7 +49,7 @@ func together(t *testing.T, e *executor, jobs ...*plan.Job) int {
 	return len(s.calls)
 }
 
-func TestQuadKernelsGiveTheGeneralKernelsBytes(t *testing.T) {
+func TestQuadKernelsGiveTheDirectKernelsBytes(t *testing.T) {
 	e := open(t).(*executor)
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -68,7 +68,8 @@ func (s *stripTables) divideRows(taps plan.Taps, top, height int) {
 	s.sums = 2
 	rows := C.STRIP_ROWS_2
 	// A triangle reaches two results from each row of the source, and a cubic four.
-	if reach := slices.Max(taps.First) - slices.Min(taps.First); taps.Count*len(taps.First) > 3*(int(reach)+taps.Count) {
+	sourceRows := int(slices.Max(taps.First)-slices.Min(taps.First)) + taps.Count
+	if taps.Count*len(taps.First) > 3*sourceRows {
 		s.sums, rows = 4, C.STRIP_ROWS_4
 	}
 	s.down = divideUp(height, rows)
@@ -160,8 +161,9 @@ func (s *stripTables) bytes() int {
 func (p *packer) describeStrips(s *stripTables, in *plan.Source, described *C.Source) C.Strips {
 	return C.Strips{
 		spans: C.uint64_t(pack(p, s.spans)), steps: C.uint64_t(pack(p, s.steps)),
-		count: C.int32_t(len(s.spans)), width: C.int32_t(s.width), step_count: C.int32_t(len(s.steps) / s.down / (s.sums / 2)),
-		layout: layoutOf(in, &described.components), source_width: C.int32_t(in.Width),
+		count: C.int32_t(len(s.spans)), width: C.int32_t(s.width),
+		step_count: C.int32_t(len(s.steps) / s.down / (s.sums / 2)),
+		layout:     layoutOf(in, &described.components), source_width: C.int32_t(in.Width),
 	}
 }
 

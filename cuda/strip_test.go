@@ -24,8 +24,8 @@ func stripPlan(t *testing.T, r *rand.Rand) *plan.Plan {
 		"random_crop: {width: 311, height: 61, pad_if_needed: true, fill: 9}, ")
 	values := pick(r, "", "to_dtype: {dtype: float16, scale: true}, ", "to_dtype: float32, ",
 		"color_jitter: {brightness: 0.4, contrast: 0.4}, ")
-	pipeline := fmt.Sprintf("[yuv_to_rgb: {%sorder: %s}, resize: {%s, %s}, %slayout: %s]", plantest.RandomLike(t, r, format),
-		pick(r, "rgb", "bgr"), size, filter, then+values, pick(r, "nchw", "nhwc"))
+	pipeline := fmt.Sprintf("[yuv_to_rgb: {%sorder: %s}, resize: {%s, %s}, %slayout: %s]",
+		plantest.RandomLike(t, r, format), pick(r, "rgb", "bgr"), size, filter, then+values, pick(r, "nchw", "nhwc"))
 	bound := plantest.Bind(t, pipeline, format, true)
 	if !suitsStrips(&bound.Steps[0][0]) {
 		return stripPlan(t, r)

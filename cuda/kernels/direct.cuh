@@ -10,8 +10,10 @@ __device__ void sample_column(const Pass &p, const Frame &frame, int x, int y, P
     };
     if (Type != ANY && !Warped && sampler.columns.count == 1 && sampler.rows.count == 1) {
         int2 places[DIRECT_ROWS];
-        EACH(n, DIRECT_ROWS)
-            places[n] = {read<int32_t>(sampler.columns.first, place(n).x), read<int32_t>(sampler.rows.first, place(n).y)};
+        EACH(n, DIRECT_ROWS) {
+            places[n].x = read<int32_t>(sampler.columns.first, place(n).x);
+            places[n].y = read<int32_t>(sampler.rows.first, place(n).y);
+        }
         return sampler.read_pixels(places, pixels);
     }
 #pragma unroll 1

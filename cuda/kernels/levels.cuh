@@ -35,7 +35,10 @@ __device__ Levels add_floors(const Color &k, float luma, float u, float v) {
     const Floats sums = {{__fmaf_rd(v, k.first_v, y), __fmaf_rd(u, k.middle_u, __fmaf_rd(v, k.middle_v, y)),
                           __fmaf_rd(u, k.last_u, y)}};
     Levels levels;
-    EACH_CHANNEL levels.channel[c] = min(max((int)(__float_as_uint(sums.channel[c]) - __float_as_uint(NO_FRACTION)), 0), 255);
+    EACH_CHANNEL {
+        const int whole = __float_as_uint(sums.channel[c]) - __float_as_uint(NO_FRACTION);
+        levels.channel[c] = min(max(whole, 0), 255);
+    }
     return levels;
 }
 

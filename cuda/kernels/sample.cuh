@@ -53,7 +53,8 @@ template <int Type, typename Real, bool Warped> struct Sampler {
     }
 
     // Adds N of the four pixels around a place. Those outside the bounds read the image's first, and do not use it.
-    template <int N> __device__ void add_corners(Pixel<Real> &sum, int first, int2 corner, float across, float down) const {
+    template <int N>
+    __device__ void add_corners(Pixel<Real> &sum, int first, int2 corner, float across, float down) const {
         int2 places[N];
         bool inside[N];
         Pixel<Real> pixels[N];

@@ -49,11 +49,12 @@ __device__ void blend_down(const Reader &reader, const Steps<Sums> *next, int ro
 template <typename Sample, int Sums, Conversion How> __device__ void walk(const Pass &p, int x, int rows, Line *lines) {
     const Strips &s = p.strips;
     const auto *steps = (const Steps<Sums> *)s.steps + (size_t)blockIdx.y * s.step_count;
+    const int width = s.source_width;
     if constexpr (How != NONE) {
-        if (s.layout == PAIRED) return blend_down(Neighbours<Sample, PAIRED, How>(p.in, x, s.source_width), steps, rows, lines);
-        if (s.layout == PLANAR) return blend_down(Neighbours<Sample, PLANAR, How>(p.in, x, s.source_width), steps, rows, lines);
+        if (s.layout == PAIRED) return blend_down(Neighbours<Sample, PAIRED, How>(p.in, x, width), steps, rows, lines);
+        if (s.layout == PLANAR) return blend_down(Neighbours<Sample, PLANAR, How>(p.in, x, width), steps, rows, lines);
     }
-    blend_down(Neighbours<Sample, SCATTERED, How>(p.in, x, s.source_width), steps, rows, lines);
+    blend_down(Neighbours<Sample, SCATTERED, How>(p.in, x, width), steps, rows, lines);
 }
 
 template <int Rows>

@@ -9,9 +9,10 @@ template <typename T> __device__ void transpose(const Pass &p, T *tile) {
     const unsigned left = blockIdx.x % across * t.tile_columns, top = blockIdx.x / across % down * t.tile_rows;
     const unsigned width = min(t.tile_columns, t.columns - left), height = min(t.tile_rows, t.rows - top), pitch = width | 1;
     const unsigned start = batch * t.rows * t.columns;
+    const uint64_t in = p.in.components[0].first;
     T *out = (T *)p.out + start;
     for (unsigned i = threadIdx.x; i < width * height; i += THREADS)
-        tile[i / width * pitch + i % width] = read<T>(p.in.components[0].first, start + (top + i / width) * t.columns + left + i % width);
+        tile[i / width * pitch + i % width] = read<T>(in, start + (top + i / width) * t.columns + left + i % width);
     __syncthreads();
     for (unsigned i = threadIdx.x; i < width * height; i += THREADS)
         out[(left + i / height) * t.rows + top + i % height] = tile[i % height * pitch + i / height];

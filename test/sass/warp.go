@@ -24,8 +24,11 @@ type Launch struct {
 
 // Counts are of instructions that warps issue. Each takes the time of all its lanes, however many are idle.
 type Counts struct {
-	Instructions                                                        int
+	Instructions int
+
 	PixelLoads, TableLoads, DescriptorLoads, ConstantLoads, SharedLoads int
+	// PixelRuns counts the runs of pixel loads that have no branch between them.
+	PixelRuns int
 }
 
 // path is some lanes of a warp, and the instruction that they are at.
@@ -46,6 +49,7 @@ type warp struct {
 	*Counts
 	threads  [Lanes]thread
 	alive    uint32
+	inRun    bool // of pixel loads
 	paths    []path
 	meetings [16]meeting
 }
@@ -125,6 +129,7 @@ func (w *warp) issue(p *path) error {
 		m := &w.meetings[in.meeting]
 		m.arrived, p.lanes = join(m.arrived, *p), 0
 	case "BRA", "BRX", "EXIT", "BREAK":
+		w.inRun = false
 		return w.branch(in, p)
 	case "CALL", "RET":
 		return fmt.Errorf("calls are not followed: %s", in.text)
@@ -179,6 +184,8 @@ func (w *warp) countLoad(in *instruction, t *thread) {
 		switch address := t.pair(in.operands[1]); {
 		case t.unsure || w.Tables.from(address) == nil:
 			w.PixelLoads++
+			w.PixelRuns += int(bit(!w.inRun))
+			w.inRun = true
 		case w.Descriptors.from(address) != nil:
 			w.DescriptorLoads++
 		default:
