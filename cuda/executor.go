@@ -101,6 +101,10 @@ func (e *executor) load() (err error) {
 	if e.kernels, err = findKernels(e.module); err != nil {
 		return err
 	}
+	tables := &resident{}
+	for i := range slotCount {
+		e.slots[i].tables = tables
+	}
 	for i := range e.slots {
 		if err := e.slots[i].open(); err != nil {
 			return err
@@ -173,6 +177,9 @@ func (e *executor) launch() {
 			s.jobs = append(s.jobs, <-e.staged)
 		}
 		s.err = e.do(func() error { return s.enqueue(e.kernels) })
+		if s.err != nil {
+			s.tables.forget() // which may not have arrived
+		}
 		e.busy <- s
 	}
 }
@@ -181,9 +188,6 @@ func (e *executor) retire() {
 	for s := range e.busy {
 		if s.err == nil {
 			s.err = e.do(s.wait)
-		}
-		if s.err != nil {
-			s.tables.forget() // which may not have arrived
 		}
 		for _, j := range s.jobs {
 			j.pool.put(j.buffers)

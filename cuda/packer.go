@@ -56,39 +56,3 @@ func (p *packer) add(data []byte) cu.DevicePtr {
 	copy(p.memory[at:p.used], data)
 	return p.address + cu.DevicePtr(at)
 }
-
-// resident is the tables that a slot has on the device. They would be most of what a frame of NVDEC's sends over the
-// bus, and seldom change. So each launch adds only its new ones, until the room is full and all are forgotten.
-type resident struct {
-	packer
-	uploaded int
-}
-
-// makeRoom is for at most so many more bytes.
-func (r *resident) makeRoom(b *buffers, size int) error {
-	if r.known != nil && r.used+size <= len(r.memory) {
-		return nil
-	}
-	r.forget()
-	if len(b.staged) < 2*size {
-		size *= 4 // which seldom has to grow again
-	}
-	if err := b.grow(size, [2]int{}); err != nil {
-		return err
-	}
-	r.packer = *b.packer()
-	r.known = map[uint64]int{}
-	return nil
-}
-
-func (r *resident) forget() { *r = resident{} }
-
-func (r *resident) uploadNew(stream cu.Stream) error {
-	start, size := r.uploaded, r.used-r.uploaded
-	if size == 0 {
-		return nil
-	}
-	r.uploaded = r.used
-	to, from := r.address+cu.DevicePtr(start), unsafe.Pointer(&r.memory[start])
-	return while("uploading", cu.MemcpyHtoDAsync(to, from, int64(size), stream))
-}

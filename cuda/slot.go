@@ -15,12 +15,12 @@ import (
 type slot struct {
 	stream  cu.Stream
 	done    cu.Event
-	buffers // for the passes' tables; in a side slot, for a detector's reply or a move
+	buffers // of a side slot, for a detector's reply or a move
 
 	jobs   []*deviceJob
 	work   []assignment // by launch
 	calls  []call
-	tables resident
+	tables *resident // which it may share with others
 	err    error
 }
 
@@ -30,6 +30,12 @@ type assignment struct {
 }
 
 func (s *slot) open() (err error) {
+	if s.tables == nil {
+		s.tables = &resident{}
+	}
+	if err := s.tables.join(s); err != nil {
+		return err
+	}
 	if s.stream, err = cu.MakeStream(cu.NonBlocking); err != nil {
 		return while("creating a stream", err)
 	}
@@ -39,6 +45,9 @@ func (s *slot) open() (err error) {
 
 func (s *slot) close() error {
 	err := s.free()
+	if s.tables != nil {
+		err = errors.Join(err, s.tables.close())
+	}
 	if s.done != (cu.Event{}) {
 		err = errors.Join(err, while("destroying an event", cu.DestroyEvent(&s.done)))
 	}
@@ -69,7 +78,7 @@ func (s *slot) describe() error {
 		}
 		size += j.tableBytes
 	}
-	if err := s.tables.makeRoom(&s.buffers, size); err != nil {
+	if err := s.tables.makeRoom(size); err != nil {
 		return err
 	}
 	slices.SortFunc(s.work, func(a, b assignment) int {
@@ -88,23 +97,25 @@ func (s *slot) describe() error {
 }
 
 func (s *slot) uploadAll() error {
+	if err := s.tables.upload(s.stream); err != nil { // first, since other slots may wait for them
+		return err
+	}
 	for _, j := range s.jobs {
 		if err := j.buffers.upload(j.frameBytes, s.stream); err != nil {
 			return err
 		}
 	}
-	return s.tables.uploadNew(s.stream)
+	return nil
 }
 
 func (s *slot) compute(k kernels) error {
-	work, patches := s.work, s.packer()
-	patches.used = s.tables.used
+	work := s.work
 	for i := range s.calls {
 		call := &s.calls[i]
 		if err := k.make(call, s.stream); err != nil {
 			return err
 		}
-		if err := patches.paste(work[:call.count], s.stream); err != nil {
+		if err := s.tables.pastePatches(work[:call.count], s.stream); err != nil {
 			return err
 		}
 		work = work[call.count:]

@@ -58,7 +58,8 @@ func rowsBy(t *testing.T, transport, config string) (rows map[string][]byte, kin
 	overheard, err := conn.SubscribeSync("streamd.frames.>")
 	must(t, err)
 	must(t, conn.Flush())
-	subscription := subscribeUntilEnd(t, url, "streamd.frames.>", client.Also("streamd.batches.>", "streamd.detections.>"))
+	others := client.Also("streamd.batches.>", "streamd.detections.>")
+	subscription := subscribeUntilEnd(t, url, "streamd.frames.>", others)
 	const top = "nats: {url: %q}\nhttp: off\ndevice: cuda\nshm: {folder: %s}\ndefaults: {pace: false, transport: %s}\n%s"
 	p := startDaemon(t, top, url, t.TempDir(), transport, config)
 	_ = readToEnd(t, subscription, func(m *client.Message) { seen.add(t, m.Subject, m) })
@@ -77,7 +78,8 @@ const everyKindOfOutput = `streams:
     outputs:
       plain: [letterbox: {width: 32, height: 32}, to_dtype: float32, layout: nchw]
       tiles: {fps: 2, pipeline: [tile: {width: 100, height: 100}, resize: {width: 7, height: 5}]}
-      erased: {fps: 2, fuse: false, pipeline: [resize: {width: 30, height: 20}, to_dtype: float32, random_erasing: {p: 1}]}
+      erased: {fps: 2, fuse: false,
+        pipeline: [resize: {width: 30, height: 20}, to_dtype: float32, random_erasing: {p: 1}]}
       clips: {clip: {frames: 3, step: 2}, pipeline: [resize: {width: 9, height: 7}, layout: nchw]}
       files: {fps: 2, pipeline: [resize: {width: 16, height: 16}, jpeg]}
   b: {source: %[1]q, decoder: cpu, fps: 5}

@@ -71,19 +71,20 @@ func TestCUDABusCarriesNoPixelOfAStreamOrABatch(t *testing.T) {
 }
 
 func TestCUDABusCarriesNoPixelOfAShuffledClipUntilItIsFetched(t *testing.T) {
-	const keys = "clip: {frames: 8}, per_video: 8, batch_size: 2, shuffle: true, decoder: nvdec, transport: cuda, " +
-		"pipeline: [random_resized_crop: {width: 64, height: 64}, to_dtype: float32, layout: nchw]"
+	const keys = "clip: {frames: 16}, per_video: 4, batch_size: 1, shuffle: true, decoder: nvdec, transport: cuda, " +
+		"pipeline: [random_resized_crop: {width: 224, height: 224}, to_dtype: float32, layout: nchw]"
 	dataset, bus := datasetOf(t, withNVDEC(t)+"/pattern-h264.mp4", keys), countBus(t)
 	p := startDaemon(t, freePorts+"device: cuda\nshm: %s\n%s", t.TempDir(), dataset)
 	conn := testnats.Connect(t, p.await(servingDatasets))
 	requestBatch(t, conn, 0)
 	reply := requestBatch(t, conn, 1)
 	toDevice, toHost := bus()
-	wantQuietBus(t, "a dataset", toDevice, toHost, 2*2*8)
+	wantQuietBus(t, "a dataset", toDevice, toHost, 2*16)
 
 	ref := fromJSON[wire.Reference](t, reply.Data)
 	fetch := func(offset, wantDownloaded int) []byte {
-		piece, err := conn.RequestWithContext(t.Context(), ref.Fetch, fmt.Appendf(nil, `{"offset": %d, "length": 9}`, offset))
+		request := fmt.Appendf(nil, `{"offset": %d, "length": 9}`, offset)
+		piece, err := conn.RequestWithContext(t.Context(), ref.Fetch, request)
 		must(t, err)
 		must(t, wire.Refusal(piece))
 		if _, toHost := bus(); toHost != wantDownloaded {
@@ -91,7 +92,7 @@ func TestCUDABusCarriesNoPixelOfAShuffledClipUntilItIsFetched(t *testing.T) {
 		}
 		return piece.Data
 	}
-	const whole = 2 * 8 * 3 * 64 * 64 * 4
+	const whole = 16 * 3 * 224 * 224 * 4
 	alone := fetch(ref.Length/2, 9)
 	fetch(0, 9+whole)
 	if again := fetch(ref.Length/2, 9+whole); !bytes.Equal(again, alone) {
