@@ -29,10 +29,10 @@ type task struct {
 	strips *stripTables
 }
 
-// stagedPlane is where the rows of a plane that the passes read lie in a job's buffers, with nothing between them.
+// stagedPlane is where the rows of a plane that the passes read lie in a job's buffers, one after another.
 type stagedPlane struct {
-	start, rowBytes int
-	rows            []int32
+	start, rowBytes, pitch int
+	rows                   []int32
 }
 
 func compile(p *plan.Plan, onHost bool) *program {
@@ -57,12 +57,13 @@ func (g *program) bytes() int { return g.frameBytes + g.resultBytes[0] + g.resul
 
 // layOutFrame leaves out the rows that no tap reads. From 1080p to 360 rows, that is over half of the frame.
 func (g *program) layOutFrame() {
+	const widestLoad = 8
 	first := g.tasks[:len(g.plan.Steps[0])]
 	in := &first[0].In
 	luma, chroma := keepRows(first)
 	for i := range g.planes {
 		rowBytes, count := in.Extent(i)
-		plane := stagedPlane{g.frameBytes, rowBytes, chroma}
+		plane := stagedPlane{g.frameBytes, rowBytes, divideUp(rowBytes, widestLoad) * widestLoad, chroma}
 		switch {
 		case luma == nil || count == 0:
 			plane.rows = make([]int32, count)
@@ -73,7 +74,7 @@ func (g *program) layOutFrame() {
 			plane.rows = luma
 		}
 		g.planes[i] = plane
-		g.frameBytes += roundUp(len(plane.rows) * rowBytes)
+		g.frameBytes += roundUp(len(plane.rows) * plane.pitch)
 	}
 }
 

@@ -167,7 +167,8 @@ func (p *packer) describeStrips(s *stripTables, in *plan.Source, described *C.So
 	}
 }
 
-// layoutOf allows vectors only if each would be aligned, and lie within its row.
+// layoutOf allows vectors only if each would be aligned. A row's last may then reach past its pixels but never past its
+// pitch, and no tap reads what it finds there.
 func layoutOf(in *plan.Source, at *[plan.Channels]C.Component) C.int32_t {
 	size := in.DType.Size()
 	holds := func(c C.Component, samples int) bool {
@@ -175,7 +176,7 @@ func layoutOf(in *plan.Source, at *[plan.Channels]C.Component) C.int32_t {
 	}
 	y, u, v := at[0], at[1], at[2]
 	switch {
-	case in.Model != tensor.YUV || in.Width%C.QUAD != 0 || int(y.step) != size || u.shift_x != 1 || !holds(y, C.QUAD):
+	case in.Model != tensor.YUV || int(y.step) != size || u.shift_x != 1 || !holds(y, C.QUAD):
 		return C.SCATTERED
 	case hasPairedChroma(in) && holds(C.Component{first: min(u.first, v.first), stride: u.stride}, C.QUAD):
 		return C.PAIRED
