@@ -31,7 +31,7 @@ var steps = []step{
 	throughput("speed-ffmpeg", "NVDEC alone, in FFmpeg's own program", "ffmpeg"),
 	throughput("speed-torch", "16 streams from packets to PyTorch", "torch", torch),
 	endToEnd("codecs", "H.264, H.265 and 10 bits beside software decoding", onNVDEC, "TestGPUDecodesH264AndH265"),
-	endToEnd("vp9", "VP9 beside software decoding", onNVDEC, "TestGPUDecodesVP9"),
+	endToEnd("vp9", "VP9 beside software decoding", onNVDEC, "TestCUDANVDECTakesVP9", "TestGPUDecodesVP9"),
 	endToEnd("shm", "streamd run with registered shared memory", nil, "TestGPUWritesIntoSharedMemory"),
 	reader("client", "queued_work", "a slot is held until the reader's GPU work is done"),
 	reader("torch", "queued_work", "a slot is held until the reader's GPU work is done"),
