@@ -17,8 +17,8 @@ import (
 func launchOf(t *testing.T, bound *plan.Plan) (string, *sass.Launch) {
 	const tables = 1 << 40
 	g := compile(bound, true)
-	if len(g.tasks) != 1 {
-		t.Fatalf("the plan has %d passes", len(g.tasks))
+	if len(g.tasks) != 1 || g.tasks[0].measuring > 0 {
+		t.Fatal("the plan takes more than the one launch that would be counted")
 	}
 	p := &packer{memory: make([]byte, g.tableBytes), address: tables}
 	c := p.describeCall([]assignment{{&g.tasks[0], &deviceJob{job: &plan.Job{}, program: g, buffers: &buffers{}}}})
@@ -53,18 +53,19 @@ func TestLongInstructionCounts(t *testing.T) {
 		width, height          int
 		units                  func(*plan.Pass) int
 		most                   float64
+		before                 float64 // recorded from the same walk of commit d76b7d3's kernels, or 0 if it was not
 	}{
-		// These two are a tenth of the 413 that it takes to read and convert each tap by itself.
-		{"imagenet, a source pixel", "imagenet", "nv12", 1920, 1080, sourcePixels, 41.3},
-		{"imagenet, a source pixel", "imagenet", "yuv420p", 1920, 1080, sourcePixels, 41.3},
-		{"imagenet, a source pixel", "imagenet", "p010", 1920, 1080, sourcePixels, 45},
-		{"imagenet, a source pixel", "imagenet", "rgb24", 1920, 1080, sourcePixels, 45},
-		{"openai_clip, a source pixel", "openai_clip", "nv12", 1920, 1080, sourcePixels, 60},
-		{"one tap, four pixels", unpadded, "nv12", 1920, 1080, quads, 230},
-		{"two taps, four pixels", unpadded, "nv12", 2688, 1520, quads, 560},
-		{"two taps, four pixels", unpadded, "yuv420p", 2688, 1520, quads, 610},
-		{"warp, a pixel", "affine: {angle: 10}", "nv12", 640, 360, resultPixels, 420},
-		{"colour, a pixel", "color_jitter: {brightness: 0.4, saturation: 0.4}", "nv12", 640, 360, resultPixels, 180},
+		// Only for these two, 8-bit video, is the limit a tenth of before.
+		{"imagenet, a source pixel", "imagenet", "nv12", 1920, 1080, sourcePixels, 41.3, 413.2},
+		{"imagenet, a source pixel", "imagenet", "yuv420p", 1920, 1080, sourcePixels, 41.3, 413.2},
+		{"imagenet, a source pixel", "imagenet", "p010", 1920, 1080, sourcePixels, 45, 375.2},
+		{"imagenet, a source pixel", "imagenet", "rgb24", 1920, 1080, sourcePixels, 45, 231.6},
+		{"openai_clip, a source pixel", "openai_clip", "nv12", 1920, 1080, sourcePixels, 60, 1541.5},
+		{"one tap, four pixels", unpadded, "nv12", 1920, 1080, quads, 230, 329.4},
+		{"two taps, four pixels", unpadded, "nv12", 2688, 1520, quads, 560, 822.4},
+		{"two taps, four pixels", unpadded, "yuv420p", 2688, 1520, quads, 610, 861},
+		{"warp, a pixel", "affine: {angle: 10}", "nv12", 640, 360, resultPixels, 420, 0},
+		{"colour, a pixel", "color_jitter: {brightness: 0.4, saturation: 0.4}", "nv12", 640, 360, resultPixels, 180, 357},
 	} {
 		t.Run(c.name+", "+c.pixels, func(t *testing.T) {
 			t.Parallel()
@@ -72,8 +73,16 @@ func TestLongInstructionCounts(t *testing.T) {
 			kernel, launch := launchOf(t, bound)
 			counts, err := kernels[kernel].Count(launch)
 			must(t, err)
-			each := func(count int) float64 { return float64(sass.Lanes*count) / float64(c.units(&bound.Steps[0][0])) }
+			pass := &bound.Steps[0][0]
+			if counts.StoredBytes != pass.Out.Bytes() || counts.PixelBytes+counts.StoredBytes < neededBytes(pass) {
+				t.Fatalf("the walk loads %d bytes and stores %d, which is not the pass", counts.PixelBytes, counts.StoredBytes)
+			}
+			units := float64(c.units(pass))
+			each := func(count int) float64 { return float64(sass.Lanes*count) / units }
 			t.Logf("%s in %v blocks: %.1f instructions", kernel, launch.Grid, each(counts.Instructions))
+			if c.before > 0 {
+				t.Logf("recorded before, and not counted in this run: %.1f", c.before)
+			}
 			t.Logf("loads: %.2f pixel, %.2f table, %.2f descriptor, %.2f constant, %.2f shared",
 				each(counts.PixelLoads), each(counts.TableLoads), each(counts.DescriptorLoads),
 				each(counts.ConstantLoads), each(counts.SharedLoads))

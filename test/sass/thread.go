@@ -88,15 +88,10 @@ func (t *thread) decode(memory []byte, n, size int) uint32 {
 }
 
 func (t *thread) load(in *instruction, memory []byte) {
-	size := 4
-	switch {
-	case in.has("U8"):
-		size = 1
-	case in.has("U16"):
-		size = 2
-	case in.has("S8") || in.has("S16"):
+	if in.has("S8") || in.has("S16") {
 		memory = nil
 	}
+	size := min(in.bytes(), 4)
 	for n := range in.resultWords() {
 		t.set(in.operands[0], n, t.decode(memory, n, size))
 	}

@@ -22,15 +22,6 @@ type Launch struct {
 	Descriptors, Tables Region // the first may lie within the second
 }
 
-// Counts are of instructions that warps issue. Each takes the time of all its lanes, however many are idle.
-type Counts struct {
-	Instructions int
-
-	PixelLoads, TableLoads, DescriptorLoads, ConstantLoads, SharedLoads int
-	// PixelRuns counts the runs of pixel loads that have no branch between them.
-	PixelRuns int
-}
-
 // path is some lanes of a warp, and the instruction that they are at.
 type path struct {
 	at    int
@@ -136,7 +127,9 @@ func (w *warp) issue(p *path) error {
 	default:
 		w.countLoad(in, &w.threads[bits.TrailingZeros32(p.lanes)])
 		for rest := p.lanes; rest != 0; rest &= rest - 1 {
-			w.threads[bits.TrailingZeros32(rest)].execute(in)
+			t := &w.threads[bits.TrailingZeros32(rest)]
+			w.countBytes(in, t)
+			t.execute(in)
 		}
 	}
 	return nil
@@ -171,27 +164,6 @@ func (w *warp) branch(in *instruction, p *path) error {
 	}
 	w.paths = append(w.paths, taken...)
 	return nil
-}
-
-func (w *warp) countLoad(in *instruction, t *thread) {
-	switch in.name {
-	case "LDC":
-		w.ConstantLoads++
-	case "LDS":
-		w.SharedLoads++
-	case "LD", "LDG":
-		t.unsure = false
-		switch address := t.pair(in.operands[1]); {
-		case t.unsure || w.Tables.from(address) == nil:
-			w.PixelLoads++
-			w.PixelRuns += int(bit(!w.inRun))
-			w.inRun = true
-		case w.Descriptors.from(address) != nil:
-			w.DescriptorLoads++
-		default:
-			w.TableLoads++
-		}
-	}
 }
 
 // from returns the bytes from an address on, or nil if it is outside the region.
