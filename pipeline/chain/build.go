@@ -99,6 +99,7 @@ func (b *Builder) Build(owners []*Owner, reserve bool) ([][]*Output, error) {
 			defer fresh.readers.Close()
 			defer fresh.close()
 			fresh.carry(fresh.gather, fresh.part)
+			fresh.readers.Drain(fresh.lastChance) // a closed flow hears no reports, which its members wait for
 		})
 	}
 	return outputs, nil
