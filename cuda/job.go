@@ -63,7 +63,7 @@ func (j *deviceJob) stage(c *primary) error {
 	for i, plane := range j.planes {
 		from, staged := j.job.In[i], j.buffers.staged[plane.start:]
 		for place, row := range plane.rows {
-			copy(staged[place*plane.rowBytes:], from.Data[int(row)*from.Stride:][:plane.rowBytes])
+			copy(staged[place*plane.pitch:], from.Data[int(row)*from.Stride:][:plane.rowBytes])
 		}
 	}
 	return nil
@@ -83,7 +83,7 @@ func (j *deviceJob) addresses(t *task) (in [3]devicePlane, out cu.DevicePtr) {
 	for i, plane := range j.job.In {
 		in[i] = devicePlane{cu.DevicePtr(plane.Device), plane.Stride}
 		if j.onHost {
-			in[i] = devicePlane{j.buffers.input.address + cu.DevicePtr(j.planes[i].start), j.planes[i].rowBytes}
+			in[i] = devicePlane{j.buffers.input.address + cu.DevicePtr(j.planes[i].start), j.planes[i].pitch}
 		}
 	}
 	return in, out
