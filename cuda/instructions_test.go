@@ -60,6 +60,7 @@ func TestLongInstructionCounts(t *testing.T) {
 		{"imagenet, a source pixel", "imagenet", "yuv420p", 1920, 1080, sourcePixels, 41.3, 413.2},
 		{"imagenet, a source pixel", "imagenet", "p010", 1920, 1080, sourcePixels, 45, 375.2},
 		{"imagenet, a source pixel", "imagenet", "rgb24", 1920, 1080, sourcePixels, 45, 231.6},
+		{"imagenet from 1918 columns, a source pixel", "imagenet", "nv12", 1918, 1080, sourcePixels, 41.3, 0},
 		{"openai_clip, a source pixel", "openai_clip", "nv12", 1920, 1080, sourcePixels, 60, 1541.5},
 		{"one tap, four pixels", unpadded, "nv12", 1920, 1080, quads, 230, 329.4},
 		{"two taps, four pixels", unpadded, "nv12", 2688, 1520, quads, 560, 822.4},
