@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._captures import watch_captures
 from ._device_memory import Memory
 from ._dlpack import CPU, CUDA, IS_COPIED, READ_ONLY, make_capsule
 from ._safetensors import decode, is_bfloat16, widened
@@ -80,9 +79,8 @@ class DeviceArray:
         """bfloat16 becomes float32, as with any other transport."""
         if copy is False:
             raise ValueError("a tensor on the GPU cannot become a NumPy array without a copy")
-        gpu, values = self._memory.gpu, np.empty(self.shape, self.dtype)
-        if self.nbytes:
-            gpu.copy(values.ctypes.data, self._memory.claim.address + self._offset, self.nbytes)
+        values = np.empty(self.shape, self.dtype)
+        self._memory.download(values.ctypes.data, self._offset, self.nbytes)
         return np.asarray(widened(values) if self.is_bfloat16 else values, dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -106,11 +104,8 @@ class DeviceArray:
         if wanted != own:
             raise BufferError(f"the tensor is on the DLPack device {own}, and cannot be shared with {wanted}")
         array = replace(self, _memory=self._memory.copy(self._offset, self.nbytes), _offset=0) if copy else self
-        claim = array._memory.claim
-        claim.is_exported = True
-        watch_captures()
         flags = IS_COPIED if copy else 0 if self._memory.is_writable else READ_ONLY
-        return make_capsule(array, claim.address + array._offset, own[1], flags, max_version)
+        return make_capsule(array, array._memory.export() + array._offset, own[1], flags, max_version)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a deep copy has the values, as a NumPy array."""

@@ -1,178 +1,21 @@
-"""The device memory that this process uses, and the thread that gives it back once the GPU is done with it."""
+"""A piece of device memory, for as long as anything refers to it."""
 
-import contextlib
-import os
-import queue
-import threading
-import time
-import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
-
-from ._captures import between_captures, watch_captures
-from ._driver import CAPTURE_ERRORS, CudaError, Gpu, list_gpus
-from ._shared import is_written, lock_to_read
-
-IMPORTERS_BYTE = 1  # of a ring's file; the daemon frees no ring while it is locked
-SWEEP = 0.1
-CAPTURE_POLL = 0.005
-
-
-@dataclass
-class Ring:
-    """An allocation of the daemon's that is open here."""
-
-    gpu: Gpu
-    address: int
-    file: int
-    users: int = 0
-
-
-@dataclass
-class Claim:
-    """What has to be given back for a piece of memory."""
-
-    file: int | None = None  # has the slot's lock
-    ring: Ring | None = None
-    gpu: Gpu | None = None
-    address: int = 0  # with no ring, that of an allocation of this process
-    is_exported: bool = False  # so work on it may be queued
-
-
-class Process:
-    """All that a fork must leave behind. Finalizers only add to its queue, since they can run under any lock."""
-
-    def __init__(self) -> None:
-        self.files: set[int] = set()
-        self._gpus: dict[str, Gpu] = {}
-        self._rings: dict[bytes, Ring] = {}
-        self._lock, self._starting = threading.Lock(), threading.RLock()
-        self._dropped: queue.SimpleQueue[Claim | threading.Thread] = queue.SimpleQueue()
-        self._thread: threading.Thread | None = None
-
-    def after(self, owner: object, task: Claim | threading.Thread) -> None:
-        """Gives a claim back, or starts a thread, once its owner is gone."""
-        weakref.finalize(owner, self._dropped.put, task).atexit = False  # type: ignore[misc]  # its stub has empty slots
-        with self._starting:
-            if not self._thread:
-                self._thread = threading.Thread(target=self._run, name="streamd_client GPU", daemon=True)
-                self._thread.start()
-
-    def is_open(self, handle: bytes) -> bool:
-        return handle in self._rings
-
-    def open_ring(self, uuid: str, handle: bytes, slot_file: int) -> Ring:
-        """Adds a user. The lock of the slot keeps the ring from being freed meanwhile."""
-        with self._lock:
-            if handle not in self._rings:
-                gpu = self._find_gpu(uuid)
-                file = os.open(f"/proc/self/fd/{slot_file}", os.O_RDONLY)
-                self.files.add(file)
-                try:
-                    lock_to_read(file, IMPORTERS_BYTE, 1)
-                    self._rings[handle] = Ring(gpu, gpu.open(handle), file)
-                except BaseException:
-                    self._close_file(file)
-                    raise
-            self._rings[handle].users += 1
-            return self._rings[handle]
-
-    def _find_gpu(self, uuid: str) -> Gpu:
-        if uuid not in self._gpus:
-            if uuid not in (visible := list_gpus()):
-                raise OSError(f"this process does not see {uuid}")
-            watch_captures()
-            self._gpus[uuid] = Gpu(visible.index(uuid))
-        return self._gpus[uuid]
-
-    def _run(self) -> None:
-        swept = 0.0
-        while True:
-            tasks = []
-            with contextlib.suppress(queue.Empty):
-                tasks.append(self._dropped.get(timeout=SWEEP if self._rings else 10 * SWEEP))
-                tasks += [self._dropped.get() for _ in range(self._dropped.qsize())]
-            self._give_back([each for each in tasks if isinstance(each, Claim)])
-            for task in tasks:
-                if isinstance(task, threading.Thread):
-                    task.start()
-            if time.monotonic() > swept + SWEEP:
-                swept = time.monotonic()
-                self._close_ended_rings()
-
-    def _give_back(self, claims: list[Claim]) -> None:
-        """A consumer may use a tensor on any stream, not only the one that it names, so this waits for them all."""
-        for gpu in {each.gpu for each in claims if each.gpu and each.is_exported}:
-            if _outside_captures(gpu.mark):
-                with contextlib.suppress(CudaError):
-                    gpu.wait()
-        for claim in claims:
-            if claim.file is not None:
-                self._close_file(claim.file)
-            if claim.ring:
-                with self._lock:
-                    claim.ring.users -= 1
-            elif claim.gpu:
-                _outside_captures(claim.gpu.free, claim.address)
-
-    def _close_ended_rings(self) -> None:
-        with self._lock:
-            ended = [handle for handle, ring in self._rings.items() if not ring.users and not is_written(ring.file)]
-            rings = [self._rings.pop(handle) for handle in ended]
-        for ring in rings:
-            _outside_captures(ring.gpu.close, ring.address)
-            self._close_file(ring.file)
-
-    def _close_file(self, file: int) -> None:
-        self.files.discard(file)
-        os.close(file)
-
-
-def _outside_captures(action: Callable[..., None], *arguments: int) -> bool:
-    """Returns False if the context has failed, in which case none of its work will run."""
-    while True:
-        try:
-            with between_captures():
-                action(*arguments)
-            return True
-        except BlockingIOError:
-            pass
-        except CudaError as error:
-            if error.code not in CAPTURE_ERRORS:
-                return False
-        time.sleep(CAPTURE_POLL)
-
-
-_process = Process()
-
-
-def this_process() -> Process:
-    return _process
-
-
-def _after_fork() -> None:
-    """A child's copies of the descriptors would keep the slots locked."""
-    global _process
-    for file in _process.files:
-        os.close(file)
-    _process = Process()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+from ._captures import watch_captures
+from ._device_process import Claim, this_process
+from ._driver import Gpu
 
 
 class Memory:
     """Bytes on a GPU, which stay as they are until this is dropped and the work that is queued by then is done."""
 
-    def __init__(self, claim: Claim, size: int, is_writable: bool) -> None:
-        self.claim, self.size, self.is_writable = claim, size, is_writable
-        self._process = _process
-        _process.after(self, claim)
+    def __init__(self, claim: Claim, is_writable: bool) -> None:
+        self.claim, self.size, self.is_writable = claim, claim.size, is_writable
+        self._process = this_process()
+        self._process.after(self, claim)
 
     @property
     def gpu(self) -> Gpu:
-        if self._process is not _process:
+        if self._process is not this_process():
             raise RuntimeError("a tensor on the GPU cannot be used after a fork; pass numpy.asarray of it instead")
         if not self.claim.gpu:
             raise RuntimeError(
@@ -183,7 +26,19 @@ class Memory:
 
     def copy(self, offset: int, size: int) -> "Memory":
         """Returns a part in an allocation of this process."""
-        copied = Memory(Claim(gpu=self.gpu, address=self.gpu.allocate(size)), size, is_writable=True)
-        if size:
-            self.gpu.copy(copied.claim.address, self.claim.address + offset, size)
-        return copied
+        gpu = self.gpu
+        with self.claim.in_use:
+            address = gpu.clone(self.claim.address + offset, size)
+        return Memory(Claim(gpu=gpu, address=address, size=size), is_writable=True)
+
+    def download(self, to: int, offset: int, size: int) -> None:
+        gpu = self.gpu
+        with self.claim.in_use:
+            gpu.copy(to, self.claim.address + offset, size)
+
+    def export(self) -> int:
+        """Returns the address, which then never changes."""
+        watch_captures()
+        with self.claim.in_use:
+            self.claim.is_exported = True
+            return self.claim.address

@@ -14,7 +14,8 @@ import numpy as np
 
 from . import _driver
 from ._device_array import DeviceBody
-from ._device_memory import Claim, Memory, this_process
+from ._device_memory import Memory
+from ._device_process import Claim, this_process
 from ._safetensors import MAX_HEADER, MessageError, are_counts
 from ._shared import GENERATION_BYTES, MAGIC, BatchFiles, ExpiredError, is_written, lock_to_read
 
@@ -46,14 +47,13 @@ class Slot(Memory):
 
     def __init__(self, reference: Reference, file: int, is_writable: bool) -> None:
         this_process().files.add(file)
-        super().__init__(Claim(file), reference["length"] - reference["header_length"], is_writable)
+        size = reference["length"] - reference["header_length"]
+        super().__init__(Claim(file, size=size, may_move=not is_writable), is_writable)
         self.reference, self.file, self.handle = reference, file, bytes.fromhex(reference["handle"])
         self.daemons: list[object] = []  # which may not end before it is dropped
 
     def open(self) -> None:
-        ring = this_process().open_ring(self.reference["gpu"], self.handle, self.file)
-        self.claim.ring, self.claim.gpu = ring, ring.gpu
-        self.claim.address = ring.address + self.reference["data_offset"]
+        this_process().open_slot(self.claim, self.reference["gpu"], self.handle, self.reference["data_offset"])
         _is_visible[self.reference["gpu"]] = True
 
 

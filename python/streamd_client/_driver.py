@@ -82,10 +82,12 @@ class Gpu:
         with self._entered():
             call("cuIpcCloseMemHandle", c_uint64(address))
 
-    def allocate(self, size: int) -> int:
+    def clone(self, source: int, size: int) -> int:
+        """Returns a new allocation that has a copy."""
         address = c_uint64()
         with self._entered():
             call("cuMemAlloc_v2", byref(address), c_size_t(max(size, 1)))
+        self.copy(address.value, source, size)
         return address.value
 
     def free(self, address: int) -> None:
@@ -94,6 +96,8 @@ class Gpu:
 
     def copy(self, to: int, source: int, size: int) -> None:
         """Copies to the host or within the device, and waits for that alone."""
+        if not size:
+            return
         with self._entered():
             call("cuMemcpyAsync", c_uint64(to), c_uint64(source), c_size_t(size), self._stream)
             call("cuStreamSynchronize", self._stream)

@@ -53,12 +53,17 @@ def lock_to_read(file: int, offset: int, length: int) -> None:
         raise ExpiredError from None
 
 
-def is_written(file: int) -> bool:
-    """A ring's daemon unlinks it when it is done with it, and has its first byte locked for as long as it lives."""
+def has_daemon(file: int) -> bool:
+    """A ring's daemon has its first byte locked for as long as it lives."""
     import fcntl
 
     found = LOCK.unpack(fcntl.fcntl(file, fcntl.F_OFD_GETLK, LOCK.pack(fcntl.F_RDLCK, 0, 0, 1, 0)))
-    return found[0] != fcntl.F_UNLCK and os.fstat(file).st_nlink > 0
+    return bool(found[0] != fcntl.F_UNLCK)
+
+
+def is_written(file: int) -> bool:
+    """A ring's daemon unlinks it when it is done with it."""
+    return has_daemon(file) and os.fstat(file).st_nlink > 0
 
 
 def _close_with(body: NDArray[np.uint8], file: int) -> None:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import types
-from ctypes import byref, c_void_p
+from ctypes import byref, c_size_t, c_uint64, c_void_p
 from json import dumps, loads
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from gpu import Consumed, command_of, counts, cuda, in_reader, is_locked, lock_o
 from streamd_client import _driver
 from streamd_client._connection import parse_reference
 from streamd_client._outputs import encode_outputs
+from test_delivery import counted
 from videos import configure, film
 
 ON_GPU = {"device": "cuda"}
@@ -209,9 +210,49 @@ def outlive_the_daemon(url, pid, number):
 def test_the_handle_is_closed_when_its_daemon_ends(camera, tmp_path, number):
     running = camera()
     running.exit_code = 0 if number == signal.SIGTERM else -number
-    counted = {"STREAMD_TEST_DRIVER_COUNTS": str(tmp_path / "counts")}
-    in_reader(outlive_the_daemon, running.url, running.process.pid, number, **counted)
+    variables = {"STREAMD_TEST_DRIVER_COUNTS": str(tmp_path / "counts")}
+    in_reader(outlive_the_daemon, running.url, running.process.pid, number, **variables)
     running.process.wait()
+
+
+def read_after_the_end(url):
+    frames = streamd.subscribe("frames.s", url=url, timeout=60, until_end=True)
+    print(flush=True)
+    kept = [next(frames) for _ in range(4)]
+    sys.stdin.read()
+    assert counts()["handles_opened"] == counts()["handles_closed"] == 1
+    kept += frames
+    assert [value_of(frame) for frame in kept] == list(range(6))
+    assert all((Consumed(frame.image).download() == value_of(frame)).all() for frame in kept)
+
+
+def test_a_slow_loop_has_the_last_frames_of_a_file_after_its_daemon_has_ended(daemon, tmp_path):
+    url = daemon(rate=1, more={"nats": {"listen": "127.0.0.1:0", "prefix": "other"}}).url
+    environment, pipe = ON_TEST_DRIVER | {"STREAMD_TEST_DRIVER_COUNTS": str(tmp_path / "counts")}, subprocess.PIPE
+    with subprocess.Popen(command_of(read_after_the_end, url), env=environment, stdin=pipe, stdout=pipe) as reader:
+        reader.stdout.readline()
+        more = ON_GPU | {"nats": {"url": url}, "shm": {"folder": ".", "slots": 16}}
+        playing = daemon(more=more, source=counted(6), pace=False, transport="cuda", pipeline=enlarged(32))
+        assert playing.process.wait(60) == 0
+    assert reader.returncode == 0 and "still holds" not in playing.log.read_text()
+
+
+def overwrite_frames(url):
+    frames, stream, overwritten = frames_of(url), new_stream(), set()
+    for frame in frames:
+        if not isinstance(frame.image, streamd.DeviceArray):
+            continue
+        tensor = Consumed(frame.image)
+        assert (np.asarray(frame.image)[0, [0, -1]] == 114).all()
+        if tensor.address in overwritten:
+            return
+        overwritten.add(tensor.address)
+        cuda("cuMemsetD8Async", c_uint64(tensor.address), 7, c_size_t(tensor.nbytes), stream)
+        tensor.delete()
+
+
+def test_a_change_in_place_leaves_the_padding_of_the_slots_later_frames(camera):
+    in_reader(overwrite_frames, camera({"letterbox": {"width": 32, "height": 64}}).url)
 
 
 def fetch_frames(url):
