@@ -78,7 +78,7 @@ func (c answersCase) start(sc *scope) (ours, theirs, alone *observation) {
 	}
 	ours = atCameras()
 	pipeline := fmt.Sprintf(answersPipeline, c.detector, c.antialias, c.classifier)
-	ours.daemon(sc, 1, ours.site.urls, pipeline, "").countCrops(sc)
+	ours.daemon(sc, 1, ours.site.urls, pipeline).countCrops(sc)
 	alone = script("--alone", strconv.Itoa(answersPeople))
 	if c.antialias {
 		return ours, script("--antialias"), alone

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -24,6 +25,7 @@ type clip struct {
 	width, height int
 	codec         string
 	kilobits      int
+	gop           int    // frames from one keyframe to the next, if that is not a lap
 	still         bool   // nothing changes but the noise
 	numbered      bool   // five squares in the top left corner, each 1/40 of the width, give a frame's number in binary
 	scene         string // a video that is shown four times, in place of all that
@@ -31,6 +33,7 @@ type clip struct {
 
 // The bitrates are usual for surveillance cameras at 30 frames a second.
 var (
+	clip180  = clip{width: 320, height: 180, codec: "h264", kilobits: 250}
 	clip360  = clip{width: 640, height: 360, codec: "h264", kilobits: 800}
 	clip720  = clip{width: 1280, height: 720, codec: "h264", kilobits: 2000}
 	clip1080 = clip{width: 1920, height: 1080, codec: "h264", kilobits: 4000}
@@ -48,6 +51,13 @@ func (c clip) atRest() clip {
 	c.still = true
 	return c
 }
+
+func (c clip) withGOP(frames int) clip {
+	c.gop = frames
+	return c
+}
+
+func (c clip) frames() int { return cmp.Or(c.gop, lap) }
 
 func (c clip) withNumbers() clip {
 	c.numbered = true
@@ -69,7 +79,7 @@ func (c clip) String() string {
 
 func (c clip) name() string { return fmt.Sprintf("%dx%d-%s", c.width, c.height, c.codec) }
 
-// recipe is ffmpeg's arguments for two seconds. The first only lets the rate control settle.
+// recipe is ffmpeg's arguments for two GOPs. The first only lets the rate control settle.
 func (c clip) recipe() string {
 	graph := "color=gray:s=32x18:r=30,format=yuv444p,noise=c0s=90:c1s=22:c2s=22,trim=end_frame=1," +
 		"scale=192:108:flags=neighbor,noise=c0s=14:c1s=4:c2s=4," +
@@ -94,10 +104,10 @@ func (c clip) recipe() string {
 	if c.codec == "hevc" {
 		encoder = "libx265 -x265-params log-level=none:info=0:wpp=0:pools=none:"
 	}
-	encoder += fmt.Sprintf("keyint=%d:scenecut=0:open-gop=0:aud=1:repeat-headers=1", lap)
+	encoder += fmt.Sprintf("keyint=%d:scenecut=0:open-gop=0:aud=1:repeat-headers=1", c.frames())
 	bitrate := fmt.Sprintf("-b:v %[1]dk -maxrate %[1]dk -bufsize %[1]dk", c.kilobits)
 	return fmt.Sprintf("-f lavfi -i %s -frames:v %d -preset veryfast -tune zerolatency %s -c:v %s",
-		graph, 2*lap, bitrate, encoder)
+		graph, 2*c.frames(), bitrate, encoder)
 }
 
 // ffmpeg takes arguments that spaces separate, and returns the path of the file that it wrote.
@@ -120,19 +130,19 @@ func (c clip) coded(sc *scope) [][]byte {
 	}
 	data := sc.read(path)
 	delimiter := data[:5:5]
-	frames := bytes.Split(data, delimiter)[1+lap:]
+	frames := bytes.Split(data, delimiter)[1+c.frames():]
 	for i := range frames {
 		frames[i] = append(delimiter, frames[i]...)
 	}
-	if len(frames) != lap {
-		sc.Fatalf("%s has %d frames in its second second; delete it", path, len(frames))
+	if len(frames) != c.frames() {
+		sc.Fatalf("%s has %d frames in its second GOP; delete it", path, len(frames))
 	}
 	return frames
 }
 
 // megabits is the bitrate that the encoder reached, when so many frames are played a second.
 func (c clip) megabits(sc *scope, rate int) string {
-	return fmt.Sprintf("%.1f", float64(len(bytes.Join(c.coded(sc), nil))*8*rate)/lap/1e6)
+	return fmt.Sprintf("%.1f", float64(len(bytes.Join(c.coded(sc), nil))*8*rate)/float64(c.frames())/1e6)
 }
 
 // file writes so many laps as MP4.

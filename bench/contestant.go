@@ -12,12 +12,13 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
 const (
 	streamd    = "streamd"
-	yoloStream = "pipeline: yolo"
+	yoloStream = "transport: shm, pipeline: yolo"
 )
 
 // contestant is the processes that turn some sources into tensors or boxes, and a record of their results.
@@ -46,7 +47,7 @@ func newContestant(sources int) *contestant {
 // startContestant starts a contestant that makes the yolo tensors of some files or cameras.
 func startContestant(sc *scope, name string, coreCount int, c clip, sources []string) *contestant {
 	if name == streamd {
-		return newContestant(len(sources)).daemon(sc, coreCount, sources, yoloStream, "").listen(sc)
+		return newContestant(len(sources)).daemon(sc, coreCount, sources, yoloStream).listen(sc)
 	}
 	return newContestant(len(sources)).run(sc, script(coreCount, name, c, sources...))
 }
@@ -76,17 +77,17 @@ func (c *contestant) run(sc *scope, p process) *contestant {
 const daemonConfig = `device: cpu
 http: off
 nats: {listen: %q}
-shm: {folder: %q, %s}
-defaults: {transport: shm, %s}
+shm: {folder: %q}
+defaults: {%s}
 batches: {%s}
 streams:
 `
 
 // daemon adds streamd, with its embedded server, and a stream with the given keys for each source.
-func (c *contestant) daemon(sc *scope, coreCount int, sources []string, streamKeys, shmKeys string) *contestant {
+func (c *contestant) daemon(sc *scope, coreCount int, sources []string, streamKeys string) *contestant {
 	address := fmt.Sprint("127.0.0.1:", testnats.FreePort(sc))
 	shared := sc.tempDirIn("/dev/shm") // so that the daemon can be killed, and leave nothing behind
-	text := fmt.Appendf(nil, daemonConfig, address, shared, shmKeys, streamKeys, c.batches)
+	text := fmt.Appendf(nil, daemonConfig, address, shared, streamKeys, c.batches)
 	for i, source := range sources {
 		keys := ", pace: false, loop: true"
 		if strings.HasPrefix(source, "rtsp:") {
@@ -115,6 +116,21 @@ func (c *contestant) listen(sc *scope) *contestant {
 	})
 	sc.must(err)
 	sc.must(c.conn.Flush())
+	return c
+}
+
+// read is listen with our client, which takes each tensor and lets go of it, as a consumer that keeps up does.
+func (c *contestant) read(sc *scope) *contestant {
+	frames, err := client.Subscribe(c.conn, "streamd.frames.*")
+	sc.must(err)
+	sc.Cleanup(func() { frames.Close() })
+	go func() {
+		for message, err := frames.Next(sc.ctx); err == nil; message, err = frames.Next(sc.ctx) {
+			source, _ := strconv.Atoi(message.Samples[0].Stream)
+			message.Release()
+			c.note(result{source: source})
+		}
+	}()
 	return c
 }
 

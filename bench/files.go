@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -20,6 +21,7 @@ const (
 var (
 	scripts         = []string{"PyAV", "OpenCV", "torchcodec", "DALI"}
 	fileContestants = append([]string{decodingAlone, streamd, "ffmpeg"}, scripts...)
+	overDecoding    = map[int]float64{360: 1.25, 720: 1.15} // the targets below 1080p, by height
 )
 
 const filesMethod = "CPU time of the whole process, user and system, from an MP4 file to `yolo`, without its start. " +
@@ -45,8 +47,8 @@ func timeFiles(sc *scope) {
 					if c == clip1080 {
 						s.plot("A 1080p H.264 file to the same tensors: CPU ms a frame, less is better", e.name, e.cost)
 					}
-					if e.name == streamd && c.height >= 1080 {
-						s.atMost("The daemon over decoding alone, "+c.String(), ratio, 1.12)
+					if e.name == streamd {
+						s.atMost("The daemon over decoding alone, "+c.String(), ratio, cmp.Or(overDecoding[c.height], 1.08))
 					}
 				}
 			})
@@ -124,7 +126,7 @@ func (e *entry) open(sc *scope, c clip, path string, want []byte) (got []byte) {
 		e.run(sc, newProcess(1, peerEnvironment, "bin/decode-alone", path)).runTo(sc, checkedFrame+1)
 		return nil
 	case streamd:
-		got = checkedTensor(sc, e.daemon(sc, 1, []string{path}, yoloStream, ""))
+		got = checkedTensor(sc, e.daemon(sc, 1, []string{path}, yoloStream))
 		e.listen(sc).await(sc, 1)
 		e.processes[0].pause(sc)
 		return got

@@ -29,7 +29,7 @@ func delaysOf(sc *scope, name string, count int) (delays []time.Duration) {
 	site := newSite(sc, clip1080.withNumbers(), lap, 1)
 	c := newContestant(1)
 	if name == streamd {
-		c.daemon(sc, 1, site.urls, yoloStream, "")
+		c.daemon(sc, 1, site.urls, yoloStream)
 		c.run(sc, script(1, "subscribe", clip1080, c.conn.ConnectedUrl()))
 	} else {
 		c.run(sc, script(1, name, clip1080, site.urls...))

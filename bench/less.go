@@ -25,7 +25,7 @@ func timeDecodingLess(sc *scope) {
 			var observations []*observation
 			for _, keys := range scene.keys {
 				site := newSite(sc, scene.clip, lap, 1)
-				daemon := newContestant(1).daemon(sc, 1, site.urls, yoloStream+", "+keys, "").listen(sc)
+				daemon := newContestant(1).daemon(sc, 1, site.urls, yoloStream+", "+keys).listen(sc)
 				observations = append(observations, &observation{contestant: daemon, site: site})
 			}
 			observe(sc, 4**rounds, observations...)

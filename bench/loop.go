@@ -6,7 +6,7 @@ import (
 
 const loopMethod = "%d RTSP cameras of %s at %d frames a second, to boxes in a Python program, " +
 	"with a model that returns a ready array. " +
-	"For streamd that is three processes: the daemon, the model behind `serve`, and a subscriber. " +
+	"For streamd that is three processes: the daemon with no `transport` set, the model behind `serve`, and a subscriber. " +
 	"The OpenCV script is one, with NumPy and `NMSBoxesBatched`. Both share one core, at the same time."
 
 func timeLoop(sc *scope) {
@@ -19,7 +19,7 @@ func timeLoop(sc *scope) {
 		sc.run(reply.format, func(sc *scope) {
 			ours := &observation{contestant: newContestant(cameras), site: newSite(sc, clip1080, rate, cameras)}
 			theirs := &observation{contestant: newContestant(cameras), site: newSite(sc, clip1080, rate, cameras)}
-			ours.daemon(sc, 1, ours.site.urls, "pipeline: [yolo, detect: model, nms: {format: "+reply.format+"}]", "")
+			ours.daemon(sc, 1, ours.site.urls, "pipeline: [yolo, detect: model, nms: {format: "+reply.format+"}]")
 			for _, role := range []string{"serve", "subscribe"} {
 				ours.run(sc, script(1, role, clip1080, ours.conn.ConnectedUrl(), "--reply", reply.format))
 			}
@@ -34,6 +34,7 @@ func timeLoop(sc *scope) {
 				label := "`" + reply.format + "`, " + reply.size
 				t.add(label, name, o.cost, o.cost/ours.cost, o.peakMegabytes(sc), percent(o.share))
 			}
+			s.atMost("Cameras to boxes over the script's CPU time, `"+reply.format+"`", ours.cost/theirs.cost, 0.85)
 			for i, name := range []string{"daemon", "model", "subscriber"} {
 				sc.logf("the %s took %v in all", name, ours.processes[i].spent(sc))
 			}

@@ -16,8 +16,8 @@ import (
 
 // sectionOrder is that of the report.
 var sectionOrder = []string{
-	"pass", "files", "cameras", "streams", "cores", "less", "filters", "loop", "workers", "latency", "delivery",
-	"answers",
+	"pass", "files", "cameras", "streams", "sizing", "cores", "less", "idle", "filters", "loop", "workers",
+	"latency", "delivery", "answers",
 }
 
 // section is the results of one part. It is kept as JSON, so that a part can be run again alone.

@@ -33,7 +33,26 @@ type camera struct {
 	sentAt [lap]atomic.Int64 // when each frame of the clip was last sent, in nanoseconds
 }
 
+// footage is frames, each of which is a list of NAL units.
+type footage [][][]byte
+
+func (c clip) footage(sc *scope) (frames footage) {
+	for _, frame := range c.coded(sc) {
+		units := bytes.Split(frame, []byte{0, 0, 1})[2:] // without the delimiter
+		for i := range units {
+			units[i] = bytes.TrimRight(units[i], "\x00")
+		}
+		frames = append(frames, units)
+	}
+	return frames
+}
+
 func newSite(sc *scope, c clip, rate, count int) *site {
+	return newSiteOf(sc, rate, slices.Repeat([]footage{c.footage(sc)}, count))
+}
+
+// newSiteOf has a camera for each footage.
+func newSiteOf(sc *scope, rate int, all []footage) *site {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	sc.must(err)
 	s := &site{rate: rate}
@@ -45,15 +64,7 @@ func newSite(sc *scope, c clip, rate, count int) *site {
 		playing.Wait()
 		server.Close()
 	})
-	var units [][][]byte
-	for _, frame := range c.coded(sc) {
-		list := bytes.Split(frame, []byte{0, 0, 1})[2:] // without the delimiter
-		for i := range list {
-			list[i] = bytes.TrimRight(list[i], "\x00")
-		}
-		units = append(units, list)
-	}
-	for i := range count {
+	for i, units := range all {
 		video := &format.H264{PayloadTyp: 96, PacketizationMode: 1, SPS: units[0][0], PPS: units[0][1]}
 		media := &description.Media{Type: description.MediaTypeVideo, Formats: []format.Format{video}}
 		session := &description.Session{Medias: []*description.Media{media}}
@@ -70,12 +81,12 @@ func newSite(sc *scope, c clip, rate, count int) *site {
 	return s
 }
 
-func (c *camera) film(sc *scope, units [][][]byte, rate int, start time.Time) {
+func (c *camera) film(sc *scope, units footage, rate int, start time.Time) {
 	defer c.stream.Close()
 	media := c.stream.Desc.Medias[0]
 	encoder, _ := media.Formats[0].(*format.H264).CreateEncoder()
 	for n := 0; ; n++ {
-		packets, err := encoder.Encode(slices.Clone(units[n%lap]))
+		packets, err := encoder.Encode(slices.Clone(units[n%len(units)]))
 		if err != nil {
 			sc.fail(err.Error())
 		}

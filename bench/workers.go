@@ -81,9 +81,9 @@ func (c workersCase) measure(sc *scope, subject string, warmUp, period time.Dura
 	if c.batched {
 		names := strings.Join(strings.Split("0123456789"[:c.sources], ""), ", ")
 		ours.batches = fmt.Sprintf("b: {streams: [%s], %s}", names, pipeline)
-		ours.daemon(sc, len(cores), sources, "", "")
+		ours.daemon(sc, len(cores), sources, "transport: shm")
 	} else {
-		ours.daemon(sc, len(cores), sources, pipeline, "")
+		ours.daemon(sc, len(cores), sources, "transport: shm, "+pipeline)
 	}
 	for _, delay := range c.delays {
 		ours.run(sc, script(len(cores), "sleep", clip360, ours.conn.ConnectedUrl(), subject, delay))

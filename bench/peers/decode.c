@@ -1,13 +1,15 @@
-// Decodes a file's first stream on one thread, and prints a line for each frame. It costs less than the ffmpeg program,
-// which passes every frame between threads.
+// Decodes a file's or a camera's first stream on one thread, and prints a line for each frame. It costs less than
+// the ffmpeg program, which passes every frame between threads.
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 #include <unistd.h>
 
 int main(int count, char **arguments) {
 	AVFormatContext *file = NULL;
-	if (count != 2 || avformat_open_input(&file, arguments[1], NULL, NULL) < 0 || file->nb_streams == 0) {
-		fputs("usage: decode VIDEO.mp4\n", stderr);
+	AVDictionary *options = NULL;
+	av_dict_set(&options, "rtsp_transport", "tcp", 0);
+	if (count != 2 || avformat_open_input(&file, arguments[1], NULL, &options) < 0 || file->nb_streams == 0) {
+		fputs("usage: decode VIDEO.mp4|RTSP-URL\n", stderr);
 		return 2;
 	}
 	const AVCodecParameters *parameters = file->streams[0]->codecpar;

@@ -12,7 +12,11 @@ import time
 
 import numpy as np
 from detector import REPLIES, find_boxes
-from yolo import READERS, Canvas
+from gated import GATED
+from yolo import READERS as UNGATED
+from yolo import Canvas
+
+READERS = UNGATED | GATED
 
 
 def tell(source: int, value: int) -> None:

@@ -161,24 +161,27 @@ def options_for(source: str) -> dict[str, str]:
     return live if source.startswith("rtsp:") else {}
 
 
-def opencv(source: str, canvas: Canvas) -> Iterator[None]:
+def opencv(source: str, canvas: Canvas, is_wanted: Callable[[np.ndarray], bool] | None = None) -> Iterator[None]:
     """VideoCapture gives no way to the chroma planes, so it converts at full size."""
     os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "|".join(map(";".join, options_for(source).items()))
     os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"  # or else cameras open one after the other
     way, frame = OpenCV(canvas), None
     capture = way.cv2.VideoCapture(source, way.cv2.CAP_FFMPEG, [way.cv2.CAP_PROP_N_THREADS, 1])
     while (frame := capture.read(frame)[1]) is not None:
-        way.from_bgr(frame)
-        yield
+        if is_wanted is None or is_wanted(frame[..., 1]):
+            way.from_bgr(frame)
+            yield
 
 
-def pyav(source: str, canvas: Canvas) -> Iterator[None]:
+def pyav(source: str, canvas: Canvas, is_wanted: Callable[[np.ndarray], bool] | None = None) -> Iterator[None]:
     """swscale's conversion is quickest as a step of its own. OpenCV on the planes is slower."""
     import av
 
     container = av.open(source, options=options_for(source))
     container.streams.video[0].thread_count = 1
-    return map(swscale(canvas, "yuv420p", "gbrp"), container.decode(video=0))
+    frames = container.decode(video=0)
+    wanted = frames if is_wanted is None else (frame for frame in frames if is_wanted(views(frame)[0]))
+    return map(swscale(canvas, "yuv420p", "gbrp"), wanted)
 
 
 def torchcodec(source: str, canvas: Canvas) -> Iterator[None]:
@@ -204,4 +207,5 @@ def dali(source: str, canvas: Canvas) -> Iterator[None]:
 
 
 # Each fills the canvas with one frame after another.
+READERS: dict[str, Callable[[str, Canvas], Iterator[None]]]
 READERS = {"OpenCV": opencv, "PyAV": pyav, "torchcodec": torchcodec, "DALI": dali}
