@@ -6,7 +6,8 @@ import (
 
 const loopMethod = "%d RTSP cameras of %s at %d frames a second, to boxes in a Python program, " +
 	"with a model that returns a ready array. " +
-	"For streamd that is three processes: the daemon with no `transport` set, the model behind `serve`, and a subscriber. " +
+	"For streamd that is three processes: the daemon with no `transport` set, " +
+	"the model behind `serve`, and a subscriber. " +
 	"The OpenCV script is one, with NumPy and `NMSBoxesBatched`. Both share one core, at the same time."
 
 func timeLoop(sc *scope) {
