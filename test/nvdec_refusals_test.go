@@ -131,3 +131,23 @@ func TestCUDANVDECHasSurfacesToSpare(t *testing.T) {
 	play("16", "auto").exits(0, "not with NVDEC", "messages=50")
 	play("16", "nvdec").exits(1, "the file is damaged", "NVDEC refuses a picture")
 }
+
+// A picture that got no surface still comes out if it waits behind B-frames, and then has no pixels.
+func TestCUDAAPictureThatNVDECNeverGotIsDamage(t *testing.T) {
+	withNVDEC(t)
+	part := func(references string) []byte {
+		const encoding = "-f lavfi -i testsrc=s=64x48:d=3 -pix_fmt yuv420p -x264-params b-adapt=0:bframes=2:ref="
+		return testmedia.ReadFile(t, testmedia.FFmpeg(t, "a.h264", encoding+references))
+	}
+	source := testmedia.WriteFile(t, "both.h264", append(part("1"), part("16")...))
+	config := configFilef(t, "device: cuda\nstreams: {s: {source: %q, decoder: nvdec}}", source)
+	start(t, "export", config, "--out", t.TempDir()).exits(1, "the file is damaged", "NVDEC refuses a picture")
+}
+
+// A file that was cut without encoding it again starts with pictures that are decoded and never shown.
+func TestCUDAARefusalOfAHiddenPictureFailsItsSample(t *testing.T) {
+	cut := testmedia.FFmpeg(t, "cut.mp4", "-ss 0.5 -i "+withNVDEC(t)+"/pattern-h264.mp4 -c copy")
+	config := configFile(t, "device: cuda\n"+datasetOf(t, cut, "clip: {frames: 1}, decoder: nvdec"))
+	t.Setenv("STREAMD_TEST_DRIVER_REFUSE", "decode:0")
+	start(t, "export", config, "--dataset", "d", "--out", t.TempDir()).exits(1, "NVDEC refuses a picture")
+}

@@ -69,6 +69,9 @@ func (d *Decoder) Refusal(logged Logged) error {
 // OnGPU is false for the zero Frame.
 func (f Frame) OnGPU() bool { return f.Frame != nil && f.PixelFormat() == astiav.PixelFormatCuda }
 
+// IsHollow reports whether a frame is of a picture that never reached NVDEC. FFmpeg hands such a one out all the same.
+func (f Frame) IsHollow() bool { return f.OnGPU() && *(*uintptr)(unsafe.Pointer(&f.c().data[0])) == 0 }
+
 // storedFormat returns the layout of the pixels, wherever they are.
 func (f Frame) storedFormat() astiav.PixelFormat {
 	if f.OnGPU() {

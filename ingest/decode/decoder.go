@@ -153,6 +153,9 @@ func (d *Decoder) receive() error {
 				return err
 			}
 		}
+		if err == nil && d.codec.OnGPU() && frame.IsHollow() {
+			err = ErrWithheld
+		}
 		switch {
 		case err == nil:
 			d.Frames++

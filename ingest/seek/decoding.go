@@ -2,11 +2,13 @@ package seek
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 
 	"github.com/streamd-io/streamd/ingest/av"
+	"github.com/streamd-io/streamd/ingest/decode"
 	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/ingest/filter"
 )
@@ -27,7 +29,9 @@ func (r *Recording) decode(ctx context.Context, last int, skips, onward bool) er
 		if err := r.feed(skips && !isWanted && (!onward || frame < lastWanted)); err != nil {
 			return err
 		}
-		if frame < r.from.frame { // it may refer to what lies before the start
+		// Later frames may refer to a picture that is never shown, and a refused one leaves an old picture in its place.
+		isHiddenRefusal := frame < 0 && errors.Is(r.fault, decode.ErrRefused)
+		if frame < r.from.frame && !isHiddenRefusal { // it may refer to what lies before the start
 			r.fault = nil
 		}
 	}
