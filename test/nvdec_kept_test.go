@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -105,6 +106,19 @@ func TestCUDANVDECKeepsItsDecoderAcrossFlushes(t *testing.T) {
 	count := watchDriver(t)
 	config := configFilef(t, "device: cuda\nstreams: {s: {source: %q, decoder: nvdec, fps: 0.5}}", clip)
 	start(t, "export", config, "--out", t.TempDir()).exits(0, "messages=10 ")
+	checkDecoders(t, count, 1)
+}
+
+// Wheels and other bundles give their libraries names of their own.
+func TestCUDANVDECKeepsItsDecoderWithARenamedLibavcodec(t *testing.T) {
+	clip := withNVDEC(t) + "/pattern-h264.mp4"
+	library := regexp.MustCompile(`/\S+/libavcodec\.so\S*`).Find(testmedia.ReadFile(t, "/proc/self/maps"))
+	renamed := filepath.Join(t.TempDir(), "codecs.so")
+	must(t, os.Symlink(string(library), renamed))
+	t.Setenv("LD_PRELOAD", renamed)
+	t.Setenv("LD_LIBRARY_PATH", os.Getenv("LD_LIBRARY_PATH")+":"+filepath.Dir(string(library))) // for those it needs
+	count := watchDriver(t)
+	exportDataset(t, clip, "decoder: nvdec, workers: 1, clip: {frames: 1}, per_video: 4, shuffle: true")
 	checkDecoders(t, count, 1)
 }
 

@@ -146,6 +146,7 @@ static enum AVPixelFormat cuda_or_nothing(AVCodecContext *decoder, const enum AV
     while (*offered != AV_PIX_FMT_NONE && *offered != AV_PIX_FMT_CUDA) offered++;
     const bool is_served = streamd_serves_pixels(decoder) && streamd_serves_profile(decoder);
     if (*offered == AV_PIX_FMT_CUDA && is_served && choose_frames(gpu, decoder)) {
+        decoder->hwaccel_flags &= ~AV_HWACCEL_FLAG_UNSAFE_OUTPUT; // such frames would hold a session past its pool
         streamd_use_sessions(&gpu->sessions, signs);
         return AV_PIX_FMT_CUDA;
     }

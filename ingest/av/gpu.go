@@ -20,6 +20,9 @@ type GPU struct{ c *C.Gpu }
 
 // OpenGPU uses the primary context of the device with the given number.
 func OpenGPU(number int, log LogCapture) (*GPU, error) {
+	if !C.streamd_watch_nvdec() { // FFmpeg passes over some refusals, and their frames would be wrong with no sign
+		return nil, errors.New("this libavcodec's calls to it cannot be watched")
+	}
 	const primaryContext = 1
 	name := C.CString(strconv.Itoa(number))
 	defer C.free(unsafe.Pointer(name))

@@ -4,6 +4,8 @@
 
 typedef struct Gpu Gpu;
 
+// streamd_watch_nvdec must come first. It is false if libavcodec would call NVDEC unseen.
+bool streamd_watch_nvdec(void);
 // streamd_gpu_open takes over a CUDA device, and gives it a stream of its own.
 int streamd_gpu_open(Gpu **gpu, AVBufferRef *device);
 // No decoder may still use it. Its frames stay valid.

@@ -4,10 +4,13 @@
 //
 // A session has only surfaces: parameter sets and references are named anew with each picture, by FFmpeg's own decoder.
 // That one is still flushed or made anew, so a clip owes nothing to the one before.
+#define _GNU_SOURCE
 #include "gpu_sessions.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#include "gpu.h"
 
 struct Session {
     CUvideodecoder decoder;
@@ -18,23 +21,22 @@ struct Session {
 };
 
 static CuvidFunctions *cuvid; // never freed, so that the library outlasts FFmpeg's use of it
+static LookUp *real_dlsym; // if libavcodec is linked into the program, our own entry is the one that is replaced
+static bool is_bypassed;
 static _Thread_local SessionPool *next_pool;
 static _Thread_local Signs *next_signs;
 
-static bool suits(const CUVIDDECODECREATEINFO *kept, const CUVIDDECODECREATEINFO *wanted) {
-    return kept->CodecType == wanted->CodecType && kept->ChromaFormat == wanted->ChromaFormat &&
-           kept->bitDepthMinus8 == wanted->bitDepthMinus8 && kept->OutputFormat == wanted->OutputFormat &&
-           kept->ulWidth == wanted->ulWidth && kept->ulHeight == wanted->ulHeight &&
-           kept->ulTargetWidth == wanted->ulTargetWidth && kept->ulTargetHeight == wanted->ulTargetHeight &&
-           kept->ulNumDecodeSurfaces >= wanted->ulNumDecodeSurfaces &&
-           kept->ulNumOutputSurfaces >= wanted->ulNumOutputSurfaces;
+// A session may have more surfaces than are wanted, and must be the same in all else.
+static bool suits(CUVIDDECODECREATEINFO kept, const CUVIDDECODECREATEINFO *wanted) {
+    if (kept.ulNumDecodeSurfaces > wanted->ulNumDecodeSurfaces) kept.ulNumDecodeSurfaces = wanted->ulNumDecodeSurfaces;
+    return !memcmp(&kept, wanted, sizeof kept);
 }
 
 static Session *take_idle(SessionPool *pool, const CUVIDDECODECREATEINFO *format) {
     Session *found = NULL;
     pthread_mutex_lock(&pool->mutex);
     for (int i = 0; i < kept_formats && pool->idle[i] && !found; i++) {
-        if (!suits(&pool->idle[i]->format, format)) continue;
+        if (!suits(pool->idle[i]->format, format)) continue;
         found = pool->idle[i];
         memmove(&pool->idle[i], &pool->idle[i + 1], (kept_formats - 1 - i) * sizeof found);
         pool->idle[kept_formats - 1] = NULL;
@@ -122,17 +124,23 @@ static void *look_up(void *library, const char *name) {
     if (!strcmp(name, "cuvidDecodePicture")) return decode;
     if (!strcmp(name, "cuvidMapVideoFrame64")) return map;
     if (!strcmp(name, "cuvidUnmapVideoFrame64")) return unmap;
-    return dlsym(library, name);
+    return real_dlsym(library, name);
 }
 
 // If the library is missing, FFmpeg will say so.
 static void install(void) {
-    if (cuvid_load_functions(&cuvid, NULL) == 0) streamd_redirect_lookups(look_up);
+    if (cuvid_load_functions(&cuvid, NULL)) return;
+    real_dlsym = dlsym(RTLD_NEXT, "dlsym");
+    is_bypassed = !real_dlsym || !streamd_redirect_lookups(look_up);
+}
+
+bool streamd_watch_nvdec(void) {
+    static pthread_once_t installed = PTHREAD_ONCE_INIT;
+    pthread_once(&installed, install);
+    return !is_bypassed;
 }
 
 void streamd_use_sessions(SessionPool *pool, Signs *signs) {
-    static pthread_once_t installed = PTHREAD_ONCE_INIT;
-    pthread_once(&installed, install);
     next_pool = pool;
     next_signs = signs;
 }

@@ -21,5 +21,7 @@ void streamd_use_sessions(SessionPool *pool, Signs *signs);
 // The thread must have the context.
 void streamd_free_sessions(SessionPool *pool);
 
-// streamd_redirect_lookups makes libavcodec, and no other library, call a function in place of dlsym.
-void streamd_redirect_lookups(void *(*look_up)(void *library, const char *name));
+typedef void *LookUp(void *library, const char *name);
+
+// streamd_redirect_lookups makes libavcodec call a function in place of dlsym, and reports whether it could.
+bool streamd_redirect_lookups(LookUp *look_up);

@@ -9,7 +9,7 @@
     X(jpeg_bad_block, "avcodec", "error y=%d x=%d")                                                 \
     X(unit_skipped, "avcodec", "Skipping invalid undecodable NALU: %d")                             \
     X(ts_gap, "avformat", "Continuity check failed for pid %d")                                     \
-    X(no_surface, "avcodec", "No decoder surfaces left")                                                \
+    X(no_surface, "avcodec", "No decoder surfaces left")                                            \
     X(rtp_gap, "avformat", "RTP: missed %d packets")                                                \
     X(rtp_jump, "avformat", "RTP: PT=%02x: bad cseq")                                               \
     X(rtp_old, "avformat", "RTP: dropping old packet")                                              \
