@@ -63,6 +63,7 @@ test-race: build test-driver $(TOOLS)/ready
 test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed $(S3)/installed $(SASS)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(ON_TEST_DRIVER) PATH="$(SASS)/bin:$(NATIVE)/bin:$$PATH" go test -tags cuda,long -count 1 -v -run Long ./cuda
+	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -tags cuda,long -count 1 -v -run LongCUDA ./test
 	$(WITH_TOOLS) go test -tags long -count 1 -timeout 60m -p 1 -v -run Long ./ingest/... ./test
 
 # This needs root, buildah and debootstrap.
