@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"encoding/binary"
 	"fmt"
 	"sync/atomic"
 
@@ -48,6 +49,7 @@ type Buffer struct {
 	note    *note
 	users   atomic.Int32
 	recycle func()    // gives back whatever is not the slot
+	ring    *ring     // that has the slot
 	slot    *shm.Slot // that it is sent from. That is its memory, unless the executor cannot write there
 	twin    *twinSlot // that has its data, if that stays on the device
 	refer   bool      // it never travels inline
@@ -130,17 +132,33 @@ func (b *Buffer) SealTensors(meta tensor.Metadata, tensors map[string]tensor.Ten
 		copy(memory[b.header:], b.Data()[:size])
 	}
 	copy(memory[start:], header)
+	if b.slot != nil && b.slot.IsProbe() && b.header <= maxProbeHeader {
+		start = 0
+		stretchHeader(memory[:b.header], header)
+	}
 	body := wire.Body{Data: memory[start:b.header], Refer: b.refer, Hold: b.keep}
 	if b.twin != nil {
-		body.Device = b.twin.body(len(header), size)
+		body.Device = b.twin.body(b.header-start, size)
 	} else {
 		body.Data = memory[start : b.header+size]
 	}
 	if b.slot != nil {
 		body.Place = new(b.slot.Stamp(start))
-		body.Hold = b.slot.Keep
+		body.Hold, body.Ring = b.slot.Keep, b.ring
 	}
 	return wire.Message{Metadata: meta, Body: body}, nil
+}
+
+// maxProbeHeader is well below what a reader takes for a header.
+const maxProbeHeader = 8 << 20
+
+// stretchHeader fills the room with a header, which may end in any number of spaces.
+func stretchHeader(room, header []byte) {
+	const lengthBytes = 8
+	for i := copy(room, header); i < len(room); i++ {
+		room[i] = ' '
+	}
+	binary.LittleEndian.PutUint64(room, uint64(len(room)-lengthBytes))
 }
 
 func (b *Buffer) keep(func()) (release func()) {

@@ -61,15 +61,14 @@ func (p *Pool) InFile(e Extent) Extent {
 // onDevice returns the bytes that an extent takes of a ring's twin.
 func (p *Pool) onDevice(e Extent) int { return e.bytes() - p.InFile(e).bytes() }
 
-// addTwin gives a new ring its memory on the device, or else closes it.
+// addTwin gives a new ring its memory on the device. That is one allocation, so such a ring never grows or shrinks.
 func (p *Pool) addTwin(r *ring, extent Extent) (err error) {
 	r.twinBytes = p.onDevice(extent)
-	r.twin, err = p.device.Export(len(r.notes) * r.twinBytes)
+	r.twin, err = p.device.Export(len(r.slots) * r.twinBytes)
 	if err != nil {
-		r.Close()
 		return fmt.Errorf("%w; set transport to shm, or if the GPU is full, lower shm.slots or prefetch_mib", err)
 	}
-	r.writable, r.AfterReaders = true, r.twin.Free
+	r.AfterReaders = r.twin.Free
 	return nil
 }
 

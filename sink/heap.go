@@ -3,6 +3,7 @@ package sink
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -21,9 +22,10 @@ type heap struct {
 }
 
 type allocation struct {
-	memory []byte
-	free   func()
-	note   note
+	memory     []byte
+	free       func()
+	note       note
+	spareSince time.Time
 }
 
 func (h *heap) take(size int) (a *allocation, err error) {
@@ -56,11 +58,22 @@ func (h *heap) giveBack(a *allocation) {
 	h.mutex.Lock()
 	isWanted := !h.closed && (h.keepsAll || len(h.spare) < maxSpare)
 	if isWanted {
+		a.spareSince = time.Now()
 		h.spare = append(h.spare, a)
 	}
 	h.mutex.Unlock()
 	if !isWanted {
 		a.free()
+	}
+}
+
+// shrink frees the allocations that have been spare since before a time.
+func (h *heap) shrink(before time.Time) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	for !h.keepsAll && len(h.spare) > 0 && h.spare[0].spareSince.Before(before) {
+		h.spare[0].free()
+		h.spare = slices.Delete(h.spare, 0, 1)
 	}
 }
 

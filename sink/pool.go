@@ -22,24 +22,16 @@ type Pool struct {
 	heap     heap
 	shared   *SharedMemory
 	device   plan.DeviceMemory // that its tensors stay on, if they do
+	optional bool              // its tensors may as well go inline, so it makes no fuss and leaves room for others
 	log      *slog.Logger
 	warnings rate.Sometimes
 	problem  atomic.Pointer[error]
 
-	mutex   sync.Mutex
-	rings   []*ring // one for Lend. For LendFile, one for each buffer, and the latest used is last
-	retryAt time.Time
-	closed  bool
-}
-
-// ring is shared memory that has been offered to the executor.
-type ring struct {
-	*shm.Ring
-	writable bool   // by the executor
-	notes    []note // by slot
-
-	twin      *plan.Exported // has the slots' data, if that is on the device
-	twinBytes int            // for each slot
+	mutex     sync.Mutex
+	rings     []*ring // one for Lend. For LendFile, one for each buffer, and the latest used is last
+	retryAt   time.Time
+	shrinking *time.Timer // runs from the first Lend on
+	closed    bool
 }
 
 // NewPool returns a pool whose buffers lie in shared memory, unless that is nil.
@@ -54,7 +46,7 @@ func (p *Pool) KeepSpares() { p.heap.keepsAll = true }
 
 // Problem returns why the pool has no shared memory and what to do about it, for as long as that lasts, or else nil.
 func (p *Pool) Problem() error {
-	if cause := p.problem.Load(); cause != nil {
+	if cause := p.problem.Load(); cause != nil && !p.optional {
 		return fmt.Errorf("tensors go by fetch: %w", *cause)
 	}
 	return nil
@@ -68,7 +60,7 @@ func (p *Pool) Slots() int {
 	return p.shared.Slots
 }
 
-// Reserve makes sure that there is shared memory for messages of an extent.
+// Reserve makes sure that there is shared memory for one message of an extent.
 func (p *Pool) Reserve(extent Extent) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -108,32 +100,16 @@ func (p *Pool) addRing(slots int, extent Extent) error {
 	return nil
 }
 
-func (p *Pool) newRing(slots int, extent Extent) (*ring, error) {
-	file, err := p.shared.newRing(slots, p.InFile(extent).bytes())
-	if err != nil {
-		return nil, err
-	}
-	r := &ring{Ring: file, notes: make([]note, slots)}
-	if p.device != nil {
-		return r, p.addTwin(r, extent)
-	}
-	if release, err := p.heap.allocator.Adopt(r.Memory); err == nil {
-		r.writable, r.BeforeUnmap = true, release
-	} else {
-		p.log.Info("the device cannot write to shared memory, so tensors are copied there", "because", err)
-	}
-	return r, nil
-}
-
 // Lend returns a buffer with one user. It fails only if the executor has no memory.
 func (p *Pool) Lend(extent Extent) (*Buffer, error) {
 	r, slot := p.takeSlot(extent)
-	return p.fill(&Buffer{Extent: extent, slot: slot, refer: p.shared != nil}, r)
+	return p.fill(&Buffer{Extent: extent, slot: slot, refer: p.shared != nil && !p.optional}, r)
 }
 
 func (p *Pool) takeSlot(extent Extent) (*ring, *shm.Slot) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	p.shrinkLater()
 	if p.shared == nil || p.closed || time.Now().Before(p.retryAt) {
 		return nil, nil
 	}
@@ -141,28 +117,47 @@ func (p *Pool) takeSlot(extent Extent) (*ring, *shm.Slot) {
 		p.warnOfNoRing(err)
 		return nil, nil
 	}
-	slot := p.rings[0].Take()
-	if slot == nil {
+	slot, short := p.rings[0].Take()
+	if short != nil {
+		short = p.shared.explain(short, p.rings[0].SlotBytes)
+	}
+	p.problem.Store(nil)
+	switch {
+	case slot == nil && short != nil:
+		p.problem.Store(new(short))
+		p.warnOfNoRing(short)
+	case short != nil:
+		p.warn("shared memory cannot grow, so a reader that is late may miss tensors", "because", short)
+	case slot == nil:
 		const advice = "have consumers let go of them sooner, or raise shm.slots"
 		p.warn("every slot of " + p.memoryName() + " is in use, so tensors go by fetch; " + advice)
 	}
 	return p.rings[0], slot
 }
 
+var noteInline sync.Once
+
 func (p *Pool) warnOfNoRing(cause error) {
+	if p.optional {
+		const message = "tensors go to models inline, which costs more, since there is no shared memory for them"
+		noteInline.Do(func() { slog.Info(message, "because", cause) })
+	}
 	p.warn("tensors go by fetch until there is "+p.memoryName()+" for them", "because", cause)
 }
 
 func (p *Pool) warn(message string, args ...any) {
-	p.warnings.Do(func() { p.log.Warn(message, args...) })
+	if !p.optional {
+		p.warnings.Do(func() { p.log.Warn(message, args...) })
+	}
 }
 
 // fill gives a new buffer its memory: its slot of a ring, if it has one that the executor can write to.
 func (p *Pool) fill(b *Buffer, r *ring) (*Buffer, error) {
 	b.Hold()
-	if b.slot != nil && r.writable {
+	b.ring = r
+	if b.slot != nil && !r.slots[b.slot.Index].isCopiedTo {
 		b.memory = b.slot.Memory
-		b.note = &r.notes[b.slot.Index]
+		b.note = &r.slots[b.slot.Index].note
 		if r.twin != nil {
 			b.twin = p.twinOf(r, b.slot.Index)
 		}
@@ -199,6 +194,9 @@ func (p *Pool) Close() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.closed = true
+	if p.shrinking != nil {
+		p.shrinking.Stop()
+	}
 	p.problem.Store(nil)
 	p.closeRings()
 	p.heap.trim(true)

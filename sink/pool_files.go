@@ -21,7 +21,7 @@ func (p *Pool) takeFile(extent Extent, maxIdle int) (*ring, *shm.Slot) {
 		if r.SlotBytes != p.InFile(extent).bytes() || r.twinBytes != p.onDevice(extent) {
 			continue
 		}
-		if slot := r.Take(); slot != nil {
+		if slot, _ := r.Take(); slot != nil {
 			p.rings = append(slices.Delete(p.rings, i, i+1), r)
 			return r, slot
 		}
@@ -35,7 +35,8 @@ func (p *Pool) takeFile(extent Extent, maxIdle int) (*ring, *shm.Slot) {
 		return nil, nil
 	}
 	r := p.rings[len(p.rings)-1]
-	return r, r.Take()
+	slot, _ := r.Take() // it has its memory
+	return r, slot
 }
 
 func (p *Pool) closeIdleRings(keep int) {

@@ -249,7 +249,7 @@ func TestTheStartRefusesWhatCannotFit(t *testing.T) {
 	huge := ExtentOf(1, 1<<40, nil)
 	for _, err := range []error{f.shared.Prepare([]Extent{huge}), f.Reserve(huge), f.Problem()} {
 		text := fmt.Sprint(err)
-		if !strings.Contains(text, "needs 1073741829 MiB") || !strings.Contains(text, "--shm-size") {
+		if !strings.Contains(text, "needs 1048577 MiB") || !strings.Contains(text, "--shm-size") {
 			t.Errorf("got %v", err)
 		}
 	}

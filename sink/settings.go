@@ -15,7 +15,7 @@ type SharedMemory struct {
 	Folder string `key:"folder,bare" doc:"A folder in memory, which consumers see under the same path."`
 	Mode   string `key:"mode" doc:"The files' permissions, in octal."`
 	Group  string `key:"group" doc:"The files' group, by name or number."`
-	Slots  int    `key:"slots" range:"2 1024" doc:"How many tensors of each output or batch it holds."`
+	Slots  int    `key:"slots" range:"2 1024" doc:"The most tensors of each output or batch that it holds."`
 
 	permissions fs.FileMode
 	groupID     int // -1 leaves it alone

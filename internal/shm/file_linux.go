@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ const (
 	headerBytes = 4096
 	slotBytesAt = 16 // where a ring's header has the size of its slots
 	readersByte = 1  // which a reader locks while it has open the ring's twin on a GPU
+	punchHole   = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
 )
 
 // Access says who may use a file. An Owner or a Group of -1 is the maker's.
@@ -90,6 +92,30 @@ func (f *File) nextPlace(offset int64) Place {
 func (f *File) Remove() {
 	_ = remove(f.file.Name()) // what is left counts as abandoned
 	_ = f.file.Close()
+}
+
+// mapSparse gives the file a size, but no memory.
+func (f *File) mapSparse(size int) ([]byte, error) {
+	if err := f.file.Truncate(int64(size)); err != nil {
+		return nil, err
+	}
+	return unix.Mmap(int(f.file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
+func (f *File) allocate(offset int64, length int) error {
+	return fallocate(f.file, 0, offset, int64(length))
+}
+
+func (f *File) punch(offset int64, length int) error {
+	return fallocate(f.file, punchHole, offset, int64(length))
+}
+
+func fallocate(file *os.File, mode uint32, offset, length int64) error {
+	var err error = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fallocate(int(file.Fd()), mode, offset, length)
+	}
+	return err
 }
 
 func (f *File) lock(kind int16, offset int64, length int) error {

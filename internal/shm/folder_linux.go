@@ -11,13 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Free returns how many bytes a folder has room for, if it states a limit.
-func Free(folder string) (bytes int, isLimited bool) {
+// Free returns how many bytes a folder has room for, and its size, which is 0 if it states none.
+func Free(folder string) (free, size int) {
 	var status unix.Statfs_t
 	if err := unix.Statfs(folder, &status); err != nil {
-		return 0, false
+		return 0, 0
 	}
-	return int(status.Bavail) * int(status.Bsize), status.Blocks > 0
+	return int(status.Bavail) * int(status.Bsize), int(status.Blocks) * int(status.Bsize)
 }
 
 // RemoveAbandoned removes the files with a suffix whose makers have died, and returns their paths.
@@ -83,9 +83,9 @@ func remove(path string) error {
 	slotBytes := int64(binary.LittleEndian.Uint64(field[:]))
 	size, _ := file.Seek(0, io.SeekEnd)
 	descriptor := int(file.Fd())
-	for offset := int64(headerBytes); slotBytes > 0 && slotBytes <= size-offset; offset += slotBytes {
+	for offset := int64(wholePages(headerBytes)); slotBytes > 0 && slotBytes <= size-offset; offset += slotBytes {
 		if err := lock(descriptor, unix.F_WRLCK, offset, slotBytes); err == nil {
-			_ = unix.Fallocate(descriptor, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, slotBytes)
+			_ = fallocate(file, punchHole, offset, slotBytes)
 		}
 	}
 	return os.Remove(path)

@@ -2,91 +2,111 @@ package shm
 
 import (
 	"encoding/binary"
-	"errors"
+	"os"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Ring is a mapped file of slots that are written in turn. A reader locks a body and then checks its generation;
-// the writer skips what is locked, and clears the generation before it writes. So no reader sees a torn body.
+var pageBytes = os.Getpagesize()
+
+// Ring is a mapped file of slots. A reader locks a body and then checks its generation; the writer skips what is
+// locked, and clears the generation before it writes. So no reader sees a torn body.
+//
+// The file has its full size from the start, since readers map it once. But a slot has memory only while it is needed,
+// and is written only then, so that a full folder can never raise SIGBUS. One goroutine at a time may call Take,
+// Reserve and Shrink.
 type Ring struct {
-	Memory    []byte // the whole file
 	SlotBytes int
-	// BeforeUnmap, if set, is called when the last user has left.
-	BeforeUnmap func()
+	// Admit, if set, may refuse a slot its memory.
+	Admit func(bytes int) error
+	// Adopt, if set, is called when a slot has got its memory, and release before it loses that.
+	Adopt func(*Slot) (release func())
 	// AfterReaders, if set, is called once the file is gone and no reader has a lock on it. Nobody waits for those.
 	AfterReaders func()
 
-	file  *File
-	slots []Slot
-	next  int
-	users atomic.Int32 // the maker, and whoever has taken or keeps a slot
+	file    *File
+	memory  []byte
+	slots   []Slot
+	users   atomic.Int32 // the maker, and whoever has taken or keeps a slot
+	takes   uint64
+	readers readers
+	now     func() time.Time
 }
 
-// Slot is the room for one body.
-type Slot struct {
-	Index  int
-	Memory []byte
+func wholePages(size int) int { return (size + pageBytes - 1) / pageBytes * pageBytes }
 
-	ring       *Ring
-	offset     int64
-	generation []byte // of its last body
-	taken      atomic.Bool
-	kept       atomic.Int32
-	drop       func() // asks whoever keeps that body to let go
-}
+// stride has a page for the probe, and then the slot.
+func stride(slotBytes int) int { return pageBytes + wholePages(slotBytes) }
 
-// RingBytes returns how much of its folder a ring takes.
-func RingBytes(slots, slotBytes int) int { return headerBytes + slots*slotBytes }
+// RingBytes returns how much of its folder a ring takes while so many slots have memory.
+func RingBytes(slots, slotBytes int) int { return wholePages(headerBytes) + slots*stride(slotBytes) }
 
-// NewRing returns a ring that has all its memory, so that writing to it can never raise SIGBUS.
+// NewRing returns a ring that can grow to so many slots. None has memory yet.
 func NewRing(folder string, access Access, slots, slotBytes int) (*Ring, error) {
 	file, err := create(folder, Suffix, access)
 	if err != nil {
 		return nil, err
 	}
-	memory, err := file.allocate(RingBytes(slots, slotBytes))
+	memory, err := file.mapSparse(RingBytes(slots, slotBytes))
 	if err != nil {
 		file.Remove()
 		return nil, err
 	}
-	binary.LittleEndian.PutUint64(memory[slotBytesAt:], uint64(slotBytes))
-	r := &Ring{Memory: memory, SlotBytes: slotBytes, file: file, slots: make([]Slot, slots)}
+	// The first page has memory, since the magic was written there.
+	binary.LittleEndian.PutUint64(memory[slotBytesAt:], uint64(stride(slotBytes)))
+	r := &Ring{SlotBytes: slotBytes, file: file, memory: memory, slots: make([]Slot, slots), now: time.Now}
 	for i := range r.slots {
-		offset := headerBytes + i*slotBytes
+		offset := RingBytes(i, slotBytes) + pageBytes
 		r.slots[i] = Slot{Index: i, Memory: memory[offset:][:slotBytes], ring: r, offset: int64(offset)}
 	}
+	r.readers.start(file.file.Name(), slots)
 	r.users.Add(1)
 	return r, nil
 }
 
-func (f *File) allocate(size int) ([]byte, error) {
-	descriptor := int(f.file.Fd())
-	var err error = unix.EINTR
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Fallocate(descriptor, 0, 0, int64(size))
-	}
-	if err != nil {
-		return nil, err
-	}
-	// Populating now keeps a crowd of cameras from paying for their pages all at once, while their frames queue up.
-	return unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
-}
-
-// Take returns the next slot that nobody is using, or nil. It never waits. One goroutine at a time may call it.
-func (r *Ring) Take() *Slot {
-	for range r.slots {
-		s := &r.slots[r.next]
-		r.next = (r.next + 1) % len(r.slots)
-		if s.expire() {
-			s.taken.Store(true)
-			r.users.Add(1)
-			return s
+// Reserve gives the first so many slots their memory.
+func (r *Ring) Reserve(slots int) error {
+	for i := range slots {
+		if err := r.slots[i].allocate(); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Fill gives every slot its memory for good. They are then written in turn.
+func (r *Ring) Fill() error {
+	r.readers.assumeLate()
+	return r.Reserve(len(r.slots))
+}
+
+// Take returns a slot that nobody is using, or nil. It never waits. It prefers one whose body no reader is likely to
+// come for, then a new one, and then the oldest. If the ring should have grown and could not, short says why.
+func (r *Ring) Take() (s *Slot, short error) {
+	now := r.now()
+	r.readers.look(now)
+	r.checkProbes(now)
+	s = r.expireSpare(now)
+	if s == nil {
+		s, short = r.grow()
+	}
+	if s == nil {
+		s = r.expireOldest()
+	}
+	if s == nil {
+		return nil, short
+	}
+	r.takes++
+	s.take, s.written = r.takes, now
+	s.isProbe = r.readers.wantsProbe(r.takes)
+	if s.isProbe {
+		s.probe = 0 // it is we who touch the page now
+	}
+	s.taken.Store(true)
+	r.users.Add(1)
+	return s, short
 }
 
 // IsIdle reports whether no slot is taken or kept. Readers may still hold some.
@@ -99,10 +119,10 @@ func (r *Ring) leave() {
 	if r.users.Add(-1) > 0 {
 		return
 	}
-	if r.BeforeUnmap != nil {
-		r.BeforeUnmap()
+	for i := range r.slots {
+		r.slots[i].disown()
 	}
-	_ = unix.Munmap(r.Memory)
+	_ = unix.Munmap(r.memory)
 	if r.AfterReaders == nil {
 		r.file.Remove()
 		return
@@ -121,45 +141,4 @@ func (r *Ring) endAfterReaders() {
 	}
 	_ = r.file.file.Close()
 	r.AfterReaders()
-}
-
-// expire ends the slot's last body, and reports whether it may now be written.
-func (s *Slot) expire() bool {
-	if s.taken.Load() {
-		return false
-	}
-	if err := s.ring.file.lock(unix.F_WRLCK, s.offset, len(s.Memory)); err != nil {
-		return false
-	}
-	clear(s.generation)
-	_ = s.ring.file.lock(unix.F_UNLCK, s.offset, len(s.Memory))
-	if s.drop != nil {
-		s.drop()
-	}
-	return s.kept.Load() == 0 // or else a piece of it is being sent
-}
-
-// Stamp marks the body that starts at an offset in the slot as finished. Its generation goes just before it.
-func (s *Slot) Stamp(start int) Place {
-	place := s.ring.file.nextPlace(s.offset + int64(start))
-	s.generation = s.Memory[start-GenerationBytes : start]
-	binary.LittleEndian.PutUint64(s.generation, place.Generation)
-	return place
-}
-
-// Keep leaves a taken slot's body as it is until release is called. When the slot's turn comes, drop asks for that.
-func (s *Slot) Keep(drop func()) (release func()) {
-	s.drop = drop
-	s.kept.Add(1)
-	s.ring.users.Add(1)
-	return func() {
-		s.kept.Add(-1)
-		s.ring.leave()
-	}
-}
-
-// GiveBack lets the slot be taken again. Its body can be read until then.
-func (s *Slot) GiveBack() {
-	s.taken.Store(false)
-	s.ring.leave()
 }

@@ -24,7 +24,13 @@ func must(t *testing.T, err error) {
 func newRing(t *testing.T, folder string, slots int) *Ring {
 	r, err := NewRing(folder, Access{Owner: -1, Group: -1, Mode: 0o640}, slots, slotBytes)
 	must(t, err)
+	must(t, r.Fill())
 	return r
+}
+
+func take(r *Ring) *Slot {
+	s, _ := r.Take()
+	return s
 }
 
 func filled(value byte) []byte { return bytes.Repeat([]byte{value}, slotBytes-start) }
@@ -38,20 +44,20 @@ func write(s *Slot, value byte) Place {
 func TestARingHasTheFormatOfVersion1(t *testing.T) {
 	r := newRing(t, t.TempDir(), 2)
 	defer r.Close()
-	write(r.Take(), 1)
-	place := write(r.Take(), 2)
+	write(take(r), 1)
+	place := write(take(r), 2)
 	got, err := os.ReadFile(place.Path)
 	must(t, err)
 
-	want := make([]byte, 4096+2*slotBytes)
+	want := make([]byte, pageBytes+2*stride(slotBytes))
 	copy(want, "streamd ring 1\n")
-	binary.LittleEndian.PutUint64(want[16:], slotBytes)
+	binary.LittleEndian.PutUint64(want[16:], uint64(stride(slotBytes)))
 	for i := range 2 {
-		offset := 4096 + i*slotBytes + start
+		offset := 2*pageBytes + i*stride(slotBytes) + start
 		binary.LittleEndian.PutUint64(want[offset-8:], uint64(i+1))
 		copy(want[offset:], filled(byte(i+1)))
 	}
-	if !bytes.Equal(got, want) || place.Offset != 4096+slotBytes+start || place.Generation != 2 {
+	if !bytes.Equal(got, want) || place.Offset != int64(2*pageBytes+stride(slotBytes)+start) || place.Generation != 2 {
 		t.Errorf("the file differs, or %+v is wrong", place)
 	}
 }
@@ -59,12 +65,12 @@ func TestARingHasTheFormatOfVersion1(t *testing.T) {
 func TestABodyThatIsHeldStaysAndOneThatIsNotExpires(t *testing.T) {
 	r := newRing(t, t.TempDir(), 2)
 	var rings Rings
-	first, second := write(r.Take(), 1), write(r.Take(), 2)
+	first, second := write(take(r), 1), write(take(r), 2)
 	body, release, err := rings.Hold(first, slotBytes-start)
 	must(t, err)
 	defer release()
-	taken := r.Take()
-	if _, _, err := rings.Hold(second, 1); !errors.Is(err, ErrExpired) || r.Take() != nil {
+	taken := take(r)
+	if _, _, err := rings.Hold(second, 1); !errors.Is(err, ErrExpired) || take(r) != nil {
 		t.Errorf("a slot that is being written gives %v, or a held one was taken", err)
 	}
 	write(taken, 3)
@@ -77,11 +83,11 @@ func TestABodyThatIsHeldStaysAndOneThatIsNotExpires(t *testing.T) {
 
 func TestAKeptBodyIsDroppedWhenItsTurnComes(t *testing.T) {
 	r := newRing(t, t.TempDir(), 1)
-	s := r.Take()
+	s := take(r)
 	drops := 0
 	release := s.Keep(func() { drops++ })
 	place := write(s, 1)
-	if r.Take() != nil || drops != 1 {
+	if take(r) != nil || drops != 1 {
 		t.Errorf("the slot was taken while it is kept, or dropped %d times", drops)
 	}
 	r.Close()
@@ -97,16 +103,16 @@ func TestAKeptBodyIsDroppedWhenItsTurnComes(t *testing.T) {
 func TestNoReaderGetsATornBody(t *testing.T) {
 	r := newRing(t, t.TempDir(), 2)
 	defer r.Close()
-	first := write(r.Take(), 1)
+	first := write(take(r), 1)
 	file, err := CreateBeside(first.Path)
 	must(t, err)
 	defer file.Remove()
 	var rings Rings
 	defer rings.Close()
 	race(t, rings.Hold, func(value byte) Place {
-		s := r.Take()
+		s := take(r)
 		for s == nil {
-			s = r.Take()
+			s = take(r)
 		}
 		return write(s, value)
 	})
@@ -150,7 +156,7 @@ func TestOnlyABodyWithinOneOfOurFilesIsRead(t *testing.T) {
 	folder := t.TempDir()
 	r := newRing(t, folder, 1)
 	defer r.Close()
-	place := write(r.Take(), 1)
+	place := write(take(r), 1)
 	other := filepath.Join(folder, "other")
 	link := filepath.Join(folder, "link")
 	must(t, errors.Join(os.WriteFile(other, filled(1), 0o600), os.Symlink(place.Path, link)))

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,6 +47,8 @@ type Body struct {
 	Hold func(drop func()) (release func())
 	// IsNeeded, if set, reports whether a reader has yet to fetch it. The budget does not end it then.
 	IsNeeded func() bool
+	// Ring, if set, hears of each fetch of a published body at its Place, even one that comes too late.
+	Ring FetchListener
 }
 
 // Store keeps bodies within a budget, and serves them in pieces.
@@ -61,6 +64,7 @@ type Store struct {
 	queue   list.List // of those that the budget may end, the oldest first
 	bytes   int
 	count   uint64
+	recent  recentBodies
 	lastUse time.Time // of a published body
 	closed  bool
 }
@@ -153,6 +157,9 @@ func (s *Store) add(e *entry) (removed []*entry) {
 	}
 	s.entries[e.subject] = e
 	s.bytes += e.cost
+	if e.retention == Published {
+		s.recent.add(s.count, e.body)
+	}
 	if e.retention == Request {
 		return removed
 	}
@@ -190,6 +197,7 @@ func (s *Store) drop(e *entry) {
 func (s *Store) use(subject string) *entry {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	s.recent.noteFetch(strings.TrimPrefix(subject, s.subject))
 	e := s.entries[subject]
 	if e == nil {
 		return nil

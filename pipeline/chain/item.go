@@ -51,6 +51,8 @@ type item struct {
 	jobErr       error
 	isPadded     bool // its buffer has the padding of its plan already
 	hasImage     bool
+	isSending    bool // it holds that lock of its output's reuse
+	owesSnapshot bool // and the other
 	clip         *clip
 	backlog      *backlog // that it has queued for
 	hasSentCrops bool     // to a model
@@ -125,6 +127,7 @@ func (it *item) metadata(run string, seq uint64) tensor.Metadata {
 func (c *chain) seal(it *item, seq uint64) (wire.Message, error) {
 	message, err := it.buffer.Seal(it.metadata(c.run, seq), it.Image.DType, it.Image.Shape(len(it.Samples)))
 	message.Lease = c.lease.Load()
+	it.replaceSnapshot(seq)
 	return message, err
 }
 
@@ -143,6 +146,7 @@ func (it *item) free() {
 		it.freeReply()
 	}
 	it.releaseBuffer()
+	it.endReuse()
 	it.clip.release()
 }
 

@@ -15,6 +15,7 @@ type latest struct {
 	mutex  sync.Mutex
 	shown  *snapshot
 	copied time.Time
+	reuse
 }
 
 type snapshot struct {
@@ -22,8 +23,8 @@ type snapshot struct {
 	seq uint64
 }
 
-// set takes nil once there will be no more.
-func (l *latest) set(next *snapshot) {
+// set takes nil for none, and reports whether there was one before.
+func (l *latest) set(next *snapshot) bool {
 	l.mutex.Lock()
 	before := l.shown
 	l.shown = next
@@ -31,10 +32,13 @@ func (l *latest) set(next *snapshot) {
 	if before != nil {
 		before.buffer.Release()
 	}
+	return before != nil
 }
 
 // hold returns the snapshot, if there is one, whose buffer the caller must release.
 func (l *latest) hold() *snapshot {
+	l.replacing.Lock()
+	defer l.replacing.Unlock()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.shown != nil {
