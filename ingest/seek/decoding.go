@@ -2,13 +2,11 @@ package seek
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 
 	"github.com/streamd-io/streamd/ingest/av"
-	"github.com/streamd-io/streamd/ingest/decode"
 	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/ingest/filter"
 )
@@ -29,9 +27,7 @@ func (r *Recording) decode(ctx context.Context, last int, skips, onward bool) er
 		if err := r.feed(skips && !isWanted && (!onward || frame < lastWanted)); err != nil {
 			return err
 		}
-		// Later frames may refer to a picture that is never shown, and a refused one leaves an old picture in its place.
-		isHiddenRefusal := frame < 0 && errors.Is(r.fault, decode.ErrRefused)
-		if frame < r.from.frame && !isHiddenRefusal { // it may refer to what lies before the start
+		if frame < r.from.frame && !r.isLeadIn { // it may refer to what lies before the start
 			r.fault = nil
 		}
 	}
@@ -62,6 +58,10 @@ func (r *Recording) feed(maySkip bool) error {
 		return err
 	}
 	defer p.Free()
+	if r.keyTime == av.NoTime && p.CanStart() {
+		r.keyTime = p.Pts()
+	}
+	r.isLeadIn = p.Is(av.Hidden) && r.keyTime != av.NoTime && p.Pts() >= r.keyTime
 	if role := p.Role(r.units); maySkip && role.Disposable && !role.Informs {
 		return nil
 	}

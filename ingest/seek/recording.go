@@ -35,6 +35,8 @@ type Recording struct {
 	// These are of the decoding under way.
 	from     start
 	units    *nal.Reader
+	keyTime  int64 // of its first keyframe
+	isLeadIn bool  // the last packet is hidden by an edit list, and frames that are shown may refer to it
 	fault    error // the first
 	next     int   // the first frame that may still come out
 	wanted   []int
@@ -163,6 +165,7 @@ func (r *Recording) begin(start int) error {
 	}
 	r.from = r.index.starts[start]
 	r.next, r.fault = r.from.frame, nil
+	r.keyTime = av.NoTime
 	r.units = r.seeker.track.NewReader()
 	r.decoder.Track = r.seeker.track
 	if r.decoder.Codec() == nil {

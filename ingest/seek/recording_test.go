@@ -177,3 +177,16 @@ func TestDamageIsFoundByTheIndexOrByTheClipsThatItReaches(t *testing.T) {
 		}
 	}
 }
+
+// A file that was cut without encoding it again starts with pictures that are decoded and never shown.
+func TestDamageToAHiddenPictureFailsTheFramesThatReferToIt(t *testing.T) {
+	whole := testmedia.FFmpeg(t, "whole.mp4", "-f lavfi -i testsrc2=s=128x96:r=10:d=3 -c:v libx264 -bf 0 -g 20")
+	testmedia.SpoilSlice(t, whole, 3)
+	r := recording(t, testmedia.FFmpeg(t, "cut.mp4", "-ss 1 -i "+whole+" -c copy"))
+	for frame, isDamaged := range map[int]bool{0: true, 9: true, 10: false} {
+		err := r.Read(t.Context(), []int{frame}, func(*tensor.Frame) error { return nil })
+		if (ingest.Reason(err) == failure.Damaged) != isDamaged {
+			t.Errorf("frame %d: got %v", frame, err)
+		}
+	}
+}
