@@ -113,8 +113,7 @@ func Header(meta Metadata, name string, t Tensor) ([]byte, error) {
 
 // HeaderOf is Header for any number of tensors, whose data follows in their Order.
 func HeaderOf(meta Metadata, tensors map[string]Tensor) ([]byte, error) {
-	header, _, err := encodeHeader(&meta, tensors)
-	return header, err
+	return encodeHeader(&meta, tensors)
 }
 
 // Decode reads a message body or an exported file. The tensors share body's memory.

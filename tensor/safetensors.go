@@ -2,12 +2,10 @@ package tensor
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -30,52 +28,24 @@ type headerEntry struct {
 
 // Encode returns a safetensors file. It fills in the version of meta, which may be nil.
 func Encode(meta *Metadata, tensors map[string]Tensor) ([]byte, error) {
-	header, data, err := encodeHeader(meta, tensors)
-	return slices.Concat(append([][]byte{header}, data...)...), err
+	header, err := encodeHeader(meta, tensors)
+	if err != nil {
+		return nil, err
+	}
+	parts := [][]byte{header}
+	for _, t := range place(tensors) {
+		parts = append(parts, t.Data)
+	}
+	return slices.Concat(parts...), nil
 }
 
 // Order returns the names of tensors as their data lies in a file. The widest elements come first, which aligns every
 // tensor with no gaps.
-func Order(tensors map[string]Tensor) []string {
-	return slices.SortedFunc(maps.Keys(tensors), func(a, b string) int {
-		return cmp.Or(tensors[b].DType.Size()-tensors[a].DType.Size(), cmp.Compare(a, b))
-	})
-}
-
-func encodeHeader(meta *Metadata, tensors map[string]Tensor) (header []byte, data [][]byte, err error) {
-	entries, at := map[string]any{}, 0
-	if meta != nil {
-		versioned := *meta
-		versioned.Version = Version
-		described, err := json.Marshal(versioned)
-		if err != nil {
-			return nil, nil, err
-		}
-		entries[metadataEntry] = map[string]string{"streamd": string(described)}
+func Order(tensors map[string]Tensor) (names []string) {
+	for _, t := range place(tensors) {
+		names = append(names, t.name)
 	}
-	for _, name := range Order(tensors) {
-		t := tensors[name]
-		if name == metadataEntry {
-			return nil, nil, fmt.Errorf("a tensor cannot be named %s", metadataEntry)
-		}
-		if err := t.Check(); err != nil {
-			return nil, nil, fmt.Errorf("tensor %q: %w", name, err)
-		}
-		entries[name] = headerEntry{dtypes[t.DType].wire, append([]int{}, t.Shape...), [2]int{at, at + len(t.Data)}}
-		data = append(data, t.Data)
-		at += len(t.Data)
-	}
-	text, err := json.Marshal(entries)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(text) > maxHeader-dataAlignment { // which no reader would take
-		return nil, nil, fmt.Errorf("the message's metadata has %d bytes, and the limit is %d MiB", len(text), maxHeader>>20)
-	}
-	header = bytes.Repeat([]byte{' '}, (lengthBytes+len(text)+dataAlignment-1)/dataAlignment*dataAlignment)
-	binary.LittleEndian.PutUint64(header, uint64(len(header)-lengthBytes))
-	copy(header[lengthBytes:], text)
-	return header, data, nil
+	return names
 }
 
 // Load reads the tensors of any safetensors file. They share body's memory.
