@@ -225,5 +225,12 @@ func (c *chain) addInference(later []stages.Named) {
 func (c *chain) addPublisher(p *publisher) {
 	p.chain = c
 	c.readers = c.Flows.Open(c.route.Subject, c.log)
-	c.nodes = append(c.nodes, node{work: p.publish, link: "publish"})
+	c.nodes = append(c.nodes, node{work: p.publish, link: "publish", inline: c.sendsReferences()})
+}
+
+// sendsReferences reports whether publishing is so little work that waking a goroutine for it would cost as much.
+// A GPU's last link and a model's replies must not wait for it.
+func (c *chain) sendsReferences() bool {
+	_, onGPU := c.Executor.GPU()
+	return c.pool.Slots() > 0 && !onGPU && c.model == nil
 }

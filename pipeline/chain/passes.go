@@ -46,7 +46,7 @@ func (p *passes) nodes() []node {
 		if onGPU {
 			name = [...]string{"upload", "device"}[min(i, 1)]
 		}
-		nodes = append(nodes, node{always: true, work: func(it *item) error {
+		nodes = append(nodes, node{inline: i == 0 && !onGPU, always: true, work: func(it *item) error {
 			if it.err == nil && it.jobErr == nil {
 				defer it.time(name, time.Now())
 				it.jobErr = link(it.job)
