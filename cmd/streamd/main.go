@@ -12,7 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	_ "github.com/streamd-io/streamd/cmd/streamd/crash" // gives a crash an exit code of its own
-	_ "github.com/streamd-io/streamd/cmd/streamd/slack" // saves wake-ups
+	"github.com/streamd-io/streamd/cmd/streamd/slack"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/stages"
@@ -46,6 +46,7 @@ func usagef(format string, args ...any) error {
 
 func main() {
 	hideArguments()
+	slack.CalmMonitor()
 	err := execute(os.Args[1:])
 	var usage usageError
 	switch {
