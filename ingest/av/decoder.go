@@ -19,6 +19,7 @@ type Decoder struct {
 	c       *C.AVCodecContext
 	picture Frame    // of a grid, until it is received
 	checker *Decoder // of a grid's tiles
+	spare   Frame    // for the next to be received
 }
 
 // CheckCodec fails if there is no decoder for the track.
@@ -81,6 +82,7 @@ func newDecoder(codec *astiav.Codec, t *Track, threads int, gpu *GPU) (*Decoder,
 func (d *Decoder) Free() {
 	if d != nil {
 		d.dropPicture()
+		d.spare.Discard()
 		d.checker.Free()
 		signs := d.c.opaque
 		d.context.Free()
@@ -124,12 +126,15 @@ func (d *Decoder) Receive() (Frame, error) {
 		d.picture = Frame{}
 		return picture, nil
 	}
-	frame := astiav.AllocFrame()
-	if err := d.context.ReceiveFrame(frame); err != nil {
-		frame.Free()
+	if d.spare.Frame == nil {
+		d.spare = Frame{astiav.AllocFrame()}
+	}
+	if err := d.context.ReceiveFrame(d.spare.Frame); err != nil {
 		return Frame{}, err
 	}
-	return Frame{frame}, nil
+	frame := d.spare
+	d.spare = Frame{}
+	return frame, nil
 }
 
 // Reset makes the decoder forget all but the parameter sets.

@@ -18,6 +18,7 @@ const (
 	maxHeadBytes = 64 << 10
 	maxBodyBytes = 128 << 10
 	maxJunkBytes = 256 << 10 // between two messages
+	readBytes    = 32 << 10  // most frames then take one system call
 	maxChannel   = 31        // of a track that we have not asked for
 )
 

@@ -54,7 +54,7 @@ type session struct {
 
 func (s *session) attach(conn net.Conn) net.Conn {
 	s.Conn = conn
-	s.reader = messageReader{Reader: bufio.NewReader(conn), channels: [2]int{0, 1}}
+	s.reader = messageReader{Reader: bufio.NewReaderSize(conn, readBytes), channels: [2]int{0, 1}}
 	return s
 }
 
