@@ -111,6 +111,7 @@ func (p *passes) samplesOf(frame Frame, bound *plan.Plan) []tensor.Sample {
 // prepare gives the image its place in the message, unless it has one in a batch or among the frames of clips.
 func (p *passes) prepare(it *item) error {
 	if it.buffer == nil {
+		p.freeBuffer(it)
 		if err := p.lend(it, it, len(it.Samples)); err != nil {
 			return err
 		}
