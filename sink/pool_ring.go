@@ -3,6 +3,8 @@ package sink
 import (
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/shm"
 )
@@ -62,6 +64,23 @@ func (p *Pool) adopt(r *ring, slot *shm.Slot) (release func()) {
 		p.log.Info("the device cannot write to shared memory, so tensors are copied there", "because", err)
 	}
 	return nil
+}
+
+// bursts bounds how fast the process takes slots for cameras' bursts. When a busy host has held up all its cameras at
+// once, fresh memory for each would only make it busier.
+var bursts = rate.NewLimiter(2, 8)
+
+// Pace comes before a camera's Lend. It may wait some milliseconds for the readers of the last body, to use its slot.
+func (p *Pool) Pace() {
+	var left time.Duration
+	p.mutex.Lock()
+	if len(p.rings) > 0 {
+		left = p.rings[0].GraceLeft()
+	}
+	p.mutex.Unlock()
+	if left > 0 && !bursts.Allow() {
+		time.Sleep(left)
+	}
 }
 
 // shrinkLater has a timer give memory back, since a camera that has fallen silent borrows nothing.

@@ -22,6 +22,28 @@ func (r *Ring) isSpare(s *Slot, now time.Time) bool {
 	return s.take == 0 || isOld
 }
 
+// GraceLeft returns how long it is until a slot is spare, if only its grace stands in the way and Take would grow the
+// ring.
+func (r *Ring) GraceLeft() time.Duration {
+	now := r.now()
+	r.readers.look(now)
+	if !r.readers.exist || r.Size() == len(r.slots) {
+		return 0
+	}
+	var left time.Duration
+	for i := range r.slots {
+		s := &r.slots[i]
+		if !r.isSpare(s, now.Add(grace)) {
+			continue
+		}
+		if r.isSpare(s, now) {
+			return 0
+		}
+		left = max(left, grace-now.Sub(s.written))
+	}
+	return left
+}
+
 // expireSpare prefers the first slots, so that the last ones fall out of use.
 func (r *Ring) expireSpare(now time.Time) *Slot {
 	for i := range r.slots {

@@ -96,7 +96,7 @@ func (s *Slot) expire() bool {
 // Only a probe may start at 0.
 func (s *Slot) Stamp(start int) Place {
 	place := s.ring.file.nextPlace(s.offset + int64(start))
-	s.lastStart = max(s.lastStart, start)
+	s.lastStart, s.written = max(s.lastStart, start), s.ring.now()
 	s.generation = s.ring.memory[place.Offset-GenerationBytes : place.Offset]
 	binary.LittleEndian.PutUint64(s.generation, place.Generation)
 	return place
@@ -115,7 +115,6 @@ func (s *Slot) Keep(drop func()) (release func()) {
 
 // GiveBack lets the slot be taken again. Its body can be read until then.
 func (s *Slot) GiveBack() {
-	s.written = s.ring.now()
 	s.taken.Store(false)
 	s.ring.leave()
 }

@@ -24,6 +24,7 @@ func (p *passes) freeBuffer(it *item) {
 	if !it.owesSnapshot {
 		p.latest.replacing.Unlock()
 	}
+	p.pool.Pace()
 }
 
 // replaceSnapshot shows an image in place of the one that it has overwritten, without waiting for it to be sent.
