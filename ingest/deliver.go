@@ -106,8 +106,12 @@ func (p *playback) await(tag av.Tag) time.Time {
 	if p.track.Live && !p.track.Bursty {
 		return time.Unix(0, tag.Arrival)
 	}
-	if p.source.options.Pace && !p.source.options.Unpaced() {
+	if p.isPaced() {
 		p.source.pacer.Wait(p.ctx, p.track.Live)
 	}
 	return time.Now()
+}
+
+func (p *playback) isPaced() bool {
+	return (!p.track.Live || p.track.Bursty) && p.source.options.Pace && !p.source.options.Unpaced()
 }

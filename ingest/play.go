@@ -64,6 +64,7 @@ func (p *playback) run(ctx context.Context) error {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
 	readErr, err := p.pump()
+	p.wakeAtStall(ctx)
 	if err == nil {
 		err = cmp.Or(p.finish(), p.ending(readErr))
 	} else if p.track.Live {
@@ -107,11 +108,19 @@ func (p *playback) newSkipper() *skip.FrameSkipper {
 	if o.Picture.Deinterlace && !o.KeyframesOnly { // only decoding tells which frames need their neighbours
 		due = nil
 	}
+	var watcher skip.Watcher
+	if o.Sleep != nil && !o.KeyframesOnly {
+		watcher = sleepWatcher{p, o.Sleep}
+	}
 	return skip.New(p.gate, &s.clock, skip.Options{
-		Due: due, KeyframesOnly: o.KeyframesOnly, MaxGOP: maxGOPFactor * o.StartTimeout,
+		Due: due, KeyframesOnly: o.KeyframesOnly, MaxGOP: maxGOPFactor * o.StartTimeout, Watcher: watcher,
 		OnSkip: func(stamp clock.Stamp, between bool) {
 			s.tally.add(1, false)
-			o.OnSkip(p.count(stamp), between)
+			if between && watcher != nil {
+				p.skipStill(stamp)
+			} else {
+				o.OnSkip(p.count(stamp), between)
+			}
 		},
 		OnSound: p.watchdog.sawPicture, // or a long GOP would seem to give no picture
 		OnFewKeyframes: func(cause error) {
@@ -194,6 +203,9 @@ func (p *playback) changeCodec(codec string) error {
 
 func (p *playback) finish() error {
 	defer p.reportDecoding()
+	if p.ctx.Err() != nil {
+		p.skipper.Abandon()
+	}
 	if err := p.skipper.Finish(); err != nil || p.ctx.Err() != nil {
 		return err
 	}

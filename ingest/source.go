@@ -99,6 +99,8 @@ type Options struct {
 	Due func(before, elapsed time.Duration) bool
 	// KeyframesOnly decodes no other frames. They still count towards indexes and the time played.
 	KeyframesOnly bool
+	// Sleep, if set, saves decoding a still scene. It has no effect with KeyframesOnly.
+	Sleep Sleep
 	// OnSkip, if set, hears in place of Wanted of a frame that is not decoded: one between keyframes, or one not due.
 	OnSkip func(index int64, between bool)
 	// OnDrop, if set, hears of the live frames that reach neither: those that the decoder was late for, and else those

@@ -72,6 +72,9 @@ func (f *feeder) open() (err error) {
 	options.Threads, options.NVDEC, options.Log = f.threads, f.nvdec, f.log
 	options.OnDecode, options.OnClient = f.vitals.decoded, f.noteClient
 	options.Wanted, options.OnSkip, options.OnDrop = f.wants, f.skip, f.lose
+	if f.canSleep() {
+		options.Sleep = sleeper{f}
+	}
 	f.source, err = ingest.New(options)
 	return err
 }
@@ -89,6 +92,7 @@ func (f *feeder) feed(ctx context.Context) error {
 		f.dropForAll(meter.Failed, 1)
 	}
 	f.isWanted = false
+	f.isAsleep.Store(false)
 	f.noteReading()
 	return f.blameDevice(err)
 }

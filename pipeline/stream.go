@@ -47,6 +47,7 @@ type Stream struct {
 	lease      atomic.Uint64
 	why        atomic.Pointer[string]
 	received   atomic.Int64
+	isAsleep   atomic.Bool  // only keyframes are being decoded
 	connection atomic.Int64 // counts the times that the source has been opened
 }
 
@@ -139,6 +140,16 @@ func (s *Stream) noteSettled(o *chain.Output) {
 	select {
 	case s.settled <- struct{}{}:
 	default:
+	}
+}
+
+// awaitOutput returns once an output has counted all that it was offered. It is for the goroutine that offers.
+func (s *Stream) awaitOutput(ctx context.Context, o *chain.Output) {
+	for !o.IsIdle() && ctx.Err() == nil {
+		select {
+		case <-s.settled:
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -133,12 +133,7 @@ func (s *supervisor) awaitIdle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxDrain)
 	defer cancel()
 	for _, o := range s.outputs {
-		for !o.IsIdle() && ctx.Err() == nil {
-			select {
-			case <-s.settled:
-			case <-ctx.Done():
-			}
-		}
+		s.awaitOutput(ctx, o)
 	}
 }
 

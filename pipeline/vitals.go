@@ -123,7 +123,7 @@ func (s *Stream) Status() (report status.Stream) {
 		}
 	})
 	report.Name, report.Source = s.settings.Name, s.settings.Location.String()
-	report.Run, report.Received = s.run, s.received.Load()
+	report.Run, report.Received, report.Asleep = s.run, s.received.Load(), s.isAsleep.Load()
 	report.Problem = failureOf(&report)
 	for _, o := range s.outputs {
 		output := o.Status()

@@ -19,13 +19,13 @@ batches: {d: {streams: [c]}}`)
 			got += fmt.Sprintln(stream.Name, output.Label(), output.Motion)
 		}
 	}
-	const want = `a same &{20 0.0005 1m0s <nil> [] true}
-a on &{20 0.0005 1m0s <nil> [] true}
-a own &{20 0.5 1m0s <nil> [] true}
+	const want = `a same &{20 0.0005 1m0s <nil> <nil> [] true}
+a on &{20 0.0005 1m0s <nil> <nil> [] true}
+a own &{20 0.5 1m0s <nil> <nil> [] true}
 a off <nil>
 b same <nil>
-b on &{12 0.0005 10s <nil> [] true}
-c batches.d &{20 0.0005 10s <nil> [] true}
+b on &{12 0.0005 10s <nil> <nil> [] true}
+c batches.d &{20 0.0005 10s <nil> <nil> [] true}
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

@@ -29,8 +29,9 @@ type Backlog struct {
 	packets   chan *av.Packet // closed after err is set
 	err       error
 	bytes     atomic.Int64
-	keyframes atomic.Int64 // among the packets
-	missed    av.Gap       // the writer's, since the last packet that was taken
+	keyframes atomic.Int64  // among the packets
+	missed    av.Gap        // the writer's, since the last packet that was taken
+	excused   time.Duration // the reader's, beyond maxBacklogAge
 }
 
 // NewBacklog returns one that drops to stay current, unless it waits.
@@ -94,6 +95,9 @@ func (b *Backlog) End(err error) {
 // Len returns how many packets wait.
 func (b *Backlog) Len() int { return len(b.packets) }
 
+// Excuse lets packets be older by so much, until the reader has caught up or is later still. It is for the reader.
+func (b *Backlog) Excuse(delay time.Duration) { b.excused = delay }
+
 // Read passes over packets that are too old.
 func (b *Backlog) Read() (*av.Packet, error) {
 	var missed av.Gap
@@ -103,7 +107,11 @@ func (b *Backlog) Read() (*av.Packet, error) {
 		// The newest is taken however late it is, so that the gap is counted now.
 		isOfUse := !p.Gap.Broken || p.Is(av.Key)
 		canCatchUp := len(b.packets) == 0 || isOfUse && len(b.packets) < catchUpPackets && b.keyframes.Load() == 0
-		if b.waits || canCatchUp || time.Since(p.Arrival) < maxBacklogAge {
+		isInTime := time.Since(p.Arrival) < maxBacklogAge+b.excused
+		if len(b.packets) == 0 || !isInTime {
+			b.excused = 0
+		}
+		if b.waits || canCatchUp || isInTime {
 			return p, nil
 		}
 		missed = dropLate(p)

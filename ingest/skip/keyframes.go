@@ -8,7 +8,6 @@ import (
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
-	"github.com/streamd-io/streamd/ingest/nal"
 )
 
 // maxRefreshes with no keyframe between them show that a camera sends none.
@@ -145,7 +144,7 @@ func (k *keyframes) takeKeyframe(p *packet) error {
 		return k.leaveOut(p)
 	}
 	before := k.clock.Frames
-	err := k.decodeAlone(p, f)
+	err := k.decodeKeyframe(p, f)
 	came := k.clock.Frames > before
 	k.interrupted = k.track.Live && (!came || k.gate.IsBroken())
 	if came {
@@ -154,24 +153,12 @@ func (k *keyframes) takeKeyframe(p *packet) error {
 	return err
 }
 
-// decodeAlone has a keyframe's picture out before it returns. It spares H.264 the flush where it can, since that makes
-// FFmpeg set up the decoder anew, on a GPU too.
-func (k *keyframes) decodeAlone(p *packet, f queued) error {
-	if !p.Resets && k.decoder.Serial > k.drainedAt {
-		if err := k.flush(); err != nil {
-			return err
-		}
-	}
-	f.serial = k.decoder.Serial + 1
+func (k *keyframes) decodeKeyframe(p *packet, f queued) error {
+	f.alone, f.serial = true, k.decoder.Serial+1
 	k.queue.add(f)
-	err := k.gate.Send(p.Packet)
-	if err == nil && len(k.queue) > 0 && p.Resets && p.Codec == nal.H264 {
-		end := av.NewPacket(p.Codec, k.headers.units.EndOfSequence())
-		defer end.Free()
-		err = k.decoder.SendUntagged(end)
-	}
-	if err == nil && len(k.queue) > 0 {
-		err = k.flush()
+	err := k.decodeAlone(p, func() bool { return len(k.queue) == 0 })
+	if err == nil {
+		k.queue = k.queue[:0] // in case it has given no frame
 	}
 	return err
 }

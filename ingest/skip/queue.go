@@ -18,6 +18,7 @@ type queued struct {
 	serial  int64 // of its packet, or of the last one that was sent before it
 	skipped bool
 	between bool // it is skipped for being no keyframe
+	alone   bool // it is decoded without the frames around it
 	due     bool // it may be wanted
 }
 
@@ -59,9 +60,9 @@ func (s *FrameSkipper) Decoded(serial int64, stamp clock.Stamp) clock.Stamp {
 	if at < 0 {
 		return stamp
 	}
-	foretold := s.queue[at].stamp
+	foretold, isAlone := s.queue[at].stamp, s.queue[at].alone
 	s.passFirst(at + 1)
-	if s.options.KeyframesOnly { // the decoder's guess needs the frames around it
+	if isAlone { // the decoder's guess needs the frames around it
 		return foretold
 	}
 	if foretold.HasTime() && foretold.Ticks != stamp.Ticks && !s.track.Clockless {

@@ -10,11 +10,12 @@ import (
 	"github.com/streamd-io/streamd/ingest/decode"
 )
 
-// Options says which frames are wanted. With neither Due nor KeyframesOnly, all are decoded.
+// Options says which frames are wanted. With no Due, KeyframesOnly or Watcher, all are decoded.
 type Options struct {
 	Due           func(before, elapsed time.Duration) bool // as in ingest.Options
 	KeyframesOnly bool
 	MaxGOP        time.Duration // for which KeyframesOnly waits for a camera's next keyframe
+	Watcher       Watcher       // if set, lets a still scene sleep
 
 	// OnSkip hears of each frame that is left out, in its turn among those that are decoded. It must tick the clock.
 	OnSkip func(stamp clock.Stamp, betweenKeyframes bool)
@@ -32,6 +33,12 @@ type policy interface {
 	feed(*packet) error
 }
 
+// allFrames is the policy that leaves none out.
+type allFrames struct{ *FrameSkipper }
+
+func (a allFrames) choose(bool) int      { return len(a.held) }
+func (a allFrames) feed(p *packet) error { return a.send(p.Packet) }
+
 type packet struct {
 	*av.Packet
 	Header
@@ -48,7 +55,8 @@ type FrameSkipper struct {
 	decoder *decode.Decoder
 	track   *av.Track
 	clock   *clock.Clock
-	policy  policy // nil if all frames are decoded
+	policy  policy   // nil if all frames are decoded
+	sleeper *sleeper // if there is a Watcher
 
 	headers   *HeaderReader
 	gops      gopPredictor
@@ -71,8 +79,13 @@ func New(gate *decode.Gate, c *clock.Clock, options Options) *FrameSkipper {
 		s.policy = &keyframes{FrameSkipper: s}
 	case options.Due != nil:
 		s.policy = &dueFrames{FrameSkipper: s}
+	case options.Watcher != nil:
+		s.policy = allFrames{s}
 	default:
 		return s
+	}
+	if options.Watcher != nil && !options.KeyframesOnly && !d.Track.IntraOnly {
+		s.sleeper = &sleeper{FrameSkipper: s}
 	}
 	s.headers = NewHeaderReader(d.Track, d.Log)
 	return s
@@ -80,12 +93,20 @@ func New(gate *decode.Gate, c *clock.Clock, options Options) *FrameSkipper {
 
 // Close counts as drops a camera's frames that an error has kept from their turn.
 func (s *FrameSkipper) Close() {
+	if s.sleeper != nil {
+		s.held = append(s.held, s.sleeper.slept...)
+		s.sleeper.forgetStart()
+	}
 	if s.track.Live {
-		s.gate.Drop(int64(len(s.queue) + len(s.held)))
+		lost := len(s.queue)
+		for _, p := range s.held {
+			if !p.Is(av.Hidden) {
+				lost++
+			}
+		}
+		s.gate.Drop(int64(lost))
 	}
-	for _, p := range s.held {
-		p.Free()
-	}
+	free(s.held)
 	if s.policy != nil {
 		s.headers.Free()
 	}
@@ -97,23 +118,61 @@ func (s *FrameSkipper) Offer(in *av.Packet) error {
 	s.track.Orient(in) // before it may be left out
 	if s.policy == nil {
 		defer in.Free()
-		if admitted, err := s.gate.Admit(in, s.flush); !admitted {
-			return err
-		}
-		return s.gate.Send(in)
+		return s.send(in)
 	}
 	p := packet{Packet: in, Header: s.headers.Read(in)}
 	s.gops.note(&p)
-	s.held = append(s.held, p)
-	s.heldBytes += in.Size()
 	if !s.gate.IsBroken() && s.clock.Frames > 0 && !s.interrupted {
 		s.options.OnSound()
+	}
+	if s.sleeper != nil {
+		return s.sleeper.offer(p)
+	}
+	return s.enqueue(p)
+}
+
+func (s *FrameSkipper) send(p *av.Packet) error {
+	if admitted, err := s.gate.Admit(p, s.flush); !admitted {
+		return err
+	}
+	return s.gate.Send(p)
+}
+
+// enqueue takes packets over for the policy.
+func (s *FrameSkipper) enqueue(packets ...packet) error {
+	for _, p := range packets {
+		s.held = append(s.held, p)
+		s.heldBytes += p.Size()
 	}
 	return s.release(false)
 }
 
+// Wake decodes what is held of a still scene, to its last frame.
+func (s *FrameSkipper) Wake() error {
+	if s.sleeper == nil || !s.sleeper.isAsleep {
+		return nil
+	}
+	return s.Finish()
+}
+
+// Abandon skips that instead, as at a stop.
+func (s *FrameSkipper) Abandon() {
+	if s.sleeper != nil && s.sleeper.isAsleep {
+		s.sleeper.abandon()
+	}
+}
+
 // Finish takes out the last frames, which B-frames, decoder threads and the skipper hold back.
 func (s *FrameSkipper) Finish() error {
+	if s.sleeper != nil {
+		if err := s.sleeper.wake(); err != nil {
+			return err
+		}
+	}
+	return s.finish()
+}
+
+func (s *FrameSkipper) finish() error {
 	if err := s.release(true); err != nil {
 		return err
 	}
@@ -141,33 +200,6 @@ func (s *FrameSkipper) release(ended bool) error {
 		s.held = slices.Delete(s.held, 0, count)
 	}
 	return nil
-}
-
-// flush leaves no frame uncounted, unless it fails. A file may then be read again,
-// so the frames that were left out must not take the indexes of those that the decoder kept.
-func (s *FrameSkipper) flush() error {
-	err := s.drain()
-	if err == nil {
-		s.passAll()
-	}
-	return err
-}
-
-func (s *FrameSkipper) drain() error {
-	err := s.decoder.Drain()
-	s.drainedAt = s.decoder.Serial
-	if err == nil {
-		s.queue = slices.DeleteFunc(s.queue, func(f queued) bool { return !f.skipped })
-	}
-	return err
-}
-
-// leaveOut keeps a packet from the decoder, or only its picture if later ones may need the rest.
-func (s *FrameSkipper) leaveOut(p *packet) error {
-	if !p.Informs {
-		return nil
-	}
-	return s.decoder.SendHeaders(p.Packet)
 }
 
 // leadingOf returns the packets that follow a keyframe and are shown before it.

@@ -64,6 +64,8 @@ type Stream struct {
 	Reconnects int64    `json:"reconnects"`
 	Outputs    []Output `json:"outputs,omitempty"`
 	History    History  `json:"history"`
+	// Asleep means that the scene is still, and motion's idle has only keyframes decoded.
+	Asleep bool `json:"asleep,omitempty"`
 
 	Decoding Timing `json:"-"`
 	Backlog  int    `json:"-"` // packets that wait for the decoder

@@ -28,7 +28,12 @@ type Frame struct {
 	Breaks int64
 	// Sketch returns the one sketch that all outputs share. It works only while the frame is being offered.
 	Sketch func() (*motion.Sketch, error)
+
+	caughtUp time.Time // when a camera's frame was decoded, if a sleep had held it back
 }
+
+// readyAt returns the time from which a frame's age counts.
+func (f *Frame) readyAt() time.Time { return cmp.Or(f.caughtUp, f.Arrival) }
 
 // item is one frame on its way, with the clip that it ends if there is one, or a batch of them.
 type item struct {
@@ -84,7 +89,7 @@ func (it *item) followsFailure() bool {
 
 // arrivedBefore reports whether it is a camera's frame from before a time in Unix nanoseconds.
 func (it *item) arrivedBefore(limit int64) bool {
-	return it.frame.Live && it.frame.Arrival.UnixNano() < limit
+	return it.frame.Live && it.frame.readyAt().UnixNano() < limit
 }
 
 func (it *item) end(err error) {

@@ -1,6 +1,10 @@
 package chain
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // mailbox holds the one frame that waits for an output's chain. One goroutine puts, and one takes.
 type mailbox struct {
@@ -19,15 +23,33 @@ func newMailbox() *mailbox {
 
 // put waits with a file's frame. A camera's takes the place of the one that is there, which is returned.
 // It does not when the chain is idle, or a decoder that catches up on a busy core would lose frames for nothing.
-func (m *mailbox) put(it *item) (replaced *item) {
+// Nor does it before keptUntil, unless ctx ends.
+func (m *mailbox) put(ctx context.Context, it *item, keptUntil time.Time) (replaced *item) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	if m.item != nil && time.Now().Before(keptUntil) {
+		m.awaitRoom(ctx, keptUntil)
+	}
 	for m.item != nil && (m.isAwaited || !it.frame.Live || !m.item.frame.Live) {
 		m.changed.Wait()
 	}
 	replaced, m.item = m.item, it
 	m.changed.Broadcast()
 	return replaced
+}
+
+func (m *mailbox) awaitRoom(ctx context.Context, deadline time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() {
+		m.mutex.Lock()
+		defer m.mutex.Unlock()
+		m.changed.Broadcast()
+	})
+	defer stop()
+	for m.item != nil && ctx.Err() == nil {
+		m.changed.Wait()
+	}
 }
 
 // wait returns once there is a frame to take, or there will be no more. It leaves the frame to be replaced.

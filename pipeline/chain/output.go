@@ -44,6 +44,7 @@ type Output struct {
 	filters []node // that see every frame, on the goroutine that offers it
 	gate    *gate  // if it has motion
 	mailbox *mailbox
+	catchUp catchUp
 	passes  *passes
 	clips   *clips // if it makes any
 	maker   maker
@@ -57,12 +58,16 @@ type Output struct {
 	pending  atomic.Int64 // offered, and not yet counted
 	// expectsCrops is set while the last frame to leave the chain has sent crops to a model.
 	expectsCrops atomic.Bool
+	hasTracks    atomic.Bool // that live, after the last frame to reach its tracker
 }
 
 // Offer hands a frame to the chain. It waits while an earlier frame of a file does.
 func (o *Output) Offer(frame Frame) {
 	o.offered++
 	o.pending.Add(1)
+	if o.catchUp.wasHeld(frame.Arrival) {
+		frame.caughtUp = time.Now()
+	}
 	it := &item{frame: frame, output: o, serial: o.offered}
 	it.Frame = frame.Frame
 	it.Clock = stages.Clock{Played: frame.Played}
@@ -78,7 +83,10 @@ func (o *Output) Offer(frame Frame) {
 		return
 	}
 	it.queued = time.Now()
-	if replaced := o.mailbox.put(it); replaced != nil {
+	arrival := frame.Arrival
+	replaced := o.mailbox.put(o.ctx, it, o.catchUp.keptUntil)
+	o.catchUp.note(arrival, replaced != nil)
+	if replaced != nil {
 		replaced.end(meter.Busy)
 		o.settle(replaced)
 	}
@@ -186,10 +194,13 @@ func (o *Output) settle(it *item) {
 	failedAt := o.failedAt.Load()
 	o.Meter.CountZones(it.Zones, it.Events)
 	o.Meter.CountLeftOut(it.LeftOut)
+	if it.Tracks != nil {
+		o.hasTracks.Store(len(it.Tracks) > 0)
+	}
 	switch {
 	case it.err == nil:
 		it.showLastFrame()
-		o.remember(it, o.Meter.Publish(it.frame.Arrival))
+		o.remember(it, o.Meter.Publish(it.frame.readyAt()))
 	case it.serial < failedAt:
 		o.Meter.Drop(reasonFor(it.err), 1)
 	default:

@@ -104,12 +104,32 @@ func (m *Meter) DropQuietly(reason Reason, frames int64) {
 		m.block(reason)
 	case m.obstacle.isInOutput():
 	case reason == Keyframes || reason == Motion || reason == Clip:
-		m.obstacle = ""
-		m.flow.Spared++
-		m.noteActivity(time.Now())
+		m.spare()
 	default:
 		m.obstacle = ""
 	}
+}
+
+func (m *Meter) spare() {
+	m.obstacle = ""
+	m.flow.Spared++
+	m.noteActivity(time.Now())
+}
+
+// Rest notes a frame that is held back in a still scene. It shows a sound stream now, and is counted later.
+func (m *Meter) Rest() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if !m.obstacle.isInOutput() {
+		m.spare()
+	}
+}
+
+// DropRested counts such a frame, which was never decoded.
+func (m *Meter) DropRested(reason Reason) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.dropped[string(reason)]++
 }
 
 // BadReply counts an answer of a model that could not be used.

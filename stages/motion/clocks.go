@@ -51,6 +51,23 @@ func (c *clocks) watch(levels []uint16, threshold int, played time.Duration) {
 	c.isFound = float64(covered) <= clockShare*float64(len(levels))
 }
 
+// glance is watch for a keyframe of a sleep. That does not tell when a cell has changed nor how often, so nothing is
+// learnt. A cell may look the same at every keyframe, so all stay a clock's while any of them changes.
+func (c *clocks) glance(levels []uint16, threshold int, played time.Duration) {
+	isRunning := false
+	for cell, level := range levels {
+		isRunning = isRunning || c.cells[cell].ticks >= ticksToLearn && differ(level, c.previous[cell], threshold)
+	}
+	copy(c.previous, levels)
+	for i := range c.cells {
+		if t := &c.cells[i]; isRunning && t.ticks >= ticksToLearn {
+			t.last = max(t.last, played-shortestTick)
+		} else {
+			t.note(false, played)
+		}
+	}
+}
+
 func (t *ticking) note(hasChanged bool, played time.Duration) {
 	switch since := played - t.last; {
 	case hasChanged && since < shortestTick: // something moves there

@@ -20,25 +20,33 @@ type Gate struct {
 	enough    int // changed cells
 	clocks    clocks
 
-	isStill bool // the last frame that was judged
+	isStill    bool // the last frame that was judged
+	hasSkipped bool // some since then
 
-	passed, heldUntil   time.Duration
-	judged, longestStep time.Duration // the last frame's time, and the most between two
+	changed, passed, heldUntil time.Duration
+	judged, longestStep        time.Duration // the last frame's time, and the most between two
 }
 
 // Passes reports whether a frame differs from the last that passed, or is due for another reason.
 func (g *Gate) Passes(s *Sketch, played time.Duration) bool {
 	g.longestStep = max(g.longestStep, played-g.judged)
-	g.judged, g.isStill = played, false
+	followsSleep := g.hasSkipped
+	g.judged, g.isStill, g.hasSkipped = played, false, false
 	if s.format != g.format {
 		g.layOut(s)
+		g.changed = played
 		return g.pass(s, played)
 	}
 	threshold := int(g.Threshold * perLevel)
-	if g.IgnoreClocks {
+	switch {
+	case !g.IgnoreClocks:
+	case followsSleep:
+		g.clocks.glance(s.cells, threshold/2, played)
+	default:
 		g.clocks.watch(s.cells, threshold/2, played)
 	}
 	if g.hasChanged(s, threshold) {
+		g.changed = played
 		if g.Hold != nil {
 			g.heldUntil = played + *g.Hold
 		}

@@ -39,5 +39,5 @@ func (g *Gate) Replay(s *Sketch, played time.Duration, m Memory) {
 	if g.judged >= m.ClocksFrom { // the step from the frame that passed to the others is none of the video's
 		g.longestStep = max(g.longestStep, played-g.judged)
 	}
-	g.judged, g.heldUntil = played, m.HeldUntil
+	g.judged, g.changed, g.heldUntil = played, m.Passed, m.HeldUntil
 }

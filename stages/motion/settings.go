@@ -8,6 +8,7 @@ type Settings struct {
 	Area         float64        `key:"area" range:"0 1" doc:"The share of the picture that must differ so."`
 	Heartbeat    time.Duration  `key:"heartbeat" doc:"After so long in source time, the next frame passes anyway."`
 	Hold         *time.Duration `key:"hold" doc:"How long every frame passes after a change."`
+	Idle         *time.Duration `key:"idle" doc:"After so long with no change, only keyframes are decoded until one shows a change. The frames before it then come late."`
 	Ignore       []Box          `key:"ignore" doc:"Boxes in which nothing counts as a change."`
 	IgnoreClocks bool           `key:"ignore_clocks" doc:"Whether a burnt-in clock is learnt and then ignored."`
 }

@@ -22,6 +22,8 @@ type Footage struct {
 	Codec string // h264 (if empty), hevc or mjpeg
 	// Size, such as 160x120, puts the Numbered frames into the corner of a moving picture, on which any damage shows.
 	Size string
+	// Scene, if set, is a filter graph of CameraFrames to film in place of those.
+	Scene string
 	// Tuning adds to the encoder's parameters, such as bframes=2:open-gop=1 or intra-refresh=1.
 	Tuning string
 	// RepeatsFrom, if set, is the keyframe to go back to at the end, so that a viewer gets each earlier frame only once.
@@ -41,7 +43,7 @@ type codedFrame struct {
 func (f Footage) Film(t testing.TB) *Footage {
 	t.Helper()
 	f.Codec = cmp.Or(f.Codec, "h264")
-	graph, parameters := Numbered(CameraFrames, 10), "qp=1"
+	graph, parameters := cmp.Or(f.Scene, Numbered(CameraFrames, 10)), "qp=1"
 	if f.Size != "" {
 		graph = fmt.Sprintf("testsrc2=s=%s:r=10[a];%s,format=yuv420p[b];[a][b]overlay=shortest=1", f.Size, graph)
 		parameters = "crf=20"
