@@ -182,7 +182,11 @@ func (d *daemon) assign(ctx context.Context) (started, stopped int) {
 			orders = append(orders, pipeline.Order{Stream: s, Lease: duty.Lease, BatchLease: duty.Serial})
 		}
 	}
-	return d.roster.Set(ctx, orders, known)
+	started, stopped = d.roster.Set(ctx, orders, known)
+	if stopped > 0 {
+		returnMemorySoon()
+	}
+	return started, stopped
 }
 
 func (d *daemon) end() error {

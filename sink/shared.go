@@ -35,12 +35,10 @@ func (s *SharedMemory) checkRoom(needed int) error {
 	return nil
 }
 
-// checkSpareRoom leaves half of the folder to those who cannot do without it.
+// checkSpareRoom leaves half of the folder, or of a large one a gibibyte, to those who cannot do without it.
 func (s *SharedMemory) checkSpareRoom(needed int) error {
-	if free, size := shm.Free(s.Folder); size > 0 && free-needed < size/2 {
-		return s.tooSmall(needed + size/2)
-	}
-	return nil
+	_, size := shm.Free(s.Folder)
+	return s.checkRoom(needed + min(size/2, 1<<30))
 }
 
 func (s *SharedMemory) tooSmall(needed int) error {

@@ -13,7 +13,7 @@ import (
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
-// cramped is a daemon with Docker's 64 MiB of shared memory, which hold one ring of yolo's tensors.
+// cramped is a daemon with 8 MiB of shared memory, which hold one of yolo's tensors.
 type cramped struct {
 	*process
 	config, top string
@@ -22,7 +22,7 @@ type cramped struct {
 // startCramped mounts that memory in a namespace of the daemon's own.
 func startCramped(t *testing.T, streams string) *cramped {
 	folder := t.TempDir()
-	const script = `mount -t tmpfs -o size=64m tmpfs "$0" && exec "$@"`
+	const script = `mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@"`
 	mount := []string{installed(t, "unshare", "util-linux"), "--map-root-user", "--mount", "sh", "-c", script, folder}
 	if output, err := exec.Command(mount[0], append(mount[1:], "true")...).CombinedOutput(); err != nil {
 		t.Skipf("this system lets no user mount a tmpfs: %s", output)
@@ -83,7 +83,7 @@ func TestAnOutputWithNoRoomGoesByFetchUntilThereIsSome(t *testing.T) {
 
 	c.reload("streams: {" + first + ", " + added + "}")
 	run := c.awaitBody("added.large", "fetch")
-	c.await(`go by fetch.* output=large .*shared memory needs 38 MiB .* which has 26 MiB free; enlarge it`)
+	c.await(`go by fetch.* output=large .*shared memory needs 5 MiB .* which has 3 MiB free; enlarge it`)
 	c.awaitBody("added.small", "shm")
 	sick := c.awaitStream("added", func(s status.Stream) bool { return s.Problem != "" })
 	if !strings.HasPrefix(sick.Problem, "large: tensors go by fetch") || sick.Outputs[0].Problem == "" ||
@@ -108,7 +108,7 @@ func TestAnOutputWithNoRoomGoesByFetchUntilThereIsSome(t *testing.T) {
 }
 
 func TestATensorThatTheFrameMakesTooLargeGoesByFetch(t *testing.T) {
-	const frames = "lavfi:color=s=1280x720:r=2" // 84 MiB in eight slots
+	const frames = "lavfi:color=s=1280x720:r=2" // 11 MiB
 	c := startCramped(t, fmt.Sprintf("streams: {s: {source: %q, pipeline: [to_dtype: float32, layout: nchw]}}", frames))
 	c.awaitBody("s", "fetch")
 	if width := c.readWidth("s"); width != 1280 {

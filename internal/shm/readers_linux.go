@@ -26,7 +26,8 @@ type readers struct {
 
 	exist  bool
 	seen   time.Time
-	unread int // bodies since then. A camera that is silent says nothing about its readers
+	asked  time.Time // the kernel, whether the file was opened
+	unread int       // bodies since they were seen. A camera that is silent says nothing about its readers
 	// depth is how many of the newest bodies they may still come for.
 	depth     int
 	isBlind   bool         // nothing can be learned, so they may come for any
@@ -60,8 +61,11 @@ func (r *readers) look(now time.Time) {
 			r.keep(needed, now)
 		}
 	}
-	if now.Sub(r.seen) >= time.Second && wasOpened(r.path) {
-		r.exist, r.seen, r.unread = true, now, 0
+	if now.Sub(r.seen) >= time.Second && now.Sub(r.asked) >= grace/2 {
+		r.asked = now
+		if wasOpened(r.path) {
+			r.exist, r.seen, r.unread = true, now, 0
+		}
 	}
 	switch {
 	case now.Sub(r.seen) >= goneAfter && r.unread >= probeEvery:
