@@ -23,15 +23,16 @@ type readiness struct {
 	subject string // on which this worker alone listens
 
 	mutex   sync.Mutex
-	held    []string // the daemon of each request that has not been answered
-	waiting []string // the daemons that have called or sent since they last heard
+	held    []string        // the daemon of each request that has not been answered
+	waiting []string        // the daemons that have called or sent since they last heard
+	maps    map[string]bool // the daemons whose shared memory it can read
 	took    time.Duration
 	started time.Time // zero while it is idle
 	timer   *time.Timer
 }
 
 func newReadiness(conn *nats.Conn) *readiness {
-	r := &readiness{conn: conn, subject: conn.NewInbox()}
+	r := &readiness{conn: conn, subject: conn.NewInbox(), maps: map[string]bool{}}
 	r.timer = time.AfterFunc(time.Hour, func() {
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
@@ -65,6 +66,16 @@ func (r *readiness) received(request *nats.Msg) {
 	defer r.mutex.Unlock()
 	r.held = append(r.held, r.daemonOf(request))
 	r.enlist(r.daemonOf(request))
+}
+
+// noteMapping takes a request that names a ring, and whether that can be mapped.
+func (r *readiness) noteMapping(request *nats.Msg, canMap bool) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if len(r.maps) > maxDaemons { // those that still live name a ring again
+		clear(r.maps)
+	}
+	r.maps[r.daemonOf(request)] = canMap
 }
 
 func (r *readiness) begin() {
@@ -118,6 +129,7 @@ func (r *readiness) offer() {
 	}
 	daemon, ready := r.waiting[0], wire.Ready{Worker: r.subject, Room: room}
 	r.waiting = r.waiting[1:]
+	ready.Maps = r.maps[daemon]
 	for _, sender := range r.held {
 		if sender == daemon {
 			ready.Held++

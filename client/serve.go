@@ -133,6 +133,9 @@ func (s *worker) receive(request *nats.Msg) {
 	if !wire.WantsReply(request) {
 		return
 	}
+	if ring := request.Header.Get(wire.HeaderRing); ring != "" {
+		s.ready.noteMapping(request, s.rings.CanMap(ring))
+	}
 	s.ready.received(request)
 	select {
 	case s.requests <- arrival{request, time.Now()}:

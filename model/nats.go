@@ -21,6 +21,7 @@ const maxReplyBytes = 256 << 20
 type Link interface {
 	Wire() (*nats.Conn, *wire.Store)
 	Connected() bool
+	MayBeHeard(subject string) bool
 }
 
 // OverNATS returns the way to models that run in other processes.
@@ -71,7 +72,7 @@ func (t *turn) Infer(ctx context.Context, message wire.Message) (Reply, error) {
 			t.wait(ctx)
 			continue
 		}
-		if given.worker != nil && t.isProbeDue() {
+		if given.worker != nil && t.isProbeDue() && t.link.MayBeHeard(t.subject) {
 			t.probe(message)
 		}
 		reply, err := t.ask(ctx, given.worker, message)

@@ -34,6 +34,7 @@ type pool struct {
 	hasPlain       bool
 	active         time.Time // a worker last asked for work, or was given some
 	called, probed time.Time
+	copies         int // large requests in a row that could have gone by shared memory
 }
 
 // worker is one that asks for work.
@@ -42,6 +43,7 @@ type worker struct {
 	room     int // for more turns
 	underWay int // turns and requests that it has not answered
 	used     time.Time
+	maps     bool // it can read our shared memory
 }
 
 type request struct {
@@ -49,6 +51,7 @@ type request struct {
 	reply  string
 	answer chan *nats.Msg
 	drop   func() // ends the keeping of its body
+	copied int    // the bytes of its body, if that could have gone by shared memory
 }
 
 func newPool(link Link, subject string) *pool {
@@ -93,6 +96,7 @@ func (p *pool) noteReady(ready wire.Ready) {
 	}
 	onTheirWay := max(w.underWay-ready.Held, 0)
 	w.room = max(ready.Room-onTheirWay, 0)
+	w.maps = ready.Maps
 	p.active = time.Now()
 	p.dispatch()
 }
@@ -100,6 +104,9 @@ func (p *pool) noteReady(ready wire.Ready) {
 // finish ends a request. A worker that has not answered gets nothing more until it asks again.
 func (p *pool) finish(r *request, answered bool) {
 	delete(p.requests, r.reply)
+	if answered {
+		p.adviseSharing(r)
+	}
 	if r.to == nil {
 		p.hasPlain = answered
 		p.dispatch()
@@ -125,18 +132,20 @@ func (p *pool) abandon(r *request) {
 
 func (p *pool) send(to *worker, message wire.Message, timeout time.Duration) (*request, error) {
 	r := &request{to: to, answer: make(chan *nats.Msg, 1)}
+	header := message.Header()
 	p.mutex.Lock()
+	body := r.offer(header, message.Body)
 	p.serial++
 	r.reply = p.inbox + strconv.FormatUint(p.serial, 10)
 	p.requests[r.reply] = r
 	p.mutex.Unlock()
 
-	out := &nats.Msg{Subject: p.subject, Reply: r.reply, Header: message.Header()}
+	out := &nats.Msg{Subject: p.subject, Reply: r.reply, Header: header}
 	if to != nil {
 		out.Subject = to.subject
 	}
 	out.Header.Set(wire.HeaderTimeout, strconv.FormatInt(timeout.Milliseconds(), 10))
-	r.drop = p.store.Attach(out, message.Body, wire.Request)
+	r.drop = p.store.Attach(out, body, wire.Request)
 	if err := p.conn.PublishMsg(out); err != nil {
 		r.drop()
 		p.abandon(r)

@@ -28,6 +28,9 @@ var persistence = []nats.Option{
 
 // NATS publishes messages. It reconnects for ever, and holds nothing back for later, when it would be stale.
 type NATS struct {
+	// HasInterest, if set before the first message, asks the embedded server whether a subject has subscribers.
+	HasInterest func(subject string) bool
+
 	conn   *natsconn.Conn
 	prefix string
 	store  *wire.Store
@@ -88,6 +91,9 @@ func isOutage(err error) bool {
 
 // Connected reports whether a server is there and answers. It never waits.
 func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
+
+// MayBeHeard is false only for a subject that is known to have no subscriber, so that a large body need not be copied.
+func (n *NATS) MayBeHeard(subject string) bool { return n.HasInterest == nil || n.HasInterest(subject) }
 
 // Problems says what a server that is there refuses, or is slow to take.
 func (n *NATS) Problems() []string { return append(n.conn.Refusals(), n.stalls.problems()...) }

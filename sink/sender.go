@@ -110,6 +110,9 @@ func (s *sender) send(m wire.Message) error {
 // hand gives a message to the embedded server, which forbids no subject and cannot be lost. A receipt would only
 // cost the time of its round trip.
 func (s *sender) hand(m wire.Message) error {
+	if m.Body.Place == nil && m.Body.Len() >= wire.WorthSharing && !s.MayBeHeard(s.subject) {
+		return nil
+	}
 	message := &nats.Msg{Subject: s.subject, Header: m.Header()}
 	drop := s.store.Attach(message, m.Body, wire.Published)
 	if err := s.conn.PublishMsg(message); err != nil {

@@ -62,6 +62,9 @@ func Open(ctx context.Context, cfg config.NATS, group int) (*Link, error) {
 		link.stopServer()
 		return nil, err
 	}
+	if embedded != nil {
+		link.HasInterest = embedded.GlobalAccount().SubscriptionInterest
+	}
 	if err := link.openStore(cfg, eventsRoute, embedded); err != nil {
 		link.Close()
 		return nil, err

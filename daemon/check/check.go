@@ -13,6 +13,7 @@ import (
 	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/pipeline/settings"
+	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -34,7 +35,7 @@ func Report(cfg *config.Config, listings []dataset.Listing, format tensor.Format
 				plans[alike] = sync.OnceValues(func() (string, error) { return describePlan(alike, format) })
 			}
 			lines, err := plans[alike]()
-			report.WriteString(lines + describeTransport(output.Travels(), "inline", cfg.Device))
+			report.WriteString(lines + describeTransport(output.Travels(), sink.Auto, cfg.Device))
 			if err != nil && !refused[err.Error()] {
 				refused[err.Error()] = true
 				refusals = append(refusals, err)

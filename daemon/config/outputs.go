@@ -3,6 +3,7 @@ package config
 import (
 	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/pipeline/settings"
+	"github.com/streamd-io/streamd/sink"
 )
 
 const maxOutputs = 16
@@ -13,7 +14,7 @@ type outputKeys struct {
 	MotionKeys strict.Node `key:"motion" doc:"Leaves out the frames of a still scene, but for a heartbeat. true takes the defaults."`
 }
 
-var defaultOutput = outputKeys{OutputKeys: settings.OutputKeys{Fuse: true, Transport: "inline"}}
+var defaultOutput = outputKeys{OutputKeys: settings.OutputKeys{Fuse: true, Transport: sink.Auto}}
 
 // readOutputs starts each output from the stream's own keys.
 func readOutputs(stream *streamKeys, pipelines *pipelines) (outputs []settings.Output) {

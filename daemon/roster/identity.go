@@ -12,6 +12,7 @@ import (
 	"github.com/streamd-io/streamd/ingest"
 	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/pipeline/settings"
+	"github.com/streamd-io/streamd/sink"
 )
 
 // headBytes is how much of a file tells it from another of the same size.
@@ -47,6 +48,9 @@ func settingsDigest(s *settings.Stream) string {
 	}
 	outputs := map[string]any{}
 	for _, o := range s.Outputs {
+		if o.Transport == sink.Auto {
+			o.Transport = sink.Inline // likewise
+		}
 		outputs[o.Label()] = []any{o.OutputKeys, o.Pipeline.String(), o.Pipeline.Later}
 	}
 	source := s.Location.Path

@@ -29,7 +29,8 @@ const maxSubjects = 1 << 16
 
 // watcher counts every message by its headers. Of frames, it reads only one body of each subject for each report.
 type watcher struct {
-	reader wire.Reader
+	reader     wire.Reader
+	hasAdvised bool
 
 	mutex    sync.Mutex
 	subjects map[string]*tally
@@ -156,7 +157,9 @@ func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 		if s.count > 0 {
 			age = fmt.Sprintf("%.1f ms", s.age.Seconds()*1000/float64(s.count))
 			shown.travels = cmp.Or(s.unread.Header.Get(wire.HeaderBody), "inline")
-			shown.content = t.describe(ctx, s.unread)
+			var size int
+			shown.content, size = t.describe(ctx, s.unread)
+			below.WriteString(t.advise(s.unread, size))
 		}
 		fmt.Fprintf(table, "%s\t%.1f/s\t%s\t%d\t%s\t%s\n",
 			plain(subject), float64(s.count)/seconds, age, s.gaps, plain(shown.travels), plain(shown.content))
@@ -191,9 +194,11 @@ func (t *watcher) read(ctx context.Context, message *nats.Msg, use func(*tensor.
 	return err
 }
 
-func (t *watcher) describe(ctx context.Context, message *nats.Msg) string {
+// describe also returns the bytes of the message's image.
+func (t *watcher) describe(ctx context.Context, message *nats.Msg) (text string, imageBytes int) {
 	var parts []string
 	err := t.read(ctx, message, func(content *tensor.Message) {
+		imageBytes = len(content.Tensors["image"].Data)
 		for _, name := range slices.Sorted(maps.Keys(content.Tensors)) {
 			if each := content.Tensors[name]; !rows.IsLengths(content.Tensors, name) {
 				parts = append(parts, fmt.Sprintf("%s %s%s", name, each.DType, plan.ShapeText(each.Shape)))
@@ -204,7 +209,19 @@ func (t *watcher) describe(ctx context.Context, message *nats.Msg) string {
 		}
 	})
 	if err != nil {
-		return err.Error()
+		return err.Error(), 0
 	}
-	return strings.Join(parts, " ")
+	return strings.Join(parts, " "), imageBytes
+}
+
+// advise returns a line for the first large image that has been copied through NATS, unless it had to be: a body that
+// would have fitted its message is fetched only when shared memory has been asked for.
+func (t *watcher) advise(message *nats.Msg, imageBytes int) string {
+	kind := message.Header.Get(wire.HeaderBody)
+	isCopied := kind == "" || kind == wire.Fetched && int64(imageBytes) >= t.reader.Conn.MaxPayload()
+	if t.hasAdvised || !isCopied || imageBytes < wire.WorthSharing {
+		return ""
+	}
+	t.hasAdvised = true
+	return fmt.Sprintf("  %s: %s\n", plain(message.Subject), wire.SharingAdvice(imageBytes))
 }

@@ -23,13 +23,15 @@ type cropPasses struct {
 }
 
 func newCropPasses(o *Output, inner *stages.Pipeline) *cropPasses {
-	var shared *sink.SharedMemory
-	if models := inner.Models(); len(models) > 0 && models[0].Subject != "" {
-		shared = &o.SharedMemory
-	}
-	pool := sink.NewPoolFor(o.Travels(), o.Executor, shared, o.log)
-	if pool.Slots() > 0 && o.Pipeline.Models()[0].Subject == "" {
-		_ = shared.Prepare(nil) // the frames have no pool that would clear away dead daemons' files
+	var pool *sink.Pool
+	switch models := inner.Models(); {
+	case len(models) == 0 || models[0].Subject == "" || o.Travels() == sink.Inline:
+		pool = sink.NewPool(o.Executor, nil, o.log)
+	case o.Travels() == sink.Auto:
+		pool = o.newOptionalPool(o.log)
+	default:
+		o.tidyMemory() // the frames may have no pool that would
+		pool = sink.NewPoolFor(o.Travels(), o.Executor, &o.SharedMemory, o.log)
 	}
 	o.closers = append(o.closers, pool.Close)
 	return &cropPasses{Output: o, pool: pool, links: map[int][]plan.Link{}, job: &plan.Job{}}

@@ -3,12 +3,15 @@ package chain
 import (
 	"log/slog"
 	"maps"
+	"sync"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/stages"
 	"github.com/streamd-io/streamd/tensor"
 )
+
+var tidyFolders sync.Map
 
 // newPool is for messages of so many rows, or of one frame if that is 0.
 func (b *Builder) newPool(
@@ -19,6 +22,9 @@ func (b *Builder) newPool(
 	staysInDaemon := len(models) > 0 && models[0].Subject == "" || pipeline.Encoder() != nil
 	if goesToFiles || staysInDaemon {
 		return sink.NewPool(b.options.Executor, nil, log)
+	}
+	if transport == sink.Auto && len(models) > 0 {
+		return b.options.newOptionalPool(log)
 	}
 	pool := sink.NewPoolFor(transport, b.options.Executor, &b.options.SharedMemory, log)
 	if pool.Slots() == 0 {
@@ -31,6 +37,19 @@ func (b *Builder) newPool(
 		b.needs[pool] = new(sink.ExtentOf(max(rows, len(samples)), row.Bytes(), samples))
 	}
 	return pool
+}
+
+// newOptionalPool is for the requests to a model under the default transport, which need no shared memory.
+func (o *Options) newOptionalPool(log *slog.Logger) *sink.Pool {
+	o.tidyMemory()
+	return sink.NewOptionalPool(o.Executor, &o.SharedMemory, log)
+}
+
+// tidyMemory clears away dead daemons' files, once for each folder.
+func (o *Options) tidyMemory() {
+	if _, isTidy := tidyFolders.LoadOrStore(o.SharedMemory.Folder, true); !isTidy {
+		_ = o.SharedMemory.Prepare(nil) // each pool tells of its own trouble
+	}
 }
 
 // prepareMemory readies the folder of shared memory for new pools, and with reserve takes what they are known to need.

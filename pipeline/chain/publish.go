@@ -31,6 +31,7 @@ func (p *publisher) publish(it *item) error {
 		return err
 	}
 	message.Live = it.isLive()
+	p.adviseSharing(it, message)
 	isKept, err := p.keep(it, message)
 	if err != nil {
 		p.seq++

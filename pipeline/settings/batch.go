@@ -23,7 +23,7 @@ type BatchKeys struct {
 	Size      int           `key:"size" range:"1 256" doc:"The most rows. Without it, one frame of each stream."`
 	Wait      time.Duration `key:"wait" doc:"How long its first frame waits for others."`
 	Pad       bool          `key:"pad" doc:"Fills it up to its size with rows of zeros."`
-	Transport string        `key:"transport" enum:"inline shm cuda" doc:"How it travels. Without it, as in defaults."`
+	Transport string        `key:"transport" enum:"auto inline shm cuda" doc:"How it travels. Without it, as in defaults."`
 }
 
 // Route returns where the batch's tensors go.

@@ -24,7 +24,7 @@ type OutputKeys struct {
 	FPS       *float64         `key:"fps" range:"0.00001 10000" doc:"Keeps the first frame of each 1/fps of source time. null undoes a default."`
 	Seed      int              `key:"seed" range:"0 9007199254740991" doc:"What random stages draw from, with the stream's name and the frame's index."`
 	Fuse      bool             `key:"fuse" doc:"false runs each stage as a pass of its own, which is slower."`
-	Transport string           `key:"transport" enum:"inline shm cuda" doc:"How tensors travel: in the NATS message, in shared memory, or in the GPU's memory."`
+	Transport string           `key:"transport" enum:"auto inline shm cuda" doc:"How tensors travel: in the NATS message, in shared memory, or in the GPU's memory. auto is shm for a detector that can map it, and otherwise inline."`
 	Clip      *plan.Clip       `key:"clip" doc:"Makes each message a clip of several frames, as in a dataset. null undoes a default."`
 	Motion    *motion.Settings // nil if there is no gate
 }
