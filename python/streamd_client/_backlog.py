@@ -38,6 +38,9 @@ class Backlog:
         self._count = self._bytes = 0
         self._took_newest = False
 
+    def __len__(self) -> int:
+        return self._count
+
     def replace(self, entry: Entry, is_pinned: bool) -> None:
         """Adds the newest of a subject. One that is pinned does not give way to the next."""
         key = (entry.subject, is_pinned)

@@ -1,17 +1,19 @@
 """The blocking forms. A thread of their own keeps receiving while the caller works."""
 
 import asyncio
+import contextlib
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from . import aio
-from ._connection import Connection
 from ._message import Message
+from ._orders import Orders
 from ._outputs import Outputs, encode_outputs
-from ._serve import Worker
+from ._serve import Reply, Worker
 from ._sigterm import tidy_sigterm
 
 T = TypeVar("T")
@@ -52,6 +54,11 @@ class Background:
         finally:
             future.cancel()
 
+    def call(self, function: Callable[..., object], *args: object) -> None:
+        """Has the event loop call a function, unless it has ended."""
+        with contextlib.suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(function, *args)
+
     def stop(self) -> None:
         self._loop.call_soon_threadsafe(self._stopping.set)
         if threading.current_thread() is not self._thread:  # where a collection may end a subscription
@@ -62,7 +69,8 @@ class Subscription:
     """An iterator over messages. It ends when it is closed, and is closed when it is dropped."""
 
     def __init__(self, inner: aio.Subscription) -> None:
-        self._inner, self._background = inner, Background(inner.close)
+        self._inner, self._orders = inner, Orders(inner)
+        self._background = Background(self._orders.close)
         self._stop = weakref.finalize(self, self._background.stop)
         self._background.wait(inner.__aenter__())
 
@@ -75,12 +83,16 @@ class Subscription:
         return self
 
     def __next__(self) -> Message:
+        order = self._orders.place()
         try:
-            if self._stop.alive:
-                return self._background.wait(anext(self._inner))
-        except (StopAsyncIteration, CancelledError):
-            pass
-        raise StopIteration
+            if not self._inner.is_idle():  # or else the next message wakes the event loop, which saves doing so now
+                self._background.call(self._orders.start)
+            return self._orders.wait(order)
+        except StopAsyncIteration:
+            raise StopIteration from None
+        except BaseException:
+            self._background.call(order.cancel)
+            raise
 
     def __enter__(self) -> "Subscription":
         return self
@@ -135,10 +147,23 @@ def serve(subject: str, model: Callable[[Message], Outputs], *, url: str | None 
     a str, or a list or a dict that has text and no arrays in it, which is sent as JSON. Its exceptions are logged
     here and by the daemon. url and the options are those of subscribe.
     """
-    worker = Worker(Connection(url, options))
+    worker = Worker(url, options)
     background = Background(worker.close)
+    requests: SimpleQueue[Message | Future[None]] = SimpleQueue()
+    replies: asyncio.Queue[Reply] = asyncio.Queue()
 
-    def run(request: Message) -> list[memoryview] | Exception:
+    async def work() -> None:
+        await worker.open(subject)
+        while True:
+            requests.put(await worker.next())
+            await worker.answer(await replies.get())
+
+    def take() -> Message:
+        while isinstance(request := requests.get(), Future):
+            request.result()  # raises what has ended the work
+        return request
+
+    def run(request: Message) -> Reply:
         try:
             return encode_outputs(model(request))
         except Exception as error:
@@ -146,8 +171,8 @@ def serve(subject: str, model: Callable[[Message], Outputs], *, url: str | None 
 
     with tidy_sigterm():
         try:
-            background.wait(worker.open(subject))
+            background.start(work()).add_done_callback(requests.put)
             while True:
-                background.wait(worker.answer(run(background.wait(worker.next()))))
+                background.call(replies.put_nowait, run(take()))
         finally:
             background.stop()

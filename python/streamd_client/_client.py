@@ -1,14 +1,19 @@
-"""The client of nats-py, made to outlive the server's errors."""
+"""The client of nats-py, made to outlive the server's errors and to cost less for each message."""
 
 import asyncio
 import contextlib
 import re
+from collections.abc import Callable
+from typing import Any
 
 import nats.errors
 from nats.aio.client import Client
 
 HARMLESS = ("permissions violation", "maximum subscriptions exceeded")
 SUBSCRIBE_AGAIN_AFTER = 5.0
+WRITE_AT_ONCE = 64 << 10
+# asyncio allocates so much for each read. For its own 256 KiB, glibc maps and unmaps memory every time.
+READ_AT_ONCE = 120 << 10
 
 
 class LastingClient(Client):
@@ -19,6 +24,7 @@ class LastingClient(Client):
 
     def __init__(self) -> None:
         super().__init__()
+        self.on_closed: Callable[[], None] = lambda: None  # closed_cb is the user's to set
         self._retries: dict[str, asyncio.Task[None]] = {}
 
     async def _process_err(self, err_msg: str) -> None:
@@ -37,6 +43,28 @@ class LastingClient(Client):
             if subscription.subject.lower() == subject and self.is_connected:
                 with contextlib.suppress(nats.errors.Error):  # a new connection repeats it too
                     await self._send_subscribe(subscription)
+
+    async def _process_connect_init(self) -> None:
+        if writer := getattr(self._transport, "_io_writer", None):
+            with contextlib.suppress(AttributeError):  # it is another event loop's transport
+                writer.transport.max_size = READ_AT_ONCE
+        await super()._process_connect_init()
+
+    async def _flush_pending(self, force_flush: bool = False) -> Any:
+        """Writes a little at once to a socket that has taken all before it, which saves waking the flusher."""
+        writer = getattr(self._transport, "_io_writer", None)
+        is_small = 0 < self._pending_data_size <= WRITE_AT_ONCE
+        if force_flush or not (is_small and self.is_connected and writer) or writer.transport.get_write_buffer_size():
+            return await super()._flush_pending(force_flush)
+        writer.write(b"".join(self._pending))
+        self._pending, self._pending_data_size = [], 0
+        return None
+
+    async def _close(self, status: int, do_cbs: bool = True) -> None:
+        try:
+            await super()._close(status, do_cbs)
+        finally:
+            self.on_closed()
 
     async def close(self) -> None:
         for retry in self._retries.values():

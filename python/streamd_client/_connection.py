@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable
 from typing import Any
 
 import nats.errors
@@ -64,7 +63,6 @@ class Connection:
         self, url: str | None, options: dict[str, Any], rings: Rings | None = None, devices: DeviceRings | None = None
     ) -> None:
         self.nats = LastingClient()
-        self.on_closed: Callable[[], None] = lambda: None
         self.trouble: Exception | None = None  # the latest
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
@@ -78,7 +76,6 @@ class Connection:
         """Waits for a server that is not up yet, since the daemon's own may start later."""
         options: dict[str, Any] = self._options
         await self.nats.connect([server.strip() for server in self._servers], **options)
-        self._beat()
 
     async def confirm(self) -> None:
         """Returns once the server has seen all that was sent. A first ping can overtake what is still queued."""
@@ -86,16 +83,21 @@ class Connection:
         await self.nats.flush()
 
     async def catch_up(self) -> None:
-        """Reads what has piled up in the socket, if the caller has been blocking the event loop."""
-        if self._pulse and self.nats.is_connected and asyncio.get_running_loop().time() > self._pulse.when() + PULSE:
+        """Reads what has piled up in the socket, if the event loop has been blocked since watch_loop."""
+        pulse, self._pulse = self._pulse, None
+        if not pulse:
+            return
+        pulse.cancel()
+        if self.nats.is_connected and asyncio.get_running_loop().time() > pulse.when() + PULSE:
             with contextlib.suppress(nats.errors.Error):
                 await self.nats.flush()
 
-    def _beat(self) -> None:
-        if self.nats.is_closed:  # closed_cb is the user's to set
-            self.on_closed()
-        else:
-            self._pulse = asyncio.get_running_loop().call_later(PULSE, self._beat)
+    def watch_loop(self) -> None:
+        """Keeps a timer going until catch_up, which is late if the event loop is blocked."""
+        if self._pulse:
+            self._pulse.cancel()
+        if not self.nats.is_closed:
+            self._pulse = asyncio.get_running_loop().call_later(PULSE, self.watch_loop)
 
     def check(self) -> None:
         if self.nats.is_closed:

@@ -24,6 +24,9 @@ class Readiness:
         self._send = send
         self._held: list[str] = []  # the daemon of each request that has not been answered
         self._waiting: list[str] = []  # the daemons that have called or sent since they last heard
+        self._mapped: set[str] = set()  # the daemons whose shared memory it can read
+        self._told = ""  # the daemon that was the last to hear
+        self._unused = 0  # of the room that this one heard of
         self._took = 0.0
         self._started: float | None = None
         self._timer: asyncio.Task[None] | None = None
@@ -36,12 +39,21 @@ class Readiness:
             self._waiting.append(daemon)
 
     async def called(self, call: Msg) -> None:
+        self._unused = 0
         self._enlist(call.reply)
         await self._offer()
 
-    def received(self, request: Msg) -> None:
-        self._held.append(self._daemon_of(request))
-        self._enlist(self._held[-1])
+    def received(self, request: Msg, can_map: bool | None) -> None:
+        """can_map is about the ring that the request names, if it does."""
+        daemon = self._daemon_of(request)
+        self._held.append(daemon)
+        self._enlist(daemon)
+        self._unused -= 1
+        if can_map is not None and can_map != (daemon in self._mapped):
+            if len(self._mapped) > MAX_DAEMONS:  # those that still live name a ring again
+                self._mapped = {daemon} & self._mapped
+            self._mapped ^= {daemon}
+            self._unused = 0
 
     def begin(self) -> None:
         self._started = time.monotonic()
@@ -79,9 +91,14 @@ class Readiness:
         if room <= 0 or not self._waiting:
             return
         daemon = self._waiting.pop(0)
+        if daemon == self._told and not self._waiting and room // 2 < self._unused <= room:
+            return  # what it has heard is still good enough
+        self._told, self._unused = daemon, room
         if self._waiting and self._started is None:
             self._offer_after(LEAD)  # in case this one has nothing to send
         headers = {"Streamd-Room": str(room), "Streamd-Held": str(self._held.count(daemon))}
+        if daemon in self._mapped:
+            headers["Streamd-Maps"] = "1"
         await self._send(daemon, b"", headers, self.subject)
 
     def _offer_after(self, seconds: float) -> None:

@@ -14,6 +14,7 @@ from ._safetensors import MessageError
 from ._shared import ExpiredError
 
 RUN, SEQ = "Streamd-Run", "Streamd-Seq"
+KEPT = ("detections", "events")  # the kinds of which a slow reader gets all
 
 
 class Receiver:
@@ -44,7 +45,7 @@ class Receiver:
 
     async def receive(self, message: Msg, kind: str) -> None:
         seq = number(message, SEQ)
-        is_kept = not self._newest and (kind in ("detections", "events") or bool(header(message, FLOW)))
+        is_kept = not self._newest and (kind in KEPT or bool(header(message, FLOW)))
         if is_kept:
             async with self.order:
                 await self._keep(message, kind, seq)

@@ -3,18 +3,23 @@
 import asyncio
 import contextlib
 import itertools
+import mmap
 import os
 import sys
+import time
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ._connection import LIFETIME
 from ._shared import GENERATION_BYTES, LOCK, MAGIC
 
 # Below this, NATS costs less than a file and the message that frees it.
 MIN_BYTES = 128 << 10
 MAX_FILES = 4
+# A daemon keeps what it reads in place until the frame is published. It copies the rest, and frees those at once.
+MAX_IN_PLACE = 2
 OFFSET = 4096
 # How long files are kept with no reply, so that none is left once the daemons have gone.
 MAX_IDLE = 1.0
@@ -50,6 +55,8 @@ class ReplyFile:
         self._file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         _makers[self.path] = os.getpid()
         self._generations = itertools.count(1)
+        self._memory: mmap.mmap | None = None
+        self.folder, self.length, self.written = str(beside.parent), 0, 0.0
         try:
             lock_first_byte(self._file)
             os.fchown(self._file, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
@@ -62,16 +69,32 @@ class ReplyFile:
     def write(self, pieces: Sequence[memoryview]) -> dict[str, Any]:
         """The generation changes first, so a reader who checks it last never keeps a torn body."""
         generation = next(self._generations)
+        self.length, self.written = sum(map(len, pieces)), time.monotonic()
         pieces = [memoryview(generation.to_bytes(GENERATION_BYTES, "little")), *pieces]
-        if os.pwritev(self._file, pieces, OFFSET - GENERATION_BYTES) != sum(map(len, pieces)):
-            raise OSError(f"{self.path.parent} is full")
+        if self._memory and OFFSET + self.length <= len(self._memory):
+            self._memory.seek(OFFSET - GENERATION_BYTES)
+            for piece in pieces:
+                self._memory.write(piece)
+        else:  # writing to a mapping is quicker, but would raise SIGBUS in a full folder
+            if os.pwritev(self._file, pieces, OFFSET - GENERATION_BYTES) != GENERATION_BYTES + self.length:
+                raise OSError(f"{self.folder} is full")
+            self._memory = mmap.mmap(self._file, 0)
         return {"path": str(self.path), "offset": OFFSET, "generation": generation}
 
-    def read(self, length: int) -> bytes:
-        return os.pread(self._file, length, OFFSET)
+    def read(self) -> bytes:
+        return os.pread(self._file, self.length, OFFSET)
+
+    def is_given_back(self) -> bool:
+        """A daemon that has read a reply in place clears its generation, which saves a message."""
+        return self._memory is not None and not any(self._memory[OFFSET - GENERATION_BYTES : OFFSET])
+
+    def is_linked(self) -> bool:
+        return os.fstat(self._file).st_nlink > 0
 
     def close(self) -> None:
         self.path.unlink(missing_ok=True)
+        if self._memory:
+            self._memory.close()
         os.close(self._file)
         del _makers[self.path]
 
@@ -86,34 +109,46 @@ class ReplyFiles:
 
     def put(self, subject: str, pieces: Sequence[memoryview], request_path: str) -> dict[str, Any] | None:
         """Returns the place of a reply, or None if it is better sent another way."""
-        is_near = sys.platform == "linux" and os.access(request_path, os.R_OK)
-        if not is_near or sum(map(len, pieces)) < MIN_BYTES or len(self._lent) == MAX_FILES:
+        if sum(map(len, pieces)) < MIN_BYTES or sys.platform != "linux" or not os.access(request_path, os.R_OK):
             return None
-        beside = Path(request_path)
-        while self._idle and (self._idle[-1].path.parent != beside.parent or not self._idle[-1].path.exists()):
+        self._take_back()
+        if len(self._lent) == MAX_FILES:
+            return None
+        folder = os.path.dirname(request_path)
+        while self._idle and (self._idle[-1].folder != folder or not self._idle[-1].is_linked()):
             self._idle.pop().close()
-        file = self._idle.pop() if self._idle else ReplyFile(beside)
+        file = self._idle.pop() if self._idle else ReplyFile(Path(request_path))
         try:
             place = file.write(pieces)
         except OSError:
             file.close()
             raise
         self._lent[subject] = file
-        return place
+        self._timer = self._timer or asyncio.get_running_loop().call_later(MAX_IDLE, self._sweep)
+        return place | {"lent": len(self._lent) <= MAX_IN_PLACE}
 
-    def read(self, subject: str, length: int) -> bytes:
-        return self._lent[subject].read(length)
+    def read(self, subject: str) -> bytes | None:
+        return self._lent[subject].read() if subject in self._lent else None
 
     def release(self, subject: str) -> None:
         if file := self._lent.pop(subject, None):
             self._idle.append(file)
-            if self._timer:
-                self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(MAX_IDLE, self._close_idle)
 
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+    def _take_back(self) -> None:
+        for subject in [subject for subject, file in self._lent.items() if file.is_given_back()]:
+            self.release(subject)
+
+    def _sweep(self) -> None:
+        """A file that has not come back is never written again, since the daemon may still be reading it."""
+        self._take_back()
+        now = time.monotonic()
+        for subject in [subject for subject, file in self._lent.items() if now - file.written > LIFETIME]:
+            self._lent.pop(subject).close()
+        if all(now - file.written >= MAX_IDLE for file in [*self._idle, *self._lent.values()]):
+            while self._idle:
+                self._idle.pop().close()
+        has_files = self._idle or self._lent
+        self._timer = asyncio.get_running_loop().call_later(MAX_IDLE, self._sweep) if has_files else None
 
     def close(self) -> None:
         for file in [*self._idle, *self._lent.values()]:

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import inspect
+import itertools
 import json
 import math
 import time
-import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -21,6 +21,7 @@ from ._message import Message
 from ._outputs import Outputs, encode_outputs
 from ._readiness import Readiness
 from ._reply_files import ReplyFiles
+from ._request_rings import RequestRings
 from ._safetensors import MessageError, are_counts, parse_object
 from ._shared import ExpiredError
 from ._sigterm import tidy_sigterm
@@ -29,18 +30,28 @@ QUEUE_GROUP = "streamd"
 MAX_REQUESTS = 256
 REPLY_BUDGET = 256 << 20
 
+Reply = list[memoryview] | Exception
+
+
+def path_of(request: Msg) -> str:
+    """Returns the ring that a request has been read from, if any."""
+    if header(request, BODY) not in SHARED:
+        return ""
+    return header(request, "Streamd-Ring") or str(json.loads(request.data)["path"])
+
 
 class Worker:
     """Hands out one request at a time, and sends its answer."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, url: str | None, options: dict[str, Any]) -> None:
+        self._rings = RequestRings()
+        self._connection = Connection(url, options, self._rings)
         self._requests: deque[tuple[float, Msg]] = deque()
         self._changed = asyncio.Event()
-        connection.on_closed = self._changed.set
+        self._connection.nats.on_closed = self._changed.set
         self._kept: dict[str, bytes] = {}  # replies that are too large for one message, the oldest first
         self._reply_files = ReplyFiles()
-        self._shared: dict[str, tuple[int, asyncio.TimerHandle]] = {}  # the length and the expiry of each reply there
+        self._serials = itertools.count()
         self._readiness = Readiness(self._send)
         self._group: Subscription | None = None
         self._inbox = self._subject = self._reply_to = self._request_path = ""
@@ -79,7 +90,8 @@ class Worker:
         elif is_inbox(request.reply):
             patience = int(timeout) / 1000 if timeout.isdecimal() and len(timeout) < 12 else math.inf
             self._requests.append((time.monotonic() + patience, request))
-            self._readiness.received(request)
+            ring = header(request, "Streamd-Ring")
+            self._readiness.received(request, self._rings.can_map(ring) if ring else None)
             if request.subject == self._readiness.subject:
                 request.subject = self._subject
             self._changed.set()
@@ -100,7 +112,7 @@ class Worker:
             self._readiness.begin()
             try:
                 message = await self._connection.read(request)
-                self._request_path = json.loads(request.data)["path"] if header(request, BODY) in SHARED else ""
+                self._request_path = path_of(request)
                 return message
             except ExpiredError:
                 self._skip()
@@ -108,7 +120,7 @@ class Worker:
             except MessageError as error:
                 await self.answer(error)
 
-    async def answer(self, pieces: list[memoryview] | Exception) -> None:
+    async def answer(self, pieces: Reply) -> None:
         self._took = time.monotonic() - self._started
         if isinstance(pieces, Exception):
             self._connection.warn("a request failed", exc_info=pieces)
@@ -118,10 +130,9 @@ class Worker:
         await self._readiness.end(answered=not isinstance(pieces, Exception))
 
     async def _reply(self, pieces: list[memoryview]) -> None:
-        subject, length = f"{self._inbox}.{uuid.uuid4().hex}", sum(map(len, pieces))
+        subject, length = f"{self._inbox}.{next(self._serials)}", sum(map(len, pieces))
         reference = {"length": length, "fetch": subject}
         if place := self._share(subject, pieces):
-            self._shared[subject] = length, asyncio.get_running_loop().call_later(LIFETIME, self._release, subject)
             await self._send(self._reply_to, json.dumps(reference | place).encode(), {BODY: "shm"})
         elif length <= self._connection.nats.max_payload:
             await self._send(self._reply_to, b"".join(pieces))
@@ -136,11 +147,6 @@ class Worker:
             self._connection.warn("replies go through NATS, which is slower, since shared memory fails: %s", error)
             return None
 
-    def _release(self, subject: str) -> None:
-        if subject in self._shared:
-            self._shared.pop(subject)[1].cancel()
-            self._reply_files.release(subject)
-
     def _keep(self, subject: str, body: bytes) -> None:
         while self._kept and sum(map(len, self._kept.values())) + len(body) > REPLY_BUDGET:
             del self._kept[next(iter(self._kept))]
@@ -150,9 +156,9 @@ class Worker:
     async def _send_piece(self, request: Msg) -> None:
         if request.reply and not is_inbox(request.reply):
             return None
-        if request.reply and request.subject in self._shared:  # the daemon cannot read the file after all
-            self._keep(request.subject, self._reply_files.read(request.subject, self._shared[request.subject][0]))
-        self._release(request.subject)
+        if request.reply and (unread := self._reply_files.read(request.subject)):  # the daemon cannot open the file
+            self._keep(request.subject, unread)
+        self._reply_files.release(request.subject)
         if not request.reply:
             return None
         if (body := self._kept.get(request.subject)) is None:
@@ -181,7 +187,7 @@ async def serve(
     **options: Any,
 ) -> None:
     """As streamd_client.serve, until it is cancelled. A model that is no coroutine function runs in a thread."""
-    worker = Worker(Connection(url, options))
+    worker = Worker(url, options)
     is_coroutine = inspect.iscoroutinefunction(model)
 
     def call(request: Message) -> Any:
@@ -189,7 +195,7 @@ async def serve(
         outputs: Any = model(request)
         return outputs if inspect.isawaitable(outputs) else encode_outputs(outputs)
 
-    async def run(request: Message) -> list[memoryview] | Exception:
+    async def run(request: Message) -> Reply:
         try:
             reply = call(request) if is_coroutine else await asyncio.to_thread(call, request)
             return encode_outputs(await reply) if inspect.isawaitable(reply) else list(reply)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from nats.aio.msg import Msg
@@ -15,7 +15,7 @@ from ._ending import Ending
 from ._event import parse_event
 from ._flows import READERS
 from ._message import Message
-from ._receiver import Receiver
+from ._receiver import KEPT, Receiver
 from ._safetensors import MessageError
 from ._shared import ExpiredError
 from ._subjects import KINDS, OTHER_KINDS, complete, matches, split
@@ -39,8 +39,11 @@ class Subscription:
         self._connection, self._patterns, self._prefix = connection, patterns, prefix
         self._queue, self._timeout = queue, timeout
         self._changed = asyncio.Event()
-        connection.on_closed = self._changed.set
-        self._receiver = Receiver(connection, queue, newest, self._changed.set)
+        self.on_change: Callable[[], None] = lambda: None
+        connection.nats.on_closed = self._wake
+        self._receiver = Receiver(connection, queue, newest, self._wake)
+        # Otherwise it hands out everything in order, and has no need to know what has piled up in the socket.
+        self._must_be_current = newest or until_end or any(split(each, prefix).kind not in KEPT for each in patterns)
         self._ending = Ending(patterns, prefix, self._receiver.histories) if until_end else None
         self._durable: Durable | None = None
         if durable is not None:
@@ -54,6 +57,15 @@ class Subscription:
     def skipped(self) -> int:
         """How many messages this reader will never get, whatever the cause."""
         return self._receiver.skipped
+
+    def is_idle(self) -> bool:
+        """Whether __anext__ would do nothing but wait for on_change. Any thread may ask."""
+        has_timers = self._must_be_current or self._durable or self._timeout is not None
+        return not (has_timers or self._receiver.backlog or self._closed or self._connection.nats.is_closed)
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self.on_change()
 
     async def __aenter__(self) -> "Subscription":
         try:
@@ -83,6 +95,16 @@ class Subscription:
         if self._durable:
             return await self._next_stored(self._durable)
         await self._connection.catch_up()
+        try:
+            return await self._next_live()
+        finally:
+            self._watch_loop()
+
+    def _watch_loop(self) -> None:
+        if self._must_be_current:
+            self._connection.watch_loop()
+
+    async def _next_live(self) -> Message:
         now = asyncio.get_running_loop().time
         deadline = None if self._timeout is None else now() + self._timeout
         while not self._closed:
@@ -112,7 +134,7 @@ class Subscription:
         self._closed = True
         if self._durable:
             self._durable.close()
-        self._changed.set()
+        self._wake()
         for task in (self._opening, self._beating):
             if task:
                 task.cancel()
@@ -147,6 +169,7 @@ class Subscription:
             await nats.subscribe(pattern, self._queue, functools.partial(self._receive, self._patterns[:i]))
         self._beating = asyncio.create_task(flows.beat(self._note_abandoned))
         await self._connection.confirm()
+        self._watch_loop()
 
     async def _receive(self, earlier: list[str], message: Msg) -> None:
         """A subject that several patterns match belongs to the first."""

@@ -50,3 +50,4 @@ def test_a_file_that_is_stopped_before_its_end_is_logged(daemon, caplog):
     playing.process.terminate()
     assert len(list(frames)) < 99998
     assert "the stream s was stopped before its end: shutdown" in caplog.text
+    playing.process.wait()  # a second signal would kill it

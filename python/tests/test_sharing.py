@@ -1,0 +1,118 @@
+import asyncio
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import streamd_client as streamd
+from conftest import assert_whole, enlarged, eventually
+from streamd_client import _readiness, _reply_files, _serve
+from streamd_client._request_rings import RequestRings
+
+DETECT = {"detect": {"subject": "models.test", "timeout": "30s"}}
+
+
+def numbered_reply(request):
+    assert_whole(request)
+    return np.full((1, 100_000), request.samples[0].index, np.int32)
+
+
+@pytest.fixture
+def kinds(monkeypatch):
+    """How each request has travelled."""
+    seen = []
+
+    async def receive(worker, request, receive=_serve.Worker._receive):
+        seen.append(request.headers.get("Streamd-Body", "inline"))
+        await receive(worker, request)
+
+    monkeypatch.setattr(_serve.Worker, "_receive", receive)
+    return seen
+
+
+def test_by_default_a_worker_gets_shared_memory_for_as_long_as_it_can_map_it(daemon, serving, kinds, monkeypatch):
+    copied = []
+    release = _reply_files.ReplyFiles.release
+
+    def releasing(files, subject):
+        copied.append(subject in files._lent and not files._lent[subject].is_given_back())
+        release(files, subject)
+
+    monkeypatch.setattr(_reply_files.ReplyFiles, "release", releasing)
+    url = daemon(pipeline=enlarged(32, DETECT)).url
+    with streamd.subscribe("detections.s", url=url, timeout=60) as replies:
+
+        def read_until(kind):
+            while kinds[-10:] != 10 * [kind]:
+                reply = next(replies)
+                assert reply["0"].min() == reply["0"].max() == reply.samples[0].index < 2000
+
+        serving("models.test", numbered_reply, url)
+        read_until("shm")
+        assert kinds[0] == "inline" and False in copied
+        monkeypatch.setattr(RequestRings, "can_map", lambda *_: False)
+        read_until("inline")
+
+
+def test_only_a_live_ring_can_be_mapped_and_few_at_once(daemon, tmp_path, monkeypatch):
+    for _ in range(2):
+        daemon(transport="shm", pipeline=enlarged(32))
+    rings = RequestRings()
+    monkeypatch.setattr(os, "sysconf", lambda _: 4)
+    eventually(lambda: sum(rings.can_map(str(path)) for path in tmp_path.glob("*.ring")) >= 2)
+    (live,) = rings._mapped
+    copy = shutil.copy(live, tmp_path / "copy")
+    assert not any(rings.can_map(str(path)) for path in (copy, tmp_path, tmp_path / "missing", "\0"))
+
+
+def test_a_reply_that_is_not_given_back_is_never_overwritten(tmp_path, monkeypatch):
+    ring, size = tmp_path / "ring", _reply_files.MIN_BYTES
+    ring.touch()
+
+    async def main():
+        files = _reply_files.ReplyFiles()
+        places = [files.put(str(n), [memoryview(bytes([n]) * size)], str(ring)) for n in range(5)]
+        assert [place and place["lent"] for place in places] == [True, True, False, False, None]
+        with open(places[0]["path"], "rb") as first:
+            monkeypatch.setattr(_reply_files, "LIFETIME", 0)
+            files._sweep()
+            assert files.put("later", [memoryview(b"x" * size)], str(ring))
+            assert first.read()[_reply_files.OFFSET :] == bytes(size)
+        files.close()
+
+    asyncio.run(main())
+    assert list(tmp_path.iterdir()) == [ring]
+
+
+def test_a_quick_worker_speaks_seldom_but_before_its_room_is_used_up(monkeypatch):
+    clock = iter(np.arange(0, 1, 0.0001))
+    monkeypatch.setattr(_readiness, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    rooms = []
+
+    async def send(_daemon, _data, headers, _worker):
+        rooms.append(int(headers["Streamd-Room"]))
+
+    async def main():
+        readiness = _readiness.Readiness(send)
+        readiness.subject = "_INBOX.worker"
+        await readiness.called(SimpleNamespace(reply="_INBOX.daemon.ready"))
+        for _ in range(80):
+            assert rooms[-1] > 0
+            rooms[-1] -= 1
+            readiness.received(SimpleNamespace(subject="_INBOX.worker", reply="_INBOX.daemon.1"), None)
+            readiness.begin()
+            await readiness.end(answered=True)
+
+    asyncio.run(main())
+    assert len(rooms) < 15
+
+
+def test_closing_ends_a_wait_that_has_not_woken_the_event_loop(daemon):
+    results = streamd.subscribe("detections.none", url=daemon().url)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(list, results)
+        eventually(lambda: results._orders._open)
+        results.close()
+        assert waiting.result(60) == list(results) == []
