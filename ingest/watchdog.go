@@ -35,18 +35,25 @@ func (w *watchdog) guard(wait func()) {
 		wait()
 		return
 	}
-	state := *w // for the alarm's goroutine
-	silence := w.options.StallTimeout
-	left, cause := w.options.StartTimeout-w.options.Clock.Now().Sub(w.since), state.noPicture
-	if w.hasPicture && (left > silence || w.options.StartTimeout <= silence && left > 0) {
-		left, cause = silence, state.silence
-	}
+	left, cause := w.patience()
+	hasPackets := w.hasPackets // for the alarm's goroutine
+	ring := func() { w.cancel(cause(w.options, hasPackets)) }
 	if left <= 0 {
-		w.cancel(cause())
+		ring()
 	}
-	stop := w.options.Clock.AfterFunc(left, func() { w.cancel(cause()) })
+	stop := w.options.Clock.AfterFunc(left, ring)
 	defer stop()
 	wait()
+}
+
+// patience returns how long the source may now keep us waiting, and what explains a longer wait.
+func (w *watchdog) patience() (time.Duration, func(o *Options, hasPackets bool) error) {
+	silence := w.options.StallTimeout
+	left := w.options.StartTimeout - w.options.Clock.Now().Sub(w.since)
+	if w.hasPicture && (left > silence || w.options.StartTimeout <= silence && left > 0) {
+		return silence, errSilence
+	}
+	return left, errNoCleanPicture
 }
 
 func (w *watchdog) sawPacket() {
@@ -61,18 +68,18 @@ func (w *watchdog) sawPicture() {
 	}
 }
 
-func (w *watchdog) silence() error {
-	return fmt.Errorf("%w for %s", ErrStalled, w.options.StallTimeout)
+func errSilence(o *Options, _ bool) error {
+	return fmt.Errorf("%w for %s", ErrStalled, o.StallTimeout)
 }
 
-func (w *watchdog) noPicture() error {
+func errNoCleanPicture(o *Options, hasPackets bool) error {
 	message := "%w within %s of connecting; check that the stream is turned on, and that no firewall holds it back"
-	if w.hasPackets && w.options.KeyframesOnly {
+	if hasPackets && o.KeyframesOnly {
 		message = "%w with a clean keyframe for %s, and keyframes_only needs one; check the network for loss, " +
 			"turn off the camera's intra refresh, and shorten its keyframe interval or raise start_timeout"
-	} else if w.hasPackets {
+	} else if hasPackets {
 		message = "%w that decodes cleanly for %s; check the network for loss, " +
 			"and shorten the camera's keyframe interval or raise start_timeout"
 	}
-	return fmt.Errorf(message, ErrStalled, w.options.StartTimeout)
+	return fmt.Errorf(message, ErrStalled, o.StartTimeout)
 }

@@ -29,6 +29,7 @@ type receiver struct {
 	report    atomic.Pointer[rtcp.SenderReport]
 	source    atomic.Uint32 // its SSRC
 	reorderer reorderer
+	packet    rtp.Packet // the one at hand, unless the reorderer may keep that
 
 	payloadType uint8  // the video's, once a packet has come
 	newest      uint16 // of its sequence numbers
@@ -55,7 +56,11 @@ func (r *receiver) takeRTP(data []byte) {
 			data[at] = 0
 		}
 	}
-	packet := &rtp.Packet{}
+	packet := &r.packet
+	if r.reorders {
+		packet = new(rtp.Packet)
+	}
+	*packet = rtp.Packet{}
 	err := packet.Unmarshal(data)
 	if err != nil && packet.Padding { // the bit is set, and there is none
 		data[0] &^= 0x20
