@@ -44,6 +44,7 @@ type Output struct {
 	filters []node // that see every frame, on the goroutine that offers it
 	gate    *gate  // if it has motion
 	mailbox *mailbox
+	burst   burst
 	catchUp catchUp
 	passes  *passes
 	clips   *clips // if it makes any
@@ -84,7 +85,7 @@ func (o *Output) Offer(frame Frame) {
 	}
 	it.queued = time.Now()
 	arrival := frame.Arrival
-	replaced := o.mailbox.put(o.ctx, it, o.catchUp.keptUntil)
+	replaced := o.mailbox.put(o.ctx, it, o.keptUntil(it))
 	o.catchUp.note(arrival, replaced != nil)
 	if replaced != nil {
 		replaced.end(meter.Busy)
