@@ -21,10 +21,11 @@ const (
 
 // pulse knows whether the server answers. Asking the connection would wait for as long as a write or a handshake does.
 type pulse struct {
-	beats    atomic.Bool
-	outages  atomic.Uint64
-	answered atomic.Int64 // pings since the last outage
-	isNear   atomic.Bool  // one of them was quick
+	isEmbedded bool // the server is then never away: a ping that is slow only shows that this process is busy
+	beats      atomic.Bool
+	outages    atomic.Uint64
+	answered   atomic.Int64 // pings since the last outage
+	isNear     atomic.Bool  // one of them was quick
 	// witness is a connection that carries little. If it is answered, the server is there and only holds ours up.
 	witness atomic.Pointer[nats.Conn]
 }
@@ -62,7 +63,7 @@ func (p *pulse) watch(conn *nats.Conn, onStall func()) {
 				if time.Since(start) > maxSilence && p.beats.Load() {
 					onStall()
 				}
-			case !endsWithin(done, time.Until(start.Add(maxSilence))) && p.beats.Swap(false):
+			case !endsWithin(done, time.Until(start.Add(maxSilence))) && !p.isEmbedded && p.beats.Swap(false):
 				warnings.Do(func() { slog.Warn("NATS does not answer; sending nothing until it does", "for", maxSilence) })
 			}
 		}
@@ -80,7 +81,7 @@ func (p *pulse) ping(conn *nats.Conn) {
 	if wasConnected && !answered && conn.IsConnected() && len(conn.Servers()) > 1 {
 		_ = conn.ForceReconnect() // the client's own pings would take three times as long to try another
 	}
-	p.beats.Store(answered)
+	p.beats.Store(answered || wasConnected && p.isEmbedded)
 }
 
 // endsWithin reports whether a channel is closed in time.

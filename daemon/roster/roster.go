@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/cluster"
+	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/sink"
@@ -147,8 +149,8 @@ func (r *Roster) Set(ctx context.Context, orders []pipeline.Order, known map[str
 	if ctx.Err() == nil {
 		streams := r.group.Add(missing, len(orders))
 		claims := newBatchClaims(streams)
-		for _, s := range streams {
-			r.start(s, changed[s.Settings().Name], claims)
+		for place, s := range streams {
+			r.start(s, changed[s.Settings().Name], claims, startDelay(place, runtime.GOMAXPROCS(0)))
 		}
 	}
 	return len(missing), len(leaving)
@@ -181,9 +183,9 @@ func (r *Roster) dismiss(ctx context.Context, leaving map[*Entry]string) {
 }
 
 // Start runs a stream of its group.
-func (r *Roster) Start(s *pipeline.Stream) { r.start(s, false, nil) }
+func (r *Roster) Start(s *pipeline.Stream) { r.start(s, false, nil, 0) }
 
-func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims) {
+func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims, delay time.Duration) {
 	ctx, stop := context.WithCancel(context.Background())
 	e := &Entry{Stream: s, stop: stop, done: make(chan struct{})}
 	r.mutex.Lock()
@@ -197,6 +199,7 @@ func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims) {
 			bookmarks = r.newKeeper(ctx, e, playsAnew)
 		}
 		claims.await(s)
+		grace.Sleep(ctx, delay)
 		bookmarks.during(func() { e.err = r.play(ctx, s) })
 		if errors.Is(e.err, plan.ErrDeviceLost) {
 			r.lost.Store(true)
