@@ -121,7 +121,10 @@ func TestAReloadedStreamGetsTheRoomOfItsOldRing(t *testing.T) {
 	c := startCramped(t, "streams: {s: {pipeline: yolo}}")
 	before := c.awaitBody("s", "shm")
 	c.reload("streams: {s: {pipeline: yolo, fps: 4}}")
-	after := c.awaitBody("s", "fetch")
+	after := before
+	for after == before { // a file's second frame wants a second slot
+		after = c.awaitBody("s", "fetch")
+	}
 	finish := watchForGaps(t, c.natsURL(), "streamd.frames.s")
 	if width := c.readWidth("s"); width != 640 {
 		t.Errorf("the tensor is %d wide", width)
