@@ -165,7 +165,9 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	case !keys.Pipeline.EndsInImage():
 		o.addPublisher(&publisher{encode: o.encodeResults})
 	case keys.Batch == nil:
-		o.addPublisher(&publisher{encode: o.seal})
+		// Sending a reference costs no more than waking a goroutine for it. A GPU's last link must not wait for that.
+		_, onGPU := o.Executor.GPU()
+		o.addPublisher(&publisher{encode: o.seal, inline: o.pool.Slots() > 0 && !onGPU})
 		// The last frame stays in a slot for viewers. A burst that overflowed the rest would take fresh memory, and
 		// so slow a busy host further.
 		if slots := o.pool.Slots(); slots > 0 {
@@ -225,12 +227,5 @@ func (c *chain) addInference(later []stages.Named) {
 func (c *chain) addPublisher(p *publisher) {
 	p.chain = c
 	c.readers = c.Flows.Open(c.route.Subject, c.log)
-	c.nodes = append(c.nodes, node{work: p.publish, link: "publish", inline: c.sendsReferences()})
-}
-
-// sendsReferences reports whether publishing is so little work that waking a goroutine for it would cost as much.
-// A GPU's last link and a model's replies must not wait for it.
-func (c *chain) sendsReferences() bool {
-	_, onGPU := c.Executor.GPU()
-	return c.pool.Slots() > 0 && !onGPU && c.model == nil
+	c.nodes = append(c.nodes, node{work: p.publish, link: "publish", inline: p.inline})
 }

@@ -18,6 +18,7 @@ type publisher struct {
 	*chain
 	encode func(it *item, seq uint64) (wire.Message, error)
 	repack func(*item) error // makes a batch anew of the parts that it has left
+	inline bool              // as for a node
 	seq    uint64
 	// A camera's frames that arrived before this, in Unix nanoseconds, have waited behind a message for too long.
 	staleBefore int64
