@@ -72,7 +72,7 @@ func (t *turn) Infer(ctx context.Context, message wire.Message) (Reply, error) {
 			t.wait(ctx)
 			continue
 		}
-		if given.worker != nil && t.isProbeDue() && t.link.MayBeHeard(t.subject) {
+		if given.worker != nil && t.link.MayBeHeard(t.subject) && t.isProbeDue() {
 			t.probe(message)
 		}
 		reply, err := t.ask(ctx, given.worker, message)

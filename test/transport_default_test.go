@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testnats"
@@ -70,9 +71,9 @@ func TestByDefaultADetectorThatCanMapGetsSharedMemory(t *testing.T) {
 			p := start(t, "run", configFilef(t, freePorts+"shm: {folder: %s}\n%s", c.folder, c.config))
 			serveWhole(t, p.natsURL(), "m")
 			awaitRequests(t, p.natsURL(), c.kind)
-			code, status := request(t, http.DefaultClient, p.httpURL()+"/api/v1/streams/s")
-			if code != http.StatusOK || bytes.Contains(status, []byte("shm.folder")) {
-				t.Errorf("shared memory is a problem: %s", status)
+			code, report := request(t, http.DefaultClient, p.httpURL()+"/api/v1/streams/s")
+			if code != http.StatusOK || bytes.Contains(report, []byte("shm.folder")) {
+				t.Errorf("shared memory is a problem: %s", report)
 			}
 		})
 	}
@@ -150,4 +151,19 @@ func TestTheLogSaysThatAPlainDetectorGetsCopies(t *testing.T) {
 	_, err := testnats.Connect(t, p.natsURL()).QueueSubscribe("m", "streamd", answer)
 	must(t, err)
 	p.await("tensors are copied to a model through NATS.*subject=m")
+}
+
+func TestByDefaultTooLittleSharedMemoryIsLeftToOthers(t *testing.T) {
+	t.Parallel()
+	c := startCramped(t, "streams: {s: {transport: auto, pipeline: [yolo, detect: m, nms: boxes]}}")
+	serve(t, c.natsURL(), "m", func(*client.Message) (outputs, error) { return boxForEach(1), nil })
+	next := listen(t, c.natsURL(), "_INBOX.*")
+	for range 3 {
+		if kind := next().Header.Get(wire.HeaderBody); kind != "" {
+			t.Errorf("a request came by %s", kind)
+		}
+	}
+	c.await("INFO .*tensors go to models inline")
+	c.awaitStream("s", func(s status.Stream) bool { return s.Problem == "" })
+	c.endsWithNoFailure()
 }

@@ -41,6 +41,9 @@ func (b *Builder) newPool(
 
 // newOptionalPool is for the requests to a model under the default transport, which need no shared memory.
 func (o *Options) newOptionalPool(log *slog.Logger) *sink.Pool {
+	if o.SharedMemory.Slots == 0 {
+		return sink.NewPool(o.Executor, nil, log)
+	}
 	o.tidyMemory()
 	return sink.NewOptionalPool(o.Executor, &o.SharedMemory, log)
 }
