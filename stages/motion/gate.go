@@ -85,14 +85,10 @@ func (g *Gate) layOut(s *Sketch) {
 	g.enough = max(int(math.Ceil(g.Area*float64(watched))), 1)
 }
 
-func differ(a, b uint16, threshold int) bool {
-	return uint(int(a)-int(b)+threshold) > uint(2*threshold)
-}
-
 func (g *Gate) hasChanged(s *Sketch, threshold int) bool {
-	changed, reference := 0, g.reference[:len(s.cells)]
-	for cell, level := range s.cells {
-		if differ(level, reference[cell], threshold) && !g.ignored[cell] && !g.clocks.covers(cell) {
+	changed := 0
+	for cell := range differing(s.cells, g.reference, threshold) {
+		if !g.ignored[cell] && !g.clocks.covers(cell) {
 			changed++
 			if changed == g.enough {
 				return true

@@ -24,7 +24,7 @@ type Sketch struct {
 	side, columns, rows int
 	lines               int // that are sampled
 	cells               []uint16
-	sums                []uint32 // of a row of cells
+	sums                []uint32 // of each cell, while it is drawn
 	downloaded          []byte
 }
 
@@ -34,7 +34,7 @@ func (s *Sketch) layOut(format tensor.Format) {
 	s.format, s.side = format, sideStep*divideUp(max(format.Width, format.Height), sideStep*mostCells)
 	s.lines = divideUp(format.Height-s.firstLine(), s.side/2)
 	s.columns, s.rows = divideUp(format.Width, s.side), divideUp(s.lines, 2)
-	s.cells, s.sums = make([]uint16, s.columns*s.rows), make([]uint32, s.columns)
+	s.cells, s.sums = make([]uint16, s.columns*s.rows), make([]uint32, s.columns*s.rows)
 }
 
 func (s *Sketch) firstLine() int { return min(s.side/4, s.format.Height/2) }
@@ -62,19 +62,11 @@ func (s *Sketch) Draw(frame *tensor.Frame, download Download) error {
 			return err
 		}
 	}
-	for row := range s.rows {
-		clear(s.sums)
-		upper, lower := s.linesIn(row)
-		samples := 0
-		for _, c := range channels {
-			data, stride := planes[c.Plane].Data[c.Offset:], planes[c.Plane].Stride
-			samples += s.addLines(data[upper*stride:], data[lower*stride:], c.Step)
-		}
-		scale, cells := perLevel<<32/uint64(samples)>>(s.format.Depth+s.format.Shift-8), s.cells[row*s.columns:]
-		for i, sum := range s.sums {
-			cells[i] = uint16((uint64(sum)*scale + 1<<31) >> 32)
-		}
+	samples := 0
+	for _, c := range channels {
+		samples += s.addLines(planes[c.Plane].Data[c.Offset:], planes[c.Plane].Stride, c.Step)
 	}
+	s.takeMeans(samples)
 	return nil
 }
 

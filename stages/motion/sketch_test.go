@@ -80,12 +80,12 @@ func TestAFrameOnAGPUGivesTheSameSketchFromAFewRows(t *testing.T) {
 func BenchmarkGate(b *testing.B) {
 	for name, format := range map[string]tensor.Format{
 		"1080p": plantest.Format("yuv420p", 1920, 1080), "4K": plantest.Format("yuv420p", 3840, 2160),
-		"1080p-10bit": plantest.Format("p010", 1920, 1080),
+		"1080p-10bit": plantest.Format("p010", 1920, 1080), "360p": plantest.Format("yuv420p", 640, 360),
 	} {
 		b.Run(name, func(b *testing.B) {
 			frame := &tensor.Frame{Format: format, Planes: plantest.Noise(b, rand.New(rand.NewPCG(6, 6)), format)}
-			sketch, gate := &Sketch{}, &Gate{}
-			gate.Threshold, gate.Heartbeat = 12, math.MaxInt64
+			sketch, gate := &Sketch{}, &Gate{Settings: Defaults}
+			gate.Heartbeat = math.MaxInt64
 			for b.Loop() {
 				if err := sketch.Draw(frame, nil); err != nil {
 					b.Fatal(err)
