@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# Three ways to do less work. Compare streamd_stream_frames_decoded_total and the drops at http://127.0.0.1:9480/metrics.
+# Four ways to do less work. Compare streamd_stream_frames_decoded_total and the drops at http://127.0.0.1:9480/metrics.
 #   VIDEO=/path/to/clip.mp4 streamd run configs/decode-less.yaml
 defaults:
   source: ${VIDEO}
@@ -14,3 +14,4 @@ streams:
       heartbeat: 5s
       hold: 1s
       ignore: [{x: 0, y: 0, width: 400, height: 60}]
+  night: {motion: {idle: 2s}}       # a still scene costs only its keyframes

@@ -142,6 +142,7 @@ func TestAFileThatCarriesOnGivesWhatAnUnbrokenPlayDoes(t *testing.T) {
 		"damage":          {damaged, "streams: {s: {}}", 17},
 		"motion":          {still, "streams: {s: {motion: {hold: 1s, heartbeat: 7s}}}", 3},
 		"rare motion":     {still, "streams: {s: {fps: 1, motion: {heartbeat: 1h}}}", 1},
+		"a sleep":         {still, "streams: {s: {motion: {heartbeat: 1h, idle: 2s, area: 0.01}}}", 1},
 		"clips":           {h264, "streams: {s: {" + clips + "}}", 5},
 		"clips in laps":   {h264, "streams: {s: {loop: true, fps: 4, clip: {frames: 3, stride: 2, step: 3}}}", 1},
 		"clips of motion": {still, "streams: {s: {motion: {heartbeat: 7s}, clip: {frames: 4, stride: 2, step: 5}}}", 2},

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
@@ -157,12 +158,15 @@ var gopShapes = []struct {
 	{"timeless.avi", x264 + "bframes=2:b-adapt=0", false},
 }
 
+var sleepSeeds = flag.Uint64("sleep-seeds", 1, "how many scenes of each shape are played with and without idle")
+
 func TestIdleGivesTheSameFramesForALastingChange(t *testing.T) {
+	t.Parallel()
 	const frames = 200
 	for number, shape := range gopShapes {
 		t.Run(shape.name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(sleepSeeds) {
+			for seed := range *sleepSeeds {
 				random := rand.New(rand.NewPCG(seed, uint64(number)))
 				gop, moves := 6+random.IntN(9), []move{}
 				for range 3 {
@@ -181,5 +185,3 @@ func TestIdleGivesTheSameFramesForALastingChange(t *testing.T) {
 		})
 	}
 }
-
-const sleepSeeds = 1

@@ -52,3 +52,17 @@ func TestCUDANVDECDecodesLessDespiteFaults(t *testing.T) {
 	config := configFilef(t, "device: cuda\nstreams: {s: {source: %q, decoder: nvdec, keyframes_only: true}}", clip)
 	start(t, "export", config, "--out", t.TempDir()).exits(0, "decoder=nvdec", "messages=3 dropped.keyframes_only=27")
 }
+
+// The heartbeats are at two keyframes, and then among the frames that are caught up at the end.
+func TestCUDANVDECSleepsToTheSameResult(t *testing.T) {
+	clips := withNVDEC(t)
+	for _, name := range []string{"/pattern-h264.mp4", "/pattern-hevc.mp4"} {
+		clip := testmedia.FFmpeg(t, "laps.mp4", "-stream_loop 5 -i "+clips+name+" -c copy")
+		count := watchDriver(t)
+		checkDecodesLess(t, clip, "motion: {threshold: 254, heartbeat: 2500ms, idle: 1s}", "", "messages=4 ")
+		if decoded := count("pictures_decoded"); decoded > 50 {
+			t.Errorf("%d of the 120 pictures of %s were decoded", decoded, name)
+		}
+		checkDecoders(t, count, 1)
+	}
+}

@@ -82,3 +82,27 @@ func TestAFileThatIsBroadcastAgainIsNoRepeat(t *testing.T) {
 		t.Errorf("%d, %d and %d packets were skipped", first, stale, again)
 	}
 }
+
+func TestAnExcuseLastsUntilTheReaderHasCaughtUp(t *testing.T) {
+	b := NewBacklog(t.Context(), false)
+	defer b.Close()
+	b.Excuse(time.Hour)
+	for _, want := range []int{2 * catchUpPackets, 1} {
+		for range 2 * catchUpPackets {
+			p := av.NewPacket(nal.H264, []byte{1})
+			p.Arrival = p.Arrival.Add(-2 * maxBacklogAge)
+			b.Offer(p)
+		}
+		taken := 0
+		for ; b.Len() > 0; taken++ {
+			p, err := b.Read()
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.Free()
+		}
+		if taken != want {
+			t.Errorf("%d late packets were taken, want %d", taken, want)
+		}
+	}
+}

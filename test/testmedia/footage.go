@@ -22,7 +22,7 @@ type Footage struct {
 	Codec string // h264 (if empty), hevc or mjpeg
 	// Size, such as 160x120, puts the Numbered frames into the corner of a moving picture, on which any damage shows.
 	Size string
-	// Scene, if set, is a filter graph of CameraFrames to film in place of those.
+	// Scene, if set, is a filter graph to film in place of those. It may have more than CameraFrames.
 	Scene string
 	// Tuning adds to the encoder's parameters, such as bframes=2:open-gop=1 or intra-refresh=1.
 	Tuning string
@@ -101,8 +101,8 @@ func cutAtTables(ts []byte) (first, rest []byte) {
 }
 
 func (f *Footage) frame(n int) codedFrame {
-	if n >= CameraFrames {
-		n = f.RepeatsFrom + (n-CameraFrames)%(CameraFrames-f.RepeatsFrom)
+	if count := len(f.frames); n >= count {
+		n = f.RepeatsFrom + (n-count)%(count-f.RepeatsFrom)
 	}
 	return f.frames[n]
 }

@@ -70,6 +70,7 @@ function describe(stream, now) {
     "Last frame": stream.last_frame_ns && ago(stream.last_frame_ns, now),
     "Age": stream.fps > 0 && `${amount(stream.age_ms)} ms from arrival to publication`,
     "Received": stream.run && count(stream.received),
+    "Decoding": stream.asleep && "only keyframes, while the scene is still",
     "Reconnects": stream.run && count(stream.reconnects),
     "Run": stream.run,
   });
