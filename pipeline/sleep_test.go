@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
@@ -71,7 +72,7 @@ func view(t *testing.T, source, keys string, changes ...func(*viewing, *chain.Op
 	cfg := load(t, fmt.Sprintf("defaults: {pace: false}\nstreams: {s: {source: %q, %s}}", source, keys))
 	ctx, stop := context.WithCancel(t.Context())
 	v := &viewing{stop: stop, ended: make(chan error, 1), sent: map[string][]sent{}}
-	options := chain.Options{Executor: newRig(t), Sink: v}
+	options := chain.Options{Executor: newRig(t), Sink: v, MaxHoldUp: time.Hour} // a slow sink is no outage
 	for _, change := range changes {
 		change(v, &options)
 	}
