@@ -83,17 +83,18 @@ func appendList[T any](text []byte, list []T, appendOne func([]byte, T) []byte) 
 
 // appendString escapes quotation marks, and leaves a string that needs more to the library.
 func appendString[T string | []byte](text []byte, s T) []byte {
-	quoted := append(text, '"')
+	start := len(text)
+	text = append(text, '"')
 	for i := range len(s) {
 		switch c := s[i]; {
 		case c == '"':
-			quoted = append(quoted, '\\', c)
+			text = append(text, '\\', c)
 		case c < ' ' || c > '~' || c == '\\' || c == '<' || c == '>' || c == '&':
 			escaped, _ := json.Marshal(string(s)) // any string encodes
-			return append(text, escaped...)
+			return append(text[:start], escaped...)
 		default:
-			quoted = append(quoted, c)
+			text = append(text, c)
 		}
 	}
-	return append(quoted, '"')
+	return append(text, '"')
 }
