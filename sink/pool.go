@@ -17,7 +17,8 @@ import (
 // retryInterval is how long a pool that could not make a ring waits before it tries again.
 const retryInterval = time.Second
 
-// Pool lends the buffers of one subject's messages. When it has no slot of shared memory, they go by fetch.
+// Pool lends the buffers of one subject's messages, and keeps only the memory that those have lately needed.
+// When it has no slot of shared memory, they go by fetch.
 type Pool struct {
 	heap     heap
 	shared   *SharedMemory

@@ -169,8 +169,7 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 		{2, "--frame must be like", []string{"check", "c.yaml", "--frame", "1920x1080p"}},
 		{2, `did you mean "letterbox"?`, []string{"stages", "leterbox"}},
 		{2, "detect needs nats.url", exportOf("streams: {s: {source: a, pipeline: {detect: m}}}")},
-		{1, "shared memory needs 983045 MiB in /dev/shm, which has", runOf("shm: {slots: 1024}\n" +
-			"streams: {s: {source: a, transport: shm, pipeline: [resize: {width: 16384, height: 10240}, to_dtype: float16]}}")},
+		{1, "shared memory needs 983052 MiB in /dev/shm, which has", runOf(hugeCrowd(1024))},
 		{1, "shm.folder: open", runOf("shm: nowhere\nstreams: {s: {source: a, transport: shm}}")},
 		{1, "is the daemon running", []string{"tap", "--url", fmt.Sprint("nats://127.0.0.1:", testnats.FreePort(t))}},
 		{2, ".png or .jpg", []string{"tap", "s", "--save", "a.gif"}},
@@ -183,6 +182,16 @@ func TestFailuresGetOneLineAndTheirExitCode(t *testing.T) {
 			t.Errorf("%v should print one line", c.args)
 		}
 	}
+}
+
+// hugeCrowd is a config of so many streams, each with a tensor of 960 MiB.
+func hugeCrowd(count int) string {
+	const pipeline = "[resize: {width: 16384, height: 10240}, to_dtype: float16]"
+	text := "defaults: {source: a, transport: shm, pipeline: " + pipeline + "}\nstreams:\n"
+	for i := range count {
+		text += fmt.Sprintf("  s%d: {}\n", i)
+	}
+	return text
 }
 
 func TestVersion(t *testing.T) {

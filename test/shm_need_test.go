@@ -17,7 +17,7 @@ import (
 // startSteady plays a stream at its own pace, and returns a way to count the slots that have memory.
 func startSteady(t *testing.T) (p *process, slots func() int) {
 	const tensorBytes = 3 * 512 * 512
-	folder, err := os.MkdirTemp("/dev/shm", "test")
+	folder, err := os.MkdirTemp("/dev/shm", "test") //nolint:usetesting // it must be in memory
 	if err != nil {
 		t.Skip(err)
 	}

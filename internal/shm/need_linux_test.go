@@ -22,7 +22,7 @@ type camera struct {
 }
 
 func newCamera(t *testing.T) *camera {
-	folder, err := os.MkdirTemp("/dev/shm", "test") // on a disk, reading ahead would touch the probes
+	folder, err := os.MkdirTemp("/dev/shm", "test") //nolint:usetesting // on a disk, reading ahead touches the probes
 	if err != nil {
 		t.Skip(err)
 	}
