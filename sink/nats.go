@@ -75,6 +75,7 @@ func Connect(url, prefix string, budget int, options ...nats.Option) (*NATS, err
 	n.conn = conn
 	n.stalls.noteServer(conn.Conn)
 	n.pulse.beats.Store(conn.IsConnected())
+	n.pulse.isEmbedded = conn.IsInProcess()
 	go n.pulse.watch(conn.Conn, func() { n.stalls.note("requests and replies") })
 	go n.sweep()
 	n.store, err = wire.NewStore(conn.Conn, prefix, budget)
