@@ -2,6 +2,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -29,6 +30,14 @@ type Message struct {
 func (m *Message) Release() {
 	if m.release != nil {
 		m.release()
+	}
+}
+
+// detach copies its tensors, which may then be changed and kept.
+func (m *Message) detach() {
+	for name, each := range m.Tensors {
+		each.Data = bytes.Clone(each.Data)
+		m.Tensors[name] = each
 	}
 }
 

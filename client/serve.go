@@ -183,6 +183,9 @@ func (s *worker) answer(ctx context.Context, request *nats.Msg) error {
 	if request.Subject == s.ready.subject {
 		message.Subject = s.subject
 	}
+	if request.Header.Get(wire.HeaderRing) != "" && request.Header.Get(wire.HeaderBody) == wire.Shared {
+		message.detach() // no config has asked for shared memory, so the model may count on memory of its own
+	}
 	data, err := s.model(ctx, message)
 	if err != nil {
 		return err

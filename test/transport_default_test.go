@@ -28,12 +28,13 @@ func boxForEach(rows int) outputs {
 	return outputs{"boxes": tensor.Of(boxes, rows, 1, 4), "scores": tensor.Of(scores, rows, 1)}
 }
 
-// serveWhole answers on a subject, and checks each tensor.
+// serveWhole answers on a subject, and checks each tensor. It then writes there, as is safe with an inline body.
 func serveWhole(t *testing.T, url, subject string) {
 	serve(t, url, subject, func(request *client.Message) (outputs, error) {
 		if !isWhole(request) {
 			t.Errorf("frame %d has other values", request.Samples[0].Index)
 		}
+		clear(request.Image().Data)
 		return boxForEach(len(request.Samples)), nil
 	})
 }

@@ -18,6 +18,5 @@ func (*File) Remove()                    {}
 
 func Copy(Place, int) ([]byte, func(), error)          { return nil, nil, errors.ErrUnsupported }
 func (*Rings) Hold(Place, int) ([]byte, func(), error) { return nil, nil, errors.ErrUnsupported }
-func Borrow(Place, int) ([]byte, func(), error)        { return nil, nil, errors.ErrUnsupported }
 func (*Rings) CanMap(string) bool                      { return false }
 func (*Rings) Close()                                  {}

@@ -25,7 +25,7 @@ type Reader struct {
 	Rings *Rings
 	// IsReply says that the messages are a detector's, whose references may name only an inbox.
 	IsReply bool
-	// ReplyFolder, if set, is where a detector may leave a reply, which is read from there.
+	// ReplyFolder, if set, is where a detector may leave a reply, which is copied from there.
 	ReplyFolder string
 }
 
@@ -47,11 +47,6 @@ func (r Reader) Read(ctx context.Context, message *nats.Msg) (body []byte, relea
 		body, release, err = r.Rings.Hold(ref.Place, ref.Length)
 		if err == nil || errors.Is(err, ErrExpired) {
 			return body, release, err
-		}
-	}
-	if kind == Shared && ref.Lent && filepath.Dir(ref.Path) == r.ReplyFolder {
-		if body, release, err = shm.Borrow(ref.Place, ref.Length); err == nil {
-			return body, release, nil
 		}
 	}
 	if kind == Shared && r.ReplyFolder != "" {

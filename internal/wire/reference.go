@@ -46,8 +46,6 @@ type Reference struct {
 	Length int    `json:"length"`
 	Fetch  string `json:"fetch"`
 	shm.Place
-	// Lent says that a detector leaves its reply as it is until the generation is cleared, or it is told to free it.
-	Lent bool `json:"lent,omitempty"`
 }
 
 func (r Reference) hasValidPlace() bool {

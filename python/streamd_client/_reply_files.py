@@ -18,8 +18,6 @@ from ._shared import GENERATION_BYTES, LOCK, MAGIC
 # Below this, NATS costs less than a file and the message that frees it.
 MIN_BYTES = 128 << 10
 MAX_FILES = 4
-# A daemon keeps what it reads in place until the frame is published. It copies the rest, and frees those at once.
-MAX_IN_PLACE = 2
 OFFSET = 4096
 # How long files are kept with no reply, so that none is left once the daemons have gone.
 MAX_IDLE = 1.0
@@ -84,10 +82,6 @@ class ReplyFile:
     def read(self) -> bytes:
         return os.pread(self._file, self.length, OFFSET)
 
-    def is_given_back(self) -> bool:
-        """A daemon that has read a reply in place clears its generation, which saves a message."""
-        return self._memory is not None and not any(self._memory[OFFSET - GENERATION_BYTES : OFFSET])
-
     def is_linked(self) -> bool:
         return os.fstat(self._file).st_nlink > 0
 
@@ -111,7 +105,6 @@ class ReplyFiles:
         """Returns the place of a reply, or None if it is better sent another way."""
         if sum(map(len, pieces)) < MIN_BYTES or sys.platform != "linux" or not os.access(request_path, os.R_OK):
             return None
-        self._take_back()
         if len(self._lent) == MAX_FILES:
             return None
         folder = os.path.dirname(request_path)
@@ -125,7 +118,7 @@ class ReplyFiles:
             raise
         self._lent[subject] = file
         self._timer = self._timer or asyncio.get_running_loop().call_later(MAX_IDLE, self._sweep)
-        return place | {"lent": len(self._lent) <= MAX_IN_PLACE}
+        return place
 
     def read(self, subject: str) -> bytes | None:
         return self._lent[subject].read() if subject in self._lent else None
@@ -134,13 +127,8 @@ class ReplyFiles:
         if file := self._lent.pop(subject, None):
             self._idle.append(file)
 
-    def _take_back(self) -> None:
-        for subject in [subject for subject, file in self._lent.items() if file.is_given_back()]:
-            self.release(subject)
-
     def _sweep(self) -> None:
-        """A file that has not come back is never written again, since the daemon may still be reading it."""
-        self._take_back()
+        """A file that has not been freed is never written again, since the daemon may still be reading it."""
         now = time.monotonic()
         for subject in [subject for subject, file in self._lent.items() if now - file.written > LIFETIME]:
             self._lent.pop(subject).close()

@@ -1,5 +1,5 @@
 import asyncio
-import os
+import ctypes
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -33,14 +33,6 @@ def kinds(monkeypatch):
 
 
 def test_by_default_a_worker_gets_shared_memory_for_as_long_as_it_can_map_it(daemon, serving, kinds, monkeypatch):
-    copied = []
-    release = _reply_files.ReplyFiles.release
-
-    def releasing(files, subject):
-        copied.append(subject in files._lent and not files._lent[subject].is_given_back())
-        release(files, subject)
-
-    monkeypatch.setattr(_reply_files.ReplyFiles, "release", releasing)
     url = daemon(pipeline=enlarged(32, DETECT)).url
     with streamd.subscribe("detections.s", url=url, timeout=60) as replies:
 
@@ -51,30 +43,50 @@ def test_by_default_a_worker_gets_shared_memory_for_as_long_as_it_can_map_it(dae
 
         serving("models.test", numbered_reply, url)
         read_until("shm")
-        assert kinds[0] == "inline" and False in copied
+        assert kinds[0] == "inline"
         monkeypatch.setattr(RequestRings, "can_map", lambda *_: False)
         read_until("inline")
 
 
-def test_only_a_live_ring_can_be_mapped_and_few_at_once(daemon, tmp_path, monkeypatch):
-    for _ in range(2):
-        daemon(transport="shm", pipeline=enlarged(32))
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_model_may_write_to_its_requests_or_keep_them_as_if_they_were_inline(daemon, serving, kinds, keeps):
+    kept = []
+
+    def model(request):
+        reply = numbered_reply(request)
+        if keeps:
+            kept.append(request)
+        else:  # as torch does, whatever the flags say
+            ctypes.memset(request.image.ctypes.data, 7, request.image.nbytes)
+        return reply
+
+    url = daemon(pipeline=enlarged(32, DETECT)).url
+    with streamd.subscribe("detections.s", url=url, timeout=60) as replies:
+        serving("models.test", model, url)
+        while kinds[-20:] != 20 * ["shm"]:
+            reply = next(replies)
+            assert reply["0"].max() == reply.samples[0].index < 2000
+    for request in kept.copy():
+        assert_whole(request)
+
+
+def test_only_a_live_ring_can_be_mapped(daemon, tmp_path):
+    daemon(transport="shm", pipeline=enlarged(32))
     rings = RequestRings()
-    monkeypatch.setattr(os, "sysconf", lambda _: 4)
-    eventually(lambda: sum(rings.can_map(str(path)) for path in tmp_path.glob("*.ring")) >= 2)
-    (live,) = rings._mapped
+    eventually(lambda: any(rings.can_map(str(path)) for path in tmp_path.glob("*.ring")))
+    (live,) = rings._known
     copy = shutil.copy(live, tmp_path / "copy")
     assert not any(rings.can_map(str(path)) for path in (copy, tmp_path, tmp_path / "missing", "\0"))
 
 
-def test_a_reply_that_is_not_given_back_is_never_overwritten(tmp_path, monkeypatch):
+def test_a_reply_that_is_not_freed_is_never_overwritten(tmp_path, monkeypatch):
     ring, size = tmp_path / "ring", _reply_files.MIN_BYTES
     ring.touch()
 
     async def main():
         files = _reply_files.ReplyFiles()
         places = [files.put(str(n), [memoryview(bytes([n]) * size)], str(ring)) for n in range(5)]
-        assert [place and place["lent"] for place in places] == [True, True, False, False, None]
+        assert [bool(place) for place in places] == [True, True, True, True, False]
         with open(places[0]["path"], "rb") as first:
             monkeypatch.setattr(_reply_files, "LIFETIME", 0)
             files._sweep()

@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -37,41 +36,23 @@ func TestOnlyARingWhoseMakerIsSeenToLiveCanBeMapped(t *testing.T) {
 	}
 }
 
-func TestABorrowedReplyOutlivesItsFileAndIsGivenBackOnce(t *testing.T) {
+func TestAReplyOnceReadIsSafeFromItsDetector(t *testing.T) {
 	file, place := newFile(t, ReplySuffix, []byte("first"))
-	body, release, err := Borrow(place, 5)
-	if err != nil || string(body) != "first" {
-		t.Fatalf("it has %q (%v)", body, err)
-	}
-	release()
-	if _, _, err := Borrow(place, 5); !errors.Is(err, ErrExpired) {
-		t.Errorf("a reply that was given back gives %v", err)
-	}
-
-	larger := bytes.Repeat([]byte("second"), 10000)
-	place, _ = file.Put(larger)
-	release()
-	body, release, err = Borrow(place, len(larger))
+	body, release, err := Copy(place, 5)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer release()
-	file.Remove()
-	if !bytes.Equal(body, larger) {
-		t.Error("the reply has changed")
-	}
-}
-
-func TestWhatCouldRaiseSIGBUSOrIsNoReplyIsNotBorrowed(t *testing.T) {
-	_, ring := newFile(t, Suffix, []byte("body"))
-	_, short := newFile(t, ReplySuffix, []byte("bod"))
-	_, sparse := newFile(t, ReplySuffix, []byte("body"))
-	if err := os.Truncate(sparse.Path, 1<<26); err != nil {
+	if _, err := file.Put([]byte("later")); err != nil {
 		t.Fatal(err)
 	}
-	for name, place := range map[string]Place{"a ring": ring, "a short file": short, "a file with holes": sparse} {
-		if _, _, err := Borrow(place, 4); err == nil {
-			t.Errorf("%s is borrowed", name)
-		}
+	if _, _, err := Copy(place, 5); !errors.Is(err, ErrExpired) {
+		t.Errorf("a reply that was written over gives %v", err)
+	}
+	if err := os.Truncate(place.Path, 0); err != nil {
+		t.Fatal(err)
+	}
+	if string(body) != "first" {
+		t.Errorf("the reply has become %q", body)
 	}
 }
