@@ -70,12 +70,13 @@ func (p *Pool) adopt(r *ring, slot *shm.Slot) (release func()) {
 // once, fresh memory for each would only make it busier.
 var bursts = rate.NewLimiter(2, 8)
 
-// Pace comes before a camera's Lend. It may wait some milliseconds for the readers of the last body, to use its slot.
-func (p *Pool) Pace() {
+// Pace comes before the Lend for a camera's frame, which was filmed an interval after the last. In a burst it may wait
+// some milliseconds for the readers of an earlier body, to use its slot.
+func (p *Pool) Pace(interval time.Duration) {
 	var left time.Duration
 	p.mutex.Lock()
 	if len(p.rings) > 0 {
-		left = p.rings[0].GraceLeft()
+		left = p.rings[0].GraceLeft(interval)
 	}
 	p.mutex.Unlock()
 	if left > 0 && !bursts.Allow() {

@@ -23,11 +23,11 @@ func (r *Ring) isSpare(s *Slot, now time.Time) bool {
 }
 
 // GraceLeft returns how long it is until a slot is spare, if only its grace stands in the way and Take would grow the
-// ring.
-func (r *Ring) GraceLeft() time.Duration {
+// ring. A writer whose bodies are due at a shorter interval than the grace would never catch up, so it gets 0.
+func (r *Ring) GraceLeft(interval time.Duration) time.Duration {
 	now := r.now()
 	r.readers.look(now)
-	if !r.readers.exist || r.Size() == len(r.slots) {
+	if !r.readers.exist || interval <= grace || r.Size() == len(r.slots) {
 		return 0
 	}
 	var left time.Duration
@@ -39,7 +39,7 @@ func (r *Ring) GraceLeft() time.Duration {
 		if r.isSpare(s, now) {
 			return 0
 		}
-		left = max(left, grace-now.Sub(s.written))
+		left = min(cmp.Or(left, grace), grace-now.Sub(s.written))
 	}
 	return left
 }

@@ -21,12 +21,14 @@ type camera struct {
 	rings  Rings
 }
 
-func newCamera(t *testing.T) *camera {
+func newCamera(t *testing.T) *camera { return newCameraOf(t, most) }
+
+func newCameraOf(t *testing.T, slots int) *camera {
 	folder, err := os.MkdirTemp("/dev/shm", "test") //nolint:usetesting // on a disk, reading ahead touches the probes
 	if err != nil {
 		t.Skip(err)
 	}
-	r, err := NewRing(folder, Access{Owner: -1, Group: -1, Mode: 0o600}, most, 4*pageBytes)
+	r, err := NewRing(folder, Access{Owner: -1, Group: -1, Mode: 0o600}, slots, 4*pageBytes)
 	must(t, err)
 	c := &camera{Ring: r, t: t, clock: time.Now()}
 	r.now = func() time.Time { return c.clock }
@@ -109,6 +111,17 @@ func TestARingHasAsManySlotsAsItsReaderIsLate(t *testing.T) {
 	}
 }
 
+// Such a reader may come for each probe just while a later one lies in its slot.
+func TestARingLearnsOfAReaderWhoIsLateByWholeProbes(t *testing.T) {
+	for _, late := range []int{probeEvery, probeEvery + 1, 2 * probeEvery, 2*probeEvery + 1, 3 * probeEvery} {
+		c := newCameraOf(t, 4*probeEvery)
+		c.play(300, late)
+		if missed := c.play(50, late); missed > 0 {
+			t.Errorf("a reader who is %d late still missed %d", late, missed)
+		}
+	}
+}
+
 func TestARingTriesEverMoreRarelyToDoWithLess(t *testing.T) {
 	c := newCamera(t)
 	c.play(40, 2)
@@ -145,7 +158,7 @@ func TestABurstTakesSlotsOnlyIfThereAreReaders(t *testing.T) {
 	}
 	c.takes(1)
 	c.play(3, 0)
-	if left := c.GraceLeft(); left != grace {
+	if left := c.GraceLeft(interval); left != grace {
 		t.Errorf("a new body has %s left", left)
 	}
 	for range 4 {
@@ -158,6 +171,18 @@ func TestABurstTakesSlotsOnlyIfThereAreReaders(t *testing.T) {
 	c.Shrink()
 	c.takes(1)
 	c.hold(0)()
+}
+
+func TestOnlyABurstWaitsAndOnlyForTheFirstSlotToBeSpare(t *testing.T) {
+	c := newCamera(t)
+	c.play(3, 0)
+	c.film(grace / 4)
+	if left := c.GraceLeft(interval); left != grace-grace/4 {
+		t.Errorf("the older of two bodies has %s left", left)
+	}
+	if left := c.GraceLeft(time.Second / 60); left != 0 {
+		t.Errorf("a camera at 60 frames a second would wait for %s", left)
+	}
 }
 
 func TestLateFetchesDeepenARing(t *testing.T) {

@@ -2,6 +2,7 @@ package shm
 
 import (
 	"errors"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,7 +11,7 @@ import (
 )
 
 const (
-	// probeEvery is prime, so that a reader who takes every second or third message meets probes too.
+	// probeEvery is about how many bodies there are to each probe.
 	probeEvery = 11
 	// goneAfter is how long nobody must have come for a body, for the readers to count as gone.
 	goneAfter = 5 * time.Second
@@ -88,8 +89,11 @@ func (r *readers) keep(depth int, now time.Time) {
 	r.depth, r.trialAt = min(depth, r.most), now.Add(r.trialWait)
 }
 
+// isProbeDue spaces them unevenly. Or else a reader who is late by just that space would look for each while the next
+// lies in its slot, and never be noticed.
 func (r *readers) isProbeDue(take uint64) bool {
-	return r.lastProbe == 0 || take-r.lastProbe >= uint64(probeEvery*(1+r.depth/probeEvery*2))
+	space := probeEvery*(1+r.depth/probeEvery*2) + bits.OnesCount64(r.lastProbe)%2
+	return r.lastProbe == 0 || take-r.lastProbe >= uint64(space)
 }
 
 // wantsProbe is called once for each take.

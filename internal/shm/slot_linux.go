@@ -41,7 +41,11 @@ func (s *Slot) allocate() error {
 			return err
 		}
 	}
-	if err := r.file.allocate(s.offset-int64(pageBytes), size); err != nil {
+	// A call that fails takes away every untouched page in its range, and a late reader may still look at the probe's.
+	if err := r.file.allocate(s.offset-int64(pageBytes), pageBytes); err != nil {
+		return err
+	}
+	if err := r.file.allocate(s.offset, size-pageBytes); err != nil {
 		return err
 	}
 	_ = unix.Madvise(s.Memory, unix.MADV_POPULATE_WRITE) // which only costs less than a fault for each page

@@ -1,11 +1,15 @@
 package chain
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // reuse lets an output that publishes a camera's images make each in the buffer of the one before.
 type reuse struct {
 	// sending is held by the item that has the buffer. replacing is too, for as long as there is no snapshot.
 	sending, replacing sync.Mutex
+	played             time.Duration // of the last frame that had the buffer
 }
 
 // freeBuffer waits until the frame before has been sent, and takes its buffer from the snapshot. It leaves alone the
@@ -24,7 +28,8 @@ func (p *passes) freeBuffer(it *item) {
 	if !it.owesSnapshot {
 		p.latest.replacing.Unlock()
 	}
-	p.pool.Pace()
+	p.pool.Pace(it.frame.Played - p.latest.played)
+	p.latest.played = it.frame.Played
 }
 
 // replaceSnapshot shows an image in place of the one that it has overwritten, without waiting for it to be sent.
