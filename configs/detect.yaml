@@ -2,14 +2,11 @@
 # Two cameras to a YOLOv8 detector on this host, in batches and through shared memory. docs/detection.md has the detector.
 defaults:
   fps: 10
-  transport: shm
   username: viewer
   password: ${CAMERA_PASSWORD}
 streams:
   gate: ${GATE_URL:-rtsp://gate.example/main}
   dock: ${DOCK_URL:-rtsp://dock.example/main}
-shm:
-  slots: 4
 batches:
   yard:
     streams: [gate, dock]

@@ -3,7 +3,6 @@ streams:
   video:
     source: ${VIDEO}
     loop: true
-    transport: shm
     pipeline:
       - yuv_to_rgb: {order: bgr}
       - resize: {width: 352, height: 352, filter: area}

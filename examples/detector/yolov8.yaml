@@ -3,7 +3,6 @@ streams:
   video:
     source: ${VIDEO}
     loop: true
-    transport: shm
     pipeline:
       - yolo
       - detect: models.yolo
