@@ -82,8 +82,10 @@ class ReplyFile:
     def read(self) -> bytes:
         return os.pread(self._file, self.length, OFFSET)
 
-    def is_linked(self) -> bool:
-        return os.fstat(self._file).st_nlink > 0
+    def is_intact(self) -> bool:
+        """Whether nobody has removed or shortened it. Writing beyond its end would raise SIGBUS."""
+        status = os.fstat(self._file)
+        return status.st_nlink > 0 and status.st_size >= len(self._memory or b"")
 
     def close(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -108,7 +110,7 @@ class ReplyFiles:
         if len(self._lent) == MAX_FILES:
             return None
         folder = os.path.dirname(request_path)
-        while self._idle and (self._idle[-1].folder != folder or not self._idle[-1].is_linked()):
+        while self._idle and (self._idle[-1].folder != folder or not self._idle[-1].is_intact()):
             self._idle.pop().close()
         file = self._idle.pop() if self._idle else ReplyFile(Path(request_path))
         try:

@@ -1,5 +1,6 @@
 import asyncio
 import ctypes
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -96,6 +97,21 @@ def test_a_reply_that_is_not_freed_is_never_overwritten(tmp_path, monkeypatch):
 
     asyncio.run(main())
     assert list(tmp_path.iterdir()) == [ring]
+
+
+def test_a_reply_file_that_has_been_shortened_is_replaced(tmp_path):
+    ring, pieces = tmp_path / "ring", [memoryview(bytes(_reply_files.MIN_BYTES))]
+    ring.touch()
+
+    async def main():
+        files = _reply_files.ReplyFiles()
+        first = files.put("first", pieces, str(ring))
+        files.release("first")
+        os.truncate(first["path"], 0)
+        assert files.put("second", pieces, str(ring))["path"] != first["path"]
+        files.close()
+
+    asyncio.run(main())
 
 
 def test_a_quick_worker_speaks_seldom_but_before_its_room_is_used_up(monkeypatch):
