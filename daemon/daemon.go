@@ -121,8 +121,8 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 	streams, err := group.Start(cfg.Streams)
 	for _, s := range streams {
 		d.link.Store.Expect(s.Settings().Name)
-		d.roster.Start(s)
 	}
+	d.roster.Start(streams)
 	return err
 }
 

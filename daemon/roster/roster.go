@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/cluster"
-	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/pipeline"
 	"github.com/streamd-io/streamd/sink"
@@ -148,10 +146,7 @@ func (r *Roster) Set(ctx context.Context, orders []pipeline.Order, known map[str
 	r.dismiss(ctx, leaving)
 	if ctx.Err() == nil {
 		streams := r.group.Add(missing, len(orders))
-		claims := newBatchClaims(streams)
-		for place, s := range streams {
-			r.start(s, changed[s.Settings().Name], claims, startDelay(place, runtime.GOMAXPROCS(0)))
-		}
+		r.startAll(streams, changed, newBatchClaims(streams))
 	}
 	return len(missing), len(leaving)
 }
@@ -182,10 +177,17 @@ func (r *Roster) dismiss(ctx context.Context, leaving map[*Entry]string) {
 	}
 }
 
-// Start runs a stream of its group.
-func (r *Roster) Start(s *pipeline.Stream) { r.start(s, false, nil, 0) }
+// Start runs streams of its group.
+func (r *Roster) Start(streams []*pipeline.Stream) { r.startAll(streams, nil, nil) }
 
-func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims, delay time.Duration) {
+func (r *Roster) startAll(streams []*pipeline.Stream, changed map[string]bool, claims batchClaims) {
+	turns := newStagger()
+	for place, s := range streams {
+		r.start(s, changed[s.Settings().Name], claims, func(ctx context.Context) { turns.await(ctx, place) })
+	}
+}
+
+func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims, awaitTurn func(context.Context)) {
 	ctx, stop := context.WithCancel(context.Background())
 	e := &Entry{Stream: s, stop: stop, done: make(chan struct{})}
 	r.mutex.Lock()
@@ -199,7 +201,7 @@ func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims, d
 			bookmarks = r.newKeeper(ctx, e, playsAnew)
 		}
 		claims.await(s)
-		grace.Sleep(ctx, delay)
+		awaitTurn(ctx)
 		bookmarks.during(func() { e.err = r.play(ctx, s) })
 		if errors.Is(e.err, plan.ErrDeviceLost) {
 			r.lost.Store(true)

@@ -1,17 +1,42 @@
 package roster
 
 import (
+	"context"
 	"testing"
 	"time"
 )
 
-func TestOnlyACrowdStartsInTurns(t *testing.T) {
+func TestOnlyACrowdStartsInTurnsAndMoreSlowlyOnABusyHost(t *testing.T) {
 	for _, c := range []struct {
 		place, cores int
+		busyCores    float64
 		want         time.Duration
-	}{{0, 1, 0}, {50, 1, 0}, {1000, 1, 9500 * time.Millisecond}, {1000, 4, 2 * time.Second}, {1000, 32, 0}} {
-		if got := startDelay(c.place, c.cores); got != c.want {
-			t.Errorf("stream %d on %d cores starts after %s, want %s", c.place, c.cores, got, c.want)
+	}{
+		{49, 1, 1, 0}, {1000, 32, 32, 0},
+		{50, 1, 0.5, 10 * time.Millisecond}, {1000, 4, 3, 2500 * time.Microsecond},
+		{50, 1, 1, 100 * time.Millisecond}, {1000, 4, 3.5, 25 * time.Millisecond},
+	} {
+		var waited time.Duration
+		s := newStagger()
+		s.cores = c.cores
+		s.pause = func(_ context.Context, length time.Duration) float64 {
+			waited += length
+			return c.busyCores
 		}
+		s.await(t.Context(), c.place)
+		if waited != c.want || len(s.turn) != 0 {
+			t.Errorf("%+v: it waited %s", c, waited)
+		}
+	}
+}
+
+func TestAStreamThatIsStoppedLeavesTheQueueOfStarts(t *testing.T) {
+	s := newStagger()
+	s.turn <- struct{}{}
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	s.await(ctx, startsAtOnce*s.cores)
+	if len(s.turn) != 1 {
+		t.Error("it has ended another's turn")
 	}
 }
