@@ -22,6 +22,8 @@ const (
 	// A reader that has caught up looks again after a pause, which doubles from the shortest to the longest.
 	shortestPause, longestPause = 5 * time.Millisecond, 50 * time.Millisecond
 	checkInterval               = 2 * time.Second
+	// A look that takes longer may be missing new messages, so a daemon that is about to end must wait for it.
+	slowLook = 250 * time.Millisecond
 )
 
 var durableName = regexp.MustCompile(`^[\w-]{1,128}$`)
@@ -52,6 +54,8 @@ type durable struct {
 	filter   string   // matches all the stored subjects that it needs, and maybe more
 	isIdle   atomic.Bool
 	position atomic.Uint64 // of the last message that it has looked at
+	// lookBegan is nil while no look at the store is under way.
+	lookBegan atomic.Pointer[time.Time]
 
 	turn       sync.Mutex // is taken before the subscription's mutex
 	time       int64      // of that message
@@ -138,7 +142,8 @@ func (d *durable) claim(ctx context.Context) error {
 	host, _ := os.Hostname()
 	answerClaim := func(request *nats.Msg) { _ = request.Respond(fmt.Appendf(nil, "process %d on %s", os.Getpid(), host)) }
 	answerDaemon := func(request *nats.Msg) {
-		if !d.isIdle.Load() {
+		began := d.lookBegan.Load()
+		if !d.isIdle.Load() || began != nil && time.Since(*began) > slowLook {
 			_ = request.Respond(fmt.Appendf(nil, "%s %d", d.name, d.position.Load()))
 		}
 	}

@@ -62,7 +62,9 @@ func (d *durable) explain(err error) error {
 
 // step looks at the next stored message, and returns it if it is for the program.
 func (d *durable) step(ctx context.Context) (message *nats.Msg, err error) {
+	d.lookBegan.Store(new(time.Now()))
 	defer func() {
+		d.lookBegan.Store(nil)
 		if err != nil {
 			d.checked = time.Time{}
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
@@ -234,6 +235,28 @@ func TestAnEmbeddedServerStaysForADurableAndItsNextRunIsAwaited(t *testing.T) {
 		reader.wantEnd(0)
 		daemon.exits(0)
 	}
+}
+
+func TestAnEmbeddedServerStaysForAnIdleDurableWhoseLookIsSlow(t *testing.T) {
+	t.Parallel()
+	config, url := embeddedStore(t, "folder: results", numberedFile(t, 3))
+	daemon := start(t, "run", config)
+	reader := readDurably(t, url, "shop", "detections.s", client.UntilEnd())
+	servePatiently(t, url, numberOf)
+	reader.want(0, 3)
+	reader.wantEnd(0)
+	daemon.exits(0)
+
+	// The reader knows of that end, so it keeps asking whether a run is starting. This leaves it waiting for an answer.
+	daemon = start(t, "run", config)
+	conn := patient(t, url)
+	_, err := conn.SubscribeSync(wire.StoreNames("streamd").Starting("s"))
+	must(t, err)
+	must(t, conn.Flush())
+	reader = readDurably(t, url, "shop", "detections.s", client.UntilEnd())
+	reader.want(0, 3)
+	reader.wantEnd(0)
+	daemon.exits(0)
 }
 
 func TestLargeResultsAreWholeInTheStoreOrRefused(t *testing.T) {

@@ -6,6 +6,7 @@ timeout, and later than those that follow it.
 
 import asyncio
 import contextlib
+import math
 import os
 import re
 import secrets
@@ -36,6 +37,8 @@ FINISH_PATIENCE = 5.0
 FIRST_DAEMON_PATIENCE, JETSTREAM_PATIENCE = 10.0, 0.5
 # A reader that has caught up looks again after a pause, which doubles from the shortest to the longest.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.005, 0.05
+# A look that takes longer may be missing new messages, so a daemon that is about to end must wait for it.
+SLOW_LOOK = 0.25
 REMOVED = "the store had removed them, or could not take them"
 # Containers can have the same host name and process number.
 LAUNCH = secrets.token_hex(8)
@@ -92,6 +95,7 @@ class Durable:
         self._answering: list[Subscription] = []
         self._turn = asyncio.Lock()
         self._is_idle = False
+        self._look_began = math.inf  # while none is under way
         self._has_lost = False  # the store has removed messages that it had not looked at
         self._is_replaced = self._is_closed = self._has_ended = False
 
@@ -155,7 +159,7 @@ class Durable:
                 await self._answering.pop().unsubscribe()
 
         async def answer_daemon(request: Msg) -> None:
-            if not self._is_idle:
+            if not self._is_idle or time.monotonic() - self._look_began > SLOW_LOOK:
                 await request.respond(f"{self._name} {self._position}".encode())
 
         for subject, answer in ((f"readers.{self._name}", answer_claim), ("readers", answer_daemon)):
@@ -255,7 +259,7 @@ class Durable:
         deadline = None if timeout is None else time.monotonic() + timeout
         pause = SHORTEST_PAUSE
         async with self._turn:
-            while not (message := await self._retry(self._step, deadline)) and not self._has_ended:
+            while not (message := await self._retry(self._look, deadline)) and not self._has_ended:
                 if not self._is_idle:
                     continue
                 if deadline is not None and time.monotonic() >= deadline:
@@ -263,6 +267,13 @@ class Durable:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, LONGEST_PAUSE)
         return message
+
+    async def _look(self) -> Msg | None:
+        self._look_began = time.monotonic()
+        try:
+            return await self._step()
+        finally:
+            self._look_began = math.inf
 
     async def _step(self) -> Msg | None:
         """Looks at the next stored message, and returns it if it is for the loop."""

@@ -51,10 +51,10 @@ func (w *Writer) noteStarting(stream string) {
 
 func (w *Writer) noteStarted(stream string) {
 	if subscription := w.starting[stream]; subscription != nil {
-		_ = subscription.Unsubscribe()
+		_ = subscription.Drain() // a question that is on its way gets an answer, or its reader would wait for one
 		delete(w.starting, stream)
 		if len(w.starting) == 0 {
-			_ = w.anyStarting.Unsubscribe()
+			_ = w.anyStarting.Drain()
 		}
 	}
 }
