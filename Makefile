@@ -88,7 +88,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/mypy python/streamd_client examples bench/peers
 
 # PART is a pattern such as Files, Files/avx2/1920x1080 or 'Loop|Latency'.
-bench: PART := Pass|Files|Cameras|Streams|Cores|Less|Filters|Loop|Workers|Latency|Delivery
+bench: PART := Pass|Files|Cameras|Streams|Sizing|Cores|Less|Idle|Filters|Loop|Workers|Latency|Delivery
 bench: ROUNDS := 3
 DAEMON := bin/streamd
 RESULTS := build/bench
