@@ -60,7 +60,8 @@ func TestLongTheGPUBundleRunsOnItsOwn(t *testing.T) {
 	if line := regexp.MustCompile(`(?m)^Benchmark.*`).FindString(report); line != "" {
 		t.Errorf("a time is not marked: %s", line)
 	}
-	t.Log(report[strings.Index(report, "== Summary"):])
+	_, summary, _ := strings.Cut(report, "== Summary")
+	t.Log(summary)
 
 	must(t, os.Remove(filepath.Join(folder, "gpu-bundle/test/testdata/vectors/rgb.png")))
 	bare("", "gpu-bundle/run.sh", "vectors", "shm").exits(1)

@@ -25,7 +25,7 @@ done
 kept=$(needed)
 {
     printf '\nIn this bundle, these libraries are empty stand-ins: %s.\nThese are left out:' "$unused"
-    for library in "$bundle"/lib/*; do
+    for library in "$bundle"/lib/*.so*; do
         echo "$kept" | grep -qxF "${library##*/}" || { rm "$library" && printf ' %s' "${library##*/}"; }
     done
     echo
