@@ -48,6 +48,11 @@ class LastingClient(Client):
         if writer := getattr(self._transport, "_io_writer", None):
             with contextlib.suppress(AttributeError):  # it is another event loop's transport
                 writer.transport.max_size = READ_AT_ONCE
+        # Closing cancels a reconnection. If that is waiting for the socket to close, the future that both share would
+        # be cancelled too, and close would raise CancelledError.
+        transport: Any = self._transport
+        wait_closed = transport.wait_closed
+        transport.wait_closed = lambda: asyncio.shield(wait_closed())
         await super()._process_connect_init()
 
     async def _flush_pending(self, force_flush: bool = False) -> Any:

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import json
 import signal
@@ -10,7 +11,8 @@ from pathlib import Path
 import pytest
 import streamd_client as streamd
 from conftest import eventually
-from nats.errors import SecureConnWantedError
+from nats.errors import SecureConnWantedError, UnexpectedEOF
+from streamd_client._connection import Connection
 from streamd_client._inbox import is_inbox
 
 DETECTOR = """
@@ -81,3 +83,18 @@ def test_only_an_inbox_is_one():
     assert all(map(is_inbox, ["_INBOX.a", f"_INBOX_gate.{word}", "_R_.a.b", f"private.{word}", f"a.b.{word}.7"]))
     others = ["", "doors.open", "_INBOX.>", "_INBOX.a\n", f"$KV.a.{word}", f"a.frames.{word}", "_INBOX.workers.m"]
     assert not any(map(is_inbox, [*others, "_INBOX." + "a" * 4000]))
+
+
+def test_closing_just_as_the_connection_is_lost_raises_nothing(daemon):
+    url = daemon().url
+
+    async def close_after(turns):
+        connection = Connection(url, {})
+        await connection.open()
+        await connection.nats._process_op_err(UnexpectedEOF())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await connection.close()
+        return connection.nats.is_closed
+
+    assert all(asyncio.run(close_after(turns)) for turns in range(8))
