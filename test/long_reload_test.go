@@ -51,7 +51,8 @@ batches: {both: {streams: [camera, file], pipeline: [letterbox: {width: 64, heig
 			now = measure()
 			within := now.goroutines <= limit.goroutines && now.descriptors <= limit.descriptors &&
 				now.series <= limit.series
-			return now.rings == 3 && (limit == footprint{} || within)
+			const rings = 4 // three of transport: shm, and one for the detector's requests
+			return now.rings == rings && (limit == footprint{} || within)
 		})
 		return now
 	}
