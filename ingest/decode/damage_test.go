@@ -270,7 +270,8 @@ func TestFFmpegsRTSPClientPassesNoDamageEither(t *testing.T) {
 // The camera's clock says that it films 90,000 frames a second.
 func TestThreadsAreAddedOnlyWhenOneCannotKeepUp(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
-	footage := testmedia.Footage{Size: "320x192"}.Film(t)
+	// A hurried camera's time is that of its sending, so its frames must take far longer to decode than to send.
+	footage := testmedia.Footage{Scene: testmedia.Numbered(testmedia.CameraFrames, 10) + ",pad=1920:1088"}.Film(t)
 	clean := CleanFrames(t, footage)
 	for _, hurried := range []bool{false, true} {
 		camera := (&testmedia.Camera{Footage: footage}).Start(t)
