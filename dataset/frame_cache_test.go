@@ -208,7 +208,9 @@ func TestADamagedVideoFailsTheSameSamplesWithACache(t *testing.T) {
 	bad := testmedia.Recordings[0].Write(t)
 	testmedia.SpoilSlice(t, bad, 26)
 	f := newFolder(t).add(bad, "v/bad.mp4")
-	for _, keys := range []string{"clip: {frames: 2}, ", "clip: {frames: 2, stride: 3}, per_video: 30, "} {
+	// A worker stores nothing in a chunk that another is filling, so only a lone one has hits that can be foreseen.
+	const all, some, alone = "clip: {frames: 2}, ", "clip: {frames: 2, stride: 3}, per_video: 30, ", "workers: 1, "
+	for _, keys := range []string{all, some, alone + all, alone + some} {
 		keys += "shuffle: true, batch_size: 50, on_error: skip, " + corner
 		must(t, os.RemoveAll(filepath.Join(f.path, "frames")))
 		for epoch := range 3 {
@@ -218,7 +220,7 @@ func TestADamagedVideoFailsTheSameSamplesWithACache(t *testing.T) {
 			if !slices.EqualFunc(got, want, bytes.Equal) || !slices.ContainsFunc(rowsOf(t, got), isSkipped) {
 				t.Errorf("%s: epoch %d differs, or skips nothing", keys, epoch)
 			}
-			if epoch == 2 && stats.Hits <= stats.Misses {
+			if epoch == 2 && strings.HasPrefix(keys, alone) && stats.Hits <= stats.Misses {
 				t.Errorf("%s: its sound frames are not cached: %+v", keys, stats)
 			}
 		}
