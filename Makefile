@@ -20,8 +20,9 @@ export PKG_CONFIG_PATH := $(NATIVE)/lib/pkgconfig
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations -I$(NATIVE)/include -I$(CUDA)/include
 export CGO_LDFLAGS := -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib:$(ONNX)/lib
 
-# The source reaches the shell as a variable, so that any character in it stays text.
-unexport SOURCE
+# The source and the model reach the shell as variables, so that any character in them stays text.
+unexport SOURCE MODEL
+run: export STREAMD_MODEL := $(value MODEL)
 run: export STREAMD_SOURCE := $(or $(value SOURCE),lavfi:testsrc2=size=1280x720:rate=10)
 
 # The tests run the ffmpeg, ptxas and python that were installed here, not the user's.
@@ -36,7 +37,7 @@ build: bin/streamd bin/streamd-cuda
 
 run: build
 	@echo 'To watch the tensors arrive, run this in another terminal: bin/streamd tap'
-	@exec bin/streamd run --source="$$STREAMD_SOURCE" $(ARGS)
+	@exec bin/streamd run --source="$$STREAMD_SOURCE" $${STREAMD_MODEL:+--model="$$STREAMD_MODEL"} $(ARGS)
 
 bin/streamd: native
 	go build $(STAMP) -o $@ ./cmd/streamd
