@@ -23,6 +23,10 @@ type Node struct {
 	Streams int    `json:"streams"`
 	// Problems are sentences, such as that NATS is unreachable or that the last reload failed.
 	Problems []string `json:"problems,omitempty"`
+	// Diagnoses has one for each of the problems, in their order.
+	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
+	// ConfigErrors are all the mistakes that the last reload found, each with its place.
+	ConfigErrors []string `json:"config_errors,omitempty"`
 }
 
 // The states of a stream.
@@ -39,6 +43,21 @@ const (
 // States are those that a daemon's own streams can be in.
 var States = []string{Starting, Playing, Reconnecting, Ended, Failed}
 
+// The healths of a stream, beside Ended.
+const (
+	Sound      = "sound"
+	Connecting = "connecting" // it has no frame yet, and no problem either
+	Sick       = "sick"
+	Stopped    = "stopped" // it has failed, and nothing tries again
+)
+
+// Diagnosis explains a problem to an operator.
+type Diagnosis struct {
+	Code     string `json:"code"` // names its row in docs/troubleshooting.md
+	Title    string `json:"title"`
+	NextStep string `json:"next_step"`
+}
+
 // Stream is one life of a stream.
 type Stream struct {
 	Name   string `json:"name"`
@@ -47,8 +66,12 @@ type Stream struct {
 	Run    string `json:"run,omitempty"`
 	State  string `json:"state"`
 	Since  int64  `json:"since_ns,omitempty"`
+	Health string `json:"health"`
 	// Problem is why the stream is sick, in a sentence. A sound one has none.
-	Problem      string        `json:"problem,omitempty"`
+	Problem   string     `json:"problem,omitempty"`
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// SickSince is when the first cause began. Neither another cause nor a short recovery changes it.
+	SickSince    int64         `json:"sick_since_ns,omitempty"`
 	LastFailure  *Failure      `json:"last_failure,omitempty"`
 	Expectations []Expectation `json:"expectations,omitempty"`
 
@@ -56,7 +79,7 @@ type Stream struct {
 	Decoder string `json:"decoder,omitempty"`
 	// Fallback is why FFmpeg's RTSP client plays in place of ours, while it does.
 	Fallback string `json:"fallback,omitempty"`
-	// FPS is the messages published a second and Age their mean time since arrival, both of late and over all outputs.
+	// FPS is the rate of the fastest output. Age is the mean time from arrival to publication, over all outputs.
 	FPS        float64  `json:"fps"`
 	Age        float64  `json:"age_ms"`
 	LastFrame  int64    `json:"last_frame_ns,omitempty"` // when one was last published
@@ -66,6 +89,8 @@ type Stream struct {
 	History    History  `json:"history"`
 	// Asleep means that the scene is still, and motion's idle has only keyframes decoded.
 	Asleep bool `json:"asleep,omitempty"`
+	// DroppedFPS is the frames lost a second, of late, by the output that loses most.
+	DroppedFPS float64 `json:"dropped_fps"`
 
 	Decoding Timing `json:"-"`
 	Backlog  int    `json:"-"` // packets that wait for the decoder
@@ -75,16 +100,19 @@ type Stream struct {
 type Failure struct {
 	Cause  string `json:"cause"`
 	Reason string `json:"reason"` // the cause in one word
+	Title  string `json:"title"`  // the reason in plain words
 	Time   int64  `json:"time_ns"`
 }
 
 // Expectation is one key of a stream's expect.
 type Expectation struct {
-	Key      string `json:"key"`
-	Limit    string `json:"limit"`
-	Breach   string `json:"breach,omitempty"`   // what is wrong, while it is
-	Since    int64  `json:"since_ns,omitempty"` // the breach began
-	Breaches int64  `json:"breaches"`
+	Key       string     `json:"key"`
+	Limit     string     `json:"limit"`
+	LimitText string     `json:"limit_text"`         // with its unit, as in "90 s"
+	Breach    string     `json:"breach,omitempty"`   // what is wrong, while it is
+	Since     int64      `json:"since_ns,omitempty"` // the breach began
+	Breaches  int64      `json:"breaches"`
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"` // of the breach
 }
 
 // Output is one result of a stream.
@@ -102,7 +130,18 @@ type Output struct {
 	Lines        []Line         `json:"lines,omitempty"`
 	Areas        []Area         `json:"areas,omitempty"`
 	// Problem is why the output is sick, in a sentence.
-	Problem string `json:"problem,omitempty"`
+	Problem   string     `json:"problem,omitempty"`
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// ModelError is the message of the last error that its model raised, and ModelErrorTime when it did.
+	ModelError     string `json:"model_error,omitempty"`
+	ModelErrorTime int64  `json:"model_error_ns,omitempty"`
+
+	// FPS is the messages published a second, and Age their mean time since arrival, both of late.
+	FPS           float64 `json:"fps"`
+	Age           float64 `json:"age_ms"`
+	LastPublished int64   `json:"last_frame_ns,omitempty"`
+	// Stale means that its last result no longer shows the present, since the next is overdue.
+	Stale bool `json:"stale"`
 
 	LastFrame time.Time         `json:"-"`
 	Links     map[string]Timing `json:"-"`
@@ -130,6 +169,9 @@ type History struct {
 	Step      int64   `json:"step_ms"`
 	Published []int64 `json:"published"`
 	Dropped   []int64 `json:"dropped"` // the losses only
+	// FPS and DroppedFPS are the stream's at the end of each step.
+	FPS        []float64 `json:"fps"`
+	DroppedFPS []float64 `json:"dropped_fps"`
 }
 
 // Timing adds up how long something took.
