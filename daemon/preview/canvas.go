@@ -5,11 +5,6 @@ import (
 	"image/color"
 	"image/draw"
 	"math"
-	"strings"
-
-	"golang.org/x/image/font"
-	"golang.org/x/image/font/basicfont"
-	"golang.org/x/image/math/fixed"
 
 	"github.com/streamd-io/streamd/internal/plan"
 )
@@ -110,16 +105,4 @@ func (c canvas) path(points []point, isClosed bool, ink color.RGBA) (first image
 		}
 	}
 	return first, isSeen
-}
-
-// label writes a line of text above a pixel, or as near to that as the cell has room.
-func (c canvas) label(text string, at image.Point, ink color.RGBA) {
-	face := basicfont.Face7x13
-	text = strings.Join(strings.Fields(text), " ")
-	size := image.Pt(font.MeasureString(face, text).Ceil()+2*stroke, face.Height)
-	at.X = max(min(at.X, c.Rect.Max.X-size.X), c.Rect.Min.X)
-	at.Y = max(min(at.Y, c.Rect.Max.Y)-size.Y, c.Rect.Min.Y)
-	c.fill(image.Rectangle{at, at.Add(size)}, ink)
-	pen := font.Drawer{Dst: c.RGBA, Src: image.Black, Face: face, Dot: fixed.P(at.X+stroke, at.Y+face.Ascent)}
-	pen.DrawString(text)
 }

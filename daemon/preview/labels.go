@@ -40,6 +40,29 @@ func CropLabels(m *client.Message, detection client.Detection) map[string]string
 // ClassLabel is like "person 0.91".
 func ClassLabel(class client.Class) string { return fmt.Sprintf("%s %.2f", nameOf(class), class.Score) }
 
+// withDrawableNames takes out the names that no font can show, so that those classes are drawn as their numbers.
+func withDrawableNames(snapshot *client.Message) *client.Message {
+	drawable := func(names []string) (kept []string) {
+		for _, name := range names {
+			if !canDraw(name) {
+				name = ""
+			}
+			kept = append(kept, name)
+		}
+		return kept
+	}
+	m := &client.Message{Message: snapshot.Message}
+	m.Names, m.Crops = drawable(m.Names), maps.Clone(m.Crops)
+	for stage, notes := range m.Crops {
+		notes.Names = slices.Clone(notes.Names)
+		for i := range notes.Names {
+			notes.Names[i] = drawable(notes.Names[i])
+		}
+		m.Crops[stage] = notes
+	}
+	return m
+}
+
 func nameOf(class client.Class) string {
 	return fmt.Sprintf("%.40s", cmp.Or(class.Name, strconv.Itoa(class.Class)))
 }

@@ -28,7 +28,7 @@ func Draw(snapshot *client.Message, width int) (*image.RGBA, error) {
 	if row.Channels != 1 && row.Channels != plan.Channels {
 		return nil, fmt.Errorf("a picture cannot have %d channels", row.Channels)
 	}
-	shown := resultsOf(snapshot)
+	shown := resultsOf(withDrawableNames(snapshot))
 	columns := int(math.Ceil(math.Sqrt(float64(t.Shape[0]))))
 	scale := min(float64(width)/float64(columns*row.Width), 1)
 	size := image.Pt(max(int(float64(row.Width)*scale+1e-6), 1), max(int(float64(row.Height)*scale+1e-6), 1))
