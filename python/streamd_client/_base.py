@@ -32,13 +32,13 @@ class Link:
     """One process's way to the daemons. A fork leaves its thread behind, so each process makes its own."""
 
     def __init__(self, daemons: Daemons, private: PrivateDaemon | None) -> None:
-        self._private = private  # so that it ends after the connection
         self.daemons, self.background, self.owner = daemons, Background(daemons.close), os.getpid()
-        self.close = weakref.finalize(self, Link._close, self.background, self.owner)
+        self.close = weakref.finalize(self, Link._close, self.background, self.owner, private)
         self.background.wait(daemons.open())
 
     @staticmethod
-    def _close(background: Background, owner: int) -> None:
+    def _close(background: Background, owner: int, _: PrivateDaemon | None) -> None:
+        """Its arguments keep the private daemon alive until the connection has ended, also in a cycle of garbage."""
         if os.getpid() == owner:
             background.stop()
 
