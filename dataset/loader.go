@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/sink"
 )
@@ -49,12 +50,13 @@ func (r *Request) equals(other Request) bool {
 // Loader makes batches on several goroutines, ahead of the requests for them and within a budget of bytes.
 type Loader struct {
 	*Dataset
-	pool    *sink.Pool
-	ctx     context.Context // ends when no more batches can be made. Its cause says why
-	end     context.CancelCauseFunc
-	running sync.WaitGroup
-	skipped atomic.Int64
-	skips   rate.Sometimes
+	pool     *sink.Pool
+	ctx      context.Context // ends when no more batches can be made. Its cause says why
+	end      context.CancelCauseFunc
+	running  sync.WaitGroup
+	skipped  atomic.Int64
+	skips    rate.Sometimes
+	lastSkip atomic.Pointer[status.LastError]
 
 	// These are made when they are first asked for.
 	itemsByPath func() map[string]*item
@@ -130,9 +132,10 @@ func (l *Loader) Get(ctx context.Context, request Request) (message wire.Message
 		return message, nil, b.err
 	}
 	for _, s := range b.samples {
-		if cause := s.rows[0].Skipped; cause != "" {
+		if s.skipped != nil {
 			count := l.skipped.Add(1)
-			l.skips.Do(func() { l.log.Warn("skipped a sample", "cause", cause, "so_far", count) })
+			l.lastSkip.Store(justNow(s.skipped.Error()))
+			l.skips.Do(func() { l.log.Warn("skipped a sample", "cause", s.skipped, "so_far", count) })
 		}
 	}
 	return b.message, func() { l.locked(func() { l.release(b) }) }, nil

@@ -45,6 +45,7 @@ type service struct {
 	loader          atomic.Pointer[Loader]
 	failure         atomic.Pointer[error]
 	tally           tally
+	trainers        trainers
 	failures        rate.Sometimes
 }
 
@@ -143,8 +144,9 @@ func (s *service) answer(l *Loader, m *nats.Msg, r request) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(r.WaitMS)*time.Millisecond)
 	defer cancel()
 	asked := time.Now()
+	done := s.trainers.ask(asked, m.Header, wanted, l.batchesFor(wanted))
 	message, release, err := l.Get(ctx, wanted)
-	s.tally.count(l, wanted, asked, err)
+	done(time.Now(), s.tally.count(l, wanted, asked, err))
 	switch {
 	case err == nil:
 		defer release()

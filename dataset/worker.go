@@ -40,6 +40,8 @@ type slot struct {
 type sample struct {
 	rows  []tensor.Sample // of the first part
 	parts []part          // by output
+	// skipped is why another stands in its place. Its rows have only the end of that, which may be a URL's secret.
+	skipped error
 }
 
 func (d *Dataset) newWorker() *worker {
@@ -91,6 +93,7 @@ func (w *worker) makeOrSkip(ctx context.Context, s slot) error {
 		standIn.sample = standIns.at(try)
 		err = w.makeSamples(ctx, standIn)
 	}
+	s.made.skipped = cause
 	// It names neither the manifest nor its line, in which equal datasets may differ.
 	it, _ := w.locate(s.pick)
 	text := fmt.Sprintf("%s: %v", it.Name, errors.Unwrap(cause))

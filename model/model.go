@@ -4,6 +4,7 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/wire"
@@ -13,6 +14,8 @@ import (
 var (
 	// ErrNoAnswer means that no worker replied to a request.
 	ErrNoAnswer = errors.New("no answer")
+	// errNoWorker is an ErrNoAnswer for which there was nobody to ask.
+	errNoWorker = fmt.Errorf("%w", ErrNoAnswer)
 	// ErrBadReply marks a reply that cannot be used.
 	ErrBadReply = errors.New("bad reply")
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/shm"
 	"github.com/streamd-io/streamd/internal/wire"
+	"github.com/streamd-io/streamd/internal/words"
 )
 
 const maxReplyBytes = 256 << 20
@@ -87,7 +88,7 @@ func (t *turn) Infer(ctx context.Context, message wire.Message) (Reply, error) {
 
 func (c *caller) timedOut() error {
 	const advice = "start more detectors, or raise the timeout"
-	return fmt.Errorf("%w on %s within %s; %s", ErrNoAnswer, c.subject, c.timeout, advice)
+	return fmt.Errorf("%w on %s within %s; %s", ErrNoAnswer, c.subject, words.Limit(c.timeout), advice)
 }
 
 // ask sends a request to a worker, or if that is nil to the queue group.

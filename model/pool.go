@@ -35,6 +35,7 @@ type pool struct {
 	active         time.Time // a worker last asked for work, or was given some
 	called, probed time.Time
 	copies         int // large requests in a row that could have gone by shared memory
+	roll           roll
 }
 
 // worker is one that asks for work.
@@ -59,6 +60,7 @@ func newPool(link Link, subject string) *pool {
 	p.conn, p.store = link.Wire()
 	p.workers = map[string]*worker{}
 	p.requests = map[string]*request{}
+	p.roll.heard = map[string]time.Time{}
 	_, _ = p.conn.Subscribe(p.inbox+"*", p.receive) // it fails only on a closed connection, and then so does each request
 	return p
 }
@@ -71,7 +73,11 @@ func (p *pool) receive(message *nats.Msg) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if r := p.requests[message.Subject]; r != nil {
-		p.finish(r, !isNoResponders(message))
+		end := answered
+		if isNoResponders(message) {
+			end = nobodyListens
+		}
+		p.finish(r, end)
 		r.answer <- message
 		return
 	}
@@ -79,6 +85,7 @@ func (p *pool) receive(message *nats.Msg) {
 		return // its request has timed out
 	}
 	if isNoResponders(message) {
+		clear(p.roll.heard)
 		p.nobodyAsks()
 	} else if ready, ok := wire.ParseReady(message); ok {
 		p.noteReady(ready)
@@ -98,22 +105,24 @@ func (p *pool) noteReady(ready wire.Ready) {
 	w.room = max(ready.Room-onTheirWay, 0)
 	w.maps = ready.Maps
 	p.active = time.Now()
+	p.roll.hear(w.subject, p.active)
 	p.dispatch()
 }
 
 // finish ends a request. A worker that has not answered gets nothing more until it asks again.
-func (p *pool) finish(r *request, answered bool) {
+func (p *pool) finish(r *request, end outcome) {
 	delete(p.requests, r.reply)
-	if answered {
+	p.roll.note(r.to, end)
+	if end == answered {
 		p.adviseSharing(r)
 	}
 	if r.to == nil {
-		p.hasPlain = answered
+		p.hasPlain = end == answered
 		p.dispatch()
 		return
 	}
 	r.to.underWay--
-	if !answered {
+	if end != answered {
 		r.to.room = 0
 	}
 	if r.to.underWay == 0 && r.to.room == 0 {
@@ -126,7 +135,7 @@ func (p *pool) abandon(r *request) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.requests[r.reply] != nil {
-		p.finish(r, false)
+		p.finish(r, unanswered)
 	}
 }
 

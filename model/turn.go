@@ -89,7 +89,7 @@ func (p *pool) nobodyAsks() {
 		p.called = time.Time{} // a worker that starts now is found by the very next frame
 	}
 	for len(p.waiting) > 0 {
-		p.waiting[0].give(grant{ifNobody: fmt.Errorf("%w: no detector listens on %s", ErrNoAnswer, p.subject)})
+		p.waiting[0].give(grant{ifNobody: fmt.Errorf("%w: no detector listens on %s", errNoWorker, p.subject)})
 	}
 }
 

@@ -1,9 +1,12 @@
 package metrics
 
 import (
+	"math"
+
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/streamd-io/streamd/dataset"
+	"github.com/streamd-io/streamd/internal/recent"
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 func describeDataset(name, help string, labels ...string) *prometheus.Desc {
@@ -27,6 +30,10 @@ var (
 	prefetchBytes  = describeDataset("prefetch_bytes", "The memory of batches that are made ahead or not yet taken.")
 	prefetchLimit  = describeDataset("prefetch_limit_bytes", "The most memory for those.")
 
+	trainers      = describeDataset("trainers", "The ranks that have asked for batches within a minute.")
+	trainerWait   = describeDataset("trainer_wait_ratio", "The share of its time that the worst served of them waits.")
+	trainerEpochs = describeDataset("trainer_epochs", "The epoch of the one that is least far, with its share of that.")
+
 	remoteRequests = describeDataset("remote_requests_total", "The requests to the videos' servers.")
 	remoteRetries  = describeDataset("remote_retries_total", "The tries at a server that failed and were repeated.")
 	remoteBytes    = describeDataset("remote_read_bytes_total", "What has been read of files on servers.")
@@ -39,8 +46,8 @@ var (
 	cacheLimit   = describeDataset("frame_cache_limit_bytes", "The most that its folder may hold.")
 )
 
-func (s scrape) dataset(d *dataset.Status) {
-	for _, each := range dataset.States {
+func (s scrape) dataset(d *status.Dataset) {
+	for _, each := range status.DatasetStates {
 		s.flag(datasetState, d.State == each, d.Name, each)
 	}
 	s.gauge(files, float64(d.Files), d.Name)
@@ -54,10 +61,11 @@ func (s scrape) dataset(d *dataset.Status) {
 	s.counter(servedBatches, d.Batches, d.Name)
 	s.counter(servedSamples, d.Samples, d.Name)
 	s.counter(skippedSamples, d.SkippedSamples, d.Name)
-	s.counter(failedBatches, d.Failed, d.Name)
+	s.counter(failedBatches, d.FailedBatches, d.Name)
 	s <- prometheus.MustNewConstMetric(waited, prometheus.CounterValue, d.Waited.Seconds(), d.Name)
 	s.gauge(prefetchBytes, float64(d.PrefetchBytes), d.Name)
 	s.gauge(prefetchLimit, float64(d.PrefetchLimit), d.Name)
+	s.trainers(d)
 	s.counter(remoteRequests, d.Remote.Requests, d.Name)
 	s.counter(remoteRetries, d.Remote.Retries, d.Name)
 	s.counter(remoteBytes, d.Remote.ReadBytes, d.Name)
@@ -68,5 +76,19 @@ func (s scrape) dataset(d *dataset.Status) {
 		s.counter(cacheWritten, c.Written, d.Name)
 		s.gauge(cacheUsed, float64(c.Used), d.Name)
 		s.gauge(cacheLimit, float64(c.Limit), d.Name)
+	}
+}
+
+// trainers has no series for each, since every start of a job would bring new ones.
+func (s scrape) trainers(d *status.Dataset) {
+	waiting, epochs := 0.0, math.Inf(1)
+	for _, trainer := range d.Trainers {
+		waiting = max(waiting, trainer.Waiting)
+		epochs = min(epochs, float64(trainer.Epoch)+recent.Per(float64(trainer.Batch), float64(trainer.Batches)))
+	}
+	s.gauge(trainers, float64(len(d.Trainers)), d.Name)
+	s.gauge(trainerWait, waiting, d.Name)
+	if len(d.Trainers) > 0 {
+		s.gauge(trainerEpochs, epochs, d.Name)
 	}
 }

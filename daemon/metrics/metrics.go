@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/streamd-io/streamd/dataset"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/sink/store"
 )
@@ -28,7 +27,8 @@ type Reading struct {
 	Store    *store.Status
 	Cluster  *Cluster
 	Streams  []status.Stream // that it runs
-	Datasets []dataset.Status
+	Models   []status.Model
+	Datasets []status.Dataset
 }
 
 // Cluster is what a node knows of its cluster.
@@ -104,6 +104,9 @@ func (read collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for i := range r.Streams {
 		out.stream(&r.Streams[i])
+	}
+	for i := range r.Models {
+		out.model(&r.Models[i])
 	}
 	for i := range r.Datasets {
 		out.dataset(&r.Datasets[i])

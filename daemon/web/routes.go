@@ -117,6 +117,9 @@ func (r routes) snapshot(w http.ResponseWriter, request *http.Request) {
 		refuse(w, http.StatusServiceUnavailable, "%v", err)
 	default:
 		w.Header().Set("Content-Type", "image/jpeg")
+		if published := status.SnapshotTime(picture); published != "" {
+			w.Header().Set("Streamd-Time-Ns", published)
+		}
 		_, _ = w.Write(picture)
 	}
 }

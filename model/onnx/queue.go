@@ -22,10 +22,11 @@ type runner interface {
 
 // queue shares a session among its callers. Each request in it has a turn, so the turns bound it.
 type queue struct {
-	runner  runner
-	workers int  // the most runs at once
-	joins   bool // requests may share a run
-	answers atomic.Uint64
+	runner   runner
+	workers  int  // the most runs at once
+	joins    bool // requests may share a run
+	provider string
+	answers  atomic.Uint64
 
 	mutex    sync.Mutex
 	waiting  []*turn

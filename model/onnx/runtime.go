@@ -156,7 +156,7 @@ func (r *Runtime) open(m plan.Model, users int) (*session, error) {
 	if s.isOnGPU() {
 		workers = 2 // one copies while one computes
 	}
-	s.queue = &queue{runner: s, workers: workers, joins: !r.Repeatable}
+	s.queue = &queue{runner: s, workers: workers, joins: !r.Repeatable, provider: s.provider}
 	if r.Executor != nil {
 		slog.Info("loaded a model", "file", filepath.Base(m.File.Path), "provider", s.provider, "threads", s.threads)
 	}

@@ -16,6 +16,7 @@ from ._device_array import Body, DeviceBody
 from ._device_rings import DeviceBatches, WorkerBatches
 from ._safetensors import parse_object
 from ._shared import BatchFiles, ExpiredError
+from ._trainer import Trainer
 
 Json = dict[str, Any]
 
@@ -54,13 +55,15 @@ class Daemons:
         self._connection = Connection(url, options, BatchFiles(), WorkerBatches() if is_worker else DeviceBatches())
         self._subject, self._pinned, self._timeout, self._is_private = subject, pinned, timeout, is_private
         self._direct, self._chosen_at, self._failed = "", 0.0, ""
+        self.trainer = Trainer(is_worker)
 
     async def open(self) -> None:
         try:
             await asyncio.wait_for(self._connection.open(), self._timeout)
         except asyncio.TimeoutError:
             cause = self._connection.trouble or "no answer"
-            raise ConnectionError(f"no connection to NATS in {self._timeout:g} s ({cause}); check url=") from None
+            advice = "check url=, or give config= to start a daemon"
+            raise ConnectionError(f"no connection to NATS in {self._timeout:g} s ({cause}); {advice}") from None
         except nats.errors.NoServersError:
             raise ConnectionError(PRIVATE_ENDED if self._is_private else str(self._connection.trouble)) from None
 
@@ -168,7 +171,7 @@ class Daemons:
         assert self._pinned
         request = json.dumps(order | {"fingerprint": self._pinned["fingerprint"], "wait_ms": POLL_MS}).encode()
         while True:
-            reply = await self._connection.nats.request(self._direct, request, SILENCE)
+            reply = await self._connection.nats.request(self._direct, request, SILENCE, headers=self.trainer.headers())
             code, cause = header(reply, CODE), header(reply, ERROR)
             if not cause:
                 return reply

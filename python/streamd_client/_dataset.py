@@ -82,7 +82,7 @@ class Replay(Passes):
         try:
             for number in numbers:
                 self._connect()
-                body, following = (asked or ask(number)).result(), number + numbers.step
+                body, following = link.daemons.trainer.wait(asked or ask(number)), number + numbers.step
                 asked = ask(following) if overlaps and following in numbers else None
                 self._reach(order["epoch"], following)
                 yield order["epoch"], number, body
