@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,7 +53,23 @@ func (l *Link) openStore(cfg config.NATS, route nats.Option, embedded *server.Se
 	if l.Store, err = store.Open(conn.Conn, cfg.Prefix, *cfg.Store, disk); err != nil {
 		return fmt.Errorf("nats.store: %w", err)
 	}
+	l.Store.Recover(leftoverFolders(cfg))
 	return nil
+}
+
+// leftoverFolders returns where results may wait for the next start: beside the embedded server's store, or else in
+// the cache, which is often on another disk.
+func leftoverFolders(cfg config.NATS) (folders []string) {
+	place := cfg.URL
+	if cfg.Store.Folder != "" {
+		place = cfg.Store.Folder
+		folders = append(folders, filepath.Join(place, "waiting", cfg.Prefix))
+	}
+	if cache, err := os.UserCacheDir(); err == nil {
+		digest := sha256.Sum256([]byte(place + " " + cfg.Prefix))
+		folders = append(folders, filepath.Join(cache, "streamd", "waiting", hex.EncodeToString(digest[:8])))
+	}
+	return folders
 }
 
 // storeFolder runs the embedded server's JetStream in a folder.

@@ -1,10 +1,8 @@
 package store
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -14,19 +12,15 @@ import (
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
-const (
-	// maxWaitingBytes bounds the cameras' results that wait. Events have an eighth more, so that results leave them room.
-	maxWaitingBytes = 64 << 20
-	entryOverhead   = 1024
-	maxPartBytes    = 512 << 10
-)
-
-var errQueueFull = fmt.Errorf("%d MiB of them are waiting already", maxWaitingBytes>>20)
+const maxPartBytes = 512 << 10
 
 // lane has the messages of one stream. They are written one at a time, so that a retry cannot change their order.
 type lane struct {
 	queue []*entry
 	last  map[string]wire.Mark // written on each subject in this run
+	// overflow has each subject's newest result that found no room. If it is its run's last, it is stored all the same,
+	// since a durable sees a gap only before a later result.
+	overflow map[string]*entry
 }
 
 type entry struct {
@@ -36,6 +30,8 @@ type entry struct {
 	mark    *wire.Mark // of a result
 	endsRun bool
 	outcome chan error // if somebody waits for it
+
+	isLeftover bool // of an earlier daemon
 
 	id       string
 	partSize int
@@ -47,75 +43,6 @@ func (e *entry) cost() int { return len(e.body) + entryOverhead }
 func resultEntry(subject string, m wire.Message) *entry {
 	mark := &wire.Mark{Run: m.Run, Seq: m.Seq, Lease: m.Lease}
 	return &entry{subject: subject, header: m.Header(), body: m.Body.Data, mark: mark}
-}
-
-// Offer queues a camera's result, whose body must stay as it is. It never waits, and counts what it has to drop.
-func (w *Writer) Offer(stream, subject string, m wire.Message) {
-	_ = w.add(stream, resultEntry(subject, m), maxWaitingBytes)
-}
-
-// Write returns once the store has a file's result, or can never take it. If ctx ends first, the result stays queued.
-func (w *Writer) Write(ctx context.Context, stream, subject string, m wire.Message) error {
-	e := resultEntry(subject, m)
-	e.outcome = make(chan error, 1)
-	const unlimited = 1 << 62 // each output of a file has only one waiting
-	if err := w.add(stream, e, unlimited); err != nil {
-		return err
-	}
-	select {
-	case err := <-e.outcome:
-		return err
-	case <-ctx.Done():
-		return wire.ErrUnavailable
-	}
-}
-
-// Announce queues an event behind its stream's results.
-func (w *Writer) Announce(stream string, event []byte, endsRun bool) {
-	if w != nil {
-		e := &entry{subject: "events." + stream, header: nats.Header{}, body: event, endsRun: endsRun}
-		_ = w.add(stream, e, maxWaitingBytes+maxWaitingBytes/8)
-	}
-}
-
-func (w *Writer) add(stream string, e *entry, limit int) (err error) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	switch {
-	case int64(len(e.body)) > w.settings.bytes()/2:
-		err = fmt.Errorf("a result of %d bytes is over half of the store; raise nats.store.gib", len(e.body))
-	case w.bytes >= limit:
-		err = errQueueFull
-	case w.ctx.Err() != nil:
-		err = errNotOpen
-	}
-	if err != nil {
-		w.drop(e, err)
-		return err
-	}
-	w.count++
-	e.id = fmt.Sprint(w.id, ".", w.count)
-	w.bytes += e.cost()
-	w.status.Waiting++
-	l := w.lanes[stream]
-	if l == nil {
-		l = &lane{last: map[string]wire.Mark{}}
-		w.lanes[stream] = l
-	}
-	l.queue = append(l.queue, e)
-	if len(l.queue) == 1 {
-		w.working.Go(func() { w.run(stream, l, e) })
-	}
-	return nil
-}
-
-// drop needs the mutex.
-func (w *Writer) drop(e *entry, cause error) {
-	w.status.Dropped++
-	w.dropLog.Do(func() {
-		slog.Error("results are being left out of the store",
-			"subject", e.subject, "cause", cause, "dropped_so_far", w.status.Dropped)
-	})
 }
 
 // run writes a lane's messages until it is empty.
@@ -151,7 +78,7 @@ func (w *Writer) finish(stream string, l *lane, err error) (next *entry) {
 	} else {
 		w.drop(e, err)
 	}
-	if e.mark == nil {
+	if e.mark == nil && !e.isLeftover {
 		w.noteStarted(stream)
 	}
 	if e.outcome != nil {
@@ -160,7 +87,7 @@ func (w *Writer) finish(stream string, l *lane, err error) (next *entry) {
 	if len(l.queue) > 0 {
 		return l.queue[0]
 	}
-	if len(l.last) == 0 {
+	if len(l.last)+len(l.overflow) == 0 {
 		delete(w.lanes, stream)
 	}
 	return nil

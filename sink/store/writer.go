@@ -47,6 +47,7 @@ type Writer struct {
 	cancel   func()
 	working  sync.WaitGroup
 
+	folders      []string // for leftovers
 	hasSetLimits bool
 	dropLog      rate.Sometimes
 
@@ -248,19 +249,16 @@ func (w *Writer) drain(ctx context.Context) {
 	}
 }
 
-// Close gives the messages that still wait a last chance, and disconnects.
+// Close gives the messages that still wait a last chance, leaves the rest for the next start, and disconnects.
 func (w *Writer) Close() {
-	if w == nil {
+	if w == nil || w.ctx.Err() != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(w.ctx, lastChance)
 	defer cancel()
 	w.drain(ctx)
-	if status := w.Status(); status.Waiting > 0 {
-		slog.Error("stopping with results and events that are not in the store",
-			"messages", status.Waiting, "cause", status.Problem)
-	}
 	w.cancel()
 	w.working.Wait()
+	w.leave()
 	w.conn.Close()
 }

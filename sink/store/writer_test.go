@@ -28,8 +28,8 @@ func result(seq int, body []byte) wire.Message {
 	return wire.Message{Metadata: meta, Body: wire.Body{Data: body}}
 }
 
-// wantStored waits for the writer, and compares the store's results with the first so many.
-func wantStored(t *testing.T, w *Writer, count int) {
+// wantStored waits for the writer, and compares the store's results with those of some seqs.
+func wantStored(t *testing.T, w *Writer, seqs ...int) {
 	t.Helper()
 	testnats.Eventually(t, "nothing waits", func() bool { return w.Status().Waiting == 0 })
 	stream, err := w.js.Stream(t.Context(), "a~b-results")
@@ -42,11 +42,11 @@ func wantStored(t *testing.T, w *Writer, count int) {
 		got = append(got, stored.Header.Get(wire.HeaderSeq))
 		stored, err = stream.GetMsg(t.Context(), stored.Sequence+1, results)
 	}
-	for seq := range count {
+	for _, seq := range seqs {
 		want = append(want, strconv.Itoa(seq))
 	}
 	if !slices.Equal(got, want) || w.Status().Problem != nil {
-		t.Errorf("the store has %v for %d results, and the problem %v", got, count, w.Status().Problem)
+		t.Errorf("the store has %v for %v, and the problem %v", got, seqs, w.Status().Problem)
 	}
 }
 
@@ -63,7 +63,7 @@ func TestAWriteWhoseAnswerCameTooLateIsStoredOnce(t *testing.T) {
 	}
 	testnats.Eventually(t, "the write is given up", func() bool { return w.Status().Problem != nil })
 	thaw()
-	wantStored(t, w, 10)
+	wantStored(t, w, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9)
 }
 
 func TestCamerasResultsWaitWithinABoundAndTheRestAreCounted(t *testing.T) {
@@ -74,13 +74,13 @@ func TestCamerasResultsWaitWithinABoundAndTheRestAreCounted(t *testing.T) {
 		w.Offer("s", "detections.s", result(seq, body))
 	}
 	w.Announce("s", []byte("{}"), true)
-	if status := w.Status(); status.Waiting != 5 || status.Dropped != 3 {
+	if status := w.Status(); status.Waiting != 6 || status.Dropped != 2 {
 		t.Errorf("the status is %+v", status)
 	}
 	if err := outside.EnableJetStream(&server.JetStreamConfig{StoreDir: t.TempDir()}); err != nil {
 		t.Fatal(err)
 	}
-	wantStored(t, w, 4)
+	wantStored(t, w, 0, 1, 2, 3, 6) // the last shows a durable the gap
 }
 
 func TestResultsAreStoredWhileTheMarksAreAway(t *testing.T) {
