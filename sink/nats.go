@@ -28,8 +28,8 @@ var persistence = []nats.Option{
 
 // NATS publishes messages. It reconnects for ever, and holds nothing back for later, when it would be stale.
 type NATS struct {
-	// HasInterest, if set before the first message, asks the embedded server whether a subject has subscribers.
-	HasInterest func(subject string) bool
+	// Subscribers, if set before the first message, asks the embedded server how many a subject has.
+	Subscribers func(subject string) int
 
 	conn   *natsconn.Conn
 	prefix string
@@ -94,7 +94,9 @@ func isOutage(err error) bool {
 func (n *NATS) Connected() bool { return n.pulse.beats.Load() }
 
 // MayBeHeard is false only for a subject that is known to have no subscriber, so that a large body need not be copied.
-func (n *NATS) MayBeHeard(subject string) bool { return n.HasInterest == nil || n.HasInterest(subject) }
+func (n *NATS) MayBeHeard(subject string) bool {
+	return n.Subscribers == nil || n.Subscribers(subject) > 0
+}
 
 // Problems says what a server that is there refuses, or is slow to take.
 func (n *NATS) Problems() []string { return append(n.conn.Refusals(), n.stalls.problems()...) }

@@ -39,6 +39,7 @@ type sender struct {
 	confirmed bool // the last that was read
 	refusal   error
 	refusedAt time.Time
+	echo      echo
 	timing
 }
 
@@ -69,6 +70,7 @@ func (n *NATS) closeSenders(idle time.Duration) {
 	for subject, s := range n.senders {
 		if time.Since(s.used) >= idle {
 			delete(n.senders, subject)
+			closing.Go(s.echo.close)
 			closing.Go(s.lane.Swap(nil).close)
 		}
 	}
@@ -119,12 +121,18 @@ func (s *sender) hand(m wire.Message) error {
 		drop()
 		return fmt.Errorf("%w: %w", wire.ErrUnavailable, err)
 	}
+	if m.Body.Ring != nil {
+		m.Body.Ring.NoteSent(s.countSubscribers())
+	}
 	return nil
 }
 
 func (s *sender) publish(via *natsconn.Conn, m wire.Message) error {
 	message := &nats.Msg{Subject: s.subject, Header: m.Header()}
 	drop := s.store.Attach(message, m.Body, wire.Published)
+	if m.Body.Ring != nil {
+		message.Reply = s.echo.await(via, s.prefix, m.Body.Ring)
+	}
 	receipt, err := via.Send(message)
 	if err != nil {
 		drop()

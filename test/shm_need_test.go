@@ -2,11 +2,13 @@ package test
 
 import (
 	"encoding/json"
-	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/shm"
@@ -15,14 +17,14 @@ import (
 )
 
 // startSteady plays a stream at its own pace, and returns a way to count the slots that have memory.
-func startSteady(t *testing.T) (p *process, slots func() int) {
+func startSteady(t *testing.T, top string) (p *process, slots func() int) {
 	const tensorBytes = 3 * 512 * 512
 	folder, err := os.MkdirTemp("/dev/shm", "test") //nolint:usetesting // it must be in memory
 	if err != nil {
 		t.Skip(err)
 	}
 	t.Cleanup(func() { must(t, os.RemoveAll(folder)) })
-	p = startDaemon(t, freePorts+`shm: {folder: %s}
+	p = startDaemon(t, top+`shm: {folder: %s}
 streams:
   s:
     source: "lavfi:nullsrc=s=2x2:r=20,format=gray,geq=lum='mod(N,256)'"
@@ -40,7 +42,7 @@ streams:
 
 func TestAStreamRestsAtOneTensorAndStillHasSnapshots(t *testing.T) {
 	t.Parallel()
-	p, slots := startSteady(t)
+	p, slots := startSteady(t, freePorts)
 	testnats.Eventually(t, "it has one slot", func() bool { return slots() == 1 })
 	conn := testnats.Connect(t, p.natsURL())
 	next := listen(t, p.natsURL(), "streamd.frames.s")
@@ -56,30 +58,43 @@ func TestAStreamRestsAtOneTensorAndStillHasSnapshots(t *testing.T) {
 
 func TestALateReaderThatSaysNothingGetsEveryBody(t *testing.T) {
 	t.Parallel()
-	const late, run = 2, 40
-	p, _ := startSteady(t)
+	t.Run("beside a prompt one", func(t *testing.T) {
+		t.Parallel()
+		p, _ := startSteady(t, freePorts)
+		frames, err := client.Subscribe(testnats.Connect(t, p.natsURL()), "streamd.frames.s")
+		must(t, err)
+		go func() {
+			for frame, err := frames.Next(t.Context()); err == nil; frame, err = frames.Next(t.Context()) {
+				frame.Release()
+			}
+		}()
+		readLate(t, p.natsURL())
+	})
+	t.Run("on an outside server", func(t *testing.T) {
+		t.Parallel()
+		url := testnats.Start(t, &server.Options{}).ClientURL()
+		_, slots := startSteady(t, fmt.Sprintf("nats: {url: %q}\nhttp: off\n", url))
+		testnats.Eventually(t, "it has one slot", func() bool { return slots() == 1 })
+		readLate(t, url)
+	})
+}
+
+// readLate reads as docs/messages.md says, but some frames late.
+func readLate(t *testing.T, url string) {
+	const late, frames = 3, 30
 	var rings shm.Rings
 	defer rings.Close()
-	next := listen(t, p.natsURL(), "streamd.frames.s")
-	var waiting []wire.Reference
-	for count, inARow := 0, 0; inARow < run; count++ {
-		if count > 10*run {
-			t.Fatalf("it never gets %d in a row", run)
-		}
-		var ref wire.Reference
-		must(t, json.Unmarshal(next().Data, &ref))
-		waiting = append(waiting, ref)
-		if len(waiting) <= late {
+	next := listen(t, url, "streamd.frames.s")
+	refs := make([]wire.Reference, frames)
+	for n := range refs {
+		must(t, json.Unmarshal(next().Data, &refs[n]))
+		if n < late {
 			continue
 		}
-		ref, waiting = waiting[0], waiting[1:]
-		_, release, err := rings.Hold(ref.Place, ref.Length)
-		if errors.Is(err, shm.ErrExpired) {
-			inARow = 0
-			continue
+		_, release, err := rings.Hold(refs[n-late].Place, refs[n-late].Length)
+		if err != nil {
+			t.Fatalf("body %d: %v", n-late, err)
 		}
-		must(t, err)
 		release()
-		inARow++
 	}
 }

@@ -63,7 +63,7 @@ func Open(ctx context.Context, cfg config.NATS, group int) (*Link, error) {
 		return nil, err
 	}
 	if embedded != nil {
-		link.HasInterest = embedded.GlobalAccount().SubscriptionInterest
+		link.Subscribers = embedded.GlobalAccount().Interest
 	}
 	if err := link.openStore(cfg, eventsRoute, embedded); err != nil {
 		link.Close()

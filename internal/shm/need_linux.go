@@ -18,7 +18,7 @@ func (r *Ring) isSpare(s *Slot, now time.Time) bool {
 	if !s.hasMemory || s.taken.Load() {
 		return false
 	}
-	isOld := r.takes+1-s.take >= uint64(r.readers.depth) && (!r.readers.exist || now.Sub(s.written) >= grace)
+	isOld := r.takes+1-s.take >= uint64(r.readers.depth()) && (!r.readers.exist || now.Sub(s.written) >= grace)
 	return s.take == 0 || isOld
 }
 

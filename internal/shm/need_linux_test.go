@@ -19,6 +19,9 @@ type camera struct {
 	clock  time.Time
 	places []Place
 	rings  Rings
+
+	subscribers int
+	joined      int // the first body that the reader was sent
 }
 
 func newCamera(t *testing.T) *camera { return newCameraOf(t, most) }
@@ -28,7 +31,7 @@ func newCameraOf(t *testing.T, slots int) *camera {
 	if err != nil {
 		t.Skip(err)
 	}
-	r, err := NewRing(folder, Access{Owner: -1, Group: -1, Mode: 0o600}, slots, 4*pageBytes)
+	r, err := NewRing(folder, Access{Owner: -1, Group: -1, Mode: 0o600}, slots, faultAround)
 	must(t, err)
 	c := &camera{Ring: r, t: t, clock: time.Now()}
 	r.now = func() time.Time { return c.clock }
@@ -51,7 +54,10 @@ func (c *camera) film(after time.Duration) {
 	}
 	copy(s.Memory[from:], filled(byte(len(c.places))))
 	c.places = append(c.places, s.Stamp(from))
+	c.NoteSent(c.subscribers)
 }
+
+func (c *camera) subscribe() { c.subscribers, c.joined = c.subscribers+1, len(c.places) }
 
 // hold returns nil if the body that was so many before the last has expired.
 func (c *camera) hold(late int) (release func()) {
@@ -67,7 +73,7 @@ func (c *camera) hold(late int) (release func()) {
 func (c *camera) play(frames, late int) (missed int) {
 	for range frames {
 		c.film(interval)
-		if late >= len(c.places) {
+		if late >= len(c.places)-c.joined {
 			continue
 		}
 		if release := c.hold(late); release != nil {
@@ -96,7 +102,55 @@ func (c *camera) takes(slots int) {
 	}
 }
 
-func TestARingHasAsManySlotsAsItsReaderIsLate(t *testing.T) {
+func TestALateSubscriberMissesNothing(t *testing.T) {
+	for late := range most {
+		c := newCamera(t)
+		c.idle(time.Minute)
+		c.subscribe()
+		if missed := c.play(int(missMemory/interval)+100, late); missed > 0 {
+			t.Errorf("a subscriber who is %d late missed %d", late, missed)
+		}
+		c.takes(min(late+1+min(late, 1), most))
+		c.idle(goneAfter + 2*SpareFor)
+		c.takes(1)
+	}
+}
+
+func TestASubscriberThatStallsMissesNothingAndTheRingShrinksAgain(t *testing.T) {
+	c := newCamera(t)
+	c.subscribe()
+	for stall := 1; stall < most; stall++ {
+		c.play(100, 0)
+		c.takes(1)
+		c.idle(time.Duration(stall) * interval)
+		c.film(interval)
+		for late := stall; late >= 0; late-- {
+			release := c.hold(late)
+			if release == nil {
+				t.Fatalf("after a stall of %d it missed the body that is %d late", stall, late)
+			}
+			release()
+		}
+	}
+}
+
+func TestAPromptSubscriberDoesNotHideALateOne(t *testing.T) {
+	c := newCamera(t)
+	c.subscribe()
+	c.play(100, 0)
+	c.subscribe()
+	for n := range 100 {
+		if missed := c.play(1, most-1); missed > 0 {
+			t.Fatalf("the late one missed a body at frame %d", n)
+		}
+		c.hold(0)()
+	}
+	c.subscribers--
+	c.play(100, 0)
+	c.takes(1)
+}
+
+func TestARingLearnsOfALateReaderThatItWasNotToldOf(t *testing.T) {
 	for late := range most {
 		c := newCamera(t)
 		if missed := c.play(40, late); missed > 3*late {
@@ -122,17 +176,14 @@ func TestARingLearnsOfAReaderWhoIsLateByWholeProbes(t *testing.T) {
 	}
 }
 
-func TestARingTriesEverMoreRarelyToDoWithLess(t *testing.T) {
-	c := newCamera(t)
-	c.play(40, 2)
-	const frames = int(firstTrial / interval)
-	if first, next := c.play(frames+40, 2), c.play(3*frames, 2); first > 3 || next > 0 {
-		t.Errorf("a reader who stays late missed %d, and then %d", first, next)
+func TestAMissCountsForAsLongAsAReaderMayAlwaysBeLate(t *testing.T) {
+	for subscribers, slots := range []int{1, 3} {
+		c := newCamera(t)
+		c.play(40, 2)
+		c.subscribers = subscribers
+		c.play(int(missMemory/interval)+100, 0)
+		c.takes(slots)
 	}
-	if missed := c.play(2*frames, 0); missed > 0 {
-		t.Errorf("one who has caught up missed %d", missed)
-	}
-	c.takes(1)
 }
 
 func TestHeldBodiesTakeSlotsOnlyWhileTheyAreHeld(t *testing.T) {

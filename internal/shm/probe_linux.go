@@ -1,18 +1,31 @@
 package shm
 
-import (
-	"time"
-	"unsafe"
+import "time"
 
-	"golang.org/x/sys/unix"
-)
+// A reader tells nobody which body it has come for. All that it does is read the generation. So now and then a body is
+// a probe, whose generation has a new page to itself, and the kernel says when a reader has mapped that. When the probe
+// expires, the page is replaced by one that is allocated but untouched, which shows a reader that comes too late.
 
-// A reader that comes too late for a body tells nobody. All that it does is read the generation. So now and then a body
-// is a probe, whose generation has a page to itself. When the probe expires, that page is replaced by one that is
-// allocated but untouched, and the kernel says when somebody has read it.
+// faultAround is how much the kernel maps around a page that is read.
+const faultAround = 64 << 10
+
+// gap is a hole after each slot, so that reading one never maps the next one's probe. A ring of small slots has none,
+// and so never finds that a reader has caught up, which costs it little.
+func gap(slotBytes int) int {
+	if slotBytes < faultAround {
+		return 0
+	}
+	return faultAround
+}
+
+func (s *Slot) isReadProbe() bool {
+	return s.isProbe && gap(len(s.Memory)) > 0 && isMappedTwice(s.probePage())
+}
 
 // IsProbe reports whether the body of a taken slot should start at 0.
 func (s *Slot) IsProbe() bool { return s.isProbe }
+
+func (s *Slot) probePage() *byte { return &s.ring.memory[s.offset-int64(pageBytes)] }
 
 // watchProbe needs the slot's lock, since its page is missing for a moment.
 func (s *Slot) watchProbe() error {
@@ -22,42 +35,30 @@ func (s *Slot) watchProbe() error {
 		return err
 	}
 	s.isProbe, s.probe = false, s.take
-	if s.isProbeTouched() { // this kernel or folder cannot tell
+	if isTouched(s.probePage()) { // this kernel or folder cannot tell
 		s.ring.readers.isBlind = true
 	}
 	return nil
 }
 
-func (s *Slot) isProbeTouched() bool {
-	var state byte
-	page := &s.ring.memory[s.offset-int64(pageBytes)]
-	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(page)), 1, uintptr(unsafe.Pointer(&state)))
-	return errno != 0 || state&1 != 0
-}
-
-// checkProbes learns how late a reader has come. A probe is watched until no ring could have kept it.
+// checkProbes learns how far a reader has come, and whether one has come too late. An expired probe is watched until
+// no ring could have kept it.
 func (r *Ring) checkProbes(now time.Time) {
 	for i := range r.slots {
 		s := &r.slots[i]
+		if later := int(r.takes - s.take); later < r.readers.behind && s.isReadProbe() {
+			r.readers.behind = later
+		}
 		if s.probe == 0 {
 			continue
 		}
 		later := int(r.takes - s.probe)
-		isTouched := s.isProbeTouched()
-		if isTouched {
-			r.readers.noteLate(later, now)
+		isMissed := isTouched(s.probePage())
+		if isMissed {
+			r.readers.noteMiss(later, now)
 		}
-		if isTouched || later >= len(r.slots) {
+		if isMissed || later >= len(r.slots) {
 			s.probe = 0
 		}
-	}
-}
-
-// NoteFetch tells the ring that a reader has asked over NATS for the body of a generation, in time or not.
-// Any goroutine may call it.
-func (r *Ring) NoteFetch(generation uint64) {
-	needed := int64(r.file.generation.Load()-generation) + 2 // the next may be being written already
-	if needed > r.readers.fetched.Load() {
-		r.readers.fetched.Store(needed)
 	}
 }

@@ -49,16 +49,16 @@ func NewRing(folder string, access Access, slots, slotBytes int) (*Ring, error) 
 	if err != nil {
 		return nil, err
 	}
-	memory, err := file.mapSparse(RingBytes(slots, slotBytes))
+	memory, err := file.mapSparse(RingBytes(slots, slotBytes) + slots*gap(slotBytes))
 	if err != nil {
 		file.Remove()
 		return nil, err
 	}
 	// The first page has memory, since the magic was written there.
-	binary.LittleEndian.PutUint64(memory[slotBytesAt:], uint64(stride(slotBytes)))
+	binary.LittleEndian.PutUint64(memory[slotBytesAt:], uint64(stride(slotBytes)+gap(slotBytes)))
 	r := &Ring{SlotBytes: slotBytes, file: file, memory: memory, slots: make([]Slot, slots), now: time.Now}
 	for i := range r.slots {
-		offset := RingBytes(i, slotBytes) + pageBytes
+		offset := RingBytes(i, slotBytes) + i*gap(slotBytes) + pageBytes
 		r.slots[i] = Slot{Index: i, Memory: memory[offset:][:slotBytes], ring: r, offset: int64(offset)}
 	}
 	r.readers.start(file.file.Name(), slots)
@@ -87,6 +87,7 @@ func (r *Ring) Fill() error {
 func (r *Ring) Take() (s *Slot, short error) {
 	now := r.now()
 	r.readers.look(now)
+	r.readers.countUnread()
 	r.checkProbes(now)
 	s = r.expireSpare(now)
 	if s == nil {

@@ -2,8 +2,9 @@ package wire
 
 import "strconv"
 
-// FetchListener is the shared memory that a body lies in, which keeps bodies longer if readers fetch them late.
-type FetchListener interface {
+// Ring is the shared memory that a body lies in, which keeps bodies for as long as their readers may need.
+type Ring interface {
+	NoteSent(subscribers int)
 	NoteFetch(generation uint64)
 }
 
@@ -15,7 +16,7 @@ type recentBodies []recentBody
 
 type recentBody struct {
 	number, generation uint64
-	ring               FetchListener
+	ring               Ring
 }
 
 func (r *recentBodies) add(number uint64, body Body) {

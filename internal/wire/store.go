@@ -47,8 +47,8 @@ type Body struct {
 	Hold func(drop func()) (release func())
 	// IsNeeded, if set, reports whether a reader has yet to fetch it. The budget does not end it then.
 	IsNeeded func() bool
-	// Ring, if set, hears of each fetch of a published body at its Place, even one that comes too late.
-	Ring FetchListener
+	// Ring, if set, hears of a published body's subscribers, and of each fetch, even one that comes too late.
+	Ring Ring
 }
 
 // Store keeps bodies within a budget, and serves them in pieces.
