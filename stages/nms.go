@@ -16,14 +16,15 @@ import (
 )
 
 type nms struct {
-	Format        string   `key:"format,required,bare" enum:"boxes yolov8 yolov8_pose yolov8_seg yolov8_obb yolov5 yolox detr rtdetr end_to_end" doc:"What the [reply](formats.md) holds."`
-	Score         float64  `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
-	IoU           *float64 `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for the yolov8 formats, and otherwise 0.45."`
-	MaxDetections int      `key:"max_detections" range:"1 30000" doc:"The most boxes for one frame."`
-	MaxCandidates int      `key:"max_candidates" range:"1 1048576" doc:"Only this many of a row's best candidates are looked at."`
-	Agnostic      bool     `key:"agnostic" doc:"Lets boxes of different classes suppress each other."`
-	Normalized    bool     `key:"normalized" doc:"The reply's boxes are fractions of the tensor's size, as those of detr and rtdetr always are."`
-	Keypoints     *int     `key:"keypoints" range:"1 1000" doc:"How many keypoints each box of yolov8_pose has. It is 17 unless given."`
+	Format         string   `key:"format,required,bare" enum:"boxes yolov8 yolov8_pose yolov8_seg yolov8_obb yolov5 yolox detr rtdetr end_to_end end_to_end_pose end_to_end_seg end_to_end_obb end_to_end_rtdetr" doc:"What the [reply](formats.md) holds."`
+	Score          float64  `key:"score" range:"-1000000 1000000" doc:"A box must score more than this."`
+	IoU            *float64 `key:"iou" range:"0 1" doc:"A box is suppressed by a better one whose overlap, as a share of their union, is more than this. It is 0.7 for the yolov8 formats, and otherwise 0.45."`
+	MaxDetections  int      `key:"max_detections" range:"1 30000" doc:"The most boxes for one frame."`
+	MaxCandidates  int      `key:"max_candidates" range:"1 1048576" doc:"Only this many of a row's best candidates are looked at."`
+	Agnostic       bool     `key:"agnostic" doc:"Lets boxes of different classes suppress each other."`
+	Normalized     bool     `key:"normalized" doc:"The reply's boxes are fractions of the tensor's size, as those of detr and rtdetr always are."`
+	Keypoints      *int     `key:"keypoints" range:"1 1000" doc:"How many keypoints each box of a pose has. It is 17 unless given."`
+	KeypointValues *int     `key:"keypoint_values" range:"2 3" doc:"2 if the model gives only x and y for each keypoint. It is 3, with a score, unless given."`
 	naming
 	Classes     []string           `key:"classes" doc:"Keeps only boxes whose best class is one of these, by name or number."`
 	ClassScores map[string]float64 `key:"class_scores" range:"-1000000 1000000" doc:"In place of score for some classes, as in {person: 0.5}."`
@@ -106,8 +107,11 @@ func (s *nms) check(node strict.Node) bool {
 	switch {
 	case !s.readNames(node, maxClasses):
 		return false
-	case s.Keypoints != nil && s.Format != "yolov8_pose":
-		node.At("keypoints").Errorf("keypoints needs format: yolov8_pose")
+	case s.Keypoints != nil && !isPose(s.Format):
+		node.At("keypoints").Errorf("keypoints needs format: yolov8_pose, or end_to_end_pose")
+		return false
+	case s.KeypointValues != nil && !isPose(s.Format):
+		node.At("keypoint_values").Errorf("keypoint_values needs format: yolov8_pose, or end_to_end_pose")
 		return false
 	case s.Normalized && s.Format == "yolox":
 		node.At("normalized").Errorf("the boxes of yolox are in its grids' cells, never fractions; leave normalized out")

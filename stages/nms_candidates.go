@@ -19,16 +19,18 @@ const (
 type candidates struct {
 	reply
 	plan.Suppression
-	keypoints int
-	swapped   bool // the last two axes are to be read the other way round
+	keypoints      int
+	keypointValues int
+	swapped        bool // the last two axes are to be read the other way round
 
 	classes       int  // how many the shapes show, or 0
 	probabilities bool // the scores are from 0 to 1
 	logits        bool // they are yet to be made so
 	fractions     bool // the boxes are fractions of the tensor's size
+	oriented      bool // each box has an angle
 
 	labels     *plan.Field // each candidate's class, where it has one score
-	extras     plan.Field  // the values after the scores
+	extras     plan.Field  // the values after the scores, and after any label
 	prototypes tensor.Tensor
 	followers  []string // the tensors that are passed on
 }
@@ -36,7 +38,7 @@ type candidates struct {
 // unread returns what the stage's parameters say of a reply, for a format to complete.
 func (s *nms) unread(r reply) *candidates {
 	c := &candidates{reply: r, keypoints: *cmp.Or(s.Keypoints, new(cocoKeypoints)), fractions: s.Normalized}
-	c.probabilities = true
+	c.keypointValues, c.probabilities = *cmp.Or(s.KeypointValues, new(3)), true
 	for _, threshold := range s.thresholds {
 		if threshold < 0 || threshold > 1 && plan.IsFinite(threshold) { // the user says that scores have another range
 			c.probabilities = false

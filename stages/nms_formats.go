@@ -25,8 +25,9 @@ type replyFormat struct {
 }
 
 var (
-	usualPick  = (*candidates).suppress
-	usualSigns = []sign{inFractions, inPixels}
+	usualPick   = (*candidates).suppress
+	usualSigns  = []sign{inFractions, inPixels}
+	pickedSigns = []sign{scoreForClass, inFractions, inPixels}
 )
 
 var formats = map[string]replyFormat{
@@ -52,7 +53,15 @@ var formats = map[string]replyFormat{
 		"one tensor [N,K,4+C], or logits [N,K,C] and pred_boxes [N,K,4]",
 		readRTDETR, []sign{inPixels, hasNoObject}, pickRTDETR, nil,
 	},
-	"end_to_end": {"one tensor [N,K,6]", readEndToEnd, []sign{scoreForClass, inFractions, inPixels}, usualPick, nil},
+	"end_to_end": {"one tensor [N,K,6]", readEndToEnd, pickedSigns, usualPick, nil},
+	"end_to_end_pose": {
+		"one tensor [N,K,6+3P] for P keypoints", readEndToEndPose, pickedSigns, usualPick, keypointsOf,
+	},
+	"end_to_end_seg": {
+		"a tensor [N,K,6+32] and prototypes [N,32,h,w]", readEndToEndSegments, pickedSigns, usualPick, masksOf,
+	},
+	"end_to_end_obb":    {"one tensor [N,K,7]", readEndToEndOriented, pickedSigns, pickOriented, cornersOf},
+	"end_to_end_rtdetr": {"one tensor [N,K,6]", readEndToEndRTDETR, pickedSigns, usualPick, nil},
 }
 
 // No overlap is more than the union.
@@ -89,12 +98,6 @@ func readYOLOv8(c *candidates) bool { return c.inOne(c.only(), true, 4, 0) }
 func readYOLOv5(c *candidates) bool {
 	c.Objectness = true
 	return c.inOne(c.only(), false, 5, 0)
-}
-
-func readEndToEnd(c *candidates) bool {
-	ok := c.inOne(c.only(), false, 4, 1) && c.ScoreCount == 1
-	c.Centered, c.classes, c.labels, c.IoU = false, 0, &c.extras, suppressNothing
-	return ok
 }
 
 func readBoxes(c *candidates) bool {

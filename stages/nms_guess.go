@@ -12,8 +12,10 @@ import (
 func (s *nms) refuse(r reply, why fault) error {
 	expects := strings.ReplaceAll(formats[s.Format].expects, "[N,", "["+strconv.Itoa(r.rows)+",")
 	switch s.Format {
-	case "yolov8_pose":
-		expects += fmt.Sprintf(" (P=%d)", s.unread(r).keypoints)
+	case "yolov8_pose", "end_to_end_pose":
+		c := s.unread(r)
+		expects = strings.Replace(expects, "3P", strconv.Itoa(c.keypointValues)+"P", 1)
+		expects += fmt.Sprintf(" (P=%d)", c.keypoints)
 	case "yolox":
 		expects += fmt.Sprintf(" (K=%d at %d×%d)", cells(r.image), r.image.Width, r.image.Height)
 	}
@@ -67,6 +69,8 @@ func guessesBeside(own guess, hasValues bool) []guess {
 	guesses = append(guesses, []guess{
 		{format: "rtdetr"}, {format: "yolov5"}, {format: "detr"}, {format: "boxes"}, {format: "yolov8_obb"},
 		swapped, {format: "yolov8_seg", headOnly: true},
+		{format: "end_to_end_seg"}, {format: "end_to_end_obb"}, {format: "end_to_end_rtdetr"},
+		{format: "end_to_end_pose", keypoints: cocoKeypoints},
 	}...)
 	const mostKeypoints = 150
 	for keypoints := 1; keypoints <= mostKeypoints; keypoints++ { // with too few, some are taken for scores
@@ -132,7 +136,7 @@ func (s *nms) rate(c *candidates, g guess) (points int) {
 		{c.hasValues() || len(c.tensors) > 1, 1},
 		{c.Count > c.ScoreCount, 2},
 		{hasUsualCount, 4},
-		{c.classes == len(coco) || isPeople || g.format == "end_to_end", 1},
+		{c.classes == len(coco) || isPeople || strings.HasPrefix(g.format, "end_to_end"), 1},
 		{c.classes > 0 && c.classes == len(s.Names), 2},
 	} {
 		if hint.holds {

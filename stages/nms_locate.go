@@ -43,7 +43,7 @@ func (s *nms) locate(c *candidates, rows [][]plan.Box, samples []tensor.Sample) 
 		v := &view{row, [2]int{samples[row].Width, samples[row].Height}, m}
 		for _, box := range boxes {
 			next := sighting{Box: box.Mapped(m), view: v}
-			if s.Format == "yolov8_obb" {
+			if c.oriented {
 				c.orient(&next)
 			}
 			for i, value := range next.Corners {

@@ -16,13 +16,19 @@ const (
 
 // readSegments takes the number of coefficients from the prototypes, since models can be built with others than 32.
 func readSegments(c *candidates) bool {
-	head := c.tensors[c.find("output0", 0, c.shaped(-1, -1))]
+	head, found := c.findPrototypes()
+	return found && c.inOne(head, true, 4, c.prototypes.Shape[1])
+}
+
+// findPrototypes returns the reply's other tensor.
+func (c *candidates) findPrototypes() (head tensor.Tensor, found bool) {
+	head = c.tensors[c.find("output0", 0, c.shaped(-1, -1))]
 	c.prototypes = c.tensors[c.find("output1", 1, c.shaped(-1, -1, -1))]
 	if !c.fits(head, -1, -1) {
 		head, c.prototypes = c.prototypes, head
 	}
 	shape := c.prototypes.Shape
-	return c.fits(c.prototypes, -1, -1, -1) && min(shape[1], shape[2], shape[3]) > 0 && c.inOne(head, true, 4, shape[1])
+	return head, c.fits(c.prototypes, -1, -1, -1) && min(shape[1], shape[2], shape[3]) > 0
 }
 
 // masksOf gives each box its mask as run lengths. Boxes that were joined have the union of theirs.

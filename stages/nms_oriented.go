@@ -8,7 +8,10 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-func readOriented(c *candidates) bool { return c.inOne(c.only(), true, 4, 1) }
+func readOriented(c *candidates) bool {
+	c.oriented = true
+	return c.inOne(c.only(), true, 4, 1)
+}
 
 // outline is the corners of an oriented box, in order around it.
 type outline [4][2]float64
@@ -76,7 +79,8 @@ func pickOriented(c *candidates, executor plan.Executor) ([][]plan.Box, error) {
 				group = 0
 			}
 			own := corners.gaussian()
-			if !slices.ContainsFunc(better[group], func(other gaussian) bool { return own.isWithin(reach, &other) }) {
+			overlaps := func(other gaussian) bool { return own.isWithin(reach, &other) }
+			if c.IoU == suppressNothing || !slices.ContainsFunc(better[group], overlaps) {
 				kept = append(kept, box)
 			}
 			better[group] = append(better[group], own)

@@ -4,15 +4,26 @@ import "github.com/streamd-io/streamd/tensor"
 
 const cocoKeypoints = 17
 
-func readPose(c *candidates) bool { return c.inOne(c.only(), true, 4, 3*c.keypoints) }
+func isPose(format string) bool { return format == "yolov8_pose" || format == "end_to_end_pose" }
+
+func readPose(c *candidates) bool { return c.inOne(c.only(), true, 4, c.keypoints*c.keypointValues) }
+
+// keypoint returns one of a candidate's. Where the model gives no score, it is 1.
+func (c *candidates) keypoint(row, i, point int) (x, y, score float32) {
+	first := point * c.keypointValues
+	score = 1
+	if c.keypointValues == 3 {
+		score = c.extras.At(row, i, first+2)
+	}
+	return c.extras.At(row, i, first), c.extras.At(row, i, first+1), score
+}
 
 // keypointsOf gives x, y and a score for each point. They are clipped to the frame, as the boxes are.
 func keypointsOf(c *candidates, kept []sighting) (map[string]tensor.Tensor, error) {
 	values := make([]float32, 0, len(kept)*c.keypoints*3)
 	for _, seen := range kept {
-		value := func(i int) float32 { return c.extras.At(seen.row, int(seen.Index), i) }
 		for i := range c.keypoints {
-			x, y, score := value(3*i), value(3*i+1), value(3*i+2)
+			x, y, score := c.keypoint(seen.row, int(seen.Index), i)
 			if !allFinite(x, y, score) {
 				values = append(values, 0, 0, 0)
 				continue

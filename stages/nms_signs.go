@@ -54,7 +54,7 @@ var offGrid = sign{
 
 var scoreForClass = sign{
 	fault: fault{"a class's number last", "fractions there"},
-	marks: func(c *candidates, row, i int) bool { return isFractional(c.extras.At(row, i, 0)) },
+	marks: func(c *candidates, row, i int) bool { return isFractional(c.labels.At(row, i, 0)) },
 }
 
 var classForScore = sign{
@@ -71,7 +71,8 @@ var scoresForKeypoints = sign{
 	marks: func(c *candidates, row, i int) bool {
 		greatest := float32(0)
 		for point := 0; point < c.keypoints && greatest <= 1; point++ {
-			greatest = max(greatest, c.extras.At(row, i, 3*point), c.extras.At(row, i, 3*point+1))
+			x, y, _ := c.keypoint(row, i, point)
+			greatest = max(greatest, x, y)
 		}
 		return !c.fractions && greatest > 0 && greatest <= 1
 	},

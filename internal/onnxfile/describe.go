@@ -25,7 +25,12 @@ func describe(content message) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Input: input, Classes: parseClasses(content.entries(modelMetadata)["names"])}
+	m := &Model{Input: input, Metadata: content.entries(modelMetadata)}
+	m.Classes = parseClasses(m.Metadata["names"])
+	if m.HasOwnNMS() { // its loop over the rows is unrolled, and any further rows come out empty
+		rows, _ := strconv.Atoi(m.Metadata["batch"])
+		m.MostRows = max(rows, 1)
+	}
 	for info := range graph.each(graphOutput) {
 		output, isScalar := readValue(info)
 		switch {
@@ -105,12 +110,14 @@ func readValue(info message) (value Value, isScalar bool) {
 	return value, shape.whole != nil && value.Axes == nil
 }
 
-var classEntry = regexp.MustCompile(`(\d+)['"]?: *('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")`)
+var classEntry = regexp.MustCompile(`(?:['"]?(\d+)['"]?: *)?('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")`)
 
 // parseClasses reads a dictionary as Python or JSON writes it, such as {0: 'person', 1: 'bicycle'}.
+// Some of YOLOv5's exports have a list.
 func parseClasses(text string) (names []string) {
+	isList := strings.HasPrefix(text, "[")
 	for i, entry := range classEntry.FindAllStringSubmatch(text, -1) {
-		if entry[1] != strconv.Itoa(i) {
+		if entry[1] != strconv.Itoa(i) && (!isList || entry[1] != "") {
 			return nil
 		}
 		quote, rest := entry[2][0], entry[2][1:len(entry[2])-1]

@@ -17,13 +17,16 @@ import (
 type Model struct {
 	Path string
 	// Digest is of its content, with any external data.
-	Digest  string
-	Input   Value
-	Outputs []Value
+	Digest   string
+	Input    Value
+	Outputs  []Value
+	Metadata map[string]string
 	// Classes are the names in its metadata, if it has any.
 	Classes []string
 	// EndsInSoftmax says that its first output is probabilities already.
 	EndsInSoftmax bool
+	// MostRows, unless it is 0, is the most rows that it answers, though its batch is dynamic.
+	MostRows int
 }
 
 // Value is an input or an output.
@@ -65,6 +68,11 @@ func (t Type) IsHalf() bool { return t == Float16 || t == BFloat16 }
 
 // Batch returns how many rows the model takes at a time, or 0 if it takes any number.
 func (m *Model) Batch() int { return m.Input.Axes[0].Size }
+
+var ownNMS = regexp.MustCompile(`['"]nms['"]: *[Tt]rue`)
+
+// HasOwnNMS reports whether Ultralytics has exported it with nms=True.
+func (m *Model) HasOwnNMS() bool { return ownNMS.MatchString(m.Metadata["args"]) }
 
 // HasFixedSize reports whether all its rows are of one shape.
 func (m *Model) HasFixedSize() bool {

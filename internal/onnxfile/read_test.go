@@ -38,6 +38,8 @@ func TestClassesAreReadAsPythonWritesThem(t *testing.T) {
 		`{0: 'café', 1: 'a\'b"', 2: '\xa0\\'}`: {"café", `a'b"`, "\u00a0\\"},
 		`{"0": "cat", "1": "1: 'dog'"}`:        {"cat", "1: 'dog'"},
 		`{1: 'starts late'}`:                   nil,
+		`['cat', "1", '2: x']`:                 {"cat", "1", "2: x"},
+		`{'cat': 'dog'}`:                       nil,
 		`cat, dog`:                             nil,
 	} {
 		if got := parseClasses(text); !slices.Equal(got, want) {

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -21,18 +22,19 @@ const (
 
 // capacity returns how many rows like an input's make one run, and whether they may come from several requests.
 func (s *session) capacity(input tensor.Tensor) (rows int, joins bool) {
+	most := cmp.Or(s.file.MostRows, math.MaxInt32)
 	switch {
 	case s.file.Batch() > 0:
 		return s.file.Batch(), s.keepsRows.Load()
 	case !s.keepsRows.Load():
-		return math.MaxInt32, false
+		return most, false
 	}
 	budget := cpuBatchValues
 	if s.isOnGPU() {
 		budget = gpuBatchValues
 	}
 	values := len(input.Data) / input.DType.Size() / input.Shape[0]
-	return min(max(budget/values, 1), maxBatchRows), true
+	return min(max(budget/values, 1), maxBatchRows, most), true
 }
 
 // answer returns a reply to each input. There are several only if their rows are alike and one run holds them all.
