@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -41,9 +42,14 @@ type daemon struct {
 	duties cluster.Duties
 }
 
+// Started hears the addresses of a daemon whose streams have started. That of the page is nil if HTTP is off.
+type Started func(natsURL string, page net.Addr)
+
 // Run publishes the streams and serves the datasets until all have ended, or until ctx ends and they have drained.
-// It follows the changes of a file, unless that is nil.
-func Run(ctx context.Context, cfg *config.Config, file *config.File, executor plan.Executor, datasets Datasets) error {
+// It follows the changes of a file, and calls started, unless those are nil.
+func Run(
+	ctx context.Context, cfg *config.Config, file *config.File, executor plan.Executor, datasets Datasets, started Started,
+) error {
 	if len(cfg.Streams) > 0 || cfg.AwaitsStreams() {
 		returnFrames()
 	} else {
@@ -79,8 +85,13 @@ func Run(ctx context.Context, cfg *config.Config, file *config.File, executor pl
 	defer d.sweepReplies(cfg.SharedMemory.Folder)()
 	err = d.begin(cfg, stop)
 	if err == nil {
+		var page net.Addr
 		if listener != nil {
 			defer d.serveHTTP(listener, cfg)()
+			page = listener.Addr()
+		}
+		if started != nil {
+			started(link.URL, page)
 		}
 		d.follow(file, served)
 		err = d.end()

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/streamd-io/streamd/daemon/check"
@@ -11,8 +12,8 @@ import (
 )
 
 type checkCommand struct {
-	Config string `arg:"" help:"The config file."`
-	Frame  string `placeholder:"WxH" help:"The sources' frame size. A stage that it does not fit is then a mistake."`
+	input
+	Frame string `placeholder:"WxH" help:"The sources' frame size. A stage that it does not fit is then a mistake."`
 }
 
 // format stands in for the sources, which check does not open.
@@ -31,7 +32,7 @@ func (c *checkCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	cfg, err := loadConfig(c.Config)
+	cfg, err := c.load("check")
 	if err != nil {
 		return err
 	}
@@ -48,6 +49,11 @@ func (c *checkCommand) Run() error {
 	if misfits != nil && c.Frame != "" {
 		return usageError{misfits}
 	}
-	_, err = fmt.Printf("The config is valid. Shapes are for a %dx%d frame.\n%s", format.Width, format.Height, report)
+	out := os.Stdout
+	if c.chosen != nil {
+		c.printChosen()
+		out = os.Stderr
+	}
+	_, err = fmt.Fprintf(out, "The config is valid. Shapes are for a %dx%d frame.\n%s", format.Width, format.Height, report)
 	return err
 }

@@ -13,7 +13,7 @@ import (
 )
 
 type exportCommand struct {
-	Config  string `arg:"" help:"The config file."`
+	input
 	Out     string `required:"" placeholder:"DIR" help:"The folder for the files."`
 	Frames  *int   `placeholder:"N" help:"Stop each stream, each of its outputs, or the dataset after this many messages."`
 	Dataset string `placeholder:"NAME" help:"Write an epoch of this dataset, and no stream."`
@@ -32,7 +32,7 @@ func (c *exportCommand) Run(ctx context.Context, log logFlags) error {
 	case c.Epoch != nil && (c.Dataset == "" || epoch < 0):
 		return usagef("--epoch goes with --dataset, and counts from 0")
 	}
-	cfg, err := loadConfig(c.Config)
+	cfg, err := c.load("export")
 	if err != nil {
 		return err
 	}
@@ -60,6 +60,7 @@ func (c *exportCommand) exportStreams(ctx context.Context, cfg *config.Config, l
 	}
 	screen := &progress.Screen{LogTo: log.writeTo}
 	return withExecutor(ctx, cfg, func(executor plan.Executor) error {
+		c.printChosen()
 		return export.Streams(ctx, cfg, executor, c.Out, uint64(limit), screen.Show)
 	})
 }

@@ -7,26 +7,19 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/daemon"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/daemon/device"
-	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
-	"github.com/streamd-io/streamd/internal/typo"
 	"github.com/streamd-io/streamd/model/onnx"
-	"github.com/streamd-io/streamd/pipeline/settings"
-	"github.com/streamd-io/streamd/stages"
 )
 
 type runCommand struct {
-	Config     string `arg:"" optional:"" help:"The config file."`
-	Source     string `placeholder:"URL" help:"A video, picture or camera to publish as the stream \"default\"."`
-	Preset     string `placeholder:"NAME" help:"The pipeline for --source: ${presets}. The default is yolo."`
+	input
 	Device     string `placeholder:"DEVICE" help:"Overrides device: auto, cpu, cuda or cuda:N."`
 	NATSListen string `name:"nats-listen" placeholder:"HOST:PORT" help:"Overrides nats.listen."`
 	HTTPListen string `name:"http-listen" placeholder:"HOST:PORT" help:"Overrides http.listen."`
@@ -35,7 +28,7 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return "Give it a config file or --source. " +
+	return "Give it a config file, or --source and perhaps --model. " +
 		"With --private it prints a private server's URL and token as JSON, and ends when its input does."
 }
 
@@ -48,8 +41,11 @@ func (c *runCommand) Run(ctx context.Context, log logFlags) error {
 }
 
 func (c *runCommand) run(ctx context.Context, log logFlags) error {
+	if c.Private && c.Dataset == "" {
+		return usagef("--private goes with --dataset")
+	}
 	file := c.follow()
-	cfg, err := c.config()
+	cfg, err := c.load("run")
 	if err == nil {
 		err = c.adjust(cfg)
 	}
@@ -66,7 +62,17 @@ func (c *runCommand) run(ctx context.Context, log logFlags) error {
 		if c.Private {
 			datasets.OnReady = func(url string) { greeting{URL: url, Token: cfg.NATS.Token, Prefix: cfg.NATS.Prefix}.print() }
 		}
-		return daemon.Run(ctx, cfg, file, executor, datasets)
+		var started daemon.Started
+		if c.chosen != nil {
+			if err := c.prepareFirstRun(ctx, cfg); err != nil {
+				return err
+			}
+			c.printChosen()
+			if log.Format == "text" { // the log has the addresses too
+				started = c.welcome
+			}
+		}
+		return daemon.Run(ctx, cfg, file, executor, datasets, started)
 	})
 }
 
@@ -94,29 +100,6 @@ func (c *runCommand) adjust(cfg *config.Config) error {
 	return nil
 }
 
-func (c *runCommand) config() (*config.Config, error) {
-	preset := cmp.Or(c.Preset, "yolo")
-	switch {
-	case (c.Config == "") == (c.Source == ""):
-		return nil, usagef("run takes either a config file or --source")
-	case c.Private && c.Dataset == "":
-		return nil, usagef("--private goes with --dataset")
-	case c.Config != "" && c.Preset != "":
-		return nil, usagef("--preset goes with --source; in a config, set the stream's pipeline")
-	case c.Config != "":
-		return loadConfig(c.Config)
-	case !slices.Contains(stages.Presets(), preset):
-		return nil, usagef("unknown preset; %s", typo.Suggest(preset, stages.Presets()))
-	}
-	stream, err := config.SingleStream(c.Source, preset)
-	if err != nil {
-		return nil, usagef("--source: %v", err)
-	}
-	cfg := config.Defaults()
-	cfg.Streams = []settings.Stream{stream}
-	return cfg, nil
-}
-
 func (c *runCommand) override(cfg *config.Config) (err error) {
 	if c.Device != "" {
 		cfg.Device, err = config.ParseDevice(c.Device)
@@ -126,17 +109,6 @@ func (c *runCommand) override(cfg *config.Config) (err error) {
 	_, natsErr := cfg.NATS.Check()
 	_, httpErr := cfg.HTTP.Check()
 	return cmp.Or(err, natsErr, httpErr)
-}
-
-func loadConfig(path string) (*config.Config, error) {
-	if where, err := location.Parse(path); err != nil || where.Kind != location.File {
-		return nil, usagef("expected the path of a config file; a URL goes after --source")
-	}
-	cfg, err := config.Load(path)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return cfg, nil
 }
 
 func openCPU() (plan.Executor, error) {

@@ -40,7 +40,7 @@ func explainUsage(err error, parser *kong.Kong) string {
 		written, _, _ := strings.Cut(rest, ",")
 		return "unknown command; " + typo.Suggest(written, commands)
 	case isUnexpected:
-		return "there are too many arguments; quote one that holds a space"
+		return "there are too many arguments; quote one that holds a space or a *"
 	case slices.ContainsFunc(ofWhatIsMissing, func(start string) bool { return strings.HasPrefix(theirs, start) }):
 		return theirs
 	default:

@@ -11,7 +11,8 @@ import (
 
 // fileName has no room for a login, a query or another key's line, and has an ending that only a file would have.
 var fileName = regexp.MustCompile(`(?i)^[\pL\pN\pM_ ./*%()\[\]+-]*\.` +
-	`(mp4|m4v|mov|mkv|webm|avi|ts|mpe?g|flv|h26[45]|jpe?g|png|bmp|tiff?|webp|gif|ya?ml|json|[ct]sv|txt|names|pem|creds)$`)
+	`(mp4|m4v|mov|mkv|webm|avi|ts|mpe?g|flv|h26[45]|jpe?g|png|bmp|tiff?|webp|gif|ya?ml|json|[ct]sv|txt|names|pem|creds|` +
+	`onnx|pt)$`)
 
 // Path returns as much of a path as is known to be one, since a password in the wrong key and a URL with no scheme
 // read as paths too. That is the part that exists, and then a name such as clip.mp4 if only that is missing.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamd-io/streamd/internal/onnxfile"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -31,10 +32,25 @@ func (s *session) try(trial *plan.Trial) error {
 	return trial.Check(shapes.(map[string]tensor.Tensor))
 }
 
+// AnswerBlank returns a model's outputs for one blank picture, in their order. It uses the CPU, so it may be called
+// before a GPU has been opened.
+func AnswerBlank(file *onnxfile.Model, image plan.Image) ([]tensor.Tensor, error) {
+	var r Runtime
+	s, err := r.hold(plan.Model{File: file, Provider: cpu}, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer r.release(s)
+	return s.runInParts(context.Background(), blank(image, 1))
+}
+
+func blank(image plan.Image, rows int) tensor.Tensor {
+	return tensor.Tensor{DType: image.DType, Shape: image.Shape(rows), Data: make([]byte, rows*image.Bytes())}
+}
+
 // runBlank returns outputs with no data.
 func (s *session) runBlank(image plan.Image, rows int) ([]tensor.Tensor, error) {
-	blank := tensor.Tensor{DType: image.DType, Shape: image.Shape(rows), Data: make([]byte, rows*image.Bytes())}
-	outputs, err := s.runInParts(context.Background(), blank)
+	outputs, err := s.runInParts(context.Background(), blank(image, rows))
 	for i := range outputs {
 		outputs[i].Data = nil
 	}

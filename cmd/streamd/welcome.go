@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/status"
+)
+
+// prepareFirstRun clears the way for --model. It leaves alone any address that a flag has given.
+func (c *runCommand) prepareFirstRun(ctx context.Context, cfg *config.Config) error {
+	if c.NATSListen == "" {
+		cfg.NATS.Listen = freeFrom(cfg.NATS.Listen)
+	}
+	if c.HTTPListen == "" {
+		cfg.HTTP.Listen = freeFrom(cfg.HTTP.Listen)
+	}
+	stream := cfg.Streams[0]
+	if !stream.Loop || stream.Location.Kind != location.File {
+		return nil
+	}
+	// A loop would keep trying a file whose name is mistyped.
+	report, err := ingest.Probe(ctx, stream.Ingest(), time.Nanosecond)
+	if err == nil || report.Frames > 0 || ctx.Err() != nil {
+		return nil
+	}
+	slog.Error("cannot read the source", "source", stream.Location.String(), "cause", err)
+	return status.ErrLogged
+}
+
+// freeFrom returns an address, or if that is taken, one of the next ports that is not.
+func freeFrom(usual string) string {
+	const tries = 100
+	first := netip.MustParseAddrPort(usual)
+	for step := range uint16(tries) {
+		address := netip.AddrPortFrom(first.Addr(), first.Port()+step).String()
+		listener, err := net.Listen("tcp", address)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			continue
+		}
+		if err == nil {
+			listener.Close()
+		}
+		if step > 0 {
+			slog.Warn("the usual port is taken, so another is used", "taken", usual, "used", address)
+		}
+		return address
+	}
+	return usual
+}
+
+// welcome says where the results of --model are.
+func (c *runCommand) welcome(natsURL string, page net.Addr) {
+	var flag, keyword string
+	if natsURL != "nats://"+config.Defaults().NATS.Listen {
+		flag, keyword = " --url "+natsURL, fmt.Sprintf(", url=%q", natsURL)
+	}
+	results := "found.names, found.boxes"
+	if c.chosen.Classifies {
+		results = "found.names, found.scores"
+	}
+	text := "\nThe model runs until you press Ctrl-C.\n"
+	if page != nil {
+		text += fmt.Sprintf("  See what it finds:  http://%s\n", page)
+	}
+	fmt.Fprintf(os.Stderr, `%s  Print the results:  %s tap default%s
+  Read them in Python:
+    import streamd_client as streamd
+    for found in streamd.subscribe("detections.default"%s):
+        print(%s)
+
+`, text, program(), flag, keyword, results)
+}
