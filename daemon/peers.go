@@ -15,6 +15,7 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/cluster"
 	"github.com/streamd-io/streamd/daemon/web"
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
 )
@@ -117,8 +118,7 @@ func (d *daemon) reportOf(ctx context.Context, id string, view cluster.View) (re
 }
 
 func placeholder(name, node, state, problem string) status.Stream {
-	history := status.History{Published: []int64{}, Dropped: []int64{}}
-	return status.Stream{Name: name, Node: node, State: state, Problem: problem, History: history}
+	return status.Stream{Name: name, Node: node, State: state, Problem: problem, History: status.NewHistory()}
 }
 
 // gather asks every node. A stream that is being handed over is shown as its new owner has it.
@@ -144,15 +144,13 @@ func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[s
 			continue
 		}
 		missing := placeholder(stream.Name, "", status.Unassigned, "no node has taken it yet")
+		missing.Diagnosis = diagnosis.Unassigned.Explain()
 		if owner, isOwned := view.Owners[stream.Name]; isOwned {
 			missing = placeholder(stream.Name, view.Nodes[owner].Name, status.Starting, "")
 		} else if view.StoreErr != nil {
-			missing.Problem = view.StoreErr.Error()
+			missing.Problem, missing.Diagnosis = view.StoreErr.Error(), diagnosis.NoJetStream.Explain()
 		} else if view.Joined {
-			missing.Problem = "no node has all the labels that it and the rest of its batch require"
-			if len(stream.Requires) > 0 {
-				missing.Problem += "; it requires " + strings.Join(stream.Requires, ", ")
-			}
+			missing.Problem, missing.Diagnosis = wantOfLabels(&stream), diagnosis.NoLabels.Explain()
 		}
 		missing.Source = stream.Location.String()
 		streams[stream.Name] = missing

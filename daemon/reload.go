@@ -2,19 +2,19 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 // loadedConfig is the config in force, and how the last reading went.
 type loadedConfig struct {
 	*config.Config
 	loaded      time.Time
-	err         error
+	mistakes    []string
 	needRestart []string
 }
 
@@ -27,9 +27,9 @@ func (d *daemon) reload(ctx context.Context, r config.Reading) bool {
 		r.Err = d.loadModels(next.Config)
 	}
 	if r.Err != nil {
-		now.err = errors.New(strings.SplitN(r.Err.Error(), "\n", 2)[0])
+		now.mistakes = strings.Split(secret.Hide(r.Err.Error()), "\n")
 		d.settings.Store(&now)
-		for line := range strings.SplitSeq(r.Err.Error(), "\n") {
+		for _, line := range now.mistakes {
 			slog.Error("the config is bad, so nothing changes", "cause", line)
 		}
 		return false

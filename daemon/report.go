@@ -11,15 +11,14 @@ import (
 	"maps"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/daemon/metrics"
 	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/daemon/web"
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/settings"
 	"github.com/streamd-io/streamd/tensor"
@@ -66,31 +65,7 @@ func (d *daemon) ownReport() status.Report {
 	cfg, streams := d.settings.Load(), d.ownStreams()
 	node := status.Node{Name: d.node, Version: version(), Device: d.executor.Name(), Streams: len(streams)}
 	node.Labels, node.Config = cfg.Cluster.Labels, cfg.Digest
-	if cause := d.NotReady(); cause != "" {
-		node.Problems = append(node.Problems, cause)
-	}
-	node.Problems = append(node.Problems, d.link.Problems()...)
-	if cfg.err != nil {
-		const problem = "the config file is bad, and the last good one is in force: "
-		node.Problems = append(node.Problems, problem+secret.Hide(cfg.err.Error()))
-	}
-	if cfg.needRestart != nil {
-		const problem = "these keys have changed, and apply only after a restart: "
-		node.Problems = append(node.Problems, problem+strings.Join(cfg.needRestart, ", "))
-	}
-	if err := d.link.Store.Status().Problem; err != nil {
-		node.Problems = append(node.Problems, "the store cannot be written: "+secret.Hide(err.Error()))
-	}
-	if d.member != nil {
-		view := d.member.View()
-		if view.StoreErr != nil {
-			node.Problems = append(node.Problems, "no stream can move: "+view.StoreErr.Error())
-		}
-		if view.Unheard != nil {
-			const problem = "a route or a permission of NATS is missing, so it hears only through JetStream from: "
-			node.Problems = append(node.Problems, problem+strings.Join(view.Unheard, ", "))
-		}
-	}
+	node.Problems, node.ConfigErrors = d.problems(cfg), cfg.mistakes
 	return status.Report{Node: d.node, Cluster: cfg.Cluster.Name, Nodes: []status.Node{node}, Streams: streams}
 }
 
@@ -102,6 +77,7 @@ func (d *daemon) Report(ctx context.Context) (report status.Report) {
 		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes}
 		report.Streams = slices.AppendSeq([]status.Stream{}, maps.Values(streams))
 	}
+	diagnosis.Complete(&report)
 	report.Time = time.Now().UnixNano()
 	slices.SortFunc(report.Nodes, func(a, b status.Node) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(report.Streams, func(a, b status.Stream) int { return cmp.Compare(a.Name, b.Name) })
@@ -142,14 +118,19 @@ func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, err
 	}
 	var picture *image.RGBA
 	var file bytes.Buffer
-	err := output.View(func(shown *tensor.Message) (err error) {
+	var published time.Time
+	err := output.View(func(shown *tensor.Message, at time.Time) (err error) {
+		published = at
 		picture, err = preview.Draw(&client.Message{Message: *shown}, request.Width)
 		return err
 	})
 	if err == nil {
 		err = jpeg.Encode(&file, picture, &jpeg.Options{Quality: 85})
 	}
-	return file.Bytes(), err
+	if err != nil {
+		return nil, err
+	}
+	return status.DateSnapshot(file.Bytes(), published), nil
 }
 
 func (d *daemon) readMetrics() metrics.Reading {
@@ -157,7 +138,7 @@ func (d *daemon) readMetrics() metrics.Reading {
 	_, store := d.link.Wire()
 	r := metrics.Reading{
 		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: store.Bytes(),
-		ReloadFailed: cfg.err != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
+		ReloadFailed: cfg.mistakes != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
 		Datasets: d.datasets.Statuses(),
 	}
 	if d.link.Store != nil {

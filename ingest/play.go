@@ -49,6 +49,7 @@ func (p *playback) run(ctx context.Context) error {
 	defer cancel(nil)
 	if s.live || s.input.Kind == location.Web || s.input.Kind == location.Network {
 		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: s.options.Clock.Now()}
+		s.options.Pulse.connect(s.options.StallTimeout)
 	}
 	connection, err := s.withLogin()
 	if err == nil {
@@ -58,12 +59,14 @@ func (p *playback) run(ctx context.Context) error {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
 	p.allowForPolling()
+	s.options.Pulse.expect(p.packetGap())
 	p.assemble(ctx, connection.Log)
 	defer p.close()
 	if err := cmp.Or(p.filters.Check(p.track), p.decoder.Open()); err != nil {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
 	readErr, err := p.pump()
+	s.options.Pulse.rest(s.options.Clock.Now())
 	p.wakeAtStall(ctx)
 	if err == nil {
 		err = cmp.Or(p.finish(), p.ending(readErr))

@@ -108,8 +108,10 @@ type Options struct {
 	OnDrop func(frames int64, late bool)
 	// OnDecode, if set, hears after each packet how long decoding took, how many frames came, and how many packets wait.
 	OnDecode func(took time.Duration, frames, backlog int)
-	Log      *slog.Logger // the default one if nil
-	Clock    AlarmClock   // the system's if nil
+	// Pulse, if set, is kept up to date.
+	Pulse *Pulse
+	Log   *slog.Logger // the default one if nil
+	Clock AlarmClock   // the system's if nil
 }
 
 // Source reads one file or camera. Its methods are for one goroutine.

@@ -40,7 +40,7 @@ func (s *Source) startTrial(ctx context.Context, by *route) *trial {
 	t := &trial{tally: newTally(), began: time.Now()}
 	o := s.options
 	o.KeepDamaged, o.NVDEC, o.OnKeyframe, o.OnDecode, o.Log = false, nil, nil, nil, slog.New(slog.DiscardHandler)
-	o.OnDrop, o.OnSkip = func(int64, bool) {}, func(int64, bool) {}
+	o.OnDrop, o.OnSkip, o.Pulse = func(int64, bool) {}, func(int64, bool) {}, nil
 	second := &Source{options: o, input: s.input, live: true, route: by, tally: t.tally}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/streamd-io/streamd/internal/words"
 )
 
 // AlarmClock is what timeouts are measured by.
@@ -35,6 +37,7 @@ func (w *watchdog) guard(wait func()) {
 		wait()
 		return
 	}
+	w.options.Pulse.await(w.options.Clock.Now())
 	left, cause := w.patience()
 	hasPackets := w.hasPackets // for the alarm's goroutine
 	ring := func() { w.cancel(cause(w.options, hasPackets)) }
@@ -57,9 +60,14 @@ func (w *watchdog) patience() (time.Duration, func(o *Options, hasPackets bool) 
 }
 
 func (w *watchdog) sawPacket() {
-	if w != nil {
-		w.hasPackets = true
+	if w == nil {
+		return
 	}
+	waited := w.options.Pulse.rest(w.options.Clock.Now())
+	if w.hasPackets { // the wait for the first is no gap between two
+		w.options.Pulse.expect(waited)
+	}
+	w.hasPackets = true
 }
 
 func (w *watchdog) sawPicture() {
@@ -69,7 +77,7 @@ func (w *watchdog) sawPicture() {
 }
 
 func errSilence(o *Options, _ bool) error {
-	return fmt.Errorf("%w for %s", ErrStalled, o.StallTimeout)
+	return fmt.Errorf("%w for %s", ErrStalled, words.Limit(o.StallTimeout))
 }
 
 func errNoCleanPicture(o *Options, hasPackets bool) error {
@@ -81,5 +89,5 @@ func errNoCleanPicture(o *Options, hasPackets bool) error {
 		message = "%w that decodes cleanly for %s; check the network for loss, " +
 			"and shorten the camera's keyframe interval or raise start_timeout"
 	}
-	return fmt.Errorf(message, ErrStalled, o.StartTimeout)
+	return fmt.Errorf(message, ErrStalled, words.Limit(o.StartTimeout))
 }

@@ -21,11 +21,11 @@ func TestASilentSourceIsGivenUp(t *testing.T) {
 		camera.SendSound(n)
 		time.Sleep(5 * time.Millisecond)
 	}
-	v.WantFailure(failure.Stalled, "no video for 200ms")
+	v.WantFailure(failure.Stalled, "no video for 200 ms")
 
 	// It answers PLAY and sends nothing.
 	silent := View(t, Options{Source: camera.URL, StartTimeout: 300 * time.Millisecond})
-	silent.WantFailure(failure.Stalled, "within 300ms of connecting")
+	silent.WantFailure(failure.Stalled, "within 300 ms of connecting")
 
 	mute, err := net.Listen("tcp", "127.0.0.1:0") // takes connections and says nothing
 	Must(t, err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
@@ -119,10 +120,13 @@ func (s *Stream) reportEnd(cause error, why *string) {
 		details = append(details, "stopped", *why)
 	}
 	if cause != nil {
-		s.vitals.enter(status.Failed, cause)
+		s.enter(status.Failed, cause)
+		if !s.options.Export {
+			details = append(details, "next_step", diagnosis.OfStopped(s.codeOf(cause).Explain().NextStep).NextStep)
+		}
 		s.log.Error("stream failed", append([]any{"source", s.settings.Location.String(), "cause", cause}, details...)...)
 	} else {
-		s.vitals.enter(status.Ended, nil)
+		s.enter(status.Ended, nil)
 		s.log.Info("stream ended", details...)
 	}
 	s.announce(event, cause)

@@ -70,7 +70,7 @@ func (f *feeder) open() (err error) {
 		options.Pace, options.Lossless = false, true
 	}
 	options.Threads, options.NVDEC, options.Log = f.threads, f.nvdec, f.log
-	options.OnDecode, options.OnClient = f.vitals.decoded, f.noteClient
+	options.OnDecode, options.OnClient, options.Pulse = f.vitals.decoded, f.noteClient, &f.pulse
 	options.Wanted, options.OnSkip, options.OnDrop = f.wants, f.skip, f.lose
 	if f.canSleep() {
 		options.Sleep = sleeper{f}
@@ -133,6 +133,7 @@ func (f *feeder) skip(index int64, betweenKeyframes bool) {
 		f.dropForAll(meter.Keyframes, 1)
 	default:
 		f.dropForAll(meter.FPS, 1)
+		f.vitals.resume()
 	}
 }
 
@@ -180,6 +181,7 @@ func (f *feeder) deliver(decoded *tensor.Frame, progress float64) {
 	f.isWanted = false
 	f.moveOn(decoded.Index)
 	f.noteReading()
+	f.isFile.Store(!f.isLive())
 	if !f.isCatchingUp() {
 		f.delivered++
 		f.received.Add(1)

@@ -42,11 +42,14 @@ type Stream struct {
 	keepsBookmark bool
 
 	vitals     vitals
+	pulse      ingest.Pulse
+	file       fileWatch
 	reading    reading
 	formats    formats
 	lease      atomic.Uint64
 	why        atomic.Pointer[string]
 	received   atomic.Int64
+	isFile     atomic.Bool  // and no camera, as far as its last frame has shown
 	isAsleep   atomic.Bool  // only keyframes are being decoded
 	connection atomic.Int64 // counts the times that the source has been opened
 }
@@ -59,7 +62,7 @@ func newStream(options *Options, keys settings.Stream) *Stream {
 	s.connection.Store(1)
 	s.formats.logged = map[*chain.Output]mark{}
 	s.vitals.monitor = monitor.New(&s.settings)
-	s.vitals.enter(status.Starting, nil)
+	s.enter(status.Starting, nil)
 	return s
 }
 
@@ -104,7 +107,7 @@ func (s *Stream) Run(ctx context.Context) error {
 	}
 	stopWatching()
 	if s.reading.hasEnded.Load() {
-		s.vitals.enter(status.Ended, nil)
+		s.enter(status.Ended, nil)
 		s.log.Info("the file had ended before, so it is not played again")
 		return nil
 	}

@@ -151,7 +151,10 @@ func (s *supervisor) fail(cause error, now time.Time) (wait time.Duration) {
 	default:
 		wait = s.retry.NextBackOff()
 	}
-	s.vitals.enter(status.Reconnecting, cause)
+	s.enter(status.Reconnecting, cause)
+	for _, o := range s.outputs {
+		o.Meter.Interrupt()
+	}
 	s.failures++
 	if s.failures == 1 {
 		s.began = now

@@ -1,13 +1,13 @@
 package pipeline
 
 import (
-	"cmp"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
@@ -18,11 +18,13 @@ import (
 
 // vitals is what a stream shows of itself.
 type vitals struct {
-	mutex   sync.Mutex
-	shown   status.Stream // the fields that no counter holds
-	monitor *monitor.Monitor
-	history meter.History
-	epoch   int64 // of the format that is shown
+	mutex    sync.Mutex
+	shown    status.Stream // the fields that no counter holds
+	monitor  *monitor.Monitor
+	history  meter.History
+	epoch    int64          // of the format that is shown
+	failure  diagnosis.Code // of the last one
+	sickness sickness
 
 	watched    *chain.Output // whose pictures the monitor sees
 	nextGlance time.Time
@@ -35,18 +37,31 @@ func (v *vitals) update(change func()) {
 }
 
 // enter notes a state, and its cause if that is a failure.
-func (v *vitals) enter(state string, cause error) {
+func (s *Stream) enter(state string, cause error) {
+	v, now := &s.vitals, time.Now()
+	v.update(func() {
+		v.setState(state, now)
+		if cause != nil {
+			v.failure = s.codeOf(cause)
+			v.shown.LastFailure = &status.Failure{
+				Cause: secret.Hide(cause.Error()), Reason: ingest.Reason(cause), Title: v.failure.Explain().Title,
+				Time: now.UnixNano(),
+			}
+			v.sickness.note(now, now)
+		}
+		if state == status.Reconnecting {
+			v.shown.Reconnects++
+			v.shown.Backlog = 0
+		}
+	})
+}
+
+// resume ends an outage at a sound frame that no output wants, since at a low fps none may for long.
+func (v *vitals) resume() {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	now := time.Now()
-	v.setState(state, now)
-	if cause != nil {
-		text := secret.Hide(cause.Error())
-		v.shown.LastFailure = &status.Failure{Cause: text, Reason: ingest.Reason(cause), Time: now.UnixNano()}
-	}
-	if state == status.Reconnecting {
-		v.shown.Reconnects++
-		v.shown.Backlog = 0
+	if v.shown.State == status.Reconnecting && v.epoch > 0 {
+		v.setState(status.Playing, time.Now())
 	}
 }
 
@@ -110,50 +125,4 @@ func (s *Stream) seeImage(o *chain.Output, frame chain.Frame, bound *plan.Plan, 
 func (s *Stream) HasStarted() (started bool) {
 	s.vitals.update(func() { started = s.vitals.shown.State != status.Starting })
 	return started
-}
-
-// Status returns the stream's state and counts. Its subjects have no prefix.
-func (s *Stream) Status() (report status.Stream) {
-	s.vitals.update(func() {
-		report = s.vitals.shown
-		report.History = s.vitals.history.Counts()
-		if report.State != status.Ended && report.State != status.Failed {
-			report.Expectations = s.vitals.monitor.Verdicts()
-			report.FPS, report.Age = s.vitals.history.Recent()
-		}
-	})
-	report.Name, report.Source = s.settings.Name, s.settings.Location.String()
-	report.Run, report.Received, report.Asleep = s.run, s.received.Load(), s.isAsleep.Load()
-	report.Problem = failureOf(&report)
-	for _, o := range s.outputs {
-		output := o.Status()
-		output.Lines, output.Areas = o.Meter.Zones(o.Pipeline.Outlines(), &report)
-		output.Problem = secret.Hide(output.Problem)
-		if report.State != status.Playing && o.Err() == nil {
-			output.Problem = "" // it is of the past
-		}
-		report.Problem = cmp.Or(report.Problem, o.Named(output.Problem))
-		report.Outputs = append(report.Outputs, output)
-		if !output.LastFrame.IsZero() {
-			report.LastFrame = max(report.LastFrame, output.LastFrame.UnixNano())
-		}
-	}
-	report.Problem = cmp.Or(report.Problem, breachOf(&report))
-	return report
-}
-
-func failureOf(report *status.Stream) string {
-	if report.State == status.Reconnecting || report.State == status.Failed {
-		return report.LastFailure.Cause
-	}
-	return ""
-}
-
-func breachOf(report *status.Stream) string {
-	for _, expectation := range report.Expectations {
-		if expectation.Breach != "" {
-			return expectation.Breach
-		}
-	}
-	return ""
 }

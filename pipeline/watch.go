@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
@@ -36,20 +37,44 @@ func (s *Stream) watch() (stop func()) {
 }
 
 func (s *Stream) observe(now time.Time) {
-	flows := make([]meter.Flow, len(s.outputs))
-	for i, o := range s.outputs {
-		flows[i] = o.Meter.Flow()
-	}
+	v, flows := &s.vitals, s.flows()
 	var changed []status.Expectation
-	s.vitals.update(func() {
-		s.vitals.history.Add(now, flows)
-		if s.vitals.shown.State != status.Starting { // connecting has a limit of its own
-			changed = s.vitals.monitor.Judge(now, flows)
+	v.update(func() {
+		if v.shown.State != status.Starting { // connecting has a limit of its own
+			changed = v.monitor.Judge(now, flows)
 		}
 	})
 	for _, verdict := range changed {
 		s.reportVerdict(verdict, now)
 	}
+	report, isNews := s.assess(now), false
+	v.update(func() {
+		v.history.Add(now, flows, report.FPS)
+		isNews = report.Diagnosis != nil && v.sickness.isNews(report.Diagnosis.Code)
+	})
+	if isNews {
+		details := append([]any{"problem", report.Problem}, diagnosis.LogDetails(report.Diagnosis)...)
+		s.journal.Write(s.log, slog.LevelWarn, diagnosis.LogMessage, details...)
+	}
+}
+
+// flows returns each output's. A file waits for its slowest output, so all of them share its decoding and their time.
+func (s *Stream) flows() []meter.Flow {
+	flows := make([]meter.Flow, len(s.outputs))
+	var spent [meter.Culprits]time.Duration
+	s.vitals.update(func() { spent[meter.CPU] = s.vitals.shown.Decoding.Total })
+	for i, o := range s.outputs {
+		flows[i] = o.Meter.Flow()
+		for part, took := range flows[i].Spent {
+			spent[part] += took
+		}
+	}
+	if s.isFile.Load() {
+		for i := range flows {
+			flows[i].IsFile, flows[i].Spent = true, spent
+		}
+	}
+	return flows
 }
 
 func (s *Stream) reportVerdict(verdict status.Expectation, now time.Time) {

@@ -68,7 +68,7 @@ func TestProbeNamesTheCauseOfAFailure(t *testing.T) {
 		},
 		"not_found: the server has no stream at this path": {camera.URL + "2"},
 		"not_found: no such file":                          {"missing.mp4"},
-		"stalled: no video within 300ms":                   {camera.URL, "--timeout", "300ms"},
+		"stalled: no video within 300 ms":                  {camera.URL, "--timeout", "300ms"},
 		"no_video: it has no video track":                  {testmedia.FFmpeg(t, "tone.wav", "-f lavfi -i sine=d=0.1")},
 	} {
 		got := probeJSON(t, 1, args...)

@@ -191,6 +191,9 @@ func (r *Roster) start(s *pipeline.Stream, playsAnew bool, claims batchClaims, a
 	ctx, stop := context.WithCancel(context.Background())
 	e := &Entry{Stream: s, stop: stop, done: make(chan struct{})}
 	r.mutex.Lock()
+	if before := r.entries[s.Settings().Name]; before != nil {
+		s.Follow(before.Stream)
+	}
 	r.entries[s.Settings().Name] = e
 	r.mutex.Unlock()
 	r.running.Go(func() {

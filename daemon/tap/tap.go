@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/internal/cadence"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/internal/wire"
@@ -34,14 +35,14 @@ type watcher struct {
 
 	mutex    sync.Mutex
 	subjects map[string]*tally
-	since    time.Time
 }
 
 type tally struct {
 	run       string
 	seq, gaps uint64
-	count     int
-	age       time.Duration // of the messages counted, together
+	count     int // since the last report
+	cadence   cadence.Cadence
+	rate, age string // in a report
 	last      time.Time
 	unread    *nats.Msg
 	content   string
@@ -54,7 +55,7 @@ type tally struct {
 // It ends after count reports, unless that is 0.
 func Watch(ctx context.Context, conn *nats.Conn, prefix, name string, count uint, out io.Writer) error {
 	reader := wire.Reader{Conn: conn, Limit: wire.MaxBody, Rings: &wire.Rings{}}
-	t := &watcher{reader: reader, subjects: map[string]*tally{}, since: time.Now()}
+	t := &watcher{reader: reader, subjects: map[string]*tally{}}
 	topics := []string{name, name + ".>"}
 	if name == "" {
 		topics = []string{">"}
@@ -110,7 +111,7 @@ func (t *watcher) count(message *nats.Msg) {
 	}
 	s.run, s.seq, s.last, s.unread = run, seq, time.Now(), message
 	s.count++
-	s.age += time.Since(time.Unix(0, arrival))
+	s.cadence.Add(s.last, s.last.Sub(time.Unix(0, arrival)))
 }
 
 // readResult adds a message to its subject's findings. Fetching a large one costs the daemon time, so that is done
@@ -134,13 +135,13 @@ func (t *watcher) readResult(ctx context.Context, message *nats.Msg) {
 // report writes a table of what has come since the last one. It reports whether anything ever has.
 func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 	t.mutex.Lock()
-	seconds := time.Since(t.since).Seconds()
+	now := time.Now()
 	tallies, live := map[string]tally{}, maps.Clone(t.subjects)
 	for subject, s := range t.subjects {
+		s.measure(now)
 		tallies[subject] = *s
-		s.count, s.age, s.unread, s.findings = 0, 0, nil, findings{}
+		s.count, s.unread, s.findings = 0, nil, findings{}
 	}
-	t.since = time.Now()
 	t.mutex.Unlock()
 	if len(tallies) == 0 {
 		return false, nil
@@ -153,16 +154,14 @@ func (t *watcher) report(ctx context.Context, out io.Writer) (bool, error) {
 		for _, line := range s.findings.lines() {
 			fmt.Fprintf(&below, "  %s: %s\n", plain(subject), plain(line))
 		}
-		age := fmt.Sprint("silent for ", time.Since(s.last).Round(time.Second))
 		if s.count > 0 {
-			age = fmt.Sprintf("%.1f ms", s.age.Seconds()*1000/float64(s.count))
 			shown.travels = cmp.Or(s.unread.Header.Get(wire.HeaderBody), "inline")
 			var size int
 			shown.content, size = t.describe(ctx, s.unread)
 			below.WriteString(t.advise(s.unread, size))
 		}
-		fmt.Fprintf(table, "%s\t%.1f/s\t%s\t%d\t%s\t%s\n",
-			plain(subject), float64(s.count)/seconds, age, s.gaps, plain(shown.travels), plain(shown.content))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n",
+			plain(subject), s.rate, s.age, s.gaps, plain(shown.travels), plain(shown.content))
 	}
 	if err := table.Flush(); err != nil {
 		return true, err

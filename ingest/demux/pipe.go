@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/internal/words"
 )
 
 // pipe reads a named pipe or a device, and stops waiting when its context ends.
@@ -43,7 +44,7 @@ func (p *pipe) Read(to []byte) (n int, err error) {
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		const message = "nothing was written to it for %s; start the program that writes to it"
-		err = failure.New(failure.Stalled, message, p.patience)
+		err = failure.New(failure.Stalled, message, words.Limit(p.patience))
 	}
 	return n, cmp.Or(p.ctx.Err(), err)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
+	"github.com/streamd-io/streamd/internal/words"
 )
 
 // maxRefreshes with no keyframe between them show that a camera sends none.
@@ -115,7 +116,7 @@ func (k *keyframes) checkForKeyframes(p *packet) error {
 		return errIntraRefresh
 	case k.track.Live && k.begun && p.Arrival.Sub(k.lastCame) > k.options.MaxGOP:
 		return failure.NewInherent("it has sent no keyframe for %s, and keyframes_only needs them; "+
-			"turn off its intra refresh, or shorten its keyframe interval", k.options.MaxGOP)
+			"turn off its intra refresh, or shorten its keyframe interval", words.Limit(k.options.MaxGOP))
 	case p.recovers && k.refreshes == maxRefreshes:
 		k.options.OnFewKeyframes(errIntraRefresh)
 	}

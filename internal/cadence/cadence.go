@@ -81,7 +81,7 @@ func (c *Cadence) Recent(now time.Time) (rate float64, age time.Duration) {
 	intervals, span := last.count-first.count, last.at.Sub(first.at)
 	age = (c.total - first.before) / time.Duration(intervals+1)
 	switch {
-	case c.Due > firstSpan && span < c.Due*3/4:
+	case c.Due > firstSpan && span < max(c.Due*3/4, firstSpan):
 		return 1 / c.Due.Seconds(), age
 	case span < firstSpan:
 		return 0, age

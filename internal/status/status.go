@@ -10,6 +10,7 @@ type Report struct {
 	Cluster string   `json:"cluster,omitempty"`
 	Nodes   []Node   `json:"nodes"`
 	Streams []Stream `json:"streams"` // by name
+	Work
 }
 
 // Node is one daemon.
@@ -96,6 +97,28 @@ type Stream struct {
 	Backlog  int    `json:"-"` // packets that wait for the decoder
 }
 
+// StoppedBecause comes before the cause in the problem of a stream that has failed.
+const StoppedBecause = "it has stopped for good; the cause at the time: "
+
+// IsOver reports whether the stream will not play again by itself.
+func (s *Stream) IsOver() bool { return s.State == Ended || s.State == Failed }
+
+// JudgeHealth returns the health that follows from its state and its problem.
+func (s *Stream) JudgeHealth() string {
+	switch {
+	case s.State == Failed:
+		return Stopped
+	case s.Problem != "":
+		return Sick
+	case s.State == Ended:
+		return Ended
+	case s.State == Starting:
+		return Connecting
+	default:
+		return Sound
+	}
+}
+
 // Failure is why a source or its device stopped.
 type Failure struct {
 	Cause  string `json:"cause"`
@@ -129,6 +152,7 @@ type Output struct {
 	BoxesLeftOut map[string]int `json:"boxes_left_out,omitempty"`
 	Lines        []Line         `json:"lines,omitempty"`
 	Areas        []Area         `json:"areas,omitempty"`
+	CountedSince int64          `json:"counted_since_ns,omitempty"` // when its counts were 0
 	// Problem is why the output is sick, in a sentence.
 	Problem   string     `json:"problem,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
@@ -137,17 +161,18 @@ type Output struct {
 	ModelErrorTime int64  `json:"model_error_ns,omitempty"`
 
 	// FPS is the messages published a second, and Age their mean time since arrival, both of late.
-	FPS           float64 `json:"fps"`
-	Age           float64 `json:"age_ms"`
-	LastPublished int64   `json:"last_frame_ns,omitempty"`
+	FPS       float64 `json:"fps"`
+	Age       float64 `json:"age_ms"`
+	LastFrame int64   `json:"last_frame_ns,omitempty"`
 	// Stale means that its last result no longer shows the present, since the next is overdue.
 	Stale bool `json:"stale"`
 
-	LastFrame time.Time         `json:"-"`
-	Links     map[string]Timing `json:"-"`
-	Ages      Ages              `json:"-"`
-	Waiting   int               `json:"-"` // frames that wait for the first link
-	UnderWay  int               `json:"-"`
+	IsBlocked    bool              `json:"-"` // its problem lets no frame through
+	ProblemSince time.Time         `json:"-"`
+	Links        map[string]Timing `json:"-"`
+	Ages         Ages              `json:"-"`
+	Waiting      int               `json:"-"` // frames that wait for the first link
+	UnderWay     int               `json:"-"`
 }
 
 // Line counts the tracks that have crossed one, by the side that they arrived at.
@@ -162,43 +187,4 @@ type Area struct {
 	Name      string `json:"name"`
 	Entries   int64  `json:"entries"`
 	Occupancy int    `json:"occupancy"`
-}
-
-// History counts frames in equal steps of time. The last step is the newest whole one.
-type History struct {
-	Step      int64   `json:"step_ms"`
-	Published []int64 `json:"published"`
-	Dropped   []int64 `json:"dropped"` // the losses only
-	// FPS and DroppedFPS are the stream's at the end of each step.
-	FPS        []float64 `json:"fps"`
-	DroppedFPS []float64 `json:"dropped_fps"`
-}
-
-// Timing adds up how long something took.
-type Timing struct {
-	Count uint64
-	Total time.Duration
-}
-
-// AgeBounds are the upper ends of the buckets of Ages.
-var AgeBounds = [...]time.Duration{
-	5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond,
-	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond,
-}
-
-// Ages is a histogram of the time from a frame's arrival to its publication.
-type Ages struct {
-	Timing
-	Within [len(AgeBounds)]uint64
-}
-
-// Add counts one age.
-func (a *Ages) Add(age time.Duration) {
-	a.Count++
-	a.Total += age
-	for i, bound := range AgeBounds {
-		if age <= bound {
-			a.Within[i]++
-		}
-	}
 }

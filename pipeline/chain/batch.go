@@ -136,7 +136,7 @@ func (b *batch) assemble(it *item) error {
 	hasShed := it.shed(meter.Failed, func(part *item) bool { return !<-part.joined })
 	var made contents
 	for _, part := range it.parts {
-		part.time("batch", part.queued)
+		part.timeIn(meter.Queue, "batch", part.queued)
 		made = append(made, part.plan)
 	}
 	switch {

@@ -227,5 +227,5 @@ func (c *chain) addInference(later []stages.Named) {
 func (c *chain) addPublisher(p *publisher) {
 	p.chain = c
 	c.readers = c.Flows.Open(c.route.Subject, c.log)
-	c.nodes = append(c.nodes, node{work: p.publish, link: "publish", inline: p.inline})
+	c.nodes = append(c.nodes, node{work: p.timedPublish, inline: p.inline})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamd-io/streamd/cpu"
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/chain"
@@ -154,7 +155,9 @@ func TestAStageThatTheChainDoesNotKnowGetsTheFrameAndTheBoxes(t *testing.T) {
 		if got := fmt.Sprintf("%d %d", found["levels"].Data, classes); got != "[42] [7]" {
 			t.Errorf("the levels and classes are %s", got)
 		}
-		if r.atModel.Load() != 0 || r.released.Load() != 1 || r.Status().Links["brightness"].Count != 1 {
+		var report status.Output
+		r.AddCounts(&report)
+		if r.atModel.Load() != 0 || r.released.Load() != 1 || report.Links["brightness"].Count != 1 {
 			t.Errorf("%d frames were released at the model, and %d at the end", r.atModel.Load(), r.released.Load())
 		}
 	})

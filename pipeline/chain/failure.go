@@ -80,6 +80,9 @@ func (o *Output) judge(it *item, err error) {
 	case o.ctx.Err() != nil && !o.Export:
 	case it.frame.Live && reasonFor(err) != meter.Failed: // the node has logged it
 	case it.frame.Live || o.owner.Settings.Loop:
+		if reasonFor(err) == meter.Failed {
+			it.explain(err, "the pipeline fails: "+err.Error())
+		}
 		o.warnings.Do(func() { o.log.Error("a frame was given up", "frame", it.frame.Index, "cause", err) })
 	default:
 		o.fail(it.serial, fmt.Errorf("frame %d: %w", it.frame.Index, err))

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/streamd-io/streamd/internal/grace"
+	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/wire"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/meter"
@@ -30,6 +31,7 @@ type inference struct {
 	*chain
 	model    model.Model
 	link     string
+	subject  string
 	timeout  time.Duration
 	inFlight int
 	checker  stages.ReplyChecker // the next stage, if that is one
@@ -46,7 +48,7 @@ type inference struct {
 // newInference opens the model of the first of the stages.
 func (c *chain) newInference(later []stages.Named) *inference {
 	keys := later[0].Later.(stages.Inference).Model()
-	n := &inference{chain: c, link: later[0].Name, timeout: keys.Timeout, inFlight: keys.InFlight}
+	n := &inference{chain: c, link: later[0].Name, subject: keys.Subject, timeout: keys.Timeout, inFlight: keys.InFlight}
 	n.model = c.openModel(keys)
 	if len(later) > 1 {
 		n.checker, _ = later[1].Later.(stages.ReplyChecker)
@@ -90,7 +92,7 @@ func (n *inference) collect(it *item) error {
 
 // insist asks once about a camera's frame, and about a file's until there is no more hope.
 func (n *inference) insist(it *item, request wire.Message) error {
-	defer it.time(n.link, time.Now())
+	defer it.timeIn(meter.Model, n.link, time.Now())
 	start := time.Now()
 	heard, answers := start, n.model.Answers()
 	bad, passedOver := 0, 0
@@ -110,6 +112,7 @@ func (n *inference) insist(it *item, request wire.Message) error {
 			bad++
 			n.noteBadReply(it, err)
 		case n.ctx.Err() == nil:
+			it.explain(err, "no detector answers on "+n.subject)
 			n.silences.Do(func() { n.log.Warn("waiting for a detector", "cause", err) })
 			if answers != before {
 				heard = time.Now()
@@ -131,16 +134,25 @@ func (n *inference) noteBadReply(it *item, cause error) {
 	for _, each := range it.frames() {
 		each.output.Meter.BadReply()
 	}
+	text := cause.Error()
+	if !errors.As(cause, new(modelError)) {
+		text = "the model's replies cannot be used: " + text
+	}
+	it.explain(cause, text)
 	n.badReplies.Do(func() { n.log.Warn("a detector's reply cannot be used", "cause", cause) })
 }
 
 func (n *inference) ask(it *item, request wire.Message) error {
 	reply, err := it.turn.Infer(n.lastChance, request)
+	if errors.Is(err, model.ErrBadReply) {
+		return modelError(n.link + ": " + secret.Foreign(err.Error(), it.passwords()...))
+	}
 	if err != nil {
 		return err
 	}
 	if err := n.check(it, reply); err != nil {
 		reply.Release()
+		model.Reject(n.model, err)
 		return model.BadReply(err)
 	}
 	it.Tensors, it.Text, it.freeReply = reply.Outputs, reply.Text, reply.Release

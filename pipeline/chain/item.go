@@ -112,9 +112,12 @@ func (it *item) await() error {
 	return err
 }
 
-func (it *item) time(link string, start time.Time) {
+// time is for a link that works on the frame.
+func (it *item) time(link string, start time.Time) { it.timeIn(meter.CPU, link, start) }
+
+func (it *item) timeIn(part meter.Culprit, link string, start time.Time) {
 	for _, each := range it.frames() {
-		each.output.Meter.Time(link, start)
+		each.output.Meter.Time(link, part, start)
 	}
 }
 

@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/streamd-io/streamd/internal/plan"
-	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/pipeline/journal"
 	"github.com/streamd-io/streamd/pipeline/meter"
@@ -98,6 +96,7 @@ func (o *Output) Offer(frame Frame) {
 func (o *Output) Start(ctx context.Context) (finish func() error) {
 	ctx, o.abandon = context.WithCancel(ctx)
 	o.setContext(ctx)
+	o.expectIntervals()
 	if o.member != nil {
 		context.AfterFunc(ctx, o.member.resign)
 	}
@@ -164,6 +163,7 @@ func (o *Output) admit() *item {
 // reserve waits for the turn of a camera's frame, and returns the backlog that it has queued for, if any.
 // A camera with nobody in view does not wait for the others' crops.
 func (o *Output) reserve() (model.Turn, *backlog) {
+	defer o.Meter.Spend(meter.Model, time.Now())
 	reserve := func() model.Turn { return o.model.Reserve(o.lastChance) }
 	if o.backlog == nil || !o.expectsCrops.Load() {
 		return reserve(), nil
@@ -183,7 +183,7 @@ func (o *Output) refuse(reason meter.Reason) *item {
 func (o *Output) take() *item {
 	it := o.mailbox.take()
 	o.admitted.Add(1)
-	it.time("wait", it.queued)
+	it.timeIn(meter.Queue, "wait", it.queued)
 	if err := o.maker.bind(it); err != nil {
 		it.end(err)
 	}
@@ -248,42 +248,4 @@ func (o *Output) Renew(lease, batchLease uint64) {
 		own := &o.member.batch.lease
 		own.Store(max(batchLease, own.Load()))
 	}
-}
-
-// Status returns its counts and its problem. Its subject has no prefix.
-func (o *Output) Status() status.Output {
-	choices := []meter.Reason{meter.FPS}
-	if o.owner.Settings.KeyframesOnly {
-		choices = append(choices, meter.Keyframes)
-	}
-	if o.Motion != nil {
-		choices = append(choices, meter.Motion)
-	}
-	if o.Clip != nil {
-		choices = append(choices, meter.Clip)
-	}
-	report := o.Meter.Report(choices...)
-	report.Name, report.Subject = o.Label(), o.route.Subject
-	if o.Pipeline.MayLeaveOutBoxes() {
-		report.BoxesLeftOut = o.Meter.BoxesLeftOut()
-	}
-	if o.mailbox.isFull() {
-		report.Waiting = 1
-	}
-	report.UnderWay = max(int(o.pending.Load())-report.Waiting, 0)
-	if bound := o.passes.bound.Load(); bound != nil {
-		report.Plan = o.Describe(bound)
-	}
-	pool, refusal := o.pool, o.refusal.Load()
-	if o.member != nil {
-		pool, refusal = o.member.batch.pool, cmp.Or(refusal, o.member.batch.refusal.Load())
-	}
-	if err := o.Err(); err != nil {
-		report.Problem = err.Error()
-	} else if refusal != nil {
-		report.Problem = "no frame gets through: " + *refusal
-	} else if err := pool.Problem(); err != nil && report.Problem == "" {
-		report.Problem = err.Error()
-	}
-	return report
 }

@@ -24,6 +24,11 @@ type publisher struct {
 	staleBefore int64
 }
 
+func (p *publisher) timedPublish(it *item) error {
+	defer it.timeIn(meter.Reader, "publish", time.Now())
+	return p.publish(it)
+}
+
 // publish waits for NATS with a file's frames. A camera's must not grow stale, even in the same batch.
 func (p *publisher) publish(it *item) error {
 	defer p.noteHoldUp(time.Now())

@@ -20,7 +20,8 @@ type latest struct {
 
 type snapshot struct {
 	item
-	seq uint64
+	seq       uint64
+	published time.Time
 }
 
 // set takes nil for none, and reports whether there was one before.
@@ -53,7 +54,7 @@ func (o *Output) remember(it *item, seq uint64) {
 	if o.Export || it.batch != nil && time.Since(o.latest.copied) < time.Second {
 		return
 	}
-	kept := &snapshot{seq: seq}
+	kept := &snapshot{seq: seq, published: time.Now()}
 	kept.Item = o.shownOf(it)
 	kept.plan, kept.buffer = it.plan, it.buffer
 	if it.batch == nil {
@@ -74,7 +75,7 @@ func (o *Output) remember(it *item, seq uint64) {
 }
 
 // View shows its last frame to a function: the image and results, and what black and white have become in it.
-func (o *Output) View(use func(*tensor.Message) error) error {
+func (o *Output) View(use func(shown *tensor.Message, published time.Time) error) error {
 	shown := o.latest.hold()
 	if shown == nil {
 		return o.errNothingYet()
@@ -91,12 +92,12 @@ func (o *Output) View(use func(*tensor.Message) error) error {
 	black, white := o.Levels()
 	m.Tensors["levels"] = tensor.Of(append(black[:], white[:]...), 2, len(black))
 	m.Tensors["image"] = tensor.Tensor{DType: shown.Image.DType, Shape: shown.plan.Shape(), Data: image}
-	return use(m)
+	return use(m, shown.published)
 }
 
 // Snapshot returns a copy of its last frame as a message.
 func (o *Output) Snapshot() (m wire.Message, err error) {
-	err = o.View(func(shown *tensor.Message) (err error) {
+	err = o.View(func(shown *tensor.Message, _ time.Time) (err error) {
 		m.Metadata = shown.Metadata
 		m.Body.Data, err = tensor.Encode(&m.Metadata, shown.Tensors)
 		return err

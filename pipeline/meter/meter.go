@@ -10,32 +10,36 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/cadence"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/stages"
 )
 
-const (
-	summaryInterval = 10 * time.Second
-	blockageGrace   = 3 * time.Second
-)
+const summaryInterval = 10 * time.Second
 
 // Meter measures one output. Any goroutine may use it.
 type Meter struct {
 	log       *slog.Logger
 	summaries rate.Sometimes
 
-	mutex         sync.Mutex
-	flow          Flow
-	dropped       map[string]int64
-	badReplies    int64
-	links         map[string]status.Timing
-	ages          status.Ages
-	lastPublished time.Time
-	zones         zoneCounts
-	leftOut       stages.LeftOut
+	mutex                sync.Mutex
+	flow                 Flow
+	dropped              map[string]int64
+	badReplies           int64
+	links                map[string]status.Timing
+	ages                 status.Ages
+	began, lastPublished int64
+	zones                zoneCounts
+	leftOut              stages.LeftOut
 	// obstacle is the last reason for which a frame was lost or held back, while none has got through since blocked.
-	obstacle Reason
-	blocked  time.Time
+	obstacle       Reason
+	blocked        time.Time
+	explanations   map[Reason]Explanation
+	modelError     string
+	modelErrorTime int64
+	// messages are those published, and activity has the spared frames too.
+	messages, activity cadence.Cadence
+	isInterrupted      bool // since the last message
 }
 
 // Flow is what an output has published and lost so far.
@@ -48,33 +52,36 @@ type Flow struct {
 	Spared uint64
 	Last   time.Time     // of either kind
 	Gap    time.Duration // between the last two
+	Due    time.Duration // between two frames, by the output's fps
+
+	LostIn [Culprits]int64
+	Spent  [Culprits]time.Duration
+	IsFile bool // so its frames wait where a camera's would be lost. The stream sets it
 }
 
 // New returns a meter that now and then logs its losses.
 func New(log *slog.Logger) *Meter {
 	m := &Meter{log: log, dropped: map[string]int64{}, links: map[string]status.Timing{}}
+	m.began, m.explanations = time.Now().UnixNano(), map[Reason]Explanation{}
 	m.zones.events = map[zoneEvent]int64{}
 	m.summaries.Interval = summaryInterval
 	return m
-}
-
-// Time adds a frame's time in a link.
-func (m *Meter) Time(link string, start time.Time) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	timing := m.links[link]
-	m.links[link] = status.Timing{Count: timing.Count + 1, Total: timing.Total + time.Since(start)}
 }
 
 // Publish counts a frame that has got through, and returns how many did before it.
 func (m *Meter) Publish(arrival time.Time) uint64 {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.obstacle = ""
-	m.lastPublished = time.Now()
-	m.ages.Add(max(m.lastPublished.Sub(arrival), 0))
+	now := time.Now()
+	if (m.isInterrupted || m.obstacle != "") && m.messages.IsOverdue(now) {
+		m.messages.Restart()
+	}
+	m.obstacle, m.isInterrupted, m.lastPublished = "", false, now.UnixNano()
+	age := max(now.Sub(arrival), 0)
+	m.ages.Add(age)
+	m.messages.Add(now, age)
 	m.flow.Count, m.flow.Age = m.ages.Count, m.ages.Total
-	m.noteActivity(m.lastPublished)
+	m.noteActivity(now)
 	return m.flow.Count - 1
 }
 
@@ -83,6 +90,7 @@ func (m *Meter) noteActivity(now time.Time) {
 		m.flow.Gap = now.Sub(m.flow.Last)
 	}
 	m.flow.Last = now
+	m.activity.Add(now, 0)
 }
 
 // Drop counts frames that were not published.
@@ -101,6 +109,9 @@ func (m *Meter) DropQuietly(reason Reason, frames int64) {
 	switch {
 	case reason.isLoss():
 		m.flow.Lost += frames
+		if part, isKnown := lostIn[reason]; isKnown {
+			m.flow.LostIn[part] += frames
+		}
 		m.block(reason)
 	case m.obstacle.isInOutput():
 	case reason == Keyframes || reason == Motion || reason == Clip:
@@ -139,30 +150,6 @@ func (m *Meter) BadReply() {
 	m.badReplies++
 }
 
-// Block notes why a frame is held back.
-func (m *Meter) Block(reason Reason) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	m.block(reason)
-}
-
-func (m *Meter) block(reason Reason) {
-	if reason == Busy {
-		return
-	}
-	if m.obstacle == "" {
-		m.blocked = time.Now()
-	}
-	m.obstacle = reason
-}
-
-// IsHeldUp reports whether the last frame that the output took has not got through.
-func (m *Meter) IsHeldUp() bool {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	return m.obstacle.isInOutput()
-}
-
 // Flow returns the totals so far.
 func (m *Meter) Flow() Flow {
 	m.mutex.Lock()
@@ -177,23 +164,17 @@ func (m *Meter) Counts() status.Counts {
 	return status.Counts{Published: m.flow.Count, Dropped: maps.Clone(m.dropped), BadReplies: m.badReplies}
 }
 
-// Report returns all that it has measured. A counter must be there before its first step, so it has
-// every loss, and the other reasons that are given.
-func (m *Meter) Report(reasons ...Reason) status.Output {
+// AddCounts puts its counts into a report. A counter must be there before its first step, so that gets every loss,
+// and the other reasons that are given.
+func (m *Meter) AddCounts(report *status.Output, reasons ...Reason) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	report := status.Output{
-		Published: m.flow.Count, Dropped: map[string]int64{string(Busy): 0}, BadReplies: m.badReplies,
-		Links: maps.Clone(m.links), Ages: m.ages, LastFrame: m.lastPublished,
-	}
+	report.Published, report.BadReplies, report.CountedSince = m.flow.Count, m.badReplies, m.began
+	report.Dropped, report.Links, report.Ages = map[string]int64{string(Busy): 0}, maps.Clone(m.links), m.ages
 	for _, reason := range slices.AppendSeq(reasons, maps.Keys(obstacles)) {
 		report.Dropped[string(reason)] = 0
 	}
 	maps.Copy(report.Dropped, m.dropped)
-	if m.obstacle != "" && time.Since(m.blocked) >= blockageGrace {
-		report.Problem = "no frame gets through: " + obstacles[m.obstacle]
-	}
-	return report
 }
 
 // Attr returns counts of dropped frames as a part of a log line.

@@ -1,5 +1,7 @@
 package meter
 
+import "github.com/streamd-io/streamd/internal/diagnosis"
+
 // Reason is why a frame was dropped. As an error it ends a frame's way, and is no failure.
 type Reason string
 
@@ -26,16 +28,18 @@ const (
 )
 
 // obstacles explain the losses that can last. Frames give way as Busy only because of what holds others up.
-var obstacles = map[Reason]string{
-	Damaged:  "they are damaged, or wait for a keyframe",
-	Decoder:  "the decoder cannot keep up",
-	NATS:     "NATS is unreachable",
-	Detector: "no detector answers",
-	Reply:    "the detector's replies cannot be used",
-	Failed:   "the pipeline fails on them; see the log",
+var obstacles = map[Reason]Explanation{
+	Damaged:  {diagnosis.DamagedFrames, "they are damaged, or wait for a keyframe"},
+	Decoder:  {diagnosis.SlowDecoder, "the decoder cannot keep up"},
+	NATS:     {diagnosis.NoNATS, "NATS is unreachable"},
+	Detector: {diagnosis.NoDetector, "no detector answers"},
+	Reply:    {diagnosis.BadReply, "the model's replies cannot be used"},
+	Failed:   {diagnosis.PipelineError, "the pipeline fails on them"},
 }
 
-func (r Reason) isLoss() bool { return r == Busy || obstacles[r] != "" }
+func (r Reason) canLast() bool { return obstacles[r].Code != "" }
+
+func (r Reason) isLoss() bool { return r == Busy || r.canLast() }
 
 // isInOutput reports whether the obstacle is one that a frame meets after it has been decoded.
-func (r Reason) isInOutput() bool { return obstacles[r] != "" && r != Damaged && r != Decoder }
+func (r Reason) isInOutput() bool { return r.canLast() && r != Damaged && r != Decoder }

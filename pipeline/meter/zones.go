@@ -36,7 +36,7 @@ func (m *Meter) Zones(outlines []tensor.Outline, stream *status.Stream) (lines [
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	z := &m.zones
-	isBlind := m.obstacle != "" && time.Since(m.blocked) >= blockageGrace && time.Since(z.seen) >= blockageGrace
+	isBlind := m.isBlocked(time.Now()) && time.Since(z.seen) >= BlockageGrace
 	isCurrent := z.last != nil && stream.State == status.Playing && z.seen.UnixNano() >= stream.Since && !isBlind
 	for i, outline := range outlines {
 		name := outline.Zone

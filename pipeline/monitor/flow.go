@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/diagnosis"
+	"github.com/streamd-io/streamd/internal/words"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
@@ -40,7 +42,13 @@ func (t *trail) add(now mark, window time.Duration) mark {
 type outputWatch struct {
 	settings.Output
 	rates, ages     trail
-	tooSlow, tooOld string
+	tooSlow, tooOld breach
+}
+
+// breach is what is wrong, and why. Its zero value is none.
+type breach struct {
+	text string
+	code diagnosis.Code
 }
 
 func intervalOf(frames, rate float64) time.Duration {
@@ -48,23 +56,32 @@ func intervalOf(frames, rate float64) time.Duration {
 }
 
 // judgeRate allows for a frame that falls just outside the window, and asks for more to end a breach than to avoid one.
-func (o *outputWatch) judgeRate(now mark, least float64) string {
+func (o *outputWatch) judgeRate(now mark, least float64) breach {
 	window, slack := max(shortestWindow, intervalOf(fewestFrames, least)), 1.0
 	then := o.rates.add(now, window)
 	span, frames := now.at.Sub(then.at), float64(now.Count+now.Spared-then.Count-then.Spared)
-	if o.tooSlow != "" {
+	if o.tooSlow.text != "" {
 		slack = 0.25
 	}
 	switch {
 	case !o.Allows(least) || frames+slack >= least*span.Seconds():
-		o.tooSlow = ""
+		o.tooSlow = breach{}
 	case span >= window:
-		o.tooSlow = o.Named(fmt.Sprintf("%.3g frames/s, under the %g expected", frames/span.Seconds(), least))
+		text := fmt.Sprintf("%s fps, under the %g expected", rateUnder(frames/span.Seconds(), least), least)
+		o.tooSlow = breach{o.Named(text), blameRate(then, now)}
 	}
 	return o.tooSlow
 }
 
-func (o *outputWatch) judgeAge(now mark, began time.Time, most time.Duration) string {
+// rateUnder keeps a rate from being rounded up to the limit that it is under.
+func rateUnder(rate, least float64) string {
+	if rate > 0.9*least {
+		return fmt.Sprintf("%.3g", rate)
+	}
+	return words.Rate(rate)
+}
+
+func (o *outputWatch) judgeAge(now mark, began time.Time, most time.Duration) breach {
 	due := max(leastOverdue, 2*min(now.Gap, time.Minute))
 	if o.FPS != nil {
 		due = max(due, intervalOf(2, *o.FPS))
@@ -72,12 +89,13 @@ func (o *outputWatch) judgeAge(now mark, began time.Time, most time.Duration) st
 	then, silence := o.ages.add(now, shortestWindow), now.at.Sub(cmp.Or(now.Last, began))
 	switch frames, total := time.Duration(now.Count-then.Count), now.Age-then.Age; {
 	case silence > due+most:
-		o.tooOld = o.Named(fmt.Sprintf("no frame for %s, and the next may be only %s late", silence.Round(time.Second), most))
+		text := fmt.Sprintf("no frame for %s, and the next may be only %s late", words.Duration(silence), words.Limit(most))
+		o.tooOld = breach{o.Named(text), blameRate(then, now)}
 	case frames > 0 && total/frames > most:
-		age := (total / frames).Round(100 * time.Microsecond)
-		o.tooOld = o.Named(fmt.Sprintf("frames are %s old, over the %s expected", age, most))
+		text := fmt.Sprintf("frames are %s old, over the %s expected", words.Duration(total/frames), words.Limit(most))
+		o.tooOld = breach{o.Named(text), blameAge(then, now)}
 	case frames > 0 || now.Spared > then.Spared:
-		o.tooOld = ""
+		o.tooOld = breach{}
 	}
 	return o.tooOld
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/internal/words"
 	"github.com/streamd-io/streamd/pipeline/meter"
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
@@ -49,10 +51,10 @@ func (m *Monitor) Expect(expect settings.Expect) {
 	}
 	for i := range m.outputs {
 		if o := &m.outputs[i]; m.expect.MinFPS == nil {
-			o.rates, o.tooSlow = nil, ""
+			o.rates, o.tooSlow = nil, breach{}
 		}
 		if o := &m.outputs[i]; m.expect.MaxAge == nil {
-			o.ages, o.tooOld = nil, ""
+			o.ages, o.tooOld = nil, breach{}
 		}
 	}
 	m.expect = expect
@@ -89,16 +91,19 @@ func (m *Monitor) Resume(now time.Time) {
 // Judge is called about twice a second with each output's flow. It returns the breaches that have begun or ended.
 func (m *Monitor) Judge(now time.Time, flows []meter.Flow) (changed []status.Expectation) {
 	m.began = cmp.Or(m.began, now)
-	for key, breach := range m.breaches(now, flows) {
+	for key, found := range m.breaches(now, flows) {
 		verdict := &m.verdicts[key]
 		was := verdict.Breach
-		verdict.Breach = breach
+		verdict.Breach, verdict.Diagnosis = found.text, nil
+		if found.text != "" {
+			verdict.Diagnosis = found.code.Explain()
+		}
 		switch {
-		case was == "" && breach != "":
+		case was == "" && found.text != "":
 			verdict.Since = now.UnixNano()
 			verdict.Breaches++
 			changed = append(changed, *verdict)
-		case was != "" && breach == "":
+		case was != "" && found.text == "":
 			changed = append(changed, *verdict)
 			verdict.Since = 0
 		}
@@ -106,7 +111,7 @@ func (m *Monitor) Judge(now time.Time, flows []meter.Flow) (changed []status.Exp
 	return changed
 }
 
-func (m *Monitor) breaches(now time.Time, flows []meter.Flow) (found [4]string) {
+func (m *Monitor) breaches(now time.Time, flows []meter.Flow) (found [4]breach) {
 	for i := range m.outputs {
 		o, at := &m.outputs[i], mark{flows[i], now}
 		if least := m.expect.MinFPS; least != nil {
@@ -116,33 +121,33 @@ func (m *Monitor) breaches(now time.Time, flows []meter.Flow) (found [4]string) 
 			found[maxAge] = cmp.Or(found[maxAge], o.judgeAge(at, m.began, *most))
 		}
 	}
-	lasting := func(what string, since time.Time, most *time.Duration) string {
+	lasting := func(what string, code diagnosis.Code, since time.Time, most *time.Duration) breach {
 		if most == nil || since.IsZero() || m.seen.Sub(since) <= *most {
-			return ""
+			return breach{}
 		}
-		lasted := m.seen.Sub(since).Round(100 * time.Millisecond)
-		return fmt.Sprintf("the picture has been %s for %s, over the %s expected", what, lasted, *most)
+		const text = "the picture has been %s for %s, over the %s expected"
+		return breach{fmt.Sprintf(text, what, words.Duration(m.seen.Sub(since)), words.Limit(*most)), code}
 	}
-	found[maxFrozen] = lasting("frozen", m.stillSince, m.expect.MaxFrozen)
-	found[maxBlack] = lasting("black", m.blackSince, m.expect.MaxBlack)
+	found[maxFrozen] = lasting("frozen", diagnosis.Frozen, m.stillSince, m.expect.MaxFrozen)
+	found[maxBlack] = lasting("black", diagnosis.Black, m.blackSince, m.expect.MaxBlack)
 	return found
 }
 
 // Verdicts returns one for each key that is set.
 func (m *Monitor) Verdicts() (verdicts []status.Expectation) {
+	add := func(key int, limit any, text string) {
+		verdict := m.verdicts[key]
+		verdict.Limit, verdict.LimitText = fmt.Sprint(limit), text
+		verdicts = append(verdicts, verdict)
+	}
 	e := &m.expect
-	for key, limit := range [...]string{text(e.MinFPS), text(e.MaxAge), text(e.MaxFrozen), text(e.MaxBlack)} {
-		if verdict := m.verdicts[key]; limit != "" {
-			verdict.Limit = limit
-			verdicts = append(verdicts, verdict)
+	if e.MinFPS != nil {
+		add(minFPS, *e.MinFPS, fmt.Sprint(*e.MinFPS, " fps"))
+	}
+	for key, limit := range [...]*time.Duration{maxAge: e.MaxAge, maxFrozen: e.MaxFrozen, maxBlack: e.MaxBlack} {
+		if limit != nil {
+			add(key, *limit, words.Limit(*limit))
 		}
 	}
 	return verdicts
-}
-
-func text[T any](limit *T) string {
-	if limit == nil {
-		return ""
-	}
-	return fmt.Sprint(*limit)
 }
