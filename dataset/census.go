@@ -1,8 +1,14 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/streamd-io/streamd/dataset/storage"
 )
 
 const keepShort = "set clip.short to repeat_last or loop"
@@ -31,6 +37,10 @@ func (d *Dataset) count() error {
 		d.log.Warn("skipping more videos, which Python's list_skipped_videos names", "count", more)
 	}
 	switch {
+	case d.missesAllRows():
+		return fmt.Errorf("none of the manifest's videos was found; check the folder that its paths are relative to, "+
+			"which is its own unless you write manifest: {file: …, root: videos}\n%w",
+			d.withName(&d.items[0], d.items[0].err))
 	case bad != nil:
 		return fmt.Errorf("%d of %d videos cannot be used; mend or remove them, or set on_error: skip\n%s",
 			len(bad), len(d.items), some(bad, "\n"))
@@ -49,6 +59,14 @@ func (d *Dataset) count() error {
 			"count", d.Short, "span", d.span(), "videos", some(short, ", "))
 	}
 	return nil
+}
+
+// missesAllRows reports what a wrong root looks like, for which mending or skipping the videos is the wrong advice.
+func (d *Dataset) missesAllRows() bool {
+	rootIsNoCause := func(it item) bool {
+		return !errors.Is(it.err, fs.ErrNotExist) || filepath.IsAbs(it.Name) || storage.IsURL(it.Name)
+	}
+	return d.Manifest.File != "" && !slices.ContainsFunc(d.items, rootIsNoCause)
 }
 
 func some(names []string, separator string) string {

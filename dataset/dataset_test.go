@@ -359,6 +359,22 @@ func TestTheCacheIsUsedUntilAFileChanges(t *testing.T) {
 	}
 }
 
+func TestAManifestWithNoneOfItsVideosAsksForItsRoot(t *testing.T) {
+	f := newFolder(t).add(testmedia.Clip(t, "a.ts", 20, 10), "videos/a.ts")
+	f.write("m.csv", []byte("a.ts\ngone.ts"))
+	const advice = "root: videos}\n"
+	for _, keys := range []string{"manifest: m.csv", "manifest: m.csv, on_error: skip"} {
+		_, err := f.try(keys)
+		if text := fmt.Sprint(err); !strings.Contains(text, advice) || !strings.Contains(text, "m.csv:1: a.ts: no such") {
+			t.Errorf("with %s, got %v", keys, err)
+		}
+	}
+	_, err := f.try("manifest: {file: m.csv, root: videos}")
+	if text := fmt.Sprint(err); strings.Contains(text, advice) || !strings.Contains(text, "1 of 2 videos") {
+		t.Errorf("with the right root, got %v", err)
+	}
+}
+
 func TestBadVideosAreNamedAtTheStart(t *testing.T) {
 	clip := testmedia.Clip(t, "a.ts", 20, 10)
 	data, _ := os.ReadFile(clip)
