@@ -97,6 +97,13 @@ class Batch:
     def __len__(self) -> int:
         return 2
 
+    def __repr__(self) -> str:
+        """Does not count as reading the batch."""
+        contents = self._contents
+        tensors = [*contents.images.items(), ("labels", contents.labels)]
+        shapes = (f"{name}={contents.shapes.get(name, list(tensor.shape))}" for name, tensor in tensors)
+        return f"Batch({', '.join(shapes)})"
+
     @overload
     def map_boxes(
         self, row: int, boxes: ArrayLike, *, output: str | None = None, return_kept: Literal[False] = False

@@ -1,6 +1,7 @@
 """streamd's datasets for PyTorch."""
 
 from collections.abc import Iterator
+from typing import NoReturn
 
 from torch.utils.data import IterableDataset, get_worker_info
 
@@ -27,6 +28,11 @@ class Dataset(TorchDataset, Replay, IterableDataset[Batch]):  # type: ignore[mis
 
     def __iter__(self) -> Iterator[Batch]:
         return (self._wrap(*each) for each in self._begin())
+
+    def __getitem__(self, _: object) -> NoReturn:
+        raise NotImplementedError(
+            "a Dataset is only looped over; for data[i], a Subset or a Sampler, use streamd_client.torch.Samples"
+        )
 
     def _wrap(self, epoch: int, number: int, body: Body) -> Batch:
         if self._worker():

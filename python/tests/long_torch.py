@@ -173,7 +173,14 @@ def test_a_copy_has_an_epoch_and_a_count_of_its_own(data, way):
     assert got == (first, second[:3], 3) and data.state_dict() == state
 
 
+def test_a_batch_prints_its_shapes(data):
+    batch = next(iter(data))
+    assert repr(batch) == f"Batch(image={list(batch.image.shape)}, labels=[{len(batch.labels)}])"
+
+
 def test_misuse_is_explained(data):
+    with pytest.raises(NotImplementedError, match="use streamd_client.torch.Samples"):
+        data[0]
     with pytest.raises(TypeError, match="batch_size=None"):
         next(iter(DataLoader(data)))
     next(iter(DataLoader(data, batch_size=None, num_workers=1, collate_fn=tuple)))
