@@ -2,6 +2,7 @@
 streams:
   camera:
     source: clips/val/up/0.mp4 # or rtsp://…
+    loop: true
     clip: {frames: 6, stride: 2}
     pipeline:
       - resize: {short_side: 32, antialias: true}

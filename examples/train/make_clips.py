@@ -1,12 +1,15 @@
-"""Films a square that moves left, right, up or down, for the other scripts here. It needs the ffmpeg program."""
+"""Films a square that moves left, right, up or down, for the other scripts here. It needs the av package."""
 
 import json
 import random
-import subprocess
 from pathlib import Path
+
+import av
+import numpy as np
 
 DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 FOLDER = Path(__file__).parent / "clips"
+HEIGHT, FRAMES = 64, 96
 # Each set's videos of one direction, and their width.
 SETS = {"train": (8, 64), "val": (2, 96)}
 
@@ -14,13 +17,16 @@ draw = random.Random(0)
 
 
 def film(path: Path, width: int, dx: int, dy: int) -> None:
-    speed, x, y = draw.uniform(1.5, 3), width // 2 + draw.randrange(-16, 16), draw.randrange(64)
-    place = f"x='mod({x}+{dx * speed}*n+{10 * width},{width})-8':y='mod({y}+{dy * speed}*n+640,64)-8'"
-    dark = draw.randrange(1 << 24) & 0x3F3F3F
-    graph = f"color=0x{dark:06x}:s={width}x64[a];color=white:s=16x16[b];[a][b]overlay={place}"
+    speed, x, y = draw.uniform(1.5, 3), width // 2 + draw.randrange(-24, 8), draw.randrange(HEIGHT)
+    scene = np.full((HEIGHT, width, 3), [draw.randrange(64) for _ in "rgb"], np.uint8)
+    scene[:16, :16] = 255
     path.parent.mkdir(parents=True, exist_ok=True)
-    output = ["-frames:v", "96", "-pix_fmt", "yuv420p", "-g", "24", str(path)]
-    subprocess.run(["ffmpeg", "-y", "-v", "error", "-f", "lavfi", "-i", graph, *output], check=True)
+    with av.open(path, "w") as file:
+        video = file.add_stream("libx264", rate=25, width=width, height=HEIGHT, options={"g": "24"})
+        for n in range(FRAMES):
+            picture = np.roll(scene, (round(y + dy * speed * n), round(x + dx * speed * n)), axis=(0, 1))
+            file.mux(video.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        file.mux(video.encode())
 
 
 captions = []
