@@ -10,7 +10,7 @@ import (
 type centerCrop struct {
 	Width  int    `key:"width,required" range:"1 16384" doc:"The width."`
 	Height int    `key:"height,required" range:"1 16384" doc:"The height."`
-	Round  string `key:"round" enum:"even down" doc:"Where an offset that ends in a half goes: even as in torchvision, down as in Hugging Face's processors."`
+	Round  string `key:"round" enum:"even down" doc:"How an offset of half a pixel is rounded: to even as in torchvision, or down as in Hugging Face's processors."`
 }
 
 func (*centerCrop) meaning() string {

@@ -20,8 +20,8 @@ const (
 
 type colorJitter struct {
 	Brightness []float64 `key:"brightness" count:"1 2" range:"0 100" doc:"How far the factor may be from 1, or [least, greatest]."`
-	Contrast   []float64 `key:"contrast" count:"1 2" range:"0 100" doc:"The same. It needs the image's mean, and so reads it twice."`
-	Saturation []float64 `key:"saturation" count:"1 2" range:"0 100" doc:"The same."`
+	Contrast   []float64 `key:"contrast" count:"1 2" range:"0 100" doc:"As brightness. It needs the image's mean, so the image is read twice."`
+	Saturation []float64 `key:"saturation" count:"1 2" range:"0 100" doc:"As brightness."`
 	Hue        []float64 `key:"hue" count:"1 2" range:"-0.5 0.5" doc:"The greatest share of a full turn either way, or [least, greatest]."`
 }
 

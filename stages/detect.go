@@ -16,8 +16,8 @@ type detect struct {
 }
 
 func (*detect) meaning() string {
-	return "Sends the message as a NATS request, to one of the [detectors](detection.md). " +
-		"A reply that no later stage takes is published as it is."
+	return "Sends the tensor to a [model in another process](detection.md), as a NATS request. If no stage follows, " +
+		"the model's reply is published as it is."
 }
 
 func (*detect) Signature() (takes, gives Data) { return Image, Reply }

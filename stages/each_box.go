@@ -16,9 +16,9 @@ const (
 )
 
 type eachBox struct {
-	As       string      `key:"as" doc:"What the names of its tensors start with, as in crop.image."`
+	As       string      `key:"as" doc:"The prefix of the tensors that it adds, as in crop.image."`
 	Pipeline strict.Node `key:"pipeline,required" values:"a pipeline" doc:"What the crops go through."`
-	When     string      `key:"when" doc:"always takes every box. new_track takes each track once, and a time such as 2s that often. Both need a tracker."`
+	When     string      `key:"when" doc:"always crops every box. After a tracker, new_track crops each track once, and a time such as 2s crops each track that often."`
 	Margin   float64     `key:"margin" range:"0 10" doc:"Adds this share of the box's width to its left and right, and of its height above and below."`
 	MinSize  int         `key:"min_size" range:"1 16384" doc:"A crop that is narrower or lower than this is not taken."`
 	MaxBoxes int         `key:"max_boxes" range:"1 256" doc:"The most crops of one frame."`

@@ -7,7 +7,7 @@ import (
 )
 
 type layout struct {
-	Layout string `key:"layout,required,bare" enum:"nchw nhwc ncthw nthwc ntchw" doc:"On clips, nchw means ncthw and nhwc means nthwc. A single frame has no t axis, so it is left out."`
+	Layout string `key:"layout,required,bare" enum:"nchw nhwc ncthw nthwc ntchw" doc:"The order of the axes, where t is time. For clips, nchw means ncthw and nhwc means nthwc. For single frames, t is ignored."`
 }
 
 func (*layout) meaning() string { return "Puts the channels first or last. Without it they are last." }

@@ -13,11 +13,11 @@ type letterbox struct {
 	Fill    float64 `key:"fill" range:"-65535 65535" doc:"The value of the padding, in the image's own units."`
 	Center  bool    `key:"center" doc:"Pads both sides evenly. Otherwise all padding is on the right and below."`
 	ScaleUp bool    `key:"scale_up" doc:"Enlarges a smaller image."`
-	Stride  *int    `key:"stride" range:"1 16384" doc:"Keeps only the padding modulo this, so the result may be smaller."`
+	Stride  *int    `key:"stride" range:"1 16384" doc:"Pads only the remainder of the padding divided by this, so the result may be smaller. Ultralytics' predict uses 32."`
 }
 
 func (*letterbox) meaning() string {
-	return "Fits the image into a rectangle without changing its shape, and pads the rest, by Ultralytics' rule. " +
+	return "Fits the image into a rectangle without changing its aspect ratio, and pads the rest, by Ultralytics' rule. " +
 		"The filter is bilinear."
 }
 

@@ -10,7 +10,7 @@ type randomAffine struct {
 	Degrees   []float64 `key:"degrees" count:"1 2" range:"-36000 36000" doc:"The greatest angle either way, or [least, greatest]."`
 	Translate []float64 `key:"translate" count:"1 2" range:"0 1" doc:"The greatest shift, as a share of the width and of the height. It is rounded to whole pixels."`
 	Scale     []float64 `key:"scale" count:"2" range:"0.001 1000" doc:"[least, greatest]."`
-	Shear     []float64 `key:"shear" count:"1 2 4" range:"-89 89" doc:"As degrees, along x. Two more values are the least and greatest along y."`
+	Shear     []float64 `key:"shear" count:"1 2 4" range:"-89 89" doc:"The greatest angle along x, or [least, greatest]. Two more values are the least and greatest along y."`
 	warping
 }
 

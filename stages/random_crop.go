@@ -14,13 +14,13 @@ type randomCrop struct {
 	Width       int     `key:"width,required" range:"1 16384" doc:"The width."`
 	Height      int     `key:"height,required" range:"1 16384" doc:"The height."`
 	Padding     []int   `key:"padding" count:"1 2 4" range:"0 16383" doc:"Added first: on all sides, as [left and right, top and bottom], or as [left, top, right, bottom]."`
-	PadIfNeeded bool    `key:"pad_if_needed" doc:"Adds what a side that is too short lacks, at both its ends."`
+	PadIfNeeded bool    `key:"pad_if_needed" doc:"If the image is smaller than the crop, pads both ends of that side by the difference."`
 	Fill        float64 `key:"fill" range:"-65535 65535" doc:"The value of the padding, in the image's own units."`
 }
 
 func (*randomCrop) meaning() string {
-	return "Crops at a random place, as torchvision's `RandomCrop` with constant padding. " +
-		"It records the crop's `x` and `y`, which are negative where it starts in the padding, `width` and `height`."
+	return "Crops at a random place, as torchvision's `RandomCrop` does with constant padding. It records the crop's " +
+		"`x`, `y`, `width` and `height`. `x` and `y` are negative if the crop starts in the padding."
 }
 
 func (s *randomCrop) mayPad() bool {

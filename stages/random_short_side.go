@@ -18,9 +18,9 @@ type randomShortSide struct {
 }
 
 func (*randomShortSide) meaning() string {
-	return "Resizes to a random short side and keeps the shape, with sides rounded down, as torchvision's " +
-		"`RandomShortestSize`. It records the `width` and `height` of the result. Follow it with a crop, " +
-		"unless it is for a dataset that is `ragged` or has a `batch_size` of 1."
+	return "Resizes to a random short side and keeps the aspect ratio, as torchvision's `RandomShortestSize` does. It " +
+		"rounds the sides down, and records the new `width` and `height`. Follow it with a crop, except in a dataset " +
+		"that is `ragged` or has a `batch_size` of 1."
 }
 
 func (s *randomShortSide) fuses(p *pass) bool { return p.canResample(newKernel(s.Filter, s.Antialias)) }

@@ -10,7 +10,7 @@ import (
 type resize struct {
 	Width     int    `key:"width" range:"1 16384" doc:"The width of the result."`
 	Height    int    `key:"height" range:"1 16384" doc:"The height of the result."`
-	ShortSide int    `key:"short_side" range:"1 16384" doc:"Instead of width and height: keeps the shape, with the long side rounded down."`
+	ShortSide int    `key:"short_side" range:"1 16384" doc:"Instead of width and height: the length of the short side. The long side keeps the aspect ratio, rounded down."`
 	Filter    string `key:"filter" enum:"nearest bilinear bicubic area" doc:"nearest takes floor(x·in/out), bicubic has a=−0.75, and area averages what a pixel covers."`
 	Antialias bool   `key:"antialias" doc:"Widens bilinear and bicubic (then a=−0.5) by the shrink factor, as torchvision and Pillow do."`
 }

@@ -5,12 +5,12 @@ import "github.com/streamd-io/streamd/internal/plan"
 type threeCrop struct {
 	Width  int    `key:"width,required" range:"1 16384" doc:"The width of each."`
 	Height int    `key:"height,required" range:"1 16384" doc:"The height of each."`
-	Round  string `key:"round" enum:"up down" doc:"Where an offset that ends in a half goes: up as in SlowFast and PyTorchVideo. down is MMAction2's, whose end then stops a pixel short too."`
+	Round  string `key:"round" enum:"up down" doc:"How an offset of half a pixel is rounded: up as in SlowFast and PyTorchVideo, or down as in MMAction2. With down, the last crop then stops a pixel short too."`
 }
 
 func (*threeCrop) meaning() string {
-	return "Makes three rows of the batch, named `start`, `middle` and `end`, from crops along the image's longer side, " +
-		"or along the other if they fill that one. They are centred the other way."
+	return "Takes three crops along the image's longer side, as rows named `start`, `middle` and `end`. If one crop " +
+		"fills the longer side, they lie along the shorter side. Across that direction they are centred."
 }
 
 func (*threeCrop) fuses(p *pass) bool { return p.canCrop() }

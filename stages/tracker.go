@@ -21,9 +21,9 @@ type tracker struct{ track.Settings }
 func newTracker() stage { return &tracker{track.Settings{High: 0.5, Birth: 0.6, Keep: time.Second}} }
 
 func (*tracker) meaning() string {
-	return "[Follows](tracking.md) each box from frame to frame, by ByteTrack's two rounds of optimal assignment " +
-		"over a Kalman filter that goes by the frames' times. " +
-		"It passes on the boxes of confirmed tracks as they were detected, with the tensor `ids`."
+	return "[Follows](tracking.md) each object from frame to frame, and adds the tensor `ids`. It passes on only the " +
+		"boxes of confirmed tracks, unchanged. It matches boxes as ByteTrack does, with a Kalman filter that goes by " +
+		"the frames' times."
 }
 
 func (*tracker) Signature() (takes, gives Data) { return Boxes, Boxes | Tracks }

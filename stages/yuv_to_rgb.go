@@ -18,8 +18,8 @@ type yuvToRGB struct {
 }
 
 func (*yuvToRGB) meaning() string {
-	return "Converts the frame to uint8. Chroma is replicated, RGB sources pass through, " +
-		"and the transfer curve is left alone. It comes first, and is implied if it is left out."
+	return "Converts the frame to uint8 RGB. Every pipeline starts with it, so write it only to set a parameter. It " +
+		"repeats chroma samples, leaves the transfer curve alone, and passes an RGB source through."
 }
 
 var matrices = map[string]tensor.Matrix{"bt601": tensor.BT601, "bt709": tensor.BT709, "bt2020": tensor.BT2020}
