@@ -128,7 +128,7 @@ func withExecutor(ctx context.Context, cfg *config.Config, work func(plan.Execut
 	if err != nil {
 		return err
 	}
-	executor, err = device.Open(cfg.Device, executor)
+	executor, err = device.Open(ctx, cfg.Device, executor)
 	forget()
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package device
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -13,15 +14,17 @@ import (
 
 // Open returns the GPU's executor or cpu. In a binary built without CUDA, opening a GPU replaces the
 // process with the sibling binary, so call it before anything is started.
-func Open(want config.Device, cpu plan.Executor) (plan.Executor, error) {
+func Open(ctx context.Context, want config.Device, cpu plan.Executor) (plan.Executor, error) {
 	if want.Kind == config.CPU {
 		return cpu, nil
 	}
-	gpu, err := findGPU(want.GPU)
+	gpu, err := findGPU(ctx, want.GPU)
 	switch {
 	case err == nil:
 		slog.Info("running on the GPU", "device", gpu.Name())
 		return gpu, nil
+	case errors.Is(err, context.Canceled): // the caller is about to stop, for which any executor will do
+		return cpu, nil
 	case want.Kind == config.Auto:
 		slog.Info("running on the CPU", "device", cpu.Name(), "because", err)
 		return cpu, nil
@@ -39,7 +42,7 @@ func AwaitReaders(ctx context.Context, executor plan.Executor) {
 	}
 }
 
-func findGPU(ordinal int) (plan.Executor, error) {
+func findGPU(ctx context.Context, ordinal int) (plan.Executor, error) {
 	names, err := GPUs()
 	if err != nil {
 		return nil, err
@@ -47,5 +50,5 @@ func findGPU(ordinal int) (plan.Executor, error) {
 	if ordinal >= len(names) {
 		return nil, fmt.Errorf("the last GPU is cuda:%d", len(names)-1)
 	}
-	return openGPU(ordinal)
+	return openGPU(ctx, ordinal)
 }

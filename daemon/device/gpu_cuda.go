@@ -3,8 +3,10 @@
 package device
 
 import (
+	"context"
+
 	"github.com/streamd-io/streamd/cuda"
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
-func openGPU(ordinal int) (plan.Executor, error) { return cuda.Open(ordinal) }
+func openGPU(_ context.Context, ordinal int) (plan.Executor, error) { return cuda.Open(ordinal) }

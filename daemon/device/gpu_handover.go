@@ -3,6 +3,7 @@
 package device
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 
 // openGPU hands over to streamd-cuda. That is a binary of its own because gorgonia.org/cu ends any
 // process that has no GPU.
-func openGPU(int) (plan.Executor, error) {
+func openGPU(ctx context.Context, _ int) (plan.Executor, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -21,6 +22,9 @@ func openGPU(int) (plan.Executor, error) {
 	sibling := filepath.Join(filepath.Dir(self), "streamd-cuda")
 	if sibling == self {
 		return nil, fmt.Errorf("%s was built without `-tags cuda`", self)
+	}
+	if err := ctx.Err(); err != nil { // the sibling would not know of a signal that this program has taken
+		return nil, err
 	}
 	err = syscall.Exec(sibling, append([]string{sibling}, os.Args[1:]...), os.Environ())
 	return nil, fmt.Errorf("a GPU needs %s, which `make build` makes: %w", sibling, err)
