@@ -1,3 +1,4 @@
+import gc
 import itertools
 import json
 import os
@@ -113,6 +114,15 @@ def test_a_dataset_that_is_dropped_ends_quietly(folder, caplog):
     process = daemon_of(data)
     assert len(names(data)) == 7
     del data
+    assert process.poll() == 0 and not caplog.text
+
+
+def test_a_dataset_that_is_collected_in_a_cycle_ends_quietly(folder, caplog):
+    data = opened(Dataset, folder)
+    process = daemon_of(data)
+    data.trainer = [data]
+    del data
+    gc.collect()
     assert process.poll() == 0 and not caplog.text
 
 
