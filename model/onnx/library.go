@@ -1,22 +1,15 @@
 package onnx
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 
 	ort "github.com/yalue/onnxruntime_go"
-)
-
-const (
-	libraryVariable = "STREAMD_ONNXRUNTIME"
-	// The loader finds this beside FFmpeg, or else on the system.
-	usualLibrary = "libonnxruntime.so.1"
 )
 
 var libraryMutex sync.Mutex
@@ -28,19 +21,37 @@ func loadLibrary() error {
 	if ort.IsInitialized() {
 		return nil
 	}
-	path := cmp.Or(os.Getenv(libraryVariable), usualLibrary)
-	// Python's package has the version in the file's name, so its folder is the steadier thing to name.
-	if found, _ := filepath.Glob(filepath.Join(path, "libonnxruntime.so*")); found != nil {
-		path = found[0]
+	if err := initialize(); err != nil {
+		return fmt.Errorf("it needs ONNX Runtime 1.23 or later, but %w; %s", err, remedy())
+	}
+	return ort.DisableTelemetry()
+}
+
+func initialize() error {
+	path, err := locateLibrary()
+	if err != nil {
+		return err
 	}
 	runtime.LockOSThread() // the loader keeps its error for each thread
 	defer runtime.UnlockOSThread()
 	ort.SetSharedLibraryPath(path)
-	if err := ort.InitializeEnvironment(ort.WithLogLevelFatal()); err != nil {
-		return fmt.Errorf("it needs ONNX Runtime 1.24 or later, which make installs; or pip install onnxruntime, and "+
-			"set %s to that package's capi folder (%w)", libraryVariable, err)
+	err = ort.InitializeEnvironment(ort.WithLogLevelFatal())
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), "setting ORT API base"):
+		return fmt.Errorf("%s is older", path)
+	default:
+		return fmt.Errorf("cannot load it (%w)", err)
 	}
-	return ort.DisableTelemetry()
+}
+
+func remedy() string {
+	if os.Getenv(sitesVariable) != "" && os.Getenv(libraryVariable) == "" {
+		return "run `pip install --upgrade onnxruntime` where streamd is installed (for a GPU, onnxruntime-gpu), " +
+			"or set " + libraryVariable + " to another"
+	}
+	return "pip install onnxruntime, and set " + libraryVariable + " to that package's capi folder"
 }
 
 // connect makes a session on one provider.
@@ -60,8 +71,8 @@ func (s *session) connect(content []byte, provider string, gpu int) error {
 		return err
 	}
 	if err := addProvider(options, provider, gpu); err != nil {
-		return fmt.Errorf("the provider %s is not available; set %s to an ONNX Runtime that has it, or change "+
-			"provider (%w)", provider, libraryVariable, err)
+		return fmt.Errorf("the provider %s is not available; install an ONNX Runtime that has it, such as "+
+			"onnxruntime-gpu, or name one in %s, or change provider (%w)", provider, libraryVariable, err)
 	}
 	var outputs []string
 	for _, output := range s.file.Outputs {
