@@ -8,17 +8,18 @@ LOADERS := $(DEPS)/loaders
 DEPLOY := $(DEPS)/deploy
 S3 := $(DEPS)/s3
 SASS := $(DEPS)/sass
-CUDA := $(NATIVE)/targets/x86_64-linux
+WHEEL := $(DEPS)/wheel
+CUDA = $(NATIVE)/targets/x86_64-linux
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 TEST_DRIVER := build/test-driver
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 STAMP = -ldflags '-X main.release=$(VERSION)'
 
 export CGO_ENABLED := 1
-export PKG_CONFIG := $(NATIVE)/bin/pkg-config
-export PKG_CONFIG_PATH := $(NATIVE)/lib/pkgconfig
-export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations -I$(NATIVE)/include -I$(CUDA)/include
-export CGO_LDFLAGS := -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib:$(ONNX)/lib
+export PKG_CONFIG = $(NATIVE)/bin/pkg-config
+export PKG_CONFIG_PATH = $(NATIVE)/lib/pkgconfig
+export CGO_CFLAGS = -O2 -g -Wno-deprecated-declarations -I$(NATIVE)/include -I$(CUDA)/include
+export CGO_LDFLAGS = -L$(CUDA)/lib/stubs -Wl,--enable-new-dtags,-rpath,$(NATIVE)/lib:$(ONNX)/lib
 
 # The source and the model reach the shell as variables, so that any character in them stays text.
 unexport SOURCE MODEL
@@ -30,7 +31,7 @@ WITH_TOOLS := PATH="$(TOOLS)/bin:$(NATIVE)/bin:$$PATH"
 ON_TEST_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/$(TEST_DRIVER)
 
 .PHONY: run build test test-race test-long test-image soak lint bench bench-stages bench-models bench-replay generate
-.PHONY: test-driver gpu-bundle gpu-bundle-folder dist dist-folder native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
+.PHONY: test-driver gpu-bundle gpu-bundle-folder dist dist-folder wheel wheel-programs native clean prerequisites bin/streamd bin/streamd-cuda bin/bench
 .DELETE_ON_ERROR:
 
 build: bin/streamd bin/streamd-cuda
@@ -61,7 +62,7 @@ test: build test-driver $(TEST_DRIVER)/selftest $(TOOLS)/ready
 test-race: build test-driver $(TOOLS)/ready
 	$(call go_tests,-race -timeout 30m)
 
-test-long: test-race test-arm64 gpu-bundle dist $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed $(S3)/installed $(SASS)/installed
+test-long: test-race test-arm64 gpu-bundle dist wheel $(PEERS)/ready $(LOADERS)/ready $(DEPLOY)/installed $(S3)/installed $(SASS)/installed
 	go test -tags simde -short -run '/avx512' ./cpu
 	$(ON_TEST_DRIVER) PATH="$(SASS)/bin:$(NATIVE)/bin:$$PATH" go test -tags cuda,long -count 1 -v -run Long ./cuda
 	$(ON_TEST_DRIVER) $(WITH_TOOLS) go test -tags cuda,long -count 1 -v -run LongCUDA ./test
@@ -86,7 +87,7 @@ lint: $(NATIVE)/installed $(TOOLS)/ready
 	$(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
-	$(TOOLS)/bin/mypy python/streamd_client examples bench/peers
+	$(TOOLS)/bin/mypy python/streamd_client packaging/wheel/streamd_daemon examples bench/peers
 
 # PART is a pattern such as Files, Files/avx2/1920x1080 or 'Loop|Latency'.
 bench: PART := Pass|Files|Cameras|Streams|Sizing|Cores|Less|Idle|Filters|Loop|Workers|Latency|Delivery
@@ -147,6 +148,20 @@ dist: dist-folder
 
 dist-folder: build
 	packaging/dist.sh $(NATIVE) $(ONNX) build/dist/streamd bin/streamd bin/streamd-cuda
+
+wheel: wheel-programs
+	packaging/wheel/build.sh $(WHEEL) build/wheel build/wheels build/wheel-programs/streamd build/wheel-programs/streamd-cuda
+	@du -h build/wheels/*.whl
+
+# They are built against an old glibc. Without -B and -L, Debian's gcc would still take its own, and without
+# -idirafter, gorgonia.org/cu would put the host's headers first.
+SYSROOT := $(WHEEL)/x86_64-conda-linux-gnu/sysroot
+OLD_GLIBC := --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -L$(WHEEL)/lib -idirafter /usr/include
+wheel-programs: override NATIVE := $(WHEEL)
+wheel-programs: IN_SYSROOT := CC='$(CC) $(OLD_GLIBC)' CXX='$(CXX) $(OLD_GLIBC)'
+wheel-programs: $(WHEEL)/installed
+	$(IN_SYSROOT) go build -trimpath $(STAMP) -o build/wheel-programs/streamd ./cmd/streamd
+	$(IN_SYSROOT) go build -trimpath $(STAMP) -tags cuda -o build/wheel-programs/streamd-cuda ./cmd/streamd
 
 native: $(NATIVE)/installed $(ONNX)/installed
 

@@ -7,12 +7,10 @@ prefix=$1 onnx=$2 folder=$3
 shift 3
 
 rm -rf "$folder"
-go run ./packaging/stage -library "$onnx/lib/libonnxruntime.so.1" "$prefix" "$folder" "$@"
+go run ./packaging/stage -keep svg -library "$onnx/lib/libonnxruntime.so.1" "$prefix" "$folder" "$@"
 tar --exclude='.*' --exclude=__pycache__ -cf - \
     README.md configs docs python/LICENSE python/pyproject.toml python/streamd_client |
     tar -C "$folder" --no-same-owner -xf -
 chmod -R u=rwX,go=rX "$folder"
 
-glibc=$(find "$folder/bin" "$folder/lib" -type f -exec objdump -p {} + |
-    grep -o 'GLIBC_[0-9][0-9.]*' | sort -uV | tail -n 1)
-echo "$folder: runs on glibc ${glibc#GLIBC_} or later"
+echo "$folder: runs on glibc $(packaging/glibc.sh "$folder") or later"

@@ -130,11 +130,19 @@ func TestLongTheArchive(t *testing.T) {
 		must(t, err)
 		startProgram(t, "grep", "-rlF", prefix, folder+"/lib").exits(1)
 	})
+	t.Run("reads what the checkout reads", func(t *testing.T) {
+		readsAsTheCheckoutDoes(t, program, write(t, "a.svg", svgPicture), jpegXL(t), "lavfi:testsrc2=s=64x48:d=0.1,boxblur")
+	})
+	t.Run("says what it leaves out", func(t *testing.T) {
+		refusesWhatIsLeftOut(t, program)
+		startBare(t, nil, program, "probe", "lavfi:testsrc2,uspp=codec=libvpx").exits(1, "leaves out libvpx")
+		startBare(t, nil, program, "probe", "lavfi:testsrc2,uspp=codec=libopenh264").exits(1, "leaves out OpenH264")
+	})
 	t.Run("trusts the host's authorities", func(t *testing.T) { trustsTheHost(t, program, job) })
 	t.Run("has every licence", func(t *testing.T) {
 		parts := []string{
-			"go/std/*", "native/ffmpeg/COPYING.GPLv3", "native/x264/COPYING",
-			"native/x264/recipe/*.yaml", "native/libfreetype6/docs/FTL.TXT", "native/onnxruntime-cpp/LICENSE",
+			"go/std/*", "native/ffmpeg/COPYING.GPLv3", "native/librsvg/COPYING*",
+			"native/ffmpeg/recipe/*.yaml", "native/libfreetype6/docs/FTL.TXT", "native/onnxruntime-cpp/LICENSE",
 		}
 		build, err := buildinfo.ReadFile(folder + "/bin/streamd-cuda")
 		must(t, err)

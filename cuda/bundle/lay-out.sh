@@ -6,9 +6,8 @@ prefix=$1 python=$2 bundle=$3
 shift 3
 
 rm -rf "$bundle"
-go run ./packaging/stage "$prefix" "$bundle" "$@"
+go run ./packaging/stage -keep encoders "$prefix" "$bundle" "$@"
 cp "$prefix/bin/ffmpeg" "$bundle/bin" # the tests make their clips with it; it is of the libraries' package
-cuda/bundle/slim.sh "$bundle"
 CGO_ENABLED=0 go build -trimpath -ldflags=-s -o "$bundle/bin" ./cuda/bundle/check
 
 cp cuda/bundle/run.sh "$bundle"

@@ -24,7 +24,7 @@ type Decoder struct {
 
 // CheckCodec fails if there is no decoder for the track.
 func (t *Track) CheckCodec() error {
-	if astiav.FindDecoder(t.parameters.CodecID()) == nil {
+	if astiav.FindDecoder(t.parameters.CodecID()) == nil || isLeftOut(t.Codec) {
 		return errNoDecoder(t)
 	}
 	return nil

@@ -134,6 +134,7 @@ static void note(const AVClass **object, int level, const char *format, va_list 
         logged.login_refused |= starts(format, phrase_wrong_login) || starts(format, phrase_no_login);
         logged.not_allowed |= has(format, phrase_not_allowed);
         logged.format_refused |= starts(format, phrase_format_refused);
+        logged.no_filter |= starts(format, phrase_no_filter);
         const size_t used = strlen(logged.first_error);
         vsnprintf(logged.first_error + used, sizeof logged.first_error - used, format, arguments);
     }

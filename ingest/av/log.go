@@ -75,7 +75,7 @@ type Logged struct {
 	GPUError   bool // a call to the driver failed, after which FFmpeg may hand out an old picture
 
 	// What the first error says.
-	NoIndex, UnknownHost, LoginRefused, NotAllowed, FormatRefused bool
+	NoIndex, UnknownHost, LoginRefused, NotAllowed, FormatRefused, NoFilter bool
 
 	BadOption, FirstError string
 }
@@ -125,7 +125,7 @@ func (c LogCapture) During(call func() error) (Logged, error) {
 		TooLarge:      failure.CheckSize(int(raw.width), int(raw.height)),
 		SegmentFailed: bool(raw.segment_failed), Renumbered: bool(raw.renumbered), GPUError: bool(raw.gpu_error),
 		NoIndex: bool(raw.no_index), UnknownHost: bool(raw.unknown_host), LoginRefused: bool(raw.login_refused),
-		NotAllowed: bool(raw.not_allowed), FormatRefused: bool(raw.format_refused),
+		NotAllowed: bool(raw.not_allowed), FormatRefused: bool(raw.format_refused), NoFilter: bool(raw.no_filter),
 		SetUp: bool(raw.set_up), WideTables: bool(raw.wide_tables),
 		RTP: RTPCounts{Interleaved: int(raw.interleaved), Gaps: int(raw.rtp_gap_count)},
 	}

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     bool capturing, cut_short, unsized_end, segment_lost, playlist_lost, demuxer_error, packets_lost, restarted;
     bool redirected, segment_failed, renumbered, gpu_error, set_up, wide_tables;
-    bool no_index, unknown_host, login_refused, not_allowed, format_refused;
+    bool no_index, unknown_host, login_refused, not_allowed, format_refused, no_filter;
     int interleaved, rtp_gap_count, rtp_old;
     unsigned width, height; // of a picture that was refused
     int gap_count;

@@ -30,6 +30,7 @@
     X(no_login, "avformat", "No credentials set")                                                   \
     X(not_allowed, "avformat", "not on whitelist")                                                  \
     X(format_refused, "avformat", "Format not on whitelist")                                        \
+    X(no_filter, "avfilter", "No such filter")                                                      \
     X(bad_option, "avutil", "Error setting option %s")                                              \
     X(bad_size, "avutil", "Picture size %ux%u")
 

@@ -109,6 +109,9 @@ func explainOpening(logged av.Logged, err error) error {
 	if logged.FormatRefused {
 		return failure.ErrNotSegment
 	}
+	if lacking := logged.Lacking(); lacking != nil {
+		return lacking
+	}
 	err = logged.Explain(err)
 	if logged.SetUp && failure.Reason(err) == failure.Refused {
 		return playError{err}

@@ -43,6 +43,9 @@ func condaParts(prefix string, libraries []string) (parts []part, err error) {
 				files = sibling.licences(prefix)
 			}
 		}
+		if files["COPYING.LGPLv3"] != "" { // it only adds to the GPL, and asks for a copy of that
+			files["COPYING.GPLv3"] = texts + "COPYING.GPLv3"
+		}
 		about := fmt.Sprintf("%s, build %s: %s", p.Version, p.Build, p.License)
 		found := part{folder: "native/" + p.Name, about: about, licences: files}
 		if copyleft.MatchString(p.License) {

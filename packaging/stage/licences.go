@@ -1,16 +1,23 @@
 package main
 
 import (
+	"bytes"
 	_ "embed"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
+	"text/template"
 )
 
 //go:embed notice.txt
 var notice string
+
+// texts has the licences that the parts under them do not bring.
+const texts = "packaging/stage/texts/"
 
 var anyName = regexp.MustCompile(``)
 
@@ -23,14 +30,21 @@ type part struct {
 }
 
 // writeLicences writes LICENSE, licenses/, and the NOTICE that lists the parts.
-func writeLicences(folder string, parts []part) error {
-	text := notice
+func writeLicences(folder string, parts []part, standIns []string) error {
+	isGPL := slices.ContainsFunc(parts, func(p part) bool {
+		return p.folder == "native/ffmpeg" && strings.Contains(p.about, ": GPL")
+	})
+	var text bytes.Buffer
+	err := template.Must(template.New("").Parse(notice)).Execute(&text, map[string]any{"GPL": isGPL, "StandIns": standIns})
+	if err != nil {
+		return err
+	}
 	files := map[string]string{"LICENSE": "LICENSE"}
 	for _, p := range parts {
 		if len(p.licences) == 0 {
 			return fmt.Errorf("found no licence for %s", p.folder)
 		}
-		text += fmt.Sprintf("licenses/%s %s\n", p.folder, p.about)
+		fmt.Fprintf(&text, "licenses/%s %s\n", p.folder, p.about)
 		for name, path := range p.licences {
 			files[filepath.Join("licenses", p.folder, name)] = path
 		}
@@ -43,7 +57,7 @@ func writeLicences(folder string, parts []part) error {
 			return err
 		}
 	}
-	return os.WriteFile(filepath.Join(folder, "NOTICE"), []byte(text), 0o644)
+	return os.WriteFile(filepath.Join(folder, "NOTICE"), text.Bytes(), 0o644)
 }
 
 // filesIn returns the paths of the matching files below a folder, by their relative names. It need not exist.

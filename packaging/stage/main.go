@@ -1,40 +1,44 @@
 // Command stage lays programs out in a folder that can be moved to another machine: bin/, lib/ with all that they load
 // from a conda environment, and licenses/. It runs in the root of the checkout.
 //
-//	stage [-library FILE] PREFIX FOLDER PROGRAM...
+//	stage [-library FILE] [-keep GROUP] PREFIX FOLDER PROGRAM...
 //
-// The library is one that the programs load at run time, in the lib/ of another conda environment.
+// The library is one that the programs load at run time, in the lib/ of another conda environment. The libraries in
+// unused.go are replaced by stand-ins, except for those of the group to keep.
 package main
 
 import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 func main() {
 	library := flag.String("library", "", "one more library, which needs only those that the programs do")
+	kept := flag.String("keep", "", "a group of unused libraries to keep: "+encoders+" or "+svg)
 	flag.Parse()
-	if err := run(flag.Args(), *library); err != nil {
+	if err := run(flag.Args(), *library, *kept); err != nil {
 		fmt.Fprintln(os.Stderr, "stage:", err)
 		os.Exit(1) //nolint:forbidigo // this is a main package
 	}
 }
 
-func run(args []string, library string) error {
+func run(args []string, library, kept string) error {
 	if len(args) < 3 {
-		return errors.New("usage: stage [-library FILE] PREFIX FOLDER PROGRAM [PROGRAM ...]")
+		return errors.New("usage: stage [-library FILE] [-keep GROUP] PREFIX FOLDER PROGRAM [PROGRAM ...]")
 	}
 	prefix, err := filepath.EvalSymlinks(args[0])
 	if err != nil {
 		return err
 	}
 	folder, programs := args[1], args[2:]
-	libraries, err := findLibraries(prefix, programs)
+	needed, err := findNeeds(prefix, programs, kept)
 	if err != nil {
 		return err
 	}
@@ -43,7 +47,12 @@ func run(args []string, library string) error {
 			return err
 		}
 	}
-	packages, err := installLibraries(prefix, folder, libraries...)
+	for path, unused := range needed.standIns {
+		if err := unused.writeStandIn(filepath.Join(prefix, path), filepath.Join(folder, path), needed.imports); err != nil {
+			return err
+		}
+	}
+	packages, err := installLibraries(prefix, folder, needed.libraries...)
 	if err != nil {
 		return err
 	}
@@ -58,7 +67,7 @@ func run(args []string, library string) error {
 	if err != nil {
 		return err
 	}
-	return writeLicences(folder, append(packages, modules...))
+	return writeLicences(folder, append(packages, modules...), slices.Sorted(maps.Keys(needed.standIns)))
 }
 
 // installLibraries returns the packages that they came in.

@@ -49,9 +49,23 @@ func goParts(programs []string) ([]part, error) {
 	for line := range strings.SplitSeq(listing, "\n") {
 		path, rest, _ := strings.Cut(line, " ")
 		version, folder, _ := strings.Cut(rest, " ")
-		parts = append(parts, part{folder: "go/" + path, about: version, licences: filesIn(folder, licenceName)})
+		licences := filesIn(folder, licenceName)
+		maps.Copy(licences, fontLicences(path, folder))
+		parts = append(parts, part{folder: "go/" + path, about: version, licences: licences})
 	}
 	return parts, nil
+}
+
+// fontLicences returns the terms of a module's fonts, which its LICENSE does not have.
+func fontLicences(module, folder string) map[string]string {
+	switch module {
+	case "golang.org/x/image":
+		return map[string]string{"Go-fonts.txt": filepath.Join(folder, "font/gofont/ttfs/README")}
+	case "github.com/hajimehoshi/bitmapfont/v3":
+		return map[string]string{"README.md": filepath.Join(folder, "README.md"), "OFL.txt": texts + "OFL.txt"}
+	default:
+		return nil
+	}
 }
 
 // testModules returns the modules of a test binary, which does not record them as a program does.

@@ -18,6 +18,13 @@ func searchBeside(program []byte) error {
 	if err != nil || len(offsets) != 1 {
 		return errors.Join(err, errors.New("it has no library path; build it with make"))
 	}
+	// Unlike DT_RUNPATH, DT_RPATH goes before LD_LIBRARY_PATH, where users of conda or torchcodec have another FFmpeg.
+	const entrySize = 16
+	entry := program[file.Section(".dynamic").Offset:]
+	for elf.DynTag(file.ByteOrder.Uint64(entry)) != elf.DT_RUNPATH {
+		entry = entry[entrySize:]
+	}
+	file.ByteOrder.PutUint64(entry, uint64(elf.DT_RPATH))
 	return overwrite(stringAt(program[file.Section(".dynstr").Offset+offsets[0]:]), "$ORIGIN/../lib")
 }
 
