@@ -64,7 +64,7 @@ class BaseDataset:
         timeout: float | None = 60,
         **options: Any,
     ) -> None:
-        """With config, starts a private daemon: binary, $STREAMD_BIN or streamd. Otherwise uses those at url.
+        """With config, starts a private daemon: binary, $STREAMD_BIN, pip's or PATH's. Otherwise uses those at url.
 
         config is a file, or a dict of the same keys, whose paths are relative to the working folder.
         seed and batch_size override the config's. With no daemon to ask for timeout seconds, it raises
