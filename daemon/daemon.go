@@ -36,6 +36,7 @@ type daemon struct {
 	drawing  chan struct{} // has a place for each snapshot that may be drawn at once
 
 	models        onnx.Runtime
+	meters        model.Meters
 	releaseModels func() // those of the config in force
 
 	member *cluster.Member
@@ -60,7 +61,11 @@ func Run(
 		return err
 	}
 	defer func() { d.releaseModels() }()
-	listener, err := listenHTTP(cfg.HTTP)
+	listen := listenHTTP
+	if cfg.IsPrivate {
+		listen = listenPrivately
+	}
+	listener, err := listen(cfg.HTTP)
 	if err != nil {
 		return err
 	}
@@ -114,7 +119,7 @@ func (d *daemon) begin(cfg *config.Config, onLost func()) error {
 	group := pipeline.NewGroup(pipeline.Options{
 		Options: chain.Options{
 			Executor: d.executor, Sink: d.link, Flows: flows, Store: d.link.Store,
-			Models: d.models.Opener(model.OverNATS(d.link)), SharedMemory: cfg.SharedMemory,
+			Models: d.meters.Measure(d.models.Opener(model.OverNATS(d.link))), SharedMemory: cfg.SharedMemory,
 		},
 		OnEvent: d.announce,
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"os"
 	"runtime"
 	"strconv"
@@ -58,7 +59,13 @@ func (d Datasets) server(cfg *config.Config, executor plan.Executor, link *broke
 // MakePrivate gives the daemon a server of its own, and its share of a host on which torchrun has started several.
 func MakePrivate(cfg *config.Config) {
 	cfg.NATS = config.NATS{Listen: "127.0.0.1:0", Prefix: cfg.NATS.Prefix, Token: rand.Text(), KeepMiB: cfg.NATS.KeepMiB}
-	cfg.HTTP.Listen = config.Off
+	cfg.IsPrivate = true
+	if cfg.HasHTTP && !cfg.OnlyTrains && cfg.HTTP.Listen != config.Off {
+		slog.Info("leaving http to the daemon that runs the streams; for a page, give the datasets a config of their own")
+	}
+	if !cfg.HasHTTP || !cfg.OnlyTrains {
+		cfg.HTTP.Listen = config.Off
+	}
 	if ranks, _ := strconv.Atoi(os.Getenv("LOCAL_WORLD_SIZE")); ranks > 1 {
 		for _, dataset := range cfg.Datasets {
 			dataset.PrefetchMiB = (dataset.PrefetchMiB + ranks - 1) / ranks

@@ -122,7 +122,7 @@ func placeholder(name, node, state, problem string) status.Stream {
 }
 
 // gather asks every node. A stream that is being handed over is shown as its new owner has it.
-func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[string]status.Stream) {
+func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[string]status.Stream, work status.Work) {
 	view, streams := d.member.View(), map[string]status.Stream{}
 	ids := slices.Sorted(maps.Keys(view.Nodes))
 	reports := make([]status.Report, len(ids))
@@ -133,6 +133,7 @@ func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[s
 	asking.Wait()
 	for i, report := range reports {
 		nodes = append(nodes, report.Nodes...)
+		work.Add(report.Work)
 		for _, stream := range report.Streams {
 			if _, shown := streams[stream.Name]; !shown || view.Owners[stream.Name] == ids[i] {
 				streams[stream.Name] = stream
@@ -155,5 +156,5 @@ func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[s
 		missing.Source = stream.Location.String()
 		streams[stream.Name] = missing
 	}
-	return nodes, streams
+	return nodes, streams, work
 }

@@ -66,15 +66,17 @@ func (d *daemon) ownReport() status.Report {
 	node := status.Node{Name: d.node, Version: version(), Device: d.executor.Name(), Streams: len(streams)}
 	node.Labels, node.Config = cfg.Cluster.Labels, cfg.Digest
 	node.Problems, node.ConfigErrors = d.problems(cfg), cfg.mistakes
-	return status.Report{Node: d.node, Cluster: cfg.Cluster.Name, Nodes: []status.Node{node}, Streams: streams}
+	report := status.Report{Node: d.node, Cluster: cfg.Cluster.Name, Nodes: []status.Node{node}, Streams: streams}
+	report.Work = d.ownWork(streams)
+	return report
 }
 
 func (d *daemon) Report(ctx context.Context) (report status.Report) {
 	if d.member == nil {
 		report = d.ownReport()
 	} else {
-		nodes, streams := d.gather(ctx)
-		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes}
+		nodes, streams, work := d.gather(ctx)
+		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes, Work: work}
 		report.Streams = slices.AppendSeq([]status.Stream{}, maps.Values(streams))
 	}
 	diagnosis.Complete(&report)
@@ -139,8 +141,9 @@ func (d *daemon) readMetrics() metrics.Reading {
 	r := metrics.Reading{
 		Version: version(), Device: d.executor.Name(), NATSConnected: d.link.Connected(), KeptBytes: store.Bytes(),
 		ReloadFailed: cfg.mistakes != nil, NeedsRestart: cfg.needRestart != nil, Loaded: cfg.loaded, Streams: d.ownStreams(),
-		Datasets: d.datasets.Statuses(),
 	}
+	work := d.ownWork(r.Streams)
+	r.Models, r.Datasets = work.Models, work.Datasets
 	if d.link.Store != nil {
 		r.Store = new(d.link.Store.Status())
 	}

@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -17,7 +16,6 @@ const (
 	// A model is failing while more than this share of its requests fail, and the last error is fresh.
 	failingShare = 0.05
 	freshError   = 5 * time.Second
-	maxMessage   = 600
 )
 
 type totals struct {
@@ -55,7 +53,7 @@ func (m *meter) fail(now time.Time, err error) {
 	m.lastError, m.failedAt, m.lastHasFailed = err, now, true
 }
 
-func (m *meter) read(now time.Time) status.Model {
+func (m *meter) read(now time.Time, secrets []string) status.Model {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	first, last, seconds := m.window.Span(now)
@@ -70,7 +68,7 @@ func (m *meter) read(now time.Time) status.Model {
 		Saturation: min(recent.Per((last.saturated-first.saturated).Seconds(), seconds), 1),
 	}
 	if m.lastError != nil {
-		message := fmt.Sprintf("%.*s", maxMessage, secret.Hide(m.lastError.Error()))
+		message := secret.Foreign(m.lastError.Error(), secrets...)
 		report.LastError = &status.LastError{Message: message, Time: m.failedAt.UnixNano()}
 	}
 	failures := last.timeouts + last.badReplies - first.timeouts - first.badReplies

@@ -56,7 +56,8 @@ func (ms *Meters) Measure(open Opener) Opener {
 		}
 		m.users++
 		m.latest = opened // a changed file has another session
-		return &measured{Model: opened, meter: m, inFlight: keys.InFlight, close: sync.OnceFunc(func() { ms.release(name) })}
+		release := sync.OnceFunc(func() { ms.release(name) })
+		return &measured{Model: opened, meter: m, inFlight: keys.InFlight, close: release}
 	}
 }
 
@@ -71,15 +72,15 @@ func (ms *Meters) release(name string) {
 	}
 }
 
-// Read returns the state of the model with a FullName, if it is in use.
-func (ms *Meters) Read(name string) (report status.Model, isInUse bool) {
+// Read returns the state of the model with a FullName, if it is in use. Its last error shows none of the secrets.
+func (ms *Meters) Read(name string, secrets ...string) (report status.Model, isInUse bool) {
 	ms.mutex.Lock()
 	defer ms.mutex.Unlock()
 	m := ms.meters[name]
 	if m == nil {
 		return report, false
 	}
-	report = m.read(time.Now())
+	report = m.read(time.Now(), secrets)
 	if staffed, is := m.latest.(Staffed); is {
 		staffed.Describe(&report)
 	}

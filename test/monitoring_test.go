@@ -100,6 +100,10 @@ streams:
 `, url, testnats.FreePort(t), write(t, "empty.mp4", ""))
 }
 
+func cachedDataset(t *testing.T) string {
+	return datasetOf(t, testmedia.Clip(t, "n.mp4", 3, 10), fmt.Sprintf("frame_cache: {folder: %q, gib: 1}", t.TempDir()))
+}
+
 func jetStreamWithDetector(t *testing.T) *server.Server {
 	nats := testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()})
 	serve(t, nats.ClientURL(), "m", numberOf)
@@ -162,11 +166,11 @@ func awaitExposition(t *testing.T, daemon *process, words ...string) (scraped st
 }
 
 func TestMetricsAreDocumentedAndConventional(t *testing.T) {
-	clip := testmedia.Clip(t, "n.mp4", 3, 10)
-	dataset := datasetOf(t, clip, fmt.Sprintf("frame_cache: {folder: %q, gib: 1}", t.TempDir()))
-	daemon := start(t, "run", configFile(t, faultyConfig(t, jetStreamWithDetector(t).ClientURL())+dataset))
+	url := jetStreamWithDetector(t).ClientURL()
+	daemon := start(t, "run", configFile(t, faultyConfig(t, url)+cachedDataset(t)))
+	train(t, url, 0, 0, 1, 0)
 	scraped := awaitExposition(t, daemon, `link="batch"`, `link="detect"`, `link="publish"`, "last_frame_timestamp",
-		"dataset_videos")
+		"dataset_videos", "trainer_epochs")
 	unseen := wantDocumented(t, scraped)
 	if !slices.Equal(unseen, []string{"streamd_device_memory_used_bytes", "streamd_device_memory_size_bytes"}) {
 		t.Errorf("docs/metrics.md has %v, which a daemon on a CPU does not export", unseen)
@@ -178,10 +182,12 @@ func TestPrometheusWatchesAFaultyCluster(t *testing.T) {
 	promCommand(t, "prometheus")
 	nats := jetStreamWithDetector(t)
 	text := faultyConfig(t, nats.ClientURL())
-	files := []string{configFile(t, text), configFile(t, text)}
+	dataset := cachedDataset(t)
+	files := []string{configFile(t, dataset+text), configFile(t, dataset+text)}
 	first, second := start(t, "run", files[0]), start(t, "run", files[1])
 	a := instanceOf(t, first)
 	b := instanceOf(t, second)
+	train(t, nats.ClientURL(), 0, 0, 1, 0)
 	prometheus := startPrometheus(t, first, second)
 	panels := dashboardQueries(t, ".*", "5s")
 	wantStreams := func() {
@@ -195,7 +201,8 @@ func TestPrometheusWatchesAFaultyCluster(t *testing.T) {
 			"left 2", "right 2", "sound 2", "dark 2", "unanswered 0", "dead 0", "broken 0")
 	}
 	ofStreams := []string{"StreamDown dead", "StreamFailed broken", "ExpectationBreached dark max_black"}
-	alerts := slices.Concat(ofStreams, []string{"FramesLost unanswered", "StreamsUnassigned"})
+	unanswered := []string{"FramesLost unanswered", "ModelHasNoWorker nobody"}
+	alerts := slices.Concat(ofStreams, unanswered, []string{"StreamsUnassigned"})
 
 	prometheus.awaitSeries("count(count by (instance) (streamd_stream_state))", nil, "2")
 	prometheus.awaitAlerts(alerts...)
@@ -204,11 +211,13 @@ func TestPrometheusWatchesAFaultyCluster(t *testing.T) {
 	chosen := dashboardQueries(t, "(dark|dead)", "5s")
 	prometheus.awaitSeries(chosen["Streams A"].Expr, []string{"stream"}, "dark 3", "dead 4")
 	prometheus.awaitSeries(chosen["Alerts A"].Expr, []string{"alertname"},
-		"StreamdExpectationBreached 1", "StreamdStreamDown 1", "StreamdStreamsUnassigned 1")
+		"StreamdExpectationBreached 1", "StreamdStreamDown 1", "StreamdStreamsUnassigned 1",
+		"StreamdModelHasNoWorker 1")
+	prometheus.awaitSeries(panels["Workers A"].Expr, []string{"model"}, "m 1", "nobody 0")
 
-	must(t, os.WriteFile(files[0], []byte(text+"  - mistake"), 0o600))
+	must(t, os.WriteFile(files[0], []byte(dataset+text+"  - mistake"), 0o600))
 	different := strings.NewReplacer("device: cpu", "device: auto", "elsewhere", "nowhere").Replace(text)
-	must(t, os.WriteFile(files[1], []byte(different), 0o600))
+	must(t, os.WriteFile(files[1], []byte(dataset+different), 0o600))
 	prometheus.awaitAlerts(append(alerts, "ReloadFailed "+a, "RestartRequired "+b, "ClusterConfigsDiffer")...)
 
 	second.terminate()
@@ -217,8 +226,8 @@ func TestPrometheusWatchesAFaultyCluster(t *testing.T) {
 	wantStreams()
 
 	must(t, nats.DisableJetStream())
-	withoutStore := []string{"FramesLost unanswered", "ClusterStoreUnreachable " + a, "StoreUnwritable " + a}
-	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, withoutStore)...)
+	withoutStore := []string{"ClusterStoreUnreachable " + a, "StoreUnwritable " + a}
+	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, unanswered, withoutStore)...)
 	nats.Shutdown()
 	prometheus.awaitAlerts(slices.Concat(ofStreams, ofDaemons, []string{"NATSLost " + a})...)
 }

@@ -161,7 +161,7 @@ func (p promServer) awaitAlerts(alerts ...string) {
 	for _, alert := range alerts {
 		want = append(want, "Streamd"+alert+" 1")
 	}
-	p.awaitSeries(`ALERTS{alertstate="firing"}`, []string{"alertname", "instance", "stream", "expect"}, want...)
+	p.awaitSeries(`ALERTS{alertstate="firing"}`, []string{"alertname", "instance", "stream", "expect", "model"}, want...)
 }
 
 // awaitShippedQueries waits for data from each query of the dashboard, and from each selector in those and in
@@ -208,7 +208,7 @@ func dashboardQueries(t *testing.T, streams, window string) map[string]panelQuer
 		}
 	}](t, []byte(monitoringFile(t, "dashboard.json")))
 	queries := map[string]panelQuery{}
-	pairs := []string{"$__rate_interval", window, "$__range", "1h"}
+	pairs := []string{"$__rate_interval", window, "$window", window, "$__range", "1h"}
 	add := func(name string, query panelQuery) {
 		query.Expr = strings.NewReplacer(pairs...).Replace(query.Expr)
 		if _, taken := queries[name]; taken || strings.Contains(query.Expr, "$") {

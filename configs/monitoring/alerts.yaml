@@ -120,15 +120,24 @@ groups:
         annotations:
           summary: "{{ $labels.stream }} keeps breaching {{ $labels.expect }}. Look at its graphs on the status page, or loosen the limit."
 
+      # Before the decoder, any frame of the source may be lost, and after it only one that is due. With a low fps, those
+      # are far fewer, so each kind of loss is held against its own kind of frame.
       # A daemon with no NATS has one alert, rather than one for each stream.
       - alert: StreamdFramesLost
         expr: |
           sum by (job, stream, output) (
-            rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion|clip"}[5m])
+            rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion|clip|damaged|decoder"}[5m])
             unless on (job, instance) streamd_nats_connected == 0
           )
           / (
-            sum by (job, stream, output) (rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion|clip"}[5m]))
+            sum by (job, stream, output) (
+              rate(streamd_stream_frames_dropped_total{reason!~"fps|keyframes_only|motion|clip|damaged|decoder"}[5m])
+            )
+            + sum by (job, stream, output) (rate(streamd_stream_frames_published_total[5m]))
+          ) > 0.05
+          or sum by (job, stream, output) (rate(streamd_stream_frames_dropped_total{reason=~"damaged|decoder"}[5m]))
+          / (
+            sum by (job, stream, output) (rate(streamd_stream_frames_dropped_total[5m]))
             + sum by (job, stream, output) (rate(streamd_stream_frames_published_total[5m]))
           ) > 0.05
         for: 10m
@@ -136,6 +145,77 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.stream }}{{ with $labels.output }} ({{ . }}){{ end }} loses over 5% of the frames that are due. Find the reason on the status page, and its remedy in docs/troubleshooting.md."
+
+  - name: streamd-models
+    rules:
+      - alert: StreamdModelHasNoWorker
+        expr: min by (job, model) (streamd_model_up) == 0
+        for: 2m
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} has no worker, so its streams give no results. Start one on its subject, or restart the one that hangs."
+
+      - alert: StreamdModelFailing
+        expr: |
+          sum by (job, model) (rate(streamd_model_errors_total{reason!="no_worker"}[5m]))
+          / sum by (job, model) (rate(streamd_model_requests_total[5m])) > 0.05
+          unless min by (job, model) (streamd_model_up) == 0
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of the requests to {{ $labels.model }} fail or time out. Read its last error on the status page, and its log."
+
+      # A file with pace: false keeps any model busy, and loses nothing.
+      - alert: StreamdModelSaturated
+        expr: |
+          max by (job, model) (rate(streamd_model_saturated_seconds_total[5m])) > 0.8
+          and on (job, model) (
+            streamd_model_stream_info
+            and on (job, instance, stream) rate(streamd_stream_frames_dropped_total{reason="busy"}[5m]) > 0
+          )
+          unless min by (job, model) (streamd_model_up) == 0
+        for: 10m
+        keep_firing_for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} is the bottleneck, and its streams lose frames. Start more workers, or lower their fps."
+
+  - name: streamd-datasets
+    rules:
+      - alert: StreamdDatasetFailed
+        expr: max by (job, instance, dataset) (streamd_dataset_state{state="failed"}) == 1
+        for: 1m
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot serve {{ $labels.dataset }}. Remove the cause that its status page gives, and start it again."
+
+      - alert: StreamdBatchesFailing
+        expr: sum by (job, dataset) (increase(streamd_dataset_failed_batches_total[5m])) > 0
+        keep_firing_for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Batches of {{ $labels.dataset }} cannot be made. Mend or remove the video that the status page names, or set on_error to skip."
+
+      - alert: StreamdSamplesSkipped
+        expr: |
+          sum by (job, dataset) (rate(streamd_dataset_skipped_samples_total[5m]))
+          / sum by (job, dataset) (rate(streamd_dataset_samples_total[5m])) > 0.01
+        for: 10m
+        keep_firing_for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of the samples of {{ $labels.dataset }} stand in for unreadable ones. Check the video that the status page names, or its server."
+
+      - alert: StreamdTrainerStarved
+        expr: max by (job, dataset) (avg_over_time(streamd_dataset_trainer_wait_ratio[5m])) > 0.25
+        for: 10m
+        keep_firing_for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A trainer of {{ $labels.dataset }} waits for batches over 25% of its time. Give the daemon more cores, or set frame_cache."
 
   - name: streamd-cluster
     rules:

@@ -328,3 +328,139 @@ tests:
             exp_annotations: {summary: "The nodes of site hold different configs. See which on the status page, and finish the rollout or undo it."}
       - {eval_time: 37m, alertname: StreamdClusterConfigsDiffer, exp_alerts: *ClusterConfigsDiffer}
       - {eval_time: 41m, alertname: StreamdClusterConfigsDiffer, exp_alerts: []}
+
+  - name: a model has no worker for two nodes; a restart of a worker is no alert
+    interval: 1m
+    input_series:
+      - {series: 'streamd_model_up{job="streamd", instance="a", model="yolo"}', values: 1 0x5 1x20}
+      - {series: 'streamd_model_up{job="streamd", instance="b", model="yolo"}', values: 1 0x5 1x20}
+      - {series: 'streamd_model_up{job="streamd", instance="a", model="pose"}', values: 1 1 0 1x20}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StreamdModelHasNoWorker, exp_alerts: []}
+      - eval_time: 4m
+        alertname: StreamdModelHasNoWorker
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamd, model: yolo}
+            exp_annotations: {summary: "yolo has no worker, so its streams give no results. Start one on its subject, or restart the one that hangs."}
+      - {eval_time: 14m, alertname: StreamdModelHasNoWorker, exp_alerts: []}
+
+  - name: a model fails, also at 0.03 fps; a rare error or a lack of workers is not this alert
+    interval: 1m
+    input_series:
+      - {series: 'streamd_model_requests_total{job="streamd", instance="a", model="yolo"}', values: 0+2x40}
+      - {series: 'streamd_model_errors_total{job="streamd", instance="a", model="yolo", reason="bad_reply"}', values: 0+1x10 10x30}
+      - {series: 'streamd_model_requests_total{job="streamd", instance="a", model="rare"}', values: 0+600x40}
+      - {series: 'streamd_model_errors_total{job="streamd", instance="a", model="rare", reason="timeout"}', values: 0+6x40}
+      - {series: 'streamd_model_requests_total{job="streamd", instance="a", model="gone"}', values: 0+600x40}
+      - {series: 'streamd_model_errors_total{job="streamd", instance="a", model="gone", reason="no_worker"}', values: 0+600x40}
+      - {series: 'streamd_model_requests_total{job="streamd", instance="a", model="hung"}', values: 0+60x40}
+      - {series: 'streamd_model_errors_total{job="streamd", instance="a", model="hung", reason="timeout"}', values: 0+60x40}
+      - {series: 'streamd_model_up{job="streamd", instance="a", model="hung"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: StreamdModelFailing, exp_alerts: []}
+      - eval_time: 8m
+        alertname: StreamdModelFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamd, model: yolo}
+            exp_annotations: {summary: "Over 5% of the requests to yolo fail or time out. Read its last error on the status page, and its log."}
+      - {eval_time: 25m, alertname: StreamdModelFailing, exp_alerts: []}
+
+  - name: a model holds up a camera; one that holds up a file, or whose stream is slow for another reason, is no alert
+    interval: 1m
+    input_series:
+      - {series: 'streamd_model_saturated_seconds_total{job="streamd", instance="a", model="yolo"}', values: 0+59x20 1180x30}
+      - {series: 'streamd_model_stream_info{job="streamd", instance="a", model="yolo", stream="gate"}', values: 1x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="gate", reason="busy"}', values: 0+60x50}
+      - {series: 'streamd_model_saturated_seconds_total{job="streamd", instance="a", model="archive"}', values: 0+60x50}
+      - {series: 'streamd_model_stream_info{job="streamd", instance="a", model="archive", stream="file"}', values: 1x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="file", reason="busy"}', values: 0x50}
+      - {series: 'streamd_model_saturated_seconds_total{job="streamd", instance="a", model="quick"}', values: 0+6x50}
+      - {series: 'streamd_model_stream_info{job="streamd", instance="a", model="quick", stream="yard"}', values: 1x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", reason="busy"}', values: 0+60x50}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: StreamdModelSaturated, exp_alerts: []}
+      - eval_time: 16m
+        alertname: StreamdModelSaturated
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamd, model: yolo}
+            exp_annotations: {summary: "yolo is the bottleneck, and its streams lose frames. Start more workers, or lower their fps."}
+      - {eval_time: 36m, alertname: StreamdModelSaturated, exp_alerts: []}
+
+  - name: a dataset has failed, beside one that is being indexed
+    interval: 1m
+    input_series:
+      - {series: 'streamd_dataset_state{job="streamd", instance="a", dataset="train", state="failed"}', values: 0 1x4 0x20}
+      - {series: 'streamd_dataset_state{job="streamd", instance="a", dataset="val", state="failed"}', values: 0x25}
+      - {series: 'streamd_dataset_state{job="streamd", instance="a", dataset="val", state="indexing"}', values: 1x25}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StreamdDatasetFailed, exp_alerts: []}
+      - eval_time: 3m
+        alertname: StreamdDatasetFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamd, instance: a, dataset: train}
+            exp_annotations: {summary: "a cannot serve train. Remove the cause that its status page gives, and start it again."}
+      - {eval_time: 14m, alertname: StreamdDatasetFailed, exp_alerts: []}
+
+  - name: one batch fails; those of long ago do not count
+    interval: 1m
+    input_series:
+      - {series: 'streamd_dataset_failed_batches_total{job="streamd", instance="a", dataset="train"}', values: 0x2 1x30}
+      - {series: 'streamd_dataset_failed_batches_total{job="streamd", instance="a", dataset="val"}', values: 7x33}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StreamdBatchesFailing, exp_alerts: []}
+      - eval_time: 4m
+        alertname: StreamdBatchesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamd, dataset: train}
+            exp_annotations: {summary: "Batches of train cannot be made. Mend or remove the video that the status page names, or set on_error to skip."}
+      - {eval_time: 22m, alertname: StreamdBatchesFailing, exp_alerts: []}
+
+  - name: many samples are skipped, and not a few
+    interval: 1m
+    input_series:
+      - {series: 'streamd_dataset_samples_total{job="streamd", instance="a", dataset="train"}', values: 0+1000x50}
+      - {series: 'streamd_dataset_skipped_samples_total{job="streamd", instance="a", dataset="train"}', values: 0+50x15 750x35}
+      - {series: 'streamd_dataset_samples_total{job="streamd", instance="a", dataset="val"}', values: 0+1000x50}
+      - {series: 'streamd_dataset_skipped_samples_total{job="streamd", instance="a", dataset="val"}', values: 0+5x50}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamdSamplesSkipped, exp_alerts: []}
+      - eval_time: 13m
+        alertname: StreamdSamplesSkipped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamd, dataset: train}
+            exp_annotations: {summary: "Over 1% of the samples of train stand in for unreadable ones. Check the video that the status page names, or its server."}
+      - {eval_time: 35m, alertname: StreamdSamplesSkipped, exp_alerts: []}
+
+  - name: a trainer keeps waiting; one that waits as it starts is no alert
+    interval: 1m
+    input_series:
+      - {series: 'streamd_dataset_trainer_wait_ratio{job="streamd", instance="a", dataset="train"}', values: 0.6x15 0x35}
+      - {series: 'streamd_dataset_trainer_wait_ratio{job="streamd", instance="a", dataset="val"}', values: 1 1 0x48}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamdTrainerStarved, exp_alerts: []}
+      - eval_time: 12m
+        alertname: StreamdTrainerStarved
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamd, dataset: train}
+            exp_annotations: {summary: "A trainer of train waits for batches over 25% of its time. Give the daemon more cores, or set frame_cache."}
+      - {eval_time: 35m, alertname: StreamdTrainerStarved, exp_alerts: []}
+
+  - name: at 0.03 fps, damage to a third of a camera's frames counts, and to a hundredth does not
+    interval: 1m
+    input_series:
+      - {series: 'streamd_stream_frames_published_total{job="streamd", instance="a", stream="cellar"}', values: 0+2x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="cellar", reason="fps"}', values: 0+1778x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="cellar", reason="damaged"}', values: 0+20x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="cellar", reason="busy"}', values: 0x50}
+      - {series: 'streamd_stream_frames_published_total{job="streamd", instance="a", stream="yard"}', values: 0+2x50}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", reason="fps"}', values: 0+1198x15 17970+1798x35}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", reason="damaged"}', values: 0+600x15 9000x35}
+      - {series: 'streamd_stream_frames_dropped_total{job="streamd", instance="a", stream="yard", reason="busy"}', values: 0x50}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamdFramesLost, exp_alerts: []}
+      - eval_time: 13m
+        alertname: StreamdFramesLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamd, stream: yard}
+            exp_annotations: {summary: "yard loses over 5% of the frames that are due. Find the reason on the status page, and its remedy in docs/troubleshooting.md."}
+      - {eval_time: 35m, alertname: StreamdFramesLost, exp_alerts: []}

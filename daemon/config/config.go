@@ -35,6 +35,10 @@ type Config struct {
 	// Includes is set if it has an include, and Unmatched has the place of each pattern there that adds no file.
 	Includes  bool
 	Unmatched []string
+	// HasHTTP is set if it has that section, and OnlyTrains if it has nothing that is meant for a daemon of streams.
+	HasHTTP, OnlyTrains bool
+	// IsPrivate is set for a daemon that a trainer has started, perhaps beside others of the same config.
+	IsPrivate bool
 
 	files snapshot
 	used  textfile.Stamps // of its models
@@ -141,6 +145,8 @@ func parse(path, text string, find func([]pattern) snapshot) (*Config, textfile.
 	patterns := readPatterns(keys.Include)
 	config.Includes = len(patterns) > 0
 	config.files = find(patterns)
+	config.HasHTTP = keys.HTTP.Exists()
+	config.OnlyTrains = !keys.Streams.Exists() && !config.Includes && !keys.Cluster.Exists()
 	if keys.Device.Exists() {
 		config.Device.read(keys.Device)
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"strconv"
 
@@ -37,7 +38,7 @@ var files embed.FS
 // handler serves the two probes to anyone, and the rest to those whom the config lets in.
 // A route that shows a picture or a result goes through private. The status holds only states, counts and causes.
 func handler(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http.Handler) http.Handler {
-	r := routes{daemon}
+	r := routes{daemon, cfg, users}
 	guarded, open := http.NewServeMux(), http.NewServeMux()
 	page, _ := fs.Sub(files, "page") // the name is valid
 	guarded.Handle("GET /", http.FileServerFS(page))
@@ -45,6 +46,8 @@ func handler(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http.H
 	guarded.HandleFunc("GET /api/v1/streams", r.streams)
 	guarded.HandleFunc("GET /api/v1/streams/{stream}", r.stream)
 	guarded.Handle("GET /api/v1/streams/{stream}/snapshot.jpg", private(cfg, users, r.snapshot))
+	guarded.HandleFunc("GET /api/v1/models", r.models)
+	guarded.HandleFunc("GET /api/v1/datasets", r.datasets)
 	guarded.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, "there is no such route")
 	})
@@ -54,7 +57,11 @@ func handler(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http.H
 	return confine(open)
 }
 
-type routes struct{ Daemon }
+type routes struct {
+	Daemon
+	cfg   config.HTTP
+	users *access.Users
+}
 
 type object = map[string]string
 
@@ -85,8 +92,27 @@ func (r routes) readiness(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
+// report tells only those who may see pictures which videos a dataset skips, and where its trainers run.
+func (r routes) report(request *http.Request) status.Report {
+	ctx := request.Context()
+	report := r.Report(ctx)
+	if len(report.Datasets) > 0 && !r.cfg.HasLogin() && !r.cfg.AllowAnonymous &&
+		r.users.Check(ctx, ctx.Value(connKey{}).(*net.TCPConn)) != nil {
+		report.Withhold()
+	}
+	return report
+}
+
 func (r routes) streams(w http.ResponseWriter, request *http.Request) {
-	answer(w, http.StatusOK, r.Report(request.Context()))
+	answer(w, http.StatusOK, r.report(request))
+}
+
+func (r routes) models(w http.ResponseWriter, request *http.Request) {
+	answer(w, http.StatusOK, map[string]any{"models": append([]status.Model{}, r.report(request).Models...)})
+}
+
+func (r routes) datasets(w http.ResponseWriter, request *http.Request) {
+	answer(w, http.StatusOK, map[string]any{"datasets": append([]status.Dataset{}, r.report(request).Datasets...)})
 }
 
 func (r routes) stream(w http.ResponseWriter, request *http.Request) {

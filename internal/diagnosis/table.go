@@ -103,4 +103,20 @@ var table = map[Code]struct{ title, nextStep string }{
 		"Wait a few seconds. If it stays so, look at the nodes' problems, and check that their configs are the same."},
 	NoLabels: {"No fitting node",
 		"Add the labels to a node's cluster.labels, or take them out of the stream's requires."},
+
+	NoWorker: {"No worker",
+		"Start a worker that serves this subject on the daemon's NATS server. If one runs, restart it."},
+	ModelFailing: {"Model is failing",
+		"Mend what the error names. Check that the pipeline makes what the model takes, and that nms has its format."},
+	WorkersSaturated: {"Workers too slow",
+		"Start more workers, or lower fps on its streams. If workers are idle, raise in_flight."},
+	ONNXSaturated: {"ONNX model too slow", "Lower fps on its streams, or use a smaller model, more cores or a GPU."},
+	DatasetFailed: {"Dataset has failed", "Remove the cause that the problem names, and start the daemon again."},
+	BatchFailed: {"Batch has failed",
+		"Mend or remove the video that the problem names, or set on_error: skip to train on without it."},
+	SamplesSkipped: {"Samples are skipped",
+		"Mend or remove the video that the problem names, or check its server. Other samples stand in meanwhile."},
+	TrainerStarved: {"Trainer waits",
+		"If cores are idle, raise workers or prefetch_mib. If not, set frame_cache, or encode the videos smaller and " +
+			"with more keyframes."},
 }

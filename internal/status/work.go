@@ -17,13 +17,10 @@ type Finding struct {
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 }
 
-// Of returns a problem that has this diagnosis.
-func (d Diagnosis) Of(problem string) Finding { return Finding{problem, &d} }
-
 // Add takes another node's work. A model that several nodes use stays one.
 func (w *Work) Add(other Work) {
 	for _, model := range other.Models {
-		i := slices.IndexFunc(w.Models, func(known Model) bool { return known.Name == model.Name && known.Kind == model.Kind })
+		i := slices.IndexFunc(w.Models, func(known Model) bool { return known.Name == model.Name })
 		if i < 0 {
 			w.Models = append(w.Models, model)
 		} else {

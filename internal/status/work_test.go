@@ -6,7 +6,7 @@ import (
 )
 
 func TestNodesThatShareAModelCountItsWorkersOnce(t *testing.T) {
-	failing := Diagnosis{Code: "failing"}.Of("it fails")
+	failing := Finding{Problem: "it fails"}
 	var all Work
 	all.Add(Work{Models: []Model{{
 		Name: "m", Nodes: []string{"a"}, Streams: []string{"yard"}, Workers: []Worker{{"1", false}, {"2", true}, {}},
