@@ -36,9 +36,11 @@ func errUnknownScheme(scheme string) error {
 	return failure.New(failure.Unsupported, "this FFmpeg cannot read %s:// sources; %s", scheme, remedy)
 }
 
-// withAdvice adds what to do about a source that opens, but is no video. Any other error stays as it is.
+// withAdvice adds what to do about a source that lacks its login, or is no video. Any other error stays as it is.
 func withAdvice(where location.Location, err error) error {
 	switch {
+	case errors.Is(err, failure.ErrUnauthorized) && where.URL != nil && where.URL.User == nil:
+		return fmt.Errorf("%w; none was given, so set username and password", err)
 	case errors.Is(err, failure.ErrNotVideo) && where.Kind == location.Web:
 		return fmt.Errorf("%w; if it is a web page, write the URL of the video itself: "+
 			"a camera's manual has it, and `yt-dlp -g` prints a video site's", err)

@@ -104,8 +104,8 @@ func (o Options) forFFmpeg() (target string, options map[string]string) {
 func checkFile(path string) error {
 	file, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && location.IsMistypedURL(path):
-		return failure.New(failure.NotFound, "no such file or directory; a URL starts like rtsp://")
+	case errors.Is(err, fs.ErrNotExist) && location.Advice(path) != "":
+		return failure.New(failure.NotFound, "no such file or directory; %s", location.Advice(path))
 	case err != nil:
 		return explainFile(errors.Unwrap(err)) // the caller names the source
 	case file.IsDir():

@@ -39,8 +39,6 @@ var (
 	camera = regexp.MustCompile(`^/dev/(video\d+$|v4l/)`)
 	// A login that holds / ? or # parses, but as a host and a port.
 	brokenLogin = regexp.MustCompile(`(?s)^[^:]*://([^/?#]*:[^/?#]*[/?#]|[^/?#]*[/?#].*:).*@`)
-	// A URL that lacks its scheme or a slash reads as a path.
-	mistypedURL = regexp.MustCompile(`(?is)\b(rtsps?|https?|rtmps?)(:|//)|:.*@|:\d+/|(\?|=.*&).*=`)
 	// A plain filter graph has no room for a URL or another key's line.
 	plainGraph = regexp.MustCompile(`^([\w=:,.;\[\]-]|\d/\d)*$`)
 	filterName = regexp.MustCompile(`^\w*`)
@@ -91,9 +89,6 @@ func (l Location) SeemsLive() bool {
 	}
 	return l.Kind != File && l.Kind != Generated
 }
-
-// IsMistypedURL reports whether a path was most likely meant as a URL.
-func IsMistypedURL(path string) bool { return mistypedURL.MatchString(path) }
 
 // String is safe to log: it has only what is known to be a path, a scheme or a host.
 func (l Location) String() string {
