@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"maps"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest/av"
@@ -42,7 +43,14 @@ type Settings struct {
 	Decoder       string            `key:"decoder" enum:"auto cpu nvdec" doc:"auto uses NVDEC where the stages run on a GPU that can decode the video."`
 	FFmpegOptions map[string]string `key:"ffmpeg_options" doc:"Input and decoder options of FFmpeg's, by name. f names a format."`
 	PictureSettings
+
+	// OptionFiles has the paths at which the files of FFmpegOptions were found. It is apart from them, since they go
+	// into a stored digest that must not depend on where a node keeps its config.
+	OptionFiles map[string]string `json:"-"`
 }
+
+// FileOptions are the FFmpegOptions that name a file.
+var FileOptions = []string{"ca_file", "cafile", "cert_file", "key_file"}
 
 // The values of Settings.RTSPClient.
 const (
@@ -66,10 +74,12 @@ var DefaultSettings = Settings{
 
 // Options returns how a source with these settings is read.
 func (s *Settings) Options(source string) Options {
+	ffmpeg := maps.Clone(s.FFmpegOptions)
+	maps.Copy(ffmpeg, s.OptionFiles)
 	return Options{
 		Source: source, Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile,
 		RTSPTransport: s.RTSPTransport, RTSPClient: s.RTSPClient, SkipTLSVerify: !s.TLSVerify,
-		FFmpeg: s.FFmpegOptions, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
+		FFmpeg: ffmpeg, Track: s.Track, StallTimeout: s.StallTimeout, StartTimeout: s.StartTimeout,
 		Live: s.Live, Pace: s.Pace, Loop: s.Loop, KeepDamaged: s.Damaged == "publish", KeyframesOnly: s.KeyframesOnly,
 		Picture: s.Picture(),
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,7 +45,22 @@ func checkSource(s *ingest.Settings, node strict.Node) {
 	if has("pixel_aspect") {
 		checkAspect(s.PixelAspect, given["pixel_aspect"])
 	}
-	checkFFmpegOptions(given["ffmpeg_options"])
+	if has("ffmpeg_options") {
+		checkFFmpegOptions(given["ffmpeg_options"])
+		s.OptionFiles = findOptionFiles(s.FFmpegOptions, node)
+	}
+}
+
+// findOptionFiles looks beside the config. A file that is not there is left to the working folder, as in FFmpeg.
+func findOptionFiles(options map[string]string, node strict.Node) map[string]string {
+	found := map[string]string{}
+	for _, name := range ingest.FileOptions {
+		path := node.Resolve(options[name])
+		if _, err := os.Stat(path); err == nil {
+			found[name] = path
+		}
+	}
+	return found
 }
 
 func checkAspect(text string, node strict.Node) {
