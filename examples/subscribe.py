@@ -16,7 +16,11 @@ async def watch(url: str) -> None:
     connection = await nats.connect(url)
     frames = await connection.subscribe("streamd.frames.>")
     async for message in frames.messages:
-        image = safetensors.numpy.load(message.data)["image"]
+        if "Streamd-Body" in (message.headers or {}):
+            print(f"{message.subject}: a reference, which docs/protocol.md says how to follow", flush=True)
+            continue
+        tensors = safetensors.numpy.load(message.data)
+        image = tensors["image"] if "image" in tensors else tensors["jpeg"]
         length = int.from_bytes(message.data[:8], "little")
         header = json.loads(message.data[8 : 8 + length])
         frame = json.loads(header["__metadata__"]["streamd"])["samples"][0]

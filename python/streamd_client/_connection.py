@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 import nats.errors
@@ -64,6 +65,7 @@ class Connection:
     ) -> None:
         self.nats = LastingClient()
         self.trouble: Exception | None = None  # the latest
+        self.is_done: Callable[[], bool] = lambda: False  # whether the server is needed no more
         self._servers = (url or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").split(",")
         self._options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25, "error_cb": self._report}
         self._options |= options
@@ -117,7 +119,13 @@ class Connection:
 
     async def _report(self, error: Exception) -> None:
         self.trouble = error
-        self.warn("trouble with NATS, so trying again: %r", error)
+        await asyncio.sleep(0)  # the stream's end may have come in the same read as the server's
+        if self.is_done():
+            return
+        if isinstance(error, ConnectionRefusedError):
+            self.warn("waiting for NATS; check that streamd, or your own server, is running: %s", error)
+        else:
+            self.warn("trouble with NATS, so trying again: %r", error)
 
     async def read(self, message: Msg) -> Message:
         """Returns a whole message, or raises ExpiredError or MessageError."""

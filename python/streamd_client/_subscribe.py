@@ -9,7 +9,7 @@ from typing import Any
 from nats.aio.msg import Msg
 
 from ._backlog import Entry
-from ._connection import Connection, header
+from ._connection import Connection, header, log
 from ._durable import Durable, check_durable
 from ._ending import Ending
 from ._event import parse_event
@@ -19,6 +19,8 @@ from ._receiver import KEPT, Receiver
 from ._safetensors import MessageError
 from ._shared import ExpiredError
 from ._subjects import KINDS, OTHER_KINDS, complete, matches, split
+
+HINT_AFTER = 15.0  # seconds without a first message, which may mean that the subject is wrong
 
 
 class Subscription:
@@ -49,6 +51,9 @@ class Subscription:
         if durable is not None:
             check_durable(durable, patterns, prefix, bool(queue or newest))
             self._durable = Durable(durable, connection, patterns, prefix, self._receiver, self._ending)
+        elif ending := self._ending:
+            connection.is_done = lambda: ending.time_left() is not None
+        self._hint: asyncio.TimerHandle | None = None
         self._opening: asyncio.Task[None] | None = None
         self._beating: asyncio.Task[None] | None = None
         self._closed = False
@@ -135,7 +140,7 @@ class Subscription:
         if self._durable:
             self._durable.close()
         self._wake()
-        for task in (self._opening, self._beating):
+        for task in (self._opening, self._beating, self._hint):
             if task:
                 task.cancel()
         await self._receiver.flows.leave()
@@ -164,6 +169,9 @@ class Subscription:
         await nats.subscribe(flows.inbox, cb=self._receiver.receive_answer)
         for subject in self._ending.subjects if self._ending else []:
             await nats.subscribe(subject, cb=self._receive_end)
+        if any(split(pattern, self._prefix).kind != "events" for pattern in self._patterns):
+            hint = "nothing has come on %s yet; `streamd tap` lists the subjects that are published"
+            self._hint = asyncio.get_running_loop().call_later(HINT_AFTER, log.warning, hint, ", ".join(self._patterns))
         for i, pattern in enumerate(self._patterns):
             await nats.subscribe(READERS + pattern, cb=self._receive_call)
             await nats.subscribe(pattern, self._queue, functools.partial(self._receive, self._patterns[:i]))
@@ -176,6 +184,8 @@ class Subscription:
         _, kind, name, _ = split(message.subject, self._prefix)
         if kind in OTHER_KINDS or any(matches(pattern, message.subject) for pattern in earlier):
             return
+        if self._hint:
+            self._hint.cancel()
         if self._ending and kind != "batches":
             self._ending.expect(name)
         await self._receiver.receive(message, kind)
