@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# Augmented frames for training a classifier. The same seed gives the same tensors.
-#   VIDEO=/path/to/clip.mp4 streamd export configs/augment.yaml --out tensors
+# Writes 100 augmented frames of a video, for training a classifier. The same seed gives the same tensors.
+#   VIDEO=/path/to/clip.mp4 streamd export configs/augment.yaml --out tensors --frames 100
 streams:
   train:
     source: ${VIDEO}

@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=schema.json
-# Two cameras to a NATS server of your own. These tensors fit its default max_payload of 1 MiB.
+# Publishes two cameras on a NATS server of your own. The tensors fit its default max_payload of 1 MiB.
+#   nats-server &
+#   GATE_URL=rtsp://… DOCK_URL=rtsp://… CAMERA_PASSWORD=… streamd run configs/cameras.yaml
 nats:
   url: ${NATS_URL:-nats://127.0.0.1:4222}
 pipelines:

@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=schema.json
-# One file for every node of a site. It needs a NATS server with JetStream: nats-server -js.
+# Shares two cameras among all the daemons that run this file. See docs/cluster.md.
+#   nats-server -js &
+#   GATE_URL=rtsp://… DOCK_URL=rtsp://… CAMERA_PASSWORD=… streamd run configs/cluster.yaml
 nats:
   url: ${NATS_URL:-nats://127.0.0.1:4222}
 cluster:

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# Clips for training, and the same frames unaugmented for validation.
+# Serves shuffled and flipped clips for training, and plain ones for validation. See docs/training.md.
+# Paths start at this file's folder, so copy it next to your videos/ first.
 datasets:
   train:
     files: videos/train/*/*.mp4

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# Two cameras to a YOLOv8 detector on this host, in batches and through shared memory. docs/detection.md has the detector.
+# Sends two cameras' frames in batches to a YOLOv8 model in another process. docs/detection.md says how to start it.
+#   GATE_URL=rtsp://… DOCK_URL=rtsp://… CAMERA_PASSWORD=… streamd run configs/detect.yaml
 defaults:
   fps: 10
   username: viewer

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# One video, played in a loop like a camera and decoded once for three results.
+# Plays a video in a loop, like a camera, and decodes it once for three outputs.
 #   VIDEO=/path/to/clip.mp4 streamd run configs/file.yaml
 pipelines:
   thumbnail:

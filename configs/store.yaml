@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=schema.json
-# Keeps a week of a camera's detections and events for consumers that restart. docs/store.md has such a consumer.
+# Keeps a week of a camera's detections and events, so that a program misses none when it restarts. See docs/store.md.
+# The model runs in another process, and docs/detection.md says how to start it.
+#   GATE_URL=rtsp://… CAMERA_PASSWORD=… streamd run configs/store.yaml
 nats:
   store:
     folder: ${STORE_FOLDER:-results} # under systemd or Docker, /var/lib/streamd/results

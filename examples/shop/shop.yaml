@@ -1,4 +1,7 @@
 # yaml-language-server: $schema=../../configs/schema.json
+# Follows each visitor of a shop. Put yolox_nano.onnx beside this file; docs/detection.md says where to get it.
+#   VIDEO=$PWD/shop.mp4 streamd run examples/shop/shop.yaml
+#   python examples/shop/shop.py
 streams:
   shop:
     source: ${VIDEO}
@@ -10,11 +13,11 @@ streams:
       - to_dtype: float32
       - layout: nchw
       - onnx: yolox_nano.onnx
-      # The low score leaves weak boxes, by which the tracker follows a person who is partly hidden.
+      # The low score keeps weak boxes, which the tracker needs to follow a person who is partly hidden.
       - nms: {format: yolox, names: coco, classes: [person], score: 0.1}
       - tracker
       - each_box: {as: photo, when: new_track, margin: 0.1, pipeline: jpeg}
-      # In the video's own pixels. These are for a picture of 768x432.
+      # Points are in the video's own pixels, here 768x432. The status page draws them, so you can adjust them.
       - zones:
           lines: {door: [[570, 0], [570, 432]]}
           areas: {till: [[330, 280], [550, 280], [550, 432], [330, 432]]}
