@@ -9,7 +9,6 @@ import (
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/demux"
 	"github.com/streamd-io/streamd/ingest/failure"
-	"github.com/streamd-io/streamd/ingest/gateway"
 	"github.com/streamd-io/streamd/ingest/trust"
 )
 
@@ -47,7 +46,7 @@ func redirected(given, last demux.Options, location string) (demux.Options, erro
 	o.URL = next
 	if !trust.ServerOf(given.URL).SharesLoginWith(trust.ServerOf(next)) {
 		o.FFmpeg = maps.Clone(given.FFmpeg)
-		maps.DeleteFunc(o.FFmpeg, func(name, _ string) bool { return slices.Contains(gateway.OwnServersOptions, name) })
+		maps.DeleteFunc(o.FFmpeg, func(name, _ string) bool { return slices.Contains(trust.OwnServersOptions, name) })
 	} else if given.URL.User != nil {
 		next.User = given.URL.User
 	}

@@ -95,6 +95,17 @@ func TestBothRTSPClientsCheckTheAddress(t *testing.T) {
 	}
 }
 
+func TestBothRTSPClientsTakeTheOptionsForCertificates(t *testing.T) {
+	misnamed := testmedia.NewCertificate(t, forAnotherName)
+	camera := (&testmedia.Camera{Footage: testmedia.Footage{}.Film(t), TLS: misnamed}).Start(t)
+	for _, client := range []string{"streamd", "ffmpeg"} {
+		options := Options{Source: camera.URL, RTSPClient: client, FFmpeg: map[string]string{"ca_file": misnamed.File}}
+		View(t, options).WantFailure(failure.Certificate, "another name")
+		options.FFmpeg = map[string]string{"ca_file": misnamed.File, "verifyhost": "camera.test"}
+		wantPicture(t, camera, options)
+	}
+}
+
 func wantPicture(t *testing.T, camera *testmedia.Camera, options Options) {
 	t.Helper()
 	next := 0

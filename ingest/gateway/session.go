@@ -16,12 +16,8 @@ import (
 	"github.com/streamd-io/streamd/internal/grace"
 )
 
-// OwnServersOptions are those of FFmpeg's for TLS that hold only for the server in the source's URL.
-var OwnServersOptions = []string{"verifyhost", "cert_file", "key_file"}
-
 // takenOptions are those of FFmpeg's that the gateway carries out in its place.
-var takenOptions = append([]string{"headers", "cookies", "http_proxy", "tls_verify", "ca_file", "cafile"},
-	OwnServersOptions...)
+var takenOptions = append([]string{"headers", "cookies", "http_proxy"}, trust.Options...)
 
 // publicHeaders hold no login, and a playlist's other servers often demand them.
 var publicHeaders = []string{"user-agent", "referer", "origin", "accept", "accept-language", "accept-encoding"}
@@ -72,15 +68,9 @@ func (g *gateway) newSession(
 	for line := range strings.Lines(options["cookies"]) {
 		s.cookies.give(s.home, line)
 	}
-	if said, isSet := options["tls_verify"]; isSet {
-		skipVerify = said == "0" || said == "false"
-	}
 	s.dialer = dialer{
 		proxy: cmp.Or(options["http_proxy"], os.Getenv("http_proxy")), localAddress: options["local_addr"],
-		trust: trust.Settings{
-			SkipVerify: skipVerify, CAFile: cmp.Or(options["ca_file"], options["cafile"]),
-			Name: options["verifyhost"], CertFile: options["cert_file"], KeyFile: options["key_file"],
-		},
+		trust: trust.FromOptions(options, skipVerify),
 	}
 	return s
 }

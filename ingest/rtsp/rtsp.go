@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -70,7 +71,7 @@ func (c *Client) Open(ctx context.Context, o demux.Options) (demux.Input, *av.Tr
 			t := av.NewTrack(video.name, video.parameterSets, video.clockRate)
 			t.Number, t.Of = video.number, video.of
 			t.Live, t.Carrier = true, "RTSP over "+transport.String()
-			t.DecoderOptions, t.OptionRemedy = o.FFmpeg, ", or set rtsp_client to ffmpeg"
+			t.DecoderOptions, t.OptionRemedy = decoderOptions(o), ", or set rtsp_client to ffmpeg"
 			return queue, t, nil
 		}
 		queue.Close()
@@ -82,6 +83,15 @@ func (c *Client) Open(ctx context.Context, o demux.Options) (demux.Input, *av.Tr
 		}
 	}
 	return nil, nil, c.explainSetup(cause, o)
+}
+
+// decoderOptions leaves out those that TLS has used.
+func decoderOptions(o demux.Options) map[string]string {
+	options := maps.Clone(o.FFmpeg)
+	if o.URL.Scheme == "rtsps" {
+		maps.DeleteFunc(options, func(name, _ string) bool { return slices.Contains(trust.Options, name) })
+	}
+	return options
 }
 
 func (c *Client) play(queue *demux.Backlog, o demux.Options, transport gortsplib.Protocol) (*video, error) {
@@ -129,7 +139,7 @@ func (s *session) start(ctx context.Context, transport gortsplib.Protocol) (_ *g
 	o, timeout := s.options, s.client.timeout
 	var security *tls.Config
 	if o.URL.Scheme == "rtsps" {
-		if security, err = (trust.Settings{SkipVerify: o.SkipTLSVerify}).Config(o.URL.Hostname()); err != nil {
+		if security, err = trust.FromOptions(o.FFmpeg, o.SkipTLSVerify).Config(o.URL.Hostname()); err != nil {
 			return nil, err
 		}
 	}
