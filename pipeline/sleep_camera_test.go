@@ -9,6 +9,7 @@ import (
 	"github.com/streamd-io/streamd/pipeline/chain"
 	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
+	"github.com/streamd-io/streamd/test/testsource"
 )
 
 const sleepy = "motion: {idle: 500ms, heartbeat: 1h}"
@@ -103,6 +104,33 @@ func TestAnotherSizeWakesACamera(t *testing.T) {
 	camera.Show(testmedia.Footage{}.Film(t))
 	camera.Send(30, 30)
 	v.wantIndexes(t, 0, 27, 28, 30)
+}
+
+// The demuxer loses the old codec's last frames, so one of these leaves a still keyframe as the last.
+func TestAnotherCodecJustAfterAStillKeyframeEndsTheSleep(t *testing.T) {
+	t.Parallel()
+	still, other := moving().Film(t), testmedia.Footage{Codec: "hevc", Size: "96x96"}.Film(t)
+	for afterKeyframe := range 3 {
+		broadcast, n := (&testmedia.Broadcast{Footage: still}).Start(t), afterKeyframe
+		v := view(t, broadcast.URL, sleepy)
+		sendUntil := func(what string, holds func() bool) {
+			testnats.Eventually(t, what, func() bool {
+				for range 10 {
+					n++
+					broadcast.SendLosing(n, testsource.NoLoss)
+				}
+				return holds()
+			})
+		}
+		sendUntil("it sleeps", func() bool { return v.Status().Asleep })
+		broadcast.Show(other)
+		sent := len(v.indexes())
+		sendUntil("the other codec's frames come", func() bool { return len(v.indexes()) > sent+3 })
+		if report := v.Status(); report.Asleep {
+			t.Errorf("%d frames after a keyframe, it is said to sleep while every frame is decoded", afterKeyframe)
+		}
+		v.stop()
+	}
 }
 
 func TestAStopCountsHeldFramesAsStill(t *testing.T) {

@@ -171,9 +171,11 @@ func (z *sleeper) wake() error {
 		z.forgetStart()
 		return nil
 	}
+	oldest := time.Now() // none is held just after a still keyframe
 	if len(z.slept) > 0 {
-		z.options.Watcher.OnWake(z.slept[0].Arrival)
+		oldest = z.slept[0].Arrival
 	}
+	z.options.Watcher.OnWake(oldest)
 	packets := slices.Concat(z.start, z.slept)
 	z.isAsleep, z.start, z.slept, z.sleptBytes = false, nil, nil, 0
 	if err := z.forget(); err != nil {
