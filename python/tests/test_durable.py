@@ -204,6 +204,30 @@ def test_a_wildcard_waits_for_a_file_of_another_name(site):
     assert [found.stream for found in site.subscribe("detections.>", until_end=True)] == ["next"] * FRAMES
 
 
+def test_a_reader_whose_look_at_the_store_is_slow_tells_the_daemon_to_stay(site):
+    assert len(list(site.subscribe(until_end=True))) == FRAMES
+
+    async def read():
+        # The reader is idle, and asks whether the stream is starting again. Hearing that leaves it waiting.
+        connection = await nats.connect(site.url)
+        try:
+            questions = await connection.subscribe("streamd-store.starting.s")
+            await connection.flush()
+            async with site.subscribe(api=streamd.aio, until_end=True) as messages:
+                reading = asyncio.ensure_future(anext(messages, None))
+                await questions.next_msg(60)
+                answers = await connection.subscribe(connection.new_inbox())
+                while not reading.done() and not answers.pending_msgs:
+                    await connection.publish("streamd-store.readers", reply=answers.subject)
+                    await asyncio.sleep(0.05)
+                assert (await answers.next_msg()).data.startswith(b"shop ")
+                assert await reading is None
+        finally:
+            await connection.close()
+
+    asyncio.run(read())
+
+
 def test_a_daemon_with_no_store_is_an_error(daemon):
     with pytest.raises(streamd.StoreError, match=r"set nats\.store"):
         streamd.subscribe("detections.s", durable="shop", url=daemon().url)
