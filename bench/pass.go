@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/streamd-io/streamd/internal/cputime"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/plantest"
@@ -149,10 +148,10 @@ func racePass(sc *scope, c clip, others peers) (medians map[string]float64, erro
 	for range 3 * *rounds {
 		for name, run := range ways {
 			for i := range turn {
-				start := threadTime(sc)
+				start := cputime.Thread()
 				run(&inputs[i%len(inputs)].Planes)
 				if i >= warmUp {
-					times[name] = append(times[name], threadTime(sc)-start)
+					times[name] = append(times[name], cputime.Thread()-start)
 				}
 			}
 		}
@@ -195,10 +194,4 @@ func trafficOf(pass *plan.Pass, out []byte) way {
 		}
 		touched = sum
 	}
-}
-
-func threadTime(sc *scope) time.Duration {
-	var now unix.Timespec
-	sc.must(unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now))
-	return time.Duration(now.Nano())
 }

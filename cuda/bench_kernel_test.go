@@ -12,6 +12,7 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/plantest"
@@ -200,7 +201,7 @@ func BenchmarkKernel(b *testing.B) {
 			b.Run(name, func(b *testing.B) {
 				job := newJob(b, e, c.format, c.pipeline, c.fuse)
 				needed := neededBytes(&job.Plan.Steps[len(job.Plan.Steps)-1][0])
-				slots := min(8, divideUp(64<<20, needed)) * slotJobs / frames
+				slots := min(8, ceil.Div(64<<20, needed)) * slotJobs / frames
 				took := lastKernel(b, e, loadedSlots(b, e, job, scaled(e, slots), frames))
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(took, "µs/frame")

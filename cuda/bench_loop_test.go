@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/streamd-io/streamd/cpu"
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/test/plantest"
 )
@@ -103,7 +104,7 @@ func BenchmarkLoop(b *testing.B) {
 			compute := func() error { return s.compute(e.kernels) }
 			steps := map[string]func() error{"upload": s.uploadAll, "compute": compute, "download": s.deliverAll}
 			for name, step := range steps {
-				turn := onDevice(b, e, s.stream, divideUp(b.N, slotJobs), func(int) error { return step() })
+				turn := onDevice(b, e, s.stream, ceil.Div(b.N, slotJobs), func(int) error { return step() })
 				alone := turn / float64(len(s.jobs))
 				slowest = max(slowest, alone)
 				b.ReportMetric(alone, "µs/"+name)

@@ -22,6 +22,7 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -55,15 +56,15 @@ func launchFor(t *task, step int) launch {
 	out := t.Out
 	if t.quad != nil {
 		columns, rows := C.QUAD*C.QUAD_BLOCK_WIDTH, C.QUAD_ROWS*C.QUAD_BLOCK_HEIGHT
-		grid := [2]int{divideUp(out.Width, columns), divideUp(out.Height, rows)}
+		grid := [2]int{ceil.Div(out.Width, columns), ceil.Div(out.Height, rows)}
 		return launch{step, quadKernel(t.Pass), grid, [2]int{C.QUAD_BLOCK_WIDTH, C.QUAD_BLOCK_HEIGHT}, 0}
 	}
 	if move := t.Transposition; move != nil {
 		rows, columns := tileFor(move)
-		tiles := move.Batches * divideUp(move.Rows, rows) * divideUp(move.Columns, columns)
+		tiles := move.Batches * ceil.Div(move.Rows, rows) * ceil.Div(move.Columns, columns)
 		return launch{step, fmt.Sprint("transpose_", move.Size), [2]int{tiles, 1}, [2]int{C.THREADS, 1}, 0}
 	}
-	grid := [2]int{divideUp(out.Width, C.BLOCK_WIDTH), divideUp(out.Height, C.DIRECT_ROWS*C.BLOCK_HEIGHT)}
+	grid := [2]int{ceil.Div(out.Width, C.BLOCK_WIDTH), ceil.Div(out.Height, C.DIRECT_ROWS*C.BLOCK_HEIGHT)}
 	l := launch{step, directKernel(t.Pass), grid, [2]int{C.BLOCK_WIDTH, C.BLOCK_HEIGHT}, 0}
 	if s := t.strips; s != nil {
 		// A call is as wide as its widest pass, so that crops of any size can share it.
@@ -72,7 +73,7 @@ func launchFor(t *task, step int) launch {
 	}
 	if t.Measured() >= 0 {
 		const pixelsEach = 32 // for each addition to the one sum
-		l.measuring = divideUp(out.Width*out.Height, pixelsEach*C.THREADS)
+		l.measuring = ceil.Div(out.Width*out.Height, pixelsEach*C.THREADS)
 	}
 	return l
 }
@@ -89,8 +90,6 @@ func directKernel(pass *plan.Pass) string {
 		return fmt.Sprint("pass_", pass.In.DType)
 	}
 }
-
-func divideUp(n, by int) int { return (n + by - 1) / by }
 
 // tileFor returns a square of about TILE_ELEMENTS, or a strip of as many if the array is narrower than that.
 func tileFor(t *plan.Transposition) (rows, columns int) {

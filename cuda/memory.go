@@ -23,6 +23,7 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
@@ -113,7 +114,7 @@ func (e *executor) Export(size int) (*plan.Exported, error) {
 	if refusal := e.refusal.Load(); refusal != nil {
 		return nil, *refusal
 	}
-	memory, free, err := e.allocateOnDevice(divideUp(size, exportedMultiple) * exportedMultiple)
+	memory, free, err := e.allocateOnDevice(ceil.Div(size, exportedMultiple) * exportedMultiple)
 	if err != nil {
 		return nil, err
 	}

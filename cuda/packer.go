@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"gorgonia.org/cu"
+
+	"github.com/streamd-io/streamd/internal/ceil"
 )
 
 const alignment = 256
@@ -26,7 +28,7 @@ type packer struct {
 	known map[uint64]int
 }
 
-func roundUp(size int) int { return divideUp(size, alignment) * alignment }
+func roundUp(size int) int { return ceil.Div(size, alignment) * alignment }
 
 func bytesOf[T any](table []T) []byte {
 	var element T

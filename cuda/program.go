@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
@@ -63,7 +64,7 @@ func (g *program) layOutFrame() {
 	luma, chroma := keepRows(first)
 	for i := range g.planes {
 		rowBytes, count := in.Extent(i)
-		plane := stagedPlane{g.frameBytes, rowBytes, divideUp(rowBytes, widestLoad) * widestLoad, chroma}
+		plane := stagedPlane{g.frameBytes, rowBytes, ceil.Div(rowBytes, widestLoad) * widestLoad, chroma}
 		switch {
 		case luma == nil || count == 0:
 			plane.rows = make([]int32, count)

@@ -9,6 +9,7 @@ import (
 	"image"
 	"slices"
 
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -48,9 +49,9 @@ func stripTablesFor(pass *plan.Pass) *stripTables {
 // divideColumns finds the fewest blocks of equal width whose taps each fit in a strip. The content starts at left.
 func (s *stripTables) divideColumns(taps plan.Taps, left, width int) {
 	tooWide := func(span [2]int32) bool { return span[1]-span[0] > C.STRIP_WIDTH }
-	for s.width = min(width, C.STRIP_WIDTH); ; s.width -= divideUp(s.width, 32) {
-		s.width = divideUp(width, divideUp(width, s.width))
-		s.spans = make([][2]int32, divideUp(width, s.width))
+	for s.width = min(width, C.STRIP_WIDTH); ; s.width -= ceil.Div(s.width, 32) {
+		s.width = ceil.Div(width, ceil.Div(width, s.width))
+		s.spans = make([][2]int32, ceil.Div(width, s.width))
 		for i := range s.spans {
 			if from, to := max(i*s.width-left, 0), min((i+1)*s.width-left, len(taps.First)); from < to {
 				first := taps.First[from:to]
@@ -72,7 +73,7 @@ func (s *stripTables) divideRows(taps plan.Taps, top, height int) {
 	if taps.Count*len(taps.First) > 3*sourceRows {
 		s.sums, rows = 4, C.STRIP_ROWS_4
 	}
-	s.down = divideUp(height, rows)
+	s.down = ceil.Div(height, rows)
 	walks, longest := make([][]step, s.down), 0
 	for i := range walks {
 		walks[i] = walk(taps, i*rows-top, rows, s.sums)

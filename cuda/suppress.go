@@ -14,6 +14,7 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -89,7 +90,7 @@ func (w *selection) run(k kernels, description cu.DevicePtr, upload, resultBytes
 	if err := s.upload(upload, s.stream); err != nil {
 		return err
 	}
-	blocks := []int{divideUp(w.Count, C.THREADS), 1, 1}
+	blocks := []int{ceil.Div(w.Count, C.THREADS), 1, 1}
 	for i, name := range []string{"nms_decode", "nms_rank", "nms_suppress"} {
 		err := k.run(name, [3]int{blocks[i], 1, w.Rows}, C.THREADS, unsafe.Pointer(&description), s.stream)
 		if err != nil {

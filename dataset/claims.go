@@ -3,6 +3,8 @@ package dataset
 import (
 	"runtime"
 	"slices"
+
+	"github.com/streamd-io/streamd/internal/ceil"
 )
 
 // maxRunBatches bounds how many batches wait for one decoding, and so how many are made ahead for each worker.
@@ -17,10 +19,8 @@ func (d *Dataset) runLength(o Order) int {
 	busy := min(d.workers(), runtime.GOMAXPROCS(0))
 	room := d.PrefetchMiB << 20 / d.sampleBytes() / max(busy, 2) // one run is made while the last is taken
 	room = max(min(room, maxRunBatches*o.BatchSize), 1)
-	return divideUp(d.PerVideo, divideUp(d.PerVideo, room))
+	return ceil.Div(d.PerVideo, ceil.Div(d.PerVideo, room))
 }
-
-func divideUp(dividend, divisor int) int { return (dividend + divisor - 1) / divisor }
 
 // usefulDepth is how many batches keep every worker busy, with some to spare for a slow one.
 func (l *Loader) usefulDepth(o Order) int {

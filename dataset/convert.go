@@ -72,7 +72,7 @@ func (c *converter) convert(left *stages.Pipeline, frame *tensor.Frame, uses []u
 			done = u.plan
 			isPlaced, err := c.run(frame, u)
 			if err != nil {
-				return fmt.Errorf("%w: %w", ErrDevice, err)
+				return deviceError(err)
 			}
 			if isPlaced {
 				continue

@@ -3,7 +3,6 @@ package dataset
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/streamd-io/streamd/internal/plan"
@@ -41,7 +40,7 @@ func (l *Loader) run(w *worker, t *task) {
 		c := &t.claims[i]
 		c.lending.Do(func() { c.lendErr = l.lend(c.batch, t.maxIdleFiles) })
 		if c.lendErr != nil {
-			c.cause = fmt.Errorf("%w: %w", ErrDevice, c.lendErr)
+			c.cause = deviceError(c.lendErr)
 			continue
 		}
 		for _, place := range c.places {

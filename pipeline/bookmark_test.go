@@ -83,17 +83,7 @@ func (r *relay) run(messages int) (status.Stream, error) {
 	if err := json.Unmarshal(text, &r.bookmark); err != nil {
 		r.t.Fatal(err)
 	}
-	report := s.Status()
-	for _, o := range report.Outputs {
-		counted := int64(o.Published)
-		for _, frames := range o.Dropped {
-			counted += frames
-		}
-		if counted != report.Received {
-			r.t.Errorf("of %d frames, the output has counted %+v", report.Received, o)
-		}
-	}
-	return report, runErr
+	return countedStatus(r.t, s), runErr
 }
 
 func newRelay(t *testing.T, source, keys string) *relay {

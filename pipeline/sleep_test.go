@@ -91,13 +91,19 @@ func view(t *testing.T, source, keys string, changes ...func(*viewing, *chain.Op
 
 func exporting(_ *viewing, options *chain.Options) { options.Export = true }
 
-// end waits for the stream's, and checks that each frame is in one count.
+// end waits for the stream's.
 func (v *viewing) end(t *testing.T) status.Stream {
 	t.Helper()
 	if err := <-v.ended; err != nil {
 		t.Error(err)
 	}
-	report := v.Status()
+	return countedStatus(t, v.Stream)
+}
+
+// countedStatus returns the status of a stream that has ended, and checks that each frame is in one count.
+func countedStatus(t *testing.T, s *Stream) status.Stream {
+	t.Helper()
+	report := s.Status()
 	for _, o := range report.Outputs {
 		counted := int64(o.Published)
 		for _, frames := range o.Dropped {

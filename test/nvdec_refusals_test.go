@@ -75,10 +75,7 @@ func TestCUDAAVideoThatNVDECAlwaysRefusesMovesToSoftware(t *testing.T) {
 			t.Errorf("%s did not move it once:\n%s", fault, log)
 		}
 	}
-	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "cuvidDecodePicture:1+:1")
-	camera := startCamera(t)
-	p := startDaemon(t, freePorts+"device: cuda\nstreams: {s: %q}", camera.URL)
-	camera.Viewer()
+	camera, p := watchWithFault(t, "cuvidDecodePicture:1+:1", "auto")
 	camera.Send(0, 20)
 	p.await("it refuses this video's pictures")
 	camera.Viewer()

@@ -119,12 +119,18 @@ func TestCUDANVDECErrorsLoseNoFrame(t *testing.T) {
 			}
 		}
 	}
-	t.Setenv("STREAMD_TEST_DRIVER_FAULT", "cuvidDecodePicture:1:700")
-	camera := startCamera(t)
-	p := startDaemon(t, freePorts+"device: cuda\nstreams: {s: {source: %q, decoder: nvdec}}", camera.URL)
-	camera.Viewer()
+	camera, p := watchWithFault(t, "cuvidDecodePicture:1:700", "nvdec")
 	camera.Send(0, 0)
 	p.exits(1, "unusable until the process restarts")
+}
+
+// watchWithFault returns a camera once a daemon whose driver has a fault is its viewer.
+func watchWithFault(t *testing.T, fault, decoder string) (*testmedia.Camera, *process) {
+	t.Setenv("STREAMD_TEST_DRIVER_FAULT", fault)
+	camera := startCamera(t)
+	p := startDaemon(t, freePorts+"device: cuda\nstreams: {s: {source: %q, decoder: %s}}", camera.URL, decoder)
+	camera.Viewer()
+	return camera, p
 }
 
 func TestCUDADatasetsMatchTheCPUWithEitherDecoder(t *testing.T) {

@@ -5,8 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/streamd-io/streamd/internal/cputime"
 	"github.com/streamd-io/streamd/internal/grace"
 )
 
@@ -52,13 +51,7 @@ func (s *stagger) await(ctx context.Context, place int) {
 }
 
 func measuredPause(ctx context.Context, length time.Duration) float64 {
-	began, spent := time.Now(), processorTime()
+	began, spent := time.Now(), cputime.Process()
 	grace.Sleep(ctx, length)
-	return float64(processorTime()-spent) / float64(time.Since(began))
-}
-
-func processorTime() time.Duration {
-	var spent unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &spent) // every process has this clock
-	return time.Duration(spent.Nano())
+	return float64(cputime.Process()-spent) / float64(time.Since(began))
 }

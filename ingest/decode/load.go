@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/streamd-io/streamd/internal/cputime"
 )
 
 // One thread cannot keep up if, over this many frames, it needs this share of their time.
@@ -19,17 +19,11 @@ type cpuLoad struct {
 	busy, since time.Duration
 }
 
-func threadTime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // this clock always exists
-	return time.Duration(now.Nano())
-}
-
 // measure is for a goroutine that is locked to its thread.
 func (l *cpuLoad) measure(work func() error) error {
-	start := threadTime()
+	start := cputime.Thread()
 	err := work()
-	l.busy += threadTime() - start
+	l.busy += cputime.Thread() - start
 	return err
 }
 

@@ -25,6 +25,13 @@ func Put[T tensor.Element](tensors map[string]tensor.Tensor, name string, each [
 	tensors[name+Lengths] = tensor.Of(lengths, len(lengths))
 }
 
+// Run returns so many rows of a tensor whose rows are equally long. They share its memory.
+func Run(t tensor.Tensor, first, count int) tensor.Tensor {
+	size := len(t.Data) / t.Shape[0]
+	shape := slices.Concat([]int{count}, t.Shape[1:])
+	return tensor.Tensor{DType: t.DType, Shape: shape, Data: t.Data[first*size:][:count*size]}
+}
+
 // IsLengths reports whether a tensor only describes the rows of another.
 func IsLengths(tensors map[string]tensor.Tensor, name string) bool {
 	described, hasSuffix := strings.CutSuffix(name, Lengths)

@@ -3,8 +3,8 @@ package chain
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
+	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -32,9 +32,7 @@ func someRows(outputs map[string]tensor.Tensor, first, count, total int) map[str
 	some := map[string]tensor.Tensor{}
 	for name, t := range outputs {
 		if len(t.Shape) > 0 && t.Shape[0] == total {
-			size := len(t.Data) / total
-			shape := slices.Concat([]int{count}, t.Shape[1:])
-			some[name] = tensor.Tensor{DType: t.DType, Shape: shape, Data: t.Data[first*size:][:count*size]}
+			some[name] = rows.Run(t, first, count)
 		}
 	}
 	return some

@@ -5,6 +5,7 @@ import (
 	"image"
 	"slices"
 
+	"github.com/streamd-io/streamd/internal/ceil"
 	"github.com/streamd-io/streamd/tensor"
 )
 
@@ -28,12 +29,10 @@ type Sketch struct {
 	downloaded          []byte
 }
 
-func divideUp(n, by int) int { return (n + by - 1) / by }
-
 func (s *Sketch) layOut(format tensor.Format) {
-	s.format, s.side = format, sideStep*divideUp(max(format.Width, format.Height), sideStep*mostCells)
-	s.lines = divideUp(format.Height-s.firstLine(), s.side/2)
-	s.columns, s.rows = divideUp(format.Width, s.side), divideUp(s.lines, 2)
+	s.format, s.side = format, sideStep*ceil.Div(max(format.Width, format.Height), sideStep*mostCells)
+	s.lines = ceil.Div(format.Height-s.firstLine(), s.side/2)
+	s.columns, s.rows = ceil.Div(format.Width, s.side), ceil.Div(s.lines, 2)
 	s.cells, s.sums = make([]uint16, s.columns*s.rows), make([]uint32, s.columns*s.rows)
 }
 

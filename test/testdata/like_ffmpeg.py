@@ -88,4 +88,5 @@ def compare_classes(streamd: str, weights: str, *videos: str) -> None:
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)  # more would spin for each other on a busy machine
     {"frames": compare_frames, "classes": compare_classes}[sys.argv[2]](sys.argv[1], *sys.argv[3:])
