@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ._message import Message
+from ._message import Message, parse_zone_event
 from ._safetensors import MessageError, parse_object
 
 
 @dataclass(frozen=True, eq=False)
 class Event(Message):
-    """A message on an events subject. It has no tensors."""
+    """A message on an events subject. It has no tensors. The `zones` of an `ended` are those left in an area."""
 
     data: dict[str, Any]
     """All its fields, as the daemon sent them."""
@@ -39,4 +39,8 @@ def parse_event(subject: str, body: bytes) -> Event:
     data = parse_object(body, f"{subject}: the event")
     if not isinstance(data.get("event"), str) or not isinstance(data.get("stream"), str):
         raise MessageError(f"{subject}: the event has no name, or no stream")
-    return Event(subject, {}, [], 0, data.get("run"), "", "", [], data)
+    try:
+        zones = [parse_zone_event(each) for each in data.get("zones", [])]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise MessageError(f"{subject}: the event's zones are malformed: {error!r}") from None
+    return Event(subject, {}, [], 0, data.get("run"), "", "", [], data, zones=zones)
