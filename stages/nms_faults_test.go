@@ -146,7 +146,8 @@ func TestShapesAloneSuggestAFormat(t *testing.T) {
 func TestAModelsOwnNamesRuleFormatsOut(t *testing.T) {
 	for values, want := range map[int]string{
 		5:  "names in the model's metadata, and the reply has [1,300,5]; it looks like format rtdetr\n",
-		57: "has [1,300,57]\n", // boxes that the model has picked, with keypoints
+		57: "has [1,300,57]; it looks like format end_to_end_pose\n",
+		58: "has [1,300,58]\n",
 	} {
 		model := testmodel.Constant(tensor.Of(make([]float32, 300*values), 1, 300, values), tensor.Uint8, 1, 100, 100, 3)
 		model.Metadata = map[string]string{"names": "{0: 'person'}"}
