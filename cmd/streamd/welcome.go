@@ -13,7 +13,6 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/ingest"
-	"github.com/streamd-io/streamd/internal/location"
 	"github.com/streamd-io/streamd/internal/status"
 )
 
@@ -26,7 +25,7 @@ func (c *runCommand) prepareFirstRun(ctx context.Context, cfg *config.Config) er
 		cfg.HTTP.Listen = freeFrom(cfg.HTTP.Listen)
 	}
 	stream := cfg.Streams[0]
-	if !stream.Loop || stream.Location.Kind != location.File {
+	if !stream.Loop {
 		return nil
 	}
 	// A loop would keep trying a file whose name is mistyped.
@@ -65,11 +64,14 @@ func (c *runCommand) welcome(natsURL string, page net.Addr) {
 	if natsURL != "nats://"+config.Defaults().NATS.Listen {
 		flag, keyword = " --url "+natsURL, fmt.Sprintf(", url=%q", natsURL)
 	}
-	results := "found.names, found.boxes"
-	if c.chosen.Classifies {
+	results := "found.classes, found.scores"
+	if c.chosen.HasNames {
 		results = "found.names, found.scores"
 	}
-	text := "\nThe model runs until you press Ctrl-C.\n"
+	if !c.chosen.Classifies {
+		results += ", found.boxes"
+	}
+	text := "\nThe model is running. Ctrl-C stops it.\n"
 	if page != nil {
 		text += fmt.Sprintf("  See what it finds:  http://%s\n", page)
 	}

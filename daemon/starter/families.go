@@ -2,7 +2,9 @@ package starter
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/streamd-io/streamd/internal/onnxfile"
 	"github.com/streamd-io/streamd/internal/plan"
 )
 
@@ -61,6 +63,8 @@ func (m *model) draft(missing string) recipe {
 		return m.guess(missing, m.nms("yolov8_seg", ""))
 	case (head.rows == m.cells() || head.rows == 3*m.cells()) && head.columns > 5:
 		return m.guess(missing, m.nms("yolov5", ""))
+	case slices.ContainsFunc(m.Outputs, func(v onnxfile.Value) bool { return v.Name == "pred_boxes" }):
+		return m.guess(missing, "# check: the format may also be detr\n- "+m.nms("rtdetr", ""))
 	case head.columns == 6:
 		return m.guess(missing, "# check: the format may also be end_to_end_rtdetr\n- "+m.nms("end_to_end", ""))
 	}

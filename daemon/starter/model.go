@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/streamd-io/streamd/internal/location"
@@ -110,31 +109,4 @@ func (m *model) choose() recipe {
 		r.missing = fmt.Sprintf("it takes %s, and its metadata has no imgsz to say which size is best", m.Input)
 	}
 	return r
-}
-
-// sized returns a stage that makes the model's size.
-func (m *model) sized(stage, more string) string {
-	return fmt.Sprintf("%s: {width: %d, height: %d%s}", stage, m.image.Width, m.image.Height, more)
-}
-
-// convert adds to some stages those that give the model's channels, type and layout. Floats are from 0 to 1.
-func (m *model) convert(stages ...string) []string {
-	if m.image.Channels == 1 {
-		stages = append(stages, "convert_color: gray")
-	}
-	if plan.IsFloat(m.image.DType) {
-		stages = append(stages, fmt.Sprintf("to_dtype: {dtype: %s, scale: true}", m.image.DType))
-	} else if m.image.DType != tensor.Uint8 {
-		stages = append(stages, fmt.Sprint("to_dtype: ", m.image.DType))
-	}
-	return append(stages, "layout: "+m.layout)
-}
-
-// normalized puts ImageNet's normalisation before the last stage, which is the layout.
-func (m *model) normalized(stages []string, comment string) []string {
-	if m.image.Channels == 1 || !plan.IsFloat(m.image.DType) {
-		return stages
-	}
-	const imagenet = "normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"
-	return slices.Insert(stages, len(stages)-1, imagenet+comment)
 }

@@ -17,7 +17,7 @@ type table struct {
 
 // head returns the one output with three axes, if there are so many outputs in all. Otherwise it is empty.
 func (m *model) head(outputs int) table {
-	at := slices.IndexFunc(m.outputs, func(t tensor.Tensor) bool { return len(t.Shape) == 3 })
+	at := slices.IndexFunc(m.outputs, func(t tensor.Tensor) bool { return len(t.Shape) == 3 && t.Shape[0] == 1 })
 	if at < 0 || len(m.outputs) != outputs {
 		return table{}
 	}
@@ -36,7 +36,7 @@ func (m *model) prototypes() int {
 
 // scores returns how many a classifier gives, and 0 for any other model.
 func (m *model) scores() int {
-	if len(m.outputs) != 1 || len(m.outputs[0].Shape) < 2 {
+	if len(m.outputs) != 1 || len(m.outputs[0].Shape) < 2 || m.outputs[0].Shape[0] != 1 {
 		return 0
 	}
 	shape := m.outputs[0].Shape

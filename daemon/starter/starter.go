@@ -16,8 +16,8 @@ import (
 type Start struct {
 	Config *config.Config
 	Text   string
-	// Classifies says that its results are classes, and not boxes.
-	Classifies bool
+	// Classifies says that its results are classes with no boxes, and HasNames that the classes have names.
+	Classifies, HasNames bool
 }
 
 // recipe is the stages around a model.
@@ -53,7 +53,8 @@ func New(source, path, program string) (*Start, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--model: the config that its metadata asks for does not fit it:\n\n%s\n%w", text, err)
 	}
-	return &Start{Config: cfg, Text: text, Classifies: strings.HasPrefix(r.after, "classify")}, nil
+	classifies := strings.HasPrefix(r.after, "classify")
+	return &Start{Config: cfg, Text: text, Classifies: classifies, HasNames: m.Classes != nil}, nil
 }
 
 // repeats reports whether a source would end, perhaps before anyone has seen the page, and can be played again.

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/internal/onnxfile"
+	"github.com/streamd-io/streamd/internal/strict"
 	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testmodel"
 )
@@ -171,6 +173,7 @@ func TestAModelThatSaysTooLittleGetsADraftThatLoads(t *testing.T) {
 		{export{metadata: "task=detect", reply: raw(7), input: open}, "no imgsz", "height: 640}  # check: the size"},
 		{export{metadata: "task=depth\nx: y", reply: raw(7)}, `task is "depth\nx: y"`, "raw outputs"},
 		{export{metadata: "task=detect", reply: raw(9)}, "[1,9,126], are not those of the task detect with 3", "raw"},
+		{export{metadata: "task=detect", reply: repeated(9, 8, 40)}, "not those of the task", "format: yolov5"},
 		{export{metadata: "task=segment", reply: raw(7)}, "not those of the task segment", "raw"},
 		{export{metadata: "task=classify", reply: raw(7)}, "not those of the task classify", "raw"},
 		{export{metadata: "task=pose", reply: raw(58)}, "no kpt_shape", "keypoints: 17"},
@@ -201,4 +204,27 @@ func TestInputsPastTheLimitsAreRefused(t *testing.T) {
 			t.Errorf("%s: %v", want, err)
 		}
 	}
+}
+
+func FuzzMetadataGivesOnlyWellFormedConfigs(f *testing.F) {
+	f.Add("pose", "[17, 3]", uint8(58), uint8(9))
+	f.Add("detect", "[0, 99999999999]", uint8(0), uint8(6))
+	f.Add("a\n- b: [", "32", uint8(9), uint8(8))
+	f.Fuzz(func(t *testing.T, task, numbers string, rows, columns uint8) {
+		file := &onnxfile.Model{
+			Input:    onnxfile.Value{Type: onnxfile.Float32, Axes: make([]onnxfile.Axis, 4)},
+			Outputs:  make([]onnxfile.Value, 1),
+			Metadata: map[string]string{"task": task, "kpt_shape": numbers, "imgsz": numbers, "stride": numbers},
+			Classes:  []string{"a", "b", "c"},
+		}
+		head := tensor.Of(make([]float32, int(rows)*int(columns)), 1, int(rows), int(columns))
+		m := &model{Model: file, outputs: []tensor.Tensor{head}}
+		if m.settleImage() != nil {
+			return
+		}
+		text := m.choose().write(m, "a.mp4", "m.onnx", false)
+		if _, err := strict.Parse("c", []byte(text)); err != nil {
+			t.Errorf("%v in\n%s", err, text)
+		}
+	})
 }

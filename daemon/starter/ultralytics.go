@@ -37,8 +37,7 @@ func (m *model) byTask(task string) recipe {
 			task), rawOutputs)
 	}
 	if format == "" {
-		return m.guess(fmt.Sprintf("its outputs, %s, are not those of the task %s with %d names",
-			m.describeOutputs(), task, len(m.Classes)), rawOutputs)
+		return m.unlike(task)
 	}
 	fit := m.sized("letterbox", "")
 	switch stride := m.number("stride"); {
@@ -48,6 +47,16 @@ func (m *model) byTask(task string) recipe {
 		fit = m.sized("letterbox", fmt.Sprint(", stride: ", stride))
 	}
 	return recipe{about: m.fromMetadata(task), before: m.convert(fit), after: m.nms(format, keys)}
+}
+
+// unlike is the draft for a model whose outputs contradict its metadata.
+func (m *model) unlike(task string) recipe {
+	missing := fmt.Sprintf("its outputs, %s, are not those of the task %s with %d names",
+		m.describeOutputs(), task, len(m.Classes))
+	if m.Classes != nil && m.isClassesAnd(5, m.head(1).columns) {
+		return m.guess(missing, m.nms("yolov5", ""))
+	}
+	return m.guess(missing, rawOutputs)
 }
 
 func (m *model) fromMetadata(task string) string {
@@ -93,8 +102,7 @@ func (m *model) detectorFormat() string {
 
 func (m *model) classifier() recipe {
 	if !m.isClassesAnd(0, m.scores()) {
-		return m.guess(fmt.Sprintf("its outputs, %s, are not those of the task classify with %d names",
-			m.describeOutputs(), len(m.Classes)), rawOutputs)
+		return m.unlike("classify")
 	}
 	fit := []string{m.sized("resize", ", antialias: true")}
 	if m.image.Width == m.image.Height {
@@ -121,21 +129,4 @@ func (m *model) byNames() recipe {
 		return m.byTask("segment")
 	}
 	return m.byTask("detect")
-}
-
-func (m *model) nms(format, keys string) string {
-	if m.Classes != nil {
-		return fmt.Sprintf("nms: {format: %s%s}", format, keys)
-	}
-	return fmt.Sprintf("nms:\n    format: %s%s\n"+
-		"    # names: coco  # if it was trained on COCO; or names_file: a file with one name a line",
-		format, strings.ReplaceAll(keys, ", ", "\n    "))
-}
-
-func (m *model) classify(keys string) string {
-	stage := fmt.Sprintf("classify: {top: %d%s}", min(max(m.scores(), 1), 5), keys)
-	if m.Classes == nil {
-		stage += "  # to name the classes, add names_file: a file with one name a line"
-	}
-	return stage
 }
