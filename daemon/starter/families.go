@@ -22,8 +22,7 @@ func (m *model) byOutputs() recipe {
 		before := m.convert(m.sized("letterbox", "")) // its objectness is always 1
 		return recipe{about: fmt.Sprintf(about, "YOLOv6") + howToRun, before: before, after: m.nms("yolov5", "")}
 	}
-	return m.draft("it has no task in its metadata, as Ultralytics' exports have, so nothing says how to prepare a " +
-		"picture or how to read its outputs")
+	return m.draft("its metadata has no task, so nothing says how to prepare a picture or how to read its outputs")
 }
 
 // maxOffset is more cells than a box of YOLOX lies from its own, and more than the logarithm of any size.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/secret"
 )
 
 // Start is a config, and its text with no secret in it.
@@ -43,9 +44,9 @@ func New(source, path, program string) (*Start, error) {
 	r, hidden := m.choose(), variables{}
 	text := r.write(m, hidden.source(source, where), hidden.path("MODEL", m.Path), repeats(where))
 	if r.missing != "" {
-		return nil, fmt.Errorf("--model: %s.\nThis config has what is known. Save it as my.yaml, and settle the lines "+
-			"marked \"check\" by the model's documentation:\n\n%s\nThen run: %s%s run my.yaml",
-			r.missing, text, hidden.assignments(), program)
+		return nil, fmt.Errorf("--model: %s: %s.\nThis config has what is known. Save it as my.yaml, and settle the "+
+			"lines marked \"check\" by the model's documentation:\n\n%s\nThen run: %s%s run my.yaml",
+			secret.Path(path), r.missing, text, hidden.assignments(), program)
 	}
 	// What runs is the very text that is shown.
 	defer hidden.set()()
