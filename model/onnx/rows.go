@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/streamd-io/streamd/internal/plan"
+	"github.com/streamd-io/streamd/internal/rows"
 	"github.com/streamd-io/streamd/model"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -55,7 +56,7 @@ func (s *session) answer(ctx context.Context, inputs []tensor.Tensor) (replies [
 	for _, input := range inputs {
 		own := s.allocate(outputs, input.Shape[0])
 		for i, output := range outputs {
-			copy(own[i].Data, rowsOf(output, first, input.Shape[0]).Data)
+			copy(own[i].Data, rows.Run(output, first, input.Shape[0]).Data)
 		}
 		replies = append(replies, s.reply(own))
 		first += input.Shape[0]
@@ -82,7 +83,7 @@ func (s *session) runInParts(ctx context.Context, input tensor.Tensor) (whole []
 		if ctx.Err() != nil {
 			return nil, errStopped
 		}
-		outputs, err := s.runJoined([]tensor.Tensor{rowsOf(input, first, min(step, total-first))})
+		outputs, err := s.runJoined([]tensor.Tensor{rows.Run(input, first, min(step, total-first))})
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +95,7 @@ func (s *session) runInParts(ctx context.Context, input tensor.Tensor) (whole []
 				return nil, fmt.Errorf("the shape of the output %.40q differs from row to row, so the model "+
 					"can take only %d for each frame", s.file.Outputs[i].Name, step)
 			}
-			copy(rowsOf(whole[i], first, total-first).Data, output.Data)
+			copy(rows.Run(whole[i], first, total-first).Data, output.Data)
 		}
 		s.recycle(outputs)
 	}
@@ -140,10 +141,4 @@ func (s *session) allocate(like []tensor.Tensor, rows int) []tensor.Tensor {
 func withRows(like tensor.Tensor, rows int, pool *sync.Pool) tensor.Tensor {
 	data := borrow(pool, len(like.Data)/like.Shape[0]*rows)
 	return tensor.Tensor{DType: like.DType, Shape: slices.Concat([]int{rows}, like.Shape[1:]), Data: data}
-}
-
-func rowsOf(t tensor.Tensor, first, rows int) tensor.Tensor {
-	size := len(t.Data) / t.Shape[0]
-	data := t.Data[first*size:][:rows*size]
-	return tensor.Tensor{DType: t.DType, Shape: slices.Concat([]int{rows}, t.Shape[1:]), Data: data}
 }
