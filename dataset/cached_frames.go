@@ -18,14 +18,6 @@ type cacheReader struct {
 	release func()
 }
 
-// reading is a request for some of a video's frames.
-type reading struct {
-	video   *openVideo
-	cached  *cachedVideo
-	wanted  [][]int // by output
-	deliver deliverFrame
-}
-
 // newCacheReader returns nil for a dataset without a cache.
 func (d *Dataset) newCacheReader() *cacheReader {
 	if d.frameCache == nil {
@@ -109,11 +101,7 @@ func (c *cacheReader) readHit(r reading, chunk *framecache.Chunk, index int) (is
 // pass delivers a frame's images to the outputs that want them.
 func (r reading) pass(p *packing, frameWith func(keptImage) *tensor.Frame) error {
 	for output, kept := range p.outputs {
-		frame := frameWith(p.images[kept.image])
-		if _, wants := slices.BinarySearch(r.wanted[output], int(frame.Index)); !wants {
-			continue
-		}
-		if err := r.deliver(output, kept.left, frame); err != nil {
+		if err := r.offer(output, kept.left, frameWith(p.images[kept.image])); err != nil {
 			return err
 		}
 	}

@@ -12,31 +12,32 @@ import (
 // The frame's Format is the video's own. It is valid during the call only, and may come more than once.
 type deliverFrame func(output int, left *stages.Pipeline, frame *tensor.Frame) error
 
-// timelineOf returns an item's, which is valid until the worker turns to another item.
-func (w *worker) timelineOf(it *item) (*timeline, error) {
-	video, err := w.openItem(it)
-	if err != nil {
-		return nil, err
-	}
-	return &video.timeline, nil
+// reading is a request for some of a video's frames.
+type reading struct {
+	video   *openVideo
+	cached  *cachedVideo // if the dataset has a cache
+	wanted  [][]int      // by output
+	deliver deliverFrame
 }
 
-// readFrames delivers the frames that each output wants of an item, in any order. Each list ascends with no repeats.
-func (w *worker) readFrames(ctx context.Context, it *item, wanted [][]int, deliver deliverFrame) error {
-	video, err := w.openItem(it)
-	if err != nil {
-		return err
+// offer delivers a frame to an output if that wants it.
+func (r reading) offer(output int, left *stages.Pipeline, frame *tensor.Frame) error {
+	if _, wants := slices.BinarySearch(r.wanted[output], int(frame.Index)); !wants {
+		return nil
 	}
-	all := union(wanted...)
+	return r.deliver(output, left, frame)
+}
+
+// readFrames delivers the frames that each output wants of a video, in any order. Each list ascends with no repeats.
+func (w *worker) readFrames(ctx context.Context, video *openVideo, wanted [][]int, deliver deliverFrame) error {
+	r, all := reading{video: video, wanted: wanted, deliver: deliver}, union(wanted...)
 	if w.cached != nil {
-		return w.cached.read(ctx, reading{video, w.frameCache.videos[it.video], wanted, deliver}, all)
+		r.cached = w.frameCache.videos[video.video]
+		return w.cached.read(ctx, r, all)
 	}
 	return video.Read(ctx, all, func(frame *tensor.Frame) error {
-		for output, indices := range wanted {
-			if _, wants := slices.BinarySearch(indices, int(frame.Index)); !wants {
-				continue
-			}
-			if err := deliver(output, w.Outputs[output].Pipeline, frame); err != nil {
+		for output := range wanted {
+			if err := r.offer(output, w.Outputs[output].Pipeline, frame); err != nil {
 				return err
 			}
 		}

@@ -108,15 +108,16 @@ func (w *worker) makeOrSkip(ctx context.Context, s slot) error {
 // makeSamples makes samples of one item, from one reading of the frames that any of them has.
 func (w *worker) makeSamples(ctx context.Context, slots ...slot) error {
 	it, _ := w.locate(slots[0].pick)
-	uses, err := w.beginSamples(it, slots)
+	video, err := w.openItem(it)
 	if err != nil {
 		return w.withName(it, err)
 	}
+	uses := w.beginSamples(it, &video.timeline, slots)
 	wanted := make([][]int, len(uses))
 	for output, byFrame := range uses {
 		wanted[output] = slices.Sorted(maps.Keys(byFrame))
 	}
-	err = w.readFrames(ctx, it, wanted, func(output int, left *stages.Pipeline, frame *tensor.Frame) error {
+	err = w.readFrames(ctx, video, wanted, func(output int, left *stages.Pipeline, frame *tensor.Frame) error {
 		return w.converters[output].convert(left, frame, uses[output][int(frame.Index)])
 	})
 	if w.nvdec != nil {
@@ -124,7 +125,7 @@ func (w *worker) makeSamples(ctx context.Context, slots ...slot) error {
 	}
 	isOfDevice := errors.Is(err, ingest.ErrNVDEC) || errors.Is(err, plan.ErrDeviceLost)
 	if isOfDevice && !errors.Is(err, ErrDevice) {
-		err = fmt.Errorf("%w: %w", ErrDevice, err)
+		err = deviceError(err)
 	}
 	if err != nil {
 		return w.withName(it, err)
@@ -136,11 +137,7 @@ func (w *worker) makeSamples(ctx context.Context, slots ...slot) error {
 }
 
 // beginSamples gives each slot an empty sample, and returns for each output where each frame goes.
-func (w *worker) beginSamples(it *item, slots []slot) ([]map[int][]use, error) {
-	timeline, err := w.timelineOf(it)
-	if err != nil {
-		return nil, err
-	}
+func (w *worker) beginSamples(it *item, timeline *timeline, slots []slot) []map[int][]use {
 	uses := make([]map[int][]use, len(w.Outputs))
 	for output := range uses {
 		uses[output] = map[int][]use{}
@@ -160,7 +157,7 @@ func (w *worker) beginSamples(it *item, slots []slot) ([]map[int][]use, error) {
 			}
 		}
 	}
-	return uses, nil
+	return uses
 }
 
 // describe says of a sample's rows which video and view they are.
