@@ -25,7 +25,9 @@ func startChromium(t *testing.T) context.Context {
 	path := installed(t, "chromium", "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.IgnoreCertErrors, chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP "+proxyName+" 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	t.Cleanup(stop)
 	chromium, quit := chromedp.NewContext(allocator)
@@ -44,6 +46,11 @@ const pageHelpers = `
 	const rows = selector => $$(selector + " tbody tr").map(cells).join("\n");
 	const isLoaded = selector => $(selector + " img")?.naturalWidth > 0 && $(selector + " img").checkVisibility();
 	const isDrawn = selector => $(selector)?.getBBox().height > 0;
+	const isOnTop = selector => {
+		const {left, top} = $(selector).getBoundingClientRect();
+		return $(selector).contains(document.elementFromPoint(left + 8, top + 8));
+	};
+	const report = () => fetch("api/v1/streams").then(answer => answer.json());
 	const hasPixel = (image, colour) => {
 		if (!image.naturalWidth) return false;
 		const pen = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
@@ -207,7 +214,7 @@ func (tab *browserTab) want(expression, value string) {
 func (tab *browserTab) until(conditions ...string) {
 	tab.t.Helper()
 	for _, condition := range conditions {
-		tab.await("Boolean("+condition+")", "true")
+		tab.await("Boolean(await ("+condition+"))", "true")
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"slices"
@@ -27,13 +26,27 @@ import (
 const (
 	greySource  = "'lavfi:color=gray:size=96x64:rate=5'"
 	blackSource = "'lavfi:color=black:size=96x64:rate=5'"
+	hasBox      = `image => hasPixel(image, [0, 230, 118])`
 )
+
+var wideBox = outputs{
+	"boxes":   tensor.Of([]float32{8, 24, 80, 56}, 1, 1, 4),
+	"scores":  tensor.Of([]float32{0.5}, 1, 1),
+	"classes": tensor.Of([]int32{0}, 1, 1),
+}
 
 // The cases share a browser, and run side by side since they mostly wait for the page's next refresh.
 func TestPage(t *testing.T) {
 	chromium := startChromium(t)
 	for name, check := range map[string]func(context.Context, *testing.T){
 		"SaysWhichStreamIsSickAndWhy":       pageSaysWhichStreamIsSickAndWhy,
+		"GivesANextStepForEveryCause":       pageGivesANextStepForEveryCause,
+		"DatesEachOutputAndItsSickness":     pageDatesEachOutputAndItsSickness,
+		"ShowsEveryMistakeOnAPhone":         pageShowsEveryMistakeOnAPhone,
+		"FindsNamesFirst":                   pageFindsNamesFirst,
+		"ShowsALoneStreamLargeAndLively":    pageShowsALoneStreamLargeAndLively,
+		"WorksOverTLS":                      pageWorksOverTLS,
+		"WorksBehindAProxyThatEndsTLS":      pageWorksBehindAProxyThatEndsTLS,
 		"SaysThatFFmpegsClientPlays":        pageSaysThatFFmpegsClientPlays,
 		"KeepsMarkupAsText":                 pageKeepsMarkupAsText,
 		"MarksWhatIsOldBehindAProxy":        pageMarksWhatIsOldBehindAProxy,
@@ -51,13 +64,7 @@ func TestPage(t *testing.T) {
 func pageSaysWhichStreamIsSickAndWhy(chromium context.Context, t *testing.T) {
 	natsURL := stockServer(t)
 	locked := (&testmedia.Camera{Codec: "h264", Username: "viewer", Password: "right"}).Start(t)
-	serve(t, natsURL, "m", func(*client.Message) (outputs, error) {
-		return outputs{
-			"boxes":   tensor.Of([]float32{8, 24, 80, 56}, 1, 1, 4),
-			"scores":  tensor.Of([]float32{0.5}, 1, 1),
-			"classes": tensor.Of([]int32{0}, 1, 1),
-		}, nil
-	})
+	serve(t, natsURL, "m", func(*client.Message) (outputs, error) { return wideBox, nil })
 	origin := startDaemon(t, `
 nats: {url: %q}
 http: {listen: '127.0.0.1:0'}
@@ -73,8 +80,8 @@ streams:
 	tab := openTab(chromium, t, origin+"/#stream=locked")
 
 	tab.until(`text("#detail .failure").includes("refused the username or password")`)
-	tab.want(`/unauthorized · \d+\ss ago/.test(text("#detail .failure"))`, "true")
-	tab.await(`text(card("locked") + ".state") + ": " + text(card("locked") + ".picture")`, "reconnecting: No picture")
+	tab.want(`/Login refused · \d+\ss ago/.test(text("#detail .failure"))`, "true")
+	tab.await(`text(card("locked") + ".picture")`, "No picture")
 	tab.press(kb.Escape)
 	tab.want(`[$("#detail").hidden, location.hash, document.activeElement.textContent]`, "true,,locked")
 
@@ -82,27 +89,26 @@ streams:
 		`isLoaded(card("cam2"))`, `isDrawn(card("cam2") + ".published")`)
 	tab.await(`listed("main")`, "dark locked unheard cam2 cam10")
 	tab.await(`[text("#verdict"), document.title.startsWith("3 sick")]`, "3 of 5 streams are sick,true")
-	tab.await(`text(card("unheard") + ".problem").endsWith("no detector answers")`, "true")
-	const hasBox = `image => hasPixel(image, [0, 230, 118])`
+	tab.await(`text(card("unheard") + ".problem").endsWith("no detector answers on nobody")`, "true")
 	tab.await(`$$(card("cam2") + "img").map(`+hasBox+`)`, "true")
 
 	tab.press("j\r")
 	tab.until(`text("#detail h2") === "unheard"`, `isDrawn(".charts figure:last-child .dropped")`,
-		`/^detector\|no detector answered in time\|[1-9]/m.test(rows(".output"))`)
+		`/^No answer\|No detector answered in time.*\|[1-9]/m.test(rows(".output"))`)
 	tab.want(`isDrawn("#detail .published")`, "false")
 	tab.press("j")
 	tab.until(`isLoaded(".views figure:nth-child(1)") && isLoaded(".views figure:nth-child(2)")`,
 		`isDrawn("#detail .published")`)
-	const describeView = `view => [view.textContent, view.querySelector("img").naturalWidth,
+	const describeView = `view => [view.textContent.split(" ")[0], view.querySelector("img").naturalWidth,
 		(` + hasBox + `)(view.querySelector("img"))]`
 	tab.await(`$$(".views figure").map(`+describeView+`).sort()`,
 		"found,96,true,plain,48,false")
-	const details = `["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96x64"]`
+	const details = `["streamd.frames.cam2.plain", "streamd.detections.cam2.found", "pass 1: ", "resize", "96×64"]`
 	tab.await(details+`.filter(words => !text("#detail").includes(words))`, "")
 	tab.await(`$$(".stale").length`, "0")
 
 	tab.click(`[data-stream="dark"] .picture`)
-	const expectations = `/^min_fps\|0.01\|not breached\|0\nmax_black\|1s\|the picture has been black for .*\|1$/`
+	const expectations = `/^Rate of at least 0.01.fps\|not breached\|0\nBlack for at most 1.s\|the picture .*black.*\|1$/`
 	tab.until(expectations + `.test(rows(".expectations"))`)
 	wantLegiblePage(tab)
 
@@ -114,14 +120,7 @@ streams:
 	tab.press("/a")
 	tab.wantOnlySoundRequestsTo(origin)
 	tab.do(chromedp.Reload())
-	tab.until(`listed("main") === "dark unheard cam2 cam10" && $("#filter").value === "a"`)
-
-	tab.do(chromedp.EmulateViewport(320, 640))
-	const overflowing = `$$("html, main, aside").filter(pane => pane.scrollWidth > pane.clientWidth).length`
-	tab.want(overflowing, "0")
-	tab.click(`[data-stream="dark"] a`)
-	tab.until(`$("#detail").offsetWidth === 320`)
-	tab.want(overflowing, "0")
+	tab.until(`listed("main") === "cam2 cam10" && $("#filter").value === "a"`)
 }
 
 // wantLegiblePage holds all text to the contrast of WCAG AA, in both colour schemes.
@@ -156,30 +155,12 @@ func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
 	must(t, os.WriteFile(config, fmt.Appendf(nil, "%s%q: 1\n", settings, markup), 0o600))
 	must(t, daemon.Process.Signal(syscall.SIGHUP))
 
-	tab.until(says(`card("odd")`), says(`"#detail"`), says(`".node li"`),
-		`text("#verdict").endsWith("1 node has a problem")`)
+	tab.until(says(`card("odd")`), says(`"#detail"`), says(`".mistakes"`))
 	tab.want(`$("#planted")`, "null")
 	tab.eval(fmt.Sprintf(`location.hash = "stream=" + encodeURIComponent(%q)`, markup))
 	tab.until(says(`"#detail h2"`), `text("#detail .notice") === "There is no stream of this name."`)
 	tab.want(`$("#planted")`, "null")
 	tab.wantOnlySoundRequestsTo(daemon.httpURL())
-}
-
-// proxyTo serves a daemon under /cameras/ and nowhere else.
-func proxyTo(t *testing.T, origin string, around func(*http.Request, func())) string {
-	target, err := url.Parse(origin)
-	must(t, err)
-	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		around(request, func() { forward.ServeHTTP(w, request) })
-	})
-	proxy := httptest.NewServer(http.StripPrefix("/cameras", handler))
-	t.Cleanup(func() {
-		proxy.CloseClientConnections()
-		proxy.Close()
-	})
-	return proxy.URL
 }
 
 func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
@@ -205,7 +186,7 @@ func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
 	const marks = `[text("#updated").split(" ")[0],
 		getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
 	must(t, daemon.Process.Signal(syscall.SIGSTOP))
-	tab.until(`text("#outage").startsWith("The daemon does not answer. All that is below is as it was on")`,
+	tab.until(`/The daemon does not answer.*All that is below is as it was on/.test(text("#outage"))`,
 		`document.title.startsWith("No answer")`)
 	tab.want(marks, `Not,"Stale",grayscale(1)`)
 	must(t, daemon.Process.Signal(syscall.SIGCONT))
@@ -232,7 +213,7 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 		forward()
 	})
 	tab := openTab(chromium, t, proxy+"/cameras/")
-	tab.until(`text('#groups [value="playing"]') === "playing 200"`)
+	tab.until(`text('#groups [value="playing"]') === "Playing 200"`)
 	testnats.Eventually(t, "pictures are asked for", func() bool { return len(tab.requested(".jpg")) >= 2 })
 	reports := len(tab.requested("/streams"))
 	testnats.Eventually(t, "the page refreshes", func() bool { return len(tab.requested("/streams")) > reports })
@@ -251,19 +232,18 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	}
 
 	// The stream that has the focus and the selection falls sick, and moves to the top.
-	const place = `[$(card("cam188")).getBoundingClientRect().top.toFixed(), $("#detail").scrollTop,
-		text("#detail h2"), document.activeElement.textContent, getSelection()]`
+	const place = `[$("#detail").scrollTop, text("#detail h2"), document.activeElement.textContent, getSelection()]`
+	const height = `$(card("cam188")).getBoundingClientRect().top`
 	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}),
 		getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
-	before := tab.eval(place)
-	if !strings.HasSuffix(before, ",20,cam190,cam191,cam191") {
-		t.Fatalf("the place is %s", before)
-	}
+	before := tab.eval(height)
+	tab.want(place, "20,cam190,cam191,cam191")
 	settings = strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)
 	must(t, os.WriteFile(config, []byte(settings), 0o600))
 	must(t, daemon.Process.Signal(syscall.SIGHUP))
 	tab.until(`listed("#sick") === "cam191"`)
-	tab.want(place, before)
+	tab.want(place, "20,cam190,cam191,cam191")
+	tab.want(fmt.Sprintf("Math.abs(%s - %s) < 1", height, before), "true") // a browser scrolls by whole pixels
 
 	tab.setWindow("minimized")
 	tab.until(`document.hidden`, `text("#updated").startsWith("Not updated")`)
@@ -296,8 +276,8 @@ streams:
 	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("dock"))`, `listed("#sick") === "roof"`,
 		`/^The nodes' configs differ: \w+ on north; \w+ on south\.$/.test(text("#configs"))`,
 		`text(card("roof") + ".problem").includes("it requires above")`)
-	tab.await(`[text("#origin"), text(card("roof") + ".state"), text(card("dock") + '[data-part="node"]')]`,
-		"cluster depot, from north,unassigned,south")
+	tab.await(`[text("#origin"), text(card("dock") + '[data-part="node"]')]`, "cluster depot, from north,south")
+	wantPlainWords(tab)
 	tab.click(".node:nth-child(2) button")
 	tab.want(`listed("main")`, "dock")
 	tab.click(".node:nth-child(2) button")

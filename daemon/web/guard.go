@@ -1,6 +1,9 @@
 package web
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,15 +18,25 @@ import (
 
 // confine keeps other sites from embedding an answer, and the page from reaching them.
 func confine(next http.Handler) http.Handler {
+	policy := "default-src 'self'; script-src 'self' '" + inlineScriptHash() + "'; img-src 'self' blob: data:; " +
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy",
-			"default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		header.Set("Content-Security-Policy", policy)
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, request)
 	})
+}
+
+// inlineScriptHash names the one script that the page must run before it can find its files.
+func inlineScriptHash() string {
+	page, _ := files.ReadFile("page/index.html") // it is embedded
+	_, rest, _ := bytes.Cut(page, []byte("<script>"))
+	script, _, _ := bytes.Cut(rest, []byte("</script>"))
+	sum := sha256.Sum256(script)
+	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
 func guard(cfg config.HTTP, next http.Handler) http.Handler {

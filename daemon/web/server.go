@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/streamd-io/streamd/daemon/access"
@@ -20,7 +21,7 @@ type connKey struct{}
 // NewServer returns a server for TCP connections, with or without TLS.
 func NewServer(cfg config.HTTP, users *access.Users, daemon Daemon, metrics http.Handler) *http.Server {
 	return &http.Server{
-		Handler:     logPanics(handler(cfg, users, daemon, buffered(metrics))),
+		Handler:     logPanics(trimSlash(handler(cfg, users, daemon, buffered(metrics)))),
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
@@ -41,6 +42,18 @@ func logPanics(next http.Handler) http.Handler {
 			}
 		}()
 		next.ServeHTTP(w, request)
+	})
+}
+
+// trimSlash serves //api as /api. A proxy that swaps /cameras for / sends that, and a redirect would lose its prefix.
+func trimSlash(next http.Handler) http.Handler {
+	trimmed := http.StripPrefix("/", next)
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if strings.HasPrefix(request.URL.EscapedPath(), "//") {
+			trimmed.ServeHTTP(w, request)
+		} else {
+			next.ServeHTTP(w, request)
+		}
 	})
 }
 

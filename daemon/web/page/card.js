@@ -1,17 +1,19 @@
-// One stream in the list: a row while it is sick, and a tile while it is sound.
+// One stream in the list. Its section lays it out as a row or as a tile.
 
 import { linkTo, openStream } from "./address.js";
 import { fromTemplate, setAttribute, setText } from "./dom.js";
-import { ago, amount, counted, duration, joined } from "./format.js";
+import { ago, counted, duration, fps, joined } from "./format.js";
 import { Graph } from "./graph.js";
 import { Picture } from "./picture.js";
-import { dropRate, isSick, mainOutput, showState } from "./stream.js";
+import { adviceAfter, sickFor } from "./problem.js";
+import { crowdOf, isSick, mainOutput, showHealth } from "./stream.js";
 
-const thumbnailIntervalMs = 5000;
+const pictureIntervalsMs = { one: 100, few: 1000, many: 5000 };
 
 export function createCard({ name }) {
   const parts = fromTemplate("card"), { root } = parts;
-  const picture = new Picture(thumbnailIntervalMs), graph = new Graph("published", "dropped");
+  const picture = new Picture(), graph = new Graph("published", "dropped");
+  const showAdvice = adviceAfter(parts.problem);
   root.dataset.stream = name;
   root.prepend(picture.root);
   parts.flow.append(graph.root);
@@ -22,25 +24,26 @@ export function createCard({ name }) {
   });
 
   function update(stream, report, choice) {
-    const drops = dropRate(stream);
+    const now = report.time_ns;
     setAttribute(parts.name, "aria-current", name === choice.stream);
-    showState(parts.state, stream);
+    showHealth(parts.state, stream);
     setText(parts.problem, stream.problem);
-    setText(parts.about, (isSick(stream) ? symptomsOf : remarksOf)(stream, report.time_ns));
+    setText(parts.about, joined(...remarksOn(stream, now)));
+    showAdvice(stream.diagnosis);
     setText(parts.node, report.cluster ? stream.node : "");
-    setText(parts.rate, `${amount(stream.fps)} fps`);
-    setText(parts.drops, drops ? `${amount(drops)}/s dropped` : "");
+    setText(parts.rate, fps(stream.fps));
+    setText(parts.drops, stream.dropped_fps ? `${fps(stream.dropped_fps)} lost` : "");
     graph.update(stream.history);
-    picture.update(stream, mainOutput(stream), report.time_ns);
+    // The picture to watch is that of the open stream.
+    picture.update(stream, mainOutput(stream), now, pictureIntervalsMs[choice.stream ? "many" : crowdOf(report)]);
   }
   return { root, link: parts.name, update, dispose: () => picture.dispose() };
 }
 
-function symptomsOf(stream, now) {
-  const since = stream.state === "playing" ? stream.expectations?.find(({ breach }) => breach === stream.problem)?.since_ns : stream.since_ns;
-  return joined(since && `sick for ${duration(now - since)}`, stream.reconnects && counted(stream.reconnects, "reconnect"), stream.source);
-}
-
-function remarksOf({ last_failure: failure, fallback }, now) {
-  return joined(failure && `failed ${ago(failure.time_ns, now)}: ${failure.reason}`, fallback && "by FFmpeg's client");
+function remarksOn(stream, now) {
+  const { health, source, reconnects, since_ns: since, last_failure: failure } = stream;
+  if (isSick(stream)) return [sickFor(stream, now), reconnects && counted(reconnects, "reconnect"), source];
+  if (health === "connecting") return [`no frame yet after ${duration(now - since)}`, source];
+  if (health === "ended") return [`ended ${ago(since, now)}`, source];
+  return [failure && `failed ${ago(failure.time_ns, now)}: ${failure.title}`, stream.fallback && "by FFmpeg's client"];
 }

@@ -2,13 +2,16 @@
 
 import { openStream } from "./address.js";
 import { byId, factsIn, listIn, partsOf, rowsIn, setText, show } from "./dom.js";
-import { ago, amount, count, duration, joined, moment } from "./format.js";
+import { ago, count, counted, delay, joined, moment } from "./format.js";
 import { chartIn } from "./graph.js";
 import { focusCard, revealCard } from "./list.js";
 import { createOutput, createView } from "./output.js";
-import { dropRate, showState } from "./stream.js";
+import { createProblem, problemsOf } from "./problem.js";
+import { showHealth } from "./stream.js";
+import { decoderWords, expectationWords, stateWords } from "./words.js";
 
 const parts = partsOf(byId("detail"));
+const fillProblems = listIn(parts.problems, createProblem);
 const fillViews = listIn(parts.views, createView, output => output.name);
 const fillOutputs = listIn(parts.outputs, createOutput, output => output.name);
 const fillExpectations = rowsIn(parts.expectations), fillFacts = factsIn(parts.facts);
@@ -42,37 +45,35 @@ function moveFocus(before) {
 
 function describe(stream, now) {
   const { outputs = [], expectations = [], last_failure: failure } = stream;
-  showState(parts.state, stream);
-  setText(parts.problem, stream.problem);
+  showHealth(parts.state, stream);
+  fillProblems(problemsOf(stream), now);
   fillViews(outputs, stream, now);
 
-  // The limit is for each output, and the graph is their sum.
-  const minFPS = outputs.length === 1 && !outputs[0].spared_ns ? Number(expectations.find(({ key }) => key === "min_fps")?.limit ?? 0) : 0;
-  drawPublished(stream.history, stream.fps, minFPS);
-  drawDropped(stream.history, dropRate(stream));
+  drawPublished(stream.history, stream.fps, Number(expectations.find(({ key }) => key === "min_fps")?.limit ?? 0));
+  drawDropped(stream.history, stream.dropped_fps);
 
   show(parts.failure, failure);
   setText(parts.cause, failure?.cause);
-  setText(parts.when, failure && joined(failure.reason, ago(failure.time_ns, now), moment(failure.time_ns)));
+  setText(parts.when, failure && joined(failure.title, ago(failure.time_ns, now), moment(failure.time_ns)));
 
   show(parts.expected, expectations.length > 0);
-  fillExpectations(expectations.map(({ key, limit, breach, since_ns: since, breaches }) => ({
-    cells: [key, limit, breach ? `${breach} (began ${ago(since, now)})` : "not breached", count(breaches)],
+  fillExpectations(expectations.map(({ key, limit_text: limit, breach, breaches }) => ({
+    cells: [`${expectationWords(key)} ${limit}`, breach ?? "not breached", count(breaches)],
     isBad: Boolean(breach),
   })));
 
   fillFacts({
     "Source": stream.source,
     "Node": stream.node,
-    "State": stream.since_ns ? `${stream.state} for ${duration(now - stream.since_ns)}` : stream.state,
-    "Video": joined(stream.frame, stream.decoder && `decoder ${stream.decoder}`),
+    "Connection": joined(stateWords(stream.state), stream.since_ns && `since ${moment(stream.since_ns)}`),
+    "Video": joined(stream.frame?.replace("x", "×"), stream.decoder && decoderWords(stream.decoder)),
     "RTSP client": stream.fallback && `FFmpeg's, which delays each frame until the next, because ${stream.fallback}`,
     "Last frame": stream.last_frame_ns && ago(stream.last_frame_ns, now),
-    "Age": stream.fps > 0 && `${amount(stream.age_ms)} ms from arrival to publication`,
-    "Received": stream.run && count(stream.received),
-    "Decoding": stream.asleep && "only keyframes, while the scene is still",
+    "Delay": stream.fps > 0 && `${delay(stream.age_ms)} from arrival to publication`,
+    "Received": stream.run && counted(stream.received, "frame"),
+    "Decoding": stream.asleep && "Only keyframes, while the scene is still",
     "Reconnects": stream.run && count(stream.reconnects),
     "Run": stream.run,
   });
-  fillOutputs(outputs);
+  fillOutputs(outputs, now);
 }

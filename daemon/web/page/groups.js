@@ -3,17 +3,19 @@
 import { chosen, narrow } from "./address.js";
 import { byId, listIn, setAttribute, setText } from "./dom.js";
 import { count } from "./format.js";
-import { dropRate, isSick } from "./stream.js";
+import { isSick } from "./stream.js";
 
-const states = ["playing", "starting", "reconnecting", "failed", "ended", "unassigned", "unknown"];
+// Any other group is the title of a cause.
 const groups = new Map([
-  ["", () => true],
-  ["sick", isSick],
-  ["dropping", stream => dropRate(stream) > 0],
-  ...states.map(state => [state, stream => stream.state === state]),
+  ["", { label: "All", includes: () => true }],
+  ["sick", { label: "Sick", includes: isSick }],
+  ["connecting", { label: "Connecting", includes: stream => stream.health === "connecting" }],
+  ["dropping", { label: "Losing frames", includes: stream => stream.dropped_fps > 0 }],
+  ["playing", { label: "Playing", includes: stream => stream.health === "sound" }],
+  ["ended", { label: "Ended", includes: stream => stream.health === "ended" }],
 ]);
 
-export const isInGroup = (stream, group) => groups.get(group)?.(stream) ?? true;
+export const isInGroup = (stream, group) => groups.get(group)?.includes(stream) ?? stream.diagnosis?.title === group;
 
 const fill = listIn(byId("groups"), ({ group }) => {
   const root = document.createElement("button");
@@ -21,14 +23,19 @@ const fill = listIn(byId("groups"), ({ group }) => {
   root.value = group;
   root.addEventListener("click", () => narrow({ group: chosen().group === group ? "" : group }));
   const update = ({ size }, choice) => {
-    setText(root, `${group || "all"} ${count(size)}`);
+    setText(root, `${groups.get(group)?.label ?? group} ${count(size)}`);
     setAttribute(root, "aria-pressed", group === choice.group);
   };
   return { root, update };
 }, ({ group }) => group);
 
 export function showGroups(report, choice) {
-  const sized = [...groups].map(([group, includes]) => ({ group, size: report.streams.filter(includes).length }));
   const focused = document.activeElement.closest("#groups button")?.value;
-  fill(sized.filter(({ group, size }) => size > 0 || ["", choice.group, focused].includes(group)), choice);
+  const kept = ["", choice.group, focused].filter(group => group !== undefined);
+  const causes = report.streams.flatMap(stream => stream.diagnosis?.title ?? []);
+  const sized = [...new Set([...groups.keys(), ...[...causes, ...kept].sort()])]
+    .map(group => ({ group, size: report.streams.filter(stream => isInGroup(stream, group)).length }));
+  // A cause gets a button if that tells more than the list does: several of the sick have it, but not all.
+  const isWorthShowing = ({ group, size }) => groups.has(group) ? size > 0 : size > 1 && size < causes.length;
+  fill(sized.filter(each => kept.includes(each.group) || isWorthShowing(each)), choice);
 }

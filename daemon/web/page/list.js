@@ -1,12 +1,14 @@
-// The streams that the user's choice lets through, the sick ones first.
+// The streams that the user's choice lets through, in sections: those that the filter names, then the sick.
 
 import { narrow } from "./address.js";
 import { createCard } from "./card.js";
 import { byId, keepingPlace, setChildren, setText, show, Views } from "./dom.js";
+import { isByName, rankerFor } from "./filter.js";
 import { count } from "./format.js";
 import { isInGroup } from "./groups.js";
-import { isSick, matches } from "./stream.js";
+import { isSick } from "./stream.js";
 
+const sections = [...byId("list").children];
 const cards = new Views(createCard, stream => stream.name);
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 let listed = [];
@@ -28,22 +30,31 @@ export function focusCard(name) {
 
 export const revealCard = name => cards.get(name)?.root.scrollIntoView({ block: "nearest" });
 
+const sectionOf = stream => isSick(stream) ? "sick" : stream.health;
+
 export function showList(report, choice) {
-  cards.update(report.streams, report, choice);
-  const wanted = report.streams
-    .filter(stream => matches(stream, choice.filter) && isInGroup(stream, choice.group) && (!choice.node || stream.node === choice.node))
-    .sort((a, b) => byName(a.name, b.name));
-  const sick = wanted.filter(isSick), sound = wanted.filter(stream => !isSick(stream)), allSick = report.streams.filter(isSick).length;
+  const { streams } = report, rankOf = rankerFor(choice.filter);
+  cards.update(streams, report, choice);
+  const wanted = streams
+    .filter(stream => isInGroup(stream, choice.group) && (!choice.node || stream.node === choice.node))
+    .map(stream => ({ stream, rank: rankOf(stream) }))
+    .filter(({ rank }) => rank < Infinity)
+    .sort((a, b) => a.rank - b.rank || byName(a.stream.name, b.stream.name));
+  listed = [];
   keepingPlace(() => {
-    fill(byId("sick"), sick, allSick);
-    fill(byId("sound"), sound, report.streams.length - allSick);
+    for (const section of sections) {
+      const names = wanted
+        .filter(({ stream, rank }) => section.id === (isByName(rank) ? "named" : sectionOf(stream)))
+        .map(({ stream }) => stream.name);
+      fill(section, names, streams.filter(stream => sectionOf(stream) === section.id).length);
+      listed.push(...names);
+    }
   });
-  show(byId("nothing"), wanted.length === 0 && report.streams.length > 0);
-  listed = [...sick, ...sound].map(stream => stream.name);
+  show(byId("nothing"), wanted.length === 0 && streams.length > 0);
 }
 
-function fill(section, streams, all) {
-  show(section, streams.length > 0);
-  setText(section.querySelector("h2 span"), streams.length === all ? count(all) : `${count(streams.length)} of ${count(all)}`);
-  setChildren(section.querySelector("ul"), streams.map(stream => cards.get(stream.name).root));
+function fill(section, names, all) {
+  show(section, names.length > 0);
+  setText(section.querySelector("h2 span"), count(names.length) + (names.length < all ? ` of ${count(all)}` : ""));
+  setChildren(section.querySelector("ul"), names.map(name => cards.get(name).root));
 }

@@ -2,14 +2,14 @@
 
 import { chosen, narrow, onChoice } from "./address.js";
 import { showDetail } from "./detail.js";
-import { byId, setText, show } from "./dom.js";
-import { clock, count, moment } from "./format.js";
+import { byId, show } from "./dom.js";
 import { showGroups } from "./groups.js";
+import { showHeader } from "./header.js";
 import { onKey } from "./keys.js";
 import { showList } from "./list.js";
 import { allowLoading } from "./loader.js";
+import { showNotices } from "./notices.js";
 import { poll } from "./poll.js";
-import { dateOutputs, isSick } from "./stream.js";
 import { showSummary } from "./summary.js";
 
 const main = document.querySelector("main"), filter = byId("filter");
@@ -19,6 +19,7 @@ function render() {
   if (!report) return;
   const choice = chosen();
   if (filter.value !== choice.filter) filter.value = choice.filter;
+  showNotices(report);
   showSummary(report, choice);
   showGroups(report, choice);
   showList(report, choice);
@@ -26,7 +27,6 @@ function render() {
 }
 
 function onReport(latest) {
-  dateOutputs(latest, report);
   if (!report) {
     show(main, true);
     main.focus(); // so that keys scroll it
@@ -35,15 +35,10 @@ function onReport(latest) {
   render();
 }
 
-function onContact(contact, cause) {
+function onContact(contact, outage) {
   document.body.dataset.contact = contact;
   allowLoading(contact === "live");
-  const sick = report?.streams.filter(isSick).length, name = report?.cluster ?? report?.node;
-  const headline = { live: sick ? `${count(sick)} sick` : "", waiting: "Paused", lost: "No answer" }[contact];
-  document.title = [headline, name, "streamd"].filter(Boolean).join(" · ");
-  if (report) setText(byId("updated"), `${contact === "live" ? "Live" : "Not updated since"} ${clock(report.time_ns)}`);
-  if (contact === "live") setText(byId("outage"), "");
-  if (contact === "lost") setText(byId("outage"), report ? `${cause} All that is below is as it was on ${moment(report.time_ns)}.` : cause);
+  showHeader(report, contact, outage);
 }
 
 filter.addEventListener("input", () => narrow({ filter: filter.value }));

@@ -2,11 +2,11 @@
 
 import { getSnapshot, Refusal } from "./api.js";
 import { byId, fromTemplate, setAttribute, setText, show } from "./dom.js";
-import { duration, second } from "./format.js";
+import { duration } from "./format.js";
 import { forget, watch } from "./loader.js";
-import { isOver, isSick } from "./stream.js";
+import { isOver } from "./stream.js";
 
-const staleAfter = 15 * second;
+const retryMs = 2000;
 
 export class Picture {
   #parts = fromTemplate("picture");
@@ -16,19 +16,21 @@ export class Picture {
   #output;
   #now;
   #shown; // {url, published, time} of the frame in the image
-  #request; // {at, isDone, error} of the last one
+  #request; // {at, tookMs, error} of the last one
 
-  constructor(intervalMs) {
-    this.#intervalMs = intervalMs;
+  constructor() {
+    const { image } = this.#parts;
+    image.onload = () => this.root.style.setProperty("--shape", image.naturalWidth / image.naturalHeight);
     watch(this);
   }
 
-  update(stream, output, now) {
-    // A new run may have another source. A node that does not answer has no run, and its last picture still tells something.
+  update(stream, output, now, intervalMs) {
+    // A new run may have another source. A silent node gives no run, and its last picture still tells something.
     if (stream.run && stream.run !== this.#stream?.run) this.#clear();
     this.#stream = { ...stream, run: stream.run ?? this.#stream?.run };
     this.#output = output;
     this.#now = now;
+    this.#intervalMs = intervalMs;
     this.#draw();
   }
 
@@ -38,27 +40,32 @@ export class Picture {
   }
 
   dueAt() {
-    const published = this.#output?.published, hasNews = published > 0 && published !== this.#shown?.published;
-    if (!hasNews || isOver(this.#stream) || this.#request?.isDone === false) return Infinity;
-    return this.#request ? this.#request.at + this.#intervalMs : 0;
+    const output = this.#output, request = this.#request;
+    if (!output?.published || isOver(this.#stream) || (request && request.tookMs === undefined)) return Infinity;
+    if (!request) return 0;
+    if (request.error) return request.at + Math.max(this.#intervalMs, retryMs);
+    // Between two reports, the rate says when there is a new frame.
+    const newsMs = output.published !== this.#shown.published ? 0 : output.stale ? Infinity : 1000 / output.fps;
+    // A daemon or a link that is slow gets as long a rest as it took.
+    return request.at + Math.max(this.#intervalMs, newsMs, 2 * request.tookMs);
   }
 
   async load() {
-    const request = this.#request = { at: performance.now(), isDone: false };
-    const { name, published, last_frame_ns: time } = this.#output;
+    const request = this.#request = { at: performance.now() };
+    const { name, published, last_frame_ns: lastFrame } = this.#output;
     const width = Math.max(Math.round(this.root.clientWidth * Math.min(devicePixelRatio, 2)), 160);
     try {
-      const jpeg = await getSnapshot(this.#stream.name, name, width);
+      const { jpeg, time = lastFrame } = await getSnapshot(this.#stream.name, name, width);
       setText(byId("refusal"), "");
       if (request === this.#request) this.#replace({ url: URL.createObjectURL(jpeg), published, time });
     } catch (error) {
       request.error = error instanceof Refusal ? error.message : "the request failed";
-      if (error.status === 403) { // the cause is the same for every picture, and too long for a small one
+      if (error.status === 403 && error instanceof Refusal) { // the same for every picture, and too long for a small one
         setText(byId("refusal"), `${error.message}.`);
         request.error = "not allowed";
       }
     }
-    request.isDone = true;
+    request.tookMs = performance.now() - request.at;
     this.#draw();
   }
 
@@ -75,17 +82,17 @@ export class Picture {
   }
 
   #draw() {
-    const { image, note } = this.#parts, stream = this.#stream;
-    const age = this.#now - (this.#shown?.time ?? this.#now);
-    const hasStopped = stream.state !== "playing" || (isSick(stream) && stream.fps === 0);
-    const isResting = !isSick(stream) && this.#now - this.#output?.spared_ns < staleAfter;
-    const isStale = Boolean(this.#shown) && (hasStopped || (age > staleAfter && !isResting));
-    const isComing = this.#output?.published > 0 && !isOver(stream) && !this.#request?.error;
+    const { image, note } = this.#parts, stream = this.#stream, output = this.#output, error = this.#request?.error;
+    const isBehind = Boolean(error) && output?.published !== this.#shown?.published;
+    const isStale = Boolean(this.#shown) && (!output || output.stale || isOver(stream) || isBehind);
+    const isComing = output?.published > 0 && !isOver(stream) && !error;
     show(image, this.#shown);
     setAttribute(image, "alt", `What the model sees of ${stream.name}`);
     this.root.classList.toggle("stale", isStale);
     this.root.classList.toggle("absent", !this.#shown && !isComing);
-    if (this.#shown) setText(note, isStale ? `Stale: ${duration(age)} old` : "");
-    else setText(note, isComing ? "Loading" : ["No picture", this.#request?.error].filter(Boolean).join(": "));
+    if (this.#shown) setText(note, isStale ? `Stale: ${duration(this.#now - this.#shown.time)} old` : "");
+    else if (isComing) setText(note, "Loading");
+    else if (stream.health === "connecting") setText(note, "No picture yet");
+    else setText(note, error ? `No picture: ${error}` : "No picture");
   }
 }

@@ -1,26 +1,28 @@
 // Asks for one report at a time while the tab is in view, and says how current the last one is.
 
-import { getReport, Refusal } from "./api.js";
+import { getReport } from "./api.js";
+import { explain, silence } from "./outage.js";
 
-const intervalMs = 2000;
+// One stream's report is small, and whoever has just started it is waiting for its first picture.
+const intervalMs = report => report?.streams.length === 1 ? 500 : 2000;
 // A request that takes longer goes on, since the link may only be slow.
 const overdueMs = 5000;
 
-// onContact gets "live", "waiting", or "lost" with a sentence.
+// onContact gets "live", "waiting", or "lost" with an outage.
 export function poll(onReport, onContact) {
   let timer, isAsking = false, isLockedOut = false;
 
   async function ask() {
     if (document.hidden || isAsking) return;
     isAsking = true;
-    const overdue = setTimeout(onContact, overdueMs, "lost", "The daemon does not answer.");
+    const overdue = setTimeout(onContact, overdueMs, "lost", silence);
     const report = await getReport().catch(error => {
       isLockedOut = error.status === 401; // each try would open the browser's login box again
       onContact("lost", explain(error));
     });
     clearTimeout(overdue);
     isAsking = false;
-    if (!isLockedOut) timer = setTimeout(ask, intervalMs);
+    if (!isLockedOut) timer = setTimeout(ask, intervalMs(report));
     if (!report) return;
     onReport(report);
     onContact(document.hidden ? "waiting" : "live");
@@ -33,11 +35,4 @@ export function poll(onReport, onContact) {
     ask();
   });
   ask();
-}
-
-function explain(error) {
-  if (error.status === 401) return "The daemon refuses the login. Reload the page to log in again.";
-  if (error instanceof Refusal) return `The daemon gives no report: ${error.message}.`;
-  if (error instanceof SyntaxError) return "The daemon's answer cannot be read.";
-  return "The daemon does not answer.";
 }

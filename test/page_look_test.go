@@ -1,0 +1,96 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+// wantPlainWords looks for codes and for odd times. A sentence may name a config key, and a plan names stages.
+func wantPlainWords(tab *browserTab) {
+	tab.t.Helper()
+	const labels = `$$("h2, h3, th, dt, td:first-child, button, .state, .about, .failure .quiet, figure")
+		.filter(e => e.checkVisibility()).map(e => e.textContent.replace(/\S*\/\S*/g, "")).join(" ")`
+	tab.want(labels+`.match(/\w+_\w+/g)`, "null")
+	tab.want(`document.body.innerText.match(/\b(undefined|null|NaN|not_found|no_video)\b/g)`, "null")
+	const prose = `$$("header, .problem, .about, .failure, td, dd").map(e => e.textContent).join(" ")`
+	tab.want(prose+`.match(/ \d+(ms|s|m|h)(\d+[ms])*\b/g)`, "null")
+	tab.want(prose+`.match(/(?<!\d{4}, )\d\d:\d\d:\d\d/g)`, "null")
+}
+
+// wantTidyAtEveryWidth ends at the width of a laptop.
+func wantTidyAtEveryWidth(tab *browserTab) {
+	tab.t.Helper()
+	const faults = `(() => {
+		const isShown = e => e.checkVisibility({visibilityProperty: true}), faults = [], range = new Range();
+		for (const pane of $$("html, #top, #notices, main, aside, .card").filter(isShown)) {
+			if (pane.scrollWidth > pane.clientWidth) faults.push("too wide: " + pane.cloneNode().outerHTML);
+		}
+		for (const node of $$("body *").filter(isShown).flatMap(e => [...e.childNodes])) {
+			for (const {0: word, index} of node.data?.matchAll(/(?<!\S)[\p{L}\d]{2,16}(?!\S)/gu) ?? []) {
+				range.setStart(node, index);
+				range.setEnd(node, index + word.length);
+				if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) faults.push("broken: " + word);
+			}
+		}
+		for (const target of innerWidth > 960 ? [] : $$("a, button, input, summary").filter(isShown)) {
+			if (Math.min(target.offsetWidth, target.offsetHeight) < 44) faults.push("small: " + target.textContent);
+		}
+		return [innerWidth, ...faults];
+	})()`
+	for _, width := range []int64{320, 414, 640, 768, 961, 1100, 1920, 1280} {
+		tab.do(chromedp.EmulateViewport(width, 800))
+		tab.want(faults, fmt.Sprint(width))
+	}
+}
+
+func pageFindsNamesFirst(chromium context.Context, t *testing.T) {
+	origin := startDaemon(t, freePorts+`streams:
+  Gate: {source: %s, fps: 1}
+  back-gate: {source: %[1]s, fps: 1}
+  cafe: {source: %[1]s, fps: 1}
+  gate2: {source: %[2]q}
+  annex: {source: %[3]q}
+  yard: {source: %[2]q}
+`, greySource, write(t, "other.mp4", "no video"), write(t, "Gâte-Straße.mp4", "no video")).httpURL()
+	tab := openTab(chromium, t, origin)
+	tab.until(`listed("#sick") === "annex gate2 yard"`)
+	for filter, want := range map[string]string{
+		"gate": "Gate gate2 back-gate annex", " GÂTE ": "Gate gate2 back-gate annex", "gate back": "back-gate",
+		"café": "cafe", "strasse": "annex", "stopped other.mp4": "gate2 yard", ".*": "",
+	} {
+		tab.eval(fmt.Sprintf(`Object.assign($("#filter"), {value: %q}).dispatchEvent(new Event("input"))`, filter))
+		tab.want(`listed("main")`, want)
+	}
+	tab.click("#nothing button")
+	tab.press("gate" + kb.Enter + kb.Enter)
+	tab.until(`text("#detail h2") === "Gate"`)
+}
+
+func pageShowsALoneStreamLargeAndLively(chromium context.Context, t *testing.T) {
+	daemon := startDaemon(t, freePorts+"streams: {default: {source: 'lavfi:color=gray:size=160x90:rate=25', "+
+		"pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes]}}")
+	serveUntil(t, daemon.natsURL(), wideBox, nil)
+	// The page gets few reports, so that its pictures cannot owe their pace to them.
+	reports := make(chan struct{}, 1)
+	tab := openTab(chromium, t, proxyHoldingReports(t, daemon.httpURL(), reports)+"/cameras/")
+	testnats.Eventually(t, "the picture has a box and a rate", func() bool {
+		if len(reports) == 0 {
+			reports <- struct{}{}
+		}
+		return tab.eval(`$(".card img") && (`+hasBox+`)($(".card img")) && parseFloat(text(".flow")) > 0`) == "true"
+	})
+	pictures := len(tab.requested(".jpg"))
+	testnats.Eventually(t, "more pictures come", func() bool { return len(tab.requested(".jpg")) > pictures+3 })
+
+	const picture = `(box => [box.width > 0.9 * innerWidth, box.height > 0.6 * innerHeight, box.bottom <= innerHeight,
+		getComputedStyle($(".card img")).objectFit])($(".card img").getBoundingClientRect())`
+	close(reports)
+	tab.await(picture, "true,true,true,contain")
+	wantTidyAtEveryWidth(tab)
+}
