@@ -1,7 +1,6 @@
 package model
 
 import (
-	"context"
 	"errors"
 	"sync"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/streamd-io/streamd/internal/recent"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
-	"github.com/streamd-io/streamd/internal/wire"
 )
 
 const (
@@ -34,10 +32,23 @@ type meter struct {
 	mutex sync.Mutex
 	totals
 	saturation    recent.Stopwatch
+	underWay      int
+	allAreBusy    bool
 	window        recent.Window[totals]
 	lastError     error
 	failedAt      time.Time
 	lastHasFailed bool
+}
+
+// noteLoad follows whether every worker has a request. The meter is locked.
+func (m *meter) noteLoad(now time.Time, workers int) {
+	allAreBusy := workers > 0 && m.underWay >= workers
+	if allAreBusy && !m.allAreBusy {
+		m.saturation.Start(now)
+	} else if m.allAreBusy && !allAreBusy {
+		m.saturation.Stop(now)
+	}
+	m.allAreBusy = allAreBusy
 }
 
 // fail counts an error. The meter is locked.
@@ -75,88 +86,4 @@ func (m *meter) read(now time.Time, secrets []string) status.Model {
 	isFresh := now.Sub(m.failedAt) < freshError || m.lastHasFailed && (seconds > 0 || first.requests == 0)
 	report.Failing = isFresh && float64(failures) > failingShare*float64(last.requests-first.requests)
 	return report
-}
-
-// measured is one user of a model that has a meter.
-type measured struct {
-	Model
-	meter    *meter
-	close    func()
-	inFlight int
-	underWay int // under the meter's mutex
-}
-
-func (u *measured) Close() {
-	u.close()
-	u.Model.Close()
-}
-
-func (u *measured) Reserve(ctx context.Context) Turn {
-	m := u.meter
-	m.mutex.Lock()
-	start := time.Now()
-	m.saturation.Start(start)
-	m.mutex.Unlock()
-
-	turn := u.Model.Reserve(ctx)
-
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	now := time.Now()
-	m.saturation.Stop(now)
-	return &measuredTurn{Turn: turn, user: u, waited: now.Sub(start)}
-}
-
-// Reject counts an answer that has turned out to be of no use among a model's errors.
-func Reject(from Model, cause error) {
-	if u, is := from.(*measured); is {
-		m := u.meter
-		m.mutex.Lock()
-		defer m.mutex.Unlock()
-		now := time.Now()
-		m.fail(now, cause)
-		m.window.Note(now, m.totals)
-	}
-}
-
-type measuredTurn struct {
-	Turn
-	user   *measured
-	waited time.Duration
-}
-
-func (t *measuredTurn) Infer(ctx context.Context, request wire.Message) (Reply, error) {
-	u, m := t.user, t.user.meter
-	m.mutex.Lock()
-	start := time.Now()
-	u.underWay++
-	if u.underWay == u.inFlight { // a queue group takes all that it is sent, so only this shows that it lags
-		m.saturation.Start(start)
-	}
-	m.mutex.Unlock()
-
-	reply, err := t.Turn.Infer(ctx, request)
-
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	now := time.Now()
-	if u.underWay == u.inFlight {
-		m.saturation.Stop(now)
-	}
-	u.underWay--
-	switch {
-	case err == nil:
-		m.answers++
-		m.waited += t.waited
-		m.spent += now.Sub(start)
-		m.lastHasFailed = false
-	case ctx.Err() != nil || errors.Is(err, wire.ErrUnavailable): // neither is the model's doing
-		return reply, err
-	default:
-		m.fail(now, err)
-	}
-	m.requests++
-	m.saturated = m.saturation.Total(now)
-	m.window.Note(now, m.totals)
-	return reply, err
 }

@@ -17,6 +17,8 @@ const rollInterval = 3 * time.Second
 type Staffed interface {
 	// Describe fills in what it knows of them.
 	Describe(*status.Model)
+	// Workers returns how many there are, or 0 if they cannot all be counted.
+	Workers() int
 }
 
 // Meters measures each model that is in use. Its zero value is ready.
@@ -57,7 +59,9 @@ func (ms *Meters) Measure(open Opener) Opener {
 		m.users++
 		m.latest = opened // a changed file has another session
 		release := sync.OnceFunc(func() { ms.release(name) })
-		return &measured{Model: opened, meter: m, inFlight: keys.InFlight, close: release}
+		user := &measured{Model: opened, meter: m, inFlight: keys.InFlight, close: release}
+		user.staffed, _ = opened.(Staffed)
+		return user
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 // measure opens the model m, and returns it with the way to wait for a state of it.
 func (s *site) measure(timeout time.Duration) (model.Model, func(string, func(status.Model) bool)) {
 	meters := &model.Meters{}
-	m := meters.Measure(s.daemon())(plan.Model{Subject: "m", Timeout: timeout, InFlight: 2})
+	m := meters.Measure(s.daemon())(plan.Model{Subject: "m", Timeout: timeout, InFlight: 8})
 	s.t.Cleanup(func() {
 		m.Close()
 		if _, isInUse := meters.Read("m"); isInUse {
@@ -42,8 +42,10 @@ func TestIdleWorkersAreCountedAndDeadOnesAreNot(t *testing.T) {
 	await("two are ready with no frame", func(r status.Model) bool { return len(r.Workers) == 2 && r.Requests == 0 })
 	go s.mustInfer(m)
 	await("one is busy", func(r status.Model) bool { return r.Workers[0].Busy != r.Workers[1].Busy })
+	go s.mustInfer(m)
+	await("it is at its limit once both are", func(r status.Model) bool { return r.Saturated > 100*time.Millisecond })
 	close(finish)
-	await("it has answered", func(r status.Model) bool { return r.Answers == 1 && r.Took > 0 && !r.Plain && !r.Absent })
+	await("it has answered", func(r status.Model) bool { return r.Answers == 2 && r.Took > 0 && !r.Plain && !r.Absent })
 	stopFirst()
 	stopSecond()
 	await("none is left", func(r status.Model) bool { return r.Absent && len(r.Workers) == 0 })

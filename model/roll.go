@@ -72,6 +72,15 @@ func (p *pool) isBusy(subject string) bool {
 	return w != nil && w.underWay > 0
 }
 
+func (c *caller) Workers() int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.hasPlain {
+		return 0
+	}
+	return len(c.roll.heard)
+}
+
 // Describe names a worker by a digest, since whoever knows its subject can send it work.
 func (c *caller) Describe(report *status.Model) {
 	c.mutex.Lock()

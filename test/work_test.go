@@ -96,18 +96,24 @@ nats: {url: %q}
 http: '127.0.0.1:0'
 defaults: {source: 'lavfi:color=gray:s=64x48:r=20', live: true}
 streams:
-  hurried: {pipeline: [detect: {subject: slow, timeout: 1m}]}
+  hurried: {fps: 7, pipeline: [detect: {subject: slow, timeout: 1m}]} # so a frame waits for only part of the time
   file: {live: false, pace: false, pipeline: [detect: {subject: archive, timeout: 1m}]}
   alone: {fps: 2, pipeline: [detect: nobody]}
-  a: {fps: 2, outputs: {x: [detect: {subject: raises, timeout: 1m}], y: [detect: {subject: unfit, timeout: 1m}, nms: boxes]}}
-  b: &crops {fps: 2, pipeline: [onnx: %[2]s/best.onnx, nms: yolov8, each_box: {pipeline: [resize: {width: 8, height: 8}, onnx: %[2]s/kind.onnx]}]}
+  a:
+    fps: 2
+    outputs: {x: [detect: {subject: raises, timeout: 1m}], y: [detect: {subject: unfit, timeout: 1m}, nms: boxes]}
+  b: &crops
+    fps: 2
+    pipeline: [onnx: %[2]s/best.onnx, nms: yolov8,
+               each_box: {pipeline: [resize: {width: 8, height: 8}, onnx: %[2]s/kind.onnx]}]
   c: *crops
   d: {fps: 2, pipeline: [onnx: %[2]s/other/best.onnx]}
 `, url, folder)
 	has := func(code string) func(status.Model) bool {
 		return func(m status.Model) bool { return codeOf(m.Finding) == code }
 	}
-	if m := p.awaitModel("slow", has("workers_saturated")); len(m.Workers) != 1 || m.Took < 200 || m.Wait == 0 || m.Rate > 6 {
+	m := p.awaitModel("slow", has("workers_saturated"))
+	if len(m.Workers) != 1 || m.Took < 200 || m.Wait == 0 || m.Rate > 6 {
 		t.Errorf("the slow model is %+v", m)
 	}
 	if m := p.awaitModel("archive", func(m status.Model) bool { return m.Saturation > 0.8 }); m.Problem != "" {
@@ -128,7 +134,9 @@ streams:
 		}
 	}
 	serve(t, url, "nobody", numberOf)
-	p.awaitModel("nobody", func(m status.Model) bool { return len(m.Workers) == 1 && m.Problem == "" && m.LastError != nil })
+	p.awaitModel("nobody", func(m status.Model) bool {
+		return len(m.Workers) == 1 && m.Problem == "" && m.LastError != nil
+	})
 }
 
 func TestEveryNodeShowsTheModelsAndDatasetsOfAll(t *testing.T) {
@@ -170,8 +178,8 @@ func TestADatasetsStatusHasNoSecretAndLessForOtherUsers(t *testing.T) {
 	must(t, os.WriteFile(clip+".gone", nil, 0o600))
 	train(t, p.await(`serving datasets" url=(\S+)`), 1, 0, 1, 0)
 	d := p.awaitDataset(func(d status.Dataset) bool { return codeOf(d.Finding) == "samples_skipped" })
-	if !strings.Contains(d.Problem, "404") || len(d.Skipped) != 1 || !strings.HasSuffix(d.Skipped[0].Path, "(never.mp4)") ||
-		d.Trainers[0].Host != "gpu1" || d.Trainers[0].PID != 4242 {
+	if !strings.Contains(d.Problem, "404") || len(d.Skipped) != 1 ||
+		!strings.HasSuffix(d.Skipped[0].Path, "(never.mp4)") || d.Trainers[0].Host != "gpu1" || d.Trainers[0].PID != 4242 {
 		t.Errorf("the dataset is %+v", d)
 	}
 	if _, body := p.get("/api/v1/streams"); strings.Contains(string(body)+exposition(t, p)+p.text(), "hush") {

@@ -26,7 +26,8 @@ type Model struct {
 	Rate float64 `json:"rate"`
 	Wait float64 `json:"wait_ms"`
 	Took float64 `json:"took_ms"`
-	// Saturation is the share of the time in which it could take no more: a frame waited, or a stream had its in_flight.
+	// Saturation is the share of the time at its limit: every worker was busy, a frame waited for one, or a stream had
+	// all its in_flight requests under way.
 	Saturation float64 `json:"saturation"`
 
 	Requests  int64            `json:"requests"`

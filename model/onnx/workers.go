@@ -11,3 +11,5 @@ func (q *queue) Describe(report *status.Model) {
 		report.Workers = append(report.Workers, status.Worker{Busy: i < q.running})
 	}
 }
+
+func (q *queue) Workers() int { return q.workers }
