@@ -92,6 +92,8 @@ func TestSlipsWithAModelAreExplained(t *testing.T) {
 		{2, "may be cut short", run(smallPicture, write(t, "m.onnx", string(whole[:len(whole)/2])))},
 		{2, "download it first", run(smallPicture, "https://models.example/hunter2.onnx")},
 		{2, "- letterbox: {width: 64, height: 48}", run("rtsp://a:hunter2@cam.example", taskless)},
+		{2, "***: no such file", run(smallPicture, "admin:hunter2@cam")},
+		{1, "source=*** ", run("admin:hunter2@cam", model, free...)},
 		{1, `missing.mp4 cause="no such file`, run("missing.mp4", model, free...)},
 		{1, "not a video", run(write(t, "a.mp4", "just some words"), model, free...)},
 	} {

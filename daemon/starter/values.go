@@ -21,9 +21,8 @@ type variables map[string]string
 // source returns a source as YAML. It shows no more of a URL than the log does, since paths hold tokens too.
 func (v variables) source(source string, where location.Location) string {
 	if where.Kind == location.File {
-		where.Path = absolute(where.Path)
-		if where.IsSequence() && !location.IsMistypedURL(source) || secret.Path(where.Path) == where.Path {
-			return v.path("SOURCE", where.Path)
+		if path := absolute(where.Path); secret.Path(path) == path {
+			return v.path("SOURCE", path)
 		}
 	} else if where.String() == source && secret.Hide(source) == source {
 		return v.path("SOURCE", source)

@@ -23,10 +23,11 @@ func TestOnlyASourceThatTheLogWouldShowIsWrittenOut(t *testing.T) {
 		"rtsp://cam.example:554":                   `source: "rtsp://cam.example:554"` + "\n    pipeline",
 		"/dev/video0":                              "source: /dev/video0\n    pipeline",
 		"/dev/stdin":                               "source: /dev/stdin\n    pipeline",
-		"/frames/*.jpg":                            `source: "/frames/*.jpg"` + "\n    loop: true",
+		"/*.jpg":                                   `source: "/*.jpg"` + "\n    loop: true",
 		"rtsp://viewer:hunter2@cam.example":        "source: ${SOURCE}  # set SOURCE to your --source",
 		"rtsp://cam.example/hunter2${HOME}#'":      "token\n    pipeline",
 		"https://web.example/a.mp4?key=hunter2":    "token\n    loop: true",
+		"hunter2*":                                 "${SOURCE}",
 		"viewer:hunter2*@cam.example":              "${SOURCE}",
 		"lavfi:movie='rtsp://a:hunter2@b.example'": "${SOURCE}",
 	} {
