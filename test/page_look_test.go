@@ -60,12 +60,17 @@ func pageFindsNamesFirst(chromium context.Context, t *testing.T) {
 `, greySource, write(t, "other.mp4", "no video"), write(t, "Gâte-Straße.mp4", "no video")).httpURL()
 	tab := openTab(chromium, t, origin)
 	tab.until(`listed("#sick") === "annex gate2 yard"`)
-	for filter, want := range map[string]string{
-		"gate": "Gate gate2 back-gate annex", " GÂTE ": "Gate gate2 back-gate annex", "gate back": "back-gate",
-		"café": "cafe", "strasse": "annex", "stopped other.mp4": "gate2 yard", ".*": "",
+	for _, c := range []struct{ filter, want string }{
+		{"gate", "Gate gate2 back-gate annex"},
+		{" GÂTE ", "Gate gate2 back-gate annex"},
+		{"gate back", "back-gate"},
+		{"café", "cafe"},
+		{"strasse", "annex"},
+		{"stopped other.mp4", "gate2 yard"},
+		{".*", ""},
 	} {
-		tab.eval(fmt.Sprintf(`Object.assign($("#filter"), {value: %q}).dispatchEvent(new Event("input"))`, filter))
-		tab.want(`listed("main")`, want)
+		tab.eval(fmt.Sprintf(`Object.assign($("#filter"), {value: %q}).dispatchEvent(new Event("input"))`, c.filter))
+		tab.want(`listed("main")`, c.want)
 	}
 	tab.click("#nothing button")
 	tab.press("gate" + kb.Enter + kb.Enter)
