@@ -95,6 +95,10 @@ func (t *trial) awaitPicture(ctx context.Context, o *Options, isNeedless func() 
 
 // compare takes a route to weigh against the connection, which has had a picture.
 func (w *referee) compare(ctx context.Context, other *route) outcome {
+	return inTurn(ctx, comparisons, func() outcome { return w.weigh(ctx, other) })
+}
+
+func (w *referee) weigh(ctx context.Context, other *route) outcome {
 	s, r := w.source, w.source.router
 	t := s.startTrial(ctx, other)
 	defer t.stop()
