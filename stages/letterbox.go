@@ -13,7 +13,7 @@ type letterbox struct {
 	Fill    float64 `key:"fill" range:"-65535 65535" doc:"The value of the padding, in the image's own units."`
 	Center  bool    `key:"center" doc:"Pads both sides evenly. Otherwise all padding is on the right and below."`
 	ScaleUp bool    `key:"scale_up" doc:"Enlarges a smaller image."`
-	Stride  *int    `key:"stride" range:"1 16384" doc:"Pads only the remainder of the padding divided by this, so the result may be smaller. Ultralytics' predict uses 32."`
+	Stride  *int    `key:"stride" range:"1 16384" doc:"Takes the padding modulo this, as Ultralytics' predict does with 32. So 1080p becomes 640×384, and not 640×640."`
 }
 
 func (*letterbox) meaning() string {

@@ -10,7 +10,7 @@ type threeCrop struct {
 
 func (*threeCrop) meaning() string {
 	return "Takes three crops along the image's longer side, as rows named `start`, `middle` and `end`. If one crop " +
-		"fills the longer side, they lie along the shorter side. Across that direction they are centred."
+		"fills the longer side, they lie along the shorter side. Each is centred on the other axis."
 }
 
 func (*threeCrop) fuses(p *pass) bool { return p.canCrop() }
