@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# Writes 100 augmented frames of a video, for training a classifier. The same seed gives the same tensors.
+# Writes up to 100 augmented frames of a video, for training a classifier. The same seed gives the same tensors.
 #   VIDEO=/path/to/clip.mp4 streamd export configs/augment.yaml --out tensors --frames 100
 streams:
   train:
