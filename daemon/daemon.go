@@ -98,6 +98,7 @@ func Run(
 		if started != nil {
 			started(link.URL, page)
 		}
+		go d.logNextSteps()
 		d.follow(file, served)
 		err = d.end()
 	}

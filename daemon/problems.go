@@ -13,7 +13,7 @@ import (
 )
 
 // adviceInterval is also how long a problem must last to be worth a next step in the log.
-const adviceInterval = 3 * time.Second
+const adviceInterval = 2 * time.Second
 
 // problems returns what is wrong with this node, in sentences that diagnosis.OfSentence knows.
 func (d *daemon) problems(cfg *loadedConfig) (problems []string) {

@@ -50,6 +50,7 @@ func (p *playback) run(ctx context.Context) error {
 	if s.live || s.input.Kind == location.Web || s.input.Kind == location.Network {
 		p.watchdog = &watchdog{options: &s.options, cancel: cancel, since: s.options.Clock.Now()}
 		s.options.Pulse.connect(s.options.StallTimeout)
+		defer p.watchdog.rest()
 	}
 	connection, err := s.withLogin()
 	if err == nil {
@@ -59,14 +60,14 @@ func (p *playback) run(ctx context.Context) error {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
 	p.allowForPolling()
-	s.options.Pulse.expect(p.packetGap())
+	s.options.Pulse.open(p.track, s.options.StallTimeout)
 	p.assemble(ctx, connection.Log)
 	defer p.close()
 	if err := cmp.Or(p.filters.Check(p.track), p.decoder.Open()); err != nil {
 		return cmp.Or(context.Cause(p.ctx), err)
 	}
 	readErr, err := p.pump()
-	s.options.Pulse.rest(s.options.Clock.Now())
+	p.watchdog.rest()
 	p.wakeAtStall(ctx)
 	if err == nil {
 		err = cmp.Or(p.finish(), p.ending(readErr))

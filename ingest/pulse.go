@@ -3,6 +3,8 @@ package ingest
 import (
 	"sync"
 	"time"
+
+	"github.com/streamd-io/streamd/ingest/av"
 )
 
 // leastSilence is how long any source may send nothing before it counts as silent.
@@ -14,6 +16,7 @@ type Pulse struct {
 	mutex   sync.Mutex
 	since   time.Time     // of the wait for a packet, during one
 	allowed time.Duration // for a wait
+	period  time.Duration // from frame to frame, as the source states it
 }
 
 // Silence returns how long the source has been waited for, and whether that is longer than it is known to take.
@@ -27,6 +30,12 @@ func (p *Pulse) Silence(now time.Time) (waited time.Duration, isSilent bool) {
 	return waited, waited > max(leastSilence, p.allowed)
 }
 
+// Period returns the time between two frames, as the source states it.
+func (p *Pulse) Period() (period time.Duration) {
+	p.update(func() { period = p.period })
+	return period
+}
+
 func (p *Pulse) update(change func()) {
 	if p != nil {
 		p.mutex.Lock()
@@ -38,6 +47,16 @@ func (p *Pulse) update(change func()) {
 // connect begins a connection, which knows nothing yet of how its packets come.
 func (p *Pulse) connect(stallTimeout time.Duration) {
 	p.update(func() { p.allowed = stallTimeout / 2 })
+}
+
+// open takes what a track says of its packets. A playlist's come a segment at a time.
+func (p *Pulse) open(track *av.Track, stallTimeout time.Duration) {
+	period := time.Duration(track.Period())
+	p.update(func() { p.period = period })
+	p.expect(period)
+	if track.Playlist {
+		p.expect(stallTimeout)
+	}
 }
 
 // expect allows for packets that are so far apart.
@@ -63,12 +82,4 @@ func (p *Pulse) rest(now time.Time) (waited time.Duration) {
 		p.since = time.Time{}
 	})
 	return waited
-}
-
-// packetGap returns how far apart the source says that its packets are. A playlist's come a segment at a time.
-func (p *playback) packetGap() time.Duration {
-	if p.track.Playlist {
-		return p.source.options.StallTimeout
-	}
-	return time.Duration(p.track.Period())
 }

@@ -63,11 +63,19 @@ func (w *watchdog) sawPacket() {
 	if w == nil {
 		return
 	}
-	waited := w.options.Pulse.rest(w.options.Clock.Now())
+	waited := w.rest()
 	if w.hasPackets { // the wait for the first is no gap between two
 		w.options.Pulse.expect(waited)
 	}
 	w.hasPackets = true
+}
+
+// rest ends the wait for a packet, and returns how long it was.
+func (w *watchdog) rest() time.Duration {
+	if w == nil {
+		return 0
+	}
+	return w.options.Pulse.rest(w.options.Clock.Now())
 }
 
 func (w *watchdog) sawPicture() {

@@ -16,7 +16,7 @@ const quietSource = time.Second
 
 // assess returns the stream as it is now, with its rates and its problem, but without the outputs' counts.
 func (s *Stream) assess(now time.Time) status.Stream {
-	f := findings{now: now, isFile: s.isFile.Load()}
+	f := findings{now: now, isFile: s.isFile.Load(), period: s.pulse.Period()}
 	f.waited, f.isSilent = s.pulse.Silence(now)
 	v := &s.vitals
 	v.mutex.Lock()
@@ -27,12 +27,12 @@ func (s *Stream) assess(now time.Time) status.Stream {
 	}
 	for _, o := range s.outputs {
 		health := o.Health(now)
-		if o.Err() == nil && !isOfThePresent(&health, &report, now) {
+		if !health.HasFailed && !isOfThePresent(&health, &report, now) {
 			health.Problem, health.Diagnosis = "", nil
 		}
 		report.Outputs = append(report.Outputs, health)
 	}
-	f.failure = v.failure
+	f.failure, f.hasTimedOut = v.failure, v.hasTimedOut
 	f.judgeOutputs(&report)
 	began := f.judgeStream(&report)
 	if report.Problem != "" {
@@ -51,23 +51,26 @@ func isOfThePresent(output *status.Output, stream *status.Stream, now time.Time)
 
 // findings are what a stream is judged by, beside its report.
 type findings struct {
-	now      time.Time
-	isFile   bool
-	waited   time.Duration // for the source's next packet
-	isSilent bool
-	failure  diagnosis.Code // the last
+	now         time.Time
+	isFile      bool
+	waited      time.Duration // for the source's next packet
+	isSilent    bool
+	period      time.Duration  // of the source's frames
+	failure     diagnosis.Code // the last
+	hasTimedOut bool           // in that
 }
 
 // judgeOutputs settles which outputs are stale, and takes the stream's rates from them. They come marked as stale if
 // they are overdue, which a slow source excuses, and so does a file that waits for its readers.
 func (f findings) judgeOutputs(report *status.Stream) {
-	isBlocked := func(o status.Output) bool { return o.IsBlocked }
-	isExcused := f.waited >= quietSource && !f.isSilent || f.isFile && !slices.ContainsFunc(report.Outputs, isBlocked)
+	holdsFileUp := func(o status.Output) bool { return o.IsBlocked && !o.HasFailed }
+	isExcused := f.waited >= quietSource && !f.isSilent || f.isFile && !slices.ContainsFunc(report.Outputs, holdsFileUp)
 	hasStopped := report.State != status.Playing || f.isSilent
 	var messages, ages float64
 	for i := range report.Outputs {
 		o := &report.Outputs[i]
-		isStale := hasStopped || o.IsBlocked || o.Stale && !isExcused
+		hasLatest := f.now.Sub(time.Unix(0, o.LastFrame)) < 2*f.period
+		isStale := hasStopped || o.IsBlocked || o.Stale && !isExcused && !hasLatest
 		if isStale {
 			o.FPS, o.Age = 0, 0
 		}
@@ -89,12 +92,12 @@ func (f findings) judgeStream(report *status.Stream) (began time.Time) {
 	case report.State == status.Failed:
 		report.Problem = status.StoppedBecause + report.LastFailure.Cause
 		report.Diagnosis, began = diagnosis.OfStopped(f.failure.Explain().NextStep), time.Unix(0, report.Since)
-	case report.State == status.Reconnecting:
+	case report.State == status.Reconnecting && (f.hasTimedOut || !f.isSilent): // or else that cause has passed
 		report.Problem, report.Diagnosis = report.LastFailure.Cause, f.failure.Explain()
 		began = time.Unix(0, report.Since)
 	case f.isSilent:
 		report.Problem = "no video for " + words.Duration(f.waited)
-		if report.State == status.Starting {
+		if report.State != status.Playing {
 			report.Problem += ", since connecting began"
 		}
 		report.Diagnosis, began = diagnosis.Silent.Explain(), f.now.Add(-f.waited)

@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/streamd-io/streamd/ingest"
+	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/secret"
@@ -18,13 +20,14 @@ import (
 
 // vitals is what a stream shows of itself.
 type vitals struct {
-	mutex    sync.Mutex
-	shown    status.Stream // the fields that no counter holds
-	monitor  *monitor.Monitor
-	history  meter.History
-	epoch    int64          // of the format that is shown
-	failure  diagnosis.Code // of the last one
-	sickness sickness
+	mutex       sync.Mutex
+	shown       status.Stream // the fields that no counter holds
+	monitor     *monitor.Monitor
+	history     meter.History
+	epoch       int64          // of the format that is shown
+	failure     diagnosis.Code // the last
+	hasTimedOut bool           // in that, so a silence is no news
+	sickness    sickness
 
 	watched    *chain.Output // whose pictures the monitor sees
 	nextGlance time.Time
@@ -43,6 +46,7 @@ func (s *Stream) enter(state string, cause error) {
 		v.setState(state, now)
 		if cause != nil {
 			v.failure = s.codeOf(cause)
+			v.hasTimedOut = ingest.Reason(cause) == failure.Stalled || errors.Is(cause, failure.ErrNoAnswer)
 			v.shown.LastFailure = &status.Failure{
 				Cause: secret.Hide(cause.Error()), Reason: ingest.Reason(cause), Title: v.failure.Explain().Title,
 				Time: now.UnixNano(),

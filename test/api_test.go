@@ -110,11 +110,12 @@ func TestTheAPISaysWhichStreamIsSickAndWhy(t *testing.T) {
   gone: gone.mp4
   unheard: {source: %q, pipeline: [detect: models.none]}`, dead, smallPicture)
 
-	red := p.awaitStream("red", func(s status.Stream) bool { return s.FPS > 0 && s.Outputs[1].Dropped["fps"] > 0 })
+	red := p.awaitStream("red", func(s status.Stream) bool {
+		return s.FPS > 0 && s.Outputs[1].Dropped["fps"] > 0 && slices.Max(append(s.History.Published, 0)) > 0
+	})
 	big := red.Outputs[0]
 	if red.Problem != "" || red.Frame != "64x48" || big.Subject != "streamd.frames.red.big" ||
-		!strings.Contains(big.Plan[0], "letterbox") ||
-		len(red.History.Published) == 0 || slices.Max(red.History.Published) == 0 {
+		!strings.Contains(big.Plan[0], "letterbox") {
 		t.Errorf("got %+v", red)
 	}
 	p.awaitStream("dead", func(s status.Stream) bool {

@@ -38,12 +38,14 @@ func explainSentence(problem string) *status.Diagnosis {
 	return OfSentence(problem).Explain()
 }
 
+func isBlocked(o *status.Output) bool { return o.Problem != "" && OfSentence(o.Problem) != NoSharedMemory }
+
 func completeProblems(s *status.Stream) {
 	s.Health, s.Diagnosis = s.JudgeHealth(), cmp.Or(s.Diagnosis, explainSentence(s.Problem))
 	for i := range s.Outputs {
 		o := &s.Outputs[i]
 		o.Diagnosis = explainSentence(o.Problem)
-		o.Stale = o.Published > 0 && (s.State != status.Playing || o.Problem != "")
+		o.Stale = o.Published > 0 && (s.State != status.Playing || isBlocked(o))
 	}
 	for i := range s.Expectations {
 		e := &s.Expectations[i]
@@ -74,7 +76,7 @@ func completeRates(s *status.Stream) {
 	all = max(all, 1)
 	for i := range s.Outputs {
 		o := &s.Outputs[i]
-		if o.Problem == "" && o.Published > 0 {
+		if !isBlocked(o) && o.Published > 0 {
 			o.FPS, o.Age, o.LastFrame = status.Rounded(s.FPS*float64(o.Published)/all), s.Age, s.LastFrame
 		}
 	}

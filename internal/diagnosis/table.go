@@ -39,7 +39,7 @@ var table = map[Code]struct{ title, nextStep string }{
 	"option": {"Bad option",
 		"Correct or remove the option that the problem names, in the stream's settings or in defaults."},
 	Silent: {"No video",
-		"Check that the camera's stream is on, and restart the camera if it hangs. Behind a firewall, set " +
+		"Check that the camera has power and its stream is on, and restart it if it hangs. Behind a firewall, set " +
 			"rtsp_transport: tcp. For a slow camera, raise stall_timeout."},
 	MissingFile: {"Missing file",
 		"Put the file there, or correct source. A relative path starts at the config's folder."},

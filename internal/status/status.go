@@ -168,6 +168,7 @@ type Output struct {
 	Stale bool `json:"stale"`
 
 	IsBlocked    bool              `json:"-"` // its problem lets no frame through
+	HasFailed    bool              `json:"-"` // so it takes no more frames
 	ProblemSince time.Time         `json:"-"`
 	Links        map[string]Timing `json:"-"`
 	Ages         Ages              `json:"-"`

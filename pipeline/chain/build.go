@@ -119,6 +119,7 @@ func (b *Builder) newOutput(owner *Owner, keys settings.Output) *Output {
 	o.failedAt.Store(math.MaxInt64)
 	o.cutAt.Store(math.MaxInt64)
 	o.warnings.Interval = time.Minute
+	o.expectIntervals()
 	if keys.Motion != nil {
 		o.gate = &gate{output: o}
 		o.filters = append(o.filters, node{work: o.gate.judge})

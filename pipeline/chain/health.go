@@ -88,6 +88,8 @@ func (o *Output) Health(now time.Time) status.Output {
 	}
 	if err := o.Err(); err != nil {
 		health.Problem, health.Diagnosis = err.Error(), CodeOf(err).Explain()
+		health.Diagnosis.NextStep += " " + diagnosis.RestartOutput
+		health.HasFailed = true
 	} else if refusal != nil {
 		health.Problem, health.Diagnosis = "no frame gets through: "+*refusal, diagnosis.NATSPermission.Explain()
 	}

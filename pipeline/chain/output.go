@@ -96,7 +96,6 @@ func (o *Output) Offer(frame Frame) {
 func (o *Output) Start(ctx context.Context) (finish func() error) {
 	ctx, o.abandon = context.WithCancel(ctx)
 	o.setContext(ctx)
-	o.expectIntervals()
 	if o.member != nil {
 		context.AfterFunc(ctx, o.member.resign)
 	}

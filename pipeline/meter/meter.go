@@ -52,6 +52,7 @@ type Flow struct {
 	Spared uint64
 	Last   time.Time     // of either kind
 	Gap    time.Duration // between the last two
+	Rate   float64       // of both kinds, of late
 	Due    time.Duration // between two frames, by the output's fps
 
 	LostIn [Culprits]int64
@@ -154,7 +155,9 @@ func (m *Meter) BadReply() {
 func (m *Meter) Flow() Flow {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return m.flow
+	flow := m.flow
+	flow.Rate, _ = m.activity.Recent(time.Now())
+	return flow
 }
 
 // Counts returns what has become of the frames, with only the reasons that have occurred.

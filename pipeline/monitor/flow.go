@@ -67,14 +67,18 @@ func (o *outputWatch) judgeRate(now mark, least float64) breach {
 	case !o.Allows(least) || frames+slack >= least*span.Seconds():
 		o.tooSlow = breach{}
 	case span >= window:
-		text := fmt.Sprintf("%s fps, under the %g expected", rateUnder(frames/span.Seconds(), least), least)
+		text := fmt.Sprintf("%s fps, under the %g expected", rateUnder(least, now.Rate, frames/span.Seconds()), least)
 		o.tooSlow = breach{o.Named(text), blameRate(then, now)}
 	}
 	return o.tooSlow
 }
 
-// rateUnder keeps a rate from being rounded up to the limit that it is under.
-func rateUnder(rate, least float64) string {
+// rateUnder writes the rate that the status shows, or the counted one if the other has recovered already.
+// It is never rounded up to the limit.
+func rateUnder(least, rate, counted float64) string {
+	if rate >= least {
+		rate = counted
+	}
 	if rate > 0.9*least {
 		return fmt.Sprintf("%.3g", rate)
 	}
