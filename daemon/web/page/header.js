@@ -5,6 +5,7 @@ import { byId, partsOf, setText, show } from "./dom.js";
 import { count, joined, moment } from "./format.js";
 import { isSick } from "./stream.js";
 import { releaseOf } from "./summary.js";
+import { troublesOf } from "./work.js";
 
 const alarm = byId("alarm"), updated = partsOf(byId("updated")), banner = partsOf(byId("outage"));
 
@@ -23,6 +24,7 @@ function originOf({ cluster, node, nodes: [only] }) {
 export function showHeader(report, contact, outage) {
   const sick = report?.streams.filter(isSick).length, sickWords = sick ? `${count(sick)} sick` : "";
   const troubles = new Set(report?.nodes.flatMap(node => node.diagnoses ?? []).map(({ title }) => title));
+  for (const { diagnosis } of troublesOf(report ?? {})) troubles.add(diagnosis.title);
   const headlines = outage ? [outage.title] : [contact === "waiting" && "Paused", sickWords, ...troubles];
   document.title = joined(...headlines, report?.cluster ?? report?.node, "streamd");
   show(alarm, sick);

@@ -11,6 +11,7 @@ import { allowLoading } from "./loader.js";
 import { showNotices } from "./notices.js";
 import { poll } from "./poll.js";
 import { showSummary } from "./summary.js";
+import { showWork } from "./work.js";
 
 const main = document.querySelector("main"), filter = byId("filter");
 let report;
@@ -23,6 +24,7 @@ function render() {
   showSummary(report, choice);
   showGroups(report, choice);
   showList(report, choice);
+  showWork(report, choice);
   showDetail(report, choice);
 }
 

@@ -4,6 +4,7 @@ import { factsIn, fromTemplate, linesIn, rowsIn, setText, show } from "./dom.js"
 import { ago, count, delay, fps, joined } from "./format.js";
 import { Picture } from "./picture.js";
 import { dropWords } from "./words.js";
+import { zonesAfter } from "./zones.js";
 
 const pictureIntervalMs = 500;
 
@@ -21,7 +22,7 @@ export function createView() {
 
 export function createOutput() {
   const { root, name, facts, plan, table, drops } = fromTemplate("output");
-  const fillFacts = factsIn(facts), fillPlan = linesIn(plan), fillDrops = rowsIn(drops);
+  const fillFacts = factsIn(facts), fillPlan = linesIn(plan), fillDrops = rowsIn(drops), showZones = zonesAfter(name);
   function update(output, now) {
     const dropped = Object.entries(output.dropped ?? {}).filter(([, frames]) => frames > 0);
     setText(name, `Output ${nameOf(output)}`);
@@ -36,6 +37,7 @@ export function createOutput() {
       "Bad replies": output.bad_replies && count(output.bad_replies),
       "Plan": !output.plan && "Known once a frame has come",
     });
+    showZones(output, now);
     fillPlan(output.plan ?? []);
     show(table, dropped.length > 0);
     fillDrops(dropped.map(([reason, frames]) => ({ cells: [...dropWords(reason), count(frames)], isBad: false })));

@@ -4,6 +4,7 @@ import { chosen, narrow } from "./address.js";
 import { byId, fromTemplate, listIn, setAttribute, setText, show } from "./dom.js";
 import { count, counted, fps, joined } from "./format.js";
 import { crowdOf, isSick } from "./stream.js";
+import { datasetVerdict } from "./work.js";
 
 const shortDigest = config => config.slice(0, 8);
 
@@ -45,7 +46,8 @@ function verdictOn(streams) {
 }
 
 export function showSummary(report, choice) {
-  const { streams, nodes } = report, [tone, verdict] = verdictOn(streams);
+  const { streams, nodes, datasets } = report;
+  const [tone, verdict] = streams.length === 0 && datasets ? datasetVerdict(datasets) : verdictOn(streams);
   const total = field => streams.reduce((sum, stream) => sum + stream[field], 0), lost = total("dropped_fps");
   setText(byId("verdict"), verdict);
   setAttribute(byId("verdict"), "data-tone", tone);
