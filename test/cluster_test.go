@@ -70,6 +70,7 @@ func wantOnlyMoved(t *testing.T, before, after map[string]status.Stream, node st
 }
 
 func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
+	t.Parallel()
 	url := jetStreamServer(t)
 	const streams = "{s1: {}, s2: {}, s3: {}, b1: {}, b2: {}, north: {requires: north}, moon: {requires: [moon]}}"
 	config := configFile(t, sharedConfig(url, streams)+"batches: {pair: {streams: [b1, b2]}}")
@@ -109,6 +110,7 @@ func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
 }
 
 func TestAKilledNodesStreamsMove(t *testing.T) {
+	t.Parallel()
 	config := configFile(t, sharedConfig(jetStreamServer(t), "{s1: {}, s2: {}, s3: {}, s4: {}}"))
 	a, b := startNode(t, config, "a", ""), startNode(t, config, "b", "")
 	before := a.awaitShares(map[string]int{"a": 2, "b": 2})
@@ -118,6 +120,7 @@ func TestAKilledNodesStreamsMove(t *testing.T) {
 }
 
 func TestNodesWithDifferentConfigs(t *testing.T) {
+	t.Parallel()
 	url := jetStreamServer(t)
 	old, next := sharedConfig(url, "{s1: {}, s2: {}}"), sharedConfig(url, "{s1: {}, s2: {}, n1: {}, n2: {}}")
 	first, second := configFile(t, old), configFile(t, old)
@@ -132,6 +135,7 @@ func TestNodesWithDifferentConfigs(t *testing.T) {
 }
 
 func TestABatchsLeaseNeverShrinksAndItsMembersPlayOn(t *testing.T) {
+	t.Parallel()
 	url := jetStreamServer(t)
 	with := func(streams, members string) string {
 		return sharedConfig(url, fmt.Sprintf("{%s}\nbatches: {b: {size: 2, streams: [%s]}}", streams, members))
@@ -165,6 +169,7 @@ func TestABatchsLeaseNeverShrinksAndItsMembersPlayOn(t *testing.T) {
 }
 
 func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
+	t.Parallel()
 	url := jetStreamServer(t)
 	p := startNode(t, configFile(t, sharedConfig(url, "{s: {}}")), "a", "")
 	next := listen(t, url, "streamd.frames.s")
@@ -194,6 +199,7 @@ func TestLeasesGrowEvenIfTheStoreIsLost(t *testing.T) {
 }
 
 func TestAServerWithoutJetStreamIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
 	p := startNode(t, configFile(t, sharedConfig(stockServer(t), "{s: {}}")), "a", "")
 	p.awaitStream("s", func(s status.Stream) bool {
 		return s.State == status.Unassigned && strings.Contains(s.Problem, "nats-server with -js")

@@ -39,6 +39,7 @@ func stall(t *testing.T, url string, count int, text string) {
 }
 
 func TestStalledConnectionsKeepNobodyOut(t *testing.T) {
+	t.Parallel()
 	const health, tlsRecordStart = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n", "\x16\x03\x01\x02\x00\x01"
 	cert, key, authority := selfSigned(t)
 	trusting := &tls.Config{RootCAs: authority.ClientCAs}
@@ -76,6 +77,7 @@ func TestStalledConnectionsKeepNobodyOut(t *testing.T) {
 }
 
 func TestClientsOfNATSLeaveDescriptorsForTheRest(t *testing.T) {
+	t.Parallel()
 	p := startWithFewDescriptors(t, freePorts+onePicture)
 	for range fewDescriptors {
 		conn, err := nats.Connect(p.natsURL())

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAProgramAddsAndRemovesCamerasWithFiles(t *testing.T) {
+	t.Parallel()
 	config := configFile(t, freePorts+fmt.Sprintf("include: d/*.yaml\ndefaults: {source: %q}\n", smallPicture))
 	start(t, "check", config).exits(0, "config.yaml:3:10: this pattern of include matches no file", "no streams")
 	start(t, "export", config, "--out", t.TempDir()).exits(2, "nothing to export")
@@ -49,6 +50,7 @@ func TestAProgramAddsAndRemovesCamerasWithFiles(t *testing.T) {
 }
 
 func TestADaemonWaitsWithoutItsLastStream(t *testing.T) {
+	t.Parallel()
 	with := freePorts + fmt.Sprintf("streams: {s: %q}", smallPicture)
 	config := configFile(t, freePorts+"streams: {}")
 	p := start(t, "run", config)
@@ -62,6 +64,7 @@ func TestADaemonWaitsWithoutItsLastStream(t *testing.T) {
 }
 
 func TestAPipedConfigRunsAndFollowsWhatItIncludes(t *testing.T) {
+	t.Parallel()
 	command := streamd("run", "/dev/stdin")
 	command.Dir = t.TempDir()
 	command.Stdin = strings.NewReader(freePorts + "include: '*.yaml'")
@@ -73,6 +76,7 @@ func TestAPipedConfigRunsAndFollowsWhatItIncludes(t *testing.T) {
 }
 
 func TestAClusterSharesIncludedStreamsDownToNone(t *testing.T) {
+	t.Parallel()
 	config := configFile(t, sharedConfig(jetStreamServer(t), "{}")+"include: '*.cam'")
 	a := startNode(t, config, "a", "")
 	b := startNode(t, config, "b", "")

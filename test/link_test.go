@@ -54,6 +54,7 @@ func connections(t *testing.T, broker *server.Server) map[string]*server.ConnInf
 }
 
 func TestEveryConnectionOutlivesALowerMaxPayload(t *testing.T) {
+	t.Parallel()
 	broker := testnats.StartReloadable(t, &server.Options{JetStream: true, StoreDir: t.TempDir()})
 	p := startDaemon(t, "nats: {url: %q}\nhttp: '127.0.0.1:0'\ncluster: site\n"+
 		"streams: {s: 'lavfi:color=white:s=64x64:r=10'}", broker.ClientURL())
@@ -90,6 +91,7 @@ func TestEveryConnectionOutlivesALowerMaxPayload(t *testing.T) {
 }
 
 func TestAFileLosesNothingWithTheConnection(t *testing.T) {
+	t.Parallel()
 	const frames = 60
 	broker := testnats.StartReloadable(t, &server.Options{})
 	proxy := testnats.StartProxy(t, broker.Server)
@@ -137,6 +139,7 @@ func TestAMessageThatIsSentAgainIsDeliveredOnce(t *testing.T) {
 }
 
 func TestAnEventOutlivesItsConnection(t *testing.T) {
+	t.Parallel()
 	camera, broker := startCamera(t), testnats.Start(t, &server.Options{})
 	proxy := testnats.StartProxy(t, broker)
 	events := listen(t, broker.ClientURL(), "streamd.events.s")
@@ -154,6 +157,7 @@ func TestAnEventOutlivesItsConnection(t *testing.T) {
 }
 
 func TestFramesThatAreRefusedAreDroppedUntilTheyAreAllowed(t *testing.T) {
+	t.Parallel()
 	broker := testnats.StartReloadable(t, &server.Options{Users: usersDenying("streamd.frames.s")})
 	next := listen(t, broker.ClientURL(), "streamd.*.s", asReader)
 	p := startDaemon(t, "nats: {url: %q, %s}\nhttp: '127.0.0.1:0'\n"+
@@ -187,6 +191,7 @@ func TestFramesThatAreRefusedAreDroppedUntilTheyAreAllowed(t *testing.T) {
 }
 
 func TestAFileWaitsForItsPermission(t *testing.T) {
+	t.Parallel()
 	const frames = 5
 	broker := testnats.StartReloadable(t, &server.Options{Users: usersDenying("streamd.frames.>")})
 	next := listen(t, broker.ClientURL(), "streamd.frames.s", asReader)
@@ -203,6 +208,7 @@ func TestAFileWaitsForItsPermission(t *testing.T) {
 }
 
 func TestOtherRefusalsAreProblemsOfTheNode(t *testing.T) {
+	t.Parallel()
 	broker := testnats.Start(t, &server.Options{Users: usersDenying("streamd.events.>", "models.>")})
 	p := startDaemon(t, "nats: {url: %q, %s}\nhttp: '127.0.0.1:0'\n"+
 		"streams: {s: {source: %q, live: true, pipeline: [detect: {subject: models.a, timeout: 100ms}]}}",
@@ -214,6 +220,7 @@ func TestOtherRefusalsAreProblemsOfTheNode(t *testing.T) {
 }
 
 func TestAStalledSubjectLeavesTheSharedConnection(t *testing.T) {
+	t.Parallel()
 	broker := testnats.Start(t, &server.Options{})
 	proxy := testnats.StartProxy(t, broker)
 	stalled := listen(t, broker.ClientURL(), "streamd.frames.stalled")
@@ -239,6 +246,7 @@ func TestAStalledSubjectLeavesTheSharedConnection(t *testing.T) {
 }
 
 func TestAStalledSubjectLeavesTheServersLastConnectionToOthers(t *testing.T) {
+	t.Parallel()
 	broker := testnats.Start(t, &server.Options{MaxConn: 3})
 	proxy := testnats.StartProxy(t, broker)
 	p := startDaemon(t, "nats: {url: %q}\nhttp: '127.0.0.1:0'\n"+
@@ -252,6 +260,7 @@ func TestAStalledSubjectLeavesTheServersLastConnectionToOthers(t *testing.T) {
 }
 
 func TestNoPeerChoosesWhereTheDaemonPublishes(t *testing.T) {
+	t.Parallel()
 	url := stockServer(t)
 	conn := testnats.Connect(t, url)
 	targets := []string{"doors.open", "streamd.events.forged", "_INBOX.workers.forged"}
@@ -295,6 +304,7 @@ func TestNoPeerChoosesWhereTheDaemonPublishes(t *testing.T) {
 }
 
 func TestADetectorMayHaveAnInboxPrefix(t *testing.T) {
+	t.Parallel()
 	own := &server.SubjectPermission{Allow: []string{"private.>", "m", "_INBOX.workers.m"}}
 	users := usersDenying()
 	users[0].Permissions = &server.Permissions{Subscribe: own}

@@ -1,12 +1,15 @@
 package test
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -33,6 +36,10 @@ func TestMain(m *testing.M) {
 		if err := buildDaemon(); err != nil {
 			log.Fatal(err)
 		}
+	}
+	// The parallel tests mostly wait, so more of them than cores may run. The command line is parsed later, and wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		log.Fatal(err)
 	}
 	m.Run()
 }

@@ -74,6 +74,7 @@ func operatorMode(t *testing.T) (options *server.Options, credentials string) {
 }
 
 func TestEachWayToSignInToNATS(t *testing.T) {
+	t.Parallel()
 	cert, key, secure := selfSigned(t)
 	_, user, seed := keyPair(t, nkeys.PrefixByteUser)
 	operated, credentials := operatorMode(t)
@@ -109,6 +110,7 @@ func TestEachWayToSignInToNATS(t *testing.T) {
 }
 
 func TestTheEmbeddedServerAsksForItsToken(t *testing.T) {
+	t.Parallel()
 	p := startDaemon(t, "nats: {listen: '127.0.0.1:0', token: hunter2}\nhttp: off\nstreams: {s: 'lavfi:color=s=16x16'}")
 	if _, err := nats.Connect(p.natsURL()); err == nil {
 		t.Error("a client with no token got in")
@@ -121,6 +123,7 @@ func TestTheEmbeddedServerAsksForItsToken(t *testing.T) {
 }
 
 func TestNATSMayComeLateAndGoAway(t *testing.T) {
+	t.Parallel()
 	camera := startCamera(t)
 	port := testnats.FreePort(t)
 	p := startDaemon(t, "nats: {url: 'nats://127.0.0.1:%d'}\nhttp: '127.0.0.1:0'\nstreams: {s: %q}", port, camera.URL)

@@ -20,6 +20,7 @@ func (p *process) awaitHealth(nats string) {
 }
 
 func TestTensorsFollowARestartWithAnotherMaxPayload(t *testing.T) {
+	t.Parallel()
 	port := testnats.FreePort(t)
 	url := fmt.Sprint("nats://127.0.0.1:", port)
 	p := startDaemon(t, "nats: {url: %q}\nhttp: off\nstreams: {s: 'lavfi:color=white:s=256x256:r=10'}", url)
@@ -53,6 +54,7 @@ func TestTensorsFollowARestartWithAnotherMaxPayload(t *testing.T) {
 }
 
 func TestAFrozenServerCostsACameraOnlyCountedFrames(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		side    int
 		awaited string
@@ -62,6 +64,7 @@ func TestAFrozenServerCostsACameraOnlyCountedFrames(t *testing.T) {
 		"a write that is given up":       {3000, "lost the connection"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			camera := startCamera(t)
 			broker := testnats.Start(t, &server.Options{MaxPayload: 32 << 20})
 			proxy := testnats.StartProxy(t, broker)

@@ -65,6 +65,7 @@ func (p *process) awaitReloads(count int) {
 }
 
 func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
 	top := freePorts + fmt.Sprintf("defaults: {source: %q}\n", smallPicture)
 	config := configFile(t, top+`streams:
   {kept: {pipeline: [resize: {width: 32, height: 32}]}, changed: {}, removed: {}, mate: {}, other: {}}
@@ -108,6 +109,7 @@ batches: {pair: {streams: [other, mate, added], size: 2}}`)
 }
 
 func TestAReloadTakesThePicturesKeysAndWaitsForNoPipe(t *testing.T) {
+	t.Parallel()
 	fifo := filepath.Join(t.TempDir(), "idle")
 	must(t, syscall.Mkfifo(fifo, 0o600))
 	const streams = freePorts + "streams: {pipe: {source: %q, %[3]s}, picture: {source: %[2]q, %[3]s}}"
@@ -127,6 +129,7 @@ func TestAReloadTakesThePicturesKeysAndWaitsForNoPipe(t *testing.T) {
 }
 
 func TestABadFileChangesNothing(t *testing.T) {
+	t.Parallel()
 	good := freePorts + fmt.Sprintf("streams:\n  s: %q\n", smallPicture)
 	config := configFile(t, good)
 	p := start(t, "run", config)
@@ -155,6 +158,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 
 // Kubernetes links the file through ..data, and swaps that link.
 func TestAConfigMapIsFollowedAndWhatNeedsARestartSaysSo(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	streams := fmt.Sprintf("defaults: {source: %q}\nstreams:\n  a: {}\n", smallPicture)
 	mount := func(version, text string) {
@@ -179,6 +183,7 @@ func TestAConfigMapIsFollowedAndWhatNeedsARestartSaysSo(t *testing.T) {
 }
 
 func TestAFileThatWaitsForItsBatchsDetectorCanBeRemoved(t *testing.T) {
+	t.Parallel()
 	top := freePorts + fmt.Sprintf("streams: {live: %q", smallPicture)
 	const batches = "batches: {b: {streams: [file], pipeline: [detect: models.none]}}"
 	config := configFile(t, top+", file: 'lavfi:color=s=16x16:d=9'}\n"+batches)
@@ -193,6 +198,7 @@ func TestAFileThatWaitsForItsBatchsDetectorCanBeRemoved(t *testing.T) {
 }
 
 func TestADaemonOutlivesAReloadThatFailsEveryStream(t *testing.T) {
+	t.Parallel()
 	with := func(pipeline string) string {
 		return freePorts + fmt.Sprintf("streams: {s: {source: 'lavfi:color=s=16x16:r=10', pipeline: [%s]}}", pipeline)
 	}

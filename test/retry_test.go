@@ -14,6 +14,7 @@ import (
 )
 
 func TestSIGHUPTriesAFailedStreamAgainAndNoEndedOne(t *testing.T) {
+	t.Parallel()
 	late, clip := filepath.Join(t.TempDir(), "late.mp4"), testmedia.Clip(t, "n.mp4", 5, 10)
 	const text = "defaults: {pace: false}\nstreams: {late: %q, done: %q, busy: 'lavfi:color=s=8x8:r=1'}"
 	p := startDaemon(t, freePorts+text, late, clip)
@@ -33,6 +34,7 @@ func TestSIGHUPTriesAFailedStreamAgainAndNoEndedOne(t *testing.T) {
 }
 
 func TestEventsGetThroughWhileTheTensorsConnectionIsBlocked(t *testing.T) {
+	t.Parallel()
 	camera, broker := startCamera(t), testnats.Start(t, &server.Options{MaxPayload: 32 << 20})
 	proxy, events := testnats.StartProxy(t, broker), listen(t, broker.ClientURL(), "streamd.events.s")
 	const text = "nats: {url: %q}\nhttp: '127.0.0.1:0'\n" +

@@ -75,6 +75,7 @@ func (c *cramped) endsWithNoFailure() {
 }
 
 func TestAnOutputWithNoRoomGoesByFetchUntilThereIsSome(t *testing.T) {
+	t.Parallel()
 	const first = "first: {pipeline: yolo}"
 	const added = "added: {outputs: {large: {pipeline: yolo}, small: [resize: {width: 32, height: 32}]}}"
 	c := startCramped(t, "streams: {"+first+"}")
@@ -108,6 +109,7 @@ func TestAnOutputWithNoRoomGoesByFetchUntilThereIsSome(t *testing.T) {
 }
 
 func TestATensorThatTheFrameMakesTooLargeGoesByFetch(t *testing.T) {
+	t.Parallel()
 	const frames = "lavfi:color=s=1280x720:r=2" // 11 MiB
 	c := startCramped(t, fmt.Sprintf("streams: {s: {source: %q, pipeline: [to_dtype: float32, layout: nchw]}}", frames))
 	c.awaitBody("s", "fetch")
@@ -118,6 +120,7 @@ func TestATensorThatTheFrameMakesTooLargeGoesByFetch(t *testing.T) {
 }
 
 func TestAReloadedStreamGetsTheRoomOfItsOldRing(t *testing.T) {
+	t.Parallel()
 	c := startCramped(t, "streams: {s: {pipeline: yolo}}")
 	before := c.awaitBody("s", "shm")
 	c.reload("streams: {s: {pipeline: yolo, fps: 4}}")

@@ -60,6 +60,7 @@ func holdMessages(url string) error {
 }
 
 func TestReadersThatHoardStopOrDieStallNothingAndTearNothing(t *testing.T) {
+	t.Parallel()
 	p := start(t, "run", counting(t, t.TempDir()))
 	url := p.natsURL()
 	frames, err := client.Subscribe(testnats.Connect(t, url), "streamd.frames.s")
@@ -98,6 +99,7 @@ func TestReadersThatHoardStopOrDieStallNothingAndTearNothing(t *testing.T) {
 }
 
 func TestARestartRemovesTheRingsOfTheDeadOnly(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	config := counting(t, folder)
 	other := filepath.Join(folder, "other.ring")
@@ -132,6 +134,7 @@ func TestARestartRemovesTheRingsOfTheDeadOnly(t *testing.T) {
 }
 
 func TestTheLastReferenceOfAFileCanStillBeRead(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"inline", "shm"} {
 		url := stockServer(t)
 		frames, err := client.Subscribe(testnats.Connect(t, url), "streamd.frames.s")
@@ -148,6 +151,7 @@ func TestTheLastReferenceOfAFileCanStillBeRead(t *testing.T) {
 }
 
 func TestARunningReaderKeepsOnlyWhatItHoldsOfAnEndedDaemon(t *testing.T) {
+	t.Parallel()
 	for _, crash := range []bool{false, true} {
 		folder := t.TempDir()
 		config := counting(t, folder)

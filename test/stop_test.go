@@ -32,8 +32,10 @@ func (p *process) stopsInOrder(streams int) {
 }
 
 func TestSIGTERMWithTheServerAndACameraFrozen(t *testing.T) {
+	t.Parallel()
 	for _, awaited := range []string{"does not answer", "lost the connection"} {
 		t.Run(awaited, func(t *testing.T) {
+			t.Parallel()
 			camera := startCamera(t)
 			proxy := testnats.StartProxy(t, testnats.Start(t, &server.Options{}))
 			p := startDaemon(t, "nats: {url: %q}\nhttp: off\nstreams: {a: %s, b: %[2]s, c: %q}", proxy.URL, flood, camera.URL)
@@ -47,6 +49,7 @@ func TestSIGTERMWithTheServerAndACameraFrozen(t *testing.T) {
 }
 
 func TestSIGTERMWhileConnectingToAFrozenServer(t *testing.T) {
+	t.Parallel()
 	frozen, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer frozen.Close()
@@ -78,6 +81,7 @@ func TestAFrozenSubscriberHarmsNeitherAnotherNorTheStop(t *testing.T) {
 }
 
 func TestSIGTERMWithRequestsToASilentDetector(t *testing.T) {
+	t.Parallel()
 	url := stockServer(t)
 	asked := listen(t, url, "m")
 	p := startDaemon(t, `nats: {url: %q}
@@ -92,6 +96,7 @@ batches: {both: {streams: [b, c], size: 1, pipeline: ask}}`, url)
 }
 
 func TestSIGTERMCutsShortTheWaitForTheLastFetches(t *testing.T) {
+	t.Parallel()
 	url := stockServer(t)
 	next := listen(t, url, "streamd.frames.s")
 	p := startDaemon(t, "nats: {url: %q}\nhttp: off\nstreams: {s: 'lavfi:color=s=1024x1024:d=0.04'}", url)
@@ -115,6 +120,7 @@ func TestSIGTERMCutsShortTheWaitForTheLastFetches(t *testing.T) {
 }
 
 func TestSIGTERMEndsADaemonThatIsStuckInARead(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	fifo := filepath.Join(folder, "idle")
 	must(t, syscall.Mkfifo(fifo, 0o600))
