@@ -54,6 +54,7 @@ func (c *checkCommand) Run() error {
 		c.printChosen()
 		out = os.Stderr
 	}
-	_, err = fmt.Fprintf(out, "The config is valid. Shapes are for a %dx%d frame.\n%s", format.Width, format.Height, report)
+	_, err = fmt.Fprintf(out, "The config is valid. Shapes are for a %dx%d frame.\n%s",
+		format.Width, format.Height, report)
 	return err
 }

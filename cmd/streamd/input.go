@@ -19,7 +19,7 @@ import (
 type input struct {
 	Config string `arg:"" optional:"" help:"The config file."`
 	Source string `placeholder:"URL" help:"Instead of a config: a video, picture or camera, as the stream \"default\"."`
-	Model  string `placeholder:"FILE" help:"An ONNX model to run on --source. The config that is chosen for it is printed."`
+	Model  string `placeholder:"FILE" help:"An ONNX model to run on --source. Prints the config that it chooses for that."`
 	Preset string `placeholder:"NAME" help:"Without --model, the pipeline for --source: ${presets}. The default is yolo."`
 
 	chosen *starter.Start // for Model

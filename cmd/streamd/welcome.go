@@ -30,11 +30,11 @@ func (c *runCommand) prepareFirstRun(ctx context.Context, cfg *config.Config) er
 	}
 	// A loop would keep trying a file whose name is mistyped.
 	report, err := ingest.Probe(ctx, stream.Ingest(), time.Nanosecond)
-	if err == nil || report.Frames > 0 || ctx.Err() != nil {
-		return nil
+	if err != nil && report.Frames == 0 && ctx.Err() == nil {
+		slog.Error("cannot read the source", "source", stream.Location.String(), "cause", err)
+		return status.ErrLogged
 	}
-	slog.Error("cannot read the source", "source", stream.Location.String(), "cause", err)
-	return status.ErrLogged
+	return nil
 }
 
 // freeFrom returns an address, or if that is taken, one of the next ports that is not.
@@ -61,7 +61,7 @@ func freeFrom(usual string) string {
 // welcome says where the results of --model are.
 func (c *runCommand) welcome(natsURL string, page net.Addr) {
 	var flag, keyword string
-	if natsURL != "nats://"+config.Defaults().NATS.Listen {
+	if natsURL != "nats://"+config.Defaults().NATS.Listen || os.Getenv("NATS_URL") != "" { // where clients look
 		flag, keyword = " --url "+natsURL, fmt.Sprintf(", url=%q", natsURL)
 	}
 	results := "found.classes, found.scores"

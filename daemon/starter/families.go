@@ -41,7 +41,7 @@ func (m *model) isYOLOX() bool {
 	return m.hasRowForEachCell() && head.all(0, 4, between(-maxOffset, maxOffset)) && !head.all(0, 4, between(0, 1.5))
 }
 
-const rawOutputs = "# check: as it stands, this publishes the model's raw outputs. For boxes, add `- nms: FORMAT` if\n" +
+const rawOutputs = "# check: this publishes the model's raw outputs. For boxes, add `- nms: FORMAT` if\n" +
 	"# `streamd stages nms` lists their format. docs/formats.md shows how to decode any other in Python."
 
 // draft has the likeliest stages for a model's shapes.

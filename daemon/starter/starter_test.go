@@ -32,7 +32,7 @@ type export struct {
 
 // repeated returns [1,rows,columns], each row of which starts with some values and goes on with 0.1.
 func repeated(rows, columns int, start ...float32) tensor.Tensor {
-	row := append(start, slices.Repeat([]float32{0.1}, columns-len(start))...)
+	row := slices.Concat(start, slices.Repeat([]float32{0.1}, columns-len(start)))
 	return tensor.Of(slices.Repeat(row, rows), 1, rows, columns)
 }
 
