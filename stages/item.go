@@ -61,6 +61,8 @@ type Crops struct {
 type Zone struct {
 	tensor.Outline
 	Inside int // the tracks in an area
+	// Stays has the event by which each of those leaves, if this frame is the run's last.
+	Stays []tensor.ZoneEvent
 }
 
 // ClassName returns a class's name, or its number if it has none.

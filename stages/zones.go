@@ -58,7 +58,8 @@ func (s *zones) Start(plan.Executor) func(*Item) error {
 		})
 		it.Zones = make([]Zone, len(s.outlines))
 		for i, outline := range s.outlines {
-			it.Zones[i] = Zone{outline, watcher.Inside(i)}
+			stays := watcher.Stays(i)
+			it.Zones[i] = Zone{outline, len(stays), stays}
 		}
 		return nil
 	}

@@ -98,14 +98,14 @@ func (z *Zones) Update(frame *Frame) []tensor.ZoneEvent {
 	return z.events
 }
 
-// Inside returns how many tracks are in an area.
-func (z *Zones) Inside(zone int) (count int) {
+// Stays returns an event for each track in an area, by which it would leave as of when it was last seen.
+func (z *Zones) Stays(zone int) (events []tensor.ZoneEvent) {
 	for _, v := range z.visitors {
 		if z.isInside(v, zone) {
-			count++
+			events = append(events, z.leaving(v, zone, v.seen))
 		}
 	}
-	return count
+	return events
 }
 
 func (z *Zones) isInside(v *visitor, zone int) bool {
@@ -134,7 +134,7 @@ func (z *Zones) dismiss(frame *Frame) {
 		}
 		for zone := range z.Outlines {
 			if z.isInside(v, zone) {
-				z.leave(v, zone, v.seen)
+				z.events = append(z.events, z.leaving(v, zone, v.seen))
 			}
 		}
 	}
@@ -171,15 +171,13 @@ func (z *Zones) watchArea(v *visitor, zone int, foot point, size float64, frame 
 		s.entered = s.since
 		z.events = append(z.events, tensor.ZoneEvent{Event: tensor.Entered, Zone: area.Zone, ID: v.id})
 	case hasMoved && before == right:
-		z.leave(v, zone, s.since)
+		z.events = append(z.events, z.leaving(v, zone, s.since))
 	}
 }
 
-func (z *Zones) leave(v *visitor, zone int, at time.Duration) {
+func (z *Zones) leaving(v *visitor, zone int, at time.Duration) tensor.ZoneEvent {
 	seconds := (at - v.standings[zone].entered).Seconds()
-	z.events = append(z.events, tensor.ZoneEvent{
-		Event: tensor.Left, Zone: z.Outlines[zone].Zone, ID: v.id, Seconds: &seconds,
-	})
+	return tensor.ZoneEvent{Event: tensor.Left, Zone: z.Outlines[zone].Zone, ID: v.id, Seconds: &seconds}
 }
 
 func sideOf(isRight bool) int8 {
