@@ -36,6 +36,9 @@ func (s *Stream) announce(event status.Event, cause error) {
 		return
 	}
 	event.Counts, event.Outputs = s.counts()
+	if event.Event == "ended" {
+		s.closeStays(&event)
+	}
 	event.Stream, event.Run, event.Lease = s.settings.Name, s.run, s.Lease()
 	event.Time, event.Received = time.Now().UnixNano(), s.received.Load()
 	if cause != nil {

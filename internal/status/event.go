@@ -1,5 +1,7 @@
 package status
 
+import "github.com/streamd-io/streamd/tensor"
+
 // Event is a change in a stream's state, in the form in which it is published.
 type Event struct {
 	Event  string `json:"event"`
@@ -28,4 +30,6 @@ type Counts struct {
 	Dropped   map[string]int64 `json:"dropped"`
 	// BadReplies counts the answers of detectors that could not be used, those to a frame that was sent again too.
 	BadReplies int64 `json:"bad_replies,omitempty"`
+	// Zones is in the event that ends a run. It has a left for each track that is still in one of the output's areas.
+	Zones []tensor.ZoneEvent `json:"zones,omitempty"`
 }
