@@ -14,7 +14,9 @@ func (s *tally) measure(now time.Time) {
 	switch {
 	case s.cadence.IsOverdue(now):
 		s.age = "silent for " + words.Duration(now.Sub(s.last))
-	case rate == 0: // too few have come to tell
+	case rate == 0 && s.count > 1: // in its first second
+		s.rate = fmt.Sprintf("%d.0/s", s.count)
+	case rate == 0:
 		s.rate = "?"
 	case rate < 1:
 		s.rate = words.Rate(rate) + "/s"

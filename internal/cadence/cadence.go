@@ -6,10 +6,10 @@ import "time"
 
 const (
 	// The rate is that of the last window, but of no less than shortestSpan and one interval.
-	window, shortestSpan = 6 * time.Second, time.Second
-	// firstSpan is enough for a first figure.
-	firstSpan = 400 * time.Millisecond
-	// markSpacing bounds the marks that a window holds.
+	window, shortestSpan = 6 * time.Second, 900 * time.Millisecond
+	// A shorter span is enough for a first figure if it has several intervals.
+	firstSpan, firstIntervals = 400 * time.Millisecond, 3
+	// markSpacing bounds the marks that a window holds. Messages that close to the very first may be a burst.
 	markSpacing = 200 * time.Millisecond
 	// Messages have stopped after lateFactor times their usual gap, but not before leastSilence.
 	lateFactor, leastSilence = 2.5, 3 * time.Second
@@ -40,11 +40,14 @@ func (c *Cadence) Add(now time.Time, age time.Duration) {
 	} else {
 		next.count = c.marks[n-1].count + 1
 	}
-	if n >= 2 && now.Sub(c.marks[n-2].at) < markSpacing {
+	switch {
+	case next.count > 0 && now.Sub(c.began) < markSpacing, next.count > 1 && c.marks[n-1].at.Sub(c.began) < markSpacing:
+		c.marks = c.marks[:0] // what was held up at the start comes at once, so timing begins after it
+	case n >= 2 && now.Sub(c.marks[n-2].at) < markSpacing:
 		c.marks = c.marks[:n-1]
 	}
 	c.marks = append(c.marks, next)
-	kept := min(window, now.Sub(c.began)*3/4) // the first messages are often late, or come in a burst
+	kept := min(window, now.Sub(c.began)*3/4) // the first message is often late
 	for len(c.marks) > 2 && now.Sub(c.marks[0].at) > kept && now.Sub(c.marks[1].at) >= shortestSpan {
 		c.marks = c.marks[1:]
 	}
@@ -80,10 +83,11 @@ func (c *Cadence) Recent(now time.Time) (rate float64, age time.Duration) {
 	first, last := c.marks[0], c.marks[len(c.marks)-1]
 	intervals, span := last.count-first.count, last.at.Sub(first.at)
 	age = (c.total - first.before) / time.Duration(intervals+1)
+	isTooEarly := span < shortestSpan && (span < firstSpan || intervals < firstIntervals)
 	switch {
-	case c.Due > firstSpan && span < max(c.Due*3/4, firstSpan):
+	case c.Due > firstSpan && (isTooEarly || span < c.Due*3/4):
 		return 1 / c.Due.Seconds(), age
-	case span < firstSpan:
+	case isTooEarly:
 		return 0, age
 	}
 	late := max(now.Sub(last.at)-c.gap()*3/2, 0)

@@ -24,7 +24,7 @@ func TestEveryRateIsRightAtEveryMomentAndFallsToZero(t *testing.T) {
 				c.Add(at(last), 30*time.Millisecond)
 				for _, later := range []float64{0, interval / 2, interval} {
 					got, age := c.Recent(at(last + later))
-					isKnown := last >= 1 || isDue && rate <= 2
+					isKnown := last >= 1.2 || isDue && rate <= 2
 					if isKnown && (math.Abs(got/rate-1) > 0.03 || age != 30*time.Millisecond) {
 						t.Fatalf("%g a second, %g s after message %d: got %g and %s", rate, later, n, got, age)
 					}
@@ -66,4 +66,19 @@ func TestARateIsFollowedThroughChangesAndBursts(t *testing.T) {
 	c.Restart()
 	play(25, 10)
 	want("after an outage", 0.1)
+}
+
+func TestMessagesThatWereHeldUpAtTheStartMakeNoSpike(t *testing.T) {
+	for _, rate := range []float64{1, 2, 5, 25} {
+		for _, held := range []float64{0.5, 1.1, 1.5, 2.3} {
+			c := &Cadence{}
+			for n := range int(8 * rate) {
+				now := at(max(float64(n)/rate, held))
+				c.Add(now, 0)
+				if got, _ := c.Recent(now); got > 1.35*rate || float64(n) > 6*rate && got < 0.95*rate {
+					t.Errorf("%g a second, held for %g s: message %d gives %g", rate, held, n, got)
+				}
+			}
+		}
+	}
 }
