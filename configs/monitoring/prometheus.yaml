@@ -1,4 +1,4 @@
-# prometheus --config.file configs/monitoring/prometheus.yaml --web.listen-address 127.0.0.1:9090
+# docs/metrics.md has the command that runs Prometheus with this file.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
