@@ -124,10 +124,10 @@ func pageShowsEveryMistakeOnAPhone(chromium context.Context, t *testing.T) {
 	}
 	reload(settings + "  a: {source: a.mp4, fsp: 1}\n  b: {source: b.mp4, fps: fast}\n  c: {source: c.mp4, lopo: true}\n")
 
-	tab.until(`/^1 sick · [^·]*config/i.test(document.title)`, `text("#detail h2") === "gate"`)
+	tab.until(`document.title.startsWith("1 sick · Bad config")`, `text("#detail h2") === "gate"`)
 	tab.want(`$$(".mistakes li").map(line => line.textContent.match(/config.yaml:(\d+):/)[1])`, "6,7,8")
 	tab.want(`["#alarm", "#notices summary", ".mistakes li", "#detail h2"].map(isOnTop)`, "true,true,true,true")
-	tab.want(`text("#notices .advice").includes("Next step")`, "true")
+	tab.want(`[text("#notices summary"), text("#notices .advice").includes("Next step")]`, "Bad config 3 mistakes,true")
 	wantLegiblePage(tab)
 	wantTidyAtEveryWidth(tab)
 

@@ -28,7 +28,7 @@ export function createCard({ name }) {
     setAttribute(parts.name, "aria-current", name === choice.stream);
     showHealth(parts.state, stream);
     setText(parts.problem, stream.problem);
-    setText(parts.about, joined(...remarksOn(stream, now)));
+    setText(parts.about, joined(...remarksOn(stream, now, choice)));
     showAdvice(stream.diagnosis);
     setText(parts.node, report.cluster ? stream.node : "");
     setText(parts.rate, fps(stream.fps));
@@ -40,10 +40,11 @@ export function createCard({ name }) {
   return { root, link: parts.name, update, dispose: () => picture.dispose() };
 }
 
-function remarksOn(stream, now) {
+function remarksOn(stream, now, choice) {
   const { health, source, reconnects, since_ns: since, last_failure: failure } = stream;
   if (isSick(stream)) return [sickFor(stream, now), reconnects && counted(reconnects, "reconnect"), source];
   if (health === "connecting") return [`no frame yet after ${duration(now - since)}`, source];
   if (health === "ended") return [`ended ${ago(since, now)}`, source];
-  return [failure && `failed ${ago(failure.time_ns, now)}: ${failure.title}`, stream.fallback && "by FFmpeg's client"];
+  const lastFailure = failure && `failed ${ago(failure.time_ns, now)}: ${failure.title}`;
+  return [lastFailure, stream.fallback && "by FFmpeg's client", choice.filter && source];
 }

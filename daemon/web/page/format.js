@@ -7,7 +7,8 @@ const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
 
 export const count = number => whole.format(number);
-export const amount = number => (number < 10 ? rough : whole).format(number);
+// A rate of 1 is measured as 0.99 or 1.01 by turns, and both should read the same.
+export const amount = number => (number > 0.95 && number < 1 || number >= 10 ? whole : rough).format(number);
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const fps = rate => `${amount(rate)}\u00a0fps`;
 export const moment = time => dateAndTime.format(time / 1e6);

@@ -1,6 +1,7 @@
 // The nodes' problems, such as a bad config. They stand above both the list and the open stream.
 
 import { byId, fromTemplate, linesIn, listIn, setText } from "./dom.js";
+import { counted, joined } from "./format.js";
 import { adviceAfter } from "./problem.js";
 
 const fill = listIn(byId("notices"), () => {
@@ -8,8 +9,9 @@ const fill = listIn(byId("notices"), () => {
   const fillMistakes = linesIn(parts.mistakes), showAdvice = adviceAfter(parts.mistakes);
   function update({ problem, diagnosis, mistakes, nodes }, report) {
     setText(parts.title, diagnosis?.title);
-    setText(parts.nodes, report.cluster ? `on ${nodes.join(", ")}` : "");
-    setText(parts.problem, problem);
+    const places = report.cluster && `on ${nodes.join(", ")}`;
+    setText(parts.extent, joined(mistakes.length && counted(mistakes.length, "mistake"), places));
+    setText(parts.problem, mistakes.length ? "The last good config stays in force." : problem);
     fillMistakes(mistakes);
     showAdvice(diagnosis);
   }

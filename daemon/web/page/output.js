@@ -25,6 +25,7 @@ export function createOutput() {
   const fillFacts = factsIn(facts), fillPlan = linesIn(plan), fillDrops = rowsIn(drops), showZones = zonesAfter(name);
   function update(output, now) {
     const dropped = Object.entries(output.dropped ?? {}).filter(([, frames]) => frames > 0);
+    const pastError = !output.problem?.includes(output.model_error) && output.model_error;
     setText(name, `Output ${nameOf(output)}`);
     fillFacts({
       "Subject": output.subject,
@@ -33,7 +34,7 @@ export function createOutput() {
       "Last frame": output.last_frame_ns ? joined(ago(output.last_frame_ns, now), output.stale && "stale") : "None yet",
       "Delay": output.fps > 0 && delay(output.age_ms),
       "Published": count(output.published),
-      "Model error": output.model_error && joined(output.model_error, ago(output.model_error_ns, now)),
+      "Model error": pastError && joined(pastError, ago(output.model_error_ns, now)),
       "Bad replies": output.bad_replies && count(output.bad_replies),
       "Plan": !output.plan && "Known once a frame has come",
     });
