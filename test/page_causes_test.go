@@ -98,7 +98,7 @@ func pageDatesEachOutputAndItsSickness(chromium context.Context, t *testing.T) {
 	tab.until(`/sick for [1-9]/.test(text("#detail .problems"))`, `$(".views .stale")`)
 	tab.do(chromedp.Reload())
 	tab.until(`$$(".views img").filter(image => image.naturalWidth).length === 2`)
-	tab.want(`$$(".views .picture").map(picture => picture.textContent.split(":")[0])`, "Stale,")
+	tab.await(`$$(".views .picture").map(picture => picture.textContent.split(":")[0])`, "Stale,")
 	tab.until(`report().then(({time_ns: now, streams: [{outputs: [found]}]}) =>
 		text(".views .stale") === "Stale: " + Math.floor((now - found.last_frame_ns) / 1e9) + "\u00a0s old")`)
 	tab.until(`text(card("two") + ".picture").startsWith("Stale")`)

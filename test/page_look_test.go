@@ -5,11 +5,32 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/streamd-io/streamd/test/testnats"
 )
+
+// wantLegiblePage holds all text to the contrast of WCAG AA, in both colour schemes.
+func wantLegiblePage(tab *browserTab) {
+	const measures = `
+		const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(v => v / 255)
+			.map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
+			.reduce((sum, v, c) => sum + [0.2126, 0.7152, 0.0722][c] * v, 0.05);
+		const behind = (e, colour = getComputedStyle(e).backgroundColor) =>
+			colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(colour);
+		const contrast = (e, ratio = luminance(getComputedStyle(e).color) / behind(e)) => Math.max(ratio, 1 / ratio);
+		const faint = $$("body *").filter(e => e.checkVisibility() && e.firstChild?.data?.trim() && contrast(e) < 4.5);`
+	for _, scheme := range []string{"dark", "light"} {
+		_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+		})
+		must(tab.t, err)
+		const verdict = `return [behind(document.body) < 0.5 ? "dark" : "light", ...faint.map(e => e.textContent)];`
+		tab.want(`(() => {`+measures+verdict+`})()`, scheme)
+	}
+}
 
 // wantPlainWords looks for codes and for odd times. A sentence may name a config key, and a plan names stages.
 func wantPlainWords(tab *browserTab) {
@@ -91,7 +112,13 @@ func pageShowsALoneStreamLargeAndLively(chromium context.Context, t *testing.T) 
 		return tab.eval(`$(".card img") && (`+hasBox+`)($(".card img")) && parseFloat(text(".flow")) > 0`) == "true"
 	})
 	pictures := len(tab.requested(".jpg"))
-	testnats.Eventually(t, "more pictures come", func() bool { return len(tab.requested(".jpg")) > pictures+3 })
+	testnats.Eventually(t, "several pictures follow one report", func() bool {
+		if tab.eval(`text("#outage")`) != "" && len(reports) == 0 { // it has stopped asking for them
+			reports <- struct{}{}
+			pictures = len(tab.requested(".jpg"))
+		}
+		return len(tab.requested(".jpg")) > pictures+2
+	})
 
 	const picture = `(box => [box.width > 0.9 * innerWidth, box.height > 0.6 * innerHeight, box.bottom <= innerHeight,
 		getComputedStyle($(".card img")).objectFit])($(".card img").getBoundingClientRect())`

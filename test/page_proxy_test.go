@@ -14,10 +14,13 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/streamd-io/streamd/test/testmedia"
 )
 
 // proxyName leads to 127.0.0.1 in the tests' browser.
@@ -132,4 +135,37 @@ func pageWorksBehindAProxyThatEndsTLS(chromium context.Context, t *testing.T) {
 	}
 	fault.Store(nil)
 	tab.until(`text("#outage") === "" && !$(".stale")`)
+}
+
+func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
+	camera := (&testmedia.Camera{Codec: "h264"}).Start(t)
+	daemon := startDaemon(t,
+		"nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', username: ops, password: secret}\n"+
+			"streams: {gate: {source: %q, stall_timeout: 10m}, yard: %s}", camera.URL, greySource)
+	proxy := proxyTo(t, daemon.httpURL(), func(_ *http.Request, forward func()) { forward() })
+	disconnect := camera.Viewer()
+	camera.Send(0, 9)
+	tab := openTab(chromium, t, strings.Replace(proxy, "//", "//ops:secret@", 1)+"/cameras/")
+	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("yard"))`, `text("#updated").startsWith("Live")`)
+	tab.click(`[data-stream="gate"] .picture`)
+	tab.until(`isLoaded("#detail")`)
+	tab.wantOnlySoundRequestsTo(proxy)
+
+	camera.Set(testmedia.Down)
+	disconnect()
+	tab.until(`listed("#sick") === "gate"`, `/^Stale: \d+\ss old$/.test(text(card("gate") + ".picture"))`,
+		`text("#detail .picture").startsWith("Stale")`)
+	tab.await(`[isLoaded(card("gate")), text(card("yard") + ".picture"), text("#outage")]`, "true,,")
+
+	const marks = `[text("#updated").split(" ")[0],
+		getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
+	must(t, daemon.Process.Signal(syscall.SIGSTOP))
+	tab.until(`/The daemon does not answer.*All that is below is as it was on/.test(text("#outage"))`,
+		`document.title.startsWith("No answer")`)
+	tab.want(marks, `Not,"Stale",grayscale(1)`)
+	must(t, daemon.Process.Signal(syscall.SIGCONT))
+	tab.until(`text("#outage") === ""`)
+	tab.await(marks, "Live,none,none")
+	must(t, daemon.Process.Kill())
+	tab.until(`text("#outage").includes("HTTP status 502")`)
 }

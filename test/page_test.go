@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/nats-io/nats-server/v2/server"
@@ -123,26 +120,6 @@ streams:
 	tab.until(`listed("main") === "cam2 cam10" && $("#filter").value === "a"`)
 }
 
-// wantLegiblePage holds all text to the contrast of WCAG AA, in both colour schemes.
-func wantLegiblePage(tab *browserTab) {
-	const measures = `
-		const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(v => v / 255)
-			.map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
-			.reduce((sum, v, c) => sum + [0.2126, 0.7152, 0.0722][c] * v, 0.05);
-		const behind = (e, colour = getComputedStyle(e).backgroundColor) =>
-			colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(colour);
-		const contrast = (e, ratio = luminance(getComputedStyle(e).color) / behind(e)) => Math.max(ratio, 1 / ratio);
-		const faint = $$("body *").filter(e => e.checkVisibility() && e.firstChild?.data?.trim() && contrast(e) < 4.5);`
-	for _, scheme := range []string{"dark", "light"} {
-		_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-		})
-		must(tab.t, err)
-		const verdict = `return [behind(document.body) < 0.5 ? "dark" : "light", ...faint.map(e => e.textContent)];`
-		tab.want(`(() => {`+measures+verdict+`})()`, scheme)
-	}
-}
-
 func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
 	const markup = `<img id=planted src=x onerror=alert(1)>`
 	natsURL := stockServer(t)
@@ -161,101 +138,6 @@ func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
 	tab.until(says(`"#detail h2"`), `text("#detail .notice") === "There is no stream of this name."`)
 	tab.want(`$("#planted")`, "null")
 	tab.wantOnlySoundRequestsTo(daemon.httpURL())
-}
-
-func pageMarksWhatIsOldBehindAProxy(chromium context.Context, t *testing.T) {
-	camera := (&testmedia.Camera{Codec: "h264"}).Start(t)
-	daemon := startDaemon(t,
-		"nats: {listen: '127.0.0.1:0'}\nhttp: {listen: '127.0.0.1:0', username: ops, password: secret}\n"+
-			"streams: {gate: {source: %q, stall_timeout: 10m}, yard: %s}", camera.URL, greySource)
-	proxy := proxyTo(t, daemon.httpURL(), func(_ *http.Request, forward func()) { forward() })
-	disconnect := camera.Viewer()
-	camera.Send(0, 9)
-	tab := openTab(chromium, t, strings.Replace(proxy, "//", "//ops:secret@", 1)+"/cameras/")
-	tab.until(`isLoaded(card("gate"))`, `isLoaded(card("yard"))`, `text("#updated").startsWith("Live")`)
-	tab.click(`[data-stream="gate"] .picture`)
-	tab.until(`isLoaded("#detail")`)
-	tab.wantOnlySoundRequestsTo(proxy)
-
-	camera.Set(testmedia.Down)
-	disconnect()
-	tab.until(`listed("#sick") === "gate"`, `/^Stale: \d+\ss old$/.test(text(card("gate") + ".picture"))`,
-		`text("#detail .picture").startsWith("Stale")`)
-	tab.await(`[isLoaded(card("gate")), text(card("yard") + ".picture"), text("#outage")]`, "true,,")
-
-	const marks = `[text("#updated").split(" ")[0],
-		getComputedStyle($(card("yard") + ".picture"), "::after").content, getComputedStyle($("main")).filter]`
-	must(t, daemon.Process.Signal(syscall.SIGSTOP))
-	tab.until(`/The daemon does not answer.*All that is below is as it was on/.test(text("#outage"))`,
-		`document.title.startsWith("No answer")`)
-	tab.want(marks, `Not,"Stale",grayscale(1)`)
-	must(t, daemon.Process.Signal(syscall.SIGCONT))
-	tab.until(`text("#outage") === ""`)
-	tab.await(marks, "Live,none,none")
-	must(t, daemon.Process.Kill())
-	tab.until(`text("#outage").includes("HTTP status 502")`)
-}
-
-func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T) {
-	settings := freePorts + "streams:\n"
-	for i := range 200 {
-		settings += fmt.Sprintf("  cam%d: {source: 'lavfi:color=black:size=16x16:rate=1'}\n", i)
-	}
-	config := configFile(t, settings)
-	daemon := start(t, "run", config)
-	// Pictures are held back at first, so that a page that asked for many at once would be caught at it.
-	released, release := context.WithCancel(t.Context())
-	defer release()
-	proxy := proxyTo(t, daemon.httpURL(), func(request *http.Request, forward func()) {
-		if strings.HasSuffix(request.URL.Path, ".jpg") {
-			<-released.Done()
-		}
-		forward()
-	})
-	tab := openTab(chromium, t, proxy+"/cameras/")
-	tab.until(`text('#groups [value="playing"]') === "Playing 200"`)
-	testnats.Eventually(t, "pictures are asked for", func() bool { return len(tab.requested(".jpg")) >= 2 })
-	reports := len(tab.requested("/streams"))
-	testnats.Eventually(t, "the page refreshes", func() bool { return len(tab.requested("/streams")) > reports })
-	if open := tab.openPictures(); open > 2 {
-		t.Errorf("%d pictures were asked for at once", open)
-	}
-	release()
-	tab.want(`$$(".card").length`, "200")
-
-	tab.until(`isLoaded(card("cam0"))`)
-	tab.eval(`location.hash = "stream=cam190"`)
-	tab.until(`isLoaded("#detail")`, `isLoaded(card("cam190"))`)
-	isOutOfView := func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }
-	if slices.ContainsFunc(tab.requested(".jpg"), isOutOfView) {
-		t.Error("a picture that was never in view was fetched")
-	}
-
-	// The stream that has the focus and the selection falls sick, and moves to the top.
-	const place = `[$("#detail").scrollTop, text("#detail h2"), document.activeElement.textContent, getSelection()]`
-	const height = `$(card("cam188")).getBoundingClientRect().top`
-	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}),
-		getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
-	before := tab.eval(height)
-	tab.want(place, "20,cam190,cam191,cam191")
-	settings = strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)
-	must(t, os.WriteFile(config, []byte(settings), 0o600))
-	must(t, daemon.Process.Signal(syscall.SIGHUP))
-	tab.until(`listed("#sick") === "cam191"`)
-	tab.want(place, "20,cam190,cam191,cam191")
-	tab.want(fmt.Sprintf("Math.abs(%s - %s) < 1", height, before), "true") // a browser scrolls by whole pixels
-
-	tab.setWindow("minimized")
-	tab.until(`document.hidden`, `text("#updated").startsWith("Not updated")`)
-	asked := len(tab.requested("/streams")) + len(tab.requested(".jpg"))
-	// With no request under way and no timer left, nothing can make it ask again.
-	testnats.Eventually(t, "the last pictures have come", func() bool { return tab.openPictures() == 0 })
-	tab.await(`pendingTimers.size`, "0")
-	if more := len(tab.requested("/streams")) + len(tab.requested(".jpg")) - asked; more > 0 {
-		t.Errorf("the hidden page made %d requests", more)
-	}
-	tab.setWindow("normal")
-	tab.until(`text("#updated").startsWith("Live")`)
 }
 
 func pageShowsAWholeCluster(chromium context.Context, t *testing.T) {

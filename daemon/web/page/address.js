@@ -1,4 +1,5 @@
-// What the user has chosen to see lives in the address, so that it can be linked to: ?filter=…&group=…&node=…#stream=NAME
+// What the user has chosen to see lives in the address, so that it can be linked to:
+// ?filter=…&group=…&node=…#stream=NAME
 
 export function chosen() {
   const query = new URLSearchParams(location.search), fragment = new URLSearchParams(location.hash.slice(1));

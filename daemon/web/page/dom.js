@@ -1,4 +1,4 @@
-// Changes to the document. Each leaves alone what is already right, so that focus, selection and scroll survive a refresh.
+// Changes to the document. Each leaves alone what is right, so that focus, selection and scroll survive a refresh.
 
 export const byId = id => document.getElementById(id);
 
@@ -48,7 +48,8 @@ export function keepingPlace(rearrange) {
   const before = selection.isCollapsed ? [] : ends();
   rearrange();
   if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
-  if (before[0]?.isConnected && before[2].isConnected && ends().some((end, i) => end !== before[i])) selection.setBaseAndExtent(...before);
+  const hasChanged = before.length > 0 && ends().some((end, i) => end !== before[i]);
+  if (hasChanged && before[0]?.isConnected && before[2].isConnected) selection.setBaseAndExtent(...before);
 }
 
 // Views keeps one view for each item of a list, for as long as the item's key is there.

@@ -38,10 +38,12 @@ function loadNext() {
   clearTimeout(timer);
   if (!isAllowed || document.hidden || underWay >= mostAtOnce) return;
   // On a phone, the detail covers the list.
-  const uncovered = [...inView].filter(picture => picture.dueAt() < Infinity && getComputedStyle(picture.root).visibility === "visible");
+  const isUncovered = picture => getComputedStyle(picture.root).visibility === "visible";
+  const uncovered = [...inView].filter(picture => picture.dueAt() < Infinity && isUncovered(picture));
   if (uncovered.length === 0) return;
   const next = uncovered.reduce((first, picture) => picture.dueAt() < first.dueAt() ? picture : first);
-  const now = performance.now(), wait = Math.max(next.dueAt(), lastStart + (next.dueAt() === 0 ? gapMs.first : gapMs.again)) - now;
+  const gap = next.dueAt() === 0 ? gapMs.first : gapMs.again;
+  const now = performance.now(), wait = Math.max(next.dueAt(), lastStart + gap) - now;
   if (wait > 0) {
     timer = setTimeout(loadNext, Math.ceil(wait));
     return;

@@ -60,7 +60,8 @@ export class Picture {
       if (request === this.#request) this.#replace({ url: URL.createObjectURL(jpeg), published, time });
     } catch (error) {
       request.error = error instanceof Refusal ? error.message : "the request failed";
-      if (error.status === 403 && error instanceof Refusal) { // the same for every picture, and too long for a small one
+      // This cause is the same for every picture, and too long for a small one.
+      if (error.status === 403 && error instanceof Refusal) {
         setText(byId("refusal"), `${error.message}.`);
         request.error = "not allowed";
       }

@@ -1,0 +1,77 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/streamd-io/streamd/test/testnats"
+)
+
+func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T) {
+	settings := freePorts + "streams:\n"
+	for i := range 200 {
+		settings += fmt.Sprintf("  cam%d: {source: 'lavfi:color=black:size=16x16:rate=1'}\n", i)
+	}
+	config := configFile(t, settings)
+	daemon := start(t, "run", config)
+	// Pictures are held back at first, so that a page that asked for many at once would be caught at it.
+	released, release := context.WithCancel(t.Context())
+	defer release()
+	proxy := proxyTo(t, daemon.httpURL(), func(request *http.Request, forward func()) {
+		if strings.HasSuffix(request.URL.Path, ".jpg") {
+			<-released.Done()
+		}
+		forward()
+	})
+	tab := openTab(chromium, t, proxy+"/cameras/")
+	tab.until(`text('#groups [value="playing"]') === "Playing 200"`)
+	testnats.Eventually(t, "pictures are asked for", func() bool { return len(tab.requested(".jpg")) >= 2 })
+	reports := len(tab.requested("/streams"))
+	testnats.Eventually(t, "the page refreshes", func() bool { return len(tab.requested("/streams")) > reports })
+	if open := tab.openPictures(); open > 2 {
+		t.Errorf("%d pictures were asked for at once", open)
+	}
+	release()
+	tab.want(`$$(".card").length`, "200")
+
+	tab.until(`isLoaded(card("cam0"))`)
+	tab.eval(`location.hash = "stream=cam190"`)
+	tab.until(`isLoaded("#detail")`, `isLoaded(card("cam190"))`)
+	isOutOfView := func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }
+	if slices.ContainsFunc(tab.requested(".jpg"), isOutOfView) {
+		t.Error("a picture that was never in view was fetched")
+	}
+
+	// The stream that has the focus and the selection falls sick, and moves to the top.
+	const place = `[$("#detail").scrollTop, text("#detail h2"), document.activeElement.textContent, getSelection()]`
+	const height = `$(card("cam188")).getBoundingClientRect().top`
+	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}),
+		getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
+	before := tab.eval(height)
+	tab.want(place, "20,cam190,cam191,cam191")
+	settings = strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)
+	must(t, os.WriteFile(config, []byte(settings), 0o600))
+	must(t, daemon.Process.Signal(syscall.SIGHUP))
+	tab.until(`listed("#sick") === "cam191"`)
+	tab.want(place, "20,cam190,cam191,cam191")
+	tab.want(fmt.Sprintf("Math.abs(%s - %s) < 1", height, before), "true") // a browser scrolls by whole pixels
+
+	tab.setWindow("minimized")
+	tab.until(`document.hidden`, `text("#updated").startsWith("Not updated")`)
+	asked := len(tab.requested("/streams")) + len(tab.requested(".jpg"))
+	// With no request under way and no timer left, nothing can make it ask again.
+	testnats.Eventually(t, "the last pictures have come", func() bool { return tab.openPictures() == 0 })
+	tab.await(`pendingTimers.size`, "0")
+	if more := len(tab.requested("/streams")) + len(tab.requested(".jpg")) - asked; more > 0 {
+		t.Errorf("the hidden page made %d requests", more)
+	}
+	tab.setWindow("normal")
+	tab.until(`text("#updated").startsWith("Live")`)
+}
