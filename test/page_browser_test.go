@@ -95,7 +95,7 @@ func openTab(chromium context.Context, t *testing.T, address string) *browserTab
 		closeTab()
 		tab.mutex.Lock()
 		defer tab.mutex.Unlock()
-		if tab.complaints != nil {
+		if len(tab.complaints) > 0 {
 			t.Errorf("the console has %q", tab.complaints)
 		}
 	})
@@ -133,6 +133,13 @@ func (tab *browserTab) record(event any) {
 			tab.complaints = append(tab.complaints, line)
 		}
 	}
+}
+
+// forgive drops the complaints so far that have certain words.
+func (tab *browserTab) forgive(words string) {
+	tab.mutex.Lock()
+	defer tab.mutex.Unlock()
+	tab.complaints = slices.DeleteFunc(tab.complaints, func(line string) bool { return strings.Contains(line, words) })
 }
 
 // requested returns the requests so far whose paths end in a certain way.

@@ -18,9 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/streamd-io/streamd/test/testmedia"
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // proxyName leads to 127.0.0.1 in the tests' browser.
@@ -111,7 +110,9 @@ func pageWorksBehindAProxyThatEndsTLS(chromium context.Context, t *testing.T) {
 	tab.until(`isLoaded(card("gate"))`)
 	tab.wantOnlySoundRequestsTo(origin)
 
-	tab.do(chromedp.Navigate(origin + "/cameras?filter=ga#stream=gate"))
+	tab.eval(`location.href = "/cameras?filter=ga#stream=gate"`)
+	testnats.Eventually(t, "the slash is added", func() bool { return len(tab.requested("/cameras/main.js")) == 2 })
+	tab.forgive("/cameras?filter") // until then, the browser may look for the page's files in the wrong place
 	tab.until(`location.href.endsWith("/cameras/?filter=ga#stream=gate") && isLoaded("#detail")`)
 
 	page := func(code int) http.HandlerFunc {
