@@ -14,6 +14,10 @@ import (
 
 var libraryMutex sync.Mutex
 
+// Recent builds on PyPI report to Microsoft as they start, before DisableTelemetry can be called. This is set so early
+// because C's environment cannot safely be changed while other threads read it.
+var _ = os.Setenv("ORT_DISABLE_TELEMETRY", "1")
+
 // loadLibrary tries again after a failure, so that a reload finds a library that has been installed since.
 func loadLibrary() error {
 	libraryMutex.Lock()
