@@ -76,7 +76,8 @@ func loadsOnlyFrom(t *testing.T, p *process, folders ...string) {
 	glibc := regexp.MustCompile(`^(/usr)?/lib(64|/x86_64-linux-gnu)?/` + ofGlibc + `\.so`)
 	for _, path := range slices.Compact(regexp.MustCompile(`(?m)/.*\.so[.\d]*$`).FindAllString(string(maps), -1)) {
 		holdsIt := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
-		if !glibc.MatchString(path) && !slices.ContainsFunc(folders, holdsIt) {
+		isUnwinder := strings.HasSuffix(path, "/libgcc_s.so.1") // glibc loads it for a crash's report, if there is one
+		if !glibc.MatchString(path) && !isUnwinder && !slices.ContainsFunc(folders, holdsIt) {
 			t.Errorf("it has loaded %s", path)
 		}
 	}

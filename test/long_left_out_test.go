@@ -24,11 +24,11 @@ func jpegXL(t *testing.T) string {
 
 // readsAsTheCheckoutDoes holds a packaged program to the checkout's frames, for sources that come near a stand-in.
 func readsAsTheCheckoutDoes(t *testing.T, program string, more ...string) {
-	const pattern = "testsrc2=s=64x48:r=10:d=0.3"
+	const pattern = "testsrc2=s=64x48:r=3:d=1"
 	encoded := func(name, arguments string) string {
 		return testmedia.FFmpeg(t, name, "-f lavfi -i "+pattern+" "+arguments)
 	}
-	const sound = "-f lavfi -i sine=d=0.3 -pix_fmt yuv420p "
+	const sound = "-f lavfi -i sine=d=1 -pix_fmt yuv420p "
 	served := func(path string) string {
 		server := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(path))))
 		t.Cleanup(server.Close)
@@ -63,9 +63,11 @@ func readsAsTheCheckoutDoes(t *testing.T, program string, more ...string) {
 	config, got := configFile(t, text), t.TempDir()
 	want := export(t, config)
 	startBare(t, nil, program, "export", config, "--out", got).exits(0)
+	isSame := func(a, b []byte) bool {
+		return bytes.Equal(decode(t, a).Tensors["image"].Data, decode(t, b).Tensors["image"].Data)
+	}
 	for i, source := range sources {
 		name := fmt.Sprint("s", i)
-		isSame := func(a, b []byte) bool { return bytes.Equal(decode(t, a).Image().Data, decode(t, b).Image().Data) }
 		if frames := exported(t, got, name); len(frames) == 0 || !slices.EqualFunc(frames, exported(t, want, name), isSame) {
 			t.Errorf("%s gives other frames", source)
 		}

@@ -69,13 +69,17 @@ func TestLongTheWheels(t *testing.T) {
 		pip(t, "install", "--no-deps", "--no-compile", "onnxruntime==1.22.*")
 		startBare(t, nil, program, "check", config).exits(2, "is older", remedy)
 		pip(t, "install", "--no-compile", daemonWheel+"[onnx]")
-		daemon := startBare(t, nil, program, "run", config)
+		home := t.TempDir()
+		daemon := startBare(t, []string{"HOME=" + home}, program, "run", config)
 		found := decode(t, listen(t, daemon.natsURL(), "streamd.detections.s")().Data)
 		if found.Tensors["boxes"].Shape[0] != 1 {
 			t.Errorf("it finds %v", found.Tensors)
 		}
 		loadsOnlyFrom(t, daemon, sites[0], "/usr/lib", "/usr/lib64") // ONNX Runtime needs the host's libstdc++
 		daemon.terminate()
+		if kept, _ := filepath.Glob(home + "/.cache/*"); kept != nil {
+			t.Errorf("ONNX Runtime's telemetry has written %v", kept)
+		}
 	})
 	t.Run("train beside PyAV and torchcodec", func(t *testing.T) {
 		target := t.TempDir()
@@ -91,7 +95,7 @@ func TestLongTheWheels(t *testing.T) {
 		refusesWhatIsLeftOut(t, program)
 		picture := write(t, "a.svg", svgPicture)
 		for source, words := range map[string]string{
-			picture:                          "no decoder for its codec, svg",
+			picture:                          "leaves out SVG pictures",
 			filepath.Dir(picture) + "/*.svg": "no decoder for its codec, svg",
 			"lavfi:movie=" + picture:         "leaves out SVG pictures",
 			"lavfi:testsrc2,boxblur":         "none of FFmpeg's GPL filters",
@@ -139,7 +143,7 @@ func hasItsLicences(t *testing.T, site string) {
 	metadata := string(testmedia.ReadFile(t, records[0]+"/METADATA"))
 	expression := regexp.MustCompile(`(?m)^License-Expression: .*`).FindString(metadata)
 	notice := string(testmedia.ReadFile(t, records[0]+"/licenses/NOTICE"))
-	parts := regexp.MustCompile(`(?m)^(licenses/\S+) (?:.*: (.*)|.*)$`).FindAllStringSubmatch(notice, -1)
+	parts := regexp.MustCompile(`(?m)^(licenses/[^ ,]+) (?:.*: (.*)|.*)$`).FindAllStringSubmatch(notice, -1)
 	isNamed := func(terms string) bool { return strings.Contains(expression, " "+terms) }
 	for _, part := range parts {
 		if !strings.Contains(metadata, "License-File: "+part[1]+"/") {

@@ -1,4 +1,4 @@
-"""Gives the daemon's wheel the client's version, and the tag of the glibc that it needs."""
+"""Gives the daemon's wheel the client's version, its licences, and the tag of the glibc that it needs."""
 
 import os
 from pathlib import Path
@@ -9,10 +9,13 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 
-class Version(MetadataHookInterface):
+class Metadata(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
         client = tomllib.loads(Path(os.environ["STREAMD_CLIENT"], "pyproject.toml").read_text())
         metadata["version"] = client["project"]["version"]
+        # In a pattern of hatchling's, ** does not go down through folders.
+        licences = sorted(str(path) for path in Path("licenses").rglob("*") if path.is_file())
+        metadata["license-files"] = ["LICENSE", "NOTICE", *licences]
 
 
 class Tag(BuildHookInterface):
