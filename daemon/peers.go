@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/streamd-io/streamd/daemon/cluster"
+	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/daemon/web"
 	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/status"
@@ -29,7 +30,7 @@ const (
 type snapshotRequest struct {
 	Stream string `json:"stream"`
 	Output string `json:"output"`
-	Width  int    `json:"width"`
+	preview.View
 }
 
 // answerPeers lets the other nodes show this one's streams.

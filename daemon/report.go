@@ -86,8 +86,8 @@ func (d *daemon) Report(ctx context.Context) (report status.Report) {
 	return report
 }
 
-func (d *daemon) Snapshot(ctx context.Context, stream, output string, width int) ([]byte, error) {
-	request := snapshotRequest{stream, output, width}
+func (d *daemon) Snapshot(ctx context.Context, stream, output string, view preview.View) ([]byte, error) {
+	request := snapshotRequest{stream, output, view}
 	if d.member != nil && d.roster.Find(stream) == nil {
 		if owner := d.member.View().Owners[stream]; owner != "" && owner != d.member.ID() {
 			return d.ask(ctx, owner, "snapshot", request)
@@ -123,7 +123,7 @@ func (d *daemon) draw(ctx context.Context, request snapshotRequest) ([]byte, err
 	var published time.Time
 	err := output.View(func(shown *tensor.Message, at time.Time) (err error) {
 		published = at
-		picture, err = preview.Draw(&client.Message{Message: *shown}, request.Width)
+		picture, err = preview.Draw(&client.Message{Message: *shown}, request.View)
 		return err
 	})
 	if err == nil {

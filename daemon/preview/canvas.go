@@ -19,8 +19,11 @@ type canvas struct {
 	fromSource, toSource [6]float64
 }
 
-func newCanvas(cell *image.RGBA, toSource [6]float64, scale float64) canvas {
+// newCanvas is for a cell that shows a row from a corner on, at a scale.
+func newCanvas(cell *image.RGBA, toSource [6]float64, corner image.Point, scale float64) canvas {
 	fromSource := plan.Invert(toSource)
+	fromSource[2] -= float64(corner.X)
+	fromSource[5] -= float64(corner.Y)
 	for i := range fromSource {
 		fromSource[i] *= scale
 	}

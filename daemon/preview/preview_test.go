@@ -35,7 +35,7 @@ var (
 
 func wantPixels(t *testing.T, m *client.Message, want map[image.Point]color.RGBA) {
 	t.Helper()
-	picture, err := Draw(m, math.MaxInt)
+	picture, err := Draw(m, View{Width: math.MaxInt})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,4 +96,28 @@ func TestZonesAreDrawnHoweverFarTheyReach(t *testing.T) {
 		{20, 50}: neutral, {20, 99}: neutral, {120, 50}: black, {170, 70}: neutral, {70, 70}: black,
 		{151, 38}: neutral, // the ground of b's name
 	})
+}
+
+func TestTrimmingLeavesOutOnlyThePadding(t *testing.T) {
+	cropped := snapshotOf(letterboxed)
+	cropped.Samples[0].Visible = [][2]float32{{40, 0}, {360, 0}, {360, 200}, {40, 200}}
+	for m, part := range map[*client.Message]image.Rectangle{
+		snapshotOf(letterboxed): image.Rect(0, 25, 100, 75), cropped: image.Rect(10, 25, 90, 75),
+		snapshotOf(tiles...): image.Rect(0, 0, 200, 100), snapshotOf([6]float64{}): image.Rect(0, 0, 100, 100),
+	} {
+		for i := range m.Image().Data {
+			m.Image().Data[i] = byte(i % 251)
+		}
+		whole, _ := Draw(m, View{Width: math.MaxInt})
+		trimmed, err := Draw(m, View{Width: math.MaxInt, Trim: true})
+		if err != nil || trimmed.Rect.Size() != part.Size() {
+			t.Fatalf("got %v (%v), want the size of %v", trimmed.Rect, err, part)
+		}
+		for i := part.Dx() * 20; i < part.Dx()*part.Dy(); i++ { // below the label, which keeps within the picture
+			x, y := i%part.Dx(), i/part.Dx()
+			if trimmed.At(x, y) != whole.At(part.Min.X+x, part.Min.Y+y) {
+				t.Fatalf("%v differs at %d, %d", part, x, y)
+			}
+		}
+	}
 }

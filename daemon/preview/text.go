@@ -20,7 +20,8 @@ const (
 func (c canvas) label(text string, at image.Point, ink color.RGBA) {
 	text = tidy(text)
 	p := penFor(text, min(max(c.Rect.Dx()/42, bitmapSize), maxTextSize))
-	lines := p.wrap(p.markGaps(text), c.Rect.Dx()-2*stroke*p.zoom, min(max(c.Rect.Dy()/p.height(), 1), maxLines))
+	room := min(max(c.Rect.Dy()/3/p.height(), 1), maxLines) // more lines would hide a small picture
+	lines := p.wrap(p.markGaps(text), c.Rect.Dx()-2*stroke*p.zoom, room)
 	tag := p.write(lines, ink)
 	size := tag.Rect.Size().Mul(p.zoom)
 	at.X = max(min(at.X, c.Rect.Max.X-size.X), c.Rect.Min.X)

@@ -16,7 +16,7 @@ func drawnWithName(t *testing.T, name string) []byte {
 	t.Helper()
 	m := snapshotOf(letterboxed)
 	m.Names = []string{name}
-	picture, err := Draw(m, math.MaxInt)
+	picture, err := Draw(m, View{Width: math.MaxInt})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func TestACropsClassThatCannotBeDrawnIsANumber(t *testing.T) {
 
 func inked(text string, size, at image.Point) (count int) {
 	cell := image.NewRGBA(image.Rectangle{Max: size})
-	newCanvas(cell, letterboxed, 1).label(text, at, neutral)
+	newCanvas(cell, letterboxed, image.Point{}, 1).label(text, at, neutral)
 	for i := range size.X * size.Y {
 		if cell.RGBAAt(i%size.X, i/size.X) != (color.RGBA{}) {
 			count++
@@ -76,7 +76,7 @@ func inked(text string, size, at image.Point) (count int) {
 func TestALabelIsWholeAtEveryEdge(t *testing.T) {
 	for _, size := range []image.Point{{160, 90}, {640, 360}, {1280, 200}} {
 		for _, text := range []string{"Fußgänger 0.91", "#12 грузовой автомобиль 0.87 цвет=красный", "行人 0.91"} {
-			whole := inked(text, image.Pt(size.X, 2*size.Y), image.Pt(0, size.Y))
+			whole := inked(text, size, image.Pt(0, size.Y*2/3))
 			for _, at := range []image.Point{{}, size, {-50, size.Y / 2}, {size.X - 3, 2}, size.Mul(3)} {
 				if got := inked(text, size, at); got != whole || whole == 0 {
 					t.Errorf("%q at %v of %v has %d of its %d pixels", text, at, size, got, whole)

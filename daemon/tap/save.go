@@ -32,7 +32,7 @@ func Save(ctx context.Context, conn *nats.Conn, subject, path string, out io.Wri
 	if err != nil {
 		return err
 	}
-	picture, err := preview.Draw(snapshot, math.MaxInt)
+	picture, err := preview.Draw(snapshot, preview.View{Width: math.MaxInt})
 	if err != nil {
 		return err
 	}

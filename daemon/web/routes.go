@@ -14,6 +14,7 @@ import (
 
 	"github.com/streamd-io/streamd/daemon/access"
 	"github.com/streamd-io/streamd/daemon/config"
+	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/tensor"
 )
@@ -28,8 +29,8 @@ type Daemon interface {
 	NotReady() string
 	// Report covers the whole cluster, if there is one.
 	Report(context.Context) status.Report
-	// Snapshot returns a JPEG that is at most so wide. An empty output stands for the stream's main one.
-	Snapshot(ctx context.Context, stream, output string, width int) ([]byte, error)
+	// Snapshot returns a JPEG. An empty output stands for the stream's main one.
+	Snapshot(ctx context.Context, stream, output string, view preview.View) ([]byte, error)
 }
 
 //go:embed page
@@ -127,15 +128,16 @@ func (r routes) stream(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r routes) snapshot(w http.ResponseWriter, request *http.Request) {
-	query, width := request.URL.Query(), tensor.MaxSide
+	query := request.URL.Query()
+	view := preview.View{Width: tensor.MaxSide, Trim: query.Get("trim") == "true"}
 	if query.Has("width") {
-		width, _ = strconv.Atoi(query.Get("width"))
-		if width < 1 {
+		view.Width, _ = strconv.Atoi(query.Get("width"))
+		if view.Width < 1 {
 			refuse(w, http.StatusBadRequest, "width must be a number of pixels, such as 320")
 			return
 		}
 	}
-	picture, err := r.Snapshot(request.Context(), request.PathValue("stream"), query.Get("output"), width)
+	picture, err := r.Snapshot(request.Context(), request.PathValue("stream"), query.Get("output"), view)
 	switch {
 	case errors.Is(err, ErrNotFound):
 		refuse(w, http.StatusNotFound, "%v", err)
