@@ -17,7 +17,8 @@ func TestThoseInAnAreaLeaveWithTheEndOfTheRun(t *testing.T) {
 	const pipeline = "pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes, tracker, zones: {areas: " +
 		"{till: [[0, 0], [32, 0], [32, 48], [0, 48]], empty: [[40, 0], [60, 0], [60, 20]]}}]"
 	for output, keys := range map[string]string{"": pipeline, "a": "outputs: {a: {" + pipeline + "}}"} {
-		const config = "nats: {url: %q}\nhttp: off\nstreams: {s: {source: 'lavfi:color=s=64x48:r=10:d=2', pace: false, %s}}"
+		const config = "nats: {url: %q}\nhttp: off\n" +
+			"streams: {s: {source: 'lavfi:color=s=64x48:r=10:d=2', pace: false, %s}}"
 		startDaemon(t, config, url, keys)
 		var event status.Event
 		for event.Event != "ended" {
