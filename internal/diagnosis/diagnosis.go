@@ -77,7 +77,8 @@ func (c Code) Explain() *status.Diagnosis {
 func Codes() []Code { return slices.Sorted(maps.Keys(table)) }
 
 // RestartOutput follows the next step of an output that has failed, while the rest of its stream plays on.
-const RestartOutput = "This output has stopped. To start it again, change a setting of its stream, or restart the daemon."
+const RestartOutput = "This output has stopped. " +
+	"To start it again, change a setting of its stream, or restart the daemon."
 
 // OfStopped explains a stream that has failed for good. The remedy for its cause comes before it is started again.
 func OfStopped(remedy string) *status.Diagnosis {

@@ -38,7 +38,9 @@ func explainSentence(problem string) *status.Diagnosis {
 	return OfSentence(problem).Explain()
 }
 
-func isBlocked(o *status.Output) bool { return o.Problem != "" && OfSentence(o.Problem) != NoSharedMemory }
+func isBlocked(o *status.Output) bool {
+	return o.Problem != "" && OfSentence(o.Problem) != NoSharedMemory
+}
 
 func completeProblems(s *status.Stream) {
 	s.Health, s.Diagnosis = s.JudgeHealth(), cmp.Or(s.Diagnosis, explainSentence(s.Problem))
