@@ -65,7 +65,8 @@ func TestEachProblemOfANodeIsKnownByItsWords(t *testing.T) {
 		"events wait, since their own connection to NATS cannot be made":                         NATSConnections,
 		"a route or a permission of NATS is missing, so it hears only through JetStream from: b": UnheardNode,
 		"the node cannot be asked while NATS is unreachable":                                     NoNATS,
-		"the node does not answer":                                                               SilentNode, "something new": Other,
+		"the node does not answer":                                                               SilentNode,
+		"something new":                                                                          Other,
 	} {
 		if got := OfSentence(problem); got != want {
 			t.Errorf("%q is %s, want %s", problem, got, want)

@@ -31,7 +31,8 @@ func FuzzForeign(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message string) {
 		got := Foreign(message)
-		if !utf8.ValidString(got) || utf8.RuneCountInString(got) > maxForeign || strings.ContainsFunc(got, unicode.IsControl) {
+		isBounded := utf8.RuneCountInString(got) <= maxForeign
+		if !isBounded || !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) {
 			t.Errorf("%q gives %q", message, got)
 		}
 	})

@@ -22,7 +22,9 @@ const (
 )
 
 // lostIn has the losses that show by themselves where they happen. Busy does not.
-var lostIn = map[Reason]Culprit{Damaged: Network, Decoder: CPU, Failed: CPU, Detector: Model, Reply: Model, NATS: Reader}
+var lostIn = map[Reason]Culprit{
+	Damaged: Network, Decoder: CPU, Failed: CPU, Detector: Model, Reply: Model, NATS: Reader,
+}
 
 // Spend adds time that is spent in a part of the way, but in no link.
 func (m *Meter) Spend(in Culprit, start time.Time) {
