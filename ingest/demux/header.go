@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/streamd-io/streamd/ingest/av"
 	"github.com/streamd-io/streamd/ingest/failure"
@@ -33,6 +34,9 @@ func (d *Demuxer) prepare() (target string, options map[string]string, err error
 		if err := checkFile(o.Path); err != nil {
 			return "", nil, err
 		}
+	}
+	if o.Kind == location.Generated && strings.Contains(o.Path, "blackdetect_vulkan") { // FFmpeg 8.0 would crash
+		return "", nil, failure.New(failure.Unsupported, "a filter graph has no Vulkan device; use blackdetect")
 	}
 	target, options = o.forFFmpeg()
 	if d.gateway, err = o.confine(d.ctx, options); err != nil {
