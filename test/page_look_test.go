@@ -96,11 +96,14 @@ func pageFindsNamesFirst(chromium context.Context, t *testing.T) {
 	tab.click("#nothing button")
 	tab.press("gate" + kb.Enter + kb.Enter)
 	tab.until(`text("#detail h2") === "Gate"`)
+
+	tab.do(chromedp.Navigate(origin + "/?group=failed"))
+	tab.await(`listed("main")`, "annex gate2 yard")
 }
 
 func pageShowsALoneStreamLargeAndLively(chromium context.Context, t *testing.T) {
 	daemon := startDaemon(t, freePorts+"streams: {default: {source: 'lavfi:color=gray:size=160x90:rate=25', "+
-		"pipeline: [detect: {subject: m, timeout: 1m}, nms: boxes]}}")
+		"pipeline: [letterbox: {width: 160, height: 160}, detect: {subject: m, timeout: 1m}, nms: boxes]}}")
 	serveUntil(t, daemon.natsURL(), wideBox, nil)
 	// The page gets few reports, so that its pictures cannot owe their pace to them.
 	reports := make(chan struct{}, 1)
@@ -125,4 +128,8 @@ func pageShowsALoneStreamLargeAndLively(chromium context.Context, t *testing.T) 
 	close(reports)
 	tab.await(picture, "true,true,true,contain")
 	wantTidyAtEveryWidth(tab)
+
+	// Only the open stream shows the letterbox's padding.
+	tab.click(".card .picture")
+	tab.await(`$$(".picture img").map(image => image.naturalHeight)`, "90,160")
 }

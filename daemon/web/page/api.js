@@ -33,8 +33,8 @@ export async function getReport() {
 }
 
 // The time is when the picture's result was published, if its node says.
-export async function getSnapshot(stream, output, width) {
-  const query = new URLSearchParams({ output, width });
+export async function getSnapshot(stream, choices) {
+  const query = new URLSearchParams(choices);
   const response = await get(`api/v1/streams/${encodeURIComponent(stream)}/snapshot.jpg?${query}`, "image/", 10_000);
   return { jpeg: await response.blob(), time: Number(response.headers.get("Streamd-Time-Ns")) || undefined };
 }

@@ -12,7 +12,7 @@ const pictureIntervalsMs = { one: 100, few: 1000, many: 5000 };
 
 export function createCard({ name }) {
   const parts = fromTemplate("card"), { root } = parts;
-  const picture = new Picture(), graph = new Graph("published", "dropped");
+  const picture = new Picture({ trim: true }), graph = new Graph("published", "dropped");
   const showAdvice = adviceAfter(parts.problem);
   root.dataset.stream = name;
   root.prepend(picture.root);

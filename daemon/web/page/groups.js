@@ -5,7 +5,7 @@ import { byId, listIn, setAttribute, setText } from "./dom.js";
 import { count } from "./format.js";
 import { isSick } from "./stream.js";
 
-// Any other group is the title of a cause.
+// Any other group is the title of a cause, or a state.
 const groups = new Map([
   ["", { label: "All", includes: () => true }],
   ["sick", { label: "Sick", includes: isSick }],
@@ -15,7 +15,9 @@ const groups = new Map([
   ["ended", { label: "Ended", includes: stream => stream.health === "ended" }],
 ]);
 
-export const isInGroup = (stream, group) => groups.get(group)?.includes(stream) ?? stream.diagnosis?.title === group;
+export function isInGroup(stream, group) {
+  return groups.get(group)?.includes(stream) ?? [stream.diagnosis?.title, stream.state].includes(group);
+}
 
 const fill = listIn(byId("groups"), ({ group }) => {
   const root = document.createElement("button");

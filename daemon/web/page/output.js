@@ -11,7 +11,7 @@ const pictureIntervalMs = 500;
 const nameOf = ({ name }) => name.replace(/^batches\./, "batch ");
 
 export function createView() {
-  const { root, caption } = fromTemplate("view"), picture = new Picture();
+  const { root, caption } = fromTemplate("view"), picture = new Picture({ trim: false });
   root.prepend(picture.root);
   function update(output, stream, now) {
     setText(caption, output.name && joined(nameOf(output), fps(output.fps)));

@@ -11,6 +11,7 @@ const retryMs = 2000;
 export class Picture {
   #parts = fromTemplate("picture");
   root = this.#parts.root;
+  #trim;
   #intervalMs;
   #stream;
   #output;
@@ -18,7 +19,9 @@ export class Picture {
   #shown; // {url, published, time} of the frame in the image
   #request; // {at, tookMs, error} of the last one
 
-  constructor() {
+  // With trim, it leaves out the padding that the pipeline has added.
+  constructor({ trim }) {
+    this.#trim = trim;
     const { image } = this.#parts;
     image.onload = () => this.root.style.setProperty("--shape", image.naturalWidth / image.naturalHeight);
     watch(this);
@@ -55,7 +58,8 @@ export class Picture {
     const { name, published, last_frame_ns: lastFrame } = this.#output;
     const width = Math.max(Math.round(this.root.clientWidth * Math.min(devicePixelRatio, 2)), 160);
     try {
-      const { jpeg, time = lastFrame } = await getSnapshot(this.#stream.name, name, width);
+      const choices = { output: name, width, trim: this.#trim };
+      const { jpeg, time = lastFrame } = await getSnapshot(this.#stream.name, choices);
       setText(byId("refusal"), "");
       if (request === this.#request) this.#replace({ url: URL.createObjectURL(jpeg), published, time });
     } catch (error) {
