@@ -35,8 +35,8 @@ func writeLicences(folder string, parts []part, standIns []string) error {
 		return p.folder == "native/ffmpeg" && strings.Contains(p.about, ": GPL")
 	})
 	var text bytes.Buffer
-	err := template.Must(template.New("").Parse(notice)).Execute(&text, map[string]any{"GPL": isGPL, "StandIns": standIns})
-	if err != nil {
+	facts := map[string]any{"GPL": isGPL, "StandIns": standIns}
+	if err := template.Must(template.New("").Parse(notice)).Execute(&text, facts); err != nil {
 		return err
 	}
 	files := map[string]string{"LICENSE": "LICENSE"}

@@ -19,11 +19,13 @@ func must(t *testing.T, err error) {
 // A program loads a libavdevice, which opens a sound device with a libasound, which needs a libheavy.
 const soundProgram = `
 mkdir lib && cd lib
-library() { echo "$2" | cc -shared -fPIC -o "$1" -Wl,-soname,"$1",--disable-new-dtags,-rpath,'$ORIGIN' -xc - -xnone $3; }
+library() {
+    echo "$2" | cc -shared -fPIC -o "$1" -Wl,-soname,"$1",--disable-new-dtags,-rpath,'$ORIGIN' -xc - -xnone $3
+}
 echo 'ALSA_0.9 { snd_*; };' >versions
 library libheavy.so.1 'int heavy(void) { return 7; }'
-library libasound.so.2 'int heavy(void); int snd_pcm_open(void) { return heavy(); } int snd_pcm_close(void) { return 7; }' \
-    'libheavy.so.1 -Wl,--version-script=versions'
+library libasound.so.2 'int heavy(void); int snd_pcm_open(void) { return heavy(); }
+    int snd_pcm_close(void) { return 7; }' 'libheavy.so.1 -Wl,--version-script=versions'
 library libavdevice.so.62 '#include <stdio.h>
     int snd_pcm_open(void), snd_pcm_close(void);
     void av_log(void *object, int level, const char *line) { fputs(line, stdout); }

@@ -1,6 +1,7 @@
 #!/bin/sh
 # usage: build.sh PREFIX FOLDER OUT PROGRAM...
-# Leaves the daemon's and the client's wheels in OUT, and nothing else. It works in FOLDER, from the root of the checkout.
+# Leaves the daemon's and the client's wheels in OUT, and nothing else.
+# It runs in the root of the checkout, and lays the daemon's out in FOLDER.
 set -eu
 umask 022
 prefix=$1 folder=$2 out=$(realpath -m "$3")
