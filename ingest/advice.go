@@ -40,7 +40,7 @@ func errUnknownScheme(scheme string) error {
 func withAdvice(where location.Location, err error) error {
 	switch {
 	case errors.Is(err, failure.ErrUnauthorized) && where.URL != nil && where.URL.User == nil:
-		return fmt.Errorf("%w; none was given, so set username and password", err)
+		return fmt.Errorf("%w; none was given, so set username and password, or put them in the URL", err)
 	case errors.Is(err, failure.ErrNotVideo) && where.Kind == location.Web:
 		return fmt.Errorf("%w; if it is a web page, write the URL of the video itself: "+
 			"a camera's manual has it, and `yt-dlp -g` prints a video site's", err)

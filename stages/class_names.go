@@ -31,6 +31,9 @@ func coco91() []string {
 	return names
 }
 
+// BuiltInNames are the lists for which one word stands.
+var BuiltInNames = map[string][]string{"coco": coco, "coco91": coco91()}
+
 // naming has the keys that name a model's classes, and what a model in the daemon says of itself.
 type naming struct {
 	Names     []string `key:"names" doc:"The names of the classes, in order. coco stands for its 80, and coco91 for the same as DETR and torchvision number them. After onnx, the default is the names in the model's metadata."`
@@ -55,11 +58,9 @@ func (s *naming) readNames(node strict.Node, most int) bool {
 			at.Errorf("names_file: %v", err)
 			return false
 		}
-	case slices.Equal(s.Names, []string{"coco"}):
-		s.Names = coco
-	case slices.Equal(s.Names, []string{"coco91"}):
-		s.Names = coco91()
-	case s.Names == nil && len(s.modelClasses) <= most && !slices.ContainsFunc(s.modelClasses, isBadName):
+	case len(s.Names) == 1 && BuiltInNames[s.Names[0]] != nil:
+		s.Names = BuiltInNames[s.Names[0]]
+	case s.Names == nil && len(s.modelClasses) <= most && AreGoodNames(s.modelClasses):
 		s.Names = s.modelClasses
 	}
 	if len(s.Names) > most {
@@ -83,9 +84,15 @@ func (s *naming) expectedClasses() string {
 	return text
 }
 
+// AreGoodNames reports whether nms and classify would take these from a model's metadata.
+func AreGoodNames(names []string) bool { return !slices.ContainsFunc(names, isBadName) }
+
 func isBadName(name string) bool {
 	return name == "" || len(name) > maxNameBytes || strings.ContainsAny(name, "\x00\ufffd")
 }
+
+// ReadNames reads a file as names_file does.
+func ReadNames(path string) ([]string, error) { return readLines(path, maxLabels) }
 
 func readLines(path string, most int) ([]string, error) {
 	text, err := textfile.Read(path, 2*most*maxNameBytes)

@@ -70,6 +70,23 @@ func TestAModelRunsWithNoConfigThoughItsFileIsShortAndItsPortsAreTaken(t *testin
 	p.terminate()
 }
 
+func TestAModelWithNoNamesPointsAtTheFlagThatGivesThem(t *testing.T) {
+	t.Parallel()
+	nameless := exportedDog()
+	delete(nameless.Metadata, "names")
+	model := nameless.Write(t, t.TempDir(), "m.onnx")
+	args := []string{"--source", testmedia.Clip(t, "clip.mp4", 2, 50), "--model", model}
+	p := start(t, append([]string{"run", "--nats-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0"}, args...)...)
+	p.await(`Add --names coco`)
+	p.terminate()
+	out := t.TempDir()
+	names := write(t, "names.txt", "Katze\nпёс\n")
+	must(t, streamd(append([]string{"export", "--out", out, "--names", names}, args...)...).Run())
+	if got := decode(t, exported(t, out, "default")[0]).Names; !slices.Equal(got, []string{"пёс"}) {
+		t.Errorf("the names are %q", got)
+	}
+}
+
 func TestSlipsWithAModelAreExplained(t *testing.T) {
 	t.Parallel()
 	model := exportedDog().Write(t, t.TempDir(), "m.onnx")
@@ -87,6 +104,7 @@ func TestSlipsWithAModelAreExplained(t *testing.T) {
 		{2, "--model needs --source", []string{"run", "--model", model}},
 		{2, "add `onnx: FILE`", []string{"check", "c.yaml", "--model", model}},
 		{2, "leave --preset out", run(smallPicture, model, "--preset", "yolo")},
+		{2, "--names goes with --model", []string{"check", "c.yaml", "--names", "coco"}},
 		{2, "yolo11n.onnx: no such file", run(smallPicture, "yolo11n.onnx")},
 		{2, "`yolo export model=yolo11n.pt format=onnx`", run(smallPicture, "yolo11n.pt")},
 		{2, "may be cut short", run(smallPicture, write(t, "m.onnx", string(whole[:len(whole)/2])))},

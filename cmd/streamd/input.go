@@ -20,6 +20,7 @@ type input struct {
 	Config string `arg:"" optional:"" help:"The config file."`
 	Source string `placeholder:"URL" help:"Instead of a config: a video, picture or camera, as the stream \"default\"."`
 	Model  string `placeholder:"FILE" help:"An ONNX model to run on --source. Prints the config that it chooses for that."`
+	Names  string `placeholder:"coco|FILE" help:"The names of --model's classes: coco, or a file with one name a line."`
 	Preset string `placeholder:"NAME" help:"Without --model, the pipeline for --source: ${presets}. The default is yolo."`
 
 	chosen *starter.Start // for Model
@@ -34,6 +35,8 @@ func (in *input) load(command string) (*config.Config, error) {
 		return nil, usagef("--model needs --source, which is a video, a picture or a camera's URL")
 	case in.Model != "" && in.Preset != "":
 		return nil, usagef("--model chooses its own pipeline; leave --preset out")
+	case in.Names != "" && in.Model == "":
+		return nil, usagef("--names goes with --model; in a config, add names or names_file to nms or classify")
 	case (in.Config == "") == (in.Source == ""):
 		return nil, usagef("%s takes either a config file or --source", command)
 	case in.Config != "" && in.Preset != "":
@@ -44,7 +47,8 @@ func (in *input) load(command string) (*config.Config, error) {
 		return withPreset(in.Source, cmp.Or(in.Preset, "yolo"))
 	}
 	var err error
-	if in.chosen, err = starter.New(in.Source, in.Model, program()); err != nil {
+	asked := starter.Request{Source: in.Source, Model: in.Model, Names: in.Names, Program: program()}
+	if in.chosen, err = starter.New(asked); err != nil {
 		return nil, usagef("%v", err)
 	}
 	return in.chosen.Config, nil

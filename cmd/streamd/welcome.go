@@ -58,6 +58,11 @@ func freeFrom(usual string) string {
 	return usual
 }
 
+const howToName = `The model's file has no usable names for its classes, so you see their numbers.
+Add --names coco if it was trained on COCO, or --names FILE for a file with one name a line.
+
+`
+
 // welcome says where the results of --model are.
 func (c *runCommand) welcome(natsURL string, page net.Addr) {
 	var flag, keyword string
@@ -75,11 +80,14 @@ func (c *runCommand) welcome(natsURL string, page net.Addr) {
 	if page != nil {
 		text += fmt.Sprintf("  See what it finds:  http://%s\n", page)
 	}
-	fmt.Fprintf(os.Stderr, `%s  Print the results:  %s tap default%s
-  Read them in Python:
+	fmt.Fprintf(os.Stderr, `%s  Watch its rate:     %s tap default%s
+  Read the results in Python:
     import streamd_client as streamd
     for found in streamd.subscribe("detections.default"%s):
         print(%s)
 
 `, text, program(), flag, keyword, results)
+	if !c.chosen.HasNames {
+		fmt.Fprint(os.Stderr, howToName)
+	}
 }

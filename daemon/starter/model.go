@@ -26,6 +26,8 @@ type model struct {
 	layout  string
 	hasSize bool // or else that of image is a guess
 	outputs []tensor.Tensor
+
+	namesKey string // the line for the names that the user has given, if any
 }
 
 func examine(path string) (*model, error) {

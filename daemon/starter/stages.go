@@ -3,7 +3,6 @@ package starter
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/tensor"
@@ -37,18 +36,11 @@ func (m *model) normalized(stages []string, comment string) []string {
 }
 
 func (m *model) nms(format, keys string) string {
-	if m.Classes != nil {
-		return fmt.Sprintf("nms: {format: %s%s}", format, keys)
-	}
-	return fmt.Sprintf("nms:\n    format: %s%s\n"+
-		"    # names: coco  # if it was trained on COCO; or names_file: a file with one name a line",
-		format, strings.ReplaceAll(keys, ", ", "\n    "))
+	const hint = "# names: coco  # if it was trained on COCO; or names_file: a file with one name a line"
+	return m.named("nms", "format: "+format+keys, hint)
 }
 
 func (m *model) classify(keys string) string {
-	stage := fmt.Sprintf("classify: {top: %d%s}", min(max(m.scores(), 1), 5), keys)
-	if m.Classes == nil {
-		stage += "  # to name the classes, add names_file: a file with one name a line"
-	}
-	return stage
+	const hint = "# names_file: classes.txt  # a file with one name a line"
+	return m.named("classify", fmt.Sprint("top: ", min(max(m.scores(), 1), 5), keys), hint)
 }

@@ -13,6 +13,15 @@ import (
 	"github.com/streamd-io/streamd/internal/secret"
 )
 
+// Request is what the user has written.
+type Request struct {
+	Source, Model string
+	// Names, unless it is empty, is coco, coco91, or a file with one name a line.
+	Names string
+	// Program is the name by which the user can start streamd.
+	Program string
+}
+
 // Start is a config, and its text with no secret in it.
 type Start struct {
 	Config *config.Config
@@ -30,32 +39,35 @@ type recipe struct {
 	missing string
 }
 
-// New returns the config that runs a model on a source. Where the model says too little, the error has a draft,
-// and how to run that with the program of this name.
-func New(source, path, program string) (*Start, error) {
-	where, err := location.Parse(source)
+// New returns the config that runs a model on a source. Where the model says too little, the error has a draft.
+func New(asked Request) (*Start, error) {
+	where, err := location.Parse(asked.Source)
 	if err != nil {
 		return nil, fmt.Errorf("--source: %w", err)
 	}
-	m, err := examine(path)
+	m, err := examine(asked.Model)
 	if err != nil {
 		return nil, fmt.Errorf("--model: %w", err)
 	}
-	r, hidden := m.choose(), variables{}
-	text := r.write(m, hidden.source(source, where), hidden.path("MODEL", m.Path), repeats(where))
+	hidden := variables{}
+	if err := m.takeNames(asked.Names, hidden); err != nil {
+		return nil, fmt.Errorf("--names: %w", err)
+	}
+	r := m.choose()
+	text := r.write(m, hidden.source(asked.Source, where), hidden.path("MODEL", m.Path), repeats(where))
 	if r.missing != "" {
 		return nil, fmt.Errorf("--model: %s: %s.\nThis config has what is known. Save it as my.yaml, and settle the "+
 			"lines marked \"check\" by the model's documentation:\n\n%s\nThen run: %s%s run my.yaml",
-			secret.Path(path), r.missing, text, hidden.assignments(), program)
+			secret.Path(asked.Model), r.missing, text, hidden.assignments(), asked.Program)
 	}
 	// What runs is the very text that is shown.
 	defer hidden.set()()
 	cfg, err := config.Parse("--model", []byte(text))
 	if err != nil {
-		return nil, fmt.Errorf("--model: the config that its metadata asks for does not fit it:\n\n%s\n%w", text, err)
+		return nil, fmt.Errorf("--model: the config that was chosen cannot be used:\n\n%s\n%w", text, err)
 	}
 	classifies := strings.HasPrefix(r.after, "classify")
-	return &Start{Config: cfg, Text: text, Classifies: classifies, HasNames: m.Classes != nil}, nil
+	return &Start{Config: cfg, Text: text, Classifies: classifies, HasNames: m.hasNames()}, nil
 }
 
 // repeats reports whether a source would end, perhaps before anyone has seen the page, and can be played again.

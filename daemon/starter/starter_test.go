@@ -139,6 +139,14 @@ func TestEachKindOfModelGetsItsPipeline(t *testing.T) {
 			"resize: {short_side: 32} | center_crop: {width: 32, height: 32} | to_dtype: {dtype: float32, scale: true} | " +
 				"normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]} | layout: nchw | classify: {top: 3}",
 		},
+		"YOLOv5 of one class": {
+			export{metadata: "stride=32;names=['a']", reply: repeated(3*cells, 6, 40, 40, 9, 9, 0.1, 1)},
+			boxed + "nms: {format: yolov5}",
+		},
+		"picked boxes of one class, and no task": {
+			export{metadata: "stride=32;names=['a']", reply: repeated(30, 6, 5, 5, 40, 40, 0.1, 0)},
+			boxed + "nms: {format: end_to_end}",
+		},
 		"YOLOv9": {export{metadata: "stride=32", reply: raw(7)}, boxed + "nms: {format: yolov8}"},
 		"YOLOX": {
 			export{reply: repeated(cells, 8, 0.3, -0.2, 1.9, 2)},
@@ -147,7 +155,7 @@ func TestEachKindOfModelGetsItsPipeline(t *testing.T) {
 		},
 		"YOLOv6": {export{reply: repeated(cells, 8, 40, 40, 9, 9, 1)}, boxed + "nms: format: yolov5"},
 	} {
-		start, err := New("lavfi:color", c.write(t), "streamd")
+		start, err := New(Request{Source: "lavfi:color", Model: c.write(t)})
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if got := stagesOf(start.Text); got != c.want {
@@ -158,13 +166,14 @@ func TestEachKindOfModelGetsItsPipeline(t *testing.T) {
 
 func TestAModelThatSaysTooLittleGetsADraftThatLoads(t *testing.T) {
 	t.Setenv("SOURCE", "clip.mp4")
+	const camera = "rtsp://viewer:hunter2@cam.example/main"
 	open := []int{1, 3, anySize, anySize}
 	for _, c := range []struct {
 		export
 		cause, line string
 	}{
 		{export{reply: tensor.Of(make([]float32, 8*4*6), 1, 8, 4, 6)}, "no task", "gives [1,8,4,6]"},
-		{export{reply: tensor.Of(make([]float32, 10), 1, 10)}, "no task", "- classify: {top: 5}"},
+		{export{reply: tensor.Of(make([]float32, 10), 1, 10)}, "no task", "- classify:\n          top: 5\n"},
 		{export{reply: raw(8)}, "no task", "may also be yolov8_obb"},
 		{export{reply: picked(6)}, "no task", "format: end_to_end"},
 		{export{reply: repeated(cells, 8, 40, 40, 9, 9)}, "no task", "format: yolov5"}, // as a YOLOX that decodes
@@ -179,7 +188,7 @@ func TestAModelThatSaysTooLittleGetsADraftThatLoads(t *testing.T) {
 		{export{metadata: "task=pose", reply: raw(58)}, "no kpt_shape", "keypoints: 17"},
 		{export{metadata: "stride=32", reply: repeated(9, 16), masks: true}, "YOLOv5's masks", "raw"},
 	} {
-		_, err := New("rtsp://viewer:hunter2@cam.example/main", c.write(t), "bin/streamd")
+		_, err := New(Request{Source: camera, Model: c.write(t), Program: "bin/streamd"})
 		if err == nil {
 			t.Errorf("%s: it is accepted", c.cause)
 			continue
@@ -200,7 +209,8 @@ func TestInputsPastTheLimitsAreRefused(t *testing.T) {
 		"16384 pixels":    {metadata: "imgsz=99999999999999999999", reply: raw(7), input: []int{1, 3, anySize, anySize}},
 		"1 GiB":           {reply: raw(7), input: []int{1, 3, 16000, 16000}},
 	} {
-		if _, err := New("a.mp4", e.write(t), "streamd"); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := New(Request{Source: "a.mp4", Model: e.write(t)})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", want, err)
 		}
 	}

@@ -26,7 +26,7 @@ func (m *model) byTask(task string) recipe {
 		shape := m.numbers("kpt_shape")
 		if len(shape) != 2 {
 			return m.guess("its task is pose, but its metadata has no kpt_shape to count the keypoints",
-				"nms: {format: yolov8_pose, keypoints: 17}  # check: how many keypoints")
+				"# check: how many keypoints\n- "+m.nms("yolov8_pose", ", keypoints: 17"))
 		}
 		format, keys = m.headFormat(m.head(1), shape[0]*shape[1], "_pose"), fmt.Sprint(", keypoints: ", shape[0])
 		if shape[1] != 3 {
@@ -114,6 +114,8 @@ func (m *model) classifier() recipe {
 // byNames is for an export that has only stride and names: one of YOLOv5, or of a family that has taken over its code.
 func (m *model) byNames() recipe {
 	const about = "Chosen by the model's metadata and outputs, which are YOLOv5's." + howToRun
+	head := m.head(1)
+	picksOneClass := head.columns == 6 && head.all(5, 6, between(0, 0)) // where YOLOv5 would have that class's score
 	switch {
 	case m.isClassesAnd(0, m.scores()):
 		side := max(m.image.Width, m.image.Height)
@@ -121,7 +123,7 @@ func (m *model) byNames() recipe {
 		return recipe{about: about, before: m.normalized(before, ""), after: m.classify("")}
 	case m.isYOLOX():
 		return m.byOutputs()
-	case m.isClassesAnd(5, m.head(1).columns):
+	case m.isClassesAnd(5, head.columns) && !picksOneClass:
 		return recipe{about: about, before: m.convert(m.sized("letterbox", "")), after: m.nms("yolov5", "")}
 	case m.prototypes() > 0 && m.isClassesAnd(5+m.prototypes(), m.head(2).columns):
 		return m.guess("it has YOLOv5's masks, which no format of nms reads", rawOutputs)

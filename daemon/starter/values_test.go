@@ -31,7 +31,7 @@ func TestOnlyASourceThatTheLogWouldShowIsWrittenOut(t *testing.T) {
 		"viewer:hunter2*@cam.example":              "${SOURCE}",
 		"lavfi:movie='rtsp://a:hunter2@b.example'": "${SOURCE}",
 	} {
-		start, err := New(source, model, "streamd")
+		start, err := New(Request{Source: source, Model: model})
 		must(t, err)
 		if !strings.Contains(start.Text, want) || strings.Contains(start.Text, "hunter") {
 			t.Errorf("%s gives\n%s", source, start.Text)

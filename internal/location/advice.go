@@ -6,9 +6,6 @@ import "regexp"
 var mistypedURL = regexp.MustCompile(
 	`(?is)\b(rtsps?|https?|rtmps?)(:|//)|:.*@|:\d+/|(\?|=.*&).*=|(^|/)(\d+\.){3}\d+(:\d+$|/|$)`)
 
-// IsMistypedURL reports whether a path was most likely meant as a URL.
-func IsMistypedURL(path string) bool { return mistypedURL.MatchString(path) }
-
 // mistakes are sources that read as paths but were meant as something else. The config's folder may come before each.
 var mistakes = []struct {
 	pattern *regexp.Regexp

@@ -3,7 +3,6 @@ package onnxfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -108,30 +107,6 @@ func readValue(info message) (value Value, isScalar bool) {
 		value.Axes = append(value.Axes, axis)
 	}
 	return value, shape.whole != nil && value.Axes == nil
-}
-
-var classEntry = regexp.MustCompile(`(?:['"]?(\d+)['"]?: *)?('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")`)
-
-// parseClasses reads a dictionary as Python or JSON writes it, such as {0: 'person', 1: 'bicycle'}.
-// Some of YOLOv5's exports have a list.
-func parseClasses(text string) (names []string) {
-	isList := strings.HasPrefix(text, "[")
-	for i, entry := range classEntry.FindAllStringSubmatch(text, -1) {
-		if entry[1] != strconv.Itoa(i) && (!isList || entry[1] != "") {
-			return nil
-		}
-		quote, rest := entry[2][0], entry[2][1:len(entry[2])-1]
-		var name []rune
-		for rest != "" {
-			letter, _, tail, err := strconv.UnquoteChar(rest, quote)
-			if err != nil {
-				return nil
-			}
-			name, rest = append(name, letter), tail
-		}
-		names = append(names, string(name))
-	}
-	return names
 }
 
 // widen returns what to append to the file so that 16-bit floats of unknown shape come out as float32.

@@ -40,6 +40,14 @@ func TestClassesAreReadAsPythonWritesThem(t *testing.T) {
 		`{1: 'starts late'}`:                   nil,
 		`['cat', "1", '2: x']`:                 {"cat", "1", "2: x"},
 		`{'cat': 'dog'}`:                       nil,
+		`{1: 'dog', 0: 'cat'}`:                 {"cat", "dog"},
+		`{0: 'cat', 0: 'dog'}`:                 nil,
+		`{0: 'stop', 1: 30, 2: 2.5}`:           {"stop", "30", "2.5"},
+		`[30, 'stop']`:                         {"30", "stop"},
+		`{"0": "\ud83d\ude97 a\/b"}`:           {"🚗 a/b"},
+		`{0: "it's\xa0"}`:                      {"it's\u00a0"},
+		`{0: '\q'}`:                            nil,
+		`{'cat': 0}`:                           nil,
 		`cat, dog`:                             nil,
 	} {
 		if got := parseClasses(text); !slices.Equal(got, want) {
