@@ -111,9 +111,51 @@ func TestALateSubscriberMissesNothing(t *testing.T) {
 			t.Errorf("a subscriber who is %d late missed %d", late, missed)
 		}
 		c.takes(min(late+1+min(late, 1), most))
+		c.subscribers--
 		c.idle(goneAfter + 2*SpareFor)
 		c.takes(1)
 	}
+}
+
+func TestASubscriberThatMapsTheFileEarlyAndReadsLaterMissesNothing(t *testing.T) {
+	for late := 1; late < most; late++ {
+		c := newCamera(t)
+		c.subscribe()
+		c.film(interval)
+		must(t, c.rings.add(c.places[0].Path))
+		if missed := c.play(100, late); missed > 0 {
+			t.Errorf("a subscriber who is %d late missed %d", late, missed)
+		}
+	}
+}
+
+func TestASubscriberThatPausesFindsABodyInEverySlot(t *testing.T) {
+	c := newCamera(t)
+	c.subscribe()
+	c.play(100, 0)
+	c.idle(time.Minute)
+	for late := most - 1; late >= 0; late-- {
+		release := c.hold(late)
+		if release == nil {
+			t.Fatalf("it missed the body that is %d late", late)
+		}
+		release()
+	}
+	c.play(100, 0)
+	c.takes(1)
+}
+
+func TestASubscriberThatNeverReadsTakesNoSlotsForLong(t *testing.T) {
+	c := newCamera(t)
+	c.subscribe()
+	c.idle(goneAfter + 2*SpareFor)
+	c.takes(1)
+	c.subscribe()
+	c.play(100, 0)
+	c.idle(interval)
+	c.subscribers-- // the one that reads
+	c.idle(goneAfter + 2*SpareFor)
+	c.takes(1)
 }
 
 func TestASubscriberThatStallsMissesNothingAndTheRingShrinksAgain(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 const (
 	// probeEvery is about how many bodies there are to each probe.
 	probeEvery = 11
-	// goneAfter is how long nobody must have come for a body, for the readers to count as gone.
+	// goneAfter is how long nobody must have come for a body, for the readers to count as gone. One that is still
+	// subscribed has only paused.
 	goneAfter = 5 * time.Second
 	// missMemory is how long a miss counts, if every reader takes only the newest body and so was late by accident.
 	missMemory = 5 * time.Minute
@@ -27,7 +28,7 @@ type readers struct {
 
 	known      int // the subscribers at the last look
 	exist      bool
-	isPresumed bool // they have subscribed, and have yet to come for a body
+	isPresumed bool // none has come for a body since the subscribers changed
 	hasCome    bool // one of them has, since the last take
 	seen       time.Time
 	asked      time.Time // the kernel, whether the file was opened
@@ -89,7 +90,8 @@ func (r *readers) look(now time.Time) {
 			r.noteVisit(now)
 		}
 	}
-	if now.Sub(r.seen) >= goneAfter && r.unread >= max(probeEvery, r.most) {
+	mayBeGone := r.known == 0 || r.isPresumed
+	if mayBeGone && now.Sub(r.seen) >= goneAfter && r.unread >= max(probeEvery, r.most) {
 		r.forget()
 	}
 }
@@ -98,10 +100,12 @@ func (r *readers) lookAtSubscribers(now time.Time) {
 	count := int(r.subscribers.Load())
 	switch {
 	case count > r.known:
-		if !r.exist {
-			r.exist, r.isPresumed = true, true
-		}
+		r.exist, r.isPresumed = true, true
 		r.seen, r.unread = now, 0
+		// Its first visit may be only to map the file, so it counts as late until a probe shows otherwise.
+		r.behind, r.lastProbe = r.most, 0
+	case count > 0 && count < r.known:
+		r.isPresumed = true
 	case count == 0 && r.isPresumed:
 		r.forget()
 	case count == 0 && now.Sub(r.missing.at) >= missMemory:
@@ -111,7 +115,7 @@ func (r *readers) lookAtSubscribers(now time.Time) {
 }
 
 func (r *readers) noteVisit(now time.Time) {
-	if !r.exist && r.known > 0 { // it is back from a pause, with any backlog
+	if !r.exist && r.known > 0 { // it has begun late, with any backlog
 		r.behind = r.most
 	}
 	r.exist, r.isPresumed, r.hasCome = true, false, true
