@@ -24,6 +24,8 @@ const (
 	stopGrace = 2 * time.Second
 	// eventsGrace leaves time for the last events of the streams that a blocked write has held until then.
 	eventsGrace = stopGrace + 400*time.Millisecond
+	// storeGrace leaves time for those events too, and then to save what the store has not taken before the daemon exits.
+	storeGrace = stopGrace + 200*time.Millisecond
 	// controlPatience has a frozen server given up before the other nodes give this one up.
 	controlPatience = 600 * time.Millisecond
 )
@@ -68,6 +70,9 @@ func Open(ctx context.Context, cfg config.NATS, group int) (*Link, error) {
 	if err := link.openStore(cfg, eventsRoute, embedded); err != nil {
 		link.Close()
 		return nil, err
+	}
+	if link.Store != nil {
+		context.AfterFunc(grace.After(ctx, storeGrace), link.Store.Abandon)
 	}
 	return link, nil
 }

@@ -58,18 +58,25 @@ func (l *Link) openStore(cfg config.NATS, route nats.Option, embedded *server.Se
 }
 
 // leftoverFolders returns where results may wait for the next start: beside the embedded server's store, or else in
-// the cache, which is often on another disk.
+// the cache, which is often on another disk. Each store has its own, and on one server each login may have a store.
 func leftoverFolders(cfg config.NATS) (folders []string) {
-	place := cfg.URL
+	identity := []string{cfg.URL, cfg.Username, absolute(cfg.Credentials), absolute(cfg.NKey), absolute(cfg.TLS.Cert)}
 	if cfg.Store.Folder != "" {
-		place = cfg.Store.Folder
-		folders = append(folders, filepath.Join(place, "waiting", cfg.Prefix))
+		identity = []string{absolute(cfg.Store.Folder)}
+		folders = append(folders, filepath.Join(cfg.Store.Folder, "waiting", cfg.Prefix))
 	}
 	if cache, err := os.UserCacheDir(); err == nil {
-		digest := sha256.Sum256([]byte(place + " " + cfg.Prefix))
+		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", identity, cfg.Prefix))
 		folders = append(folders, filepath.Join(cache, "streamd", "waiting", hex.EncodeToString(digest[:8])))
 	}
 	return folders
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" {
+		return whole
+	}
+	return path
 }
 
 // storeFolder runs the embedded server's JetStream in a folder.

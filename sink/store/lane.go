@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -23,6 +24,7 @@ type lane struct {
 	overflow map[string]*entry
 }
 
+// entry is a message that waits. It may be saved while it is being written, so only its parts change.
 type entry struct {
 	subject string // with no prefix
 	header  nats.Header
@@ -99,7 +101,7 @@ func (w *Writer) write(l *lane, e *entry) error {
 			return err
 		}
 	}
-	message := &nats.Msg{Subject: w.names.Result(e.subject), Header: e.header, Data: e.body}
+	message := &nats.Msg{Subject: w.names.Result(e.subject), Header: maps.Clone(e.header), Data: e.body}
 	message.Header.Set(jetstream.MsgIDHeader, e.id)
 	if err := w.writeParts(e); err != nil {
 		return err
@@ -110,8 +112,9 @@ func (w *Writer) write(l *lane, e *entry) error {
 	}
 	position, err := w.publish(message)
 	if err == nil && e.mark != nil {
-		e.mark.Position = position
-		l.last[e.subject] = *e.mark
+		mark := *e.mark
+		mark.Position = position
+		l.last[e.subject] = mark
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -32,7 +33,7 @@ type leftover struct {
 	EndsRun             bool
 }
 
-// Recover queues what earlier daemons have left in some folders. Close leaves its own in the first that has room.
+// Recover queues what earlier daemons have left in some folders. This one will use the first that has room.
 func (w *Writer) Recover(folders []string) {
 	w.folders = folders
 	var paths []string
@@ -47,21 +48,28 @@ func (w *Writer) Recover(folders []string) {
 	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
 	for _, path := range paths {
 		if err := w.recover(path); err != nil && !errors.Is(err, os.ErrNotExist) { // or another daemon has taken it
-			slog.Error("results that an earlier daemon left for the store are lost", "file", path, "cause", err)
+			slog.Error("results that an earlier daemon left cannot be stored", "file", path, "cause", err)
 		}
 	}
 }
 
 func (w *Writer) recover(path string) error {
-	file, err := os.Open(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if !isOwn(info) {
+		return errors.New("it is not a file that only the daemon's user can have written")
+	}
 	if err := os.Remove(path); err != nil {
 		return err
 	}
-	if info, err := file.Stat(); err == nil && time.Since(info.ModTime()) > w.settings.Keep {
+	if time.Since(info.ModTime()) > w.settings.Keep {
 		return errors.New("they are older than nats.store.keep")
 	}
 	decoder := gob.NewDecoder(file)
@@ -79,8 +87,22 @@ func (w *Writer) recover(path string) error {
 	}
 }
 
-// leave saves the messages that still wait, once nothing writes them any more. If no folder has room for all, it saves
-// those by which a durable counts the rest.
+// isOwn matters because the store's folder may be one that other users can write to.
+func isOwn(file os.FileInfo) bool {
+	const writableByOthers = 0o002
+	isOurs := int(file.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+	return isOurs && file.Mode().IsRegular() && file.Mode()&writableByOthers == 0
+}
+
+// Abandon ends the writing, and leaves what waits for the next start. It does not wait for a write that is blocked.
+func (w *Writer) Abandon() {
+	w.abandoning.Do(func() {
+		w.cancel()
+		w.leave()
+	})
+}
+
+// leave saves the messages that wait. If no folder has room for all, it saves those by which a durable counts the rest.
 func (w *Writer) leave() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -49,6 +51,40 @@ func TestWhatAStopCanLeaveNowhereIsCounted(t *testing.T) {
 	t.Parallel()
 	if _, w := stopUnwritten(t, filepath.Join(os.DevNull, "unwritable")); w.Status().Dropped != 4 {
 		t.Errorf("the status is %+v", w.Status())
+	}
+}
+
+func TestOnlyTheDaemonsOwnFilesAreStored(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	path := func(name string) string { return filepath.Join(folder, name+leftoversSuffix) }
+	planted := []leftover{{Stream: "s", Subject: "events.s"}}
+	err := errors.Join(
+		writeLeftovers(path("open"), planted), os.Chmod(path("open"), 0o666),
+		writeLeftovers(filepath.Join(folder, "target"), planted), os.Symlink("target", path("link")),
+		syscall.Mkfifo(path("pipe"), 0o600),
+	)
+	if os.Geteuid() == 0 {
+		err = errors.Join(err, writeLeftovers(path("foreign"), planted), os.Chown(path("foreign"), 1, 1))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := open(t, testnats.Start(t, &server.Options{}).ClientURL())
+	w.Recover([]string{folder})
+	if status := w.Status(); status.Waiting > 0 {
+		t.Errorf("the status is %+v", status)
+	}
+}
+
+// The next start may cut it up otherwise, or not at all.
+func TestAResultThatWasWrittenInPartsIsSavedAsItCame(t *testing.T) {
+	t.Parallel()
+	w := open(t, testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()}).ClientURL())
+	testnats.Eventually(t, "the store is open", w.isOpen)
+	e := resultEntry("detections.s", result(0, make([]byte, 2*maxPartBytes)))
+	if err := w.write(&lane{last: map[string]wire.Mark{}}, e); err != nil || e.header.Get(wire.HeaderParts) != "" {
+		t.Errorf("its header is now %v (%v)", e.header, err)
 	}
 }
 

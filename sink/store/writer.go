@@ -48,6 +48,7 @@ type Writer struct {
 	working  sync.WaitGroup
 
 	folders      []string // for leftovers
+	abandoning   sync.Once
 	hasSetLimits bool
 	dropLog      rate.Sometimes
 
@@ -251,14 +252,13 @@ func (w *Writer) drain(ctx context.Context) {
 
 // Close gives the messages that still wait a last chance, leaves the rest for the next start, and disconnects.
 func (w *Writer) Close() {
-	if w == nil || w.ctx.Err() != nil {
+	if w == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(w.ctx, lastChance)
 	defer cancel()
 	w.drain(ctx)
-	w.cancel()
+	w.Abandon()
 	w.working.Wait()
-	w.leave()
 	w.conn.Close()
 }
