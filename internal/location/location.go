@@ -68,8 +68,8 @@ func parseURL(source string) (Location, error) {
 	}
 	if err != nil || parsed.Host == "" || !secret.IsAddress(parsed.Host) || brokenLogin.MatchString(source) {
 		return Location{}, errors.New("the source is not a valid URL; a login ends in @, and a port is a number; " +
-			"if its password holds / ? # % or a space, move it to the username and password keys, " +
-			"and write any other @ as %40")
+			"if its password holds / ? # % or a space, write those as %2F %3F %23 %25 %20 " +
+			"or move it to the username and password keys, and write any other @ as %40")
 	}
 	// Left raw, these would end the URL in a request, and in the eyes of secret.Hide.
 	parsed.RawQuery = strings.NewReplacer(" ", "%20", `"`, "%22").Replace(parsed.RawQuery)
