@@ -1,5 +1,7 @@
 // Takes FFmpeg's log, which has causes and damage that its error codes leave out.
 // astiav's own callback leaks every message.
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
 #include <libavutil/hwcontext.h>
@@ -15,7 +17,12 @@ const Phrase streamd_phrases[phrase_count] = {PHRASES(PHRASE_ENTRY)};
 static _Thread_local Logged logged;
 static const AVClass *gpu_class;
 
+// libxml2 would print a bad DASH manifest's URL and lines to stderr, with their tokens. FFmpeg reports the failure too.
+static void drop_xml_error(void *context, const char *format, ...) {}
+static void (*set_threads_xml_handler)(void *context, typeof(drop_xml_error) *handler);
+
 Logged *streamd_start_capture(void) {
+    if (set_threads_xml_handler) set_threads_xml_handler(NULL, drop_xml_error);
     memset(&logged, 0, offsetof(Logged, gaps));
     logged.bad_option[0] = logged.first_error[0] = logged.lines[0] = 0;
     logged.capturing = true;
@@ -170,4 +177,5 @@ void streamd_install_log(void) {
     if (device) gpu_class = ((AVHWDeviceContext *)device->data)->av_class;
     av_buffer_unref(&device);
     av_log_set_callback(forward);
+    set_threads_xml_handler = dlsym(RTLD_DEFAULT, "xmlSetGenericErrorFunc"); // FFmpeg may be built without it
 }
