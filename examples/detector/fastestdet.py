@@ -1,6 +1,9 @@
 """Serve a model whose output nms does not know, by turning it into boxes: python fastestdet.py FastestDet.onnx"""
 
+import os
 import sys
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports to Microsoft as it starts
 
 import numpy as np
 import onnxruntime

@@ -57,9 +57,8 @@ def test_nvidias_wheels_are_found_only_for_the_gpu_package(site, before):
     (site / "nvidia/cudnn/lib").mkdir(parents=True)
     assert python(site, COMMAND, LD_LIBRARY_PATH=before).communicate()[0] == before
     script(site / "onnxruntime/capi/libonnxruntime_providers_cuda.so", "")
-    assert python(site, COMMAND, LD_LIBRARY_PATH=before).communicate()[0] == f"{before}:{site}/nvidia/cudnn/lib".lstrip(
-        ":"
-    )
+    after = f"{before}:{site}/nvidia/cudnn/lib".lstrip(":")
+    assert python(site, COMMAND, LD_LIBRARY_PATH=before).communicate()[0] == after
 
 
 def test_which_program_a_private_daemon_is(site):
@@ -84,3 +83,11 @@ except streamd_client.DatasetError as error:
     shutil.rmtree(site / "streamd_daemon")
     assert started("", "", path) == "path"
     assert "install the wheel of streamd-daemon" in started("", "", str(site))
+
+
+def test_the_examples_turn_telemetry_off_before_onnx_runtime_starts(site):
+    (site / "onnxruntime.py").write_text("import os; print(os.getenv('ORT_DISABLE_TELEMETRY')); raise SystemExit")
+    examples = [path for path in CHECKOUT.glob("examples/*/*.py") if "import onnxruntime" in path.read_text()]
+    assert examples
+    for example in examples:
+        assert python(site, example.read_text()).communicate()[0] == "1\n", example
