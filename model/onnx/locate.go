@@ -34,9 +34,8 @@ func locateLibrary() (string, error) {
 		return usualLibrary, nil
 	}
 	for _, site := range sites {
-		capi := filepath.Join(site, "onnxruntime", "capi")
-		if library := libraryIn(capi); library != "" && filepath.IsAbs(library) {
-			return library, checkWriters(site, filepath.Dir(capi), capi, library)
+		if library := libraryIn(filepath.Join(site, "onnxruntime", "capi")); filepath.IsAbs(library) {
+			return library, checkWriters(site, library)
 		}
 	}
 	return "", errNotInstalled
@@ -59,24 +58,33 @@ func libraryIn(folder string) (library string) {
 	return library
 }
 
-// checkWriters refuses files and folders that can be changed by someone who could not change this program anyway.
-func checkWriters(paths ...string) error {
-	const byAnyone = 0o002
+// checkWriters refuses a library that can be changed by someone who could not run code as this user anyway.
+func checkWriters(site, library string) error {
+	const byGroup, byAnyone = 0o020, 0o002
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	program, err := os.Stat(self)
-	if err != nil || program.Mode()&byAnyone != 0 {
-		return err
+	alreadyRun := []string{self}
+	if strings.HasSuffix(site, "-packages") { // Python ran this folder's .pth files before it started this program
+		alreadyRun = append(alreadyRun, site)
 	}
-	trusted := []int{0, os.Geteuid(), ownerOf(program)}
-	for _, path := range paths {
+	trusted, isShared := []int{0, os.Geteuid()}, false
+	for _, path := range alreadyRun {
+		info, err := os.Stat(path)
+		if err != nil || info.Mode()&byAnyone != 0 {
+			return err
+		}
+		trusted = append(trusted, ownerOf(info))
+		isShared = info.IsDir() && info.Mode()&byGroup != 0 // each of the group owns the packages that they install
+	}
+	capi := filepath.Dir(library)
+	for _, path := range []string{site, filepath.Dir(capi), capi, library} {
 		info, err := os.Stat(path)
 		if err != nil {
 			return err
 		}
-		if info.Mode()&byAnyone != 0 || !slices.Contains(trusted, ownerOf(info)) {
+		if info.Mode()&byAnyone != 0 || !isShared && !slices.Contains(trusted, ownerOf(info)) {
 			return fmt.Errorf("another user can change %s, so the one there is not loaded", path)
 		}
 	}

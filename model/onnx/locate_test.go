@@ -68,3 +68,32 @@ func TestALibraryThatOthersCanChangeIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestWhoeverCanInstallPackagesIsTrusted(t *testing.T) {
+	t.Setenv(libraryVariable, "")
+	const self, other = -1, 65534
+	for name, c := range map[string]struct {
+		siteMode, libraryMode   os.FileMode
+		siteOwner, libraryOwner int
+		loads                   bool
+	}{
+		"umask 002":                      {0o775, 0o775, self, self, true},
+		"open to all, as in some images": {0o777, 0o777, self, self, true},
+		"an administrator's Python":      {0o755, 0o755, other, other, true},
+		"installed by a colleague":       {0o775, 0o775, self, other, true},
+		"a stranger's library":           {0o755, 0o755, self, other, false},
+		"a library that is open to all":  {0o775, 0o777, self, self, false},
+	} {
+		if c.libraryOwner == other && os.Geteuid() != 0 {
+			continue
+		}
+		site := t.TempDir() + "/site-packages"
+		t.Setenv(sitesVariable, site)
+		library := emptyFile(t, site+inPackage)
+		must(t, errors.Join(os.Chmod(site, c.siteMode), os.Chown(site, c.siteOwner, -1)))
+		must(t, errors.Join(os.Chmod(library, c.libraryMode), os.Chown(library, c.libraryOwner, -1)))
+		if _, err := locateLibrary(); (err == nil) != c.loads {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
