@@ -155,7 +155,10 @@ func hasItsLicences(t *testing.T, site string) {
 			}
 		}
 	}
-	for _, name := range []string{"ffmpeg/COPYING.LGPLv3", "ffmpeg/COPYING.GPLv3", "ffmpeg/recipe/", "bitmapfont/v3/OFL.txt"} {
+	for _, name := range []string{
+		"ffmpeg/COPYING.LGPLv3", "ffmpeg/COPYING.GPLv3", "ffmpeg/recipe/", "aom/PATENTS", "dav1d/PATENTS",
+		"bitmapfont/v3/OFL.txt", "x/image/Go-fonts.txt",
+	} {
 		if !strings.Contains(metadata, name) {
 			t.Errorf("there is no %s", name)
 		}

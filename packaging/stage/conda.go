@@ -46,6 +46,9 @@ func condaParts(prefix string, libraries []string) (parts []part, err error) {
 		if files["COPYING.LGPLv3"] != "" { // it only adds to the GPL, and asks for a copy of that
 			files["COPYING.GPLv3"] = texts + "COPYING.GPLv3"
 		}
+		if p.Name == "aom" || p.Name == "dav1d" { // AV1's patents are licensed only to those who pass this on
+			files["PATENTS"] = texts + "AOM-PATENTS"
+		}
 		about := fmt.Sprintf("%s, build %s: %s", p.Version, p.Build, p.License)
 		found := part{folder: "native/" + p.Name, about: about, licences: files}
 		if copyleft.MatchString(p.License) {
