@@ -23,7 +23,7 @@ func jpegXL(t *testing.T) string {
 }
 
 // readsAsTheCheckoutDoes holds a packaged program to the checkout's frames, for sources that come near a stand-in.
-func readsAsTheCheckoutDoes(t *testing.T, program string, more ...string) {
+func readsAsTheCheckoutDoes(t *testing.T, program string, sources ...string) {
 	const pattern = "testsrc2=s=64x48:r=3:d=1"
 	encoded := func(name, arguments string) string {
 		return testmedia.FFmpeg(t, name, "-f lavfi -i "+pattern+" "+arguments)
@@ -40,7 +40,7 @@ func readsAsTheCheckoutDoes(t *testing.T, program string, more ...string) {
 		return manifest
 	}
 	subtitles := write(t, "a.srt", "1\n00:00:00,000 --> 00:00:01,000\nFußgänger\n")
-	sources := append(more,
+	sources = append(sources,
 		encoded("a.mp4", sound+"-c:v libx265 -x265-params log-level=none -c:a libmp3lame"),
 		encoded("a.webm", sound+"-c:v libvpx -c:a libvorbis"),
 		encoded("b.webm", sound+"-c:v libvpx-vp9 -c:a libopus"),
