@@ -18,6 +18,8 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+
+	"github.com/streamd-io/streamd/test/testnats"
 )
 
 // startChromium returns a context from which tabs are opened.
@@ -26,7 +28,8 @@ func startChromium(t *testing.T) context.Context {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.IgnoreCertErrors, chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("allow-pre-commit-input", true), // or else keys and clicks are dropped until the first paint
+		chromedp.WSURLReadTimeout(2*time.Minute), chromedp.IgnoreCertErrors, chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP "+proxyName+" 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	t.Cleanup(stop)
@@ -35,44 +38,6 @@ func startChromium(t *testing.T) context.Context {
 	must(t, chromedp.Do(chromium))
 	return chromium
 }
-
-// pageHelpers are for the tests' expressions. The clock is an hour ahead, which the page must not mind.
-const pageHelpers = `
-	const $ = selector => document.querySelector(selector), $$ = selector => [...document.querySelectorAll(selector)];
-	const text = selector => $(selector)?.checkVisibility() ? $(selector).textContent : "";
-	const card = name => '.card[data-stream="' + name + '"] ';
-	const listed = section => $$(section + " .card").map(card => card.dataset.stream).join(" ");
-	const cells = row => [...row.cells].map(cell => cell.textContent).join("|");
-	const rows = selector => $$(selector + " tbody tr").map(cells).join("\n");
-	const isLoaded = selector => $(selector + " img")?.naturalWidth > 0 && $(selector + " img").checkVisibility();
-	const isDrawn = selector => $(selector)?.getBBox().height > 0;
-	const isOnTop = selector => {
-		const {left, top} = $(selector).getBoundingClientRect();
-		return $(selector).contains(document.elementFromPoint(left + 8, top + 8));
-	};
-	const report = () => fetch("api/v1/streams").then(answer => answer.json());
-	const hasPixel = (image, colour) => {
-		if (!image.naturalWidth) return false;
-		const pen = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
-		pen.drawImage(image, 0, 0);
-		const values = pen.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data;
-		return values.some((_, at) => at % 4 === 0 && colour.every((value, c) => Math.abs(values[at + c] - value) < 40));
-	};
-	const pendingTimers = new Set();
-	{
-		const { setTimeout: once, setInterval: repeat, clearTimeout: clear } = window;
-		const pending = id => pendingTimers.add(id) && id;
-		setTimeout = (call, wait, ...given) => {
-			const id = once(() => { pendingTimers.delete(id); call(...given); }, wait);
-			return pending(id);
-		};
-		setInterval = (...given) => pending(repeat(...given));
-		clearTimeout = clearInterval = id => { pendingTimers.delete(id); clear(id); };
-	}
-	Date = class extends Date {
-		constructor(...given) { super(...given.length ? given : [Date.now()]); }
-		static now() { return super.now() + 3600e3; }
-	};`
 
 // browserTab is a window with one page, and a record of what that has done.
 type browserTab struct {
@@ -191,9 +156,23 @@ func (tab *browserTab) press(keys string) {
 	}))
 }
 
+// click uses the mouse. It aims again if a refresh has moved the element from under it.
 func (tab *browserTab) click(selector string) {
 	tab.t.Helper()
-	tab.do(chromedp.Click(chromedp.CSS(selector)))
+	tab.until(fmt.Sprintf("$(%q)?.checkVisibility()", selector))
+	testnats.Eventually(tab.t, "a click hits "+selector, func() bool {
+		var x, y float64
+		_, err := fmt.Sscan(tab.eval(fmt.Sprintf("painted().then(() => aimAt(%q))", selector)), &x, &y)
+		must(tab.t, err)
+		tab.do(chromedp.MouseClickXY(x, y))
+		return tab.eval("hasHit") == "true"
+	})
+}
+
+func (tab *browserTab) resize(width, height int64, options ...chromedp.EmulateViewportOption) {
+	tab.t.Helper()
+	tab.do(chromedp.EmulateViewport(width, height, options...))
+	tab.await("[innerWidth, innerHeight]", fmt.Sprint(width, ",", height))
 }
 
 // eval returns an expression's value, or what its promise gives, as text.

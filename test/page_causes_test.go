@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/streamd-io/streamd/client"
+	"github.com/streamd-io/streamd/test/testmedia"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -60,7 +61,24 @@ func pageGivesANextStepForEveryCause(chromium context.Context, t *testing.T) {
 		wantPlainWords(tab)
 		wantTidyAtEveryWidth(tab)
 	}
+
+	// A link to a stream shows its whole card, below rows of any height.
+	tab.eval(`location.hash = "stream=sound"`)
+	tab.do(chromedp.Reload())
+	tab.until(`isLoaded(card("sound"))`, `$(card("sound")).getBoundingClientRect().bottom <= innerHeight`)
 	tab.wantOnlySoundRequestsTo(origin)
+}
+
+func pageSaysHowToStartAStoppedStream(chromium context.Context, t *testing.T) {
+	file := t.TempDir() + "/late.mp4"
+	daemon := startDaemon(t, freePorts+"streams: {late: %q, yard: %s}", file, greySource)
+	tab := openTab(chromium, t, daemon.httpURL())
+	tab.until(`text(card("late") + ".state") === "Stopped"`, `text(card("late") + ".problem").includes("no such file")`)
+	must(t, os.Symlink(testmedia.Clip(t, "n.mp4", 10, 10), file))
+	tab.until(`!text(card("late")).includes("no such file")`)
+	tab.want(`[text(card("late") + ".state"), text(card("late") + ".advice").includes("SIGHUP")]`, "Stopped,true")
+	must(t, daemon.Process.Signal(syscall.SIGHUP))
+	tab.await(`listed("#ended")`, "late")
 }
 
 // serveUntil runs a detector on the subject m until the function that it returns is called.
@@ -104,10 +122,12 @@ func pageDatesEachOutputAndItsSickness(chromium context.Context, t *testing.T) {
 	tab.until(`text(card("two") + ".picture").startsWith("Stale")`)
 
 	const seconds = `Number(text("#detail .problems").match(/sick for (\d+)/)?.[1])`
-	before := tab.eval(seconds)
+	const sickSince = `report().then(({streams: [two]}) => two.sick_since_ns)`
+	before, since := tab.eval(seconds), tab.eval(sickSince)
 	serveUntil(t, daemon.natsURL(), nil, errors.New("CUDA is <b>out</b> of memory"))
 	tab.until(`text("#detail .problem").includes("CUDA is <b>out</b> of memory")`)
 	tab.want(seconds+" >= "+before, "true")
+	tab.want(sickSince, since)
 	tab.until(`text(card("two") + ".problem").includes("CUDA is <b>out</b> of memory")`)
 }
 
@@ -117,12 +137,9 @@ func pageShowsEveryMistakeOnAPhone(chromium context.Context, t *testing.T) {
 	config := configFile(t, settings)
 	daemon := start(t, "run", config)
 	tab := openTab(chromium, t, daemon.httpURL()+"/#stream=gate")
-	tab.do(chromedp.EmulateViewport(375, 667, chromedp.EmulateTouch))
-	reload := func(text string) {
-		must(t, os.WriteFile(config, []byte(text), 0o600))
-		must(t, daemon.Process.Signal(syscall.SIGHUP))
-	}
-	reload(settings + "  a: {source: a.mp4, fsp: 1}\n  b: {source: b.mp4, fps: fast}\n  c: {source: c.mp4, lopo: true}\n")
+	tab.resize(375, 667, chromedp.EmulateTouch)
+	daemon.reloadWith(config, settings+
+		"  a: {source: a.mp4, fsp: 1}\n  b: {source: b.mp4, fps: fast}\n  c: {source: c.mp4, lopo: true}\n")
 
 	tab.until(`document.title.startsWith("1 sick · Bad config")`, `text("#detail h2") === "gate"`)
 	tab.want(`$$(".mistakes li").map(line => line.textContent.match(/config.yaml:(\d+):/)[1])`, "6,7,8")
@@ -132,7 +149,7 @@ func pageShowsEveryMistakeOnAPhone(chromium context.Context, t *testing.T) {
 	wantTidyAtEveryWidth(tab)
 
 	tab.click("#alarm")
-	tab.want(`[$("#detail").hidden, listed("main")]`, "true,dark")
-	reload(settings)
+	tab.await(`[$("#detail").hidden, listed("main")]`, "true,dark")
+	daemon.reloadWith(config, settings)
 	tab.until(`text("#notices") === "" && !/config/i.test(document.title)`)
 }

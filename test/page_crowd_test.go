@@ -5,17 +5,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
 func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T) {
-	settings := freePorts + "streams:\n"
+	settings := freePorts + "defaults: {start_timeout: 1h, stall_timeout: 1h}\nstreams:\n" // a busy host makes none sick
 	for i := range 200 {
 		settings += fmt.Sprintf("  cam%d: {source: 'lavfi:color=black:size=16x16:rate=1'}\n", i)
 	}
@@ -57,21 +55,42 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	before := tab.eval(height)
 	tab.want(place, "20,cam190,cam191,cam191")
 	settings = strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)
-	must(t, os.WriteFile(config, []byte(settings), 0o600))
-	must(t, daemon.Process.Signal(syscall.SIGHUP))
+	daemon.reloadWith(config, settings)
 	tab.until(`listed("#sick") === "cam191"`)
 	tab.want(place, "20,cam190,cam191,cam191")
 	tab.want(fmt.Sprintf("Math.abs(%s - %s) < 1", height, before), "true") // a browser scrolls by whole pixels
+}
+
+func pageKeepsAHiddenTabsTitleTrue(chromium context.Context, t *testing.T) {
+	settings := freePorts + "streams:\n  gate: {source: " + greySource + "}\n"
+	config := configFile(t, settings)
+	daemon := start(t, "run", config)
+	tab := openTab(chromium, t, daemon.httpURL())
+	tab.until(`isLoaded(card("gate"))`)
+	awaitTitle := func(start string) {
+		t.Helper()
+		tab.until(fmt.Sprintf(`skipSlowTimers() ?? document.title.startsWith(%q)`, start))
+	}
 
 	tab.setWindow("minimized")
-	tab.until(`document.hidden`, `text("#updated").startsWith("Not updated")`)
-	asked := len(tab.requested("/streams")) + len(tab.requested(".jpg"))
-	// With no request under way and no timer left, nothing can make it ask again.
+	tab.until(`document.hidden`, `skipSlowTimers() ?? liveBlobs.size === 0`) // the picture is soon out of date
 	testnats.Eventually(t, "the last pictures have come", func() bool { return tab.openPictures() == 0 })
-	tab.await(`pendingTimers.size`, "0")
-	if more := len(tab.requested("/streams")) + len(tab.requested(".jpg")) - asked; more > 0 {
-		t.Errorf("the hidden page made %d requests", more)
+	tab.await(`[...pendingTimers.values()].map(({wait}) => wait)`, "10000")
+	pictures := len(tab.requested(".jpg"))
+	settings += "  gone: {source: gone.mp4}\n"
+	daemon.reloadWith(config, settings)
+	awaitTitle("1 sick")
+	daemon.reloadWith(config, settings+"strems: 1\n")
+	awaitTitle("1 sick · Bad config")
+	if more := len(tab.requested(".jpg")) - pictures; more > 0 {
+		t.Errorf("the hidden page asked for %d pictures", more)
 	}
+	tab.want(`document.dispatchEvent(new Event("freeze")) && document.title.startsWith("Not updated · 1 sick")`, "true")
+
 	tab.setWindow("normal")
-	tab.until(`text("#updated").startsWith("Live")`)
+	tab.until(`text("#updated").startsWith("Live")`, `isLoaded(card("gate"))`)
+	tab.setWindow("minimized")
+	tab.until(`document.hidden`)
+	must(t, daemon.Process.Kill())
+	awaitTitle("No answer")
 }

@@ -3,12 +3,14 @@ package test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/streamd-io/streamd/tensor"
 	"github.com/streamd-io/streamd/test/testnats"
 )
 
@@ -65,7 +67,7 @@ func wantTidyAtEveryWidth(tab *browserTab) {
 		return [innerWidth, ...faults];
 	})()`
 	for _, width := range []int64{320, 414, 640, 768, 961, 1100, 1920, 1280} {
-		tab.do(chromedp.EmulateViewport(width, 800))
+		tab.resize(width, 800)
 		tab.want(faults, fmt.Sprint(width))
 	}
 }
@@ -132,4 +134,22 @@ func pageShowsALoneStreamLargeAndLively(chromium context.Context, t *testing.T) 
 	// Only the open stream shows the letterbox's padding.
 	tab.click(".card .picture")
 	tab.await(`$$(".picture img").map(image => image.naturalHeight)`, "90,160")
+	tab.want(`liveBlobs.size`, "2")
+}
+
+// Replacement marks, or a label that ran over the edge, would make the names of a pair look the same.
+func pageDrawsClassNamesInAnyScript(chromium context.Context, t *testing.T) {
+	settings := freePorts + "defaults: {source: 'lavfi:color=gray:size=320x180:rate=1', live: true}\nstreams:\n"
+	for i, name := range []string{"Fußgänger", "Fußgönger", "Пешеход", "Пешехол", "Fußgänger"} {
+		settings += fmt.Sprintf("  cam%d: {pipeline: [detect: {subject: m, timeout: 1m}, "+
+			"nms: {format: boxes, names: [%s]}]}\n", i, name)
+	}
+	daemon := start(t, "run", configFile(t, settings))
+	atTheEdge := maps.Clone(wideBox)
+	atTheEdge["boxes"] = tensor.Of([]float32{310, 0, 320, 90}, 1, 1, 4)
+	serveUntil(t, daemon.natsURL(), atTheEdge, nil)
+	tab := openTab(chromium, t, daemon.httpURL())
+	tab.until(`$$("#sound img").filter(image => image.naturalWidth === 320).filter(` + hasBox + `).length === 5`)
+	tab.await(`$$("#sound img").map(image => pixelsOf(image).join()).map((look, _, all) => all.indexOf(look))`,
+		"0,1,2,3,0")
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,6 +22,7 @@ import (
 const (
 	greySource  = "'lavfi:color=gray:size=96x64:rate=5'"
 	blackSource = "'lavfi:color=black:size=96x64:rate=5'"
+	markup      = `<img id=planted src=x onerror=alert(1)>`
 	hasBox      = `image => hasPixel(image, [0, 230, 118])`
 )
 
@@ -30,6 +30,12 @@ var wideBox = outputs{
 	"boxes":   tensor.Of([]float32{8, 24, 80, 56}, 1, 1, 4),
 	"scores":  tensor.Of([]float32{0.5}, 1, 1),
 	"classes": tensor.Of([]int32{0}, 1, 1),
+}
+
+func (p *process) reloadWith(config, settings string) {
+	p.t.Helper()
+	replaceFile(p.t, config, settings)
+	must(p.t, p.Process.Signal(syscall.SIGHUP))
 }
 
 // The cases share a browser, and run side by side since they mostly wait for the page's next refresh.
@@ -42,6 +48,9 @@ func TestPage(t *testing.T) {
 		"ShowsEveryMistakeOnAPhone":         pageShowsEveryMistakeOnAPhone,
 		"FindsNamesFirst":                   pageFindsNamesFirst,
 		"ShowsALoneStreamLargeAndLively":    pageShowsALoneStreamLargeAndLively,
+		"DrawsClassNamesInAnyScript":        pageDrawsClassNamesInAnyScript,
+		"KeepsAHiddenTabsTitleTrue":         pageKeepsAHiddenTabsTitleTrue,
+		"SaysHowToStartAStoppedStream":      pageSaysHowToStartAStoppedStream,
 		"WorksOverTLS":                      pageWorksOverTLS,
 		"WorksBehindAProxyThatEndsTLS":      pageWorksBehindAProxyThatEndsTLS,
 		"SaysThatFFmpegsClientPlays":        pageSaysThatFFmpegsClientPlays,
@@ -79,6 +88,7 @@ streams:
 	tab.until(`text("#detail .failure").includes("refused the username or password")`)
 	tab.want(`/Login refused · \d+\ss ago/.test(text("#detail .failure"))`, "true")
 	tab.await(`text(card("locked") + ".picture")`, "No picture")
+	tab.want(`text(".charts")`, "")
 	tab.press(kb.Escape)
 	tab.want(`[$("#detail").hidden, location.hash, document.activeElement.textContent]`, "true,,locked")
 
@@ -94,7 +104,7 @@ streams:
 		`/^No answer\|No detector answered in time.*\|[1-9]/m.test(rows(".output"))`)
 	tab.want(`isDrawn("#detail .published")`, "false")
 	tab.press("j")
-	tab.until(`isLoaded(".views figure:nth-child(1)") && isLoaded(".views figure:nth-child(2)")`,
+	tab.until(`isLoaded(".views > :nth-child(1)") && isLoaded(".views > :nth-child(2)")`,
 		`isDrawn("#detail .published")`)
 	const describeView = `view => [view.textContent.split(" ")[0], view.querySelector("img").naturalWidth,
 		(` + hasBox + `)(view.querySelector("img"))]`
@@ -121,7 +131,6 @@ streams:
 }
 
 func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
-	const markup = `<img id=planted src=x onerror=alert(1)>`
 	natsURL := stockServer(t)
 	settings := fmt.Sprintf("nats: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\nstreams: {sound: %s, odd: %q}\n",
 		natsURL, greySource, write(t, markup+".mp4", "no video"))
@@ -129,8 +138,7 @@ func pageKeepsMarkupAsText(chromium context.Context, t *testing.T) {
 	daemon := start(t, "run", config)
 	tab := openTab(chromium, t, daemon.httpURL()+"/#stream=odd")
 	says := func(selector string) string { return fmt.Sprintf("text(%s).includes(%q)", selector, markup) }
-	must(t, os.WriteFile(config, fmt.Appendf(nil, "%s%q: 1\n", settings, markup), 0o600))
-	must(t, daemon.Process.Signal(syscall.SIGHUP))
+	daemon.reloadWith(config, fmt.Sprintf("%s%q: 1\n", settings, markup))
 
 	tab.until(says(`card("odd")`), says(`"#detail"`), says(`".mistakes"`))
 	tab.want(`$("#planted")`, "null")

@@ -49,7 +49,6 @@ func walker(request *client.Message) (outputs, error) {
 }
 
 func pageShowsModelsAndZones(chromium context.Context, t *testing.T) {
-	const markup = `<img id=planted src=x>`
 	url := stockServer(t)
 	serve(t, url, "people", walker)
 	serve(t, url, "people", walker)
@@ -78,12 +77,13 @@ streams:
 	tab := openTab(chromium, t, origin)
 
 	tab.await(`$$("#troubles button").map(button => button.textContent)`,
-		"nobody: No worker,raises: Model is failing,slow: Workers too slow")
+		"Model nobody: No worker,Model raises: Model is failing,Model slow: Workers too slow")
 	tab.until(`document.title.includes("No worker")`,
 		inCard("nobody", "dl div")+`.startsWith("Workers 0;")`,
 		inCard("nobody", ".advice")+`.includes("Start a worker")`,
 		inCard("raises", ".problem")+fmt.Sprintf(".endsWith(%q)", markup),
-		`/^Workers 1;.* Frames wait \d.*; It takes \d.*; At its limit \d+%;/.test(`+inCard("slow", "dl div")+`)`,
+		`/^Workers 1;.* Frames wait \d.*; An answer takes \d.*; Time at its limit \d+%;/
+			.test(`+inCard("slow", "dl div")+`)`,
 		`/^Workers 2; Answers [1-9].* \d ready, \d busy;.* with no error;/.test(`+inCard("people", "dl div")+`)`,
 		`/^Workers 1 or more;.*cannot be counted/.test(`+inCard("plain", "dl div")+`)`)
 	tab.want(`$("#planted")`, "null")
@@ -94,7 +94,8 @@ streams:
 	wantTidyAtEveryWidth(tab)
 
 	tab.click(`#models a[href="#stream=shop"]`)
-	tab.await(`rows("#detail .zones")`, "door|1|0\ntill|1|1")
+	tab.await(`rows(".views .zones")`, "door|1|0\ntill|1|1")
+	tab.await(`text(card("shop") + ".about")`, "till: 1 inside · door: 1 crossed")
 	tab.until(`/^Counted since the stream started \d+\s(s|min) ago, on /.test(text("#detail .zones p"))`)
 	wantTidyAtEveryWidth(tab)
 }
@@ -108,7 +109,7 @@ func pageShowsOnlyADataset(chromium context.Context, t *testing.T) {
 	}))
 	defer web.Close()
 	defer release()
-	rows := []string{clip + ",cat", write(t, "torn.mp4", "no video") + ",cat", web.URL + "/far.mp4,dog"}
+	rows := []string{clip + ",cat", write(t, markup+".mp4", "no video") + ",cat", web.URL + "/far.mp4,dog"}
 	url := stockServer(t)
 	daemon := startDaemon(t, "nats: {url: %q}\nhttp: '127.0.0.1:0'\n"+
 		"datasets: {d: {manifest: %q, cache: %q, on_error: skip, batch_size: 2, frame_cache: {folder: %q, gib: 1}}}",
@@ -119,7 +120,8 @@ func pageShowsOnlyADataset(chromium context.Context, t *testing.T) {
 	release()
 	tab.await(`text("#verdict")`, "The dataset is ready, and no trainer reads")
 	tab.click("#datasets summary")
-	tab.until(`/^1 video left out/.test(text("#datasets summary"))`, `text("#datasets .mistakes").includes("torn.mp4: ")`)
+	tab.until(`/^1 video left out/.test(text("#datasets summary"))`,
+		fmt.Sprintf(`text("#datasets .mistakes").includes(%q)`, markup+".mp4: "))
 
 	train(t, url, 0, 3, 1, 0)
 	train(t, url, 1, 3, 20, time.Second)

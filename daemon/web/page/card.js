@@ -7,6 +7,7 @@ import { Graph } from "./graph.js";
 import { Picture } from "./picture.js";
 import { adviceAfter, sickFor } from "./problem.js";
 import { crowdOf, isSick, mainOutput, showHealth } from "./stream.js";
+import { zoneRemarks } from "./zones.js";
 
 const pictureIntervalsMs = { one: 100, few: 1000, many: 5000 };
 
@@ -44,7 +45,7 @@ function remarksOn(stream, now, choice) {
   const { health, source, reconnects, since_ns: since, last_failure: failure } = stream;
   if (isSick(stream)) return [sickFor(stream, now), reconnects && counted(reconnects, "reconnect"), source];
   if (health === "connecting") return [`no frame yet after ${duration(now - since)}`, source];
-  if (health === "ended") return [`ended ${ago(since, now)}`, source];
+  if (health === "ended") return [`ended ${ago(since, now)}`, ...zoneRemarks(stream), source];
   const lastFailure = failure && `failed ${ago(failure.time_ns, now)}: ${failure.title}`;
-  return [lastFailure, stream.fallback && "by FFmpeg's client", choice.filter && source];
+  return [lastFailure, ...zoneRemarks(stream), stream.fallback && "by FFmpeg's client", choice.filter && source];
 }

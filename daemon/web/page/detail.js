@@ -49,6 +49,7 @@ function describe(stream, now) {
   fillProblems(problemsOf(stream), now);
   fillViews(outputs, stream, now);
 
+  show(parts.charts, stream.received > 0);
   drawPublished(stream.history, stream.fps, Number(expectations.find(({ key }) => key === "min_fps")?.limit ?? 0));
   drawDropped(stream.history, stream.dropped_fps);
 

@@ -25,7 +25,7 @@ export function showHeader(report, contact, outage) {
   const sick = report?.streams.filter(isSick).length, sickWords = sick ? `${count(sick)} sick` : "";
   const troubles = new Set(report?.nodes.flatMap(node => node.diagnoses ?? []).map(({ title }) => title));
   for (const { diagnosis } of troublesOf(report ?? {})) troubles.add(diagnosis.title);
-  const headlines = outage ? [outage.title] : [contact === "waiting" && "Paused", sickWords, ...troubles];
+  const headlines = outage ? [outage.title] : [contact === "waiting" && "Not updated", sickWords, ...troubles];
   document.title = joined(...headlines, report?.cluster ?? report?.node, "streamd");
   show(alarm, sick);
   setText(alarm, sickWords);

@@ -49,8 +49,8 @@ export function createModel(first) {
         "Workers": workers,
         "Answers": `${amount(model.rate)}/s`,
         "Frames wait": isAnswering && shortDelay(model.wait_ms),
-        "It takes": isAnswering && shortDelay(model.took_ms),
-        "At its limit": isAnswering && percent(model.saturation),
+        "An answer takes": isAnswering && shortDelay(model.took_ms),
+        "Time at its limit": isAnswering && percent(model.saturation),
       },
       facts: {
         "Now": aboutWorkers,

@@ -1,4 +1,4 @@
-// The two parts of the detail that each output has: its picture, and its facts.
+// The two parts of the detail that each output has: its picture with its zones, and its facts.
 
 import { factsIn, fromTemplate, linesIn, rowsIn, setText, show } from "./dom.js";
 import { ago, count, delay, fps, joined } from "./format.js";
@@ -11,18 +11,20 @@ const pictureIntervalMs = 500;
 const nameOf = ({ name }) => name.replace(/^batches\./, "batch ");
 
 export function createView() {
-  const { root, caption } = fromTemplate("view"), picture = new Picture({ trim: false });
-  root.prepend(picture.root);
+  const { root, figure, caption } = fromTemplate("view");
+  const picture = new Picture({ trim: false }), showZones = zonesAfter(figure);
+  figure.prepend(picture.root);
   function update(output, stream, now) {
     setText(caption, output.name && joined(nameOf(output), fps(output.fps)));
     picture.update(stream, output, now, pictureIntervalMs);
+    showZones(output, now);
   }
   return { root, update, dispose: () => picture.dispose() };
 }
 
 export function createOutput() {
   const { root, name, facts, plan, table, drops } = fromTemplate("output");
-  const fillFacts = factsIn(facts), fillPlan = linesIn(plan), fillDrops = rowsIn(drops), showZones = zonesAfter(name);
+  const fillFacts = factsIn(facts), fillPlan = linesIn(plan), fillDrops = rowsIn(drops);
   function update(output, now) {
     const dropped = Object.entries(output.dropped ?? {}).filter(([, frames]) => frames > 0);
     const pastError = !output.problem?.includes(output.model_error) && output.model_error;
@@ -38,7 +40,6 @@ export function createOutput() {
       "Bad replies": output.bad_replies && count(output.bad_replies),
       "Plan": !output.plan && "Known once a frame has come",
     });
-    showZones(output, now);
     fillPlan(output.plan ?? []);
     show(table, dropped.length > 0);
     fillDrops(dropped.map(([reason, frames]) => ({ cells: [...dropWords(reason), count(frames)], isBad: false })));

@@ -30,6 +30,8 @@ export class Picture {
   update(stream, output, now, intervalMs) {
     // A new run may have another source. A silent node gives no run, and its last picture still tells something.
     if (stream.run && stream.run !== this.#stream?.run) this.#clear();
+    // A hidden tab fetches no pictures, so by morning this one would be hours behind.
+    if (document.hidden && output?.published > this.#shown?.published) this.#clear();
     this.#stream = { ...stream, run: stream.run ?? this.#stream?.run };
     this.#output = output;
     this.#now = now;

@@ -22,7 +22,8 @@ const fillTroubles = listIn(byId("troubles"), item => {
     card.focus({ preventScroll: true });
     card.scrollIntoView({ block: "start" });
   });
-  return { root, update: ({ name, diagnosis }) => setText(root, `${name}: ${diagnosis.title}`) };
+  const noun = item.trainers ? "Dataset" : "Model";
+  return { root, update: ({ name, diagnosis }) => setText(root, `${noun} ${name}: ${diagnosis.title}`) };
 }, keyOf);
 
 // datasetVerdict returns a tone and a sentence, for a daemon that has no streams.

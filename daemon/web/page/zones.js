@@ -3,6 +3,12 @@
 import { fromTemplate, rowsIn, setText, show } from "./dom.js";
 import { ago, count, moment } from "./format.js";
 
+// zoneRemarks has them in brief, for a stream's card.
+export const zoneRemarks = ({ outputs = [] }) => outputs.flatMap(({ lines = [], areas = [] }) => [
+  ...areas.map(({ name, occupancy }) => `${name}: ${count(occupancy)} inside`),
+  ...lines.map(({ name, left, right }) => `${name}: ${count(left + right)} crossed`),
+]);
+
 // zonesAfter returns the function that shows them after an element.
 export function zonesAfter(element) {
   const parts = fromTemplate("zones");
