@@ -84,8 +84,10 @@ func (c *Cadence) Recent(now time.Time) (rate float64, age time.Duration) {
 	intervals, span := last.count-first.count, last.at.Sub(first.at)
 	age = (c.total - first.before) / time.Duration(intervals+1)
 	isTooEarly := span < shortestSpan && (span < firstSpan || intervals < firstIntervals)
+	// A camera's first two messages may be close together. More than that are those of a file that is not paced.
+	isChance := span < c.Due*3/4 && intervals < firstIntervals
 	switch {
-	case c.Due > firstSpan && (isTooEarly || span < c.Due*3/4):
+	case c.Due > firstSpan && (isTooEarly || isChance):
 		return 1 / c.Due.Seconds(), age
 	case isTooEarly:
 		return 0, age

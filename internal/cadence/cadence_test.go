@@ -82,3 +82,16 @@ func TestMessagesThatWereHeldUpAtTheStartMakeNoSpike(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatIsNotPacedComesFasterThanItsFPS(t *testing.T) {
+	for _, due := range []time.Duration{time.Second, 10 * time.Second, time.Minute} {
+		c := &Cadence{Due: due}
+		for n := range 400 {
+			now := at(float64(n) / 20)
+			c.Add(now, 0)
+			if got, _ := c.Recent(now); n > 30 && math.Abs(got-20) > 0.1 {
+				t.Fatalf("with one due in %s, message %d gives %g", due, n, got)
+			}
+		}
+	}
+}

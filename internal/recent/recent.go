@@ -33,7 +33,7 @@ func (w *Window[T]) Note(now time.Time, totals T) {
 }
 
 // Span returns the totals at the window's two ends, and the seconds that a rate takes between them. Those grow once
-// an event is overdue. They are 0 during the first step, and once events have stopped.
+// an event is overdue. They are 0 until the window spans a step, and once events have stopped.
 func (w *Window[T]) Span(now time.Time) (first, last T, seconds float64) {
 	if len(w.marks) == 0 {
 		return first, w.latest.totals, 0
@@ -42,8 +42,9 @@ func (w *Window[T]) Span(now time.Time) (first, last T, seconds float64) {
 	for i := len(w.marks) - 1; i >= 0; i-- {
 		longest, next = max(longest, next.Sub(w.marks[i].at)), w.marks[i].at
 	}
-	if silence := now.Sub(w.latest.at); silence <= max(steps*step, 2*longest) {
-		seconds = (w.latest.at.Sub(w.marks[0].at) + max(silence-longest, 0)).Seconds()
+	span, silence := w.latest.at.Sub(w.marks[0].at), now.Sub(w.latest.at)
+	if span >= step && silence <= max(steps*step, 2*longest) {
+		seconds = (span + max(silence-longest, 0)).Seconds()
 	}
 	return w.marks[0].totals, w.latest.totals, seconds
 }

@@ -37,6 +37,17 @@ func TestARateIsRightBetweenEventsAndEndsWithThem(t *testing.T) {
 	}
 }
 
+func TestTwoEventsAroundTheFirstStepsEndMakeNoSpike(t *testing.T) {
+	var w Window[int]
+	for i, milliseconds := range []time.Duration{0, 500, 999, 1000, 1500, 2000, 2500} {
+		now := start.Add(milliseconds * time.Millisecond)
+		w.Note(now, i)
+		if got := rateOf(&w, now); got > 3 || milliseconds >= 2000 && got < 2 {
+			t.Errorf("after %d ms the rate is %g", milliseconds, got)
+		}
+	}
+}
+
 func TestAStopwatchCountsOverlapsOnce(t *testing.T) {
 	var s Stopwatch
 	at := func(second int) time.Time { return start.Add(time.Duration(second) * time.Second) }
