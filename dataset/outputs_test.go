@@ -134,6 +134,8 @@ func TestMistakesInOutputs(t *testing.T) {
 		"outputs: {a.lengths: imagenet}":                                    "a name must be",
 		"outputs: {__metadata__: imagenet}":                                 "keeps this name for itself",
 		"outputs: {a: imagenet, b: [yolo, detect: m]}":                      "ends in a tensor; remove detect",
+		"pipeline: [yolo, onnx: absent.onnx, nms]":                          "c.yaml:1:40: a dataset takes no model",
+		"pipeline: {onnx: {model: absent.onnx}}":                            "c.yaml:1:40: a dataset takes no model",
 		"outputs: [imagenet]":                                               "expected keys and values",
 		"batch_size: 1000, outputs: {a: imagenet, b: imagenet}":             "over the limit",
 		"batch_size: 2, outputs: {a: [random_short_side: {range: [4, 9]}]}": "output a: the samples of a batch must",

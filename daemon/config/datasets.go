@@ -92,13 +92,17 @@ func readDatasetOutputs(keys *datasetKeys, pipelines *pipelines) (outputs []data
 }
 
 func readDatasetPipeline(node strict.Node, pixelAspect string, pipelines *pipelines) *stages.Pipeline {
+	const refusal = "a dataset takes no model, since its pipeline ends in a tensor; remove %s, or make the video a stream"
+	if stages.HasONNX(node, pipelines.named) { // what else is wrong with the model is beside the point
+		node.Errorf(refusal, strict.Own("onnx"))
+		return nil
+	}
 	pipeline := pipelines.get(node)
 	if pipeline == nil {
 		return nil
 	}
 	if !pipeline.EndsInImage() {
-		node.Errorf("a dataset's pipeline ends in a tensor; remove %s, or make the video a stream",
-			strict.Own(pipeline.Later[0].Name))
+		node.Errorf(refusal, strict.Own(pipeline.Later[0].Name))
 	}
 	if aspect, corrected := parseAspect(pixelAspect); corrected {
 		return pipeline.WithSquarePixels(aspect)
