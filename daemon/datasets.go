@@ -61,7 +61,7 @@ func MakePrivate(cfg *config.Config) {
 	cfg.NATS = config.NATS{Listen: "127.0.0.1:0", Prefix: cfg.NATS.Prefix, Token: rand.Text(), KeepMiB: cfg.NATS.KeepMiB}
 	cfg.IsPrivate = true
 	if cfg.HasHTTP && !cfg.OnlyTrains && cfg.HTTP.Listen != config.Off {
-		slog.Info("leaving http to the daemon that runs the streams; for a page, give the datasets a config of their own")
+		slog.Info("leaving http to the shared daemon; for a page, use a config with no streams, include, cluster or nats")
 	}
 	if !cfg.HasHTTP || !cfg.OnlyTrains {
 		cfg.HTTP.Listen = config.Off

@@ -63,7 +63,9 @@ func TestADatasetsStatusHasNoSecretAndLessForOtherUsers(t *testing.T) {
 	p.awaitDataset(func(d status.Dataset) bool { return d.State == "ready" })
 	must(t, os.WriteFile(clip+".gone", nil, 0o600))
 	train(t, p.await(`serving datasets" url=(\S+)`), 1, 0, 1, 0)
-	d := p.awaitDataset(func(d status.Dataset) bool { return codeOf(d.Finding) == "samples_skipped" })
+	d := p.awaitDataset(func(d status.Dataset) bool {
+		return codeOf(d.Finding) == "samples_skipped" && len(d.Trainers) > 0
+	})
 	if !strings.Contains(d.Problem, "404") || len(d.Skipped) != 1 ||
 		!strings.HasSuffix(d.Skipped[0].Path, "(never.mp4)") || d.Trainers[0].Host != "gpu1" || d.Trainers[0].PID != 4242 {
 		t.Errorf("the dataset is %+v", d)
@@ -89,8 +91,8 @@ func TestTheAPISaysWhyADatasetOrABatchHasFailed(t *testing.T) {
 	p.awaitDataset(func(d status.Dataset) bool { return d.State == status.Ready })
 	must(t, os.Remove(clip))
 	train(t, p.await(`serving datasets" url=(\S+)`), 0, 0, 1, 0)
-	d := p.awaitDataset(func(d status.Dataset) bool { return codeOf(d.Finding) == "batch_failed" })
-	if !strings.Contains(d.Problem, "gone.mp4") || d.FailedBatches == 0 {
+	d := p.awaitDataset(func(d status.Dataset) bool { return codeOf(d.Finding) == "batch_failed" && d.FailedBatches > 0 })
+	if !strings.Contains(d.Problem, "gone.mp4") {
 		t.Errorf("the dataset is %+v", d)
 	}
 	p.awaitMetric(`streamd_dataset_state{dataset="e",state="failed"}`, 1)
@@ -122,7 +124,8 @@ func TestPrivateDaemonsServeHTTPOnlyIfAskedAndNeverClash(t *testing.T) {
 			t.Errorf("rank %d has the port %d, from %d", rank, own, port)
 		}
 	}
-	for _, config := range []string{"", section + "streams: {s: " + filepath.Join(t.TempDir(), "s.mp4") + "}\n"} {
+	streams := "streams: {s: " + filepath.Join(t.TempDir(), "s.mp4") + "}\n"
+	for _, config := range []string{"", section + streams, section + "nats: {listen: '127.0.0.1:0'}\n"} {
 		p := private(config, 0)
 		p.terminate()
 		if strings.Contains(p.text(), "serving the status page") {

@@ -35,7 +35,7 @@ type Config struct {
 	// Includes is set if it has an include, and Unmatched has the place of each pattern there that adds no file.
 	Includes  bool
 	Unmatched []string
-	// HasHTTP is set if it has that section, and OnlyTrains if it has nothing that is meant for a daemon of streams.
+	// HasHTTP is set if it has that section, and OnlyTrains if it has nothing that is meant for a shared daemon.
 	HasHTTP, OnlyTrains bool
 	// IsPrivate is set for a daemon that a trainer has started, perhaps beside others of the same config.
 	IsPrivate bool
@@ -146,7 +146,7 @@ func parse(path, text string, find func([]pattern) snapshot) (*Config, textfile.
 	config.Includes = len(patterns) > 0
 	config.files = find(patterns)
 	config.HasHTTP = keys.HTTP.Exists()
-	config.OnlyTrains = !keys.Streams.Exists() && !config.Includes && !keys.Cluster.Exists()
+	config.OnlyTrains = !keys.Streams.Exists() && !config.Includes && !keys.Cluster.Exists() && !keys.NATS.Exists()
 	if keys.Device.Exists() {
 		config.Device.read(keys.Device)
 	}
