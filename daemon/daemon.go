@@ -39,8 +39,9 @@ type daemon struct {
 	meters        model.Meters
 	releaseModels func() // those of the config in force
 
-	member *cluster.Member
-	duties cluster.Duties
+	member   *cluster.Member
+	duties   cluster.Duties
+	absences absences
 }
 
 // Started hears the addresses of a daemon whose streams have started. That of the page is nil if HTTP is off.
@@ -98,7 +99,7 @@ func Run(
 		if started != nil {
 			started(link.URL, page)
 		}
-		go d.logNextSteps()
+		go d.watchProblems()
 		d.follow(file, served)
 		err = d.end()
 	}

@@ -67,11 +67,14 @@ func (d *daemon) answer(topic string, respond func(request []byte) ([]byte, erro
 	return subscription.SetPendingLimits(maxQuestions, 1<<20)
 }
 
-var errSilentPeer = errors.New("the node does not answer")
+var (
+	errSilentPeer = errors.New("the node does not answer")
+	errCannotAsk  = errors.New("the node cannot be asked while NATS is unreachable")
+)
 
 func (d *daemon) ask(ctx context.Context, id, topic string, request any) ([]byte, error) {
 	if !d.link.Connected() {
-		return nil, errors.New("the node cannot be asked while NATS is unreachable")
+		return nil, errCannotAsk
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
@@ -101,25 +104,25 @@ func (d *daemon) reportOf(ctx context.Context, id string, view cluster.View) (re
 		var body []byte
 		body, err = d.ask(ctx, id, "status", nil)
 		if err == nil && json.Unmarshal(body, &report) == nil && len(report.Nodes) == 1 {
+			diagnosis.Complete(&report)
 			return report
 		}
 	}
-	node, problem := view.Nodes[id].Name, "its answer cannot be read"
-	if err != nil {
-		problem = err.Error()
+	found := diagnosis.SilentNode.Of("its answer cannot be read")
+	if errors.Is(err, errCannotAsk) {
+		found = diagnosis.NoNATS.Of(err.Error())
+	} else if err != nil {
+		found.Problem = err.Error()
 	}
-	report = status.Report{Nodes: []status.Node{{Name: node, Problems: []string{problem}}}}
+	node, streams := status.Node{Name: view.Nodes[id].Name}, []status.Stream{}
+	node.Add(found)
 	for name, owner := range view.Owners {
 		if owner == id {
-			report.Streams = append(report.Streams, placeholder(name, node, status.Unknown, problem))
-			report.Nodes[0].Streams++
+			streams = append(streams, d.placeholder(name, node.Name, status.Unknown, found))
 		}
 	}
-	return report
-}
-
-func placeholder(name, node, state, problem string) status.Stream {
-	return status.Stream{Name: name, Node: node, State: state, Problem: problem, History: status.NewHistory()}
+	node.Streams = len(streams)
+	return status.Report{Nodes: []status.Node{node}, Streams: streams}
 }
 
 // gather asks every node. A stream that is being handed over is shown as its new owner has it.
@@ -141,21 +144,11 @@ func (d *daemon) gather(ctx context.Context) (nodes []status.Node, streams map[s
 			}
 		}
 	}
+	offered := sync.OnceValue(d.member.Offered)
 	for _, stream := range d.settings.Load().Streams {
-		if _, shown := streams[stream.Name]; shown {
-			continue
+		if _, shown := streams[stream.Name]; !shown {
+			streams[stream.Name] = d.unreported(&stream, view, offered()[stream.Name])
 		}
-		missing := placeholder(stream.Name, "", status.Unassigned, "no node has taken it yet")
-		missing.Diagnosis = diagnosis.Unassigned.Explain()
-		if owner, isOwned := view.Owners[stream.Name]; isOwned {
-			missing = placeholder(stream.Name, view.Nodes[owner].Name, status.Starting, "")
-		} else if view.StoreErr != nil {
-			missing.Problem, missing.Diagnosis = view.StoreErr.Error(), diagnosis.NoJetStream.Explain()
-		} else if view.Joined {
-			missing.Problem, missing.Diagnosis = wantOfLabels(&stream), diagnosis.NoLabels.Explain()
-		}
-		missing.Source = stream.Location.String()
-		streams[stream.Name] = missing
 	}
 	return nodes, streams, work
 }

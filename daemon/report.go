@@ -17,7 +17,6 @@ import (
 	"github.com/streamd-io/streamd/daemon/metrics"
 	"github.com/streamd-io/streamd/daemon/preview"
 	"github.com/streamd-io/streamd/daemon/web"
-	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/plan"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/settings"
@@ -34,19 +33,7 @@ func version() string {
 
 func (d *daemon) NATSConnected() bool { return d.link.Connected() }
 
-// NotReady leaves the store out once the node has joined, since streams play on without it.
-func (d *daemon) NotReady() string {
-	switch {
-	case d.working.Err() != nil:
-		return "it is stopping"
-	case !d.link.Connected():
-		return "NATS is unreachable"
-	case d.member != nil && !d.member.View().Joined:
-		return "it has not joined its cluster"
-	default:
-		return ""
-	}
-}
+func (d *daemon) NotReady() string { return d.obstacle().Problem }
 
 func (d *daemon) ownStreams() []status.Stream {
 	streams, prefix := []status.Stream{}, d.settings.Load().NATS.Prefix
@@ -64,8 +51,10 @@ func (d *daemon) ownStreams() []status.Stream {
 func (d *daemon) ownReport() status.Report {
 	cfg, streams := d.settings.Load(), d.ownStreams()
 	node := status.Node{Name: d.node, Version: version(), Device: d.executor.Name(), Streams: len(streams)}
-	node.Labels, node.Config = cfg.Cluster.Labels, cfg.Digest
-	node.Problems, node.ConfigErrors = d.problems(cfg), cfg.mistakes
+	node.Labels, node.Config, node.ConfigErrors = cfg.Cluster.Labels, cfg.Digest, cfg.mistakes
+	for _, found := range d.problems(cfg) {
+		node.Add(found)
+	}
 	report := status.Report{Node: d.node, Cluster: cfg.Cluster.Name, Nodes: []status.Node{node}, Streams: streams}
 	report.Work = d.ownWork(streams)
 	return report
@@ -79,7 +68,6 @@ func (d *daemon) Report(ctx context.Context) (report status.Report) {
 		report = status.Report{Node: d.node, Cluster: d.settings.Load().Cluster.Name, Nodes: nodes, Work: work}
 		report.Streams = slices.AppendSeq([]status.Stream{}, maps.Values(streams))
 	}
-	diagnosis.Complete(&report)
 	report.Time = time.Now().UnixNano()
 	slices.SortFunc(report.Nodes, func(a, b status.Node) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(report.Streams, func(a, b status.Stream) int { return cmp.Compare(a.Name, b.Name) })

@@ -13,7 +13,7 @@ import (
 	"github.com/streamd-io/streamd/pipeline/settings"
 )
 
-// A model is the bottleneck if it is saturated for more than this share of the time, and a stream of it loses frames.
+// A model is the bottleneck if it is saturated for more than this share of the time, and an output of it is overrun.
 const saturatedShare = 0.8
 
 // ownWork takes the states of this node's streams.
@@ -29,7 +29,7 @@ func (d *daemon) ownWork(streams []status.Stream) (work status.Work) {
 func (d *daemon) ownModels(streams []status.Stream) (models []status.Model) {
 	running := map[string]*status.Stream{}
 	for i, stream := range streams {
-		if stream.State != status.Ended && stream.State != status.Failed {
+		if !stream.IsOver() {
 			running[stream.Name] = &streams[i]
 		}
 	}
@@ -43,7 +43,7 @@ func (d *daemon) ownModels(streams []status.Stream) (models []status.Model) {
 		for _, name := range slices.Sorted(maps.Keys(use.streams)) {
 			if stream := running[name]; stream != nil {
 				report.Streams = append(report.Streams, name)
-				losesFrames = losesFrames || stream.DroppedFPS > 0
+				losesFrames = losesFrames || use.isOverrun(stream)
 			}
 		}
 		report.Finding = judgeModel(&report, losesFrames)
@@ -76,8 +76,15 @@ func judgeModel(m *status.Model, losesFrames bool) status.Finding {
 
 type modelUse struct {
 	name, kind string
-	streams    map[string]bool
-	passwords  []string // of those streams, which its errors must not show
+	streams    map[string][]string // with the names of the outputs that use it
+	passwords  []string            // of those streams, which its errors must not show
+}
+
+// isOverrun leaves out a stream's other outputs and other losses, for which the model is not to blame.
+func (u *modelUse) isOverrun(stream *status.Stream) bool {
+	return slices.ContainsFunc(stream.Outputs, func(o status.Output) bool {
+		return o.IsOverrun && slices.Contains(u.streams[stream.Name], o.Name)
+	})
 }
 
 // modelsOf returns them by their full names. A file is shown by its base name, unless another model has that too.
@@ -94,12 +101,8 @@ func modelsOf(streams []settings.Stream) map[string]*modelUse {
 					uses[fullName] = use
 					namesakes[use.name]++
 				}
-				use.streams[stream.Name] = true
-				use.passwords = append(use.passwords, stream.Password)
-				if url := stream.Location.URL; url != nil {
-					password, _ := url.User.Password()
-					use.passwords = append(use.passwords, password)
-				}
+				use.streams[stream.Name] = append(use.streams[stream.Name], output.Label())
+				use.passwords = append(use.passwords, stream.Passwords()...)
 			}
 		}
 	}
@@ -113,7 +116,7 @@ func modelsOf(streams []settings.Stream) map[string]*modelUse {
 
 func useOf(keys plan.Model) *modelUse {
 	if keys.File == nil {
-		return &modelUse{name: keys.Subject, kind: status.Detect, streams: map[string]bool{}}
+		return &modelUse{name: keys.Subject, kind: status.Detect, streams: map[string][]string{}}
 	}
-	return &modelUse{name: filepath.Base(keys.File.Path), kind: status.ONNX, streams: map[string]bool{}}
+	return &modelUse{name: filepath.Base(keys.File.Path), kind: status.ONNX, streams: map[string][]string{}}
 }

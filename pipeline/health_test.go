@@ -155,6 +155,20 @@ func TestAnOldResultIsCurrentWhileNoNewOneIsDue(t *testing.T) {
 	}
 }
 
+func TestOnlyFramesThatGiveWayMakeAnOutputOverrun(t *testing.T) {
+	watchStream(t, "outputs: {a: {}, b: {}}", func(w *watched) {
+		const interval = 200 * time.Millisecond
+		w.play(time.Second, publishedEach(interval, meter.Busy), publishedEach(interval, meter.Damaged))
+		if s := w.Status(); !s.Outputs[0].IsOverrun || s.Outputs[1].IsOverrun {
+			t.Errorf("got %+v", s)
+		}
+		w.play(7*time.Second, publishedEach(100*time.Millisecond, ""))
+		if s := w.Status(); s.Outputs[0].IsOverrun {
+			t.Errorf("once it keeps up: got %+v", s)
+		}
+	})
+}
+
 func TestASicknessKeepsItsTimeUntilARecoveryLasts(t *testing.T) {
 	watchStream(t, "fps: 10", func(w *watched) {
 		all := publishedEach(100*time.Millisecond, "")

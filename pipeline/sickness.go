@@ -11,14 +11,11 @@ import (
 	"github.com/streamd-io/streamd/ingest/failure"
 	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/location"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/pipeline/chain"
 )
 
-const (
-	// lastingRecovery is how long a stream must be sound for its next problem to count as a new sickness.
-	lastingRecovery = 15 * time.Second
-	filePatience    = 50 * time.Millisecond
-)
+const filePatience = 50 * time.Millisecond
 
 // sickness is a stream's latest row of problems, with no lasting recovery between them.
 type sickness struct {
@@ -28,7 +25,7 @@ type sickness struct {
 
 // note takes a problem that has lasted from began until now, and returns when the sickness began.
 func (s *sickness) note(began, now time.Time) time.Time {
-	if s.since.IsZero() || began.Sub(s.seen) >= lastingRecovery {
+	if s.since.IsZero() || began.Sub(s.seen) >= status.LastingRecovery {
 		*s = sickness{since: began}
 	}
 	s.seen = now

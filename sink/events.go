@@ -10,7 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/natsconn"
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 // eventBacklog is how many bytes of events wait for a server that is away.
@@ -152,13 +154,14 @@ func (e *Events) isShutOut() bool {
 }
 
 // Problems says what keeps events from a server that answers.
-func (e *Events) Problems() []string {
+func (e *Events) Problems() []status.Finding {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if e.isShutOut() {
-		return []string{"events wait, since their own connection to NATS cannot be made; see the server's max_connections"}
+		const problem = "events wait, since their own connection to NATS cannot be made; see the server's max_connections"
+		return []status.Finding{diagnosis.NATSConnections.Of(problem)}
 	}
-	return e.conn.Refusals()
+	return refusalsOf(e.conn)
 }
 
 // Close gives the last events a moment, and disconnects.

@@ -13,7 +13,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/natsconn"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/internal/wire"
 )
 
@@ -99,7 +101,14 @@ func (n *NATS) MayBeHeard(subject string) bool {
 }
 
 // Problems says what a server that is there refuses, or is slow to take.
-func (n *NATS) Problems() []string { return append(n.conn.Refusals(), n.stalls.problems()...) }
+func (n *NATS) Problems() []status.Finding { return append(refusalsOf(n.conn), n.stalls.problems()...) }
+
+func refusalsOf(conn *natsconn.Conn) (problems []status.Finding) {
+	for _, refusal := range conn.Refusals() {
+		problems = append(problems, diagnosis.NATSPermission.Of(refusal))
+	}
+	return problems
+}
 
 // Wire returns the connection, and the store of its bodies.
 func (n *NATS) Wire() (*nats.Conn, *wire.Store) { return n.conn.Conn, n.store }

@@ -12,7 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
+	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/natsconn"
+	"github.com/streamd-io/streamd/internal/status"
 )
 
 // A server stops reading from a connection for a while after each message that goes to a subscriber who is far
@@ -66,7 +68,7 @@ func (s *stalls) note(subject string) {
 	s.warnings.Do(func() { slog.Warn("the NATS server holds up messages", "of", subject, "advice", stallAdvice) })
 }
 
-func (s *stalls) problems() []string {
+func (s *stalls) problems() []status.Finding {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	maps.DeleteFunc(s.subjects, func(_ string, last time.Time) bool { return time.Since(last) > stallMemory })
@@ -74,7 +76,7 @@ func (s *stalls) problems() []string {
 		return nil
 	}
 	subjects := natsconn.List(slices.Collect(maps.Keys(s.subjects)))
-	return []string{fmt.Sprintf("the NATS server holds up %s. %s", subjects, stallAdvice)}
+	return []status.Finding{diagnosis.NATSHeldUp.Of(fmt.Sprintf("the NATS server holds up %s. %s", subjects, stallAdvice))}
 }
 
 // timing is how long a subject's receipts take.

@@ -219,7 +219,9 @@ func TestNodesThatReachOnlyTheStoreShareTheirStreams(t *testing.T) {
 	if changes := strings.Count(a.text(), "the cluster has changed"); changes != 2 {
 		t.Errorf("the cluster has changed %d times", changes)
 	}
-	if problems := a.report().Nodes[0].Problems; len(problems) != 1 || !strings.HasSuffix(problems[0], "from: b") {
+	node := a.report().Nodes[0]
+	problems := node.Problems
+	if len(problems) != 1 || !strings.HasSuffix(problems[0], "from: b") || node.Diagnoses[0].Code != "unheard_node" {
 		t.Errorf("the page says %q", problems)
 	}
 	b.terminate()

@@ -76,7 +76,9 @@ func TestNodesShareWithinTheirLabelsAndHandOver(t *testing.T) {
 	config := configFile(t, sharedConfig(url, streams)+"batches: {pair: {streams: [b1, b2]}}")
 	a := startNode(t, config, "a", "north, south")
 	alone := a.awaitShares(map[string]int{"a": 6})
-	if moon := alone["moon"]; moon.State != status.Unassigned || !strings.Contains(moon.Problem, "requires moon") {
+	moon := alone["moon"]
+	if moon.State != status.Unassigned || !strings.Contains(moon.Problem, "requires moon") ||
+		!hasCause("no_labels")(moon) || moon.Health != status.Sick || moon.SickSince == 0 {
 		t.Errorf("got %+v", moon)
 	}
 	if code, _ := a.get("/api/v1/streams/moon/snapshot.jpg"); code != 503 {
@@ -202,7 +204,8 @@ func TestAServerWithoutJetStreamIsNamedAsTheCause(t *testing.T) {
 	t.Parallel()
 	p := startNode(t, configFile(t, sharedConfig(stockServer(t), "{s: {}}")), "a", "")
 	p.awaitStream("s", func(s status.Stream) bool {
-		return s.State == status.Unassigned && strings.Contains(s.Problem, "nats-server with -js")
+		return s.State == status.Unassigned && strings.Contains(s.Problem, "nats-server with -js") &&
+			hasCause("no_jetstream")(s) && p.hasProblem("no_jetstream", "-js") && p.hasProblem("not_joined", "")
 	})
 	if code, _ := p.get("/readyz"); code != 503 {
 		t.Errorf("/readyz answers %d", code)

@@ -32,8 +32,15 @@ func usersDenying(subjects ...string) []*server.User {
 	}
 }
 
-func (p *process) hasProblem(words string) bool {
-	return strings.Contains(strings.Join(p.report().Nodes[0].Problems, "\n"), words)
+// hasProblem reports whether its node has one of a cause, with some words.
+func (p *process) hasProblem(code, words string) bool {
+	node := p.report().Nodes[0]
+	for i, problem := range node.Problems {
+		if node.Diagnoses[i].Code == code && strings.Contains(problem, words) {
+			return true
+		}
+	}
+	return false
 }
 
 func seqOf(t *testing.T, message *nats.Msg) int {
@@ -214,7 +221,8 @@ func TestOtherRefusalsAreProblemsOfTheNode(t *testing.T) {
 		"streams: {s: {source: %q, live: true, pipeline: [detect: {subject: models.a, timeout: 100ms}]}}",
 		broker.ClientURL(), daemonLogin, smallPicture)
 	testnats.Eventually(t, "it names both", func() bool {
-		return p.hasProblem("forbid publishing on models.a") && p.hasProblem("forbid publishing on streamd.events.s")
+		return p.hasProblem("nats_permission", "forbid publishing on models.a") &&
+			p.hasProblem("nats_permission", "forbid publishing on streamd.events.s")
 	})
 	p.terminate()
 }
@@ -229,7 +237,8 @@ func TestAStalledSubjectLeavesTheSharedConnection(t *testing.T) {
 	p.awaitStream("stalled", func(s status.Stream) bool { return isPublishing(s) && s.Outputs[0].Published > 5 })
 	proxy.StallAt("PUB streamd.frames.stalled", 300*time.Millisecond)
 	testnats.Eventually(t, "it names the subject and the setting", func() bool {
-		return p.hasProblem("streamd.frames.stalled") && p.hasProblem("no_fast_producer_stall")
+		return p.hasProblem("nats_held_up", "streamd.frames.stalled") &&
+			p.hasProblem("nats_held_up", "no_fast_producer_stall")
 	})
 	testnats.Eventually(t, "the subject has a connection of its own", func() bool {
 		own := connections(t, broker)["streamd streamd.frames.stalled"]

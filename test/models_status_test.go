@@ -80,10 +80,9 @@ streams:
 	has := func(code string) func(status.Model) bool {
 		return func(m status.Model) bool { return codeOf(m.Finding) == code }
 	}
-	m := p.awaitModel("slow", has("workers_saturated"))
-	if len(m.Workers) != 1 || m.Took < 200 || m.Wait == 0 || m.Rate > 6 {
-		t.Errorf("the slow model is %+v", m)
-	}
+	p.awaitModel("slow", func(m status.Model) bool {
+		return has("workers_saturated")(m) && len(m.Workers) == 1 && m.Took >= 200 && m.Wait > 0 && m.Rate <= 6
+	})
 	if m := p.awaitModel("archive", func(m status.Model) bool { return m.Saturation > 0.8 }); m.Problem != "" {
 		t.Errorf("a model that only holds up a file has the problem %q", m.Problem)
 	}
@@ -104,6 +103,31 @@ streams:
 	serve(t, url, "nobody", numberOf)
 	p.awaitModel("nobody", func(m status.Model) bool {
 		return len(m.Workers) == 1 && m.Problem == "" && m.LastError != nil
+	})
+}
+
+func TestAnErrorOfONNXRuntimeIsShownWithItsMessage(t *testing.T) {
+	t.Parallel()
+	// It looks the picture's means up in a table of one entry, so it fails on all but black.
+	lookUp := testmodel.Means(tensor.Uint8, 1, 48, 64, 3)
+	lookUp.Outputs[0].Name = "found"
+	lookUp.Weights = map[string]tensor.Tensor{"table": tensor.Of([]float32{1}, 1)}
+	lookUp.Nodes = append(lookUp.Nodes,
+		testmodel.Op("Cast", "places", "means").With("to", testmodel.Types[tensor.Int64]),
+		testmodel.Op("Gather", "found", "table", "places"))
+	p := startDaemon(t, freePorts+`defaults: {source: 'lavfi:color=white:s=64x48:r=5', pipeline: [onnx: %q]}
+streams: {camera: {live: true}, file: {}}`, lookUp.Write(t, t.TempDir(), "table.onnx"))
+	const message = "out of data bounds"
+	if s := p.awaitStream("camera", hasCause("model_error")); !strings.Contains(s.Problem, message) ||
+		!strings.Contains(s.Outputs[0].ModelError, message) {
+		t.Errorf("got %+v", s)
+	}
+	if s := p.awaitStream("file", hasCause("stopped")); !strings.Contains(s.Problem, message) ||
+		!strings.Contains(s.Diagnosis.NextStep, "the model's message") {
+		t.Errorf("got %+v and %+v", s, s.Diagnosis)
+	}
+	p.awaitModel("table.onnx", func(m status.Model) bool {
+		return codeOf(m.Finding) == "model_failing" && strings.Contains(m.Problem, message)
 	})
 }
 

@@ -131,8 +131,7 @@ func (p *process) awaitStoreProblem(words string) {
 	p.t.Helper()
 	p.await(`level=ERROR msg="the store cannot be written.*` + words)
 	testnats.Eventually(p.t, "the status and the metrics have the problem", func() bool {
-		problems := strings.Join(p.report().Nodes[0].Problems, "\n")
-		return strings.Contains(problems, words) && p.metric("streamd_store_writable") == 0
+		return p.hasProblem("no_store", words) && p.metric("streamd_store_writable") == 0
 	})
 }
 

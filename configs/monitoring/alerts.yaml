@@ -83,7 +83,7 @@ groups:
         keep_firing_for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.stream }} has failed and is not tried again. Remove the cause that the status page gives, then change the stream's config or restart its daemon."
+          summary: "{{ $labels.stream }} has failed and is not tried again. Remove the cause that the status page gives, then send its daemon SIGHUP."
 
       # The counter steps at every failed attempt, so one long outage would pass for many. This counts
       # the minutes that had both a failure and frames, of which an outage has two at most.

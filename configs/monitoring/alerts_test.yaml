@@ -167,7 +167,7 @@ tests:
         alertname: StreamdStreamFailed
         exp_alerts: &StreamFailed
           - exp_labels: {severity: critical, job: streamd, stream: gate}
-            exp_annotations: {summary: "gate has failed and is not tried again. Remove the cause that the status page gives, then change the stream's config or restart its daemon."}
+            exp_annotations: {summary: "gate has failed and is not tried again. Remove the cause that the status page gives, then send its daemon SIGHUP."}
       - {eval_time: 8m, alertname: StreamdStreamFailed, exp_alerts: *StreamFailed}
       - {eval_time: 12m, alertname: StreamdStreamFailed, exp_alerts: []}
 

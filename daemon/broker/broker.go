@@ -15,6 +15,7 @@ import (
 	"github.com/streamd-io/streamd/daemon/config"
 	"github.com/streamd-io/streamd/internal/grace"
 	"github.com/streamd-io/streamd/internal/natsconn"
+	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/sink"
 	"github.com/streamd-io/streamd/sink/store"
 )
@@ -92,7 +93,7 @@ func (l *Link) connect(cfg config.NATS, route, eventsRoute nats.Option) (err err
 }
 
 // Problems says what goes wrong although the server answers.
-func (l *Link) Problems() []string {
+func (l *Link) Problems() []status.Finding {
 	if !l.Connected() {
 		return nil
 	}

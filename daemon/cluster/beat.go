@@ -135,3 +135,18 @@ func (m *Member) liveMembers(now time.Time) (members map[string]*beat, sure bool
 	}
 	return members, true
 }
+
+// Offered returns the streams that some node can run.
+func (m *Member) Offered() map[string]bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	units := slices.Clone(m.own.Offers)
+	for _, p := range m.peers {
+		units = append(units, p.Offers...)
+	}
+	offered := map[string]bool{}
+	for _, stream := range slices.Concat(units...) {
+		offered[stream] = true
+	}
+	return offered
+}

@@ -65,12 +65,29 @@ const (
 	NoLabels        Code = "no_labels"
 )
 
+// The causes in a model or a dataset.
+const (
+	NoWorker         Code = "model_no_worker"
+	ModelFailing     Code = "model_failing"
+	WorkersSaturated Code = "workers_saturated"
+	ONNXSaturated    Code = "onnx_saturated"
+	DatasetFailed    Code = "dataset_failed"
+	BatchFailed      Code = "batch_failed"
+	SamplesSkipped   Code = "samples_skipped"
+	TrainerStarved   Code = "trainer_starved"
+)
+
 // Explain returns the title and the next step of a cause. An unknown one gets those of Other.
 func (c Code) Explain() *status.Diagnosis {
 	if _, isKnown := table[c]; !isKnown {
 		c = Other
 	}
 	return &status.Diagnosis{Code: string(c), Title: table[c].title, NextStep: table[c].nextStep}
+}
+
+// Of returns a problem that has this cause.
+func (c Code) Of(problem string) status.Finding {
+	return status.Finding{Problem: problem, Diagnosis: c.Explain()}
 }
 
 // Codes returns them all.
@@ -85,4 +102,12 @@ func OfStopped(remedy string) *status.Diagnosis {
 	stopped := Stopped.Explain()
 	stopped.NextStep = remedy + " " + stopped.NextStep
 	return stopped
+}
+
+// LogMessage is that of the log lines that give a next step.
+const LogMessage = "what to do"
+
+// LogDetails returns the keys and values of such a line.
+func LogDetails(d *status.Diagnosis) []any {
+	return []any{"about", d.Title, "next_step", d.NextStep, "troubleshooting", d.Code}
 }

@@ -53,22 +53,15 @@ func TestEveryCauseHasANextStepAndItsRow(t *testing.T) {
 	}
 }
 
-func TestEachProblemOfANodeIsKnownByItsWords(t *testing.T) {
+func TestEachProblemOfAnOlderNodeIsKnownByItsWords(t *testing.T) {
 	for problem, want := range map[string]Code{
 		"it is stopping": Stopping, "NATS is unreachable": NoNATS, "it has not joined its cluster": NotJoined,
-		"the config file is bad, and the last good one is in force: NATS is unreachable":         BadConfig,
-		"these keys have changed, and apply only after a restart: http":                          NeedsRestart,
-		"the store cannot be written: NATS is unreachable":                                       NoStore,
-		"no stream can move: JetStream is off":                                                   NoJetStream,
-		"the NATS server's permissions forbid subscribing to a":                                  NATSPermission,
-		"the NATS server holds up a. A subscriber has stopped reading":                           NATSHeldUp,
-		"events wait, since their own connection to NATS cannot be made":                         NATSConnections,
-		"a route or a permission of NATS is missing, so it hears only through JetStream from: b": UnheardNode,
-		"the node cannot be asked while NATS is unreachable":                                     NoNATS,
-		"the node does not answer":                                                               SilentNode,
-		"something new":                                                                          Other,
+		"the config file is bad, and the last good one is in force: NATS is unreachable": BadConfig,
+		"these keys have changed, and apply only after a restart: http":                  NeedsRestart,
+		"no stream can move: JetStream is off":                                           NoJetStream,
+		"something new":                                                                  Other,
 	} {
-		if got := OfSentence(problem); got != want {
+		if got := ofSentence(problem); got != want {
 			t.Errorf("%q is %s, want %s", problem, got, want)
 		}
 	}

@@ -1,26 +1,13 @@
 package diagnosis
 
-import (
-	"cmp"
+import "github.com/streamd-io/streamd/internal/status"
 
-	"github.com/streamd-io/streamd/internal/status"
-)
-
-// LogMessage is that of the log lines that give a next step.
-const LogMessage = "what to do"
-
-// LogDetails returns the keys and values of such a line.
-func LogDetails(d *status.Diagnosis) []any {
-	return []any{"about", d.Title, "next_step", d.NextStep, "troubleshooting", d.Code}
-}
-
-// Complete gives a report's nodes their diagnoses, and judges the streams that have come with no health.
-// Those are from a node of an older version, or stand in for streams that no node has reported.
+// Complete judges the report of a node of an older version, which has no diagnoses and no healths.
 func Complete(report *status.Report) {
 	for i := range report.Nodes {
 		node := &report.Nodes[i]
 		for _, problem := range node.Problems[min(len(node.Diagnoses), len(node.Problems)):] {
-			node.Diagnoses = append(node.Diagnoses, *OfSentence(problem).Explain())
+			node.Diagnoses = append(node.Diagnoses, *ofSentence(problem).Explain())
 		}
 	}
 	for i := range report.Streams {
@@ -35,19 +22,15 @@ func explainSentence(problem string) *status.Diagnosis {
 	if problem == "" {
 		return nil
 	}
-	return OfSentence(problem).Explain()
-}
-
-func isBlocked(o *status.Output) bool {
-	return o.Problem != "" && OfSentence(o.Problem) != NoSharedMemory
+	return ofSentence(problem).Explain()
 }
 
 func completeProblems(s *status.Stream) {
-	s.Health, s.Diagnosis = s.JudgeHealth(), cmp.Or(s.Diagnosis, explainSentence(s.Problem))
+	s.Health, s.Diagnosis = s.JudgeHealth(), explainSentence(s.Problem)
 	for i := range s.Outputs {
 		o := &s.Outputs[i]
 		o.Diagnosis = explainSentence(o.Problem)
-		o.Stale = o.Published > 0 && (s.State != status.Playing || isBlocked(o))
+		o.Stale = o.Published > 0 && (s.State != status.Playing || o.Problem != "")
 	}
 	for i := range s.Expectations {
 		e := &s.Expectations[i]
@@ -78,7 +61,7 @@ func completeRates(s *status.Stream) {
 	all = max(all, 1)
 	for i := range s.Outputs {
 		o := &s.Outputs[i]
-		if !isBlocked(o) && o.Published > 0 {
+		if o.Problem == "" && o.Published > 0 {
 			o.FPS, o.Age, o.LastFrame = status.Rounded(s.FPS*float64(o.Published)/all), s.Age, s.LastFrame
 		}
 	}

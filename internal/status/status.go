@@ -30,6 +30,11 @@ type Node struct {
 	ConfigErrors []string `json:"config_errors,omitempty"`
 }
 
+// Add gives it a problem.
+func (n *Node) Add(found Finding) {
+	n.Problems, n.Diagnoses = append(n.Problems, found.Problem), append(n.Diagnoses, *found.Diagnosis)
+}
+
 // The states of a stream.
 const (
 	Starting     = "starting"
@@ -51,6 +56,9 @@ const (
 	Sick       = "sick"
 	Stopped    = "stopped" // it has failed, and nothing tries again
 )
+
+// LastingRecovery is how long a stream must be sound for its next problem to count as a new sickness.
+const LastingRecovery = 15 * time.Second
 
 // Diagnosis explains a problem to an operator.
 type Diagnosis struct {
@@ -169,6 +177,7 @@ type Output struct {
 
 	IsBlocked    bool              `json:"-"` // its problem lets no frame through
 	HasFailed    bool              `json:"-"` // so it takes no more frames
+	IsOverrun    bool              `json:"-"` // frames have given way to newer ones of late
 	ProblemSince time.Time         `json:"-"`
 	Links        map[string]Timing `json:"-"`
 	Ages         Ages              `json:"-"`

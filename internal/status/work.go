@@ -11,7 +11,7 @@ type Work struct {
 	Datasets []Dataset `json:"datasets,omitempty"` // by name, once for each node that serves it
 }
 
-// Finding is what is wrong with a model or a dataset. A sound one has none.
+// Finding is a problem of a node, a model or a dataset. Its zero value is none.
 type Finding struct {
 	Problem   string     `json:"problem,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`

@@ -52,12 +52,7 @@ func (it *item) explain(err error, text string) {
 // passwords returns those of the sources of an item's frames.
 func (it *item) passwords() (passwords []string) {
 	for _, each := range it.frames() {
-		keys := each.output.owner.Settings
-		passwords = append(passwords, keys.Password)
-		if url := keys.Location.URL; url != nil {
-			password, _ := url.User.Password()
-			passwords = append(passwords, password)
-		}
+		passwords = append(passwords, each.output.owner.Settings.Passwords()...)
 	}
 	return passwords
 }

@@ -51,6 +51,7 @@ func (m *Meter) Health(now time.Time) status.Output {
 	health := status.Output{
 		FPS: rate, Age: age.Seconds() * 1000, LastFrame: m.lastPublished, Stale: m.activity.IsOverdue(now),
 		ModelError: m.modelError, ModelErrorTime: m.modelErrorTime,
+		IsOverrun: now.Sub(m.overrun) < max(recentSteps*historyStep, 2*m.flow.Due),
 	}
 	if m.isBlocked(now) {
 		why := cmp.Or(m.explanations[m.obstacle], obstacles[m.obstacle])
@@ -73,6 +74,7 @@ func (m *Meter) Block(reason Reason) {
 
 func (m *Meter) block(reason Reason) {
 	if reason == Busy {
+		m.overrun = time.Now()
 		return
 	}
 	if m.obstacle == "" {

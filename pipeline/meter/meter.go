@@ -34,6 +34,7 @@ type Meter struct {
 	// obstacle is the last reason for which a frame was lost or held back, while none has got through since blocked.
 	obstacle       Reason
 	blocked        time.Time
+	overrun        time.Time // when a frame last gave way as Busy
 	explanations   map[Reason]Explanation
 	modelError     string
 	modelErrorTime int64

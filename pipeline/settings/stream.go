@@ -34,6 +34,15 @@ type Expect struct {
 	MaxBlack  *time.Duration `key:"max_black" doc:"How long it may be black."`
 }
 
+// Passwords returns those of its source, which no message may show. They may be empty.
+func (s *Stream) Passwords() []string {
+	inURL := ""
+	if url := s.Location.URL; url != nil {
+		inURL, _ = url.User.Password()
+	}
+	return []string{s.Password, inURL}
+}
+
 // Ingest returns how the stream's source is read.
 func (s *Stream) Ingest() ingest.Options {
 	options := s.Options(s.Source)
