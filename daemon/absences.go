@@ -73,7 +73,7 @@ func (d *daemon) unreported(stream *settings.Stream, view cluster.View, isOffere
 	case isOwned:
 		state, found = status.Starting, status.Finding{}
 	case view.StoreErr != nil:
-		found = diagnosis.NoJetStream.Of(view.StoreErr.Error())
+		found = codeOfStore(view.StoreErr).Of(view.StoreErr.Error())
 	case view.Joined && !isOffered:
 		found = cmp.Or(wantOfLabels(stream), found)
 	}

@@ -109,8 +109,8 @@ func (d *daemon) reportOf(ctx context.Context, id string, view cluster.View) (re
 		}
 	}
 	found := diagnosis.SilentNode.Of("its answer cannot be read")
-	if errors.Is(err, errCannotAsk) {
-		found = diagnosis.NoNATS.Of(err.Error())
+	if !d.link.Connected() { // so its silence says nothing of that node
+		found = diagnosis.NoNATS.Of(errCannotAsk.Error())
 	} else if err != nil {
 		found.Problem = err.Error()
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/streamd-io/streamd/internal/diagnosis"
 	"github.com/streamd-io/streamd/internal/secret"
 	"github.com/streamd-io/streamd/internal/status"
+	"github.com/streamd-io/streamd/internal/wire"
 )
 
 // adviceInterval is also how long a problem must last to be worth a next step in the log.
@@ -55,13 +57,21 @@ func (d *daemon) problems(cfg *loadedConfig) (problems []status.Finding) {
 	}
 	view := d.member.View()
 	if view.StoreErr != nil {
-		add(diagnosis.NoJetStream, "no stream can move: "+view.StoreErr.Error())
+		add(codeOfStore(view.StoreErr), "no stream can move: "+view.StoreErr.Error())
 	}
 	if view.Unheard != nil {
 		const problem = "a route or a permission of NATS is missing, so it hears only through JetStream from: "
 		add(diagnosis.UnheardNode, problem+strings.Join(view.Unheard, ", "))
 	}
 	return problems
+}
+
+// codeOfStore names why the cluster's store fails. JetStream is not to blame while the whole server is away.
+func codeOfStore(err error) diagnosis.Code {
+	if errors.Is(err, wire.ErrUnavailable) {
+		return diagnosis.NoNATS
+	}
+	return diagnosis.NoJetStream
 }
 
 // watchProblems says once what to do about each problem of this node that lasts, and times the streams that no node

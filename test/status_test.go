@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/streamd-io/streamd/client"
 	"github.com/streamd-io/streamd/internal/status"
 	"github.com/streamd-io/streamd/test/testmedia"
@@ -141,6 +143,34 @@ func TestAStoppedStreamSaysWhatIsTrueNowAndHowToStartIt(t *testing.T) {
 	must(t, p.Process.Signal(syscall.SIGHUP))
 	p.awaitStream("late", func(s status.Stream) bool { return s.Health == status.Ended && s.Diagnosis == nil })
 	p.terminate()
+}
+
+func TestACommentInTheConfigStartsAStoppedStream(t *testing.T) {
+	t.Parallel()
+	late := filepath.Join(t.TempDir(), "late.mp4")
+	text := freePorts + fmt.Sprintf("streams: {late: {source: %q, pace: false}, other: %q}\n", late, smallPicture)
+	config := configFile(t, text)
+	p := start(t, "run", config)
+	p.awaitStream("late", hasCause("stopped"))
+	must(t, os.Rename(testmedia.Clip(t, "n.mp4", 3, 10), late))
+	replaceFile(t, config, text+"# again\n")
+	p.awaitStream("late", func(s status.Stream) bool { return s.Health == status.Ended })
+	p.terminate()
+}
+
+func TestANodeWithNoNATSBlamesNeitherItsPeersNorJetStream(t *testing.T) {
+	t.Parallel()
+	broker := testnats.Start(t, &server.Options{JetStream: true, StoreDir: t.TempDir()})
+	config := configFile(t, sharedConfig(broker.ClientURL(), "{far: {requires: b}, moon: {requires: moon}}"))
+	a := startNode(t, config, "a", "")
+	startNode(t, config, "b", "b")
+	a.awaitStream("far", isPublishing)
+	before := a.awaitStream("moon", hasCause("no_labels"))
+	broker.Shutdown()
+	a.awaitStream("far", func(s status.Stream) bool { return hasCause("no_nats")(s) && s.SickSince != 0 })
+	if s := a.awaitStream("moon", hasCause("no_nats")); s.SickSince != before.SickSince {
+		t.Errorf("it was %+v, and is %+v", before, s)
+	}
 }
 
 func TestEveryMistakeOfABadConfigIsListed(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamd-io/streamd/internal/wire"
 )
 
 // errConflict means that another node has written first.
@@ -79,7 +81,7 @@ func (k keys) failure(cause error) error {
 	switch {
 	case errors.Is(cause, errConflict):
 	case !k.conn.IsConnected():
-		cause = errors.New("NATS is unreachable")
+		cause = wire.ErrUnavailable
 	case errors.Is(cause, nats.ErrNoResponders), errors.Is(cause, jetstream.ErrJetStreamNotEnabled):
 		cause = errors.New("JetStream does not answer; if this lasts, start nats-server with -js")
 	case errors.Is(cause, context.DeadlineExceeded):

@@ -4,6 +4,7 @@ const (
 	lessWork     = "Use the camera's substream, lower fps, or move streams to another host or to a GPU."
 	fasterModel  = "Start more detectors, use a smaller model or a GPU, or lower fps on the streams that share it."
 	fasterReader = "Close the subscriber that lags, or check the link to NATS. For large tensors, set transport: shm."
+	morePatience = "If it is slow to start, raise start_timeout. If it pauses later, raise stall_timeout."
 	lessLoss     = "Packets are lost on the way. Set rtsp_transport: tcp, and check the camera's cable or Wi-Fi."
 )
 
@@ -26,8 +27,7 @@ var table = map[Code]struct{ title, nextStep string }{
 	"no_video": {"Not a video",
 		"Set source to the video itself, and not to a web page or to sound. Check it with streamd probe."},
 	"stalled": {"Video timed out",
-		"Check that the camera or the recorder is sending, and set rtsp_transport: tcp. " +
-			"For a slow camera, raise stall_timeout."},
+		"Check that the camera or the recorder is sending, and set rtsp_transport: tcp. " + morePatience},
 	"disconnected": {"Disconnected",
 		"Wait if the camera is restarting. If it goes on, check the port and scheme in source, and the login."},
 	"unsupported": {"Unsupported video",
@@ -40,13 +40,13 @@ var table = map[Code]struct{ title, nextStep string }{
 		"Correct or remove the option that the problem names, in the stream's settings or in defaults."},
 	Silent: {"No video",
 		"Check that the camera has power and its stream is on, and restart it if it hangs. Behind a firewall, set " +
-			"rtsp_transport: tcp. For a slow camera, raise stall_timeout."},
+			"rtsp_transport: tcp. " + morePatience},
 	MissingFile: {"Missing file",
 		"Put the file there, or correct source. A relative path starts at the config's folder."},
 	UnreadableFile: {"Unreadable file",
 		"Let the daemon's user read the file and enter its folders."},
 	Stopped: {"Stopped",
-		"To start the stream again, send its daemon SIGHUP (kill -HUP PID), or change the main config file."},
+		"To start the stream again, change the main config file (a comment is enough), or send its daemon SIGHUP."},
 	Other: {"Error",
 		"Look for the cause in the daemon's log. For a stream, run streamd probe with --log-level debug."},
 
