@@ -242,7 +242,7 @@ func TestTapShowsRatesAndSavesWhatTheModelSees(t *testing.T) {
 	watching.await(`streamd.frames.s.plain .* image uint8\[1,96,128,3\]`)
 	watching.terminate()
 
-	start(t, "tap", "--url", url, "s", "--save", path).exits(0, "1 boxes")
+	start(t, "tap", "--url", url, "s", "--save", path).exits(0, "boxes: 1")
 	file, err := os.Open(path)
 	must(t, err)
 	defer file.Close()

@@ -190,7 +190,7 @@ func TestTapAndSnapshotsShowTracksCropsAndZones(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "s.png")
 	start(t, "tap", "--url", url, "clip", "--save", path).exits(0)
-	start(t, "tap", "--url", url, "s", "--save", path).exits(0, "1 boxes")
+	start(t, "tap", "--url", url, "s", "--save", path).exits(0, "boxes: 1")
 	file, err := os.ReadFile(path)
 	must(t, err)
 	picture, err := png.Decode(bytes.NewReader(file))

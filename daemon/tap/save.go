@@ -46,7 +46,7 @@ func Save(ctx context.Context, conn *nats.Conn, subject, path string, out io.Wri
 		err = os.WriteFile(path, file.Bytes(), 0o666)
 	}
 	if found, _ := snapshot.Detections(); err == nil {
-		fmt.Fprintf(out, "%s: frame %d, %d boxes\n", path, snapshot.Samples[0].Index, len(found))
+		fmt.Fprintf(out, "%s: frame %d, boxes: %d\n", path, snapshot.Samples[0].Index, len(found))
 	}
 	return err
 }
