@@ -96,6 +96,7 @@ streams:
 	tab.click(`#models a[href="#stream=shop"]`)
 	tab.await(`rows(".views .zones")`, "door|1|0\ntill|1|1")
 	tab.await(`text(card("shop") + ".about")`, "till: 1 inside · door: 1 crossed")
+	tab.want(`$$("#sound .about").some(about => about.scrollWidth > about.clientWidth)`, "false")
 	tab.until(`/^Counted since the stream started \d+\s(s|min) ago, on /.test(text("#detail .zones p"))`)
 	wantTidyAtEveryWidth(tab)
 }
