@@ -43,7 +43,7 @@ func TestEachLetterOfANameIsDrawnAsItself(t *testing.T) {
 
 func TestNamesThatReadTheSameLookTheSame(t *testing.T) {
 	for name, same := range map[string]string{
-		"Fußga\u0308nger": "Fußgänger", " red\n\x00car": "red car", "गाड़ी": "", "🚗": "",
+		"Fußga\u0308nger": "Fußgänger", "red \n\x00car": "red car", "गाड़ी": "", "🚗": "",
 	} {
 		if !bytes.Equal(drawnWithName(t, name), drawnWithName(t, same)) {
 			t.Errorf("%q does not look like %q", name, same)
@@ -103,7 +103,8 @@ func FuzzWrappingKeepsTheTextAndTheWidth(f *testing.F) {
 		}
 		want, got := strings.ReplaceAll(text, " ", ""), strings.ReplaceAll(strings.Join(lines, ""), " ", "")
 		start, isCut := strings.CutSuffix(got, ellipsis)
-		if len(lines) > maxLines || got != want && !(isCut && strings.HasPrefix(want, start)) {
+		isKept := got == want || isCut && strings.HasPrefix(want, start)
+		if len(lines) > maxLines || !isKept {
 			t.Errorf("%q became %q", text, lines)
 		}
 	})
