@@ -102,7 +102,7 @@ func TestTheWaitForASnapshotIsNoStall(t *testing.T) {
 	v := View(t, Options{Source: url, Rate: 1.0 / 3600, Clock: clock})
 	<-v.Frames
 	clock.Pass(t, 2*time.Hour)
-	v.WantFailure(failure.Stalled, "1h0m")
+	v.WantFailure(failure.Stalled, "no video for 3610 s")
 }
 
 func TestAPlainPictureIsReadOnce(t *testing.T) {
