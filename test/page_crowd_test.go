@@ -42,6 +42,8 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	tab.until(`isLoaded(card("cam0"))`)
 	tab.eval(`location.hash = "stream=cam190"`)
 	tab.until(`isLoaded("#detail")`, `isLoaded(card("cam190"))`)
+	// If the heights of cards out of view were guessed, the list would shift under a jump.
+	tab.until(`new Set($$(".card").map(each => each.offsetHeight)).size === 1`)
 	isOutOfView := func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }
 	if slices.ContainsFunc(tab.requested(".jpg"), isOutOfView) {
 		t.Error("a picture that was never in view was fetched")
