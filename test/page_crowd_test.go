@@ -36,6 +36,7 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	if open := tab.openPictures(); open > 2 {
 		t.Errorf("%d pictures were asked for at once", open)
 	}
+	early := len(tab.requested(".jpg")) // while the streams were starting, any of them could be at the top
 	release()
 	tab.want(`$$(".card").length`, "200")
 
@@ -43,24 +44,27 @@ func pageStaysPutAndFrugalWith200Streams(chromium context.Context, t *testing.T)
 	tab.eval(`location.hash = "stream=cam190"`)
 	tab.until(`isLoaded("#detail")`, `isLoaded(card("cam190"))`)
 	// If the heights of cards out of view were guessed, the list would shift under a jump.
-	tab.until(`new Set($$(".card").map(each => each.offsetHeight)).size === 1`)
+	const areAlike = `new Set($$(".card").map(each => each.offsetHeight)).size === 1`
+	tab.until(areAlike)
 	isOutOfView := func(address *url.URL) bool { return strings.Contains(address.Path, "/cam100/") }
-	if slices.ContainsFunc(tab.requested(".jpg"), isOutOfView) {
+	if slices.ContainsFunc(tab.requested(".jpg")[early:], isOutOfView) {
 		t.Error("a picture that was never in view was fetched")
 	}
 
 	// The stream that has the focus and the selection falls sick, and moves to the top.
 	const place = `[$("#detail").scrollTop, text("#detail h2"), document.activeElement.textContent, getSelection()]`
-	const height = `$(card("cam188")).getBoundingClientRect().top`
+	// It is measured within the list, since a notice about a busy node may come and go above that.
+	const height = `$(card("cam188")).getBoundingClientRect().top - $("main").getBoundingClientRect().top`
 	tab.eval(`[$(card("cam191") + "a").focus({preventScroll: true}),
 		getSelection().selectAllChildren($(card("cam191") + "a")), $("#detail").scrollTop = 20]`)
-	before := tab.eval(height)
+	// On a busy host a card can gain a line about lost frames for a while, which moves the others.
+	tab.until(areAlike + " && (window.before = " + height + ")")
 	tab.want(place, "20,cam190,cam191,cam191")
 	settings = strings.Replace(settings, "cam191: {", "cam191: {expect: {max_black: 100ms}, ", 1)
 	daemon.reloadWith(config, settings)
 	tab.until(`listed("#sick") === "cam191"`)
 	tab.want(place, "20,cam190,cam191,cam191")
-	tab.want(fmt.Sprintf("Math.abs(%s - %s) < 1", height, before), "true") // a browser scrolls by whole pixels
+	tab.until("Math.abs(" + height + " - before) < 1") // a browser scrolls by whole pixels
 }
 
 func pageKeepsAHiddenTabsTitleTrue(chromium context.Context, t *testing.T) {
