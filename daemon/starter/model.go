@@ -17,8 +17,6 @@ import (
 	"github.com/streamd-io/streamd/tensor"
 )
 
-const maxImageBytes = 1 << 30
-
 // model is what a file says, and what a run on a blank picture shows.
 type model struct {
 	*onnxfile.Model
@@ -73,7 +71,7 @@ func (m *model) settleImage() error {
 	switch {
 	case m.image.Channels != 1 && m.image.Channels != plan.Channels:
 		return fmt.Errorf("it takes %s, and a picture has 1 or 3 channels; export it for one of those", m.Input)
-	case max(m.image.Width, m.image.Height, m.image.Frames) > tensor.MaxSide || m.image.Bytes() > maxImageBytes:
+	case max(m.image.Width, m.image.Height, m.image.Frames) > tensor.MaxSide || m.image.Bytes() > stages.MaxTensorBytes:
 		return fmt.Errorf("its input is over the limit of %d pixels a side, or of 1 GiB", tensor.MaxSide)
 	}
 	return nil
